@@ -1,0 +1,1 @@
+"""Fair classification under sample selection bias."""

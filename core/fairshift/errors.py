@@ -1,0 +1,35 @@
+"""The errors that bad input raises. Each names its cause, where it lies and, where there is one, the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+
+class InputError(ValueError):
+    """A spec, table or model file that cannot be used as it is.
+
+    `code` is stable and meant for programs. `field` is a spec field, a read option or a column. `row` counts data
+    rows from 1.
+    """
+
+    def __init__(self, code: str, message: str, *, field: str | None = None, row: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.field = field
+        self.row = row
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), field=self.field, row=self.row), (self.code, self.message)
+
+
+class LimitError(InputError):
+    """Input that is larger than a configured limit allows."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with a leading space; empty if none is near."""
+    by_key = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_key, n=1, cutoff=0.5)
+    return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,196 @@
+"""What to train: the options of a job, and which of them apply to which algorithm."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, ValidationError
+
+from fairshift.errors import InputError, did_you_mean
+
+Algorithm = Literal[
+    "auto",
+    "rflearn1",
+    "rflearn2",
+    "paper:lr",
+    "paper:fairlr",
+    "paper:wen",
+    "paper:rflearn1",
+    "paper:rflearn1-",
+    "paper:rflearn2",
+    "paper:rflearn2-",
+]
+LearnerName = Literal["logistic", "boosted_trees", "mlp"]
+CriterionName = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "impact_ratio"]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Value = StrictBool | StrictInt | Number | StrictStr
+
+_DEFAULT_METHOD = {"learner", "criterion", "min_ratio", "cost_ratio", "selection_rate", "monotone", "frontier"}
+_PENALTY = {"beta", "sigma"}
+# Options that only some algorithms read. All others apply to every algorithm.
+_OWN_OPTIONS: dict[str, set[str]] = {
+    "rflearn1": _DEFAULT_METHOD | {"delta", "population_shares"},
+    "rflearn2": _DEFAULT_METHOD | {"clusters", "selection_features", "guarantee"},
+    "paper:lr": set(),
+    "paper:fairlr": _PENALTY,
+    "paper:wen": set(),
+    "paper:rflearn1": _PENALTY | {"delta"},
+    "paper:rflearn1-": _PENALTY | {"delta"},
+    "paper:rflearn2": _PENALTY | {"clusters"},
+    "paper:rflearn2-": _PENALTY | {"clusters"},
+}
+_NEED_POPULATION = {"rflearn1", "paper:rflearn1", "paper:rflearn1-"}
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class Range(_Options):
+    """Numbers from `min`, included, up to `max`, not included. Either end may be left open."""
+
+    min: Number | None = None
+    max: Number | None = None
+
+
+class Share(_Options):
+    """One line of a census table: the share of the population that meets every condition."""
+
+    where: dict[str, Value | Range | None] = Field(min_length=1)
+    """A value or a range for each column; null stands for a missing value."""
+    share: Number = Field(ge=0, le=1)
+
+
+class Spec(_Options):
+    """What to train. An option that the chosen algorithm would not read is an error."""
+
+    label: str = Field(min_length=1)
+    """The column that holds the outcome."""
+    positive_label: Value | None = None
+    """The favourable outcome. May be left out only for 0/1, true/false and yes/no."""
+    protected: list[str] = Field(min_length=1)
+    """The columns whose values, crossed, are the groups. They are never inputs of the model."""
+    features: list[str] | None = Field(default=None, min_length=1)
+    """The model's inputs. By default, every column but the label, the protected and the ignored ones."""
+    ignore: list[str] = []
+    """Columns to leave out."""
+    categorical: list[str] = []
+    """Columns of numeric codes, to be read as categories."""
+    unlabelled: Literal["refuse", "unselected", "drop"] = "refuse"
+    """What training rows with an empty label are: an error, applicants who were not selected, or rows to leave out."""
+    test_is_population: StrictBool = False
+    """The test set is an unbiased sample of the population, and not a split of the biased rows."""
+    algorithm: Algorithm = "auto"
+    """`auto` is `rflearn1` if anything is known of the population, else `rflearn2`."""
+    learner: LearnerName = "logistic"
+    criterion: CriterionName = "demographic_parity"
+    tolerance: Number = Field(default=0.05, gt=0, le=1)
+    """The largest gap between groups that counts as fair."""
+    min_ratio: Number = Field(default=0.8, gt=0, lt=1)
+    """For `impact_ratio`: the least that the lowest selection rate may be, as a share of the highest."""
+    confidence: Number = Field(default=0.95, ge=0.5, le=0.9999)
+    """The level of the verdict's one-sided bound and of every two-sided interval."""
+    cost_ratio: Number = Field(default=1.0, ge=0.001, le=1000)
+    """The cost of a wrong favourable decision over that of a wrong unfavourable one."""
+    selection_rate: Number | None = Field(default=None, gt=0, lt=1)
+    """The share of favourable decisions wanted on the population, in place of `cost_ratio`."""
+    monotone: dict[str, Literal["increasing", "decreasing"]] = {}
+    """Number columns in which the score may move one way only."""
+    delta: Number = Field(default=0.1, gt=0, lt=1)
+    """RFLearn1: all cells' weight bounds hold together with probability 1 − delta."""
+    population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = Field(default=None, min_length=1)
+    """RFLearn1: census tables that stand in for population rows."""
+    rho: Number = Field(default=0.4, ge=0, lt=1)
+    """How far a cell's weight may be off: RFLearn2's uncertainty, and the radius of every model's certificate."""
+    clusters: StrictInt = Field(default=300, ge=1, le=10_000)
+    """RFLearn2: the number of K-means cells. Small data gets fewer."""
+    selection_features: list[str] | None = Field(default=None, min_length=1)
+    """RFLearn2: the columns that selection depended on. Their strata replace the clusters."""
+    guarantee: Literal["estimated", "worst_case"] = "estimated"
+    """RFLearn2: leave headroom for an unseen shift, or hold the limit for every weighting within `rho`."""
+    beta: Number = Field(default=1.0, ge=0, le=1e6)
+    """`paper:*`: the weight of the fairness penalty."""
+    sigma: Number = Field(default=0.2, ge=0, le=1e6)
+    """`paper:*`: the bound on the covariance between group and margin."""
+    frontier: StrictBool = False
+    """Also fit over a range of tolerances, to show what each step costs."""
+    seed: StrictInt = Field(default=0, ge=0, lt=2**32)
+    """The same data, spec and seed give the same model."""
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Build a spec, raising InputError for the first field that is wrong."""
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0]) if first["loc"] else "spec"
+            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+                message = f"The spec has no field {field!r}.{did_you_mean(field, cls.model_fields)}"
+            else:
+                message = f"{'.'.join(map(str, first['loc'])) or field}: {first['msg']}."
+            raise InputError("invalid_spec", message, field=field) from None
+
+    def resolve(self, *, has_population: bool, has_test: bool) -> "Spec":
+        """This spec with `auto` decided, after checking that its options fit together and fit the tables at hand."""
+        sources = {
+            "population": has_population,
+            "population_shares": self.population_shares is not None,
+            "unlabelled": self.unlabelled == "unselected",
+        }
+        known = [name for name, given in sources.items() if given]
+        if len(known) > 1:
+            raise _conflict(known[1], f"{known[0]} and {known[1]} both describe the population. Give one of them.")
+        algorithm = self.algorithm if self.algorithm != "auto" else "rflearn1" if known else "rflearn2"
+        if algorithm in _NEED_POPULATION and not known:
+            raise _conflict(
+                "population",
+                f"{algorithm} needs to know the population. Give population rows, population_shares or "
+                'unlabelled: "unselected", or use rflearn2.',
+            )
+        if algorithm == "rflearn2" and known:
+            raise _conflict(
+                known[0],
+                f"rflearn2 learns without the population, so it would not use {known[0]}. Use rflearn1, or give "
+                "labelled population rows as test with test_is_population.",
+            )
+        if self.test_is_population and not has_test:
+            raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
+        for name, reason in self._unread(algorithm).items():
+            if self._given(name):
+                raise _conflict(name, f"{name} does not apply {reason}. Leave it out.")
+        if self.monotone and self.learner == "mlp":
+            raise _conflict("monotone", "The network cannot promise a monotone score. Use logistic or boosted_trees.")
+        if self.features is not None and self.ignore:
+            raise _conflict("ignore", "features already lists every input, so ignore has no effect. Give one of them.")
+        options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
+        return Spec(**options | {"algorithm": algorithm})
+
+    def as_applied(self) -> dict[str, Any]:
+        """Every option that a resolved spec's algorithm reads, defaults included, as JSON data."""
+        return self.model_dump(mode="json", exclude=set(self._unread(self.algorithm)))
+
+    def _given(self, name: str) -> bool:
+        return name in self.model_fields_set and getattr(self, name) is not None
+
+    def _unread(self, algorithm: str) -> dict[str, str]:
+        """The options that this run would not read, each with the reason."""
+        others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[algorithm]
+        # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
+        others -= {name for name in ("learner", "criterion", "frontier") if self._is_default(name)}
+        unread = dict.fromkeys(sorted(others), f"to {algorithm}")
+        if self.criterion == "impact_ratio":
+            unread.setdefault("tolerance", "to the criterion impact_ratio, whose limit is min_ratio")
+        else:
+            unread.setdefault("min_ratio", f"to the criterion {self.criterion}, whose limit is tolerance")
+        if self.selection_rate is not None:
+            unread.setdefault("cost_ratio", "beside selection_rate, which sets the cut-off")
+        if self.selection_features is not None:
+            unread.setdefault("clusters", "beside selection_features, whose strata replace the clusters")
+        return unread
+
+    def _is_default(self, name: str) -> bool:
+        return bool(getattr(self, name) == Spec.model_fields[name].default)
+
+
+def _conflict(field: str, message: str) -> InputError:
+    return InputError("invalid_spec", message, field=field)

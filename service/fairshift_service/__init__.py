@@ -1,0 +1,1 @@
+"""The REST service, workers, pages and command line around the fairshift library."""
