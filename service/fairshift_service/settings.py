@@ -1,0 +1,53 @@
+"""Every setting of the service. Each is also the variable FAIRSHIFT_<NAME>."""
+
+from pathlib import Path
+
+from pydantic import Field, field_validator
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from fairshift_service.web.settings import WebSettings
+
+
+class Settings(WebSettings):
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    allow_no_keys: bool = False
+    """Listen beyond loopback although no key is set."""
+    api_processes: int = Field(default=1, ge=1)
+    workers: int = Field(default=1, ge=0)
+    """Worker processes that `serve` runs beside the API. Each trains one job at a time."""
+
+    data_dir: Path = Path("fairshift-data")
+    database_url: str | None = Field(default=None, repr=False)
+    """By default, SQLite in the data folder."""
+
+    max_queued_jobs: int = Field(default=1000, ge=1)
+    max_attempts: int = Field(default=3, ge=1)
+    """A job fails once this many of its runs have crashed or lost their worker."""
+    job_time_limit_seconds: float = Field(default=4 * 3600, gt=0)
+    job_memory_limit_bytes: int | None = Field(default=None, gt=0)
+    """By default, 80% of the machine's or the container's memory."""
+    worker_timeout_seconds: float = Field(default=15, ge=1)
+    """How long a worker may be silent before another takes its job."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _supported(cls, text: str | None) -> str | None:
+        if not text:
+            return None
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            url = URL.create("unreadable")
+        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            return url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+        if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+            return text
+        raise ValueError("give postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE")
+
+    @property
+    def url(self) -> str:
+        """The database to use."""
+        default = URL.create("sqlite", database=str(self.data_dir.expanduser().resolve() / "fairshift.db"))
+        return self.database_url or default.render_as_string()

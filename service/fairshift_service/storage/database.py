@@ -1,0 +1,107 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import create_engine, event, exc, make_url, text
+from sqlalchemy.orm import Session
+
+logger = logging.getLogger(__name__)
+
+_SQLITE_SETUP = (
+    "PRAGMA busy_timeout = 30000",
+    "PRAGMA journal_mode = WAL",
+    "PRAGMA journal_size_limit = 67108864",  # or the log would stay as large as the largest upload
+    "PRAGMA synchronous = FULL",  # an accepted job outlives a power cut
+    "PRAGMA foreign_keys = ON",
+    "PRAGMA secure_delete = ON",  # freed pages are zeroed
+)
+# A process that freezes inside a transaction must not keep its locks from the one that takes over.
+_POSTGRESQL_SETUP = ("SET idle_in_transaction_session_timeout = '15s'",)
+# Notice within seconds, not the kernel's quarter of an hour, that the server's machine is gone.
+_POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+
+
+class StorageUnavailableError(Exception):
+    """The database is down, busy or full. Trying again later may work."""
+
+    code = "storage_unavailable"
+    message = "The database is unreachable, busy or out of space. Try again shortly."
+
+
+class Database:
+    """A pool of connections. Sessions block, and should hold no slow work."""
+
+    def __init__(self, url: str) -> None:
+        self.url = make_url(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"max_overflow": 40}
+        if self.is_sqlite:
+            Path(self.url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        else:
+            timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in self.url.query}
+            options = {"max_overflow": 10, "pool_pre_ping": True, "connect_args": timeouts}
+        # Parameters hold people's data, so they stay out of errors and logs.
+        self.engine = create_engine(self.url, pool_size=5, pool_timeout=20, hide_parameters=True, **options)
+        event.listen(self.engine, "connect", self._set_up)
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session for queries. Rows keep their loaded values after it ends."""
+        with unavailable_as_error(), Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, committed if the block ends without an error."""
+        with unavailable_as_error(), Session(self.engine, expire_on_commit=False) as session, session.begin():
+            if self.is_sqlite:
+                # SQLite ignores FOR UPDATE. Taking its one write lock first gives the same safety.
+                session.execute(text("BEGIN IMMEDIATE"))
+            yield session
+
+    def ping(self) -> None:
+        """Raise StorageUnavailableError unless the database answers."""
+        with self.read() as session:
+            session.execute(text("SELECT version_num FROM alembic_version"))
+
+    def purge(self) -> None:
+        """Remove what deleted data sets left in SQLite's log or in PostgreSQL's dead rows."""
+        with unavailable_as_error(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as link:
+            if not self.is_sqlite:
+                link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks"))
+            elif not any(link.scalar(text("PRAGMA wal_checkpoint(TRUNCATE)")) == 0 for _ in _pauses()):
+                logger.warning("Another program is reading the database, so deleted rows stay in its log for now.")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _set_up(self, connection: Any, _record: object) -> None:
+        for statement in _SQLITE_SETUP if self.is_sqlite else _POSTGRESQL_SETUP:
+            connection.execute(statement)
+        connection.commit()
+
+
+def _pauses(seconds: float = 5) -> Iterator[None]:
+    """Turns at a checkpoint, which does not wait for another process's checkpoint as it does for other locks."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        yield
+        time.sleep(0.05)
+
+
+@contextmanager
+def unavailable_as_error() -> Iterator[None]:
+    """Turn the drivers' many ways of saying "not now" into StorageUnavailableError."""
+    try:
+        yield
+    except exc.TimeoutError as error:
+        raise StorageUnavailableError("Every database connection is in use.") from error
+    except exc.DBAPIError as error:
+        if error.connection_invalidated or isinstance(error, exc.OperationalError):
+            raise StorageUnavailableError(str(error.orig).partition("\n")[0]) from error
+        raise

@@ -1,0 +1,63 @@
+"""Bring a database up to this release's schema. Any number of processes may do so at once."""
+
+import logging
+import time
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from dbos import DBOS
+from sqlalchemy import text
+
+from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
+
+logger = logging.getLogger(__name__)
+
+_LOCK = int.from_bytes(b"fairshft")
+
+
+class NewerSchemaError(Exception):
+    """A later release has migrated this database."""
+
+
+def migrate(database: Database, *, patience: float = 0) -> None:
+    """Migrate our tables and the queue's, waiting up to `patience` seconds for a database that is still starting."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            _upgrade(database)
+            with unavailable_as_error():
+                DBOS.migrate(database.url.render_as_string(hide_password=False))
+            return
+        except StorageUnavailableError as error:
+            if time.monotonic() >= deadline:
+                raise
+            logger.warning("Waiting for the database: %s", error)
+            time.sleep(1)
+
+
+def alembic_config() -> Config:
+    package = Path(__file__).parents[1]
+    # A wheel carries the migrations inside the package; a checkout has them at its root.
+    folder = package / "migrations" if (package / "migrations").is_dir() else package.parents[1] / "migrations"
+    config = Config()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def _upgrade(database: Database) -> None:
+    config = alembic_config()
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    with database.write() as session:
+        if not database.is_sqlite:
+            session.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _LOCK})
+        revision = MigrationContext.configure(session.connection()).get_current_revision()
+        if revision is not None and revision not in known:
+            raise NewerSchemaError(
+                f"A later release of fairshift has moved this database to schema {revision}. "
+                "Install that release, or restore a backup."
+            )
+        config.attributes["connection"] = session.connection()
+        command.upgrade(config, "head")

@@ -1,0 +1,166 @@
+"""Every table of ours. A change here needs a migration; a test compares the two."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, LargeBinary, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Json = dict[str, Any]
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by the time of its making, so that lists can be ordered and paged by id alone."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _AnyText(TypeDecorator[str]):
+    """Text in which what a driver would refuse is replaced, so that looking up a strange id just finds nothing."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
+
+
+class _UtcTime(TypeDecorator[datetime]):
+    """SQLite forgets the time zone, and PostgreSQL answers in the session's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Base(DeclarativeBase):
+    # Constraints need names for a later migration to alter them.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: _AnyText,
+        int: BigInteger,
+        bytes: LargeBinary,
+        datetime: _UtcTime,
+        Json: JSON(none_as_null=True),
+    }
+
+
+class DatasetRow(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    name: Mapped[str | None]
+    rows: Mapped[int]
+    size_bytes: Mapped[int]
+    """Of the Parquet file, over all chunks."""
+    details: Mapped[Json]
+    """The columns, and what the reader decided."""
+
+
+class ChunkRow(Base):
+    """A piece of a data set's Parquet file. Neither database takes a value above 1 GB."""
+
+    __tablename__ = "dataset_chunks"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class JobRow(Base):
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+    status: Mapped[str] = mapped_column(default="queued", index=True)
+    stage: Mapped[str] = mapped_column(default="queued")
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    attempts: Mapped[int] = mapped_column(default=0)
+    """How often a run has started. A run may write to this row only while its own number stands here."""
+    failures: Mapped[int] = mapped_column(default=0)
+    """Attempts that ended in a crash or the loss of their worker; an orderly shutdown is not one."""
+    worker_id: Mapped[str | None]
+    spec: Mapped[Json]
+    """The resolved options, with the ids under `train`, `population` and `test`."""
+    error: Mapped[Json | None]
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"), index=True)
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    request_hash: Mapped[str | None]
+
+
+class JobInputRow(Base):
+    """A hold on a data set, from a job's submission to its end: the database refuses to delete what is held."""
+
+    __tablename__ = "job_inputs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True, index=True)
+
+
+class ReportRow(Base):
+    __tablename__ = "reports"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    report: Mapped[Json]
+
+
+class ModelRow(Base):
+    __tablename__ = "models"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    job_id: Mapped[str | None] = mapped_column(unique=True)
+    """Unique, so that no job can publish twice. The job itself may have been deleted since."""
+    summary: Mapped[Json]
+    """What lists show, so that they need not open the file."""
+    file: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class AliasRow(Base):
+    __tablename__ = "aliases"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    previous_model_id: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+
+
+class AuditRow(Base):
+    __tablename__ = "audits"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
+    """Null for an audit of decisions made elsewhere."""
+    dataset_id: Mapped[str]
+    """The data set may have been deleted since."""
+    spec: Mapped[Json | None]
+    result: Mapped[Json]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[datetime]
+    """The last heartbeat, by the worker's own clock."""
