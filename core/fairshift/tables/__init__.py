@@ -1,0 +1,34 @@
+"""Tables as people really have them: one reader for every kind of file, and one reading of each kind of value."""
+
+from fairshift.tables.categories import as_categories, category_key, category_of
+from fairshift.tables.cells import means_missing
+from fairshift.tables.dates import as_days, days_of
+from fairshift.tables.export import csv_text
+from fairshift.tables.frames import as_frame
+from fairshift.tables.names import column_key, find_column
+from fairshift.tables.numbers import as_numbers, number_of
+from fairshift.tables.options import Limits, ReadOptions
+from fairshift.tables.read import iter_batches, read_table
+from fairshift.tables.table import Note, Table, column_type
+
+__all__ = [
+    "Limits",
+    "Note",
+    "ReadOptions",
+    "Table",
+    "as_categories",
+    "as_days",
+    "as_frame",
+    "as_numbers",
+    "category_key",
+    "category_of",
+    "column_key",
+    "column_type",
+    "csv_text",
+    "days_of",
+    "find_column",
+    "iter_batches",
+    "means_missing",
+    "number_of",
+    "read_table",
+]

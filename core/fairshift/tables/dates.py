@@ -1,0 +1,98 @@
+"""Dates as people write them. A date is a calendar day: a time of day is dropped, and no time zone is applied."""
+
+import math
+import re
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairshift.tables.categories import as_categories, category_of
+from fairshift.tables.cells import cell_error, first_true, is_missing, map_distinct, means_missing
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+TIME_OF_DAY = (
+    r"(?:T|,? )[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?"
+    r"(?: ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?$"
+)
+_EPOCH = date(1970, 1, 1).toordinal()
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:length]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, len(name))}
+_YEAR = "(?P<y>[0-9]{4}|[0-9]{2})"
+_DAY = "(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?"
+_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_ONE_WAY = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<y>[0-9]{4})([-/.])(?P<m>[0-9]{1,2}|[a-z]{3})\2(?P<d>[0-9]{1,2})",
+        r"(?P<y>(?:19|20)[0-9]{2})(?P<m>[0-9]{2})(?P<d>[0-9]{2})",
+        r"(?P<y>[0-9]{4})年(?P<m>[0-9]{1,2})月(?P<d>[0-9]{1,2})日",
+        rf"{_WEEKDAY}{_DAY}\.?[-/ ]?(?P<m>[a-z]{{3,9}})\.?,?[-/ ]?{_YEAR}",
+        rf"{_WEEKDAY}(?P<m>[a-z]{{3,9}})\.?[-/ ]{_DAY},?[-/ ]{_YEAR}",
+    )
+]
+# With points, only the padded form may have a short year: 1.2.10 is a version.
+_ALL_DIGITS = re.compile(r"(?![0-9]\.[0-9]+\...$|..\..\...$)([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
+FIRST_SHORT_YEAR = 1950
+
+NOT_A_DATE = "the value is not a date. Write it as YYYY-MM-DD, or leave the cell empty if it is unknown."
+_TWO_WAYS = "the day or the month could come first. Write the date as YYYY-MM-DD."
+
+
+def parse_date(text: str, order: DateOrder) -> int | None:
+    """Days since 1970 for a date without a time, or None. `order` settles only dates such as 01/02/2024."""
+    if match := _ALL_DIGITS.fullmatch(text):
+        parts = dict(zip(order, match.group(1, 3, 4), strict=True))
+    elif match := next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _ONE_WAY)), None):
+        parts = match.groupdict()
+    else:
+        return None
+    year = int(parts["y"])
+    if len(parts["y"]) <= 2:
+        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
+    month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS.get(parts["m"], 0)
+    try:
+        return date(year, month, int(parts["d"])).toordinal() - _EPOCH
+    except ValueError:
+        return None
+
+
+def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
+    """Trimmed text as days since 1970; null where it is no date."""
+    return map_distinct(text.str.replace(TIME_OF_DAY, ""), lambda value: parse_date(value, order), pl.Int32)
+
+
+def _lone_date(text: str) -> float:
+    text = re.sub(TIME_OF_DAY, "", text)
+    day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
+    # Where dates are written with points, the day comes first.
+    if day_first is not None and month_first not in (None, day_first) and "." not in text:
+        raise ValueError(_TWO_WAYS)
+    days = month_first if day_first is None else day_first
+    if days is None:
+        raise ValueError(NOT_A_DATE)
+    return float(days)
+
+
+def days_of(value: object) -> float:
+    """One value as `as_days` would read it. The message of the ValueError does not repeat the value."""
+    text = category_of(value)
+    return math.nan if text is None or means_missing(text) else _lone_date(text)
+
+
+def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
+    """A column of dates, in any type, as days since 1970 with NaN where one is missing."""
+    if isinstance(series.dtype, pl.Date | pl.Datetime):
+        return series.dt.date().to_physical().cast(pl.Float64).to_numpy(writable=True)
+    text = as_categories(series)
+    day_first, month_first = parse_dates(text, "dmy"), parse_dates(text, "mdy")
+    pointed = text.str.replace(TIME_OF_DAY, "").str.contains(".", literal=True)
+    if (index := first_true((day_first != month_first) & ~pointed)) is not None:
+        raise cell_error("ambiguous_date", series.name, first_row + index, _TWO_WAYS)
+    days = day_first.fill_null(month_first)
+    if (index := first_true(days.is_null() & ~is_missing(text))) is not None:
+        raise cell_error("invalid_date", series.name, first_row + index, NOT_A_DATE)
+    return days.cast(pl.Float64).to_numpy(writable=True)

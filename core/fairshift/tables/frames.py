@@ -1,0 +1,133 @@
+"""Tables that are already in memory, whatever library made them, as Polars frames."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairshift.errors import InputError
+from fairshift.tables.categories import category_of
+
+_EXACT_FLOATS = 2**53
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """A pandas or Polars frame or series, an array, a dict of columns, or a list of rows or of dicts, as a frame.
+
+    Columns that have no name are called x0, x1 and so on.
+    """
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    if isinstance(X, pl.DataFrame):
+        objects = [name for name, dtype in X.schema.items() if dtype == pl.Object]
+        return X.with_columns(series_of(name, X[name].to_list()) for name in objects) if objects else X
+    if isinstance(X, pl.Series):
+        return as_frame(X.to_frame(X.name or "x0"))
+    pandas = sys.modules.get("pandas")  # whoever passes a pandas object has imported it
+    if pandas and isinstance(X, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
+        X = pandas.DataFrame(X if isinstance(X, pandas.Series) else pandas.Series(X))
+    if pandas and isinstance(X, pandas.DataFrame):
+        unnamed = list(X.columns) == list(range(X.shape[1]))
+        names = [f"x{name}" if unnamed else str(name) for name in X.columns]
+        return _frame([_from_pandas(name, X.iloc[:, index]) for index, name in enumerate(names)])
+    if isinstance(X, Mapping):
+        return _frame([_only_column(str(name), values) for name, values in X.items()])
+    if hasattr(X, "__arrow_c_stream__"):
+        return pl.DataFrame(X)
+    if isinstance(X, list | tuple) and X and all(isinstance(record, Mapping) for record in X):
+        keys = dict.fromkeys(key for record in X for key in record)
+        return _frame([series_of(str(key), [record.get(key) for record in X]) for key in keys])
+    if hasattr(X, "toarray"):
+        X = X.toarray()
+    # Left to itself, NumPy would turn the numbers of a list that also holds text into text.
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.dtype.names:
+        return _frame([_from_array(name, array[name]) for name in array.dtype.names])
+    if array.ndim not in (1, 2) or (array.ndim == 1 and array.dtype == object and _holds_rows(array)):
+        raise InputError("invalid_table", "Expected a table: rows of equal length, with one value in each cell.")
+    columns = array[None] if array.ndim == 1 else array.T
+    return _frame([_from_array(f"x{index}", column) for index, column in enumerate(columns)])
+
+
+def series_of(name: str, values: Sequence[Any]) -> pl.Series:
+    """Python values as a column. Values of several kinds become text, from which each can be read back."""
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        values = [_from_scalar(value) for value in values]
+        kinds = set(map(type, values)) - {type(None)}
+    if float in kinds and len(kinds) > 1:
+        values = [None if value != value else value for value in values]
+        kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        return pl.Series(name, values, dtype=pl.String)
+    if kinds == {bool}:
+        return pl.Series(name, values, dtype=pl.Boolean)
+    if kinds <= {int, float}:
+        largest = max((abs(value) for value in values if type(value) is int), default=0)
+        if largest < (2**63 if kinds == {int} else _EXACT_FLOATS):
+            return pl.Series(name, values, dtype=pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    if all(issubclass(kind, date) for kind in kinds):
+        return pl.Series(name, [value.date() if isinstance(value, datetime) else value for value in values], pl.Date)
+    return pl.Series(name, [_text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str | None:
+    try:
+        return value if isinstance(value, str) else category_of(value)
+    except ValueError:
+        return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _from_scalar(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[D]").item()
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _holds_rows(array: np.ndarray) -> bool:
+    return any(isinstance(value, list | tuple | np.ndarray | Mapping) for value in array)
+
+
+def _only_column(name: str, values: Any) -> pl.Series:
+    frame = as_frame(values)
+    if frame.width != 1:
+        raise InputError("invalid_table", f"Column {name!r} must be one list of values.", field=name)
+    return frame.to_series().alias(name)
+
+
+def _from_array(name: str, array: np.ndarray) -> pl.Series:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise InputError("unsupported_column", f"Complex data not supported, in column {name!r}.", field=name)
+    if kind == "M":
+        return pl.Series(name, array.astype("datetime64[D]"))
+    if kind == "m":
+        return pl.Series(name, array / np.timedelta64(1, "D"))
+    if kind in "biuf":
+        dtype = np.float64 if kind == "f" and array.itemsize != 4 else array.dtype.newbyteorder("=")
+        return pl.Series(name, np.ascontiguousarray(array, dtype=dtype))
+    return series_of(name, array.tolist())
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_localize(None)
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return _from_array(name, column.to_numpy())
+    values = column.astype(object).to_numpy(copy=True)
+    values[column.isna().to_numpy()] = None
+    series = series_of(name, values.tolist())
+    return series.cast(pl.String).cast(pl.Categorical) if column.dtype.name == "category" else series
+
+
+def _frame(columns: list[pl.Series]) -> pl.DataFrame:
+    for name, count in Counter(column.name for column in columns).items():
+        if count > 1:
+            raise InputError("duplicate_column", f"{count} columns are called {name!r}. Rename them.", field=name)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("invalid_table", "The columns differ in length. Give each a value for every row.")
+    return pl.DataFrame({column.name: column for column in columns})

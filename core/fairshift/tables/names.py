@@ -1,0 +1,38 @@
+"""Finding a column by the name that a person gave it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from fairshift.errors import InputError, did_you_mean
+
+_WORD_BREAK = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
+_NAMES_SHOWN = 12
+
+
+def column_key(name: str) -> str:
+    """The form under which `Debt Ratio`, `debt-ratio` and `debt_ratio ` are one name."""
+    return _WORD_BREAK.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
+    """The name that equals `wanted`, or else all that share its key."""
+    names = list(names)
+    if wanted in names:
+        return [wanted]
+    key = column_key(wanted)
+    return [name for name in names if column_key(name) == key]
+
+
+def find_column(names: Iterable[str], wanted: str, *, field: str, table: str) -> str:
+    """The one of `names` that `wanted` means. `field` is the option that asked, `table` what to call the table."""
+    names = list(names)
+    found = matching_columns(names, wanted)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        message = f"{wanted!r} could be {found[0]!r} or {found[1]!r} in {table}. Rename one of them."
+        raise InputError("duplicate_column", message, field=field)
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    hint = did_you_mean(wanted, names) or f" It has {', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'}{more}."
+    raise InputError("unknown_column", f"There is no column {wanted!r} in {table}.{hint}", field=field)

@@ -1,0 +1,118 @@
+"""Numbers as people write them: either decimal mark, grouped digits, currency and percent signs."""
+
+import math
+import re
+from decimal import Decimal
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairshift.tables.cells import BLANKS, cell_error, first_true, is_missing, is_text, means_missing, trimmed
+
+Mark = Literal[".", ","]
+
+# The patterns are written in the part of the syntax that Python and Polars share, so that one value and a whole
+# column are read by the same rules.
+CURRENCY = (
+    r"(?:(?:US|CA|AU|NZ|HK|[ACR])?\$|[€£¥￥₹₩₽₺₪₦₱฿]|zł|Kč|kr\.?"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK)"
+)
+_LOOKALIKES = dict(zip("０１２３４５６７８９．，％＄＋－−’\xa0\u2009\u202f", "0123456789.,%$+--'   ", strict=True))
+_TO_ASCII = str.maketrans(_LOOKALIKES)
+
+
+def _grammar(mark: str, group: str) -> str:
+    grouped = "|".join(rf"[1-9][0-9]{{0,2}}(?:{sign}[0-9]{{3}})+" for sign in (group, " ", "'"))
+    lakhs = rf"[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    digits = rf"(?:(?:[0-9]+|{grouped}|{lakhs})(?:{mark}[0-9]*)?|{mark}[0-9]+)"
+    amount = rf"(?:{CURRENCY} *[+-]?{digits}|{digits}(?: *{CURRENCY}| *%|[eE][+-]?[0-9]+)?)"
+    return rf"^(?:[+-]?{amount}|(?:{CURRENCY} *)?\({amount}\))$"
+
+
+_GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
+_ORNAMENT = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
+_TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
+_PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+NOT_A_NUMBER = "the value is not a finite number. Correct it, or leave the cell empty if it is unknown."
+_TWO_WAYS = "the comma could mark decimals or thousands. Write the number with a decimal point and no grouping."
+
+
+def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
+    """Trimmed text as floats under one decimal mark; null where it is no finite number."""
+    plain = text if mark == "." else text.set(text.str.contains(".", literal=True), None).str.replace_many([","], ["."])
+    numbers = plain.cast(pl.Float64, strict=False)
+    rest = (numbers.is_null() & text.is_not_null()).arg_true()
+    if len(rest):
+        ornate = text.gather(rest).str.replace_many(_LOOKALIKES)
+        ornate = ornate.set(~ornate.str.contains(_GRAMMAR[mark]), None)
+        ornate = ornate.str.replace_all(_ORNAMENT[mark], "").str.replace_many(_TO_PLAIN)
+        numbers = numbers.scatter(rest, ornate.cast(pl.Float64, strict=False))
+    return numbers.set(~numbers.is_finite(), None)
+
+
+def _parse_number(text: str, mark: Mark) -> float | None:
+    if not re.fullmatch(_GRAMMAR[mark], text):
+        return None
+    plain = re.sub(_ORNAMENT[mark], "", text).translate(str.maketrans(_TO_PLAIN))
+    return float(plain) if _PLAIN.fullmatch(plain) else None
+
+
+def _number_of_text(text: str) -> float | None:
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    text = text.translate(_TO_ASCII)
+    point, comma = _parse_number(text, "."), _parse_number(text, ",")
+    if point is not None and comma is not None and point != comma and "," in text:
+        raise ValueError(_TWO_WAYS)
+    return comma if point is None else point
+
+
+def number_of(value: object) -> float:
+    """One value as `as_numbers` would read it. The message of the ValueError does not repeat the value."""
+    if type(value) is float and not math.isinf(value):
+        return value
+    if value is None or (isinstance(value, str) and means_missing(value)):
+        return math.nan
+    number = None
+    if isinstance(value, str):
+        number = _number_of_text(value.strip(BLANKS))
+    elif isinstance(value, int | Real | Decimal) and not isinstance(value, bool):
+        try:
+            number = float(value)
+        except OverflowError:
+            number = None
+    if number is None or math.isinf(number):
+        raise ValueError(NOT_A_NUMBER)
+    return number
+
+
+def lone_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell read with no help from its neighbours, and the cells such as `1,234` for which that fails."""
+    point = parse_numbers(text, ".")
+    if not text.str.contains("[,.．，]").filter(point.is_null() | text.str.contains("[,，]")).any():
+        return point, pl.repeat(False, len(text), eager=True)
+    comma = parse_numbers(text, ",")
+    return point.fill_null(comma), ((point != comma) & text.str.contains("[,，]")).fill_null(False)
+
+
+def as_numbers(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
+    """A column of any type as floats, with NaN where a value is missing. No cell's reading depends on another's."""
+    if series.dtype.is_numeric():
+        # Through text, a decimal becomes the same float as in a CSV file.
+        numbers = (series.cast(pl.String) if series.dtype.is_decimal() else series).cast(pl.Float64)
+        wrong = numbers.is_infinite()
+    elif is_text(series):
+        text = trimmed(series)
+        numbers, two_ways = lone_numbers(text)
+        if (index := first_true(two_ways)) is not None:
+            raise cell_error("ambiguous_number", series.name, first_row + index, _TWO_WAYS)
+        wrong = numbers.is_null() & ~is_missing(text)
+    else:
+        numbers, wrong = pl.repeat(None, len(series), dtype=pl.Float64, eager=True), series.is_not_null()
+    if (index := first_true(wrong)) is not None:
+        raise cell_error("invalid_number", series.name, first_row + index, NOT_A_NUMBER)
+    return numbers.to_numpy(writable=True)

@@ -1,0 +1,151 @@
+"""What a caller may tell the reader, and how much the reader will take."""
+
+import codecs
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from fairshift.errors import InputError, LimitError, did_you_mean
+
+ColumnType = Literal["number", "category", "date"]
+Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
+
+_SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_TYPES = ("number", "category", "date")
+
+
+class ReadOptions(BaseModel):
+    """Overrides for what the reader would decide by itself. A list may also be given as one text with commas."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    format: Format | None = None
+    """The kind of file, inside gzip or not. By default its content tells."""
+    separator: str | None = None
+    """CSV: the character between cells, or `comma`, `semicolon`, `tab`, `pipe` or `space`."""
+    encoding: str | None = None
+    """CSV and JSON: the text encoding, such as `utf-8`, `utf-16` or `windows-1250`."""
+    sheet: str | None = None
+    """xlsx: the name of the sheet, or its number from 1."""
+    header: bool | None = None
+    """CSV and xlsx: whether the first row holds the column names."""
+    columns: list[str] | None = None
+    """CSV and xlsx: the names of all columns, in order. They replace those of the header, if there is one."""
+    skip_rows: int | None = Field(default=None, ge=0, le=10_000)
+    """CSV and xlsx: the number of lines above the table."""
+    skip_footer: int | None = Field(default=None, ge=0, le=10_000)
+    """CSV and xlsx: the number of rows below the table, such as totals, not counting empty ones."""
+    keep_empty: bool | None = None
+    """CSV and xlsx: keep rows that hold nothing but separators, and empty columns that have no name."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other of the two then groups thousands."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How to read a date such as 01/02/03."""
+    types: list[str] | None = None
+    """Entries `COLUMN:TYPE`, where the type is `number`, `category` or `date`."""
+    missing: list[str] | None = None
+    """More values that stand for a missing one, in every column."""
+    merge_spellings: bool | None = None
+    """Whether `Male` and `male` are one category, as they are by default."""
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Build the options, raising InputError for the first that is wrong."""
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0])
+            if first["type"] == "extra_forbidden":
+                message = f"There is no read option {field!r}.{did_you_mean(field, cls.model_fields)}"
+            else:
+                message = f"{field}: {first['msg'].removeprefix('Value error, ')}."
+            raise InputError("invalid_option", message, field=field) from None
+
+    def declared_types(self) -> dict[str, ColumnType]:
+        """`types` by column name."""
+        entries = (entry.rpartition(":") for entry in self.types or ())
+        return {name.strip(): kind.strip() for name, _, kind in entries}  # type: ignore[misc]
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = value and _SEPARATOR_NAMES.get(value.lower(), value)
+        if value is not None and (len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0'):
+            raise ValueError("give one punctuation mark, or comma, semicolon, tab, pipe or space")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            "".encode(value)  # refuses codecs that are not for text, such as zlib
+            name = codecs.lookup(value).name
+        except (LookupError, ValueError):
+            name = "undefined"
+        if name in {"undefined", "idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}:
+            raise ValueError("give a text encoding such as utf-8, utf-16 or windows-1252")
+        return name
+
+    @field_validator("decimal", mode="before")
+    @classmethod
+    def _named_mark(cls, value: Any) -> Any:
+        return {"point": ".", "comma": ","}.get(value, value) if isinstance(value, str) else value
+
+    @field_validator("columns", "types", "missing", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+            value = value[0]
+        if isinstance(value, str) and value.startswith(('["', '{"')) and value.count("[") + value.count("{") < 100:
+            value = json.loads(value)
+        if isinstance(value, Mapping):
+            return [f"{name}:{kind}" for name, kind in value.items()]
+        return value.split(",") if isinstance(value, str) else value
+
+    @field_validator("types")
+    @classmethod
+    def _known_types(cls, value: list[str] | None) -> list[str] | None:
+        for entry in value or ():
+            name, _, kind = entry.rpartition(":")
+            if not name.strip() or kind.strip() not in _TYPES:
+                raise ValueError(f"write {entry!r} as COLUMN:number, COLUMN:category or COLUMN:date")
+        return value
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large a table may be. The reader stops with LimitError as soon as it knows that one is passed."""
+
+    max_bytes: int = 2 * 2**30
+    """Of the file, and of what it expands to."""
+    max_rows: int = 20_000_000
+    max_columns: int = 2_000
+    max_cells: int = 500_000_000
+    """Rows times columns. An empty cell takes memory though it takes little or nothing of the file."""
+    max_row_bytes: int = 4 * 2**20
+    """Of one row of CSV or one record of JSON."""
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.max_bytes:
+            message = f"The file is, or expands to, more than the limit of {self.max_bytes:,} bytes. {_SHRINK}"
+            raise LimitError("too_large", message)
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        for code, count, limit in (
+            ("columns", columns, self.max_columns),
+            ("rows", rows, self.max_rows),
+            ("cells", rows * columns, self.max_cells),
+        ):
+            if count > limit:
+                raise LimitError(
+                    f"too_many_{code}", f"The table has more than the limit of {limit:,} {code}. {_SHRINK}"
+                )
+
+
+_SHRINK = "Leave out rows or columns, or raise the limit."
