@@ -1,0 +1,73 @@
+"""The HTTP app, built from what it is handed."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from fairshift_service.audits import routes as audits
+from fairshift_service.audits.store import Audits
+from fairshift_service.datasets import routes as datasets
+from fairshift_service.datasets.store import Datasets
+from fairshift_service.jobs import routes as job_routes
+from fairshift_service.jobs.service import Jobs
+from fairshift_service.models import routes as models
+from fairshift_service.models.aliases import Aliases
+from fairshift_service.models.cache import ModelCache
+from fairshift_service.models.store import Models
+from fairshift_service.settings import Settings
+from fairshift_service.storage.database import Database
+from fairshift_service.web import health, metrics, openapi
+from fairshift_service.web.middleware import RequestMiddleware
+from fairshift_service.web.problems import problem_response
+from fairshift_service.web.uploads import Uploads
+
+ROUTERS = (
+    datasets.router,
+    job_routes.router,
+    models.router,
+    audits.router,
+    health.router,
+    metrics.router,
+    openapi.router,
+)
+_DESCRIPTION = """\
+Train classifiers that stay fair on the population although their training data was a biased sample of it.
+
+Upload tables to `/datasets`, start a job at `/jobs`, read its report, then score with `/predict`.
+Errors are RFC 9457 problem documents with a stable `code`.
+"""
+
+
+def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
+    app = FastAPI(
+        title="fairshift",
+        version=version("fairshift"),
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        # All other errors rise to the middleware. These two FastAPI would answer in a shape of its own.
+        exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
+        telemetry={"logs": False},  # it would record exception messages, which may quote a cell
+    )
+    state = app.state
+    state.settings, state.database, state.jobs = settings, database, jobs
+    state.uploads = Uploads(settings)
+    state.metrics = metrics.Metrics(database, settings.worker_timeout_seconds)
+    state.datasets = Datasets(database, settings.table_limits)
+    state.models = Models(database)
+    state.aliases = Aliases(database)
+    state.model_cache = ModelCache(state.models, settings.model_cache_size)
+    state.audits = Audits(database, state.datasets)
+
+    app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
+    for router in ROUTERS:
+        app.include_router(router)
+    openapi.complete_document(app)
+    return app
+
+
+async def _as_problem(_: Request, error: Exception) -> Response:
+    return problem_response(error)

@@ -1,0 +1,1 @@
+"""Checks of fairness and drift on new rows."""

@@ -1,0 +1,123 @@
+"""Reading, storing and deleting data sets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from fairshift.tables import Limits, ReadOptions, Table, as_categories, read_table
+from fairshift_service.datasets.schemas import Column, Dataset, Note, Preview, ValueCount
+from fairshift_service.errors import Conflict, NotFound
+from fairshift_service.storage.blobs import read_frame, to_parquet, write_chunks
+from fairshift_service.storage.database import Database
+from fairshift_service.storage.tables import DatasetRow, JobInputRow, Json, new_id
+
+_PREVIEW_ROWS = 10
+_MAX_VALUES = 50
+_MAX_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table with the slow work done, so that the transaction that stores it is short."""
+
+    name: str | None
+    rows: int
+    details: Json
+    parquet: memoryview
+
+
+class Datasets:
+    def __init__(self, database: Database, limits: Limits | None = None) -> None:
+        self._database = database
+        self._limits = limits
+
+    def read(self, path: Path, options: ReadOptions | None = None) -> Table:
+        return read_table(path, options, self._limits)
+
+    def prepare(self, table: Table, name: str | None = None) -> Prepared:
+        columns = [Column.model_validate(column) for column in table.columns()]
+        details = {
+            "columns": [column.model_dump() for column in columns],
+            "notes": [Note.model_validate(note, from_attributes=True).model_dump() for note in table.notes],
+            "preview": _preview(table.frame, columns).model_dump(),
+        }
+        return Prepared(name, table.frame.height, details, to_parquet(table.frame))
+
+    def add(self, session: Session, prepared: Prepared) -> Dataset:
+        """Store a table as part of the caller's transaction."""
+        size = len(prepared.parquet)
+        row = DatasetRow(id=new_id("ds"), name=prepared.name, rows=prepared.rows, size_bytes=size)
+        row.details = prepared.details
+        session.add(row)
+        write_chunks(session, row.id, prepared.parquet)
+        return describe(row)
+
+    def create(self, path: Path, options: ReadOptions, name: str | None) -> Dataset:
+        prepared = self.prepare(self.read(path, options), name)
+        with self._database.write() as session:
+            return self.add(session, prepared)
+
+    def get(self, dataset_id: str) -> Dataset:
+        with self._database.read() as session:
+            return describe(_find(session, dataset_id))
+
+    def preview(self, dataset_id: str) -> Preview:
+        with self._database.read() as session:
+            return Preview.model_validate(_find(session, dataset_id).details["preview"])
+
+    def frame(self, dataset_id: str) -> pl.DataFrame:
+        frame = read_frame(self._database, dataset_id)
+        if frame is None:
+            raise NotFound("dataset", dataset_id)
+        return frame
+
+    def delete(self, dataset_id: str) -> None:
+        job_id = None
+        try:
+            with self._database.write() as session:
+                job_id = session.scalar(select(JobInputRow.job_id).where(JobInputRow.dataset_id == dataset_id))
+                session.delete(_find(session, dataset_id))
+        except IntegrityError:
+            job = f"The job {job_id}" if job_id else "A job"
+            raise Conflict("dataset_in_use", f"{job} needs this data set. Wait for it to end, or cancel it.") from None
+        self._database.purge()
+
+
+def describe(row: DatasetRow) -> Dataset:
+    return Dataset(
+        id=row.id,
+        name=row.name,
+        created_at=row.created_at,
+        rows=row.rows,
+        size_bytes=row.size_bytes,
+        columns=row.details["columns"],
+        notes=row.details["notes"],
+    )
+
+
+def _find(session: Session, dataset_id: str) -> DatasetRow:
+    row = session.get(DatasetRow, dataset_id)
+    if row is None:
+        raise NotFound("dataset", dataset_id)
+    return row
+
+
+def _preview(frame: pl.DataFrame, columns: list[Column]) -> Preview:
+    cells = [as_categories(series).str.head(_MAX_CHARACTERS) for series in frame.head(_PREVIEW_ROWS)]
+    values = {column.name: _values(frame[column.name]) for column in columns if column.distinct <= _MAX_VALUES}
+    return Preview(
+        columns=frame.columns,
+        rows=[list(row) for row in zip(*cells, strict=True)],
+        values={name: found for name, found in values.items() if all(len(v.value) <= _MAX_CHARACTERS for v in found)},
+    )
+
+
+def _values(series: pl.Series) -> list[ValueCount]:
+    counts = series.alias("value").drop_nulls().value_counts(name="rows")
+    pairs = zip(as_categories(counts["value"]), counts["rows"], strict=True)
+    found = [ValueCount(value=value, rows=rows) for value, rows in pairs if value is not None]
+    return sorted(found, key=lambda item: (-item.rows, item.value))

@@ -1,0 +1,1 @@
+"""Trained models, and the aliases that name them."""

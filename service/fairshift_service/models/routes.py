@@ -1,0 +1,91 @@
+from typing import Annotated
+
+from fastapi import Path, Response
+from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import select
+
+from fairshift.report import Weights
+from fairshift_service.models.aliases import NAME_PATTERN, describe
+from fairshift_service.models.schemas import Alias, AliasTarget, ModelDetail, ModelSummary
+from fairshift_service.models.store import summarise
+from fairshift_service.storage.tables import AliasRow, ModelRow
+from fairshift_service.web.dependencies import AliasesDep, CacheDep, DatabaseDep, ModelsDep
+from fairshift_service.web.pagination import Page, PagingQuery, paginate
+from fairshift_service.web.problems import problems
+from fairshift_service.web.routing import api_router
+
+ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
+
+router = api_router("models")
+
+
+@router.get("/models")
+def list_models(paging: PagingQuery, database: DatabaseDep) -> Page[ModelSummary]:
+    with database.read() as session:
+        rows, cursor = paginate(session, select(ModelRow), ModelRow.id, paging)
+        return Page(items=summarise(session, rows), next_cursor=cursor)
+
+
+@router.get("/models/{model_id}", responses=problems(404))
+async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> ModelDetail:
+    """The columns that the model needs, what it promises, and how it was made."""
+    summary = await run_in_threadpool(models.get, model_id)
+    _, model = await cache.get(summary.id)
+    return ModelDetail(**dict(summary), inputs=model.inputs, certificate=model.certificate, provenance=model.provenance)
+
+
+@router.get("/models/{model_id}/weights", responses=problems(404))
+async def get_weights(model_id: ModelName, cache: CacheDep) -> Weights:
+    """Coefficients by feature, and each cell's selection weight with its bounds."""
+    _, model = await cache.get(model_id)
+    return await run_in_threadpool(model.weights)
+
+
+@router.get(
+    "/models/{model_id}/download",
+    response_class=Response,
+    responses={200: {"content": {"application/zip": {}}}, **problems(404)},
+)
+def download_model(model_id: ModelName, models: ModelsDep) -> Response:
+    """The model file, for `fairshift.load` and `fairshift predict`."""
+    model_id = models.resolve(model_id)
+    headers = {"Content-Disposition": f'attachment; filename="{model_id}.fairshift"'}
+    return Response(models.file(model_id), headers=headers, media_type="application/zip")
+
+
+@router.delete("/models/{model_id}", status_code=204, responses=problems(404, 409))
+async def delete_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> None:
+    """Remove a model and its audits. Refused while an alias points to it."""
+    await run_in_threadpool(models.delete, model_id)
+    cache.invalidate()
+
+
+@router.put("/aliases/{name}", responses=problems(404))
+async def set_alias(
+    name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["production"])],
+    target: AliasTarget,
+    aliases: AliasesDep,
+    cache: CacheDep,
+) -> Alias:
+    """Make or move an alias. It works wherever a model's id does, in every process within 2 seconds."""
+    alias = await run_in_threadpool(aliases.put, name, target.model_id)
+    cache.invalidate()
+    return alias
+
+
+@router.get("/aliases")
+def list_aliases(paging: PagingQuery, database: DatabaseDep) -> Page[Alias]:
+    with database.read() as session:
+        rows, cursor = paginate(session, select(AliasRow), AliasRow.name, paging, descending=False)
+    return Page(items=[describe(row) for row in rows], next_cursor=cursor)
+
+
+@router.get("/aliases/{name}", responses=problems(404))
+def get_alias(name: str, aliases: AliasesDep) -> Alias:
+    return aliases.get(name)
+
+
+@router.delete("/aliases/{name}", status_code=204, responses=problems(404))
+async def delete_alias(name: str, aliases: AliasesDep, cache: CacheDep) -> None:
+    await run_in_threadpool(aliases.delete, name)
+    cache.invalidate()

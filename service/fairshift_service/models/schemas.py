@@ -1,0 +1,45 @@
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fairshift.report import Certificate, InputColumn, LabelValue, Provenance, Record, Verdict
+
+
+class ModelSummary(Record):
+    id: str
+    created_at: datetime
+    job_id: str | None
+    """The job that trained it, and holds its report. It may have been deleted since."""
+    aliases: list[str]
+    algorithm: str
+    learner: str
+    criterion: str
+    label: str
+    classes: tuple[LabelValue, LabelValue]
+    """The unfavourable value, then the favourable one."""
+    protected: list[str]
+    verdict: Verdict
+
+
+class ModelDetail(ModelSummary):
+    inputs: list[InputColumn]
+    """The columns that scoring needs."""
+    certificate: Certificate
+    provenance: Provenance
+
+
+class Alias(Record):
+    name: str
+    model_id: str
+    previous_model_id: str | None
+    """Where it pointed before its last move, for a rollback."""
+    updated_at: datetime
+
+
+class AliasTarget(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model_id: str = Field(
+        description="A model's id, or another alias, which stands for the model that it names now.",
+        examples=["model_065f1c0de5a7b39c41d2e8f0"],
+    )

@@ -1,0 +1,79 @@
+"""Storing and finding models. Wherever a model is named, the name may be its id or an alias."""
+
+from collections.abc import Sequence
+
+from fairshift.model import Model
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from fairshift_service.errors import Conflict, NotFound
+from fairshift_service.models.schemas import ModelSummary
+from fairshift_service.storage.database import Database
+from fairshift_service.storage.tables import AliasRow, ModelRow, new_id
+
+ID_PREFIX = "model"
+
+
+class Models:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, session: Session, model: Model, job_id: str | None) -> str:
+        """Store a model as part of the caller's transaction, and return its id."""
+        summary = {
+            "algorithm": model.algorithm,
+            "learner": model.learner,
+            "criterion": model.criterion,
+            "label": model.label,
+            "classes": model.classes,
+            "protected": model.protected,
+            "verdict": model.verdict.model_dump(mode="json"),
+        }
+        row = ModelRow(id=new_id(ID_PREFIX), job_id=job_id, summary=summary, file=model.to_bytes())
+        session.add(row)
+        session.flush()
+        return row.id
+
+    def resolve(self, name: str) -> str:
+        with self._database.read() as session:
+            return find_model(session, name).id
+
+    def get(self, name: str) -> ModelSummary:
+        with self._database.read() as session:
+            return summarise(session, [find_model(session, name)])[0]
+
+    def file(self, model_id: str) -> bytes:
+        with self._database.read() as session:
+            file = session.scalar(select(ModelRow.file).where(ModelRow.id == model_id))
+        if file is None:
+            raise NotFound("model", model_id)
+        return file
+
+    def delete(self, name: str) -> None:
+        aliases: list[str] = []
+        try:
+            with self._database.write() as session:
+                row = find_model(session, name)
+                aliases = summarise(session, [row])[0].aliases
+                session.delete(row)
+        except IntegrityError:
+            named = f" ({', '.join(aliases)})" if aliases else ""
+            raise Conflict("model_in_use", f"An alias points to this model{named}. Move or delete it first.") from None
+
+
+def find_model(session: Session, name: str) -> ModelRow:
+    row = session.get(ModelRow, name) or session.scalar(select(ModelRow).join(AliasRow).where(AliasRow.name == name))
+    if row is None:
+        raise NotFound("model", name)
+    return row
+
+
+def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
+    aliases: dict[str, list[str]] = {row.id: [] for row in rows}
+    for alias in session.scalars(select(AliasRow).where(AliasRow.model_id.in_(aliases)).order_by(AliasRow.name)):
+        aliases[alias.model_id].append(alias.name)
+    return [
+        ModelSummary(id=row.id, created_at=row.created_at, job_id=row.job_id, aliases=aliases[row.id], **row.summary)
+        for row in rows
+    ]

@@ -1,0 +1,104 @@
+"""Who may call: API keys, and the checks that keep another site's page from using a visitor's browser."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from base64 import b64decode
+from collections.abc import Mapping
+from functools import lru_cache
+
+from fairshift_service.web.problems import Refusal
+from fairshift_service.web.settings import WebSettings
+
+_HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+# The app's shell holds no data, and must load so that a user can type a key into it.
+_SHELL = re.compile(r"/|/favicon\.ico|/static/.*")
+_SCORING = re.compile(r"/predict|/v2|/v2/models/.*")
+
+Headers = Mapping[bytes, bytes]
+
+
+class Access:
+    def __init__(self, settings: WebSettings) -> None:
+        self._full = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
+        self._scoring = [_digest(key.get_secret_value().encode()) for key in settings.scoring_keys]
+        self._hosts = frozenset(host.lower() for host in settings.allowed_hosts)
+
+    def check(self, method: str, path: str, headers: Headers) -> None:
+        """Raise unless the request may go on. Nothing of its body has been read yet."""
+        if path in _HEALTH:
+            return
+        if not (self._full or self._scoring):
+            if not _is_own_host(headers.get(b"host", b"localhost"), self._hosts):
+                detail = (
+                    "Without API keys the service answers only to localhost, addresses and FAIRSHIFT_ALLOWED_HOSTS."
+                )
+                raise Refusal(403, "unknown_host", detail)
+            _refuse_other_sites(method, headers)
+        elif not (method in ("GET", "HEAD") and _SHELL.fullmatch(path)):
+            self._check_key(method, path, headers)
+
+    def _check_key(self, method: str, path: str, headers: Headers) -> None:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"basic":
+            # A browser attaches these by itself, whichever page asks.
+            _refuse_other_sites(method, headers)
+            key = _basic_password(key)
+        elif scheme.lower() != b"bearer":
+            key = b""
+        digest = _digest(key.strip())
+        full, scoring = _is_among(digest, self._full), _is_among(digest, self._scoring)
+        if not (full or scoring):
+            # A browser that opens a report or the docs can send no bearer key, but can prompt for a password.
+            challenge = 'Basic realm="fairshift"' if _is_navigation(headers) else "Bearer"
+            detail = "Send a valid API key as 'Authorization: Bearer KEY'."
+            raise Refusal(401, "unauthorized", detail, {"WWW-Authenticate": challenge})
+        if not (full or _SCORING.fullmatch(path)):
+            raise Refusal(403, "scoring_only", "This key may only score.")
+
+
+def _digest(key: bytes) -> bytes:
+    """Keys are compared by digest, so that the time taken does not tell their length either."""
+    return hashlib.sha256(key).digest()
+
+
+def _is_among(digest: bytes, known: list[bytes]) -> bool:
+    return sum(hmac.compare_digest(digest, other) for other in known) > 0  # any() would stop at the match
+
+
+def _basic_password(credentials: bytes) -> bytes:
+    try:
+        return b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
+
+
+@lru_cache(maxsize=64)
+def _is_own_host(header: bytes, allowed: frozenset[str]) -> bool:
+    """A page can point a name of its own at this machine (DNS rebinding), but it cannot own an address."""
+    host = re.sub(r":\d*$", "", header.decode("latin-1").lower())
+    if host == "localhost" or host in allowed or "*" in allowed:
+        return True
+    try:
+        ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
+def _is_navigation(headers: Headers) -> bool:
+    if b"sec-fetch-dest" in headers:
+        return headers[b"sec-fetch-dest"] == b"document"
+    return headers.get(b"accept", b"").startswith(b"text/html")  # browsers send Sec-Fetch-* to secure origins only
+
+
+def _refuse_other_sites(method: str, headers: Headers) -> None:
+    site, origin = headers.get(b"sec-fetch-site"), headers.get(b"origin")
+    if site is not None:
+        # Following a link is harmless: the page that held it cannot read the reply.
+        allowed = site in (b"same-origin", b"none") or (method == "GET" and _is_navigation(headers))
+    else:
+        allowed = origin is None or origin.partition(b"://")[2].lower() == headers.get(b"host", b"?").lower()
+    if not allowed:
+        raise Refusal(403, "cross_site", "A page from another site may not use this service.")

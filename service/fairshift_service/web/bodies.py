@@ -1,0 +1,146 @@
+"""Reading a request's body within a limit, whether it is sized, chunked or compressed, and parsing JSON strictly."""
+
+import asyncio
+import json
+import zlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+import orjson
+from fastapi import Request
+
+from fairshift.errors import InputError, LimitError
+from fairshift_service.web.problems import Refusal
+
+MAX_DOCUMENT_BYTES = 2**20
+"""For JSON that holds no rows, such as a spec."""
+_MAX_DEPTH = 32
+_INFLATE_BYTES = 2**18
+
+
+def too_large(limit: int, field: str | None = None) -> LimitError:
+    what = "The body" if field is None else f"The part {field!r}"
+    return LimitError("body_too_large", f"{what} is larger than the limit of {limit:,} bytes.", field=field)
+
+
+async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The decoded body. It is refused as soon as it is known to be past the limit, as sent or as expanded."""
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large(limit)
+    chunks = _limited(_received(request), limit)
+    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        chunks = _limited(_inflated(chunks), limit)
+    elif encoding != "identity":
+        detail = "Send the body as it is, or with the content encoding gzip."
+        raise Refusal(415, "unsupported_encoding", detail, {"Accept-Encoding": "gzip, deflate"})
+    async for chunk in chunks:
+        yield chunk
+
+
+async def _received(request: Request) -> AsyncIterator[bytes]:
+    stream = request.stream()
+    while True:
+        try:
+            # A client that stalls would otherwise hold its place among the uploads for ever.
+            async with asyncio.timeout(request.app.state.settings.upload_idle_seconds):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            raise Refusal(408, "body_stalled", "The body stopped arriving.", {"Connection": "close"}) from None
+        if chunk is None:
+            return
+        yield chunk
+
+
+async def _limited(chunks: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in chunks:
+        size += len(chunk)
+        if size > limit:
+            raise too_large(limit)
+        yield chunk
+
+
+async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Expands a little at a time, so that neither memory nor the event loop is taken by a few kilobytes of zeros."""
+    broken = Refusal(400, "invalid_encoding", "The body is cut short, or is not in the content encoding that it names.")
+    inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
+    async for chunk in chunks:
+        piece = b""
+        while chunk or (piece and not inflater.eof):
+            if inflater.eof:  # gzip files may be concatenated
+                inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
+            try:
+                piece = inflater.decompress(chunk, _INFLATE_BYTES)
+            except zlib.error:
+                raise broken from None
+            chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            yield piece
+            await asyncio.sleep(0)
+    if not inflater.eof:
+        raise broken
+
+
+async def read_document(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in body_chunks(request, MAX_DOCUMENT_BYTES)])
+
+
+async def read_json(request: Request) -> Any:
+    return parse_json(await read_document(request))
+
+
+def parse_json(data: bytes, *, field: str = "body") -> Any:
+    """JSON that means one thing and that any database can store: no repeated key, NaN, NUL or lone surrogate."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            raise _invalid(field, "names the same key twice in one object")
+        return found
+
+    document = _loads(data, field, object_pairs_hook=unique)
+    _check(document, field, _MAX_DEPTH)
+    return document
+
+
+def _check(value: Any, field: str, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth == 0:
+            raise _invalid(field, "is nested too deeply")
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(item, field, depth - 1)
+    elif isinstance(value, str):
+        if "\0" in value or value.encode(errors="ignore").decode() != value:
+            raise _invalid(field, "holds a NUL character or a lone surrogate")
+    elif isinstance(value, int | float) and not abs(value) < 1e308:
+        raise _invalid(field, "holds a number that is not finite")
+
+
+def parse_rows_json(data: bytes) -> Any:
+    """JSON that holds rows, parsed for speed. It may be as tools write it: UTF-16, or with NaN for a missing value."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        document = _loads(data, "body", parse_constant=lambda name: None if name == "NaN" else float(name))
+    try:
+        orjson.dumps(document)
+    except orjson.JSONEncodeError:
+        raise _invalid("body", "is nested too deeply, or holds a lone surrogate or an enormous integer") from None
+    return document
+
+
+def _loads(data: bytes, field: str, **hooks: Any) -> Any:
+    try:
+        return json.loads(data, **hooks)
+    except InputError:
+        raise
+    except json.JSONDecodeError as error:
+        raise _invalid(field, f"is not JSON: it goes wrong at line {error.lineno}, column {error.colno}") from None
+    except RecursionError:
+        raise _invalid(field, "is nested too deeply") from None
+    except ValueError:
+        raise _invalid(field, "is not JSON in UTF-8") from None
+
+
+def _invalid(field: str, reason: str) -> InputError:
+    return InputError("invalid_json", f"The {field} {reason}.", field=field)

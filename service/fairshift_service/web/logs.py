@@ -1,0 +1,55 @@
+"""Logs as one JSON object a line, each with the id of the request that caused it."""
+
+import logging
+import traceback
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+class JsonFormatter(logging.Formatter):
+    """Whatever a call passes as `extra` becomes a field."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage().encode(errors="replace").decode(),
+        }
+        if (current := request_id.get()) is not None:
+            line["request_id"] = current
+        line.update({name: value for name, value in vars(record).items() if name not in _BUILT_IN})
+        if record.exc_info and record.exc_info[1] is not None:
+            line["exception"] = _describe(record.exc_info[1])
+        return orjson.dumps(line, default=str, option=orjson.OPT_UTC_Z).decode()
+
+
+def _describe(error: BaseException, causes: int = 5) -> dict[str, Any]:
+    """An exception's type and frames. Its message is left out, because libraries quote the offending cell there."""
+    frames = traceback.extract_tb(error.__traceback__)
+    description: dict[str, Any] = {
+        "type": f"{type(error).__module__}.{type(error).__qualname__}",
+        "frames": [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames],
+    }
+    cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    if cause is not None and causes:
+        description["cause"] = _describe(cause, causes - 1)
+    return description
+
+
+def configure_logging(level: str = "info") -> None:
+    """Send the whole process's logs to standard error. Other libraries are heard from warnings up."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("fairshift_service").setLevel(level.upper())
+    # The multipart parser's complaints quote the body. The client is told in the reply.
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
