@@ -16,6 +16,8 @@ from fairshift_service.models import routes as models
 from fairshift_service.models.aliases import Aliases
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
+from fairshift_service.scoring import inference
+from fairshift_service.scoring import routes as scoring
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.web import health, metrics, openapi
@@ -24,10 +26,12 @@ from fairshift_service.web.problems import problem_response
 from fairshift_service.web.uploads import Uploads
 
 ROUTERS = (
+    scoring.router,  # first, because routes are tried in order
     datasets.router,
     job_routes.router,
     models.router,
     audits.router,
+    inference.router,
     health.router,
     metrics.router,
     openapi.router,

@@ -24,7 +24,7 @@ async def audit_model(
     audits: AuditsDep,
     cache: CacheDep,
 ) -> StoredAudit:
-    """Check a model on new rows: its disparity, a verdict, and each column's drift from the population it was made for."""
+    """Check a model on new rows: its disparity, a verdict, and each column's drift from its population."""
     audit = await run_heavy(request, audits.of_model, await cache.get(model_id), body)
     response.headers["Location"] = f"/audits/{audit.id}"
     return audit

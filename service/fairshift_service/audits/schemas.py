@@ -15,7 +15,7 @@ class ModelAuditRequest(BaseModel):
     dataset: str = Field(examples=[_EXAMPLE_ID])
     """New rows with the model's inputs and the protected columns, with or without labels."""
     is_population: StrictBool = True
-    """False if the rows are not a fair sample of applicants, such as the approved alone. The verdict is then never `met`."""
+    """False for an unfair sample of applicants, such as the approved alone. The verdict is then never `met`."""
 
 
 class DecisionAuditRequest(DecisionAuditSpec):

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-import orjson
 from fastapi import Request
 
 from fairshift.errors import InputError, LimitError
@@ -23,36 +22,36 @@ def too_large(limit: int, field: str | None = None) -> LimitError:
     return LimitError("body_too_large", f"{what} is larger than the limit of {limit:,} bytes.", field=field)
 
 
-async def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The decoded body. It is refused as soon as it is known to be past the limit, as sent or as expanded."""
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large(limit)
-    chunks = _limited(_received(request), limit)
+    chunks = limited(_received(request), limit)
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding in ("gzip", "x-gzip", "deflate"):
-        chunks = _limited(_inflated(chunks), limit)
+        chunks = limited(_inflated(chunks), limit)
     elif encoding != "identity":
         detail = "Send the body as it is, or with the content encoding gzip."
         raise Refusal(415, "unsupported_encoding", detail, {"Accept-Encoding": "gzip, deflate"})
-    async for chunk in chunks:
-        yield chunk
+    return chunks
 
 
 async def _received(request: Request) -> AsyncIterator[bytes]:
-    stream = request.stream()
-    while True:
+    more = True
+    while more:
         try:
             # A client that stalls would otherwise hold its place among the uploads for ever.
             async with asyncio.timeout(request.app.state.settings.upload_idle_seconds):
-                chunk = await anext(stream, None)
+                message = await request.receive()
         except TimeoutError:
             raise Refusal(408, "body_stalled", "The body stopped arriving.", {"Connection": "close"}) from None
-        if chunk is None:
-            return
-        yield chunk
+        if message["type"] == "http.disconnect":
+            raise Refusal(400, "incomplete_body", "The connection closed before the body was complete.")
+        more = message.get("more_body", False)
+        yield message.get("body", b"")
 
 
-async def _limited(chunks: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
+async def limited(chunks: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in chunks:
         size += len(chunk)
@@ -81,6 +80,22 @@ async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         raise broken
 
 
+async def read_head(chunks: AsyncIterator[bytes], size: int) -> bytes:
+    """All of the chunks, or else enough of them to be longer than `size`. The rest can still be read."""
+    head = bytearray()
+    async for chunk in chunks:
+        head += chunk
+        if len(head) > size:
+            break
+    return bytes(head)
+
+
+async def rejoined(head: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield head
+    async for chunk in rest:
+        yield chunk
+
+
 async def read_document(request: Request) -> bytes:
     return b"".join([chunk async for chunk in body_chunks(request, MAX_DOCUMENT_BYTES)])
 
@@ -95,10 +110,10 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
-            raise _invalid(field, "names the same key twice in one object")
+            raise invalid_json("names the same key twice in one object", field)
         return found
 
-    document = _loads(data, field, object_pairs_hook=unique)
+    document = load_json(data, field, object_pairs_hook=unique)
     _check(document, field, _MAX_DEPTH)
     return document
 
@@ -106,41 +121,28 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
 def _check(value: Any, field: str, depth: int) -> None:
     if isinstance(value, dict | list):
         if depth == 0:
-            raise _invalid(field, "is nested too deeply")
+            raise invalid_json("is nested too deeply", field)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, field, depth - 1)
     elif isinstance(value, str):
         if "\0" in value or value.encode(errors="ignore").decode() != value:
-            raise _invalid(field, "holds a NUL character or a lone surrogate")
+            raise invalid_json("holds a NUL character or a lone surrogate", field)
     elif isinstance(value, int | float) and not abs(value) < 1e308:
-        raise _invalid(field, "holds a number that is not finite")
+        raise invalid_json("holds a number that is not finite", field)
 
 
-def parse_rows_json(data: bytes) -> Any:
-    """JSON that holds rows, parsed for speed. It may be as tools write it: UTF-16, or with NaN for a missing value."""
-    try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError:
-        document = _loads(data, "body", parse_constant=lambda name: None if name == "NaN" else float(name))
-    try:
-        orjson.dumps(document)
-    except orjson.JSONEncodeError:
-        raise _invalid("body", "is nested too deeply, or holds a lone surrogate or an enormous integer") from None
-    return document
-
-
-def _loads(data: bytes, field: str, **hooks: Any) -> Any:
+def load_json(data: bytes, field: str = "body", **hooks: Any) -> Any:
     try:
         return json.loads(data, **hooks)
     except InputError:
         raise
     except json.JSONDecodeError as error:
-        raise _invalid(field, f"is not JSON: it goes wrong at line {error.lineno}, column {error.colno}") from None
+        raise invalid_json(f"is not JSON: it goes wrong at line {error.lineno}, column {error.colno}", field) from None
     except RecursionError:
-        raise _invalid(field, "is nested too deeply") from None
+        raise invalid_json("is nested too deeply", field) from None
     except ValueError:
-        raise _invalid(field, "is not JSON in UTF-8") from None
+        raise invalid_json("is not JSON in UTF-8", field) from None
 
 
-def _invalid(field: str, reason: str) -> InputError:
+def invalid_json(reason: str, field: str = "body") -> InputError:
     return InputError("invalid_json", f"The {field} {reason}.", field=field)

@@ -1,5 +1,6 @@
-"""Prometheus metrics. Requests are counted by each process; jobs are read from the database, so all processes agree."""
+"""Prometheus metrics. Each server counts its own requests; jobs are read from the database, so all servers agree."""
 
+import os
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -31,9 +33,15 @@ def metrics(request: Request) -> Response:
 
 class Metrics:
     def __init__(self, database: Database, worker_timeout_seconds: float) -> None:
-        registry = self.registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        registry.register(_JobCollector(database, timedelta(seconds=worker_timeout_seconds)))
+        self.registry = CollectorRegistry()
+        self.registry.register(_JobCollector(database, timedelta(seconds=worker_timeout_seconds)))
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            # Processes that share a port count in files there, and whichever is scraped adds them all up.
+            registry = None
+            MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
+        else:
+            registry = self.registry
+            ProcessCollector(registry=registry)
         labels = ["method", "route"]
         self._requests = Counter("fairshift_requests", "Requests answered.", [*labels, "status"], registry=registry)
         self._seconds = Histogram(

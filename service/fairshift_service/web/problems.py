@@ -10,7 +10,6 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from fairshift.errors import InputError, LimitError
 from fairshift.report import Record
@@ -56,8 +55,8 @@ class Problem(Record):
     code: str
     """Stable, and meant for programs."""
     detail: str
-    errors: list[FieldError] = []
-    request_id: str | None = None
+    errors: list[FieldError]
+    request_id: str | None
     """Finds the request in the logs."""
     error: str
     """The same as `detail`, under the name that Open Inference Protocol clients read."""
@@ -93,8 +92,6 @@ def problem_response(error: Exception) -> Response:
         case HTTPException():
             code = error.code if isinstance(error, Refusal) else HTTPStatus(error.status_code).name.lower()
             return _reply(error.status_code, code, error.detail, headers=error.headers)
-        case ClientDisconnect():
-            return _reply(400, "incomplete_body", "The connection closed before the body was complete.")
         case StorageUnavailableError():
             logger.error("the database is unavailable", extra={"reason": str(error)})
             return problem_response(Unavailable(error.code, error.message))

@@ -17,10 +17,6 @@ from fairshift_service.web.problems import problems
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
-def api_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=StrictRoute, responses=problems(400, 401, 403, 422, 503))
-
-
 class StrictRoute(APIRoute):
     """Refuses unknown and repeated query parameters, and reads a declared JSON body by the service's own rules."""
 
@@ -31,13 +27,17 @@ class StrictRoute(APIRoute):
         lists = {field.alias for field in fields if _takes_list(field.field_info.annotation)}
 
         async def strict(request: Request) -> Response:
-            check_query(request, known, lists)
+            _check_query(request, known, lists)
             return await handler(request if self.body_field is None else await _with_checked_json(request))
 
         return strict
 
 
-def check_query(request: Request, known: Collection[str], repeatable: Collection[str] = ()) -> None:
+def api_router(tag: str, route_class: type[StrictRoute] = StrictRoute) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=route_class, responses=problems(400, 401, 403, 422, 503))
+
+
+def _check_query(request: Request, known: Collection[str], repeatable: Collection[str]) -> None:
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in known:
             name = name[:100]

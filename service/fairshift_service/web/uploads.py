@@ -1,5 +1,6 @@
 """Uploads stream to disk, and a few threads work on them, so that they take neither the memory nor the event loop."""
 
+import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection
@@ -61,8 +62,9 @@ class Uploads:
         self.settings = settings
         self.in_hand = 0
         self.file_threads = CapacityLimiter(settings.upload_threads)
-        # A lane of its own, so that a few thousand records never wait behind a file of gigabytes.
-        self.json_threads = CapacityLimiter(settings.upload_threads)
+        # JSON scoring calls have lanes of their own, so that a hundred records never wait behind a gigabyte.
+        self.medium_turns = asyncio.Semaphore(settings.upload_threads)
+        self.large_turns = asyncio.Semaphore(settings.upload_threads)
 
     @asynccontextmanager
     async def folder(self) -> AsyncIterator[Path]:
@@ -95,8 +97,8 @@ async def write_chunks(chunks: AsyncIterator[bytes], path: Path) -> None:
 
 
 @asynccontextmanager
-async def receive_file(request: Request) -> AsyncIterator[Upload]:
-    """One file, sent as the body or as the multipart part `file`."""
+async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = None) -> AsyncIterator[Upload]:
+    """One file, sent as the multipart part `file` or as the body. Give `chunks` if the body has been looked into."""
     if is_multipart(request):
         async with receive_parts(request, ["file"]) as parts:
             if "file" not in parts:
@@ -105,7 +107,7 @@ async def receive_file(request: Request) -> AsyncIterator[Upload]:
         return
     uploads: Uploads = request.app.state.uploads
     async with uploads.folder() as folder:
-        await write_chunks(body_chunks(request, uploads.settings.max_upload_bytes), folder / "body")
+        await write_chunks(chunks or body_chunks(request, uploads.settings.max_upload_bytes), folder / "body")
         yield Upload(folder / "body")
 
 

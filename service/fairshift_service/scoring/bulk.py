@@ -1,0 +1,120 @@
+"""Scoring a file of any length, a batch at a time."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import orjson
+import polars as pl
+from fairshift.model import Model, Scored
+from pydantic import TypeAdapter
+
+from fairshift.errors import InputError
+from fairshift.report import Caution, Explanation, InputColumn
+from fairshift.tables import Limits, ReadOptions, column_key, csv_text, iter_batches
+
+EXPLANATIONS = TypeAdapter(list[Explanation])
+_EXPLAINED_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
+_MAIN_REASONS = 4
+
+
+@dataclass(frozen=True)
+class BulkResult:
+    rows: int
+    warnings: list[Caution]
+
+
+def explained_rows(model: Model) -> int:
+    """How many rows to explain at a time."""
+    return max(_EXPLAINED_CELLS // len(model.inputs), 1)
+
+
+class FileScorer:
+    """Scores one file, and writes the answers as CSV or JSON. A bad row raises InputError, however late it comes."""
+
+    def __init__(
+        self,
+        model: Model,
+        path: Path,
+        options: ReadOptions | None = None,
+        limits: Limits | None = None,
+        *,
+        explain: bool = False,
+        keep: Sequence[str] = (),
+    ) -> None:
+        self._model = model
+        self._explain = explain
+        known = {column_key(column.name): column for column in model.inputs}
+        kept = [known.setdefault(column_key(name), InputColumn(name=name, type="category")) for name in keep]
+        self._keep = list(dict.fromkeys(column.name for column in kept))
+        self._frames = iter_batches(path, options, limits, expect=list(known.values()))
+        self._rows = 0
+        self._warnings: dict[tuple[str, str | None], Caution] = {}
+
+    def write_csv(self, out: IO[bytes]) -> BulkResult:
+        for index, (frame, scored) in enumerate(self._batches()):
+            answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
+            if scored.reasons is not None:
+                answers = answers.hstack(_reason_columns(self._model, scored.reasons))
+            if clash := set(self._keep) & set(answers.columns):
+                raise InputError("invalid_option", f"The reply has its own column {min(clash)!r}.", field="keep")
+            table = pl.DataFrame([*frame.select(pl.selectors.by_name(self._keep)), *answers])
+            out.write(csv_text(table, header=index == 0).encode())
+        return self._result()
+
+    def write_json(self, out: IO[bytes], model_id: str, folder: Path) -> BulkResult:
+        """The document that scoring the same rows as records gives. Each of its arrays grows in a file of its own."""
+        with ExitStack() as stack:
+            names = ["predictions", "scores", *["reasons"] * self._explain]
+            arrays = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in names}
+            for index, (_, scored) in enumerate(self._batches()):
+                parts = [orjson.dumps(scored.predictions), orjson.dumps(scored.scores)]
+                parts.append(EXPLANATIONS.dump_json(scored.reasons or []))
+                for file, part in zip(arrays.values(), parts, strict=False):
+                    file.write(b"," * (index > 0) + part[1:-1])
+            result = self._result()
+            out.write(orjson.dumps({"model_id": model_id, "warnings": as_data(result.warnings)})[:-1])
+            for name, file in arrays.items():
+                out.write(f',"{name}":['.encode())
+                file.seek(0)
+                shutil.copyfileobj(file, out)
+                out.write(b"]")
+            out.write(b"}")
+        return result
+
+    def _batches(self) -> Iterator[tuple[pl.DataFrame, Scored]]:
+        for batch in self._frames:
+            for frame in batch.iter_slices(explained_rows(self._model) if self._explain else batch.height or 1):
+                scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
+                self._rows += frame.height
+                for warning in scored.warnings:
+                    self._warnings.setdefault((warning.code, warning.column), warning)
+                yield frame, scored
+
+    def _result(self) -> BulkResult:
+        return BulkResult(self._rows, list(self._warnings.values()))
+
+
+def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:
+    return [warning.model_dump() for warning in warnings]
+
+
+def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
+    """The columns that pulled each score down most, by name; then the numbers that add up to the margin."""
+    rows = [{reason.column: reason.contribution for reason in row.contributions} for row in explanations]
+    against = [[name for name, contribution in row.items() if contribution < 0] for row in rows]
+    return [
+        *(
+            pl.Series(
+                f"reason_{rank + 1}", [names[rank] if rank < len(names) else None for names in against], pl.String
+            )
+            for rank in range(_MAIN_REASONS)
+        ),
+        pl.Series("margin", [row.margin for row in explanations]),
+        pl.Series("baseline", [row.baseline for row in explanations]),
+        *(pl.Series(f"contribution_{column.name}", [row[column.name] for row in rows]) for column in model.inputs),
+    ]

@@ -1,0 +1,178 @@
+"""POST /predict: JSON records, or a whole file."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import FileResponse
+from pydantic import Field
+
+from fairshift.errors import InputError
+from fairshift.report import Caution
+from fairshift_service.models.cache import Loaded
+from fairshift_service.scoring.bulk import EXPLANATIONS, BulkResult, FileScorer, as_data, explained_rows
+from fairshift_service.scoring.payload import Run, in_thread, parse_body, with_body
+from fairshift_service.scoring.schemas import Predictions, PredictRequest
+from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
+from fairshift_service.web.openapi import request_body
+from fairshift_service.web.problems import problems
+from fairshift_service.web.routing import Handler, StrictRoute, api_router
+from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, receive_file, run_heavy
+
+_REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
+_MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's headers
+
+
+class PredictQuery(FileQuery):
+    model_id: str | None = Field(None, description="A model's id or an alias. Needed to score a file.")
+    explain: bool | None = Field(None, description="Also give each row's reasons.")
+    keep: list[str] | None = Field(None, description="A column of the file, such as an id, to copy into the CSV reply.")
+
+
+class _PredictRoute(StrictRoute):
+    """A call without a query skips FastAPI's dependency solver, which costs more than scoring one row."""
+
+    def get_route_handler(self) -> Handler:
+        with_query = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            if request.scope["query_string"]:
+                return await with_query(request)
+            return await _score_json(request, body_chunks(request, request.app.state.settings.max_json_bytes))
+
+        return handle
+
+
+router = api_router("scoring", route_class=_PredictRoute)
+
+
+async def _until_sent() -> AsyncIterator[AsyncExitStack]:
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@router.post(
+    "/predict",
+    response_model=Predictions,
+    responses={200: {"content": {"text/csv": {}}}, **problems(404, 429)},
+    openapi_extra=request_body({"application/json": PredictRequest, **FILE_BODY}),
+)
+async def predict(
+    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+) -> Response:
+    """Score JSON records; or, with `?model_id=`, a file of any kind that `/datasets` takes.
+
+    A file is answered in CSV, with its warnings in the header `Fairshift-Warnings`, unless `Accept` asks for JSON.
+    The reply starts once every row has been scored, so a bad row gives an error and never half an answer.
+    """
+    settings = request.app.state.settings
+    chunks = None
+    if not is_multipart(request):
+        chunks = body_chunks(request, max(settings.max_upload_bytes, settings.max_json_bytes))
+        head = await read_head(chunks, 1024)
+        chunks = rejoined(head, chunks)
+        if query.format is None and _REQUEST_START.match(head[:2048].replace(b"\0", b"")):  # NULs: UTF-16
+            for name in query.model_fields_set - {"model_id", "explain"}:
+                raise InputError("invalid_option", f"{name} applies to a file, not to JSON records.", field=name)
+            return await _score_json(request, limited(chunks, settings.max_json_bytes), query.model_id, query.explain)
+        chunks = limited(chunks, settings.max_upload_bytes)
+    if query.model_id is None:
+        raise InputError("missing_model", "To score a file, name the model as ?model_id=.", field="model_id")
+    loaded = await request.app.state.model_cache.get(query.model_id)
+    file = await stack.enter_async_context(receive_file(request, chunks))
+    return await _score_file(request, loaded, file.path, query)
+
+
+async def _score_json(
+    request: Request, chunks: AsyncIterator[bytes], model_id: str | None = None, explain: bool | None = None
+) -> Response:
+    state = request.app.state
+
+    def parse(data: bytes) -> tuple[PredictRequest, list[dict[str, Any]]]:
+        try:
+            body = parse_body(PredictRequest, data, state.settings)
+        except InputError as error:
+            if error.code == "invalid_json" and model_id is None:
+                raise InputError(error.code, f"{error} To score a file, add ?model_id=.", field="body") from None
+            raise
+        return body, body.rows(state.settings.max_records)
+
+    async def answer(data: bytes, run: Run) -> Response:
+        body, rows = await run(parse, data)
+        name = _either("model_id", model_id, body.model_id)
+        if name is None:
+            raise InputError("missing_model", "Name the model as model_id.", field="model_id")
+        loaded = await state.model_cache.get(name)
+        explained = bool(_either("explain", explain, body.explain))
+        reply = await (in_thread if explained else run)(_score_records, loaded, rows, explained)
+        state.metrics.rows_scored.inc(len(rows))
+        return Response(reply, media_type="application/json")
+
+    return await with_body(state.uploads, chunks, answer)
+
+
+def _either(field: str, in_query: Any, in_body: Any) -> Any:
+    if in_query is not None and in_body is not None and in_query != in_body:
+        raise InputError("invalid_request", f"The query and the body disagree on {field}.", field=field)
+    return in_body if in_query is None else in_query
+
+
+def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) -> bytes:
+    model_id, model = loaded
+    scored = model.score_records(rows)
+    reply = {
+        "model_id": model_id,
+        "predictions": scored.predictions,
+        "scores": scored.scores,
+        "warnings": as_data(scored.warnings),
+    }
+    if explain:
+        step = explained_rows(model)
+        slices = (model.score_records(rows[start : start + step], explain=True) for start in range(0, len(rows), step))
+        reply["reasons"] = [orjson.Fragment(EXPLANATIONS.dump_json(part.reasons or [])[1:-1]) for part in slices]
+    return orjson.dumps(reply)
+
+
+async def _score_file(request: Request, loaded: Loaded, path: Path, query: PredictQuery) -> Response:
+    as_json = _wants_json(request)
+    if as_json and query.keep:
+        raise InputError("invalid_option", "keep applies to a CSV reply. Send Accept: text/csv.", field="keep")
+    reply = path.with_name("reply")
+
+    def score() -> BulkResult:
+        limits = request.app.state.settings.table_limits
+        scorer = FileScorer(
+            loaded.model, path, query.options(), limits, explain=bool(query.explain), keep=query.keep or ()
+        )
+        with reply.open("wb") as out:
+            return scorer.write_json(out, loaded.id, path.parent) if as_json else scorer.write_csv(out)
+
+    result = await run_heavy(request, score)
+    request.app.state.metrics.rows_scored.inc(result.rows)
+    headers = {"Fairshift-Model-Id": loaded.id, "Fairshift-Rows": str(result.rows)}
+    if as_json:
+        return FileResponse(reply, headers=headers, media_type="application/json")
+    headers["Fairshift-Warnings"] = _warnings_header(result.warnings)
+    return FileResponse(reply, headers=headers, media_type="text/csv", filename="predictions.csv")
+
+
+def _wants_json(request: Request) -> bool:
+    """What `Accept` names first. Where it names neither form, JSON is answered in JSON and all else in CSV."""
+    named = re.search("application/json|text/csv", request.headers.get("accept", ""))
+    return (named[0] if named else request.headers.get("content-type", "")).startswith("application/json")
+
+
+def _warnings_header(warnings: list[Caution]) -> str:
+    """JSON in ASCII. What does not fit is counted in a last warning."""
+    shown = as_data(warnings[:20])
+    while len(json.dumps(shown)) > _MAX_HEADER_BYTES:
+        shown.pop()
+    if len(shown) < len(warnings):
+        message = f"There are {len(warnings) - len(shown)} more warnings. Send Accept: application/json to see all."
+        shown += as_data([Caution(code="more_warnings", message=message)])
+    return json.dumps(shown)

@@ -1,0 +1,86 @@
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, FailFast, Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
+
+from fairshift.errors import InputError, LimitError
+from fairshift.report import Caution, Explanation, LabelValue, Record
+
+CELL_SCHEMA = {"type": ["string", "number", "boolean", "null"]}
+ROW_FIELDS = ("records", "dataframe_records", "dataframe_split")
+
+# Cells are checked by the model, which knows each column's type. Checking them here too would copy every row.
+_Object = Annotated[InstanceOf[dict[str, Any]], WithJsonSchema({"type": "object", "additionalProperties": CELL_SCHEMA})]
+_Array = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": CELL_SCHEMA})]
+_Records = Annotated[list[_Object], Field(min_length=1), FailFast()]
+_EXAMPLE: Any = {"model_id": "production", "records": [{"income": 52000, "debt_ratio": 0.31, "housing": "rent"}]}
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class SplitFrame(Body):
+    columns: Annotated[list[str], FailFast()]
+    data: Annotated[list[_Array], Field(min_length=1), FailFast()]
+    index: list[Any] | None = None
+    """As pandas writes it. Answers keep the order of the rows."""
+
+    def records(self) -> list[dict[str, Any]]:
+        if len(set(self.columns)) < len(self.columns):
+            raise InputError("duplicate_column", "Two columns have the same name.", field="dataframe_split.columns")
+        for number, row in enumerate(self.data, 1):
+            if len(row) != len(self.columns):
+                message = f"Row {number} has {len(row)} values for {len(self.columns)} columns."
+                raise InputError("ragged_row", message, field="dataframe_split.data", row=number)
+        return [dict(zip(self.columns, row, strict=True)) for row in self.data]
+
+
+class PredictRequest(Body):
+    """Rows to score, in one of three forms. Columns that the model does not use are ignored."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    model_id: str | None = None
+    """A model's id or an alias. It may stand in the query instead."""
+    records: _Records | None = None
+    dataframe_records: _Records | None = None
+    """MLflow's name for `records`."""
+    dataframe_split: SplitFrame | None = None
+    """As MLflow takes it, and as pandas writes it with `orient="split"`."""
+    explain: StrictBool | None = None
+    """Also give each row's reasons."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.records, self.dataframe_records, self.dataframe_split).count(None) != 2:
+            raise ValueError(f"Give exactly one of {', '.join(ROW_FIELDS)}")
+        return self
+
+    def rows(self, limit: int) -> list[dict[str, Any]]:
+        if (split := self.dataframe_split) is not None:
+            check_row_count(len(split.data), limit)
+            return split.records()
+        records = self.records or self.dataframe_records or []
+        check_row_count(len(records), limit)
+        return records
+
+
+class Predictions(Record):
+    """One entry for each row, in the order of the rows."""
+
+    model_id: str
+    """The model that decided, also when an alias was asked."""
+    predictions: list[LabelValue]
+    """In the values of the training label."""
+    scores: list[float]
+    """From 0 to 1. A decision is favourable exactly when its score is above 0.5."""
+    warnings: list[Caution]
+    reasons: list[Explanation] | None = None
+    """Present with `explain`."""
+
+
+def check_row_count(rows: int, limit: int) -> None:
+    if rows > limit:
+        raise LimitError(
+            "too_many_records", f"One call takes at most {limit:,} rows. Split it, or send them as a file."
+        )
