@@ -9,8 +9,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
-from fairshift.tables.cells import BLANKS, is_text, map_distinct, trimmed
+from fairshift.tables.cells import BLANKS, is_text, map_distinct, trimmed, unsupported_column
 
 _PADDED_FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]*0$"
 _UNTIDY = rf"[^ -~]|  |{_PADDED_FRACTION}"
@@ -70,8 +69,7 @@ def as_categories(series: pl.Series) -> pl.Series:
         return text.str.replace(r"\.0+$|(\.[0-9]*[1-9])0+$", "${1}")
     if dtype.is_temporal():
         return map_distinct(series, category_of, pl.String)
-    message = f"Column {series.name!r} holds lists, objects or bytes. Give one number, date or text to a cell."
-    raise InputError("unsupported_column", message, field=series.name)
+    raise unsupported_column(series.name)
 
 
 def category_key(text: str) -> str:

@@ -53,3 +53,8 @@ def first_true(mask: pl.Series) -> int | None:
 def cell_error(code: str, column: str, row: int, problem: str) -> InputError:
     """An error about one cell. It never holds the cell's value, which may be a person's."""
     return InputError(code, f"Row {row}, column {column!r}: {problem}", field=column, row=row)
+
+
+def unsupported_column(name: str) -> InputError:
+    message = f"Column {name!r} holds lists, objects or bytes. Give one number, date or text to a cell."
+    return InputError("unsupported_column", message, field=name)

@@ -36,6 +36,7 @@ _ONE_WAY = [
 ]
 # With points, only the padded form may have a short year: 1.2.10 is a version.
 _ALL_DIGITS = re.compile(r"(?![0-9]\.[0-9]+\...$|..\..\...$)([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
+_SERIAL_OF_1970 = 25_569
 FIRST_SHORT_YEAR = 1950
 
 NOT_A_DATE = "the value is not a date. Write it as YYYY-MM-DD, or leave the cell empty if it is unknown."
@@ -63,6 +64,12 @@ def parse_date(text: str, order: DateOrder) -> int | None:
 def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     """Trimmed text as days since 1970; null where it is no date."""
     return map_distinct(text.str.replace(TIME_OF_DAY, ""), lambda value: parse_date(value, order), pl.Int32)
+
+
+def serials_as_dates(text: pl.Series) -> pl.Series:
+    """Text with a spreadsheet's day numbers, such as 45958, rewritten as dates."""
+    serials = text.set(~text.str.contains(r"^[0-9]{3,5}(?:\.[0-9]+)?$"), None).cast(pl.Float64).floor().cast(pl.Int32)
+    return (serials - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(text)
 
 
 def _lone_date(text: str) -> float:

@@ -1,5 +1,6 @@
 """Tables that are already in memory, whatever library made them, as Polars frames."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.categories import category_of
+from fairshift.tables.numbers import LOOKS_GROUPED
 
 _EXACT_FLOATS = 2**53
 
@@ -76,10 +78,13 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
 
 
 def _text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value
     try:
-        return value if isinstance(value, str) else category_of(value)
+        text = category_of(value)
     except ValueError:
         return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return text and re.sub(LOOKS_GROUPED, r"\g<0>0", text)
 
 
 def _from_scalar(value: Any) -> Any:

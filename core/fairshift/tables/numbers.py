@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fairshift.tables.categories import as_categories
 from fairshift.tables.cells import BLANKS, cell_error, first_true, is_missing, is_text, means_missing, trimmed
 
 Mark = Literal[".", ","]
@@ -35,17 +36,26 @@ def _grammar(mark: str, group: str) -> str:
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 _ORNAMENT = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
 _TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
+_OTHER_MARK = r"^-?(?:0,[0-9]*|[0-9]*,(?:[0-9]{0,2}|[0-9]{4,}))$"  # no number here, and quick to tell
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+# A true number that must become text gains a zero, lest 1.234 be taken for a thousand and more.
+LOOKS_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 NOT_A_NUMBER = "the value is not a finite number. Correct it, or leave the cell empty if it is unknown."
 _TWO_WAYS = "the comma could mark decimals or thousands. Write the number with a decimal point and no grouping."
 
 
+def exact_text(series: pl.Series) -> pl.Series:
+    """A column of any plain type as text from which its values can be read back."""
+    return series if is_text(series) else as_categories(series).str.replace(LOOKS_GROUPED, "${0}0")
+
+
 def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
     """Trimmed text as floats under one decimal mark; null where it is no finite number."""
-    plain = text if mark == "." else text.set(text.str.contains(".", literal=True), None).str.replace_many([","], ["."])
+    plain = text if mark == "." else text.str.replace_many({",": ".", ".": ","})
     numbers = plain.cast(pl.Float64, strict=False)
-    rest = (numbers.is_null() & text.is_not_null()).arg_true()
+    rest = (numbers.is_null() & ~plain.str.contains(_OTHER_MARK)).arg_true()
     if len(rest):
         ornate = text.gather(rest).str.replace_many(_LOOKALIKES)
         ornate = ornate.set(~ornate.str.contains(_GRAMMAR[mark]), None)
@@ -69,6 +79,12 @@ def _number_of_text(text: str) -> float | None:
     if point is not None and comma is not None and point != comma and "," in text:
         raise ValueError(_TWO_WAYS)
     return comma if point is None else point
+
+
+def is_number(text: str) -> bool:
+    """Whether trimmed text is a number under either decimal mark."""
+    text = text.translate(_TO_ASCII)
+    return any(re.fullmatch(grammar, text) for grammar in _GRAMMAR.values())
 
 
 def number_of(value: object) -> float:

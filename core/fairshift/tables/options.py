@@ -36,6 +36,8 @@ class ReadOptions(BaseModel):
     """CSV and xlsx: the names of all columns, in order. They replace those of the header, if there is one."""
     skip_rows: int | None = Field(default=None, ge=0, le=10_000)
     """CSV and xlsx: the number of lines above the table."""
+    skip_after_header: int | None = Field(default=None, ge=0, le=50)
+    """CSV and xlsx: the number of rows between the header and the data, such as units."""
     skip_footer: int | None = Field(default=None, ge=0, le=10_000)
     """CSV and xlsx: the number of rows below the table, such as totals, not counting empty ones."""
     keep_empty: bool | None = None
@@ -126,15 +128,22 @@ class Limits:
     """Of the file, and of what it expands to."""
     max_rows: int = 20_000_000
     max_columns: int = 2_000
-    max_cells: int = 500_000_000
+    max_cells: int = 250_000_000
     """Rows times columns. An empty cell takes memory though it takes little or nothing of the file."""
     max_row_bytes: int = 4 * 2**20
     """Of one row of CSV or one record of JSON."""
+    max_document_bytes: int = 32 * 2**20
+    """Of JSON that is one object around the whole table, which has to be parsed at once."""
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
             message = f"The file is, or expands to, more than the limit of {self.max_bytes:,} bytes. {_SHRINK}"
             raise LimitError("too_large", message)
+
+    def check_row(self, size: int, where: str) -> None:
+        if size > self.max_row_bytes:
+            message = f"{where} is longer than the limit of {self.max_row_bytes:,} bytes. Check that it is one row."
+            raise LimitError("row_too_long", message)
 
     def check_shape(self, rows: int, columns: int) -> None:
         for code, count, limit in (

@@ -1,0 +1,128 @@
+"""Reading a file for a model, whose stored schema says which columns matter and what type each has."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from fairshift.errors import InputError, did_you_mean
+from fairshift.report import InputColumn
+from fairshift.tables.categories import as_categories
+from fairshift.tables.cells import is_text, trimmed
+from fairshift.tables.columns import clean, likely_kind
+from fairshift.tables.conventions import Survey, convert, new_survey, note_ways
+from fairshift.tables.formats import Source
+from fairshift.tables.names import column_key, matching_columns
+from fairshift.tables.numbers import exact_text, parse_numbers
+from fairshift.tables.options import ColumnType
+from fairshift.tables.reading import Reading, duplicate_column
+from fairshift.tables.table import CODE, column_type
+
+_DTYPES = {"number": pl.Float64, "date": pl.Date}
+
+
+def expected_batches(reading: Reading, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
+    """Goes through the file twice. A late row may show how to read an early one, and whatever is wrong with the file
+    is then refused before the first batch is given out."""
+    declared = _declared(reading, expect)
+    surveys = {c.name: new_survey(reading, c.name, c.type) for c in expect if c.type != "category"}
+    absent, first_row = list(expect), 1
+    names: set[str] = set()
+    for batch in source():
+        names.update(batch.columns)
+        absent = [column for column in absent if not matching_columns(batch.columns, column.name)]
+        if absent and not reading.names_vary:
+            break
+        for column in expect:
+            if survey := surveys.get(column.name):
+                cells = _cells(reading, batch, column, declared)
+                if is_text(cells):
+                    survey.add(cells, first_row)
+                if error := survey.stray_error():
+                    raise error
+        first_row += batch.height
+    if absent:
+        raise _absent(absent, sorted(name for name in names if not reading.wants(name)), len(absent) < len(expect))
+
+    ways = _settle(reading, source, surveys, declared)
+    for batch in source():
+        columns = {}
+        for column in expect:
+            cells = _cells(reading, batch, column, declared)
+            if column.type == "category":
+                columns[column.name] = _known_spelling(as_categories(cells), column.categories or [])
+            else:
+                values = convert(cells, ways[column.name]) if is_text(cells) else cells
+                columns[column.name] = values.cast(_DTYPES[column.type])
+        yield pl.DataFrame(columns, height=batch.height)
+
+
+def _declared(reading: Reading, expect: Sequence[InputColumn]) -> dict[str, ColumnType]:
+    by_key = {column_key(name): kind for name, kind in reading.options.declared_types().items()}
+    declared = {column.name: by_key[column_key(column.name)] for column in expect if column_key(column.name) in by_key}
+    for column in expect:
+        if declared.get(column.name, column.type) != column.type:
+            message = f"The model reads {column.name!r} as a {column.type}, and the option types cannot change that."
+            raise InputError("invalid_option", message, field="types")
+    return declared
+
+
+def _cells(reading: Reading, batch: pl.DataFrame, column: InputColumn, declared: dict[str, ColumnType]) -> pl.Series:
+    """The batch's cells for one of the model's columns: in its type if the file has them so, else as text."""
+    found = matching_columns(batch.columns, column.name)
+    if len(found) > 1:
+        raise duplicate_column(column.name)
+    if not found:
+        return pl.repeat(None, batch.height, dtype=pl.String, eager=True)
+    cells = clean(reading, batch.get_column(found[0]).alias(column.name), declared.get(column.name))
+    return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
+
+
+def _settle(
+    reading: Reading, source: Source, surveys: dict[str, Survey], declared: dict[str, ColumnType]
+) -> dict[str, tuple[str, ...]]:
+    ways, unused = {}, None
+    for name, survey in surveys.items():
+        with suppress(InputError):
+            ways[name] = survey.settle(reading, surveys.values(), declared=name in declared)
+        if name not in ways:
+            # Columns that the model does not use cannot change a reading, but they may spare the file a refusal.
+            unused = _survey_unused(reading, source) if unused is None else unused
+            ways[name] = survey.settle(reading, [*surveys.values(), *unused], declared=name in declared)
+        note_ways(reading, survey, ways[name])
+    return ways
+
+
+def _survey_unused(reading: Reading, source: Source) -> list[Survey]:
+    surveys: dict[str, Survey] = {}
+    for batch in source():
+        for column in batch:
+            if is_text(column) and not reading.wants(column.name):
+                text = trimmed(column)
+                if column.name not in surveys and (kind := likely_kind(text)):
+                    surveys[column.name] = new_survey(reading, column.name, kind)
+                if column.name in surveys:
+                    surveys[column.name].add(text)
+    return [survey for survey in surveys.values() if "stray" not in survey.first]
+
+
+def _known_spelling(text: pl.Series, categories: list[str]) -> pl.Series:
+    """Numeric codes as training knew them: where that read `1,5` or `10%` as a number, so does this."""
+    unknown = (~text.is_in(categories) & text.str.contains("[0-9]") & ~text.str.contains(CODE)).arg_true()
+    if not len(unknown):
+        return text
+    cells = text.gather(unknown)
+    point, comma = (as_categories(parse_numbers(cells, mark)) for mark in (".", ","))
+    point, comma = (number.set(~number.is_in(categories).fill_null(False), None) for number in (point, comma))
+    known = point.fill_null(comma).set((point != comma).fill_null(False), None)
+    return text.scatter(unknown, known.fill_null(cells))
+
+
+def _absent(absent: list[InputColumn], spare: list[str], has_header: bool) -> InputError:
+    """A name from the file is offered only if it surely has a header, for otherwise that is a person's value."""
+    listed = ", ".join(repr(column.name) for column in absent[:10]) + (" and more" if len(absent) > 10 else "")
+    hint = " If it has no header, give header=false and the names with the option columns."
+    if has_header:
+        hint = did_you_mean(absent[0].name, spare) or " Add it to the file."
+    message = f"The file has no column {listed}, which the model needs.{hint}"
+    return InputError("unknown_column", message, field=absent[0].name)

@@ -1,0 +1,102 @@
+"""From the cells of a CSV file or a sheet to data rows: empty rows, footers and ragged rows are dealt with here."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from fairshift.errors import InputError
+from fairshift.tables.cells import BLANKS, first_true, means_missing
+from fairshift.tables.formats.layout import Layout
+from fairshift.tables.numbers import is_number
+from fairshift.tables.reading import Reading, counted
+
+LINE, LENGTH = "line", "length"
+_FOOTER_ROWS = 3
+_SHEET_ROWS = 2**20  # a spreadsheet may export this many empty rows below a small table
+_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis) ?:?", re.IGNORECASE)
+_SIGN_OFF = re.compile(r"```|\x1a|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?")
+
+
+@dataclass(frozen=True)
+class Block:
+    rows: pl.DataFrame
+    """Text columns "0", "1" and so on, each row's LINE in the file, and its LENGTH in cells before any padding."""
+    blank_lines: int = 0
+
+
+def data_rows(reading: Reading, layout: Layout, blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
+    """The rows under their names. The last few are held back until it is known whether they are a footer."""
+    cells = [str(index) for index in range(len(layout.names))]
+    names = reading.distinct_names(_with_numbered_gaps(reading, layout.names))
+    holds_any = pl.any_horizontal(pl.col(cells).str.strip_chars(BLANKS) != "").fill_null(False)
+    footer_rows = _FOOTER_ROWS if reading.options.skip_footer is None else reading.options.skip_footer
+    held, released, empty = None, 0, 0
+
+    def release(rows: pl.DataFrame) -> pl.DataFrame:
+        if (index := first_true(rows[LENGTH] != len(cells))) is not None:
+            raise _ragged(rows[LINE][index], rows[LENGTH][index], len(cells), released + index + 1)
+        return rows.select(cells).rename(dict(zip(cells, names, strict=True)))
+
+    for block in blocks:
+        rows = block.rows
+        if not reading.options.keep_empty and rows["0"].str.strip_chars(BLANKS).fill_null("").eq("").any():
+            rows = rows.filter(holds_any | (pl.col(LENGTH) > len(cells)))
+        empty += block.blank_lines + block.rows.height - rows.height
+        reading.limits.check_shape(max(empty - _SHEET_ROWS, 0), len(cells) - 1)
+        if held is not None and held.height > footer_rows and rows.height:
+            ready, held = held.head(held.height - footer_rows), held.tail(footer_rows)
+            yield release(ready)
+            released += ready.height
+        held = rows if held is None else pl.concat([held, rows])
+    if empty:
+        reading.note("empty_rows", f"Skipped {counted(empty, 'empty row')}.", option="keep_empty")
+    if held is not None:
+        yield release(held.head(held.height - _footer_length(reading, held, cells)))
+
+
+def _with_numbered_gaps(reading: Reading, names: list[str]) -> list[str]:
+    taken = {name.casefold() for name in names}
+    numbered = list(names)
+    for index in (index for index, name in enumerate(names) if not name):
+        stand_in = f"column_{index + 1}"
+        numbered[index] = stand_in + "_" * (stand_in in taken)
+        reading.unnamed.add(numbered[index])
+    return numbered
+
+
+def _footer_length(reading: Reading, rows: pl.DataFrame, cells: list[str]) -> int:
+    length = reading.options.skip_footer
+    if length is None:
+        length = 0
+        while length < min(_FOOTER_ROWS, rows.height - 1) and _ends_in_footer(rows.head(rows.height - length), cells):
+            length += 1
+    if length := min(length, rows.height):
+        message = f"Skipped {counted(length, 'row')} from line {rows[LINE][-length]} on, as totals or a footer."
+        reading.note("footer", message, option="skip_footer")
+    return length
+
+
+def _ends_in_footer(rows: pl.DataFrame, cells: list[str]) -> bool:
+    last = {name: text for name in cells if (text := (rows[name][-1] or "").strip(BLANKS))}
+    if not last:
+        return False
+    (column, word), *others = last.items()
+    if not others and _SIGN_OFF.fullmatch(word):
+        return True
+    return bool(
+        _TOTAL.fullmatch(word)
+        and others
+        and all(is_number(text) or means_missing(text) for _, text in others)
+        and (rows[column].str.strip_chars(BLANKS) == word).sum() == 1
+    )
+
+
+def _ragged(line: int, length: int, width: int, row: int) -> InputError:
+    remedy = "Put quotes around cells that hold the separator" if length > width else "Fill in the missing separators"
+    message = (
+        f"The rows are ragged: line {line} has {counted(length, 'cell')}, but the table has {width}. "
+        f"{remedy}, or set the option separator, skip_rows or skip_footer."
+    )
+    return InputError("ragged_row", message, row=row)

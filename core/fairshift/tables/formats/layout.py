@@ -1,0 +1,195 @@
+"""Where the table lies among the first lines of a CSV file or a sheet: title, header, units, data."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fairshift.errors import InputError
+from fairshift.tables.cells import BLANKS, means_missing
+from fairshift.tables.dates import TIME_OF_DAY, parse_date
+from fairshift.tables.names import column_key
+from fairshift.tables.numbers import is_number
+from fairshift.tables.reading import Reading, counted, no_rows
+
+HEAD_ROWS = 120
+_TITLE_ROWS = 60
+_WITNESSES = 20  # the rows below a row that tell what its columns hold
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+
+
+class Row(NamedTuple):
+    line: int
+    """The line on which the row starts, from 1."""
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    """One for each cell of a row; empty for a column that has no name."""
+    first_line: int
+    """Everything above this line is title, header or units."""
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    """The length of row that holds most of the cells, so that a long title cannot outvote a short table."""
+    counts = Counter(len(cells) for cells in rows if any(cells))
+    return max(counts, key=lambda width: (width * counts[width], width), default=0)
+
+
+def find_layout(reading: Reading, head: list[Row]) -> Layout:
+    """`head` is the first rows that are not empty, after `skip_rows`."""
+    options = reading.options
+    rows = [Row(line, [cell.strip(BLANKS) for cell in cells]) for line, cells in head]
+    if not rows:
+        raise no_rows()
+    if options.skip_rows is None:
+        rows = rows[_title_length(reading, rows) :]
+    if above := rows[0].line - 1:
+        reading.note("title", f"Skipped {counted(above, 'line')} above the table, as a title.", option="skip_rows")
+
+    has_header = _has_header(reading, rows)
+    data = rows[1:] if has_header else rows
+    if options.skip_after_header:
+        data = data[options.skip_after_header :]
+        skipped = counted(options.skip_after_header, "row")
+        reading.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
+    if not data:
+        raise no_rows()
+    if has_header and options.skip_after_header is None and _is_units(data):
+        message = (
+            f"Line {data[0].line} looks like units or a second header: it has words above columns of numbers. "
+            "Give skip_after_header=1 to leave it out, or skip_after_header=0 to read it as data."
+        )
+        raise InputError("units_row", message, field="skip_after_header", row=1)
+
+    names = _fitted(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
+    reading.limits.check_shape(0, len(names) - (not names[-1]))
+    if options.columns is not None:
+        names = _given_names(options.columns, names, data)
+    source = "from the option columns" if options.columns else f"on line {rows[0].line}" if has_header else "by number"
+    state = "a header" if has_header else "data"
+    reading.note("header", f"The first row of the table is {state}. Columns are named {source}.", option="header")
+    return Layout([" ".join(name.split()) for name in names], data[0].line)
+
+
+def _title_length(reading: Reading, rows: list[Row]) -> int:
+    width = usual_width([row.cells for row in rows])
+    fullest = max(row.filled for row in rows if len(row.cells) == width)
+
+    def is_title(row: Row, below: Row) -> bool:
+        set_apart = below.line > row.line + 1
+        misfit = len(row.cells) < fullest or any(row.cells[width:])
+        if row.cells[0].startswith(("#", "```")) and (misfit or row.filled == 1 < fullest):
+            return True
+        if reading.options.header is False:  # a sparse first row is then most likely data
+            return row.filled == 1 < fullest and (misfit or set_apart)
+        return misfit or row.filled <= fullest / 2 or (set_apart and row.filled < fullest)
+
+    start = 0
+    while start < min(_TITLE_ROWS, len(rows) - 1) and not _names_all_wanted(reading, rows[start]):
+        if not is_title(rows[start], rows[start + 1]):
+            break
+        start += 1
+    if start == 0 or reading.options.header is False or _names_all_wanted(reading, rows[start]):
+        return start
+    # What was skipped last may be the header itself: one with few names, or one that does not match its rows.
+    last, evidence = rows[start - 1], _header_evidence(rows[start:])
+    could_be_header = last.filled > 1 or (len(last.cells) == width and last.line + 1 == rows[start].line)
+    if could_be_header and (evidence < 0 or (evidence == 0 and last.filled > fullest / 2)):
+        return start - 1
+    return start
+
+
+def _names_all_wanted(reading: Reading, row: Row) -> bool:
+    return bool(reading.wanted and reading.wanted <= set(map(column_key, row.cells)))
+
+
+def _has_header(reading: Reading, rows: list[Row]) -> bool:
+    options = reading.options
+    if options.header is not None:
+        return options.header
+    if _names_all_wanted(reading, rows[0]):
+        return True
+    evidence = _header_evidence(rows)
+    if options.columns is not None:
+        repeats = list(map(column_key, options.columns)) == list(map(column_key, rows[0].cells))
+        if repeats or evidence:
+            return repeats or evidence > 0
+        message = "The first row could be a header or data. Beside columns, give header=true or header=false."
+        raise InputError("missing_header", message, field="header")
+    if evidence < 0:
+        message = (
+            f"The first row looks like data, not like a header (line {rows[0].line}). Give header=false and the "
+            "names with columns=a,b,c, or header=true if it does hold the names."
+        )
+        raise InputError("missing_header", message, field="header")
+    return True
+
+
+def _header_evidence(rows: list[Row]) -> int:
+    """Positive if the first row looks like names for the rows below it, negative if it looks like one of them."""
+    names = values = repeats = 0
+    for cell, below in _columns(rows):
+        if not means_missing(cell) and _holds_values(below):
+            values += _is_value(cell)
+            names += not _is_value(cell)
+        repeats += bool(cell) and cell in below
+    if names:  # years and the like may stand among the names
+        return 1 if names >= values or repeats <= values else -1
+    return -1 if values or repeats > rows[0].filled / 2 else 0
+
+
+def _is_units(data: list[Row]) -> bool:
+    units = 0
+    for cell, below in _columns(data):
+        if not cell:
+            continue
+        if _holds_values(below) and not _is_value(cell) and (cell == "-" or not means_missing(cell)):
+            units += 1
+        elif not _BRACKETED.fullmatch(cell):
+            return False
+    return units >= 2
+
+
+def _columns(rows: list[Row]) -> list[tuple[str, list[str]]]:
+    """Each cell of the first row, with the cells below it."""
+    below = [row.cells for row in rows[1 : _WITNESSES + 1]]
+    return [(cell, [cells[i] for cells in below if i < len(cells)]) for i, cell in enumerate(rows[0].cells)]
+
+
+def _holds_values(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not means_missing(cell)]
+    return sum(map(_is_value, present)) > 0.8 * len(present)
+
+
+def _is_value(cell: str) -> bool:
+    day = re.sub(TIME_OF_DAY, "", cell)
+    return is_number(cell) or parse_date(day, "dmy") is not None or parse_date(day, "mdy") is not None
+
+
+def _fitted(names: list[str], data: list[Row]) -> list[str]:
+    """The header, allowing for a separator at the end of it alone, or at the end of every data row alone."""
+    width = usual_width([row.cells for row in data])
+    if width < len(names) and not any(names[width:]):
+        return names[:width]
+    spare = len(data) > 1 and not any(cell for row in data for cell in row.cells[len(names) :])
+    return [*names, ""] if spare and width == len(names) + 1 else names
+
+
+def _given_names(given: list[str], names: list[str], data: list[Row]) -> list[str]:
+    given = [name.strip(BLANKS) for name in given]
+    # Columns that are empty and unnamed, such as a sheet's margin, need no name.
+    used = [i for i, name in enumerate(names) if name or any(i < len(row.cells) and row.cells[i] for row in data)]
+    if len(given) == len(names):
+        return given
+    if len(given) == len(used):
+        by_position = dict(zip(used, given, strict=True))
+        return [by_position.get(index, "") for index in range(len(names))]
+    message = f"The option columns has {counted(len(given), 'name')}, but the table has {len(names)}. Name each one."
+    raise InputError("invalid_option", message, field="columns")

@@ -1,0 +1,59 @@
+"""Parquet."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fairshift.tables.cells import is_text, unsupported_column
+from fairshift.tables.formats.parquet_size import check_parquet
+from fairshift.tables.formats.streams import unpacked
+from fairshift.tables.names import column_key
+from fairshift.tables.reading import Reading, native_faults
+
+_BATCH_CELLS = 1_000_000
+_PANDAS_INDEX = "__index_level_"
+
+
+def parquet_batches(reading: Reading) -> Iterator[pl.DataFrame]:
+    with unpacked(reading.path) as path:
+        check_parquet(path, reading.limits)
+        with native_faults("Parquet", OSError, UnicodeError):
+            scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+            schema = scan.collect_schema()
+            usable = [name for name, dtype in schema.items() if _is_usable(reading, name, dtype)]
+            names = reading.distinct_names([" ".join(name.split()) for name in usable])
+            scan = scan.select(
+                pl.nth(schema.names().index(old)).alias(new) for old, new in zip(usable, names, strict=True)
+            )
+            text_bytes = 0
+            for batch in scan.collect_batches(chunk_size=_BATCH_CELLS // max(len(names), 1) + 1):
+                batch = pl.DataFrame({column.name: _plain(column) for column in batch})
+                # Cells share one copy of a repeated text until they are worked on, so this is measured in time.
+                text_bytes += sum(_text_bytes(column) for column in batch if is_text(column))
+                reading.limits.check_bytes(text_bytes)
+                yield batch
+
+
+def _is_usable(reading: Reading, name: str, dtype: pl.DataType) -> bool:
+    if name.startswith(_PANDAS_INDEX):
+        reading.note("left_out", f"Left out {name!r}, the row index that pandas wrote.", column=name)
+        return False
+    if dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
+        return True
+    if reading.wanted and column_key(name) in reading.wanted:
+        raise unsupported_column(name)
+    reading.note("left_out", f"Left out {name!r}, which holds lists, objects or bytes.", column=name)
+    return False
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Through text, a 32-bit 0.1 or a decimal becomes the number that a CSV file would give."""
+    if column.dtype.is_decimal() or (column.dtype.is_float() and column.dtype != pl.Float64):
+        text = column.cast(pl.String)
+        return text if getattr(column.dtype, "scale", None) == 0 else text.cast(pl.Float64)
+    return column
+
+
+def _text_bytes(column: pl.Series) -> int:
+    lengths = column.str.len_bytes() if column.dtype == pl.String else column.cat.len_bytes()
+    return int(lengths.cast(pl.Int64).sum())

@@ -1,0 +1,72 @@
+"""A sheet of an xlsx workbook."""
+
+from collections.abc import Callable, Iterator
+
+import fastexcel
+import polars as pl
+
+from fairshift.errors import InputError, did_you_mean
+from fairshift.tables.cells import BLANKS
+from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
+from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
+from fairshift.tables.formats.streams import unpacked
+from fairshift.tables.formats.workbook_size import check_workbook
+from fairshift.tables.numbers import exact_text
+from fairshift.tables.reading import Reading, native_faults, no_rows
+
+
+def xlsx_batches(reading: Reading) -> Callable[[], Iterator[pl.DataFrame]]:
+    """The sheet is loaded once, whole; the function returned gives it as one batch."""
+    with unpacked(reading.path) as path:
+        check_workbook(path, reading.limits)
+        with native_faults("xlsx", fastexcel.FastExcelError):
+            cells, numbers = _load(reading, fastexcel.read_excel(path))
+    cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
+    text = pl.col(pl.String)
+    filled = cells.slice(reading.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
+    head = filled.head(HEAD_ROWS).select(LINE, text.fill_null(""))
+    layout = find_layout(reading, [Row(line, values) for line, *values in head.iter_rows()])
+    body = Block(cells.slice(layout.first_line - 1))
+    frame = pl.concat(data_rows(reading, layout, [body]))
+    # A column of true numbers is not up to any decimal mark.
+    numbers = numbers.slice(layout.first_line - 1)
+    frame = frame.with_columns(
+        column.cast(pl.Float64)
+        for index, column in enumerate(frame)
+        if column.count() and body.rows[str(index)].filter(~numbers[str(index)]).count() == 0
+    )
+    return lambda: iter([frame])
+
+
+def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Every cell of the chosen sheet as text, and which of them are true numbers."""
+    for name in _candidates(book.sheet_names, reading.options.sheet):
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.height and (sheet.visible == "visible" or reading.options.sheet):
+            break
+    else:
+        raise no_rows()
+    others = ", ".join(repr(other) for other in book.sheet_names if other != name)
+    reading.note("sheet", f"Read the sheet {name!r}{f', and not {others}' if others else ''}.", option="sheet")
+    # The loader gives one type to a column. As text it rounds to nine decimals; as floats it also parses text; as
+    # truth values it leaves out text and dates. Together the three tell what each cell is.
+    texts = sheet.to_polars()
+    floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    truths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+    cells, numbers = {}, {}
+    for index, (text, number, truth) in enumerate(zip(texts, floats, truths, strict=True)):
+        is_number = truth.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(True)
+        text = text.str.replace(r"^1899-12-31 ([0-9:.]+)$|^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "${1}${2}")
+        cells[str(index)] = exact_text(number).zip_with(is_number, text)
+        numbers[str(index)] = is_number
+    return pl.DataFrame(cells), pl.DataFrame(numbers)
+
+
+def _candidates(names: list[str], wanted: str | None) -> list[str]:
+    if wanted is None:
+        return names
+    by_name = [name for name in names if name.casefold() == wanted.casefold()]
+    if found := by_name or [name for number, name in enumerate(names, 1) if str(number) == wanted]:
+        return found
+    message = f"There is no sheet {wanted!r}; the workbook has {', '.join(map(repr, names))}."
+    raise InputError("invalid_option", message + did_you_mean(wanted, names), field="sheet")

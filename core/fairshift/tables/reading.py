@@ -1,0 +1,83 @@
+"""One reading of one file: what was asked for, and what has been decided so far."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from fairshift.errors import InputError
+from fairshift.tables.names import column_key
+from fairshift.tables.options import Limits, ReadOptions
+from fairshift.tables.table import Note
+
+
+@dataclass
+class Reading:
+    path: Path
+    options: ReadOptions
+    limits: Limits
+    wanted: frozenset[str] | None = None
+    """The keys of the only columns that matter, if a model's schema says so."""
+    point_is_usual: bool = True
+    """Whether files of this kind are written with a decimal point, so that 1.234 needs no second look."""
+    unnamed: set[str] = field(default_factory=set)
+    """The stand-in names of columns that have none in the file."""
+    names_vary: bool = False
+    """Whether a later batch may bring a column that the first lacks, as JSON records may."""
+    notes: dict[tuple[str, str | None], Note] = field(default_factory=dict)
+
+    def note(self, code: str, message: str, *, option: str | None = None, column: str | None = None) -> None:
+        """Record a decision, once however often the file is gone through."""
+        self.notes[code, column] = Note(code=code, message=message, column=column, option=option)
+
+    def wants(self, name: str) -> bool:
+        return self.wanted is None or column_key(name) in self.wanted
+
+    def distinct_names(self, names: list[str]) -> list[str]:
+        """Refuse names that differ in case at most, unless nobody wants them: those are numbered."""
+        seen: Counter[str] = Counter()
+        distinct = []
+        for name in names:
+            seen[name.casefold()] += 1
+            count = seen[name.casefold()]
+            if count > 1 and self.wants(name):
+                raise duplicate_column(name)
+            distinct.append(name if count == 1 else f"{name}\0{count}")
+        return distinct
+
+
+def duplicate_column(name: str) -> InputError:
+    message = f"The column name {name!r} is a duplicate: two columns have it. Rename or remove one of them."
+    return InputError("duplicate_column", message, field=name)
+
+
+def damaged(kind: str) -> InputError:
+    return InputError("unreadable_file", f"The {kind} file is damaged or cut short. Export it again.")
+
+
+@contextmanager
+def native_faults(kind: str, *errors: type[Exception]) -> Iterator[None]:
+    """Report whatever a native parser raises, a panic included, as a damaged file. Its message may hold cells."""
+    try:
+        yield
+    except BaseException as error:
+        # Each Rust extension has a PanicException class of its own.
+        if isinstance(error, (*errors, pl.exceptions.PolarsError)) or type(error).__name__ == "PanicException":
+            raise damaged(kind) from None
+        raise
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def not_a_table(what: str) -> InputError:
+    message = f"The file is {what}, not a table that can be read. Save the table as CSV, xlsx, Parquet or JSON."
+    return InputError("unsupported_format", message, field="format")
+
+
+def no_rows() -> InputError:
+    return InputError("no_rows", "The file has no data rows: it is empty or a header alone. Give at least one row.")
