@@ -78,7 +78,6 @@ def upgrade() -> None:
         sa.Column("fraction", sa.Double(), nullable=False),
         sa.Column("attempts", sa.BigInteger(), nullable=False),
         sa.Column("failures", sa.BigInteger(), nullable=False),
-        sa.Column("worker_id", sa.Text(), nullable=True),
         sa.Column("spec", sa.JSON(), nullable=False),
         sa.Column("error", sa.JSON(), nullable=True),
         sa.Column("model_id", sa.Text(), nullable=True),

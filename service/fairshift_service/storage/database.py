@@ -2,6 +2,7 @@
 
 import logging
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +64,12 @@ class Database:
                 # SQLite ignores FOR UPDATE. Taking its one write lock first gives the same safety.
                 session.execute(text("BEGIN IMMEDIATE"))
             yield session
+
+    def lock(self, session: Session, name: str) -> None:
+        """Wait for every other write that has taken this lock, and hold it until `session` ends."""
+        if not self.is_sqlite:
+            key = zlib.crc32(f"fairshift {name}".encode())
+            session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": key})
 
     def ping(self) -> None:
         """Raise StorageUnavailableError unless the database answers."""

@@ -9,13 +9,10 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from dbos import DBOS
-from sqlalchemy import text
 
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
 
 logger = logging.getLogger(__name__)
-
-_LOCK = int.from_bytes(b"fairshft")
 
 
 class NewerSchemaError(Exception):
@@ -51,8 +48,7 @@ def _upgrade(database: Database) -> None:
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with database.write() as session:
-        if not database.is_sqlite:
-            session.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _LOCK})
+        database.lock(session, "migration")
         revision = MigrationContext.configure(session.connection()).get_current_revision()
         if revision is not None and revision not in known:
             raise NewerSchemaError(

@@ -98,7 +98,6 @@ class JobRow(Base):
     """How often a run has started. A run may write to this row only while its own number stands here."""
     failures: Mapped[int] = mapped_column(default=0)
     """Attempts that ended in a crash or the loss of their worker; an orderly shutdown is not one."""
-    worker_id: Mapped[str | None]
     spec: Mapped[Json]
     """The resolved options, with the ids under `train`, `population` and `test`."""
     error: Mapped[Json | None]

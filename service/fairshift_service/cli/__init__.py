@@ -1,0 +1,21 @@
+"""The `fairshift` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import typer
+
+from fairshift_service.cli.predict import predict
+from fairshift_service.cli.serve import serve
+from fairshift_service.cli.train import train
+from fairshift_service.cli.worker import worker
+
+
+def main() -> None:
+    app = typer.Typer(
+        name="fairshift",
+        help="Train classifiers that stay fair on the population although their training data was a biased sample.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they can show local variables, and so people's data
+    )
+    for command in (serve, worker, train, predict):
+        app.command()(command)
+    app(prog_name="fairshift")

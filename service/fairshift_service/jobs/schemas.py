@@ -1,0 +1,93 @@
+"""A job as clients send and see it."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field
+
+from fairshift.report import Record
+from fairshift.spec import Spec
+from fairshift_service.storage.tables import JobRow
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE = ("queued", "running")
+TABLES = ("train", "population", "test")
+
+EXAMPLE_OPTIONS: dict[str, Any] = {"label": "repaid", "positive_label": "yes", "protected": ["sex"]}
+_EXAMPLE_SPEC = {"train": "ds_0066f2a41c9e807d3b1a90c4", "population": "ds_0066f2a41d5b12e08f6c2a71", **EXAMPLE_OPTIONS}
+
+
+class JobSpec(Spec):
+    """What to train, and on which data sets. An option that the chosen algorithm would not read is an error."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE_SPEC]})
+
+    train: str = Field(min_length=1)
+    """The id of the labelled rows, which may be a biased sample."""
+    population: str | None = Field(default=None, min_length=1)
+    """The id of rows of the population. Their label is never read."""
+    test: str | None = Field(default=None, min_length=1)
+    """The id of labelled rows to evaluate on. The model never depends on them."""
+
+    @property
+    def dataset_ids(self) -> dict[str, str]:
+        return {table: getattr(self, table) for table in TABLES if getattr(self, table) is not None}
+
+    @property
+    def options(self) -> Spec:
+        """The library's part of the spec."""
+        return Spec.parse(self.model_dump(exclude=set(TABLES), exclude_unset=True))
+
+
+class Progress(Record):
+    stage: str
+    """What the job is doing, for people to read."""
+    fraction: float = Field(ge=0, le=1)
+
+
+class JobError(Record):
+    code: str
+    """`time_limit`, `memory_limit`, `crashed`, `worker_lost`, `internal_error`, or the code of an input error."""
+    message: str
+    field: str | None = None
+    row: int | None = None
+
+
+class Job(Record):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "id": "job_0066f2a41e07c4519be2d038",
+                    "status": "running",
+                    "progress": {"stage": "fitting", "fraction": 0.4},
+                    "attempts": 1,
+                    "model_id": None,
+                    "error": None,
+                    "spec": _EXAMPLE_SPEC | {"algorithm": "rflearn1", "tolerance": 0.05},
+                    "created_at": "2027-01-04T09:30:00Z",
+                    "started_at": "2027-01-04T09:30:00.1Z",
+                    "finished_at": None,
+                }
+            ]
+        }
+    )
+
+    id: str
+    status: JobStatus
+    progress: Progress
+    attempts: int
+    """How often training has started. It starts again after a crash or the loss of a worker."""
+    model_id: str | None
+    """Set once the job has succeeded, and until the model is deleted."""
+    error: JobError | None
+    spec: dict[str, Any]
+    """As resolved, with every default. Posting it again trains the same model."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, row: JobRow) -> Self:
+        stored = {name: getattr(row, name) for name in cls.model_fields if name != "progress"}
+        return cls(progress=Progress(stage=row.stage, fraction=row.fraction), **stored)

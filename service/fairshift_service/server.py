@@ -1,0 +1,124 @@
+"""The processes of `fairshift serve`: this one answers requests, and keeps workers and further API processes alive."""
+
+import logging
+import os
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import FrameType
+
+import uvicorn
+
+from fairshift_service.processes import GRACE_SECONDS, end_with_parent, kill_family, on_stop_signal, spawn
+from fairshift_service.settings import Settings
+from fairshift_service.storage.database import Database
+from fairshift_service.web.logs import configure_logging
+
+logger = logging.getLogger(__name__)
+
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # read when prometheus_client is first imported
+_DRAIN_SECONDS = 8  # for requests in hand; within the ten seconds that Docker allows
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, or it would reuse connections that we are closing
+
+
+def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> None:
+    helpers = [partial(_work, settings)] * settings.workers
+    helpers += [partial(_answer, settings, listener)] * (settings.api_processes - 1)
+    with _shared_metrics(settings), _kept_alive(helpers):
+        server = _Server(settings)
+        url = _url(listener)
+        print(f"fairshift is serving on {url} (API docs: {url}/docs)", flush=True)
+        if demo:
+            from fairshift_service.demo import show_demo
+
+            threading.Thread(target=show_demo, args=(server.jobs, server.app.state.datasets, url), daemon=True).start()
+        server.run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, settings: Settings) -> None:
+        # Imported here, so that a worker, which starts from this module, loads no routes.
+        from fairshift_service.app import create_app
+        from fairshift_service.jobs.service import Jobs
+
+        database = Database(settings.url)
+        self.jobs = Jobs(settings, database)
+        self.app = create_app(settings, database, self.jobs)
+        super().__init__(
+            uvicorn.Config(
+                self.app,
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=_DRAIN_SECONDS,
+            )
+        )
+        # uvicorn raises its signal again once it has drained, which would otherwise end us before our children.
+        on_stop_signal(lambda: setattr(self, "should_exit", True))
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.jobs.draining = True
+        super().handle_exit(sig, frame)
+
+
+def _work(settings: Settings) -> None:
+    from fairshift_service.worker.main import run_worker
+
+    run_worker(settings)
+
+
+def _answer(settings: Settings, listener: socket.socket) -> None:
+    end_with_parent(gracefully=True)
+    configure_logging(settings.log_level)
+    _Server(settings).run([listener])
+
+
+@contextmanager
+def _shared_metrics(settings: Settings) -> Iterator[None]:
+    """Several API processes count in one folder, so that whichever is scraped gives the sum."""
+    if settings.api_processes == 1 or _METRICS_FOLDER in os.environ:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="fairshift-metrics-", dir=settings.temp_dir) as folder:
+        os.environ[_METRICS_FOLDER] = folder
+        yield
+
+
+@contextmanager
+def _kept_alive(targets: list[partial[None]]) -> Iterator[None]:
+    processes = [spawn(target) for target in targets]
+    stop = threading.Event()
+
+    def restart_the_dead() -> None:
+        while not stop.wait(1):
+            for index, process in enumerate(processes):
+                # One that exited cleanly was told to stop, most likely along with us.
+                if process.exitcode not in (None, 0):
+                    logger.error("a process died and is replaced", extra={"pid": process.pid, "exit": process.exitcode})
+                    processes[index] = spawn(targets[index])
+
+    keeper = threading.Thread(target=restart_the_dead, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        keeper.join()
+        for process in processes:
+            process.terminate()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for process in processes:
+            process.join(max(deadline - time.monotonic(), 0))
+            if process.is_alive():
+                kill_family(process.pid)
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,111 @@
+"""The worker process."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from dbos import DBOS, WorkflowSerializationFormat
+
+from fairshift_service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, queue_client
+from fairshift_service.processes import end_with_parent, on_stop_signal
+from fairshift_service.settings import Settings
+from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
+from fairshift_service.web.logs import configure_logging
+from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat, new_worker_id
+from fairshift_service.worker.patience import patiently
+from fairshift_service.worker.recovery import clear_ended, recover_orphans
+from fairshift_service.worker.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+_QUEUE_POLL_SECONDS = 0.1
+_RECOVERY_SECONDS = 1.0
+_STOP_SECONDS = 4  # twice this is within the ten seconds that Docker allows
+
+
+def run_worker(settings: Settings) -> NoReturn:
+    """Work on a migrated database until SIGTERM or SIGINT, then hand back the job in hand and end the process."""
+    stop = threading.Event()
+    on_stop_signal(lambda: threading.Thread(target=stop.set).start())  # a handler must not take the event's lock
+    end_with_parent(gracefully=True)
+    configure_logging(settings.log_level)
+    database = Database(settings.url)
+    worker_id = new_worker_id()
+    supervisor = Supervisor(settings, database)
+    heartbeat = Heartbeat(database, worker_id)
+    broken = threading.Event()
+
+    def work() -> None:
+        try:
+            patiently(heartbeat.beat)
+            interval = settings.worker_timeout_seconds / BEATS_PER_TIMEOUT
+            _in_background(lambda: _repeat(heartbeat.beat, interval, stop))
+            _listen(database, supervisor, worker_id)
+            logger.info("worker ready", extra={"worker_id": worker_id, "pid": os.getpid()})
+            queue = queue_client(database)
+            _in_background(lambda: _repeat(lambda: clear_ended(database, queue), _RECOVERY_SECONDS, stop))
+            _repeat(lambda: recover_orphans(database, queue, worker_id), _RECOVERY_SECONDS, stop)
+        except Exception:
+            logger.exception("the worker could not start")
+            broken.set()
+            stop.set()
+
+    def leave() -> None:
+        with suppress(StorageUnavailableError):
+            heartbeat.leave()
+
+    # DBOS's calls block while the database is away, and the main thread must stay free to stop.
+    _in_background(work)
+    stop.wait()
+    supervisor.stop(_STOP_SECONDS)
+    _in_background(leave).join(_STOP_SECONDS)
+    logger.info("worker stopped", extra={"worker_id": worker_id})
+    os._exit(int(broken.is_set()))  # an ordinary exit would wait for the workflow that `_listen` leaves unfinished
+
+
+def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
+    # With a handler in place, DBOS adds none of its own and its records reach ours.
+    logging.getLogger("dbos").addHandler(logging.NullHandler())
+    DBOS(
+        config={
+            "name": APPLICATION,
+            "application_version": VERSION,
+            "executor_id": worker_id,
+            "system_database_url": database.url.render_as_string(hide_password=False),
+            "system_database_engine": database.engine,
+            "run_migrations": False,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+    )
+
+    # The job's row counts the attempts, since DBOS cannot tell a crash from a deployment.
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None, serialization_type=WorkflowSerializationFormat.PORTABLE)
+    def train(job_id: str) -> None:
+        if not supervisor.run(job_id):
+            threading.Event().wait()  # left unfinished, the entry keeps its place in the queue
+
+    DBOS.launch()
+    DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
+
+
+def _repeat(chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            with unavailable_as_error():
+                chore()
+        except StorageUnavailableError as error:
+            logger.warning("waiting for the database: %s", error)
+        except Exception:
+            logger.exception("a periodic task failed, and will run again")
+        time.sleep(seconds)
+
+
+def _in_background(target: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=target, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,102 @@
+"""Real servers with real workers, on SQLite and on PostgreSQL.
+
+`client` is shared by all tests, so its lists hold their objects too. `deployment` is a fresh database, for tests that
+need their own settings or that stop processes. The `sqlite_` twins are for tests to which the database is irrelevant.
+"""
+
+import os
+
+import pytest
+
+from tests.service.deployments import Deployment
+from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
+from tests.service.postgres import Postgres, find_binaries
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if (binaries := find_binaries()) is None:
+        reason = "PostgreSQL is not installed (no initdb in /usr/lib/postgresql or on PATH)."
+        (pytest.fail if os.environ.get("FAIRSHIFT_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
+    server = Postgres(binaries)
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def deployment(request, backend):
+    return request.getfixturevalue(f"{backend}_deployment")
+
+
+@pytest.fixture
+def sqlite_deployment(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("sqlite")) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def postgresql_deployment(tmp_path_factory, postgres):
+    with Deployment(tmp_path_factory.mktemp("postgresql"), postgres.new_database()) as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="session")
+def sqlite_shared(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("shared-sqlite")) as deployment:
+        deployment.serve()
+        yield deployment
+
+
+@pytest.fixture(scope="session")
+def postgresql_shared(tmp_path_factory, postgres):
+    with Deployment(tmp_path_factory.mktemp("shared-postgresql"), postgres.new_database()) as deployment:
+        deployment.serve()
+        yield deployment
+
+
+@pytest.fixture
+def shared(request, backend):
+    """The deployment behind `client`."""
+    return request.getfixturevalue(f"{backend}_shared")
+
+
+@pytest.fixture
+def server(shared):
+    """The process behind `client`."""
+    return shared.processes[0]
+
+
+@pytest.fixture
+def client(server):
+    return server.client
+
+
+@pytest.fixture(scope="session")
+def sqlite_client(sqlite_shared):
+    return sqlite_shared.processes[0].client
+
+
+@pytest.fixture(scope="session")
+def sqlite_trained(sqlite_client):
+    return _train(sqlite_client)
+
+
+@pytest.fixture(scope="session")
+def postgresql_trained(postgresql_shared):
+    return _train(postgresql_shared.processes[0].client)
+
+
+@pytest.fixture
+def trained(request, backend):
+    """A finished RFLearn1 job on `applicants()`, on `client`'s server. It is shared, so delete nothing of it."""
+    return request.getfixturevalue(f"{backend}_trained")
+
+
+def _train(client):
+    spec = upload_applicants(client) | {"test": upload(client, applicants().test), "test_is_population": True}
+    return finish(client, submit(client, **spec))

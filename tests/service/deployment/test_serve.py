@@ -1,0 +1,111 @@
+"""`fairshift serve` as a command: what it refuses, what it prints and how it stops."""
+
+import re
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from fairshift_service.settings import Settings
+from tests.service.deployments import until
+from tests.service.helpers import ids, submit, upload_applicants
+from tests.service.midjob import until_gone
+
+
+def refusal(process):
+    assert process.popen.wait(120) == 1
+    assert "Traceback" not in process.log()
+    return process.log()
+
+
+def test_beyond_loopback_needs_keys_or_leave(sqlite_deployment):
+    # On a port that is taken, so that getting past the guard shows without opening one to the network.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = ("--host", "0.0.0.0", "--port", str(taken.getsockname()[1]))
+        bare = sqlite_deployment.serve(*flags)
+        allowed = [sqlite_deployment.serve(*flags, "--allow-no-keys"), sqlite_deployment.serve(*flags, api_keys="k")]
+
+        assert "Set FAIRSHIFT_API_KEYS" in refusal(bare)
+        for process in allowed:
+            assert "Cannot listen on 0.0.0.0" in refusal(process)
+    assert not sqlite_deployment.data_dir.exists()
+
+
+def test_a_wrong_setting_is_named_and_its_value_is_not_shown(sqlite_deployment):
+    message = refusal(sqlite_deployment.serve(database_url="mysql://user:secret@127.0.0.1/loans"))
+
+    assert message.startswith("Error: FAIRSHIFT_DATABASE_URL: give postgresql://")
+    assert "secret" not in message
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg"])
+def test_the_usual_postgresql_urls_are_taken(scheme):
+    rest = "://u:p%40ss@127.0.0.1:5432/db?sslmode=require"
+    assert Settings(database_url=scheme + rest).url == "postgresql+psycopg" + rest
+
+
+def test_a_data_folder_may_have_any_name(sqlite_deployment):
+    folder = sqlite_deployment.folder / "my data? 100%41 #é"
+    client = sqlite_deployment.serve("--data-dir", str(folder), workers=0).client
+
+    submit(client, **upload_applicants(client))
+
+    assert (folder / "fairshift.db").exists()
+    assert {path.suffix for path in sqlite_deployment.folder.iterdir() if path != folder} == {".log"}
+
+
+def test_the_api_starts_without_scikit_learn():
+    code = "import sys, fairshift_service.cli, fairshift_service.server, fairshift_service.app; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"sklearn", "lightgbm", "matplotlib"} & set(modules)
+
+
+def test_api_processes_share_the_port_and_sigterm_answers_who_waits(sqlite_deployment):
+    server = sqlite_deployment.serve("--api-processes", "2", "--workers", "0")
+    job = submit(server.client, **upload_applicants(server.client))
+    first = psutil.Process(server.pid)
+
+    first.suspend()
+    assert httpx.get(f"{server.url}/jobs/{job['id']}", timeout=120, trust_env=False).json() == job
+    first.resume()
+
+    family = server.family()
+    before = sum(sum(process.num_ctx_switches()) for process in family)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(server.client.get, f"/jobs/{job['id']}", params={"wait": 100})
+        until(lambda: sum(sum(process.num_ctx_switches()) for process in family) > before + 100, "the wait to begin")
+        assert server.stop() == 0
+        assert waiting.result().json() == job
+    until_gone(family)
+
+
+def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
+    server = sqlite_deployment.serve("--demo")
+    url = server.wait_for(r"Report: (\S+)/report.html")[1]
+
+    lines = re.findall(r"^  (\S.*?) +accuracy (\S+) +true risk difference (\S+)$", server.log(), re.MULTILINE)
+    report = server.client.get(f"{url}/report").json()
+    blocks = [
+        report["baselines"]["unconstrained"]["test"],
+        report["baselines"]["fair_on_train"]["test"],
+        report["test"],
+    ]
+    assert [line[0] for line in lines] == ["Plain model", "Made fair on its training rows", "RFLearn1"]
+    assert [line[1:] for line in lines] == [(f"{b['accuracy']:.3f}", f"{b['risk_difference']:.3f}") for b in blocks]
+    assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, True]
+    stored = ids(server.client, "/datasets"), ids(server.client, "/jobs")
+    assert server.stop() == 0
+
+    again = sqlite_deployment.serve("--demo", workers=0)
+    assert Path(again.wait_for(r"Report: (\S+)/report.html")[1]).name == Path(url).name
+    assert (ids(again.client, "/datasets"), ids(again.client, "/jobs")) == stored
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in manual] == []
