@@ -45,7 +45,7 @@ def typed_frame(reading: Reading, columns: list[pl.Series]) -> pl.DataFrame:
             column = _categories(reading, column, declared=name in declared)
         cleaned[name] = column = _narrowed(column)
         kind = f"is read as a {column_type(column)}" if column.count() else "is empty"
-        reading.note("type", f"{name!r} {kind}.", column=name, option="types")
+        reading.note("type", f"{name!r} {kind}.", column=name, option="types", routine=True)
     return pl.DataFrame(cleaned)
 
 

@@ -13,7 +13,7 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import cell_error, first_true, is_missing
 from fairshift.tables.dates import NOT_A_DATE, parse_dates
-from fairshift.tables.numbers import NOT_A_NUMBER, parse_numbers
+from fairshift.tables.numbers import NOT_A_NUMBER, parse_numbers, read_plain
 from fairshift.tables.reading import Reading
 
 Kind = Literal["number", "date"]
@@ -67,8 +67,8 @@ class Survey:
 
     def add(self, text: pl.Series, first_row: int = 1) -> None:
         """Look at more cells, as trimmed text."""
-        if self.kind == "number" and text.cast(pl.Int64, strict=False).null_count() == text.null_count():
-            self._mark("bare", text.cast(pl.Int64).cast(pl.Float64).abs() > 1, first_row)
+        if self.kind == "number" and (plain := read_plain(text)):
+            self._add_plain(text, *plain, first_row)
             return
         one, other = (parse(text, way) for way in self.ways)
         self._mark(self.ways[0], one.is_not_null() & other.is_null(), first_row)
@@ -84,6 +84,15 @@ class Survey:
             percent = text.str.contains("[%％]")
             self._mark("percent", percent, first_row)
             self._mark("bare", ~percent & (one.fill_null(other).abs() > 1), first_row)
+
+    def _add_plain(self, text: pl.Series, mark: str, numbers: pl.Series, first_row: int) -> None:
+        """The same findings as `add`, without reading every cell a second time."""
+        two_ways = text.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$")
+        self._mark(mark, text.str.contains(mark, literal=True) & ~two_ways, first_row)
+        self._mark("two ways", two_ways, first_row)
+        if mark == ",":
+            self._mark("two ways without point", two_ways, first_row)
+        self._mark("bare", numbers.abs() > 1, first_row)
 
     def stray_error(self) -> InputError | None:
         if "stray" not in self.first:
@@ -140,6 +149,6 @@ def note_ways(reading: Reading, survey: Survey, ways: tuple[str, ...]) -> None:
     column, option = survey.column, OPTION[survey.kind]
     if survey.shown or "two ways" in survey.first:
         how = " in some cells and ".join(WAY_NAMES[way] for way in ways) + (" in others" if len(ways) > 1 else "")
-        reading.note(option, f"{column!r} was read with {how}.", column=column, option=option)
+        reading.note(option, f"{column!r} was read with {how}.", column=column, option=option, routine=len(ways) == 1)
     if "percent" in survey.first:
         reading.note("percent", f"Percentages in {column!r} were divided by 100.", column=column, option="types")

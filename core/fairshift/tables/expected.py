@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from tempfile import SpooledTemporaryFile
 
 import polars as pl
 
@@ -18,43 +19,54 @@ from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, duplicate_column
 from fairshift.tables.table import CODE, column_type
 
+_SPOOL_IN_MEMORY = 8 * 2**20
 _DTYPES = {"number": pl.Float64, "date": pl.Date}
 
 
 def expected_batches(reading: Reading, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
-    """Goes through the file twice. A late row may show how to read an early one, and whatever is wrong with the file
-    is then refused before the first batch is given out."""
+    """The model's columns wait in a temporary file until all rows have been seen. A late row may show how to read an
+    early one, and whatever is wrong with the file is then refused before the first batch is given out."""
     declared = _declared(reading, expect)
-    surveys = {c.name: new_survey(reading, c.name, c.type) for c in expect if c.type != "category"}
-    absent, first_row = list(expect), 1
+    surveys = {
+        column.name: new_survey(reading, column.name, column.type) for column in expect if column.type != "category"
+    }
+    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+        sizes, first_row = [], 1
+        for batch in _with_all_columns(reading, source, expect):
+            cells = pl.DataFrame({column.name: _cells(reading, batch, column, declared) for column in expect})
+            for name, survey in surveys.items():
+                if is_text(cells[name]):
+                    survey.add(cells[name], first_row)
+                if error := survey.stray_error():
+                    raise error
+            sizes.append(spool.write(cells.write_ipc_stream(None, compression="lz4").getbuffer()))
+            first_row += batch.height
+
+        ways = _settle(reading, source, surveys, declared)
+        spool.seek(0)
+        for size in sizes:
+            cells = pl.read_ipc_stream(spool.read(size))
+            yield pl.DataFrame({column.name: _typed(cells[column.name], column, ways) for column in expect})
+
+
+def _with_all_columns(reading: Reading, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
+    absent = list(expect)
     names: set[str] = set()
     for batch in source():
         names.update(batch.columns)
         absent = [column for column in absent if not matching_columns(batch.columns, column.name)]
         if absent and not reading.names_vary:
             break
-        for column in expect:
-            if survey := surveys.get(column.name):
-                cells = _cells(reading, batch, column, declared)
-                if is_text(cells):
-                    survey.add(cells, first_row)
-                if error := survey.stray_error():
-                    raise error
-        first_row += batch.height
+        yield batch
     if absent:
         raise _absent(absent, sorted(name for name in names if not reading.wants(name)), len(absent) < len(expect))
 
-    ways = _settle(reading, source, surveys, declared)
-    for batch in source():
-        columns = {}
-        for column in expect:
-            cells = _cells(reading, batch, column, declared)
-            if column.type == "category":
-                columns[column.name] = _known_spelling(as_categories(cells), column.categories or [])
-            else:
-                values = convert(cells, ways[column.name]) if is_text(cells) else cells
-                columns[column.name] = values.cast(_DTYPES[column.type])
-        yield pl.DataFrame(columns, height=batch.height)
+
+def _typed(cells: pl.Series, column: InputColumn, ways: dict[str, tuple[str, ...]]) -> pl.Series:
+    if column.type != "category":
+        return (convert(cells, ways[column.name]) if is_text(cells) else cells).cast(_DTYPES[column.type])
+    # A column with no known categories is only passed through, as an identifier is.
+    return cells if column.categories is None else _known_spelling(as_categories(cells), column.categories)
 
 
 def _declared(reading: Reading, expect: Sequence[InputColumn]) -> dict[str, ColumnType]:
@@ -74,7 +86,10 @@ def _cells(reading: Reading, batch: pl.DataFrame, column: InputColumn, declared:
         raise duplicate_column(column.name)
     if not found:
         return pl.repeat(None, batch.height, dtype=pl.String, eager=True)
-    cells = clean(reading, batch.get_column(found[0]).alias(column.name), declared.get(column.name))
+    cells = batch.get_column(found[0]).alias(column.name)
+    if column.type == "category" and not is_text(cells):
+        cells = as_categories(cells)
+    cells = clean(reading, cells, declared.get(column.name))
     return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
 
 

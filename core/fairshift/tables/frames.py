@@ -61,7 +61,9 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     if any(issubclass(kind, np.generic) for kind in kinds):
         values = [_from_scalar(value) for value in values]
         kinds = set(map(type, values)) - {type(None)}
-    if float in kinds and len(kinds) > 1:
+    if kinds == {float}:
+        return pl.Series(name, values, dtype=pl.Float64)
+    if float in kinds:
         values = [None if value != value else value for value in values]
         kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
@@ -69,7 +71,7 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     if kinds == {bool}:
         return pl.Series(name, values, dtype=pl.Boolean)
     if kinds <= {int, float}:
-        largest = max((abs(value) for value in values if type(value) is int), default=0)
+        largest = max(map(abs, filter(None, values)), default=0)
         if largest < (2**63 if kinds == {int} else _EXACT_FLOATS):
             return pl.Series(name, values, dtype=pl.Int64 if kinds == {int} else pl.Float64, strict=False)
     if all(issubclass(kind, date) for kind in kinds):

@@ -14,6 +14,7 @@ from fairshift.tables.categories import as_categories
 from fairshift.tables.cells import BLANKS, cell_error, first_true, is_missing, is_text, means_missing, trimmed
 
 Mark = Literal[".", ","]
+MARKS: tuple[Mark, Mark] = (".", ",")
 
 # The patterns are written in the part of the syntax that Python and Polars share, so that one value and a whole
 # column are read by the same rules.
@@ -29,14 +30,14 @@ def _grammar(mark: str, group: str) -> str:
     grouped = "|".join(rf"[1-9][0-9]{{0,2}}(?:{sign}[0-9]{{3}})+" for sign in (group, " ", "'"))
     lakhs = rf"[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
     digits = rf"(?:(?:[0-9]+|{grouped}|{lakhs})(?:{mark}[0-9]*)?|{mark}[0-9]+)"
-    amount = rf"(?:{CURRENCY} *[+-]?{digits}|{digits}(?: *{CURRENCY}| *%|[eE][+-]?[0-9]+)?)"
+    scientific = rf"(?:[0-9]+(?:{mark}[0-9]*)?|{mark}[0-9]+)[eE][+-]?[0-9]+"
+    amount = rf"(?:{CURRENCY} *[+-]?{digits}|{digits}(?: *{CURRENCY}| *%)?|{scientific})"
     return rf"^(?:[+-]?{amount}|(?:{CURRENCY} *)?\({amount}\))$"
 
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 _ORNAMENT = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
 _TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
-_OTHER_MARK = r"^-?(?:0,[0-9]*|[0-9]*,(?:[0-9]{0,2}|[0-9]{4,}))$"  # no number here, and quick to tell
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 # A true number that must become text gains a zero, lest 1.234 be taken for a thousand and more.
@@ -51,11 +52,26 @@ def exact_text(series: pl.Series) -> pl.Series:
     return series if is_text(series) else as_categories(series).str.replace(LOOKS_GROUPED, "${0}0")
 
 
+def read_plain(text: pl.Series) -> tuple[Mark, pl.Series] | None:
+    """The quick case: a column of nothing but digits and one decimal mark, with its numbers."""
+    for mark in MARKS:
+        if _plain_numbers(text.head(100), mark).count() == text.head(100).count():
+            numbers = _plain_numbers(text, mark)
+            if numbers.is_finite().sum() == text.count():
+                return mark, numbers
+    return None
+
+
+def _plain_numbers(text: pl.Series, mark: Mark) -> pl.Series:
+    if mark == ",":
+        text = text.set(text.str.contains(".", literal=True), None).str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
 def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
     """Trimmed text as floats under one decimal mark; null where it is no finite number."""
-    plain = text if mark == "." else text.str.replace_many({",": ".", ".": ","})
-    numbers = plain.cast(pl.Float64, strict=False)
-    rest = (numbers.is_null() & ~plain.str.contains(_OTHER_MARK)).arg_true()
+    numbers = _plain_numbers(text, mark)
+    rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if len(rest):
         ornate = text.gather(rest).str.replace_many(_LOOKALIKES)
         ornate = ornate.set(~ornate.str.contains(_GRAMMAR[mark]), None)

@@ -29,9 +29,11 @@ class Reading:
     """Whether a later batch may bring a column that the first lacks, as JSON records may."""
     notes: dict[tuple[str, str | None], Note] = field(default_factory=dict)
 
-    def note(self, code: str, message: str, *, option: str | None = None, column: str | None = None) -> None:
+    def note(
+        self, code: str, message: str, *, option: str | None = None, column: str | None = None, routine: bool = False
+    ) -> None:
         """Record a decision, once however often the file is gone through."""
-        self.notes[code, column] = Note(code=code, message=message, column=column, option=option)
+        self.notes[code, column] = Note(code=code, message=message, column=column, option=option, routine=routine)
 
     def wants(self, name: str) -> bool:
         return self.wanted is None or column_key(name) in self.wanted

@@ -26,6 +26,8 @@ class Note(Record):
     column: str | None = None
     option: str | None = None
     """The read option that overrides it."""
+    routine: bool = False
+    """Every file has such notes. The others tell of something skipped, changed or guessed, and deserve a look."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,11 @@ def column_type(series: pl.Series) -> ColumnType:
 
 def sample_of(text: pl.Series) -> pl.Series:
     """Values from all over a column, none of them missing, by which a type can be ruled out cheaply."""
-    present = trimmed(text).drop_nulls()
-    sample = present.gather_every(len(present) // _SAMPLE_ROWS + 1)
+    present = text.drop_nulls()
+    sample = trimmed(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
     if is_missing(sample).sum() > len(sample) / 2:
-        present = present.filter(~is_missing(present))
-        sample = present.gather_every(len(present) // _SAMPLE_ROWS + 1)
+        present = present.filter(~is_missing(trimmed(present)))
+        sample = trimmed(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
     return sample.filter(~is_missing(sample))
 
 

@@ -42,7 +42,7 @@ def open_source(reading: Reading) -> Source:
     if not (head := head_of(reading.path)):
         raise InputError("empty_file", "The file is empty. Give a table with a header and at least one row.")
     kind = reading.options.format or _format_of(head, reading.options.encoding)
-    reading.note("format", f"The format is {_NAMES[kind]}.", option="format")
+    reading.note("format", f"The format is {_NAMES[kind]}.", option="format", routine=True)
     check_size(reading)
     for option, kinds in _OWN_OPTIONS.items():
         if kind not in kinds and getattr(reading.options, option) is not None:

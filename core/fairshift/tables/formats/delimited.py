@@ -65,7 +65,8 @@ def csv_batches(reading: Reading, encoding: str) -> Iterator[pl.DataFrame]:
         first_line = 2
     separator = reading.options.separator or (declared[1] if declared else _likeliest_separator(start, first_line))
     reading.point_is_usual = separator == ","
-    reading.note("separator", f"The separator is {_SEPARATORS.get(separator, repr(separator))}.", option="separator")
+    name = _SEPARATORS.get(separator, repr(separator))
+    reading.note("separator", f"The separator is {name}.", option="separator", routine=True)
 
     with open_text(reading.path, encoding) as text:
         lines = _Lines(reading, text)

@@ -74,7 +74,8 @@ def find_layout(reading: Reading, head: list[Row]) -> Layout:
         names = _given_names(options.columns, names, data)
     source = "from the option columns" if options.columns else f"on line {rows[0].line}" if has_header else "by number"
     state = "a header" if has_header else "data"
-    reading.note("header", f"The first row of the table is {state}. Columns are named {source}.", option="header")
+    message = f"The first row of the table is {state}. Columns are named {source}."
+    reading.note("header", message, option="header", routine=True)
     return Layout([" ".join(name.split()) for name in names], data[0].line)
 
 

@@ -152,7 +152,7 @@ def _unwrapped(reading: Reading, document: Any) -> Iterator[Any]:
             )
     else:
         return iter([document])
-    reading.note("json_shape", f"The table was taken from {shape}.", option="format")
+    reading.note("json_shape", f"The table was taken from {shape}.", option="format", routine=True)
     return records
 
 

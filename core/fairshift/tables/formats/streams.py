@@ -63,7 +63,7 @@ def check_size(reading: Reading) -> None:
         with open_bytes(reading.path) as file:
             while file.read(CHUNK):
                 reading.limits.check_bytes(file.tell())
-        reading.note("compression", "The file was unpacked from gzip.")
+        reading.note("compression", "The file was unpacked from gzip.", routine=True)
 
 
 def head_of(path: Path) -> bytes:
@@ -97,7 +97,7 @@ def choose_encoding(reading: Reading) -> str:
             "or name its encoding with the option encoding."
         )
         raise InputError("invalid_encoding", message, field="encoding")
-    reading.note("encoding", f"The encoding is {name}.{why}", option="encoding")
+    reading.note("encoding", f"The encoding is {name}.{why}", option="encoding", routine=not why)
     return encoding
 
 

@@ -47,7 +47,8 @@ def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, 
     else:
         raise no_rows()
     others = ", ".join(repr(other) for other in book.sheet_names if other != name)
-    reading.note("sheet", f"Read the sheet {name!r}{f', and not {others}' if others else ''}.", option="sheet")
+    message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
+    reading.note("sheet", message, option="sheet", routine=not others or reading.options.sheet is not None)
     # The loader gives one type to a column. As text it rounds to nine decimals; as floats it also parses text; as
     # truth values it leaves out text and dates. Together the three tell what each cell is.
     texts = sheet.to_polars()

@@ -1,0 +1,174 @@
+"""`fairshift train`."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fairshift_service.cli.flags import READ_FLAGS, READ_PANEL, SPEC_FLAGS, with_flags
+from fairshift_service.cli.startup import load_settings, refuse
+from fairshift_service.cli.terminal import input_file, printable, refusing, tell, tell_notes
+
+if TYPE_CHECKING:
+    from fairshift.spec import Spec
+    from fairshift.tables import ReadOptions
+
+_OWN_OPTIONS = "OPTION=VALUE for the {} file, which then takes none of the other reading flags; repeat it."
+
+
+@with_flags("read_flags", READ_FLAGS, READ_PANEL)
+@with_flags("spec_flags", SPEC_FLAGS, "The spec")
+def train(
+    file: Annotated[Path, typer.Argument(help="The training rows; - for standard input.", show_default=False)],
+    *,
+    population: Annotated[Path | None, typer.Option(help="Rows of the population. They need no label.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Labelled rows to measure the model on.")] = None,
+    spec: Annotated[Path | None, typer.Option(help="A JSON file with the spec, or part of it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Where to save the model.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Where to write the report page.", show_default="NAME.report.html")
+    ] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write no report page.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Tell everything that the reader decided.")] = False,
+    population_read: Annotated[
+        list[str] | None, typer.Option(help=_OWN_OPTIONS.format("population"), rich_help_panel=READ_PANEL)
+    ] = None,
+    test_read: Annotated[
+        list[str] | None, typer.Option(help=_OWN_OPTIONS.format("test"), rich_help_panel=READ_PANEL)
+    ] = None,
+    spec_flags: dict[str, Any],
+    read_flags: dict[str, Any],
+) -> None:
+    """Train a model with no server, and print its report."""
+    from fairshift.tables import read_table
+
+    if report and no_report:
+        refuse("--report and --no-report contradict each other. Give one of them.")
+    if not (report or no_report):
+        report = _page_beside(out or Path(file.name))
+    _check_outputs([out, report], [file, population, test, spec])
+    limits = load_settings().table_limits
+    job = _merged_spec(spec, spec_flags)
+    sources = {"train": (file, None), "population": (population, population_read), "test": (test, test_read)}
+    options = {role: _read_options(role, *source, read_flags) for role, source in sources.items()}
+
+    frames = {}
+    for role, (path, _) in sources.items():
+        if path is not None:
+            with input_file(path) as readable:
+                table = read_table(readable, options[role], limits)
+            frames[role] = table.frame
+            tell_notes(path, table.notes, verbose=verbose)
+
+    from fairshift import pipeline
+
+    with refusing(), _progress_bar() as progress:
+        trained = pipeline.train(job, frames["train"], frames.get("population"), frames.get("test"), progress=progress)
+
+    # Files first: a closed pipe on standard output must not cost the model.
+    if out:
+        with refusing(out):
+            trained.model.save(out)
+    if report:
+        from fairshift_service.pages import render_report
+
+        with refusing(report):
+            report.write_text(render_report(trained.report), encoding="utf-8")
+    if as_json:
+        sys.stdout.buffer.write(trained.report.model_dump_json(indent=2).encode() + b"\n")
+        sys.stdout.buffer.flush()
+    else:
+        from fairshift_service.cli.summary import print_summary
+
+        print_summary(trained.report)
+    tell(f"Model: {out}" if out else "The model was not saved. Give --out FILE to keep it.")
+    if report:
+        tell(f"Report page: {report}")
+
+
+def _page_beside(path: Path) -> Path:
+    stem = path.name.removesuffix(".gz").rpartition(".")[0] or path.name.strip("-") or "fairshift"
+    return path.parent / f"{stem}.report.html"
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before training, so that no one waits for a model that cannot be saved."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        with refusing(path):
+            if os.path.realpath(path) in taken:
+                refuse(printable(f"{path} would be written over while it is in use. Choose another --out or --report."))
+            if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+                refuse(
+                    printable(
+                        f"Cannot write {path}. Give --out and --report as files in a folder that you may write to."
+                    )
+                )
+        taken.add(os.path.realpath(path))
+
+
+def _merged_spec(path: Path | None, flags: dict[str, Any]) -> "Spec":
+    from fairshift.spec import Spec
+
+    if "monotone" in flags:
+        flags = flags | {"monotone": {name: way for name, _, way in (e.rpartition(":") for e in flags["monotone"])}}
+    fields = _spec_file(path) if path else {}
+    for name in sorted(flags.keys() & fields.keys()):
+        # A flag is always text, so 1 in the file agrees with --positive-label 1.
+        if fields[name] is not None and flags[name] not in (fields[name], json.dumps(fields[name])):
+            refuse(printable(f"--{name.replace('_', '-')} contradicts {name} in {path}. Give one of them."))
+    fields = fields | {name: value for name, value in flags.items() if fields.get(name) is None}
+    for name in ("label", "protected"):
+        if name not in fields:
+            refuse(f"Name the {name} column with --{name}, or in the file of --spec.")
+    with refusing():
+        return Spec.parse(fields)
+
+
+def _spec_file(path: Path) -> dict[str, Any]:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        names = [name for name, _ in pairs]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{max(names, key=names.count)!r} is given twice")
+        return dict(pairs)
+
+    with input_file(path) as readable:
+        content = readable.read_bytes()
+    try:
+        fields = json.loads(content, object_pairs_hook=once_each)
+    except (ValueError, RecursionError) as error:
+        refuse(printable(f"{path} is not valid JSON: {error}."))
+    if not isinstance(fields, dict):
+        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
+    return fields
+
+
+def _read_options(role: str, path: Path | None, own: list[str] | None, shared: dict[str, Any]) -> "ReadOptions":
+    from fairshift.tables import ReadOptions
+
+    if own and path is None:
+        refuse(f"--{role}-read is given, but there is no --{role} file.")
+    pairs = [entry.partition("=") for entry in own or ()]
+    given = {name.replace("-", "_"): value for name, _, value in pairs}
+    if len(given) < len(pairs) or not all(sign for _, sign, _ in pairs):
+        refuse(f"Write each --{role}-read as OPTION=VALUE, and each option once.")
+    with refusing():
+        return ReadOptions.parse(given or shared)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
