@@ -73,5 +73,10 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     return app
 
 
-async def _as_problem(_: Request, error: Exception) -> Response:
-    return problem_response(error)
+async def _as_problem(request: Request, error: Exception) -> Response:
+    response = problem_response(error)
+    if response.status_code == 405:  # the router names the methods of the path's first route only
+        path = getattr(request.scope.get("route"), "path", None)
+        if methods := request.app.openapi()["paths"].get(path):
+            response.headers["Allow"] = ", ".join(sorted(methods)).upper()
+    return response

@@ -1,6 +1,7 @@
 from datetime import datetime
 
 from fairshift.report import Record
+from fairshift.tables import Note
 
 
 class Column(Record):
@@ -9,16 +10,6 @@ class Column(Record):
     """`number`, `category` or `date`."""
     missing: int
     distinct: int
-
-
-class Note(Record):
-    """Something that the reader decided."""
-
-    code: str
-    message: str
-    column: str | None = None
-    option: str | None = None
-    """The query parameter that overrides the decision."""
 
 
 class Dataset(Record):

@@ -9,7 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.tables import Limits, ReadOptions, Table, as_categories, read_table
-from fairshift_service.datasets.schemas import Column, Dataset, Note, Preview, ValueCount
+from fairshift_service.datasets.schemas import Column, Dataset, Preview, ValueCount
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.storage.blobs import read_frame, to_parquet, write_chunks
 from fairshift_service.storage.database import Database
@@ -42,7 +42,7 @@ class Datasets:
         columns = [Column.model_validate(column) for column in table.columns()]
         details = {
             "columns": [column.model_dump() for column in columns],
-            "notes": [Note.model_validate(note, from_attributes=True).model_dump() for note in table.notes],
+            "notes": [note.model_dump() for note in table.notes],
             "preview": _preview(table.frame, columns).model_dump(),
         }
         return Prepared(name, table.frame.height, details, to_parquet(table.frame))

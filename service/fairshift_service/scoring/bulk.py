@@ -10,12 +10,12 @@ from typing import IO
 
 import orjson
 import polars as pl
-from fairshift.model import Model, Scored
 from pydantic import TypeAdapter
 
 from fairshift.errors import InputError
+from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn
-from fairshift.tables import Limits, ReadOptions, column_key, csv_text, iter_batches
+from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
 _EXPLAINED_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
@@ -51,7 +51,8 @@ class FileScorer:
         known = {column_key(column.name): column for column in model.inputs}
         kept = [known.setdefault(column_key(name), InputColumn(name=name, type="category")) for name in keep]
         self._keep = list(dict.fromkeys(column.name for column in kept))
-        self._frames = iter_batches(path, options, limits, expect=list(known.values()))
+        self._notes: list[Note] = []
+        self._frames = iter_batches(path, options, limits, expect=list(known.values()), notes=self._notes)
         self._rows = 0
         self._warnings: dict[tuple[str, str | None], Caution] = {}
 
@@ -96,7 +97,8 @@ class FileScorer:
                 yield frame, scored
 
     def _result(self) -> BulkResult:
-        return BulkResult(self._rows, list(self._warnings.values()))
+        read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
+        return BulkResult(self._rows, [*read, *self._warnings.values()])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:

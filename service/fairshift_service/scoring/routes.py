@@ -125,7 +125,7 @@ def _either(field: str, in_query: Any, in_body: Any) -> Any:
 def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) -> bytes:
     model_id, model = loaded
     scored = model.score_records(rows)
-    reply = {
+    reply: dict[str, Any] = {
         "model_id": model_id,
         "predictions": scored.predictions,
         "scores": scored.scores,

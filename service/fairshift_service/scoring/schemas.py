@@ -1,6 +1,6 @@
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, FailFast, Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
 
 from fairshift.errors import InputError, LimitError
 from fairshift.report import Caution, Explanation, LabelValue, Record
@@ -11,8 +11,20 @@ ROW_FIELDS = ("records", "dataframe_records", "dataframe_split")
 # Cells are checked by the model, which knows each column's type. Checking them here too would copy every row.
 _Object = Annotated[InstanceOf[dict[str, Any]], WithJsonSchema({"type": "object", "additionalProperties": CELL_SCHEMA})]
 _Array = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": CELL_SCHEMA})]
-_Records = Annotated[list[_Object], Field(min_length=1), FailFast()]
-_EXAMPLE: Any = {"model_id": "production", "records": [{"income": 52000, "debt_ratio": 0.31, "housing": "rent"}]}
+_Records = Annotated[list[_Object], Field(min_length=1, fail_fast=True)]
+EXAMPLE_ROW: dict[str, Any] = {  # for the model that `fairshift serve --demo` trains
+    "age": 34,
+    "income": 52000,
+    "employment": "full-time",
+    "years_employed": 6,
+    "debt_ratio": 0.31,
+    "late_payments": 0,
+    "credit_lines": 3,
+    "housing": "rents",
+    "loan_amount": 9000,
+    "purpose": "car",
+    "region": "north",
+}
 
 
 class Body(BaseModel):
@@ -20,8 +32,8 @@ class Body(BaseModel):
 
 
 class SplitFrame(Body):
-    columns: Annotated[list[str], FailFast()]
-    data: Annotated[list[_Array], Field(min_length=1), FailFast()]
+    columns: Annotated[list[str], Field(fail_fast=True)]
+    data: Annotated[list[_Array], Field(min_length=1, fail_fast=True)]
     index: list[Any] | None = None
     """As pandas writes it. Answers keep the order of the rows."""
 
@@ -38,7 +50,7 @@ class SplitFrame(Body):
 class PredictRequest(Body):
     """Rows to score, in one of three forms. Columns that the model does not use are ignored."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model_id": "production", "records": [EXAMPLE_ROW]}]})
 
     model_id: str | None = None
     """A model's id or an alias. It may stand in the query instead."""

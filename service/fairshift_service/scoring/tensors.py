@@ -4,15 +4,19 @@ import struct
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, FailFast, Field, NonNegativeInt, StrictBool, WithJsonSchema
+from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, WithJsonSchema
 
 from fairshift.errors import InputError
-from fairshift_service.scoring.schemas import CELL_SCHEMA, Body
+from fairshift_service.scoring.schemas import CELL_SCHEMA, EXAMPLE_ROW, Body
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64", "BYTES"
 ]
 _LENGTH = struct.Struct("<I")
+_EXAMPLE = [
+    {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64", "data": [value]}
+    for name, value in EXAMPLE_ROW.items()
+]
 _Data = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"anyOf": [CELL_SCHEMA, {"type": "array"}]}})]
 
 
@@ -82,9 +86,7 @@ class RequestParameters(Body):
 class InferenceRequest(Body):
     id: str | None = None
     parameters: RequestParameters = RequestParameters()
-    inputs: Annotated[list[InputTensor], FailFast()] = Field(
-        min_length=1, examples=[[{"name": "income", "shape": [2], "datatype": "FP64", "data": [52000, 31000]}]]
-    )
+    inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
     outputs: list[RequestedOutput] = Field([], max_length=2)
     """Both, if none is named."""
 

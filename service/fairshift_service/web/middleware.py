@@ -65,10 +65,11 @@ class RequestMiddleware:
             request_id.reset(token)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        """The route's template stands for the address, whose path and query may hold anything that a client typed."""
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         route = getattr(scope.get("route"), "path", "unmatched")
         self._metrics.observe(method, route, status, seconds)
         if self._logs:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
+            if 0 < status < 300:  # otherwise the path may hold anything that a client typed, as the query always may
+                fields["path"] = scope["path"]
             access_logger.info("request", extra=fields)

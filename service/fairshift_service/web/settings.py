@@ -10,7 +10,12 @@ from fairshift.tables import Limits
 
 
 def _split(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # "$OLD,$NEW" with neither set must not leave the service open.
+    if not (items := [item.strip() for item in value.split(",") if item.strip()]) and value:
+        raise ValueError("the list holds only separators")
+    return items
 
 
 class WebSettings(BaseSettings):
@@ -23,10 +28,11 @@ class WebSettings(BaseSettings):
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     """Without keys: the names, besides localhost and addresses, under which the service may be called."""
 
-    max_upload_bytes: PositiveInt = 2 * 2**30
+    max_upload_bytes: PositiveInt = Limits.max_bytes
     """The size of one file, as sent and after expansion."""
-    max_rows: PositiveInt = 20_000_000
-    max_columns: PositiveInt = 2_000
+    max_rows: PositiveInt = Limits.max_rows
+    max_columns: PositiveInt = Limits.max_columns
+    max_cells: PositiveInt = Limits.max_cells
     max_records: PositiveInt = 100_000
     """Rows in one JSON scoring call."""
     max_json_bytes: PositiveInt = 128 * 2**20
@@ -57,4 +63,9 @@ class WebSettings(BaseSettings):
 
     @property
     def table_limits(self) -> Limits:
-        return Limits(max_bytes=self.max_upload_bytes, max_rows=self.max_rows, max_columns=self.max_columns)
+        return Limits(
+            max_bytes=self.max_upload_bytes,
+            max_rows=self.max_rows,
+            max_columns=self.max_columns,
+            max_cells=self.max_cells,
+        )

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar, TypeVarTuple
+from typing import IO, Any, TypeVar, TypeVarTuple
 
 from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Request
@@ -25,7 +25,7 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 _BINARY = {"type": "string", "format": "binary"}
-FILE_BODY = {
+FILE_BODY: dict[str, dict[str, Any]] = {
     "application/octet-stream": _BINARY,
     "text/csv": _BINARY,
     "multipart/form-data": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]},

@@ -1,0 +1,65 @@
+import polars as pl
+import pytest
+
+from tests.service.api.support import copy_model, predict, problem
+from tests.service.helpers import applicants, upload
+
+
+def gap(frame, favourable):
+    (group,) = applicants().spec["protected"]
+    rates = frame.with_columns(yes=pl.Series(favourable)).group_by(group).agg(pl.mean("yes"))["yes"]
+    return rates.max() - rates.min()
+
+
+def test_audits_are_stored_listed_and_go_with_their_model(client, shared, trained):
+    model_id, rows = copy_model(shared, trained["model_id"]), applicants(seed=1).test
+    label = applicants().spec["label"]
+    replies = [
+        client.post(f"/models/{model_id}/audits", json={"dataset": upload(client, frame)})
+        for frame in (rows, rows.drop(label))
+    ]
+    assert [reply.status_code for reply in replies] == [201, 201], replies[0].text
+    labelled, unlabelled = (reply.json() for reply in replies)
+    truth = gap(rows, [score > 0.5 for score in predict(client, model_id, rows)["scores"]])
+    assert labelled["metrics"]["risk_difference"] == unlabelled["metrics"]["risk_difference"] == pytest.approx(truth)
+    assert labelled["metrics"]["accuracy"] > 0.5
+    assert unlabelled["metrics"]["accuracy"] is None
+    assert max(column["psi"] for column in labelled["drift"]) < 0.1
+
+    client.delete(f"/datasets/{labelled['dataset']}")
+    assert client.get(f"/models/{model_id}/audits").json()["items"] == [unlabelled, labelled]
+    assert client.get(replies[0].headers["location"]).json() == labelled
+    assert client.delete(f"/audits/{unlabelled['id']}").status_code == 204
+    assert client.get(f"/models/{model_id}/audits").json()["items"] == [labelled]
+    client.delete(f"/models/{model_id}")
+    problem(client.get(f"/audits/{labelled['id']}"), 404, "audit_not_found")
+
+
+def test_a_population_on_which_the_model_became_unfair_is_not_met(api, model_id):
+    rows, (group,) = applicants(seed=1).test, applicants().spec["protected"]
+    scores = pl.Series(predict(api, model_id, rows)["scores"])
+    shifted = rows.filter((rows[group] == rows[group][0]) | (scores < scores.median()))
+    audit = api.post(f"/models/{model_id}/audits", json={"dataset": upload(api, shifted)}).json()
+    assert audit["verdict"]["status"] == "not_met"
+
+
+def test_a_model_from_elsewhere_is_audited_by_its_decisions(api):
+    def audit(approved_women, **options):
+        decisions = ["yes"] * approved_women + ["no"] * (4000 - approved_women) + ["yes", "no"] * 2000
+        dataset = upload(api, pl.DataFrame({"sex": ["f"] * 4000 + ["m"] * 4000, "approved": decisions}))
+        return api.post("/audits", json={"dataset": dataset, "decision": "approved", "protected": ["sex"], **options})
+
+    unfair = audit(1200).json()
+    assert (unfair["verdict"]["status"], unfair["model_id"], unfair["drift"]) == ("not_met", None, [])
+    assert unfair["metrics"]["risk_difference"] == pytest.approx(0.2)
+    assert api.get("/audits").json()["items"][0] == unfair
+    assert audit(2000).json()["verdict"]["status"] == "met"
+    assert audit(2000, is_population=False).json()["verdict"]["status"] != "met"
+    assert "'approved'" in problem(audit(2000, decision="aproved"), 422, "unknown_column")["detail"]
+
+
+def test_an_audit_of_what_is_not_there_is_refused(api, model_id, rows):
+    problem(api.post(f"/models/{model_id}/audits", json={"dataset": "none"}), 404, "dataset_not_found")
+    dataset = upload(api, rows.drop(applicants().spec["protected"]))
+    problem(api.post("/models/none/audits", json={"dataset": dataset}), 404, "model_not_found")
+    problem(api.post(f"/models/{model_id}/audits", json={"dataset": dataset}), 422, "unknown_column")
