@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 
 from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.utils import get_flat_params
-from fastapi.params import Query
+from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
@@ -22,7 +22,8 @@ class StrictRoute(APIRoute):
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
-        fields = [field for field in get_flat_params(self.dependant) if isinstance(field.field_info, Query)]
+        # The fields of a query model are not marked as Query, so the other kinds are left out instead.
+        fields = [field for field in get_flat_params(self.dependant) if not isinstance(field.field_info, Path | Header)]
         known = [field.alias for field in fields]
         lists = {field.alias for field in fields if _takes_list(field.field_info.annotation)}
 

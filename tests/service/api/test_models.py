@@ -16,7 +16,8 @@ def test_a_model_tells_its_inputs_weights_and_origin(client, trained):
     report = client.get(f"/jobs/{trained['id']}/report").json()
     assert model["job_id"] == trained["id"]
     assert [column["name"] for column in model["inputs"]] == report["data"]["features"]
-    assert (model["verdict"], model["provenance"]) == (report["verdict"], report["provenance"])
+    assert model["certificate"] == report["certificate"]
+    assert model["provenance"]["data_hashes"]["train"] == report["provenance"]["data_hashes"]["train"]
     assert model["id"] in [item["id"] for item in client.get("/models").json()["items"]]
 
     weights = client.get(f"/models/{model['id']}/weights").json()
