@@ -1,1 +1,34 @@
-"""Fair classification under sample selection bias."""
+"""Classifiers that stay fair on the population although their training data was a biased sample of it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
+    from fairshift.errors import FairshiftWarning, InputError
+    from fairshift.estimators import PaperClassifier, RFLearn1, RFLearn2, load
+    from fairshift.model import Model
+    from fairshift.pipeline import train
+
+__all__ = [
+    "DecisionAuditSpec",
+    "FairshiftWarning",
+    "InputError",
+    "Model",
+    "PaperClassifier",
+    "RFLearn1",
+    "RFLearn2",
+    "audit_decisions",
+    "audit_model",
+    "load",
+    "train",
+]
+_HOMES = "errors", "model", "audit", "pipeline", "estimators"
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line and a process that only scores do not wait for scikit-learn.
+    if name in __all__:
+        modules = (import_module(f"fairshift.{home}") for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    raise AttributeError(f"module 'fairshift' has no attribute {name!r}")

@@ -28,6 +28,10 @@ class LimitError(InputError):
     """Input that is larger than a configured limit allows."""
 
 
+class FairshiftWarning(UserWarning):
+    """How an estimator passes on what a report would list under `warnings`."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with a leading space; empty if none is near."""
     by_key = {candidate.casefold(): candidate for candidate in known}

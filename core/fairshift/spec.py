@@ -60,7 +60,48 @@ class Share(_Options):
     share: Number = Field(ge=0, le=1)
 
 
-class Spec(_Options):
+class CriterionOptions(_Options):
+    """What counts as fair, and how sure a verdict must be."""
+
+    criterion: CriterionName = "demographic_parity"
+    tolerance: Number = Field(default=0.05, gt=0, le=1)
+    """The largest gap between groups that counts as fair."""
+    min_ratio: Number = Field(default=0.8, gt=0, lt=1)
+    """For `impact_ratio`: the least that the lowest selection rate may be, as a share of the highest."""
+    confidence: Number = Field(default=0.95, ge=0.5, le=0.9999)
+    """The level of the verdict's one-sided bound and of every two-sided interval."""
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        """Build a spec, raising InputError for the first field that is wrong."""
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0]) if first["loc"] else "spec"
+            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
+                message = f"The spec has no field {field!r}.{did_you_mean(field, cls.model_fields)}"
+            else:
+                message = f"{'.'.join(map(str, first['loc'])) or field}: {first['msg']}."
+            raise InputError("invalid_spec", message, field=field) from None
+
+    def refuse_unread(self) -> None:
+        """Raise InputError for an option that was given and would not be read."""
+        for name, reason in self._unread().items():
+            if self._given(name):
+                raise _conflict(name, f"{name} does not apply {reason}. Leave it out.")
+
+    def _given(self, name: str) -> bool:
+        return name in self.model_fields_set and getattr(self, name) is not None
+
+    def _unread(self) -> dict[str, str]:
+        """The options that would not be read, each with the reason."""
+        if self.criterion == "impact_ratio":
+            return {"tolerance": "to the criterion impact_ratio, whose limit is min_ratio"}
+        return {"min_ratio": f"to the criterion {self.criterion}, whose limit is tolerance"}
+
+
+class Spec(CriterionOptions):
     """What to train. An option that the chosen algorithm would not read is an error."""
 
     label: str = Field(min_length=1)
@@ -82,13 +123,6 @@ class Spec(_Options):
     algorithm: Algorithm = "auto"
     """`auto` is `rflearn1` if anything is known of the population, else `rflearn2`."""
     learner: LearnerName = "logistic"
-    criterion: CriterionName = "demographic_parity"
-    tolerance: Number = Field(default=0.05, gt=0, le=1)
-    """The largest gap between groups that counts as fair."""
-    min_ratio: Number = Field(default=0.8, gt=0, lt=1)
-    """For `impact_ratio`: the least that the lowest selection rate may be, as a share of the highest."""
-    confidence: Number = Field(default=0.95, ge=0.5, le=0.9999)
-    """The level of the verdict's one-sided bound and of every two-sided interval."""
     cost_ratio: Number = Field(default=1.0, ge=0.001, le=1000)
     """The cost of a wrong favourable decision over that of a wrong unfavourable one."""
     selection_rate: Number | None = Field(default=None, gt=0, lt=1)
@@ -116,20 +150,6 @@ class Spec(_Options):
     seed: StrictInt = Field(default=0, ge=0, lt=2**32)
     """The same data, spec and seed give the same model."""
 
-    @classmethod
-    def parse(cls, options: Mapping[str, Any]) -> Self:
-        """Build a spec, raising InputError for the first field that is wrong."""
-        try:
-            return cls.model_validate(options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = str(first["loc"][0]) if first["loc"] else "spec"
-            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-                message = f"The spec has no field {field!r}.{did_you_mean(field, cls.model_fields)}"
-            else:
-                message = f"{'.'.join(map(str, first['loc'])) or field}: {first['msg']}."
-            raise InputError("invalid_spec", message, field=field) from None
-
     def resolve(self, *, has_population: bool, has_test: bool) -> "Spec":
         """This spec with `auto` decided, after checking that its options fit together and fit the tables at hand."""
         sources = {
@@ -155,33 +175,24 @@ class Spec(_Options):
             )
         if self.test_is_population and not has_test:
             raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
-        for name, reason in self._unread(algorithm).items():
-            if self._given(name):
-                raise _conflict(name, f"{name} does not apply {reason}. Leave it out.")
         if self.monotone and self.learner == "mlp":
             raise _conflict("monotone", "The network cannot promise a monotone score. Use logistic or boosted_trees.")
         if self.features is not None and self.ignore:
             raise _conflict("ignore", "features already lists every input, so ignore has no effect. Give one of them.")
         options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
-        return Spec(**options | {"algorithm": algorithm})
+        resolved = Spec(**options | {"algorithm": algorithm})
+        resolved.refuse_unread()
+        return resolved
 
     def as_applied(self) -> dict[str, Any]:
         """Every option that a resolved spec's algorithm reads, defaults included, as JSON data."""
-        return self.model_dump(mode="json", exclude=set(self._unread(self.algorithm)))
+        return self.model_dump(mode="json", exclude=set(self._unread()))
 
-    def _given(self, name: str) -> bool:
-        return name in self.model_fields_set and getattr(self, name) is not None
-
-    def _unread(self, algorithm: str) -> dict[str, str]:
-        """The options that this run would not read, each with the reason."""
-        others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[algorithm]
+    def _unread(self) -> dict[str, str]:
+        others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[self.algorithm]
         # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
         others -= {name for name in ("learner", "criterion", "frontier") if self._is_default(name)}
-        unread = dict.fromkeys(sorted(others), f"to {algorithm}")
-        if self.criterion == "impact_ratio":
-            unread.setdefault("tolerance", "to the criterion impact_ratio, whose limit is min_ratio")
-        else:
-            unread.setdefault("min_ratio", f"to the criterion {self.criterion}, whose limit is tolerance")
+        unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
         if self.selection_rate is not None:
             unread.setdefault("cost_ratio", "beside selection_rate, which sets the cut-off")
         if self.selection_features is not None:

@@ -1,0 +1,44 @@
+"""Array types, and the few array operations that several steps share."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+
+def sums(index: Ints, values: Floats | Bools | None, size: int) -> Floats:
+    """The total of `values` for each index below `size`; the count where `values` is None."""
+    return np.bincount(index, values, size)[:size].astype(np.float64, copy=False)
+
+
+def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
+    """`top / bottom`, with `empty` where the bottom is not positive."""
+    out = np.full(np.broadcast(top, bottom).shape, empty)
+    np.divide(top, bottom, out=out, where=bottom > 0)
+    return out
+
+
+def cross(columns: Sequence[Ints]) -> Ints:
+    """Number the distinct combinations of several columns of non-negative codes from 0, in sorted order."""
+    combined: Ints = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        combined = np.unique(combined * (int(column.max()) + 1) + column, return_inverse=True)[1]
+    return combined
+
+
+def chunks(rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, max(size, 1)))
+
+
+def at_most(rows: Ints, limit: int, rng: np.random.Generator) -> Ints:
+    """These row numbers, or a random `limit` of them, in order."""
+    return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))

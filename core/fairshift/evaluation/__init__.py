@@ -1,0 +1,1 @@
+"""Judging a model: its metrics, verdict, certificate, and what the reader should be warned of."""

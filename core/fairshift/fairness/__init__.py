@@ -1,0 +1,1 @@
+"""Criteria, the places where they are measured, and how sure each measurement is."""

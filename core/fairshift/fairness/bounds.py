@@ -1,0 +1,140 @@
+"""Confidence bounds on the largest gap between groups.
+
+Every ordered pair of groups (a, b) within an event is one comparison. The disparity is at most L exactly when
+
+    κ·p_a − p_b − t ≤ 0   for every pair,
+
+with (κ, t) = (1, L) for a difference and (1 − L, 0) for a ratio. The left side is the pair's *excess*. Its standard
+error joins the two rates' Wilson intervals as Newcombe's method does, so it stays honest for few rows and for rates
+near 0 or 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+
+from fairshift.arrays import Floats, Ints, divide
+
+
+def wilson(rate: Floats, size: Floats, z: float) -> tuple[Floats, Floats]:
+    """Wilson's score interval. It is [0, 1] where there are no rows."""
+    z = max(z, 1e-6)
+    center = (size * rate + z**2 / 2) / (size + z**2)
+    half = z * np.sqrt(np.maximum(size * rate * (1 - rate), 0) + z**2 / 4) / (size + z**2)
+    return np.clip(center - half, 0, rate), np.clip(center + half, rate, 1)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Estimated rates, and all that is known of their errors."""
+
+    rate: Floats
+    size: Floats
+    """The number of independent rows that would be as precise."""
+    shift: Floats
+    """How the rate would move on rows that the model was not tuned on."""
+    unknown: Floats
+    """The share of the slice about which the rows say nothing."""
+
+    def __getitem__(self, index: Ints) -> "Estimates":
+        return Estimates(self.rate[index], self.size[index], self.shift[index], self.unknown[index])
+
+    def errors(self, z: float) -> tuple[Floats, Floats]:
+        """The standard errors downward and upward that Wilson's interval at `z` implies."""
+        z = max(z, 1.0)
+        low, high = wilson(self.rate, self.size, z)
+        return (self.rate - low) / z, (high - self.rate) / z
+
+    def intervals(self, confidence: float) -> tuple[Floats, Floats]:
+        low, high = wilson(self.rate, self.size, ndtri((1 + confidence) / 2))
+        low = low * (1 - self.unknown) + np.minimum(self.shift, 0)
+        high = high + self.unknown * (1 - high) + np.maximum(self.shift, 0)
+        return np.clip(low, 0, 1), np.clip(high, 0, 1)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """For each ordered pair, the rate that may be too high and the one that may be too low."""
+
+    high: Estimates
+    low: Estimates
+    is_ratio: bool
+
+    def __len__(self) -> int:
+        return len(self.high.rate)
+
+    def __getitem__(self, pairs: Ints) -> "Comparison":
+        return Comparison(self.high[pairs], self.low[pairs], self.is_ratio)
+
+    def disparity(self) -> float | None:
+        """The largest gap; None where there is no pair, or no rate above 0 to divide by."""
+        if not len(self) or (self.is_ratio and not self.high.rate.any()):
+            return None
+        gaps = self.high.rate - self.low.rate
+        return float(np.clip((divide(gaps, self.high.rate) if self.is_ratio else gaps).max(), 0, 1))
+
+    def excess(self, limit: float) -> Floats:
+        kappa, allowed = coefficients(limit, self.is_ratio)
+        return kappa * self.high.rate - self.low.rate - allowed
+
+    def allowance(self, limit: float, side: int = 1) -> Floats:
+        """How far the true excess may lie above (side 1) or below (side −1) for reasons other than chance."""
+        kappa, _ = coefficients(limit, self.is_ratio)
+        rises, falls = (1 - self.high.rate, self.low.rate) if side > 0 else (self.high.rate, 1 - self.low.rate)
+        unknown = kappa * self.high.unknown * rises + self.low.unknown * falls
+        return unknown + np.maximum(side * (kappa * self.high.shift - self.low.shift), 0)
+
+    def error(self, risk: float, side: int = 1) -> Callable[[float], Floats]:
+        """The standard error of each excess, upward or downward, as a function of the limit."""
+        z = self._joint_z(risk)
+        high, low = self.high.errors(z)[side > 0], self.low.errors(z)[side < 0]
+        return lambda limit: np.hypot(coefficients(limit, self.is_ratio)[0] * high, low) + 1e-12
+
+    def upper(self, risk: float) -> float:
+        """The least limit at which the pairs' chances of truly exceeding it add up to `risk`.
+
+        Adding the chances keeps the bound valid when a solver has pushed several pairs to the limit at once, and
+        costs nothing for pairs that are far from it.
+        """
+        error = self.error(risk)
+        return self._root(
+            lambda limit: float(ndtr((self.excess(limit) + self.allowance(limit)) / error(limit)).sum()) - risk,
+            self.disparity() or 0.0,
+            1.0,
+        )
+
+    def lower(self, risk: float) -> float:
+        """The greatest limit that some pair surely exceeds, by Bonferroni's rule over the pairs."""
+        error, z = self.error(risk, -1), self._joint_z(risk)
+        return self._root(
+            lambda limit: float((self.excess(limit) - self.allowance(limit, -1) - z * error(limit)).max()),
+            0.0,
+            self.disparity() or 0.0,
+        )
+
+    def interval(self, confidence: float) -> tuple[float, float] | None:
+        if self.disparity() is None:
+            return None
+        return self.lower((1 - confidence) / 2), self.upper((1 - confidence) / 2)
+
+    def at_parity(self) -> "Comparison":
+        """The same evidence, had each pair's rates come out equal."""
+        rate = (self.high.rate * self.high.size + self.low.rate * self.low.size) / (self.high.size + self.low.size)
+        return Comparison(replace(self.high, rate=rate), replace(self.low, rate=rate), self.is_ratio)
+
+    def _joint_z(self, risk: float) -> float:
+        return float(-ndtri(risk / max(len(self) / 2, 1)))
+
+    @staticmethod
+    def _root(falling: Callable[[float], float], start: float, end: float) -> float:
+        if falling(start) <= 0:
+            return start
+        return end if falling(end) >= 0 else float(brentq(falling, start, end, xtol=1e-7))
+
+
+def coefficients(limit: float, is_ratio: bool) -> tuple[float, float]:
+    """(κ, t) of the excess at this limit."""
+    return (1 - limit, 0.0) if is_ratio else (1.0, limit)

@@ -1,0 +1,127 @@
+"""The largest gap between two weighted rates when each cell's weight may be off by a factor within 1 ± ρ.
+
+With masses a_k, b_k and rates p_k, q_k in cell k, and factors w_k in [1 − ρ, 1 + ρ],
+
+    P(w) = Σ w·a·p / Σ w·a        Q(w) = Σ w·b·q / Σ w·b
+
+All arrays have the shape (problems, cells), and every problem is solved at once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshift.arrays import Floats, Ints, divide
+
+TIGHTNESS = 5e-4
+# The work on one problem is bounded; stopping early would loosen the bound and never break it.
+_MOST_RANGES = 1_000
+
+
+def rate_at(factors: Floats, mass: Floats, rate: Floats) -> Floats:
+    weights = factors * mass
+    return np.asarray((weights * rate).sum(-1) / weights.sum(-1))
+
+
+def raising_factors(mass: Floats, rate: Floats, rho: Floats | float) -> Floats:
+    """The factors that make a weighted rate largest. Exact: the best ones raise the cells above some rate."""
+    order = np.argsort(-rate, axis=-1, kind="stable")
+    masses = np.take_along_axis(mass, order, -1).cumsum(-1)
+    hits = np.take_along_axis(mass * rate, order, -1).cumsum(-1)
+    reached = ((1 - rho) * hits[..., -1:] + 2 * rho * hits) / ((1 - rho) * masses[..., -1:] + 2 * rho * masses)
+    return np.where(rate > reached.max(-1, keepdims=True), 1 + rho, 1 - rho)
+
+
+@dataclass(frozen=True)
+class SharedGap:
+    """Problems in which both groups get the same factor in a cell, so that P − Q is a sum of two ratios."""
+
+    a: Floats
+    p: Floats
+    b: Floats
+    q: Floats
+    rho: Floats
+    """Shape (problems, 1)."""
+
+    def __getitem__(self, problems: Ints) -> "SharedGap":
+        return SharedGap(*(array[problems] for array in (self.a, self.p, self.b, self.q, self.rho)))
+
+    def gap(self, factors: Floats) -> Floats:
+        return rate_at(factors, self.a, self.p) - rate_at(factors, self.b, self.q)
+
+    def climb(self, steps: int = 4) -> Floats:
+        """Good factors by local search. Their gap bounds the largest from below only."""
+        best = factors = np.ones_like(self.a)
+        for _ in range(steps):
+            slope = _slope(factors, self.a, self.p) - _slope(factors, self.b, self.q)
+            factors = 1 + self.rho * np.sign(slope)
+            best = np.where((self.gap(factors) > self.gap(best))[:, None], factors, best)
+        return best
+
+    def solve(self) -> tuple[Floats, Floats]:
+        """An upper bound on each largest gap, within TIGHTNESS of it, and the best factors found.
+
+        Branch and bound on s = Σ w·b / Σ w·a. For any number α, the gap of factors w whose ratio is s equals
+
+            Σ w·[s·a·(p − α) − b·(q − α)] / Σ w·b
+
+        and the largest value of that over *all* factors is one ratio's, so it is exact. It is convex in s, so its
+        values at the two ends of a range of s bound the gap of every w in that range.
+        """
+        best = self.climb()
+        reached = self.gap(best)
+        bound = reached.copy()
+        share = self.b / np.maximum(self.a + self.b, 1e-300)
+        ends = [
+            rate_at(raising_factors(self.a + self.b, sign * share, self.rho), self.a + self.b, share)
+            for sign in (-1, 1)
+        ]
+        low, high = (end / (1 - end) for end in ends)
+        owner = np.arange(len(best))
+        for depth in range(12):
+            problems = self[owner]
+            upper, factors = problems._bound(low, high)
+            found = problems.gap(factors)
+            for index in np.flatnonzero(found > reached[owner]):
+                if found[index] > reached[owner[index]]:
+                    reached[owner[index]], best[owner[index]] = found[index], factors[index]
+            unsettled = (upper > reached[owner] + TIGHTNESS) & (depth < 11) & (np.bincount(owner)[owner] < _MOST_RANGES)
+            np.maximum.at(bound, owner[~unsettled], upper[~unsettled])
+            if not unsettled.any():
+                break
+            cuts = np.geomspace(low[unsettled], high[unsettled], 5, axis=1)
+            owner, low, high = np.repeat(owner[unsettled], 4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
+        return np.maximum(bound, reached), best
+
+    def _bound(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The least bound over α for each range of s, by bisection (it is convex in α), and factors that come near it."""
+        s = np.stack([low, high])[..., None]
+        gains, tilt = s * self.a * self.p - self.b * self.q, s * self.a - self.b
+        rows = np.arange(len(low))
+        alpha, upper = np.full(len(low), 0.5), np.full(len(low), np.inf)
+        before, after, value = np.ones_like(self.a), np.ones_like(self.a), np.zeros(s.shape)
+        for step in range(2, 14):
+            value, factors = self._largest_ratio(gains - alpha[:, None] * tilt, value)
+            end = value[..., 0].argmax(0)
+            upper, factors = np.minimum(upper, value[end, rows, 0]), factors[end, rows]
+            rises = (factors * tilt[end, rows]).sum(-1, keepdims=True) > 0
+            before, after = np.where(rises, factors, before), np.where(rises, after, factors)
+            alpha += np.where(rises[:, 0], 1, -1) * 0.5**step
+        # The largest gap may lie between two corners of the box: at the mixture whose own ratio is in this range.
+        first, second = ((corner * tilt.mean(0)).sum(-1, keepdims=True) for corner in (before, after))
+        candidates = np.stack([before, after, before + np.clip(divide(first, first - second), 0, 1) * (after - before)])
+        return upper, candidates[self.gap(candidates).argmax(0), rows]
+
+    def _largest_ratio(self, top: Floats, value: Floats) -> tuple[Floats, Floats]:
+        """max Σ w·top / Σ w·b by Dinkelbach's iteration, which ends at the exact value in a few steps."""
+        while True:
+            factors = np.where(top > value * self.b, 1 + self.rho, 1 - self.rho)
+            better = (factors * top).sum(-1, keepdims=True) / (factors * self.b).sum(-1, keepdims=True)
+            if not np.abs(better - value).max() > 1e-9:
+                return better, factors
+            value = better
+
+
+def _slope(factors: Floats, mass: Floats, rate: Floats) -> Floats:
+    total = (factors * mass).sum(-1, keepdims=True)
+    return np.asarray(mass * (rate - rate_at(factors, mass, rate)[:, None]) / total)

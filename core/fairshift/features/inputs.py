@@ -1,0 +1,128 @@
+"""Which columns become a model's inputs, and why the others do not."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fairshift.arrays import Floats, Ints
+from fairshift.errors import InputError
+from fairshift.features.encoder import MAX_CATEGORIES, Column, Encoder, Kind, Rows, Values, read_values
+from fairshift.features.levels import Factored
+from fairshift.report import Caution
+from fairshift.spec import Spec
+from fairshift.tables import column_type, find_column
+
+TRAINING = "the training data"
+# The solver holds a square matrix of this side.
+_MAX_SLOTS = 6_000
+_FEW = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|index|row|unnamed\W*\d*)$|^id[\W_])|[a-z](Id|ID)$")
+
+
+def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
+    """The spec with every column spelled as in the training data, after checking that no column has two roles."""
+
+    def find(field: str, wanted: Sequence[str]) -> list[str]:
+        found = [find_column(names, name, field=field, table=TRAINING) for name in wanted]
+        for name in found:
+            if found.count(name) > 1:
+                raise InputError("invalid_spec", f"{field} names column {name!r} twice. Name it once.", field=field)
+        return found
+
+    lists = "protected", "features", "ignore", "categorical", "selection_features"
+    named = {"label": find("label", [spec.label])}
+    named |= {field: find(field, getattr(spec, field)) for field in lists if getattr(spec, field)}
+    named |= {"monotone": find("monotone", list(spec.monotone))} if spec.monotone else {}
+    clashes = {
+        "label": ("protected", "features", "ignore", "selection_features", "monotone"),
+        "protected": ("features", "ignore", "monotone"),
+        "ignore": ("monotone",),
+        "categorical": ("monotone",),
+    }
+    for role, others in clashes.items():
+        for other in others:
+            for name in set(named.get(role, ())) & set(named.get(other, ())):
+                message = f"Column {name!r} is named in both {role} and {other}. Take it out of one of them."
+                raise InputError("invalid_spec", message, field=other)
+    update: dict[str, object] = {**named, "label": named["label"][0]}
+    if spec.monotone:
+        update["monotone"] = dict(zip(named["monotone"], spec.monotone.values(), strict=True))
+    return spec.model_copy(update=update)
+
+
+def kind_of(series: pl.Series, spec: Spec) -> Kind:
+    return "category" if series.name in spec.categorical or series.name in spec.protected else column_type(series)
+
+
+def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, Rows, list[Caution]]:
+    """An encoder fitted on the labelled rows, all rows encoded, and a caution for each column that is not used whole."""
+    taken = {spec.label, *spec.protected, *spec.ignore}
+    columns, kept, cautions = [], [], []
+    # Sorted, so that the order of a file's columns has no effect on the model.
+    for name in sorted(spec.features or set(frame.columns) - taken):
+        kind = kind_of(frame[name], spec)
+        values = read_values(frame[name], kind)
+        seen = values.take(labelled) if isinstance(values, Factored) else values[labelled]
+        if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.monotone):
+            cautions.append(caution)
+            continue
+        columns.append(Column.fit(name, kind, seen))
+        kept.append(values)
+        if columns[-1].has_other:
+            message = f"Column {name!r} has more than {MAX_CATEGORIES} values. The rarest are treated as one."
+            remedy = "Merge its values into fewer, meaningful ones."
+            cautions.append(Caution(code="many_categories", message=message, remedy=remedy, column=name))
+    encoder = Encoder(columns)
+    _check(encoder, spec, cautions)
+    return encoder, encoder.encode_values(kept), cautions
+
+
+def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
+    if not encoder.columns:
+        reasons = "".join(f" {caution.message}" for caution in cautions[:3])
+        message = f"No column is left to learn from.{reasons} Add columns beside the label and the protected ones."
+        raise InputError("no_features", message, field="features")
+    if encoder.width > _MAX_SLOTS:
+        message = (
+            f"The columns and their categories make {encoder.width} inputs; the most is {_MAX_SLOTS}. List the "
+            "columns that matter in features."
+        )
+        raise InputError("too_many_features", message, field="features")
+    ordered = {column.name for column in encoder.columns if column.type != "category"}
+    for name in spec.monotone.keys() - ordered:
+        message = f"monotone names {name!r}, which is not a number or date among the model's inputs. Take it out."
+        raise InputError("invalid_spec", message, field="monotone")
+
+
+def _unusable(name: str, kind: Kind, values: Values, *, asked_for: bool) -> Caution | None:
+    if isinstance(values, Factored):
+        counts = list(values.counts().values())
+        distinct, complete = len(counts), sum(counts) == len(values.index)
+        names_rows = distinct > _FEW and sum(count for count in counts if count <= 2) > sum(counts) / 2
+    else:
+        present = values[~np.isnan(values)]
+        distinct, complete = len(present) and 1 + bool(np.ptp(present)), len(present) == len(values)
+        names_rows = kind == "number" and not asked_for and _numbers_rows(name, present)
+    if names_rows:
+        return Caution(
+            code="identifier_column",
+            message=f"Column {name!r} looks like an identifier or free text, so it was left out.",
+            remedy="Put it in ignore. If it is a real number input, list it in features.",
+            column=name,
+        )
+    if distinct == 0 or (distinct == 1 and complete):
+        message = f"Column {name!r} is the same in every labelled row, so it was left out."
+        return Caution(code="constant_column", message=message, remedy="Put it in ignore.", column=name)
+    return None
+
+
+def _numbers_rows(name: str, numbers: Floats) -> bool:
+    """Whole numbers that never repeat, where an amount of that range would have, or under an identifier's name."""
+    if len(numbers) <= _FEW or (numbers != np.rint(numbers)).any() or len(np.unique(numbers[:_FEW])) < _FEW:
+        return False
+    if len(np.unique(numbers)) < len(numbers):
+        return False
+    expected_repeats = len(numbers) ** 2 / (2 * np.ptp(numbers))
+    return bool(expected_repeats > 10 or _ID_NAME.search(name))

@@ -1,0 +1,79 @@
+"""The distinct values of a column of categories, and the code of each row."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairshift.arrays import Ints
+from fairshift.tables import as_categories, category_key, means_missing
+
+MISSING, UNSEEN = -1, -2
+_VALUES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Factored:
+    """A column as its distinct texts and each row's place among them, so that each text is looked at once."""
+
+    name: str
+    texts: list[str | None]
+    index: Ints
+    declared: bool
+    """The user declared the categories, so spellings that differ are different categories."""
+
+    @classmethod
+    def of(cls, series: pl.Series) -> "Factored":
+        distinct = series.unique().sort(nulls_last=True)
+        if series.dtype == pl.Null:
+            index = np.zeros(len(series), np.int32)
+        else:
+            places = pl.Series(np.arange(len(distinct), dtype=np.int32))
+            index = series.replace_strict(distinct, places, return_dtype=pl.Int32).to_numpy()
+        declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
+        return cls(series.name, as_categories(distinct).to_list(), index, declared)
+
+    def take(self, rows: Ints) -> "Factored":
+        return Factored(self.name, self.texts, self.index[rows], self.declared)
+
+    def counts(self) -> dict[str, int]:
+        """Rows for each category, under its commonest spelling, in an order that does not depend on the rows'."""
+        spellings: dict[str, Counter[str]] = {}
+        for text, count in zip(self.texts, np.bincount(self.index, minlength=len(self.texts)).tolist(), strict=True):
+            if text is not None and count:
+                spellings.setdefault(text if self.declared else category_key(text), Counter())[text] += count
+        return {
+            min(seen, key=lambda text: (-seen[text], text)): seen.total()
+            for _, seen in sorted(spellings.items(), key=lambda item: (category_key(item[0]), item[0]))
+        }
+
+
+class Levels:
+    """Known categories. Any spelling of one gives its code."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._exact = {name: code for code, name in enumerate(names)}
+        self._folded = {category_key(name): code for code, name in reversed(list(enumerate(names)))}
+
+    def code(self, text: str | None) -> int:
+        if text is None:
+            return MISSING
+        code = self._exact.get(text)
+        if code is None:
+            code = self._folded.get(category_key(text))
+        if code is None:
+            # A column of codes such as 1, 2, NA was stored as numbers, so its NA was missing in training.
+            return MISSING if means_missing(text) else UNSEEN
+        return code
+
+    def codes(self, column: Factored) -> Ints:
+        return np.array([self.code(text) for text in column.texts], np.int32)[column.index]
+
+
+def listing(values: Sequence[object]) -> str:
+    """The first few values, quoted, for a message."""
+    more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
+    return ", ".join(map(repr, values[:_VALUES_SHOWN])) + more

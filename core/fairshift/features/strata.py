@@ -1,0 +1,68 @@
+"""A column cut into a few strata: its categories, or ranges of its numbers."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+
+from fairshift.arrays import Floats, Ints
+from fairshift.features.encoder import Encoder, Rows
+
+BINS = 10
+
+
+def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
+    """Edges of about `bins` ranges with like counts; each edge opens a range. Few values get a range each."""
+    numbers = np.sort(numbers[:: len(numbers) // 100_000 + 1])
+    distinct = numbers[np.append(True, np.diff(numbers) > 0)] if len(numbers) else numbers
+    if len(distinct) <= 2 * bins:
+        return distinct[1:]
+    cuts = numbers[np.arange(1, bins) * len(numbers) // bins]
+    # A value that fills several ranges, such as an income of 0, is kept apart from the values above it.
+    heavy = cuts[1:][np.diff(cuts) == 0]
+    above = distinct[np.minimum(np.searchsorted(distinct, heavy) + 1, len(distinct) - 1)]
+    edges = np.unique(np.concatenate([cuts, above]))
+    return edges[edges > distinct[0]]
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The strata of each column of an encoder. Missing values, and unseen categories, have their own."""
+
+    encoder: Encoder
+    edges: list[Floats | None]
+
+    @classmethod
+    def fit(cls, encoder: Encoder, rows: Rows, bins: int = BINS) -> "Strata":
+        return cls(
+            encoder,
+            [
+                None if column.type == "category" else bin_edges(values[slots == start], bins)
+                for column, start, slots, values in zip(
+                    encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True
+                )
+            ],
+        )
+
+    def count(self, place: int) -> int:
+        edges = self.edges[place]
+        return self.encoder.columns[place].width if edges is None else len(edges) + 2
+
+    def of(self, rows: Rows, place: int) -> Ints:
+        offsets: Ints = rows.slots[:, place] - self.encoder.starts[place]
+        if (edges := self.edges[place]) is None:
+            return offsets
+        return np.where(offsets, len(edges) + 1, np.searchsorted(edges, rows.values[:, place], side="right"))
+
+    def describe(self, place: int, stratum: int) -> str:
+        column, edges = self.encoder.columns[place], self.edges[place]
+        if edges is None:
+            return column.slot_names()[stratum] or column.name
+        if stratum > len(edges):
+            return f"{column.name} is missing"
+        shown = [
+            str(date(1970, 1, 1) + timedelta(round(edge))) if column.type == "date" else f"{round(edge, 9) + 0:.6g}"
+            for edge in (edges * column.scale + column.center).tolist()
+        ]
+        low = f"{shown[stratum - 1]} ≤ " if stratum else ""
+        return f"{low}{column.name}" + (f" < {shown[stratum]}" if stratum < len(edges) else "")

@@ -1,0 +1,62 @@
+"""What every learner provides."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from fairshift.arrays import Floats
+from fairshift.features.encoder import Encoder, Rows
+from fairshift.solver.minimax import Fit
+from fairshift.solver.problem import Problem
+from fairshift.uncertainty.cells import Cells
+
+
+def score_of(margin: float) -> float:
+    """A margin as a score in [0, 1]. A decision is favourable exactly when this is above 0.5."""
+    return 1 / (1 + math.exp(-margin)) if margin > -700 else 0.0
+
+
+class Scorer(BaseModel, ABC):
+    """A fitted learner. Its fields are what the model file stores.
+
+    A row's margin must not depend, even in its last bit, on the rows scored with it. Matrix products choose their
+    order of addition by the size of the batch, so scorers add column by column instead.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, problem: Problem, warm: "Solution | None" = None) -> "Solution":
+        """Solve the problem. `warm` is this learner's solution of a neighbouring problem on the same rows."""
+
+    @abstractmethod
+    def margins(self, rows: Rows) -> Floats:
+        """The log-odds of each row's score. A decision is favourable when it is above 0."""
+
+    @abstractmethod
+    def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
+        """Shape (rows, columns). Each row's add up to its margin, less a constant."""
+
+    @abstractmethod
+    def checked(self, width: int) -> Self:
+        """This scorer, if it is whole and reads `width` slots; otherwise a ValueError."""
+
+    def margin(self, filled: list[tuple[int, float]], width: int) -> float:
+        """`margins` for one encoded record."""
+        slots, values = zip(*filled, strict=True)
+        return float(self.margins(Rows(np.array([slots], np.int32), np.array([values]), width))[0])
+
+
+@dataclass(frozen=True)
+class Solution:
+    scorer: Scorer
+    fit: Fit
+    multipliers: Floats | None = None
+    """The costs of the constraints, for a learner that is fitted to costs."""
+    cells: Cells | None = None
+    """The uncertainty set, where the algorithm used one of its own in place of the problem's."""

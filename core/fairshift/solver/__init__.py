@@ -1,0 +1,1 @@
+"""The minimax problem and its solver."""

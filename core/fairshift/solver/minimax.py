@@ -1,0 +1,188 @@
+"""The solver: the least robust loss whose hard decisions meet the goal.
+
+Each round minimises the smooth objective, then moves every pair's push by how far its *hard* gap is from its aim.
+That one update is both the multiplier step of the augmented Lagrangian and the correction for the smoothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from fairshift.arrays import Floats
+from fairshift.fairness.goal import Goal, Standing
+from fairshift.solver.objective import Basis, Minimiser, Objective, Penalty, Point, pull, sigmoid, smoothed_excess
+from fairshift.solver.problem import Margins, Problem, Unseen
+
+_ROUNDS = 24
+_STEPS = 40
+# A step that gains less loss than this, over the number of rows, changes a handful of decisions at most.
+_GAIN = 0.02
+# How much stiffer the penalty is than the loss, along each pair's gradient. A round removes all but 1/(1 + this) of
+# the error; much more would slow the inner steps.
+_STIFFNESS = 10.0
+# The smoothing's width, in interquartile ranges of the margins at 10,000 rows.
+_WIDTH = 0.3
+
+
+@dataclass(frozen=True)
+class Fit:
+    theta: Floats
+    """The coefficients, then the intercept. A decision is favourable when its margin is above 0."""
+    unseen: Unseen
+    converged: bool
+    feasible: bool
+    iterations: int
+    resume: Floats
+    """The coefficients before any cut-off or fallback, from which a neighbouring problem can start."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    theta: Floats
+    margins: Margins
+    unseen: Unseen
+    standing: Standing
+    loss: float
+
+
+def solve(problem: Problem, basis: Basis, start: Floats, inherited: Callable[[], Floats] | None = None) -> Fit:
+    """`inherited` is the Unseen of the training rows that comes from learning the basis itself."""
+    return _Search(problem, basis, inherited).run(start)
+
+
+class _Search:
+    def __init__(self, problem: Problem, basis: Basis, inherited: Callable[[], Floats] | None) -> None:
+        self.problem, self.basis, self.inherited = problem, basis, inherited
+        self.loss = Objective(problem, basis)
+        self.gain = min(_GAIN / basis.train.rows, 1e-5)
+        self.iterations = 0
+
+    def run(self, start: Floats) -> Fit:
+        problem, basis = self.problem, self.basis
+        self.minimiser = Minimiser(self.loss.curvature(start), basis.signs)
+        theta, _ = self._minimise(self.loss, start, 6)
+        self.minimiser = Minimiser(self.loss.curvature(theta), basis.signs)
+        theta, converged = self._minimise(self.loss, theta, 200)
+        self.leverages = cache(lambda design: design.leverages(self.minimiser.inverse))
+        margins = basis.margins(theta)
+        self.temperature = self._temperature(margins)
+        unseen = self._unseen(replace(self.loss.at(theta), margins=margins))
+        if problem.goal is None:
+            return Fit(self._with_cut_off(theta, margins), unseen, converged, True, self.iterations, theta)
+        best = self._trial(problem.goal, theta, margins, unseen)
+        if not best.standing.on_target:
+            best, converged = self._constrain(problem.goal, best)
+        final = self._with_cut_off(best.theta, best.margins)
+        fit = Fit(final, best.unseen, converged, best.standing.feasible, self.iterations, best.theta)
+        return self._no_worse_than_constant(fit, best)
+
+    def _constrain(self, goal: Goal, free: _Trial) -> tuple[_Trial, bool]:
+        stiffness = _STIFFNESS / self._compliance(goal, free.margins)
+        trials, multipliers = [free], np.zeros(len(stiffness))
+        pace, last = np.ones(len(stiffness)), np.zeros(len(stiffness))
+        for round_ in range(_ROUNDS):
+            trial = trials[-1]
+            miss = np.maximum(trial.standing.excess, -1.0)
+            # Hard gaps move in steps, so halve a pair's pace when it overshoots, and regain it while it does not.
+            pace = np.where(miss * last < 0, pace / 2, np.minimum(pace * 1.3, 1.0 if round_ < 3 else 3.0))
+            last = miss
+            excess, _ = smoothed_excess(self.problem, goal, trial.margins, self.temperature)
+            pushes = multipliers / stiffness + np.where((multipliers > 0) | (miss > 0), pace, 1) * miss - excess
+            objective = Objective(self.problem, self.basis, Penalty(goal, self.temperature, stiffness, pushes))
+            theta, _ = self._minimise(objective, trial.theta, _STEPS)
+            point = objective.at(theta)
+            multipliers = point.multipliers
+            trials.append(self._trial(goal, theta, point.margins, self._unseen(point)))
+            standing, active = trials[-1].standing, multipliers > 0
+            if standing.on_target and multipliers[active] @ (standing.excess + standing.precision)[active] >= 0:
+                return trials[-1], True
+        return self._best(goal, trials), False
+
+    def _best(self, goal: Goal, trials: list[_Trial]) -> _Trial:
+        """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""
+        passing = [trial for trial in trials if trial.standing.on_target]
+        if not passing:
+            return min(trials, key=lambda trial: (not trial.standing.feasible, trial.standing.excess.max()))
+        best = min(passing, key=lambda trial: (not trial.standing.provable, trial.loss))
+        better = [trial for trial in trials if trial.loss < best.loss]
+        if not better:
+            return best
+        beyond = min(better, key=lambda trial: trial.standing.excess.max())
+        for _ in range(6):
+            theta, margins = (best.theta + beyond.theta) / 2, best.margins.blend(beyond.margins, 0.5)
+            middle = self._trial(goal, theta, margins, best.unseen)
+            keeps = middle.standing.on_target and middle.standing.provable >= best.standing.provable
+            best, beyond = (middle, beyond) if keeps else (best, middle)
+        return best
+
+    def _no_worse_than_constant(self, fit: Fit, best: _Trial) -> Fit:
+        """One decision for everyone is always fair, so nothing less accurate is worth shipping."""
+        problem = self.problem
+        constant = problem.cost(True) < problem.cost(False)
+        if problem.selection_rate is not None or problem.cost(best.margins.train > 0) <= problem.cost(constant):
+            return fit
+        theta = np.append(np.zeros(len(fit.theta) - 1), 1.0 if constant else -1.0)
+        return replace(fit, theta=theta, unseen=Unseen(lambda: np.zeros(len(problem.train))), feasible=True)
+
+    def _trial(self, goal: Goal, theta: Floats, margins: Margins, unseen: Unseen) -> _Trial:
+        problem = self.problem
+        # A goal with neither a bound nor headroom is about these very rows.
+        exact = goal.confidence is None and not goal.headroom
+        shifts = None if exact else problem.shifts(unseen, goal.measure, problem.on_population)
+        standing = goal.assess(problem.judged(margins) > problem.cut_off(margins), shifts)
+        return _Trial(theta, margins, unseen, standing, self.loss(theta)[0])
+
+    def _unseen(self, point: Point) -> Unseen:
+        """Leaving a row out moves θ by about H⁻¹·x times its pull, and so its own margin by leverage times pull."""
+        basis, margins, pulls = self.basis, point.margins, point.pulls
+        cut = self.problem.cut_off(margins)
+        # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
+        temperature = self._temperature(margins) / 2
+
+        def change(z: Floats, moved: Floats) -> Floats:
+            return sigmoid((z + moved - cut) / temperature) - sigmoid((z - cut) / temperature)
+
+        def train() -> Floats:
+            own = change(margins.train, self.leverages(basis.train) * pulls.train)
+            return own + self.inherited() if self.inherited else own
+
+        far, far_pulls = margins.population, pulls.population
+        if far is None or far_pulls is None:
+            return Unseen(train)
+        return Unseen(train, lambda: change(far, self._free_leverages(far_pulls) * far_pulls))
+
+    def _free_leverages(self, pulls: Floats) -> Floats:
+        """The population rows' leverages, less the direction that the rounds hold fixed by moving the pushes."""
+        design = self.basis.population
+        assert design is not None
+        gradient = design.pull(pulls)
+        step = self.minimiser.inverse @ gradient
+        return np.asarray(self.leverages(design) - (design @ step) ** 2 / max(gradient @ step, 1e-300))
+
+    def _compliance(self, goal: Goal, margins: Margins) -> Floats:
+        """How far each pair's smoothed gap moves for a unit of its multiplier."""
+        excess, pullback = smoothed_excess(self.problem, goal, margins, self.temperature)
+        measure = goal.measure
+        # Each slice's part is taken from one of its pairs, which spares a pass over the rows for every pair.
+        moves = np.zeros(len(excess))
+        for pair in goal.pairs[np.unique(measure.high[goal.pairs], return_index=True)[1]]:
+            gradient = pull(self.basis, pullback((np.arange(len(excess)) == pair).astype(float)))
+            moves[measure.high == measure.high[pair]] = gradient @ self.minimiser.inverse @ gradient
+        own = np.zeros(measure.count)
+        own[measure.high] = moves
+        return np.maximum(np.maximum(own[measure.high], own[measure.low]), 1e-3)
+
+    def _temperature(self, margins: Margins) -> float:
+        judged = self.problem.judged(margins)
+        low, high = np.quantile(judged[:: len(judged) // 20_000 + 1], [0.25, 0.75])
+        return float(_WIDTH * max(high - low, 0.02) * (10_000 / min(len(judged), 100_000)) ** 0.2)
+
+    def _with_cut_off(self, theta: Floats, margins: Margins) -> Floats:
+        return np.append(theta[:-1], theta[-1] - self.problem.cut_off(margins))
+
+    def _minimise(self, objective: Objective, start: Floats, steps: int) -> tuple[Floats, bool]:
+        theta, taken, converged = self.minimiser.run(objective, start, steps, self.gain)
+        self.iterations += taken
+        return theta, converged

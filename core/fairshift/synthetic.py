@@ -1,0 +1,82 @@
+"""Generated loan applicants: a known population, and an approval rule that makes a biased sample of it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+_REGIONS = np.array(["north", "east", "south", "west", "centre"])
+_PURPOSES = np.array(["car", "home", "education", "business", "other"])
+
+
+@dataclass(frozen=True)
+class LoanApplicants:
+    train: pl.DataFrame
+    """The approved among `rows` applicants, with their outcomes."""
+    applicants: pl.DataFrame
+    """All of those applicants, with an outcome only for the approved."""
+    population: pl.DataFrame
+    """Other applicants, without outcomes."""
+    test: pl.DataFrame
+    """Yet other applicants, all with outcomes, so a figure on them is the true one up to sampling error."""
+    spec: dict[str, Any]
+
+
+def loan_applicants(rows: int = 20_000, seed: int = 0) -> LoanApplicants:
+    """Three independent draws of `rows` applicants.
+
+    Women here earn less and work part-time more often, and the old approval rule asked more of them. So the women
+    who were approved look more like the men, and a model that is fair on the approved is unfair on all who apply.
+    """
+    rng = np.random.default_rng(seed)
+    everyone = _draw(rows, rng)
+    woman = (everyone["sex"] == "female").to_numpy()
+    merit = np.log(everyone["income"].to_numpy() / 40_000) / 0.45 - 2 * (everyone["debt_ratio"].to_numpy() - 0.3)
+    approved = pl.Series(rng.random(rows) < 0.05 + 0.9 * expit(np.where(woman, 1.2 * merit, 0.9 + 0.6 * merit)))
+    return LoanApplicants(
+        train=everyone.filter(approved),
+        applicants=everyone.with_columns(pl.when(approved).then(pl.col("repaid"))),
+        population=_draw(rows, rng).drop("repaid"),
+        test=_draw(rows, rng),
+        spec={"label": "repaid", "positive_label": "yes", "protected": ["sex"]},
+    )
+
+
+def _draw(rows: int, rng: np.random.Generator) -> pl.DataFrame:
+    woman = rng.random(rows) < 0.45
+    age = np.clip(np.rint(19 + rng.gamma(4, 5.5, rows)), 19, 75)
+    part_time = rng.random(rows) < np.where(woman, 0.45, 0.1)
+    self_employed = ~part_time & (rng.random(rows) < np.where(woman, 0.08, 0.2))
+    earning = rng.normal(size=rows) + 0.015 * (age - 41) - 0.6 * woman - 0.4 * part_time + 0.35
+    years = np.rint(np.minimum(rng.gamma(2, 3.5, rows), age - 18))
+    debt = rng.beta(2.5, 6, rows)
+    late = rng.poisson(0.25 + debt)
+    amount = rng.normal(size=rows) + 0.3 * earning
+    owner = rng.random(rows) < expit(0.05 * (age - 41) + 0.5 * earning)
+    purpose = rng.integers(len(_PURPOSES), size=rows)
+    lines = rng.poisson(3, rows)
+    odds = 0.35 + 1.4 * earning - 5 * (debt - 0.3) + 0.08 * (years - 7) - 0.55 * late - 0.4 * amount
+    odds += 0.5 * owner - 0.4 * (purpose == 3) - 0.9 * (debt > 0.45) * (amount > 0.5)
+    return pl.DataFrame(
+        {
+            "sex": _text(["male", "female"], woman),
+            "age": age.astype(np.int64),
+            "income": np.round(40_000 * np.exp(0.45 * earning), -1),
+            "employment": _text(["full-time", "part-time", "self-employed"], part_time + 2 * self_employed),
+            "years_employed": years.astype(np.int64),
+            "debt_ratio": debt.round(2),
+            "late_payments": late,
+            "credit_lines": lines,
+            "housing": _text(["rents", "owns"], owner),
+            "loan_amount": np.round(9_000 * np.exp(0.5 * amount), -2),
+            "purpose": _text(_PURPOSES, purpose),
+            "region": _text(_REGIONS, rng.integers(len(_REGIONS), size=rows)),
+            "repaid": _text(["no", "yes"], rng.random(rows) < expit(odds)),
+        }
+    )
+
+
+def _text(names: Any, codes: Any) -> pl.Series:
+    return pl.Series(names).gather(codes.astype(np.int64))

@@ -1,0 +1,1 @@
+"""Uncertainty sets: what the selection weights of the training rows may be."""

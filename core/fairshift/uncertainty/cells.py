@@ -1,0 +1,73 @@
+"""The one form that every uncertainty set takes: cells with bounds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fairshift.arrays import Floats, Ints, sums
+from fairshift.fairness.measures import WeightError
+
+CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each training row lies in one cell k, whose weight is within [low_k, high_k]; the rows' weights average 1."""
+
+    kind: CellKind
+    index: Ints
+    weight: Floats
+    """The best estimate of each cell's weight."""
+    low: Floats
+    high: Floats
+    descriptions: list[str]
+    shared: bool = False
+    """Selection is known not to depend on the group, so the groups share each cell's weight."""
+    error: WeightError | None = None
+    """Present exactly when the weights were estimated from knowledge of the population."""
+    unsupported_share: float | None = None
+
+    @classmethod
+    def around_one(
+        cls, kind: CellKind, index: Ints, rho: float, descriptions: list[str], shared: bool = False
+    ) -> "Cells":
+        ones = np.ones(len(descriptions))
+        return cls(kind, index, ones, ones - rho, ones + rho, descriptions, shared)
+
+    @classmethod
+    def certain(cls, rows: int) -> "Cells":
+        """The set that takes the sample for the population."""
+        return cls.around_one("strata", np.zeros(rows, np.int64), 0.0, ["all rows"])
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @cached_property
+    def rows(self) -> Floats:
+        return sums(self.index, None, len(self))
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return self.weight[self.index]
+
+    def keeping(self, rows: Ints) -> "Cells":
+        """The same set over some of the rows, of which every cell must keep one."""
+        index = self.index[rows]
+        scale = 1 / self.weight[index].mean()
+        error = self.error and replace(self.error, cells=index)
+        return replace(
+            self, index=index, weight=self.weight * scale, low=self.low * scale, high=self.high * scale, error=error
+        )
+
+    def worst(self, losses: Floats) -> Floats:
+        """The row weights that make the total loss largest: a fractional knapsack, filled costliest cell first."""
+        if not (self.high > self.low).any():
+            return self.row_weights
+        order = np.argsort(-sums(self.index, losses, len(self)) / self.rows, kind="stable")
+        room = (self.rows * (self.high - self.low))[order]
+        spare = len(self.index) - self.rows @ self.low
+        weights = self.low.copy()
+        weights[order] += np.clip(spare - (room.cumsum() - room), 0, room) / self.rows[order]
+        return weights[self.index]

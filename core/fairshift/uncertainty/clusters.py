@@ -1,0 +1,78 @@
+"""RFLearn2's sets: each cell's weight is within rho of 1, over clusters or over the strata of named columns."""
+
+import warnings
+
+import numpy as np
+
+from fairshift.arrays import Floats, Ints, at_most, chunks, cross
+from fairshift.errors import InputError
+from fairshift.features.encoder import Column, Encoder, Rows, read_values
+from fairshift.features.inputs import kind_of
+from fairshift.features.samples import Data
+from fairshift.features.strata import BINS, Strata
+from fairshift.uncertainty.cells import Cells
+
+# A cell of fewer rows lets the adversary pick out single rows' noise.
+_ROWS_PER_CELL = 30
+_ROWS_TO_FIT = 20_000
+_MAX_STRATA = 5_000
+
+
+def cluster_cells(data: Data) -> Cells:
+    rows, rng = data.train.rows, np.random.default_rng(data.spec.seed)
+    fitted = _points(rows.take(at_most(np.arange(len(rows)), max(_ROWS_TO_FIT, 10 * data.spec.clusters), rng)))
+    count = max(1, min(data.spec.clusters, len(rows) // _ROWS_PER_CELL))
+    from sklearn.cluster import KMeans  # slow to import, and a process that only scores never needs it
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # few distinct rows simply make fewer cells
+        # Cells need only be compact, so a few rounds from a random start are enough.
+        means = KMeans(count, init="random", n_init=1, max_iter=8, random_state=data.spec.seed).fit(fitted)
+    index = cross([np.concatenate([means.predict(_points(rows.take(part))) for part in chunks(len(rows), 20_000)])])
+    return Cells.around_one("clusters", index, data.spec.rho, [f"cluster {k}" for k in range(index.max() + 1)])
+
+
+def strata_cells(data: Data) -> Cells:
+    """Every combination of the selection columns' strata. Numbers are cut more coarsely until cells are not tiny."""
+    names = data.spec.selection_features or []
+    encoder, rows = encode_columns(data, names)
+    for bins in range(BINS, 1, -1):
+        strata = Strata.fit(encoder, rows, bins)
+        codes = [strata.of(rows, place) for place in range(len(names))]
+        index = cross(codes)
+        if index.max() < len(rows) / _ROWS_PER_CELL:
+            break
+    if index.max() >= _MAX_STRATA:
+        message = (
+            f"selection_features make {index.max() + 1:,} strata; the most is {_MAX_STRATA:,}. Name fewer columns."
+        )
+        raise InputError("too_many_strata", message, field="selection_features")
+    descriptions = [
+        ", ".join(strata.describe(place, int(column[row])) for place, column in enumerate(codes))
+        for row in first_rows(index)
+    ]
+    shared = not set(names) & set(data.spec.protected)
+    return Cells.around_one("strata", index, data.spec.rho, descriptions, shared)
+
+
+def encode_columns(data: Data, names: list[str]) -> tuple[Encoder, Rows]:
+    """Any columns of the labelled training rows, whether or not they are inputs."""
+    kinds = [kind_of(data.frame[name], data.spec) for name in names]
+    for name in names:
+        if data.column(name).null_count() == len(data.train):
+            message = f"Column {name!r} is empty in every labelled row, so it cannot describe the selection."
+            raise InputError("invalid_spec", message, field="selection_features")
+    values = [read_values(data.column(name), kind) for name, kind in zip(names, kinds, strict=True)]
+    encoder = Encoder([Column.fit(*described) for described in zip(names, kinds, values, strict=True)])
+    return encoder, encoder.encode_values(values)
+
+
+def first_rows(index: Ints) -> Ints:
+    """The first row of each cell."""
+    return np.unique(index, return_index=True)[1]
+
+
+def _points(rows: Rows) -> Floats:
+    """Rows as points. Clipped, so that outliers do not take the clusters."""
+    return np.clip(rows.dense(), -3, 3).astype(np.float32)

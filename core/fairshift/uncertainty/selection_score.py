@@ -1,0 +1,96 @@
+"""A cross-fitted score of how under-represented a row is in the training data."""
+
+import numpy as np
+from scipy.special import log_expit
+
+from fairshift.arrays import Bools, Floats, Ints, at_most, chunks
+from fairshift.features.encoder import Rows
+from fairshift.features.samples import Data, Sample
+from fairshift.features.strata import Strata
+from fairshift.solver.objective import fit_logistic
+
+# The score only has to rank rows into a few bands, so a sample of rows and a firm ridge lose little.
+_ROWS_TO_FIT = {False: 4_000, True: 50_000}
+_RIDGE = 5.0
+
+
+def selection_scores(
+    data: Data, population: Sample, train_groups: Ints, groups: Ints, *, thorough: bool
+) -> tuple[Floats, Floats]:
+    """The log-odds that a row is not a training row, for the training and for the population rows.
+
+    Each group has its own additive model, with a step function on top of each number. Rows are split in two halves,
+    and each is scored by the model of the other.
+    """
+    rng, train = np.random.default_rng(data.spec.seed), data.train.rows
+    parts = [population.rows] if data.holds_everyone else [train, population.rows]
+    groups = groups if data.holds_everyone else np.append(train_groups, groups)
+    outside = np.ones(len(groups), bool)
+    outside[data.origins if data.holds_everyone else slice(len(train))] = False
+    strata = Strata.fit(data.encoder, population.rows)
+    scores, halves = np.zeros(len(groups)), rng.permutation(len(groups)) % 2
+    for group in np.unique(train_groups):
+        for half in (0, 1):
+            fitted = at_most(np.flatnonzero((groups == group) & (halves != half)), _ROWS_TO_FIT[thorough], rng)
+            scored = np.flatnonzero((groups == group) & (halves == half))
+            if len(np.unique(outside[fitted])) < 2:
+                continue
+            rows = _expand(strata, parts, fitted)
+            coefficients, intercept = fit_logistic(rows.matrix, outside[fitted], _RIDGE)
+            trees = _Interactions(rows, outside[fitted], rows.matrix @ coefficients + intercept) if thorough else None
+            for chunk in chunks(len(scored), 50_000):
+                rows = _expand(strata, parts, scored[chunk])
+                scores[scored[chunk]] = rows.matrix @ coefficients + intercept + (trees(rows) if trees else 0)
+    if data.holds_everyone:
+        return scores[data.origins], scores
+    return scores[: len(train)], scores[len(train) :]
+
+
+def _expand(strata: Strata, parts: list[Rows], wanted: Ints) -> Rows:
+    """Some rows of the stacked parts, with a one-hot stratum for every column and each number itself beside it."""
+    offsets = np.cumsum([0, *map(len, parts)])
+    taken = [
+        part.take(wanted[(wanted >= start) & (wanted < start + len(part))] - start)
+        for part, start in zip(parts, offsets, strict=False)
+    ]
+    rows = Rows(np.vstack([part.slots for part in taken]), np.vstack([part.values for part in taken]), parts[0].width)
+    numbers = [place for place, edges in enumerate(strata.edges) if edges is not None]
+    slots, values, width = [rows.slots], [np.ones(rows.slots.shape)], rows.width
+    for place in numbers:
+        present = rows.slots[:, place] == strata.encoder.starts[place]
+        values[0][:, place] = np.where(present, np.clip(rows.values[:, place], -5, 5), 1)
+        slots.append((width + strata.of(rows, place)[:, None]).astype(np.int32))
+        values.append(np.ones((len(rows), 1)))
+        width += strata.count(place)
+    return Rows(np.hstack(slots), np.hstack(values), width)
+
+
+class _Interactions:
+    """Shallow trees on top of the additive score, for a selection rule that mixes columns. Kept only if they help."""
+
+    def __init__(self, rows: Rows, outside: Bools, margins: Floats) -> None:
+        self._booster = None
+        if len(rows) < 1_000:
+            return
+        import lightgbm  # needs the system's OpenMP library, so it is imported only when used
+
+        held = np.arange(len(rows)) % 4 == 0
+        fit, check = (
+            lightgbm.Dataset(rows.take(part).dense(), outside[part], init_score=margins[part]) for part in (~held, held)
+        )
+        options = {"objective": "binary", "num_leaves": 8, "learning_rate": 0.3, "min_data_in_leaf": 40, "max_bin": 63}
+        booster = lightgbm.train(
+            options | {"lambda_l2": 10, "num_threads": 1, "force_row_wise": True, "verbosity": -1},
+            fit,
+            40,
+            valid_sets=[check],
+            callbacks=[lightgbm.early_stopping(4, verbose=False)],
+        )
+        additive = -log_expit(np.where(outside[held], margins[held], -margins[held])).mean()
+        if booster.best_score["valid_0"]["binary_logloss"] < additive - 0.002:
+            self._booster = booster
+
+    def __call__(self, rows: Rows) -> Floats:
+        if self._booster is None:
+            return np.zeros(len(rows))
+        return np.asarray(self._booster.predict(rows.dense(), raw_score=True, num_threads=1))
