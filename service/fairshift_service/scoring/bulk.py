@@ -1,6 +1,7 @@
 """Scoring a file of any length, a batch at a time."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from fairshift.errors import InputError
+from fairshift.evaluation.cautions import untrained_counts, untrained_values
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
@@ -54,7 +56,7 @@ class FileScorer:
         self._notes: list[Note] = []
         self._frames = iter_batches(path, options, limits, expect=list(known.values()), notes=self._notes)
         self._rows = 0
-        self._warnings: dict[tuple[str, str | None], Caution] = {}
+        self._untrained: Counter[int] = Counter()
 
     def write_csv(self, out: IO[bytes]) -> BulkResult:
         for index, (frame, scored) in enumerate(self._batches()):
@@ -92,13 +94,14 @@ class FileScorer:
             for frame in batch.iter_slices(explained_rows(self._model) if self._explain else batch.height or 1):
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
                 self._rows += frame.height
-                for warning in scored.warnings:
-                    self._warnings.setdefault((warning.code, warning.column), warning)
+                if scored.warnings:  # they count this batch's rows, and the caller is owed the whole file's
+                    encoder = self._model.encoder
+                    self._untrained.update(untrained_counts(encoder, encoder.encode(frame, table="the file")))
                 yield frame, scored
 
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
-        return BulkResult(self._rows, [*read, *self._warnings.values()])
+        return BulkResult(self._rows, [*read, *untrained_values(self._model.encoder, self._untrained)])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:
