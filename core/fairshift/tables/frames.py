@@ -12,6 +12,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.categories import category_of
+from fairshift.tables.names import literal_name
 from fairshift.tables.numbers import LOOKS_GROUPED
 
 _EXACT_FLOATS = 2**53
@@ -25,8 +26,9 @@ def as_frame(X: Any) -> pl.DataFrame:
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     if isinstance(X, pl.DataFrame):
-        objects = [name for name, dtype in X.schema.items() if dtype == pl.Object]
-        return X.with_columns(series_of(name, X[name].to_list()) for name in objects) if objects else X
+        if pl.Object not in X.dtypes and list(map(literal_name, X.columns)) == X.columns:
+            return X
+        return _frame([series_of(each.name, each.to_list()) if each.dtype == pl.Object else each for each in X])
     if isinstance(X, pl.Series):
         return as_frame(X.to_frame(X.name or "x0"))
     pandas = sys.modules.get("pandas")  # whoever passes a pandas object has imported it
@@ -137,4 +139,4 @@ def _frame(columns: list[pl.Series]) -> pl.DataFrame:
             raise InputError("duplicate_column", f"{count} columns are called {name!r}. Rename them.", field=name)
     if len({len(column) for column in columns}) > 1:
         raise InputError("invalid_table", "The columns differ in length. Give each a value for every row.")
-    return pl.DataFrame({column.name: column for column in columns})
+    return pl.DataFrame({literal_name(column.name): column for column in columns})

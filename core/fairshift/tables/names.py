@@ -15,6 +15,11 @@ def column_key(name: str) -> str:
     return _WORD_BREAK.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def literal_name(name: str) -> str:
+    """Polars takes `*` and `^...$` for patterns. A space at the end stops that, and leaves the name's key as it is."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
     """The name that equals `wanted`, or else all that share its key."""
     names = list(names)

@@ -37,6 +37,7 @@ def _grammar(mark: str, group: str) -> str:
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 _ORNAMENT = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
+_GROUPED_MONEY = r"^[-(]?[$£¥₹] *[-(]?[1-9][0-9]{0,2},[0-9]{3}\)?$"  # no one means a decimal comma by $1,234
 _TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -75,13 +76,15 @@ def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
     if len(rest):
         ornate = text.gather(rest).str.replace_many(_LOOKALIKES)
         ornate = ornate.set(~ornate.str.contains(_GRAMMAR[mark]), None)
+        if mark == ",":
+            ornate = ornate.set(ornate.str.contains(_GROUPED_MONEY).fill_null(False), None)
         ornate = ornate.str.replace_all(_ORNAMENT[mark], "").str.replace_many(_TO_PLAIN)
         numbers = numbers.scatter(rest, ornate.cast(pl.Float64, strict=False))
     return numbers.set(~numbers.is_finite(), None)
 
 
 def _parse_number(text: str, mark: Mark) -> float | None:
-    if not re.fullmatch(_GRAMMAR[mark], text):
+    if not re.fullmatch(_GRAMMAR[mark], text) or (mark == "," and re.fullmatch(_GROUPED_MONEY, text)):
         return None
     plain = re.sub(_ORNAMENT[mark], "", text).translate(str.maketrans(_TO_PLAIN))
     return float(plain) if _PLAIN.fullmatch(plain) else None

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.tables.names import column_key
+from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.table import Note
 
@@ -47,7 +47,7 @@ class Reading:
             count = seen[name.casefold()]
             if count > 1 and self.wants(name):
                 raise duplicate_column(name)
-            distinct.append(name if count == 1 else f"{name}\0{count}")
+            distinct.append(literal_name(name) if count == 1 else f"{name}\0{count}")
         return distinct
 
 

@@ -56,6 +56,7 @@ READ_FLAGS: Flags = {
     "missing": (list[str], "A value that stands for a missing one; repeat it."),
     "merge_spellings": (bool, "Whether Male and male are one category."),
 }
+_METAVARS = {list[str]: "<str>"}
 READ_PANEL = "Reading (by default, told from the file)"
 
 
@@ -70,7 +71,8 @@ def with_flags(parameter: str, flags: Flags, panel: str) -> Callable[[Command], 
 
         parameters = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
         for name, (kind, text) in flags.items():
-            annotation = Annotated[kind | None, typer.Option(help=text, rich_help_panel=panel, show_default=False)]
+            option = typer.Option(help=text, rich_help_panel=panel, show_default=False, metavar=_METAVARS.get(kind))
+            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
             parameters.append(
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             )

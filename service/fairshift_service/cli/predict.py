@@ -24,7 +24,6 @@ def predict(
 ) -> None:
     """Score a file, and write each row's prediction and score as CSV to standard output."""
     from fairshift.model import Model
-
     from fairshift.tables import ReadOptions
     from fairshift_service.scoring.bulk import FileScorer
 

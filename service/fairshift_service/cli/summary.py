@@ -101,8 +101,10 @@ def _groups(report: Report) -> list[RenderableType]:
 
 def _frontier(report: Report) -> list[RenderableType]:
     rows = [
-        [*map(_number, (point.tolerance, point.accuracy, point.disparity, point.selection_rate))]
-        + ["not reached" if not point.feasible else "near constant" if point.near_constant else ""]
+        [
+            *map(_number, (point.tolerance, point.accuracy, point.disparity, point.selection_rate)),
+            "not reached" if not point.feasible else "near constant" if point.near_constant else "",
+        ]
         for point in report.frontier or ()
     ]
     headings = ["Tolerance", "Accuracy", "Disparity", "Selected", ""]

@@ -12,6 +12,7 @@ from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
 from fairshift.tables.formats.streams import CHUNK, open_text
 from fairshift.tables.frames import series_of
+from fairshift.tables.names import literal_name
 from fairshift.tables.reading import Reading, duplicate_column
 
 _BATCH_ROWS = 10_000
@@ -164,7 +165,7 @@ def _frame(reading: Reading, records: list[dict[str, Any]], spellings: dict[str,
     """`spellings` keeps the first spelling of each name, so that `Age` in one record is `age` in another."""
     columns: dict[str, list[Any]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
-        tidy = _SURROGATE.sub("\ufffd", " ".join(key.split()))
+        tidy = literal_name(_SURROGATE.sub("\ufffd", " ".join(key.split())))
         name = spellings.setdefault(tidy.casefold(), tidy)
         reading.limits.check_shape(0, len(spellings))
         values = [record.get(key) for record in records]

@@ -1,0 +1,93 @@
+"""Files that are too large, or small files that would become so."""
+
+import gzip
+import io
+import tracemalloc
+import zipfile
+
+import polars as pl
+import pytest
+
+from fairshift.errors import LimitError
+from fairshift.tables import Limits
+from tests.core.tables.forms import FORMS, applicants, workbook, written
+
+MIB = 2**20
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+@pytest.mark.parametrize("form", ["plain", "gzip", "xlsx", "parquet", "json", "json lines", "json by column"])
+def test_a_table_at_each_limit_is_read_and_one_past_it_refused(read, refusal, form):
+    content = FORMS[form](applicants(30))
+    assert read(content, Limits(max_rows=30, max_columns=9, max_cells=270)).frame.shape == (30, 9)
+    for code, limits in {
+        "too_many_rows": Limits(max_rows=29),
+        "too_many_columns": Limits(max_columns=8),
+        "too_many_cells": Limits(max_cells=269),
+        "too_large": Limits(max_bytes=len(content) - 1),
+    }.items():
+        error = refusal(content, limits)
+        assert (type(error), error.code) == (LimitError, code)
+
+
+def with_part(content, name, change):
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w", zipfile.ZIP_DEFLATED) as new:
+        for part in old.namelist():
+            new.writestr(part, change(old.read(part)) if part == name else old.read(part))
+    return result.getvalue()
+
+
+def sheet_with(xml):
+    content = written(pl.DataFrame({"text": ["x" * 30_000]}).write_excel)
+    return with_part(content, SHEET, lambda sheet: sheet.replace(b"</sheetData>", xml + b"</sheetData>"))
+
+
+def repeated_text(rows):
+    return pl.select(text=pl.repeat("x" * 100_000, rows, dtype=pl.Categorical))
+
+
+BOMBS = {
+    "gzip": (lambda: gzip.compress(b"a,b\n" + b"1,2\n" * (MIB // 4)) * 200, "too_large"),
+    "one endless line": (lambda: gzip.compress(b"a,b\n1," + b"x" * 9 * MIB), "row_too_long"),
+    "a late endless line": (lambda: gzip.compress(b"a,b\n" + b"1,2\n" * 200 + b"x" * 9 * MIB), "row_too_long"),
+    "a million columns": (lambda: b"a," * MIB, "too_many_columns"),
+    "empty lines": (lambda: gzip.compress(b"a,b\n" + b"1,2\n" * 200 + b"\n" * 2 * MIB), "too_many_rows"),
+    "xlsx that expands": (lambda: sheet_with(b" " * 17 * MIB), "too_large"),
+    "xlsx with a far cell": (lambda: sheet_with(b'<row><c r="XFD1048576"><v>1</v></c></row>'), "too_large"),
+    "xlsx that repeats a text": (lambda: sheet_with(b'<row><c t="s"><v>1</v></c></row>' * 5000), "too_large"),
+    "parquet of one value": (lambda: written(pl.select(a=pl.repeat(1, 2 * MIB)).write_parquet), "too_many_rows"),
+    "parquet that expands": (lambda: written(pl.DataFrame({"a": ["x" * 17 * MIB]}).write_parquet), "too_large"),
+    "parquet that repeats a text": (lambda: written(repeated_text(5000).write_parquet), "too_large"),
+    "deep lists": (lambda: b"[" * 200_000, "too_deep"),
+    "deep objects": (lambda: b'{"a":' * 100 + b"1" + b"}" * 100, "too_deep"),
+    "a key for every record": (lambda: b"\n".join(b'{"k%d":1}' % n for n in range(3000)), "too_many_columns"),
+    "one endless record": (lambda: b'[{"a": "' + b"x" * 9 * MIB, "row_too_long"),
+}
+
+
+@pytest.mark.parametrize("bomb", BOMBS)
+def test_bombs_are_refused_in_bounded_memory(refusal, bomb):
+    make, code = BOMBS[bomb]
+    content = make()
+    tracemalloc.start()
+    try:
+        error = refusal(content, Limits(max_bytes=16 * MIB, max_rows=100_000))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (type(error), error.code) == (LimitError, code)
+    assert peak < 64 * MIB
+
+
+def test_a_workbook_that_understates_its_size_is_refused(refusal):
+    content = bytearray(sheet_with(b" " * 4 * MIB))
+    entry = content.rindex(SHEET.encode()) - 46  # the part's entry in the zip's directory
+    content[entry + 24 : entry + 28] = (2000).to_bytes(4, "little")
+    assert refusal(bytes(content), Limits(max_bytes=MIB)).code == "unreadable_file"
+
+
+def test_a_workbook_with_entities_is_refused(refusal):
+    entities = b'<!DOCTYPE worksheet [<!ENTITY a "aaaaaaaa">]><worksheet'
+    content = with_part(workbook([["a"], [1]]), SHEET, lambda sheet: sheet.replace(b"<worksheet", entities))
+    assert refusal(content).code == "unreadable_file"
