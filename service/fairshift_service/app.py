@@ -26,7 +26,6 @@ from fairshift_service.web.problems import problem_response
 from fairshift_service.web.uploads import Uploads
 
 ROUTERS = (
-    scoring.router,  # first, because routes are tried in order
     datasets.router,
     job_routes.router,
     models.router,
@@ -51,10 +50,10 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
         # All other errors rise to the middleware. These two FastAPI would answer in a shape of its own.
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
-        telemetry={"logs": False},  # it would record exception messages, which may quote a cell
+        # FastAPI's own telemetry would record queries and exception messages, which may quote a cell.
+        telemetry={"logs": False, "tracing": False, "metrics": False},
     )
     state = app.state
     state.settings, state.database, state.jobs = settings, database, jobs
@@ -67,6 +66,8 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.audits = Audits(database, state.datasets)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
+    # First and not as an included router, whose two rounds of matching would cost a prediction a tenth of its time.
+    app.router.routes[:0] = scoring.router.routes
     for router in ROUTERS:
         app.include_router(router)
     openapi.complete_document(app)

@@ -11,6 +11,7 @@ import orjson
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
+from starlette.types import Receive, Scope, Send
 
 from fairshift.errors import InputError
 from fairshift.report import Caution
@@ -21,31 +22,36 @@ from fairshift_service.scoring.schemas import Predictions, PredictRequest
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import Handler, StrictRoute, api_router
+from fairshift_service.web.routing import StrictRoute, api_router
 from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, receive_file, run_heavy
 
 _REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
+_ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]+)")
 _MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's headers
 
 
 class PredictQuery(FileQuery):
-    model_id: str | None = Field(None, description="A model's id or an alias. Needed to score a file.")
-    explain: bool | None = Field(None, description="Also give each row's reasons.")
-    keep: list[str] | None = Field(None, description="A column of the file, such as an id, to copy into the CSV reply.")
+    model_id: str | None = Field(default=None, description="A model's id or an alias. Needed to score a file.")
+    explain: bool | None = Field(default=None, description="Also give each row's reasons.")
+    keep: list[str] | None = Field(
+        default=None, description="A column of the file, such as an id, to copy into the CSV reply."
+    )
 
 
 class _PredictRoute(StrictRoute):
-    """A call without a query skips FastAPI's dependency solver, which costs more than scoring one row."""
+    """The two usual forms of the call skip FastAPI's dependency solver, which costs more than scoring one row."""
 
-    def get_route_handler(self) -> Handler:
-        with_query = super().get_route_handler()
-
-        async def handle(request: Request) -> Response:
-            if request.scope["query_string"]:
-                return await with_query(request)
-            return await _score_json(request, body_chunks(request, request.app.state.settings.max_json_bytes))
-
-        return handle
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, is_post = Request(scope, receive), scope["method"] == "POST"
+        if is_post and not scope["query_string"]:
+            response = await _score_json(request, body_chunks(request, request.app.state.settings.max_json_bytes))
+            await response(scope, receive, send)
+        elif is_post and (named := _ONLY_A_MODEL.fullmatch(scope["query_string"])):
+            async with AsyncExitStack() as stack:
+                response = await predict(request, PredictQuery(model_id=named[1].decode()), stack)
+                await response(scope, receive, send)
+        else:
+            await super().handle(scope, receive, send)
 
 
 router = api_router("scoring", route_class=_PredictRoute)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from fairshift_service.web.problems import problems
 
-router = APIRouter(tags=["health"])
+router = APIRouter(tags=["health"], generate_unique_id_function=lambda route: route.name)
 
 
 class Health(BaseModel):

@@ -35,7 +35,12 @@ class StrictRoute(APIRoute):
 
 
 def api_router(tag: str, route_class: type[StrictRoute] = StrictRoute) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=route_class, responses=problems(400, 401, 403, 422, 503))
+    return APIRouter(
+        tags=[tag],
+        route_class=route_class,
+        responses=problems(400, 401, 403, 422, 503),
+        generate_unique_id_function=lambda route: route.name,
+    )
 
 
 def _check_query(request: Request, known: Collection[str], repeatable: Collection[str]) -> None:
