@@ -47,7 +47,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True) -> Audit
     frame = _rows(rows)
     encoded = model.encoder.encode(frame, table=_TABLE)
     drift = model.document.profile.drift(model.encoder, encoded)
-    warnings = cautions.untrained_values(model.encoder, cautions.untrained_counts(model.encoder, encoded))
+    warnings = cautions.untrained_values(model.encoder, encoded.filled_slots())
     if drifted := [shift.name for shift in drift if shift.psi > _LARGE_DRIFT]:
         message = f"These rows differ much from those that the model was made for, in {', '.join(drifted[:5])}."
         warnings.append(

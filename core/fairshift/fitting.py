@@ -1,4 +1,4 @@
-"""From checked data to a model with its verdict and certificate. The estimators stop here; a job goes on to a report."""
+"""From checked data to a model with its verdict and certificate. Estimators stop here; a job goes on to a report."""
 
 import hashlib
 import platform

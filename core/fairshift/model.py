@@ -1,7 +1,6 @@
 """A trained model: it scores rows, explains its scores and describes itself."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from fairshift.evaluation.cautions import untrained_counts, untrained_values
+from fairshift.evaluation.cautions import untrained_values
 from fairshift.features.encoder import Encoder, Rows
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import score_of
@@ -52,9 +51,8 @@ class Model:
         encoder = self.encoder
         filled = [encoder.encode_record(record, row) for row, record in enumerate(records, 1)]
         if len(filled) == 1 and not explain:
-            untrained = Counter(slot for slot, _ in filled[0] if slot in encoder.untrained_slots)
             score = score_of(self.scorer.margin(filled[0], encoder.width))
-            return Scored([self.classes[score > 0.5]], [score], untrained_values(encoder, untrained))
+            return Scored([self.classes[score > 0.5]], [score], untrained_values(encoder, dict(filled[0])))
         pairs = np.array(filled).reshape(len(filled), len(self.inputs), 2)
         return self._score_rows(Rows(pairs[..., 0].astype(np.int32), pairs[..., 1].copy(), encoder.width), explain)
 
@@ -106,7 +104,7 @@ class Model:
         return Scored(
             [self.classes[score > 0.5] for score in scores],
             scores,
-            untrained_values(self.encoder, untrained_counts(self.encoder, rows)),
+            untrained_values(self.encoder, rows.filled_slots()),
             self._explain(rows, margins) if explain else None,
         )
 

@@ -163,9 +163,7 @@ def _evaluate(blocks: Blocks, test: Labelled | None, holdout: Outcome | None) ->
 
 def _with_test(chosen: Blocks, test: Labelled, own: Verdict) -> tuple[Verdict, list[Caution]]:
     data, goal = chosen.data, chosen.plan.goal
-    warnings = cautions.untrained_values(
-        data.encoder, cautions.untrained_counts(data.encoder, test.rows), " of the test data"
-    )
+    warnings = cautions.untrained_values(data.encoder, test.rows.filled_slots(), " of the test data")
     doubt = ""
     if data.population is not None:
         strata = Strata.fit(data.encoder, data.population.rows)

@@ -1,13 +1,13 @@
 """What a reader should be told beside the figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from fairshift.arrays import Ints, at_most, effective_size, sums
 from fairshift.evaluation.verdict import Evidence, is_near_constant, selection_rate
 from fairshift.fairness.goal import MIN_ROWS
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import Encoder
 from fairshift.features.samples import Data
 from fairshift.features.strata import Strata
 from fairshift.report import Caution, Verdict
@@ -19,25 +19,22 @@ _SMALL_GROUP = 100
 _GIVES_AWAY = 0.9
 
 
-def untrained_values(encoder: Encoder, counts: Mapping[int, int], where: str = "") -> list[Caution]:
-    """Cautions for slots that no training row filled, given how many rows fill each."""
+def untrained_values(encoder: Encoder, slots: Iterable[int], where: str = "") -> list[Caution]:
+    """A caution for each of these slots that no training row filled."""
     cautions = []
-    for slot, count in counts.items():
-        name, missing = encoder.untrained_slots[slot]
-        rows = f"{count:,} row{'s' * (count != 1)}{where}"
-        if missing:
-            message = f"Column {name!r} is empty in {rows}, and never was in training. It was taken as neutral."
-        else:
-            message = f"Column {name!r} has a value that the model did not learn in {rows}. It was taken as neutral."
-        code = "unexpected_missing" if missing else "unseen_category"
-        remedy = "Check the column. If such rows are usual, train with some of them."
-        cautions.append(Caution(code=code, message=message, remedy=remedy, column=name))
+    for slot in slots:
+        if slot in encoder.untrained_slots:
+            name, missing = encoder.untrained_slots[slot]
+            what = "an empty cell, which training never had" if missing else "a value that the model did not learn"
+            cautions.append(
+                Caution(
+                    code="unexpected_missing" if missing else "unseen_category",
+                    message=f"Column {name!r}{where} has {what}. It was taken as neutral.",
+                    remedy="Check the column. If such rows are usual, train with some of them.",
+                    column=name,
+                )
+            )
     return cautions
-
-
-def untrained_counts(encoder: Encoder, rows: Rows) -> dict[int, int]:
-    filled = np.bincount(rows.slots.ravel(), minlength=encoder.width)
-    return {slot: int(filled[slot]) for slot in encoder.untrained_slots if filled[slot]}
 
 
 def about_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[Caution]:
@@ -99,9 +96,7 @@ def about_fit(data: Data, cells: Cells, fit: Fit, rate: float) -> Iterator[Cauti
             remedy="Get outcomes for some applicants of the kind that was turned down.",
         )
     if data.population is not None:
-        yield from untrained_values(
-            data.encoder, untrained_counts(data.encoder, data.population.rows), " of the population"
-        )
+        yield from untrained_values(data.encoder, data.population.rows.filled_slots(), " of the population")
 
 
 def about_inputs(data: Data) -> Iterator[Caution]:
@@ -123,7 +118,7 @@ def about_inputs(data: Data) -> Iterator[Caution]:
         for other in (other for other, values in protected.items() if _gives_away(codes, values)):
             yield Caution(
                 code="protected_proxy",
-                message=f"Column {name!r} all but copies the protected column {other!r}, so the model can read the group.",
+                message=f"Column {name!r} all but copies the protected {other!r}, so the model can read the group.",
                 remedy="Put it in ignore.",
                 column=name,
             )

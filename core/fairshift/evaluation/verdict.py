@@ -66,7 +66,7 @@ def judge(evidence: Evidence, limit: float, confidence: float) -> Verdict:
         smallest = int(np.where(measure.rows > 0, measure.rows, np.inf).argmin()) % measure.group_count
         rows = int((measure.groups == smallest).sum())
         sentences.append(
-            f"The group {evidence.groups.name(smallest)} has {rows:,} rows; about {needed:,} in each group would settle it."
+            f"The group {evidence.groups.name(smallest)} has {rows:,} rows; about {needed:,} in each would settle it."
         )
     if unknown := int((measure.groups == measure.group_count).sum()):
         sentences.append(f"The verdict leaves out {unknown:,} rows whose group is unknown.")

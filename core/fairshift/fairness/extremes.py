@@ -94,7 +94,7 @@ class SharedGap:
         return np.maximum(bound, reached), best
 
     def _bound(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        """The least bound over α for each range of s, by bisection (it is convex in α), and factors that come near it."""
+        """The least bound over α for each range of s, by bisection (it is convex in α), and factors near it."""
         s = np.stack([low, high])[..., None]
         gains, tilt = s * self.a * self.p - self.b * self.q, s * self.a - self.b
         rows = np.arange(len(low))

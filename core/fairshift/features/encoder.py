@@ -33,7 +33,7 @@ class Column(Record):
     name: str
     type: Kind
     has_missing: bool
-    categories: list[str] = []
+    categories: list[str] = Field(default_factory=list)
     has_other: bool = False
     """Training had more categories than are kept; the rarest share a slot with unseen ones."""
     center: float = 0.0
@@ -95,6 +95,9 @@ class Rows:
         """The design matrix. It shares this object's memory."""
         starts = np.arange(0, self.slots.size + 1, self.slots.shape[1], dtype=np.int32)
         return sparse.csr_array((self.values.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
+
+    def filled_slots(self) -> list[int]:
+        return np.flatnonzero(np.bincount(self.slots.ravel())).tolist()
 
     def dense(self) -> Floats:
         matrix = np.zeros((len(self), self.width))

@@ -57,7 +57,7 @@ def kind_of(series: pl.Series, spec: Spec) -> Kind:
 
 
 def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, Rows, list[Caution]]:
-    """An encoder fitted on the labelled rows, all rows encoded, and a caution for each column that is not used whole."""
+    """An encoder fitted on the labelled rows, all rows encoded, and a caution for each column not used whole."""
     taken = {spec.label, *spec.protected, *spec.ignore}
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.

@@ -52,6 +52,12 @@ def solve(problem: Problem, basis: Basis, start: Floats, inherited: Callable[[],
     return _Search(problem, basis, inherited).run(start)
 
 
+def smoothing_width(margins: Floats) -> float:
+    """The temperature at which to smooth these rows' decisions: a kernel's bandwidth, narrower for more rows."""
+    low, high = np.quantile(margins[:: len(margins) // 20_000 + 1], [0.25, 0.75])
+    return float(_WIDTH * max(high - low, 0.02) * (10_000 / min(len(margins), 100_000)) ** 0.2)
+
+
 class _Search:
     def __init__(self, problem: Problem, basis: Basis, inherited: Callable[[], Floats] | None) -> None:
         self.problem, self.basis, self.inherited = problem, basis, inherited
@@ -67,7 +73,7 @@ class _Search:
         theta, converged = self._minimise(self.loss, theta, 200)
         self.leverages = cache(lambda design: design.leverages(self.minimiser.inverse))
         margins = basis.margins(theta)
-        self.temperature = self._temperature(margins)
+        self.temperature = smoothing_width(problem.judged(margins))
         unseen = self._unseen(replace(self.loss.at(theta), margins=margins))
         if problem.goal is None:
             return Fit(self._with_cut_off(theta, margins), unseen, converged, True, self.iterations, theta)
@@ -139,7 +145,7 @@ class _Search:
         basis, margins, pulls = self.basis, point.margins, point.pulls
         cut = self.problem.cut_off(margins)
         # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
-        temperature = self._temperature(margins) / 2
+        temperature = smoothing_width(self.problem.judged(margins)) / 2
 
         def change(z: Floats, moved: Floats) -> Floats:
             return sigmoid((z + moved - cut) / temperature) - sigmoid((z - cut) / temperature)
@@ -173,11 +179,6 @@ class _Search:
         own = np.zeros(measure.count)
         own[measure.high] = moves
         return np.maximum(np.maximum(own[measure.high], own[measure.low]), 1e-3)
-
-    def _temperature(self, margins: Margins) -> float:
-        judged = self.problem.judged(margins)
-        low, high = np.quantile(judged[:: len(judged) // 20_000 + 1], [0.25, 0.75])
-        return float(_WIDTH * max(high - low, 0.02) * (10_000 / min(len(judged), 100_000)) ** 0.2)
 
     def _with_cut_off(self, theta: Floats, margins: Margins) -> Floats:
         return np.append(theta[:-1], theta[-1] - self.problem.cut_off(margins))

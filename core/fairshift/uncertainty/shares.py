@@ -91,8 +91,8 @@ def _table(data: Data, lines: list[Share], number: int) -> CensusTable:
     if outside.size and rest <= 1e-9:
         raise InputError(
             "invalid_shares",
-            f"Row {data.origins[outside[0]] + 1} of {TRAINING} is in no line of table {number} of {_FIELD}, whose shares "
-            "leave nothing over. Add a line for it.",
+            f"Row {data.origins[outside[0]] + 1} of {TRAINING} is in no line of table {number} of {_FIELD}, whose "
+            "shares leave nothing over. Add a line for it.",
             field=_FIELD,
             row=int(data.origins[outside[0]]) + 1,
         )
