@@ -90,7 +90,7 @@ def running(arguments: list[str], folder: Path) -> Iterator[Server]:
 def _answers(client: httpx.Client) -> bool:
     try:
         client.get("/healthz")
-    except httpx.ConnectError:
+    except httpx.TransportError:
         return False
     return True
 

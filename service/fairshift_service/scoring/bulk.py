@@ -1,7 +1,6 @@
 """Scoring a file of any length, a batch at a time."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from fairshift.errors import InputError
-from fairshift.evaluation.cautions import untrained_counts, untrained_values
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
@@ -56,7 +54,7 @@ class FileScorer:
         self._notes: list[Note] = []
         self._frames = iter_batches(path, options, limits, expect=list(known.values()), notes=self._notes)
         self._rows = 0
-        self._untrained: Counter[int] = Counter()
+        self._warnings: dict[tuple[str, str | None], Caution] = {}
 
     def write_csv(self, out: IO[bytes]) -> BulkResult:
         for index, (frame, scored) in enumerate(self._batches()):
@@ -94,14 +92,12 @@ class FileScorer:
             for frame in batch.iter_slices(explained_rows(self._model) if self._explain else batch.height or 1):
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
                 self._rows += frame.height
-                if scored.warnings:  # they count this batch's rows, and the caller is owed the whole file's
-                    encoder = self._model.encoder
-                    self._untrained.update(untrained_counts(encoder, encoder.encode(frame, table="the file")))
+                self._warnings |= {(warning.code, warning.column): warning for warning in scored.warnings}
                 yield frame, scored
 
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
-        return BulkResult(self._rows, [*read, *untrained_values(self._model.encoder, self._untrained)])
+        return BulkResult(self._rows, [*read, *self._warnings.values()])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:
