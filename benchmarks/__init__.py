@@ -1,0 +1,1 @@
+"""Measurements of fairshift. Run each as `python -m benchmarks.NAME`; results go to benchmarks/out/."""
