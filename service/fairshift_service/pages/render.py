@@ -1,0 +1,100 @@
+"""A report as a page and as a model card. Both lay out the same sections, so they cannot disagree."""
+
+import base64
+import hashlib
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from fairshift.report import Report
+from fairshift_service.pages import wording
+from fairshift_service.pages.report import record
+from fairshift_service.pages.report.bias import robustness, sample_bias
+from fairshift_service.pages.report.choices import drivers, frontier
+from fairshift_service.pages.report.comparison import comparison
+from fairshift_service.pages.report.evidence import Evidence
+from fairshift_service.pages.report.groups import groups
+from fairshift_service.pages.report.opening import opening
+
+_SECTIONS = (comparison, groups, sample_bias, robustness, frontier, drivers)
+# Control characters, and the marks that would let a name reverse the figures that follow it.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Markup, mathematics, and what would turn an address into a link. An underscore inside a word is none of these.
+_MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+def render_report(report: Report) -> str:
+    """One HTML file that needs nothing else and runs no script."""
+    return _template("report.html").render(_content(report), style=_style(), policy=report_policy())
+
+
+def render_model_card(report: Report) -> str:
+    """The same facts in Markdown."""
+    return _template("model-card.md").render(_content(report))
+
+
+def render_app() -> str:
+    return _template("app.html").render(wording=wording.for_app())
+
+
+def report_policy() -> str:
+    return f"default-src 'none'; style-src {_style_hash()}; img-src data:; base-uri 'none'; form-action 'none'"
+
+
+def app_policy() -> str:
+    """The app parses the report page, style and all, and that is the only text that it may take as HTML."""
+    return (
+        f"default-src 'none'; script-src 'self'; style-src 'self' {_style_hash()}; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "
+        "trusted-types report"
+    )
+
+
+def _content(report: Report) -> dict[str, Any]:
+    evidence = Evidence(report)
+    return {
+        "report": report,
+        "method": record.method(report),
+        "opening": opening(evidence),
+        "sections": [section(evidence) for section in _SECTIONS],
+        "details": record.details(report),
+        "provenance": record.provenance(report),
+        "limits": record.LIMITS,
+    }
+
+
+@cache
+def _template(name: str) -> Template:
+    is_html = name.endswith(".html")
+    environment = Environment(
+        loader=PackageLoader("fairshift_service.pages"),
+        autoescape=is_html,
+        finalize=_printable if is_html else _as_markdown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(name)
+
+
+def _printable(value: object) -> object:
+    return _UNPRINTABLE.sub("\ufffd", value) if type(value) is str else value
+
+
+def _as_markdown(value: object) -> str:
+    line = " ".join(str(_printable(value)).split())
+    return _MARKDOWN.sub(r"\\\g<0>", line.replace("&", "&amp;").replace("<", "&lt;"))
+
+
+@cache
+def _style() -> str:
+    folder = files("fairshift_service.pages") / "static"
+    return "".join((folder / name).read_text(encoding="utf-8") for name in ("base.css", "report.css"))
+
+
+def _style_hash() -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()}'"

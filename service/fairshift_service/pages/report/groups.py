@@ -1,0 +1,169 @@
+"""How each group and intersection is decided, and who gained or lost against the plain model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fairshift.report import Gaps, GroupMetrics
+from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift_service.pages.report.evidence import MODELS, Block, Evidence
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
+from fairshift_service.pages.wording import NO_VALUE, level, number, percent, points
+
+_FEW_ROWS = 100
+_LEGEND: list[tuple[Series, str]] = [("plain", MODELS["plain"]), ("model", MODELS["model"])]
+_ERROR_RATES = {
+    "true_positive_rate": ("True positive rate", "a favourable"),
+    "false_positive_rate": ("False positive rate", "an unfavourable"),
+}
+
+
+@dataclass(frozen=True)
+class _Group:
+    own: GroupMetrics
+    plain: GroupMetrics | None
+
+    @property
+    def is_known(self) -> bool:
+        return None not in self.own.group.values()
+
+    @property
+    def name(self) -> str:
+        return " · ".join(map(str, self.own.group.values())) if self.is_known else "(group unknown)"
+
+    @property
+    def size(self) -> str:
+        rows = self.own.rows
+        return f"{'only ' * (0 < rows < _FEW_ROWS)}{rows:,} row{'s' * (rows != 1)}"
+
+    @property
+    def gain(self) -> float | None:
+        before, after = self.plain and self.plain.selection_rate, self.own.selection_rate
+        return None if before is None or after is None else round(after - before, 3)
+
+    @property
+    def change(self) -> str:
+        if not self.gain:
+            return NO_VALUE if self.gain is None else "no change"
+        return f"{'gained' if self.gain > 0 else 'lost'} {points(self.gain)}"
+
+
+def groups(evidence: Evidence) -> Section:
+    block, confidence = evidence.for_groups, level(evidence.report.verdict.confidence)
+    splits = _splits(evidence, block)
+    cut = cut_note(max(map(len, splits.values())))
+    limit = evidence.limit if evidence.is_ratio else None
+    figures = [
+        Figure(
+            "Selection rate",
+            f"The share of each group that gets the favourable decision, with its {confidence} interval. A group "
+            f"gained where the dot lies right of the plain model's ring.{cut}",
+            Strips(list(_strips(splits, "selection_rate")), legend=_LEGEND, in_percent=True),
+        ),
+        Figure(
+            "Impact ratio",
+            "Each group's selection rate over the highest group's; 1 is parity. "
+            + (f"The shaded side is below the limit of {limit.value:g}." if limit else "This job set no limit on it.")
+            + cut,
+            Strips(list(_strips(splits, "impact_ratio")), limit, _LEGEND),
+        ),
+    ]
+    tables = [_rates_table(title, members) for title, members in splits.items()]
+    needed = {"equal_opportunity": 1, "equalized_odds": 2}.get(evidence.report.criterion, 0)
+    labelled = evidence.judged if needed else evidence.for_accuracy
+    by_outcome = _splits(evidence, labelled)
+    for rate, (title, outcome) in list(_ERROR_RATES.items())[:needed]:
+        reading = (
+            f"Among people with {outcome} outcome, the share that gets the favourable decision, on "
+            f"{labelled.phrase}. The criterion compares these.{cut}"
+        )
+        figures.append(Figure(title, reading, Strips(list(_strips(by_outcome, rate)), None, _LEGEND, in_percent=True)))
+    tables += [_errors_table(title, members, labelled) for title, members in by_outcome.items() if members]
+    findings = [f"Measured on {block.phrase}.", *_movers(next(iter(splits.values())))]
+    return Section("groups", "Groups", findings, figures, [*tables, _gaps_table(block)])
+
+
+def _splits(evidence: Evidence, block: Block) -> dict[str, list[_Group]]:
+    """The groups that the verdict compares, and then each protected column alone."""
+    plain = block.models.get("plain")
+    before: list[Gaps] = [plain, *plain.by_column] if plain else []
+    baseline = {tuple(group.group.items()): group for gaps in before for group in gaps.groups}
+    named: dict[str, Gaps] = {" × ".join(evidence.report.data.protected): block.own}
+    named |= {column.name: column for column in block.own.by_column}
+    return {
+        title: [_Group(group, baseline.get(tuple(group.group.items()))) for group in gaps.groups]
+        for title, gaps in named.items()
+    }
+
+
+def _strips(splits: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
+    shown = number if rate == "impact_ratio" else percent
+    for title, members in splits.items():
+        yield Strip(f"By {title}")
+        for group in _extremes(members, rate):
+            own = Mark(group.own[rate], getattr(group.own, f"{rate}_interval", None))
+            plain = Mark(group.plain[rate] if group.plain else None, series="plain")
+            change = f", {group.change}" if rate == "selection_rate" and group.gain is not None else ""
+            yield Strip(group.name, [plain, own], shown(own.value), group.size + change)
+
+
+def _extremes(members: list[_Group], rate: str) -> list[_Group]:
+    """Of too many groups, those at both ends: leaving either out would understate the gap."""
+    if len(members) <= MOST_STRIPS:
+        return members
+    ranked = sorted((group for group in members if group.own[rate] is not None), key=lambda group: group.own[rate])
+    return ranked[: MOST_STRIPS // 2] + ranked[MOST_STRIPS // 2 :][-MOST_STRIPS // 2 :]
+
+
+def _movers(members: list[_Group]) -> Iterator[str]:
+    for verb, sign in (("Gained", 1), ("Lost", -1)):
+        moved = [(sign * group.gain, group) for group in members if group.is_known and group.gain]
+        moved = sorted((pair for pair in moved if pair[0] > 0), key=lambda pair: -pair[0])
+        named = "; ".join(f"{group.name} ({points(size)}, {group.size})" for size, group in moved[:4])
+        more = f"; and {len(moved) - 4} more" if len(moved) > 4 else ""
+        yield f"{verb} favourable decisions against the plain model: {named or 'no group'}{more}."
+
+
+def _rates_table(title: str, members: list[_Group]) -> Table:
+    rows = [
+        [
+            group.name,
+            f"{group.own.rows:,}",
+            percent(group.own.selection_rate, group.own.selection_rate_interval),
+            number(group.own.impact_ratio, group.own.impact_ratio_interval),
+            percent(group.plain.selection_rate if group.plain else None),
+            number(group.plain.impact_ratio if group.plain else None),
+            group.change,
+        ]
+        for group in members
+    ]
+    headings = ["Group", "Rows", "Selection rate", "Impact ratio", "Plain rate", "Plain ratio", "Against plain"]
+    return Table(f"Decisions by {title}", headings, rows)
+
+
+def _errors_table(title: str, members: list[_Group], block: Block) -> Table:
+    rows = [
+        [
+            group.name,
+            f"{group.own.rows:,}",
+            *(percent(group.own[rate]) for rate in ("accuracy", "bad_outcome_rate", *_ERROR_RATES)),
+            *(percent(group.plain[rate] if group.plain else None) for rate in _ERROR_RATES),
+        ]
+        for group in members
+    ]
+    own = ["Accuracy", "Bad outcomes among selected", "True positive rate", "False positive rate"]
+    headings = ["Group", "Rows", *own, "Plain true positive rate", "Plain false positive rate"]
+    return Table(f"Errors by {title}, on the {block.name.lower()}", headings, rows)
+
+
+def _gaps_table(block: Block) -> Table:
+    named: list[tuple[str, Gaps]] = [("All groups", block.own)]
+    named += [(f"By {column.name} alone", column) for column in block.own.by_column]
+    rows = [
+        [
+            name,
+            number(gaps.risk_difference, gaps.risk_difference_interval),
+            number(gaps.impact_ratio, gaps.impact_ratio_interval),
+        ]
+        for name, gaps in named
+    ]
+    return Table("The largest gaps in selection rate", ["Between", "Risk difference", "Impact ratio"], rows)

@@ -1,0 +1,78 @@
+"""Pictures with one strip for each named thing.
+
+Each strip is a small SVG beside a label in HTML, so that the browser can wrap a user's long names, in any script and
+at any width. Matplotlib could not.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from fairshift.report import Interval
+
+Series = Literal["model", "plain", "naive"]
+MOST_STRIPS = 16
+
+
+@dataclass(frozen=True)
+class Mark:
+    value: float | None
+    interval: Interval | None = None
+    series: Series = "model"
+
+
+@dataclass(frozen=True)
+class Strip:
+    label: str
+    marks: Sequence[Mark] = ()
+    """The last is on top. A strip without any is a heading."""
+    figure: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Limit:
+    value: float
+    is_floor: bool = False
+
+
+@dataclass(frozen=True)
+class Strips:
+    strips: Sequence[Strip]
+    limit: Limit | None = None
+    legend: Sequence[tuple[Series, str]] = ()
+    as_bars: bool = False
+    in_percent: bool = False
+    from_zero: bool = True
+
+    @cached_property
+    def ticks(self) -> list[float]:
+        """At most five round values, whose ends enclose all that is drawn."""
+        marks = [mark for strip in self.strips for mark in strip.marks]
+        values = [value for mark in marks for value in (mark.value, *(mark.interval or ())) if value is not None]
+        if self.limit:  # with room to show the far side of it
+            values.append(self.limit.value * (0.9 if self.limit.is_floor else 1.1))
+            values += [1.0] * self.limit.is_floor
+        low, high = 0.0 if self.from_zero else min(values, default=0.0), max(values, default=1.0)
+        steps = (first * 10.0**power for power in range(-2, 309) for first in (1, 2, 2.5, 5))
+        for step in steps:
+            start, end = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+            if end - start <= 4:
+                break
+        if start == end:  # a single value: widen toward the inside of [0, 1]
+            start, end = (start - 1, end) if start else (start, end + 1)
+        return [round(place * step, 6) for place in range(start, end + 1)]
+
+    def x(self, value: float, since: float | None = None) -> str:
+        """A value's place on the axis, or its distance from another, as an SVG length."""
+        low, high = self.ticks[0], self.ticks[-1]
+        return f"{max(value - (low if since is None else since), 0) / (high - low):.2%}"
+
+    def tick_label(self, tick: float) -> str:
+        return f"{tick * 100:g}%" if self.in_percent else f"{tick:g}"
+
+
+def cut_note(count: int) -> str:
+    return f" The picture shows {MOST_STRIPS} of {count:,}; the table has all." if count > MOST_STRIPS else ""

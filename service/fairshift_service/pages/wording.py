@@ -1,0 +1,108 @@
+"""The plain names of the report's codes, shared by the report, the model card and the app."""
+
+from typing import NamedTuple
+
+from fairshift.report import Interval
+
+NO_VALUE = "–"
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+
+
+STATUSES = {
+    "met": Term("Met", "The fairness limit is met on the population"),
+    "conditional": Term("Conditional", "Not a pass: the limit holds only if an unchecked assumption does"),
+    "inconclusive": Term("Inconclusive", "The data does not show whether the fairness limit is met"),
+    "not_met": Term("Not met", "The fairness limit is not met"),
+}
+BASES = {
+    "population": Term(
+        "Population rows",
+        "Decisions were counted on the rows that were given as the population. The verdict reaches as far as those "
+        "rows stand for the people who will be scored.",
+    ),
+    "test": Term(
+        "Test rows",
+        "Decisions were counted on test rows that were declared an unbiased sample of the population. The verdict "
+        "is as good as that declaration.",
+    ),
+    "reweighted": Term(
+        "Reweighted training rows",
+        "The criterion could not be counted on the population itself. The training rows were weighted to resemble "
+        "it, which corrects only for what the recorded columns tell of selection.",
+    ),
+    "shares": Term(
+        "Population shares",
+        "No row of the population was seen. The training rows were weighted to match the given shares, which "
+        "corrects only for what those shares tell of selection.",
+    ),
+    "worst_case": Term(
+        "Worst case over weightings",
+        "No row of the population was seen. The figure is the worst over every weighting of the training rows within "
+        "the radius ρ. A population further away than that is not covered.",
+    ),
+    "training_only": Term(
+        "Training rows only",
+        "The figure describes the sample alone. A model can look fair on a biased sample and be unfair on the "
+        "population.",
+    ),
+}
+CRITERIA = {
+    "demographic_parity": Term("Demographic parity", "Groups get the favourable decision equally often."),
+    "equal_opportunity": Term(
+        "Equal opportunity", "Among people with a favourable outcome, groups get the favourable decision equally often."
+    ),
+    "equalized_odds": Term(
+        "Equalized odds", "Among people with the same outcome, groups get the favourable decision equally often."
+    ),
+    "impact_ratio": Term("Impact ratio", "The lowest group's selection rate is close to the highest group's."),
+}
+METRICS = {
+    "risk_difference": Term("Risk difference", "the largest gap between groups in the share of favourable decisions"),
+    "equal_opportunity_difference": Term("Opportunity gap", "the largest gap between groups in true positive rate"),
+    "equalized_odds_difference": Term("Odds gap", "the largest gap between groups in true or false positive rate"),
+    "impact_ratio": Term("Impact ratio", "the lowest group's selection rate over the highest group's"),
+}
+LEARNERS = {"logistic": "Logistic regression", "boosted_trees": "Boosted trees", "mlp": "Neural network"}
+ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
+
+
+def for_app() -> dict[str, object]:
+    terms = {"statuses": STATUSES, "bases": BASES, "criteria": CRITERIA, "metrics": METRICS}
+    named = {kind: {code: term._asdict() for code, term in each.items()} for kind, each in terms.items()}
+    return {**named, "learners": LEARNERS, "algorithms": ALGORITHMS}
+
+
+def number(value: float | None, interval: Interval | None = None) -> str:
+    return _with_interval("{:.3f}", value, interval)
+
+
+def percent(value: float | None, interval: Interval | None = None) -> str:
+    return _with_interval("{:.1%}", value, interval)
+
+
+def points(change: float) -> str:
+    """The size of a change in a share."""
+    return f"{abs(change) * 100:.1f} points"
+
+
+def level(confidence: float) -> str:
+    return f"{confidence * 100:g}%"
+
+
+def against(value: float | None, limit: float) -> str:
+    """A figure that stands beside its limit, with enough digits that rounding does not hide which side it is on."""
+    if value is None:
+        return NO_VALUE
+    digits = next((n for n in range(3, 7) if (round(value, n) - limit) * (value - limit) > 0), 3)
+    return f"{value:.{digits}f}"
+
+
+def _with_interval(pattern: str, value: float | None, interval: Interval | None) -> str:
+    if value is None:
+        return NO_VALUE
+    span = f" ({pattern.format(interval[0])} to {pattern.format(interval[1])})" if interval else ""
+    return pattern.format(value) + span
