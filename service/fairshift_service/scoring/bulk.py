@@ -18,7 +18,7 @@ from fairshift.report import Caution, Explanation, InputColumn
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
-_EXPLAINED_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
+_SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
 _MAIN_REASONS = 4
 
 
@@ -28,9 +28,9 @@ class BulkResult:
     warnings: list[Caution]
 
 
-def explained_rows(model: Model) -> int:
-    """How many rows to explain at a time."""
-    return max(_EXPLAINED_CELLS // len(model.inputs), 1)
+def slice_rows(model: Model) -> int:
+    """How many rows to take at a time where each cell becomes a Python object."""
+    return max(_SLICE_CELLS // len(model.inputs), 1)
 
 
 class FileScorer:
@@ -54,7 +54,7 @@ class FileScorer:
         self._notes: list[Note] = []
         self._frames = iter_batches(path, options, limits, expect=list(known.values()), notes=self._notes)
         self._rows = 0
-        self._warnings: dict[tuple[str, str | None], Caution] = {}
+        self._warnings: dict[Caution, None] = {}
 
     def write_csv(self, out: IO[bytes]) -> BulkResult:
         for index, (frame, scored) in enumerate(self._batches()):
@@ -89,15 +89,15 @@ class FileScorer:
 
     def _batches(self) -> Iterator[tuple[pl.DataFrame, Scored]]:
         for batch in self._frames:
-            for frame in batch.iter_slices(explained_rows(self._model) if self._explain else batch.height or 1):
+            for frame in batch.iter_slices(slice_rows(self._model) if self._explain else batch.height or 1):
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
                 self._rows += frame.height
-                self._warnings |= {(warning.code, warning.column): warning for warning in scored.warnings}
+                self._warnings |= dict.fromkeys(scored.warnings)
                 yield frame, scored
 
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
-        return BulkResult(self._rows, [*read, *self._warnings.values()])
+        return BulkResult(self._rows, [*read, *self._warnings])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:

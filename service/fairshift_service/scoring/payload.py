@@ -1,6 +1,6 @@
 """Receiving and parsing the JSON of a scoring call: at once if it is small, off the event loop if it is not."""
 
-import re
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Protocol, TypeVar, TypeVarTuple
 
@@ -8,6 +8,7 @@ import orjson
 from anyio import to_thread
 from pydantic import BaseModel, ValidationError
 
+from fairshift.errors import LimitError
 from fairshift_service.scoring.schemas import check_row_count
 from fairshift_service.web.bodies import invalid_json, load_json, read_head, rejoined
 from fairshift_service.web.problems import invalid_body
@@ -22,7 +23,7 @@ B = TypeVar("B", bound=BaseModel)
 _INLINE_BYTES = 2**13
 # orjson holds the interpreter's lock until it is done: for this much, about ten milliseconds.
 _MEMORY_BYTES = 2**20
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_BYTES_PER_VALUE = 16
 
 
 class Run(Protocol):
@@ -73,9 +74,14 @@ def _parse_gently(data: bytes, settings: WebSettings) -> Any:
     """Slower, but it lets other threads run, stops early at too many rows, and takes JSON as tools write it:
     with a byte order mark, in UTF-16, or with NaN for a missing value."""
     spare = 4 * settings.max_columns  # for what is not a row, such as the inference protocol's tensors
-    # Three bytes of empty brackets become a list of sixty, and no hook is told of lists.
-    if data.count(b"[") > settings.max_records + spare:
-        check_row_count(_STRING.sub(b"", data).count(b"[") - spare, settings.max_records)
+    # A value or list of three bytes takes sixty in memory, and no hook is told of it, so they are counted beforehand.
+    max_values = max(settings.max_json_bytes // _BYTES_PER_VALUE, _MEMORY_BYTES // 2)
+    if data.count(b"[") > settings.max_records + spare or data.count(b",") > max_values:
+        marks = _count_outside_text(data)
+        check_row_count(marks[b"["] - spare, settings.max_records)
+        if marks[b","] > max_values:
+            message = f"One call takes at most {max_values:,} values. Split it, or send the rows as a file."
+            raise LimitError("too_many_cells", message)
     objects = -spare
 
     def count(found: dict[str, Any]) -> dict[str, Any]:
@@ -93,3 +99,16 @@ def _parse_gently(data: bytes, settings: WebSettings) -> Any:
     except orjson.JSONEncodeError:
         raise invalid_json("is nested too deeply, or holds a lone surrogate") from None
     return document
+
+
+def _count_outside_text(data: bytes) -> Counter[bytes]:
+    """The brackets and commas that are JSON's own. Without escapes, every second piece between quotes is text."""
+    data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks: Counter[bytes] = Counter()
+    in_text = 0
+    for start in range(0, len(data), _MEMORY_BYTES):
+        pieces = data[start : start + _MEMORY_BYTES].split(b'"')
+        outside = b"".join(pieces[in_text::2])
+        marks.update({mark: outside.count(mark) for mark in (b"[", b",")})
+        in_text = (in_text + len(pieces) - 1) % 2
+    return marks

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from fairshift.errors import InputError
 from fairshift.report import Caution
 from fairshift_service.models.cache import Loaded
-from fairshift_service.scoring.bulk import EXPLANATIONS, BulkResult, FileScorer, as_data, explained_rows
+from fairshift_service.scoring.bulk import EXPLANATIONS, BulkResult, FileScorer, as_data, slice_rows
 from fairshift_service.scoring.payload import Run, in_thread, parse_body, with_body
 from fairshift_service.scoring.schemas import Predictions, PredictRequest
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
@@ -129,19 +129,23 @@ def _either(field: str, in_query: Any, in_body: Any) -> Any:
 
 
 def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) -> bytes:
+    """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
     model_id, model = loaded
-    scored = model.score_records(rows)
-    reply: dict[str, Any] = {
-        "model_id": model_id,
-        "predictions": scored.predictions,
-        "scores": scored.scores,
-        "warnings": as_data(scored.warnings),
-    }
-    if explain:
-        step = explained_rows(model)
-        slices = (model.score_records(rows[start : start + step], explain=True) for start in range(0, len(rows), step))
-        reply["reasons"] = [orjson.Fragment(EXPLANATIONS.dump_json(part.reasons or [])[1:-1]) for part in slices]
-    return orjson.dumps(reply)
+    reply: dict[str, Any] = {"model_id": model_id, "predictions": [], "scores": []}
+    warnings: dict[Caution, None] = {}
+    step = slice_rows(model)
+    for start in range(0, len(rows), step):
+        try:
+            scored = model.score_records(rows[start : start + step], explain=explain)
+        except InputError:
+            model.score_records(rows[: start + step])  # raises it again, with the row counted from the first
+            raise
+        reply["predictions"] += scored.predictions
+        reply["scores"] += scored.scores
+        warnings |= dict.fromkeys(scored.warnings)
+        if scored.reasons is not None:
+            reply.setdefault("reasons", []).append(orjson.Fragment(EXPLANATIONS.dump_json(scored.reasons)[1:-1]))
+    return orjson.dumps(reply | {"warnings": as_data(warnings)})
 
 
 async def _score_file(request: Request, loaded: Loaded, path: Path, query: PredictQuery) -> Response:

@@ -1,3 +1,4 @@
+from itertools import islice
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
@@ -29,6 +30,12 @@ EXAMPLE_ROW: dict[str, Any] = {  # for the model that `fairshift serve --demo` t
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_errors(cls, data: Any) -> Any:
+        """No body has twenty fields, so this one is refused anyway: spare it an error for each of a million."""
+        return dict(islice(data.items(), 20)) if isinstance(data, dict) and len(data) > 20 else data
 
 
 class SplitFrame(Body):

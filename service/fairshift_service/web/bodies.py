@@ -14,6 +14,7 @@ from fairshift_service.web.problems import Refusal
 MAX_DOCUMENT_BYTES = 2**20
 """For JSON that holds no rows, such as a spec."""
 _MAX_DEPTH = 32
+_MAX_VALUES = 50_000  # each may become a validation error
 _INFLATE_BYTES = 2**18
 
 
@@ -113,6 +114,8 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
             raise invalid_json("names the same key twice in one object", field)
         return found
 
+    if data.count(b",") > _MAX_VALUES:
+        raise LimitError("body_too_large", f"The {field} holds more than {_MAX_VALUES:,} values.", field=field)
     document = load_json(data, field, object_pairs_hook=unique)
     _check(document, field, _MAX_DEPTH)
     return document

@@ -54,8 +54,15 @@ def test_the_number_of_records(guarded, model_id, rows):
     problem(guarded.post(f"/v2/models/{model_id}/infer", json={"inputs": [tensor]}), 413, "too_many_records")
 
 
+def test_a_flood_of_tiny_values_or_fields_is_refused(guarded):
+    problem(guarded.post("/predict", content='{"records": [' + "0," * 900_000 + "0]}"), 413, "too_many_cells")
+    problem(guarded.post("/audits", json={"protected": [0] * 100_000}), 413)
+    reply = guarded.post("/predict", json={str(n): 0 for n in range(100_000)})
+    assert len(problem(reply, 422)["errors"]) == 20
+
+
 def test_brackets_inside_text_do_not_count_as_rows(guarded, model_id, rows):
-    noted = rows.with_columns(note=pl.lit('["{' * 8_000))
+    noted = rows.with_columns(note=pl.lit('["{\\,' * 5_000))
     assert predict(guarded, model_id, noted) == predict(guarded, model_id, rows)
 
 

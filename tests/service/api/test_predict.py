@@ -72,11 +72,11 @@ def test_reasons_add_up_to_the_score_and_are_the_librarys(api, model_id, rows):
 
 @pytest.mark.parametrize("value", ["Trillian", math.inf, ["Trillian"], {"Trillian": 1}])
 def test_a_bad_cell_is_named_by_row_and_column_but_never_repeated(api, sqlite_shared, model_id, inputs, rows, value):
-    sent, column = records(rows), inputs["number"][0]
-    sent[6][column] = value
+    sent, column = records(pl.concat([rows] * 70)), inputs["number"][0]
+    sent[2700][column] = value
     reply = api.post("/predict", content=json.dumps({"model_id": model_id, "records": sent}))
     (error,) = problem(reply, 422)["errors"]
-    assert (error["row"], error["field"]) == (7, column)
+    assert (error["row"], error["field"]) == (2701, column)
     assert "Trillian" not in reply.text + sqlite_shared.processes[0].log()
 
 
