@@ -1,0 +1,67 @@
+"""The seven algorithms, each put together from the learner's step and an adversary."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from fairshift.features.samples import Data
+from fairshift.learners.base import Solution
+from fairshift.learners.logistic import Logistic
+from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weights
+from fairshift.paper.features import MinMax, centred_groups
+from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
+from fairshift.paper.learner import Fairness, Learner
+from fairshift.solver.minimax import Fit
+from fairshift.solver.objective import Design, log_loss
+from fairshift.solver.problem import Unseen
+from fairshift.uncertainty.cells import Cells
+
+_ROUNDS = 50
+# The weights have settled when a round moves less than this share of their total.
+_SETTLED = 1e-4
+
+
+def fit_paper(data: Data) -> Solution:
+    spec, train, name = data.spec, data.train, data.spec.algorithm.removeprefix("paper:")
+    scaling = MinMax.fit(data.encoder, train.rows)
+    rows, cells = scaling.apply(train.rows), Cells.certain(len(train))
+    if name.startswith("rflearn1"):
+        assert data.population is not None
+        cells = frequency_cells(data, data.population)
+    elif name.startswith("rflearn2"):
+        cells = kmeans_cells(rows, spec.clusters, spec.rho, spec.seed)
+
+    fairness = None
+    if name not in ("lr", "wen"):
+        fairness = Fairness(centred_groups(train), spec.beta, spec.sigma, weighted=not name.endswith("-"))
+    learner, settled, feasible = Learner(Design(rows.matrix), train.labels, fairness), True, True
+    if fairness:
+        settled, feasible = alternate(learner, fairness, cells)
+    elif name == "wen":
+        settled = fit_against_kernels(learner, gaussian_kernels(rows, spec.seed))
+        low, high = np.quantile(learner.loss.weights, [[0], [1]])
+        cells = replace(cells, low=low, high=high, descriptions=["all rows, weighted by Gaussian kernels"])
+    else:
+        learner.fit(cells.row_weights)
+
+    theta = scaling.standardised(learner.theta)
+    unseen = Unseen(cache(lambda: learner.loss.unseen(learner.theta)))
+    fit = Fit(theta, unseen, settled and learner.converged, feasible, learner.steps, theta)
+    return Solution(Logistic(coefficients=theta[:-1].tolist(), intercept=float(theta[-1])), fit, cells=cells)
+
+
+def alternate(learner: Learner, fairness: Fairness, cells: Cells) -> tuple[bool, bool]:
+    """Section 4.1: Eq. 9 and Eq. 10 in turn. Returns whether the weights settled, and Eq. 10 was always feasible."""
+    weights, ones, feasible = cells.row_weights, np.ones(len(cells.index)), True
+    for _ in range(_ROUNDS):
+        margins = learner.fit(weights)
+        covariances = fairness.shares(ones) * margins
+        if fairness.weighted:
+            worst, solved = worst_weights(cells, log_loss(margins, learner.loss.labels), covariances, fairness.sigma)
+        else:  # no weight moves Eq. 5's covariance, so the programme has every point of its box or none
+            worst, solved = cells.high, bool(abs(covariances.sum()) <= fairness.sigma)
+        weights, before, feasible = worst[cells.index], weights, feasible and solved
+        if np.abs(weights - before).sum() <= _SETTLED * before.sum():
+            return True, feasible
+    return False, feasible

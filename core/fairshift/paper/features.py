@@ -1,0 +1,43 @@
+"""The paper's inputs: one-hot categories and numbers within [0, 1], and its coding of the group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshift.arrays import Floats, divide, sums
+from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.samples import Labelled
+
+
+@dataclass(frozen=True)
+class MinMax:
+    """The map from the encoder's standardised numbers to [0, 1]. For each slot, (value − least) / span."""
+
+    least: Floats
+    span: Floats
+
+    @classmethod
+    def fit(cls, encoder: Encoder, rows: Rows) -> "MinMax":
+        least, span = np.zeros(encoder.width), np.ones(encoder.width)
+        for place, (column, slot) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+            present = rows.values[rows.slots[:, place] == slot, place]
+            if column.type != "category" and len(present):
+                least[slot], span[slot] = present.min(), np.ptp(present) or 1.0
+        return cls(least, span)
+
+    def apply(self, rows: Rows) -> Rows:
+        return Rows(rows.slots, (rows.values - self.least[rows.slots]) / self.span[rows.slots], rows.width)
+
+    def standardised(self, theta: Floats) -> Floats:
+        """The θ that gives the encoder's rows the margins that `theta` gives the mapped ones."""
+        slopes = theta[:-1] / self.span
+        offsets = slopes * self.least
+        # A missing number fills the next slot instead, and must not get the offset that goes into the intercept.
+        return np.append(slopes + np.roll(offsets, 1), theta[-1] - offsets.sum())
+
+
+def centred_groups(train: Labelled) -> Floats:
+    """a − ā for two groups, where a is 1 in the one with more favourable labels. A row of unknown group gets 0."""
+    favoured = divide(sums(train.groups, train.labels, 2), sums(train.groups, None, 2)).argmax()
+    known, a = train.groups < 2, train.groups == favoured
+    return np.where(known, a - a[known].mean(), 0.0)
