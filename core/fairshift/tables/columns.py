@@ -1,5 +1,7 @@
 """Giving the columns of a whole table their types, where no model's schema says what they are."""
 
+import math
+
 import polars as pl
 
 from fairshift.tables.categories import as_categories, category_key
@@ -12,7 +14,7 @@ from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, counted
 from fairshift.tables.table import CODE, column_type, mostly_dates, mostly_numbers, sample_of
 
-_EXACT_FLOATS = 2**53
+_LONGEST_AMOUNT = 1e15  # an integer of more digits is a code, as it is in text
 _EXAMPLES = 5
 
 
@@ -57,7 +59,10 @@ def clean(reading: Reading, column: pl.Series, declared: ColumnType | None) -> p
         column = column.dt.date()
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    is_native = column.dtype == pl.Date or (column.dtype.is_numeric() and column.is_finite().all())
+    largest = _LONGEST_AMOUNT if column.dtype.is_integer() else math.inf
+    is_native = column.dtype == pl.Date or (
+        column.dtype.is_numeric() and (column.cast(pl.Float64).abs() < largest).all()
+    )
     if not is_native or declared not in (None, column_type(column)):
         column = trimmed(exact_text(column))
     if words := reading.options.missing:
@@ -128,8 +133,6 @@ def _parsed(reading: Reading, text: pl.Series, survey: Survey, ways: tuple[str, 
         message = f"{counted(len(words), 'cell')} of {name!r} stood for a missing value: {listed}."
         reading.note("missing", message, column=name, option="types")
     if whole is not None:
-        if whole.count() == values.count():
-            return whole  # exact beyond the 15 digits of a float
         if text.str.contains(CURRENCY).any():
             signs = ", ".join(text.str.extract(CURRENCY, 0).drop_nulls().unique().sort())
             message = f"Currency signs in {name!r} were dropped, and nothing was converted: {signs}."
@@ -184,10 +187,6 @@ def _narrowed(column: pl.Series) -> pl.Series:
     """One type for equal values, whichever the file had: whole numbers are integers, and an empty column is text."""
     if not column.count():
         return column.cast(pl.String)
-    if column.dtype.is_float():
-        is_whole = ((column == column.floor()) & (column.abs() <= _EXACT_FLOATS)).all()
-        return column.cast(pl.Int64) if is_whole else column
-    if column.dtype.is_integer():
-        narrow = column.cast(pl.Int64, strict=False)
-        return narrow if narrow.count() == column.count() else column.cast(pl.String)
-    return column
+    if column.dtype.is_float() and not ((column == column.floor()) & (column.abs() < _LONGEST_AMOUNT)).all():
+        return column
+    return column.cast(pl.Int64) if column.dtype.is_numeric() else column

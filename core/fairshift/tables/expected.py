@@ -1,5 +1,6 @@
 """Reading a file for a model, whose stored schema says which columns matter and what type each has."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
@@ -13,7 +14,7 @@ from fairshift.tables.cells import is_text, trimmed
 from fairshift.tables.columns import clean, likely_kind
 from fairshift.tables.conventions import Survey, convert, new_survey, note_ways
 from fairshift.tables.formats import Source
-from fairshift.tables.names import column_key, matching_columns
+from fairshift.tables.names import column_key
 from fairshift.tables.numbers import exact_text, parse_numbers
 from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, duplicate_column
@@ -32,8 +33,8 @@ def expected_batches(reading: Reading, source: Source, expect: Sequence[InputCol
     }
     with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
         sizes, first_row = [], 1
-        for batch in _with_all_columns(reading, source, expect):
-            cells = pl.DataFrame({column.name: _cells(reading, batch, column, declared) for column in expect})
+        for batch in _expected_columns(reading, source, expect):
+            cells = pl.DataFrame({c.name: _cells(reading, batch[c.name], c, declared.get(c.name)) for c in expect})
             for name, survey in surveys.items():
                 if is_text(cells[name]):
                     survey.add(cells[name], first_row)
@@ -49,17 +50,29 @@ def expected_batches(reading: Reading, source: Source, expect: Sequence[InputCol
             yield pl.DataFrame({column.name: _typed(cells[column.name], column, ways) for column in expect})
 
 
-def _with_all_columns(reading: Reading, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
-    absent = list(expect)
-    names: set[str] = set()
+def _expected_columns(reading: Reading, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
+    """Each batch as the model's columns, under the model's names."""
+    absent = dict.fromkeys(column.name for column in expect)
+    spare: set[str] = set()
     for batch in source():
-        names.update(batch.columns)
-        absent = [column for column in absent if not matching_columns(batch.columns, column.name)]
+        by_key = defaultdict(list)
+        for cells in batch:
+            by_key[column_key(cells.name)].append(cells)
+        spare.update(name for name in batch.columns if not reading.wants(name))
+        columns = {}
+        for name in (column.name for column in expect):
+            found = by_key[column_key(name)]
+            found = [cells for cells in found if cells.name == name] or found
+            if len(found) > 1:
+                raise duplicate_column(name)
+            if found:
+                absent.pop(name, None)
+            columns[name] = found[0] if found else pl.repeat(None, batch.height, dtype=pl.String, eager=True)
         if absent and not reading.names_vary:
             break
-        yield batch
+        yield pl.DataFrame(columns)
     if absent:
-        raise _absent(absent, sorted(name for name in names if not reading.wants(name)), len(absent) < len(expect))
+        raise _absent(list(absent), sorted(spare), len(absent) < len(expect))
 
 
 def _typed(cells: pl.Series, column: InputColumn, ways: dict[str, tuple[str, ...]]) -> pl.Series:
@@ -79,17 +92,11 @@ def _declared(reading: Reading, expect: Sequence[InputColumn]) -> dict[str, Colu
     return declared
 
 
-def _cells(reading: Reading, batch: pl.DataFrame, column: InputColumn, declared: dict[str, ColumnType]) -> pl.Series:
-    """The batch's cells for one of the model's columns: in its type if the file has them so, else as text."""
-    found = matching_columns(batch.columns, column.name)
-    if len(found) > 1:
-        raise duplicate_column(column.name)
-    if not found:
-        return pl.repeat(None, batch.height, dtype=pl.String, eager=True)
-    cells = batch.get_column(found[0]).alias(column.name)
+def _cells(reading: Reading, cells: pl.Series, column: InputColumn, declared: ColumnType | None) -> pl.Series:
+    """The cells in the model's type if the file has them so, else as text."""
     if column.type == "category" and not is_text(cells):
         cells = as_categories(cells)
-    cells = clean(reading, cells, declared.get(column.name))
+    cells = clean(reading, cells, declared)
     return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
 
 
@@ -133,11 +140,11 @@ def _known_spelling(text: pl.Series, categories: list[str]) -> pl.Series:
     return text.scatter(unknown, known.fill_null(cells))
 
 
-def _absent(absent: list[InputColumn], spare: list[str], has_header: bool) -> InputError:
+def _absent(absent: list[str], spare: list[str], has_header: bool) -> InputError:
     """A name from the file is offered only if it surely has a header, for otherwise that is a person's value."""
-    listed = ", ".join(repr(column.name) for column in absent[:10]) + (" and more" if len(absent) > 10 else "")
+    listed = ", ".join(map(repr, absent[:10])) + (" and more" if len(absent) > 10 else "")
     hint = " If it has no header, give header=false and the names with the option columns."
     if has_header:
-        hint = did_you_mean(absent[0].name, spare) or " Add it to the file."
+        hint = did_you_mean(absent[0], spare) or " Add it to the file."
     message = f"The file has no column {listed}, which the model needs.{hint}"
-    return InputError("unknown_column", message, field=absent[0].name)
+    return InputError("unknown_column", message, field=absent[0])

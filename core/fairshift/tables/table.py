@@ -12,7 +12,7 @@ from fairshift.tables.numbers import lone_numbers
 from fairshift.tables.options import ColumnType
 
 # Digits that are a name and not an amount: a postcode's leading zero, or more digits than a float can hold.
-CODE = r"^0[0-9]+$|^\+?[0-9]{19,}$"
+CODE = r"^0[0-9]+$|^\+?[0-9]{16,}$"
 _SAMPLE_ROWS = 1_000
 _MOSTLY = 0.9
 _FEW_VALUES = 20

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from fairshift.report import Evaluation, Interval, Metrics, Report
@@ -16,7 +16,7 @@ from fairshift_service.cli.terminal import printable
 _COLOURS = {"met": "green", "conditional": "yellow", "inconclusive": "yellow", "not_met": "red"}
 _ROWS = {
     "train": "training",
-    "weighted_train": "training, reweighted",
+    "weighted_train": "reweighted",
     "holdout": "held out",
     "population": "population",
     "test": "test",
@@ -58,8 +58,10 @@ def _verdict(report: Report) -> list[RenderableType]:
 
 
 def _warnings(report: Report) -> list[RenderableType]:
-    lines = [_text(f"- {warning.message} {warning.remedy or ''}".rstrip()) for warning in report.warnings]
-    return [_text("Warnings", "bold yellow"), *lines] if lines else []
+    bullets = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+    for warning in report.warnings:
+        bullets.add_row("-", _text(f"{warning.message} {warning.remedy or ''}".rstrip()))
+    return [_text("Warnings", "bold yellow"), bullets] if report.warnings else []
 
 
 def _comparison(report: Report) -> list[RenderableType]:
@@ -139,7 +141,7 @@ def _number(value: float | None, interval: Interval | None = None) -> str:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, labels: int) -> Table:
     """The first `labels` columns hold words, and the others numbers."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(_text(heading), justify="left" if index < labels else "right", overflow="fold")
     for row in rows:

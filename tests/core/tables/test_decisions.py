@@ -121,7 +121,7 @@ def test_typing_loses_nothing_that_a_later_spec_could_need(read):
     assert texts == {
         "zip": ["02138", "10115"],
         "region": ["NA", "NA"],
-        "id": ["9007199254740993", None],
+        "id": ["9007199254740993", "NA"],
         "longer": ["123456789012345678901", "1"],
         "code": ["1", "2"],
     }
@@ -138,11 +138,12 @@ def test_parquet_types_become_those_of_csv(read):
             "single": pl.Series([0.185], dtype=pl.Float32),
             "money": [Decimal("12.10")],
             "small": pl.Series([3], dtype=pl.UInt8),
+            "id": [10**17 + 1],
             "tags": [["a"]],
         }
     )
     table = read(written(frame.write_parquet))
-    assert table.frame.equals(read("single,money,small\n0.185,12.10,3").frame)
+    assert table.frame.equals(read("single,money,small,id\n0.185,12.10,3,100000000000000001").frame)
     assert noted(table, "left_out").column == "tags"
 
 

@@ -57,7 +57,10 @@ def test_an_unused_column_can_spare_a_refusal_but_not_change_a_reading(read):
         ("income;x\n1;1\n4,321;1\n", INCOME, "ambiguous_number", "321"),
         ("day\n2024-01-01\n03/04/1987\n", DAY, "ambiguous_date", "1987"),
         ("day\n2024-01-01\n45322\n", DAY, "invalid_date", "45322"),
+        (written(pl.DataFrame({"day": [0, 2**31 - 1]}).cast(pl.Date).write_parquet), DAY, "invalid_date", "214"),
+        (written(pl.DataFrame({"day": [0, 2**63 - 1]}).cast(pl.Datetime).write_parquet), DAY, "invalid_date", "922"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_errors_give_row_and_column_and_never_the_value(refusal, content, column, code, value):
     error = refusal(content, expect=[column])

@@ -11,6 +11,9 @@ from fairshift.tables.names import column_key
 from fairshift.tables.reading import Reading, native_faults
 
 _BATCH_CELLS = 1_000_000
+_DAY_MILLISECONDS = 86_400_000
+_TICKS = {"ms": 1, "us": 10**3, "ns": 10**6}
+_CALENDAR = (-719_162, 2_932_897)  # the years 1 to 9999, in days since 1970
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -47,10 +50,20 @@ def _is_usable(reading: Reading, name: str, dtype: pl.DataType) -> bool:
 
 
 def _plain(column: pl.Series) -> pl.Series:
-    """Through text, a 32-bit 0.1 or a decimal becomes the number that a CSV file would give."""
-    if column.dtype.is_decimal() or (column.dtype.is_float() and column.dtype != pl.Float64):
-        text = column.cast(pl.String)
-        return text if getattr(column.dtype, "scale", None) == 0 else text.cast(pl.Float64)
+    """The column in one of the types that the other formats have too."""
+    dtype = column.dtype
+    if dtype.is_decimal() or (dtype.is_float() and dtype != pl.Float64):
+        text = column.cast(pl.String)  # so that a 32-bit 0.1 becomes the number that a CSV file would give
+        return text if getattr(dtype, "scale", None) == 0 else text.cast(pl.Float64)
+    if isinstance(dtype, pl.Duration):
+        return column.dt.total_milliseconds() / _DAY_MILLISECONDS
+    if isinstance(dtype, pl.Time):
+        return column.cast(pl.String)
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        per_day = _DAY_MILLISECONDS * _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+        off_calendar = ~(column.to_physical() / per_day).is_between(*_CALENDAR, closed="left").fill_null(True)
+        if off_calendar.any():  # a database's "infinity", say: as text, it is reported like any stray word
+            return column.set(off_calendar, None).dt.date().cast(pl.String).set(off_calendar, "out of range")
     return column
 
 

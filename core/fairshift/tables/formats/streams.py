@@ -111,17 +111,18 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
 
 
 def _first_fault(path: Path, encoding: str) -> tuple[int, bytes] | None:
-    """The position of the first byte that does not decode, and the bytes around it."""
-    decoder = codecs.getincrementaldecoder(encoding)()
+    """The position of the first byte that does not decode; and the bytes around it, after some earlier accents."""
+    decoder, accented = codecs.getincrementaldecoder(encoding)(), b""
     with open_bytes(path) as file:
         while True:
             start, chunk = file.tell(), file.read(CHUNK)
             try:
                 decoder.decode(chunk, final=not chunk)
             except UnicodeError as error:
-                return start + getattr(error, "start", 0), chunk
+                return start + getattr(error, "start", 0), accented + (chunk or b"\xff")
             if not chunk:
                 return None
+            accented = accented if chunk.isascii() else chunk
 
 
 def _mostly_utf8(chunk: bytes) -> bool:

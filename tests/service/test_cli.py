@@ -1,0 +1,195 @@
+"""`fairshift train` and `fairshift predict`."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+from fairshift.model import Model
+from fairshift.pipeline import train
+from fairshift.spec import Spec
+from fairshift.tables import ReadOptions
+from fairshift_service.cli import main
+from fairshift_service.cli.flags import READ_FLAGS, SPEC_FLAGS
+from tests.core.tables.forms import FORMS, SPEC, applicants
+
+TABLE = applicants(400)
+TRAIN = ["train", "rows.csv", "--label", "repaid", "--protected", "sex", "--unlabelled", "unselected"]
+COMMAND = [sys.executable, "-m", "fairshift_service"]
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return train(Spec.parse(SPEC), TABLE)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, trained):
+    monkeypatch.chdir(tmp_path)
+    TABLE.write_csv("rows.csv")
+    trained.model.save("loan.fairshift")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command in this process, which spares each test the imports. A traceback would fail the test."""
+    monkeypatch.setattr("fairshift_service.web.logs.configure_logging", lambda level: None)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["fairshift", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err, words=" ".join(out.split()))
+
+    return run
+
+
+def test_train_prints_a_summary_and_writes_the_model_and_the_page(run, trained):
+    result = run(*TRAIN, "--out", "new.fairshift")
+    assert Path("new.fairshift").read_bytes() == trained.model.to_bytes()
+    assert Path("new.report.html").read_text(encoding="utf-8").lower().startswith("<!doctype html>")
+    report = trained.report
+    assert result.out.startswith(f"Verdict: {report.verdict.status.replace('_', ' ')}")
+    assert report.verdict.summary in result.words
+    assert report.warnings[0].message in result.words
+    plain = report.baselines.unconstrained.population
+    assert f"population unconstrained - {plain.selection_rate:.3f} {plain.risk_difference:.3f}" in result.words
+    for group in report.population.groups:
+        assert f"{group.group['sex']} {group.rows} {group.selection_rate:.3f}" in result.words
+
+
+def test_json_is_alone_on_standard_output(run, trained):
+    Path("rows.csv").write_bytes(FORMS["title"](TABLE))
+    result = run(*TRAIN, "--json", "--report", "page.html")
+    assert json.loads(result.out)["verdict"] == trained.report.verdict.model_dump(mode="json")
+    assert "Skipped 3 lines" in result.err
+    assert "separator" not in result.err
+    assert "The separator is a comma" in run(*TRAIN, "--no-report", "--verbose").err
+    assert [page.name for page in Path().glob("*.html")] == ["page.html"]
+
+
+def test_the_spec_file_and_the_flags_are_merged(run):
+    Path("spec.json").write_text('{"label": "repaid", "rho": 0.3, "unlabelled": "drop"}', encoding="utf-8-sig")
+    flags = "--spec spec.json --label repaid --protected sex --protected postcode --monotone income:increasing"
+    result = run("train", "rows.csv", *flags.split(), "--criterion=impact_ratio", "--frontier", "--no-report")
+    assert "Impact ratio" in result.out
+    assert "Frontier" in result.out
+    spec = json.loads(run("train", "rows.csv", *flags.split(), "--json", "--no-report").out)["provenance"]["spec"]
+    assert (spec["rho"], spec["protected"], spec["monotone"]) == (0.3, ["sex", "postcode"], {"income": "increasing"})
+
+
+def test_read_flags_reach_every_file_but_one_with_options_of_its_own(run):
+    labelled = TABLE.drop_nulls("repaid")
+    labelled.write_csv("train.data", include_header=False)
+    labelled.head(50).write_csv("test.data", include_header=False)
+    TABLE.write_parquet("everyone")
+    flags = "train train.data --test test.data --population everyone --label repaid --protected sex --json --no-report"
+    flags = [*flags.split(), "--no-header", "--columns", ",".join(TABLE.columns)]
+    assert "does not apply to Parquet" in run(*flags, status=1).err
+    report = json.loads(run(*flags, "--population-read", "format=parquet").out)
+    assert [report[block]["rows"] for block in ("train", "test", "population")] == [labelled.height, 50, 400]
+
+
+def test_a_users_text_is_neither_markup_nor_an_escape(run):
+    groups = {"Male": "[/bold] [red]x", "Female": "\x1b]0;title\x07\x9b:smile:"}
+    TABLE.with_columns(pl.col("sex").replace(groups)).rename({"reference": "[/]\x1b[2J"}).write_csv("rows.csv")
+    result = run(*TRAIN, "--no-report", "--verbose")
+    assert "[/bold] [red]x" in result.out
+    assert r"\x1b]0;title\x07\x9b:smile:" in result.out
+    assert not {"\x1b", "\x07", "\x9b"} & set(result.out + result.err)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["train", "rows.csv", "--protected", "sex"], "--label"),
+        (["train", "absent.csv", *TRAIN[2:]], "absent.csv: No such file"),
+        (["train", ".", *TRAIN[2:]], "directory"),
+        ([*TRAIN, "--ignore", "regon"], "Did you mean 'region'"),
+        ([*TRAIN, "--tolerance", "2"], "tolerance"),
+        ([*TRAIN, "--clusters", "5"], "does not apply"),
+        ([*TRAIN, "--decimal", "dot"], "decimal"),
+        ([*TRAIN, "--spec", "other.json"], "--label contradicts label in other.json"),
+        ([*TRAIN, "--spec", "rows.csv"], "not valid JSON"),
+        ([*TRAIN, "--test", "ragged.csv"], "ragged.csv: The rows are ragged: line 3"),
+        ([*TRAIN, "--test-read", "header=false"], "no --test file"),
+        ([*TRAIN, "--out", "rows.csv"], "written over"),
+        ([*TRAIN, "--out", "absent/model"], "Cannot write"),
+        ([*TRAIN, "--report", "page.html", "--no-report"], "contradict"),
+        (["predict", "rows.csv", "rows.csv"], "not a usable fairshift model"),
+        (["predict", "absent", "rows.csv"], "absent: No such file"),
+        (["predict", "loan.fairshift", "other.json"], "which the model needs"),
+    ],
+)
+def test_a_mistake_is_one_message_and_a_failing_status(run, arguments, words):
+    Path("other.json").write_text('{"label": "defaulted"}')
+    Path("ragged.csv").write_text("a,b\n1,2\n3\n")
+    result = run(*arguments, status=1)
+    (error,) = [line for line in result.err.splitlines() if not line.startswith("Note: ")]
+    assert error.startswith("Error: ")
+    assert words in error
+    assert result.out == ""
+    assert not list(Path().glob("*.html"))
+
+
+def test_limits_come_from_the_environment(run, monkeypatch):
+    monkeypatch.setenv("FAIRSHIFT_MAX_ROWS", "399")
+    assert "399 rows" in run(*TRAIN, status=1).err
+    assert "399 rows" in run("predict", "loan.fairshift", "rows.csv", status=1).err
+
+
+def test_predict_writes_the_models_scores_and_warns_apart(run):
+    table = TABLE.with_columns(pl.col("region").replace("Málaga", "Atlantis"))
+    Path("new.xlsx").write_bytes(FORMS["xlsx"](table))
+    result = run("predict", "loan.fairshift", "new.xlsx", "--keep", "reference", "--explain")
+    rows, expected = list(csv.DictReader(io.StringIO(result.out))), Model.load("loan.fairshift").score(table)
+    answers = [(row["reference"], row["prediction"], float(row["score"])) for row in rows]
+    assert answers == list(zip(table["reference"], expected.predictions, expected.scores, strict=True))
+    assert {row["reason_1"] for row in rows if row["prediction"] == "no"} <= set(table.columns)
+    assert result.err.startswith("Warning: ")
+    assert "'region'" in result.err
+
+
+def test_predict_writes_nothing_for_a_file_with_a_bad_row(run):
+    Path("rows.csv").write_text(TABLE.write_csv() + "R9,2024-01-01,Male,thirty,1,0.1,NA,02138,\n", encoding="utf-8")
+    result = run("predict", "loan.fairshift", "rows.csv", status=1)
+    assert result.out == ""
+    assert "Row 401, column 'age'" in result.err
+    assert "thirty" not in result.err
+
+
+def test_predict_works_in_a_pipeline_that_stops_early():
+    pl.concat([TABLE] * 200).write_csv("many.csv")
+    script = 'cat many.csv | "$@" predict loan.fairshift - | head -n 1'
+    done = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True, timeout=120, check=True)
+    assert (done.stdout, done.stderr) == (b"prediction,score\n", b"")
+
+
+def test_progress_goes_to_a_terminals_standard_error_and_any_locale_will_do():
+    flags = ["train", "rows.csv", "--label", "repaid", "--protected", "region", "--unlabelled", "drop", "--no-report"]
+    terminal = {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm", "PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([*COMMAND, *flags], env=os.environ | terminal, capture_output=True, timeout=120, check=True)
+    assert b"%" in done.stderr
+    assert rb"M\xe1laga" in done.stdout
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"], capture_output=True)
+    assert b"--protected" in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert "typer" in imported
+    assert not imported & {"polars", "numpy", "sklearn", "fastapi", "sqlalchemy"}
+
+
+def test_every_option_has_a_flag():
+    assert set(READ_FLAGS) == set(ReadOptions.model_fields)
+    assert set(SPEC_FLAGS) == set(Spec.model_fields) - {"population_shares"}

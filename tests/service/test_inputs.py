@@ -1,0 +1,260 @@
+"""Files as people bring them, through HTTP: what gives the same result, what is handled and said, what is refused."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.core.tables.forms import FORMS, SPEC, applicants
+from tests.service.helpers import finish, submit
+
+TABLE = applicants(400)
+LABELLED = TABLE.drop_nulls("repaid")
+ROW = pl.int_range(pl.len())
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+needs_public_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are not in ../shared/data")
+
+
+class Service:
+    def __init__(self, client):
+        self.client = client
+
+    def post_job(self, train, *, spec=SPEC, **parts):
+        """Frames among `parts` are files; the rest goes into the spec."""
+        frames = {name: part for name, part in parts.items() if isinstance(part, pl.DataFrame)} | {"train": train}
+        files = {name: ("file", each if isinstance(each, bytes) else each.write_csv()) for name, each in frames.items()}
+        spec = spec | {name: part for name, part in parts.items() if name not in frames}
+        return self.client.post("/jobs", files=files | {"spec": (None, json.dumps(spec))})
+
+    def report(self, job):
+        return self.client.get(f"/jobs/{finish(self.client, job)['id']}/report").json()
+
+    def train(self, train, **parts):
+        reply = self.post_job(train, **parts)
+        assert reply.status_code == 202, reply.text
+        return self.report(reply.json())
+
+    def upload(self, content, **options):
+        reply = self.client.post("/datasets", content=content, params=options)
+        assert reply.status_code == 201, reply.text
+        return reply.json()
+
+    def model_file(self, report):
+        return self.client.get(f"/models/{report['model_id']}/download").content
+
+    def score(self, report, rows):
+        """Score a file's bytes, or a list of records."""
+        if isinstance(rows, bytes):
+            query, accept = {"model_id": report["model_id"]}, {"Accept": "application/json"}
+            return self.client.post("/predict", params=query, content=rows, headers=accept)
+        return self.client.post("/predict", json={"model_id": report["model_id"], "records": rows})
+
+
+@pytest.fixture(scope="module")
+def service(sqlite_client):
+    return Service(sqlite_client)
+
+
+@pytest.fixture(scope="module")
+def clean(service):
+    return service.train(TABLE)
+
+
+def records(frame):
+    return json.loads(frame.write_json())
+
+
+def findings(report):
+    """A report without what differs from run to run."""
+    return report | {"model_id": None, "solver": report["solver"] | {"seconds": None}}
+
+
+def warned(reply, code):
+    return [warning["message"] for warning in reply["warnings"] if warning["code"] == code]
+
+
+def change(frame, column, row, value):
+    return frame.with_columns(pl.when(row == ROW).then(pl.lit(value)).otherwise(column).alias(column))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_saved_form_gives_the_same_model_report_and_scores(service, clean, form):
+    content = FORMS[form](TABLE)
+    report = service.train(content)
+    assert findings(report) == findings(clean)
+    assert service.model_file(report) == service.model_file(clean)
+    scored, expected = service.score(clean, content).json(), service.score(clean, records(TABLE)).json()
+    assert (scored["predictions"], scored["scores"]) == (expected["predictions"], expected["scores"])
+
+
+def test_columns_may_differ_in_order_and_case_in_the_population_and_at_scoring(service):
+    spec = {"label": "repaid", "protected": ["sex"]}
+    shuffled = TABLE.select(reversed(TABLE.columns)).rename(lambda name: name.replace("_", " ").title())
+    plain, other = (service.train(LABELLED, spec=spec, population=rows) for rows in (TABLE, shuffled))
+    assert service.model_file(other) == service.model_file(plain)
+    expected = service.score(plain, records(TABLE)).json()["scores"]
+    for rows in (records(shuffled), shuffled.write_csv().encode()):
+        assert service.score(plain, rows).json()["scores"] == expected
+
+
+def test_the_stored_schema_decides_what_a_code_is(service):
+    coded = TABLE.with_columns(branch=pl.when(ROW % 9 > 0).then((ROW % 4).cast(pl.String)).otherwise(pl.lit("NA")))
+    report = service.train(coded, categorical=["branch"])
+    row = records(coded[1])[0] | {"postcode": "02138"}
+    codes = [3, 3.0, "3", " 3.0", 2, "NA", None]
+    for rows in (
+        [row | {"branch": code} for code in codes],
+        pl.DataFrame([row | {"branch": "" if code is None else str(code)} for code in codes]).write_csv().encode(),
+    ):
+        reply = service.score(report, rows).json()
+        assert [reply["scores"].index(score) for score in reply["scores"]] == [0, 0, 0, 0, 4, 5, 5]
+        assert reply["warnings"] == []
+    assert "postcode" in service.score(report, [row | {"postcode": 2138}]).json()["warnings"][0]["message"]
+    inputs = service.client.get(f"/models/{report['model_id']}").json()["inputs"]
+    assert "NA" in next(column["categories"] for column in inputs if column["name"] == "region")
+
+
+def test_missing_values_are_used_and_counted(service, clean):
+    assert clean["train"]["rows"] == LABELLED.height
+    assert clean["data"]["missing"] == {"debt_ratio": LABELLED["debt_ratio"].null_count()}
+    weights = service.client.get(f"/models/{clean['model_id']}/weights").json()
+    assert "debt_ratio is missing" in [each["feature"] for each in weights["coefficients"]]
+
+
+def test_an_unknown_group_is_trained_on_and_shown_apart(service):
+    table = TABLE.with_columns(pl.when(ROW % 10 > 0).then("sex"))
+    report = service.train(table)
+    rows = {group["group"]["sex"]: group["rows"] for group in report["train"]["groups"]}
+    assert rows[None] == table.drop_nulls("repaid")["sex"].null_count()
+    assert report["train"]["rows"] == LABELLED.height
+    rates = [group["selection_rate"] for group in report["train"]["groups"] if group["group"]["sex"]]
+    assert report["train"]["risk_difference"] == pytest.approx(max(rates) - min(rates))
+
+
+def test_identifiers_and_free_text_are_left_out_and_leaks_are_named(service):
+    table = TABLE.with_columns(
+        remark=pl.format("called about offer {}", ROW),
+        serial=ROW + 10**17,
+        written_off=pl.col("repaid") == "no",
+        title=pl.col("sex").replace({"Male": "Mr", "Female": "Ms"}),
+    )
+    report = service.train(table)
+    assert sorted(report["data"]["left_out"]) == ["reference", "remark", "serial"]
+    assert len(warned(report, "identifier_column")) == 3
+    assert "written_off" in warned(report, "label_leak")[0]
+    assert any("'title'" in warning["message"] and "sex" in warning["message"] for warning in report["warnings"])
+
+
+def test_an_unseen_category_is_scored_with_a_warning_and_extra_columns_change_nothing(service, clean):
+    row = records(TABLE.drop("sex", "repaid", "reference")[0])[0]
+    reply = service.score(clean, [row, row | {"sex": "Male", "x": [1]}, row | {"sex": "Female"}]).json()
+    assert (len(set(reply["scores"])), reply["warnings"]) == (1, [])
+    (warning,) = service.score(clean, [row | {"region": "Atlantis"}]).json()["warnings"]
+    assert "region" in warning["message"]
+    assert "Atlantis" not in warning["message"]
+
+
+def test_a_group_with_one_label_trains_and_has_null_rates(service):
+    report = service.train(
+        TABLE.with_columns(repaid=pl.when(pl.col("sex") == "Male").then("repaid").otherwise(pl.lit("no")))
+    )
+    women = next(group for group in report["train"]["groups"] if group["group"] == {"sex": "Female"})
+    assert women["true_positive_rate"] is None
+    assert women["false_positive_rate"] is not None
+
+
+def test_a_nearly_constant_model_says_so(service):
+    table = TABLE.with_columns(repaid=np.random.default_rng(1).random(TABLE.height) < 0.96)
+    report = service.train(table, unlabelled="refuse")
+    assert warned(report, "near_constant")
+    assert re.search("everyone|same decision", report["verdict"]["summary"])
+
+
+def test_a_label_with_a_full_stop_is_matched_with_a_note(service):
+    plain, dotted = (service.train(TABLE, test=t) for t in (LABELLED, LABELLED.with_columns(pl.col("repaid") + ".")))
+    assert dotted["test"] == plain["test"]
+    assert any("'yes.'" in message for message in warned(dotted, "label_spelling"))
+
+
+KNOWN = {"spec": {"label": "repaid", "protected": ["sex"]}}
+REFUSED = {
+    "an empty file": (b"", {}, ["empty"]),
+    "a header alone": (b"repaid,sex\n", {}, ["header"]),
+    "a PDF": (b"%PDF-1.7\n", {}, ["PDF", "CSV"]),
+    "ragged rows": (b"repaid,sex,age\nyes,Male,30\nno,Female\n", {}, ["line 3"]),
+    "duplicate names": (b"repaid,sex,age,age\nyes,Male,30,31\n", {}, ["'age'", "Rename"]),
+    "no header": (TABLE.write_csv(include_header=False).encode(), {}, ["looks like data", "header=false"]),
+    "an unknown column": (TABLE, {"label": "repayed"}, ["'repayed'", "'repaid'"]),
+    "one label": (TABLE.with_columns(repaid=pl.lit("yes")), {}, ["'repaid'", "'yes'"]),
+    "three labels": (change(TABLE, "repaid", 0, "late"), {}, ["'late'", "'no'", "'yes'"]),
+    "an absent favourable value": (TABLE, {"positive_label": "good"}, ["'good'", "'yes'"]),
+    "one group": (TABLE.filter(sex="Male"), {}, ["sex", "Male"]),
+    "hundreds of groups": (TABLE, {"protected": ["income"]}, ["'income'"]),
+    "raw age": (TABLE, {"protected": ["age"]}, ["'age'"]),
+    "an unseen group": (LABELLED, KNOWN | {"population": change(TABLE, "sex", 3, "Diverse")}, ["Diverse"]),
+    "a feature the population lacks": (LABELLED, KNOWN | {"population": TABLE.drop("age")}, ["'age'", "population"]),
+    "a word among numbers": (change(TABLE.cast({"income": pl.String}), "income", 6, "lots"), {}, ["Row 7", "'income'"]),
+    "infinity": (change(TABLE, "income", 6, np.inf), {}, ["Row 7", "'income'"]),
+    "a number in doubt": (b"repaid;sex;income\nyes;Male;1.234\n", {}, ["Row 1", "'income'", "decimal"]),
+    "a date in doubt": (b"repaid,sex,on\nyes,Male,01/02/2024\n", {}, ["Row 1", "'on'", "date_order"]),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_refusals_name_the_cause(service, case):
+    train, parts, words = REFUSED[case]
+    reply = service.post_job(train, **parts)
+    assert reply.status_code in (415, 422)
+    assert [word for word in words if word not in reply.json()["detail"]] == [], reply.text
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_scoring_refuses_a_missing_feature_and_a_bad_number_without_repeating_it(service, clean, as_file):
+    def score(frame):
+        return service.score(clean, frame.write_csv().encode() if as_file else records(frame))
+
+    reply = score(TABLE.drop("age"))
+    assert (reply.status_code, "'age'" in reply.json()["detail"]) == (422, True)
+    for value in ("Jane Roe", "-Infinity"):
+        reply = score(change(TABLE.cast({"income": pl.String}), "income", 2, value))
+        (error,) = reply.json()["errors"]
+        assert (reply.status_code, error["row"], error["field"]) == (422, 3, "income")
+        assert value not in reply.text
+
+
+@needs_public_data
+def test_adult_trains_as_published(service):
+    names = (
+        "age,workclass,fnlwgt,education,years,marital,occupation,relationship,race,sex,gain,loss,hours,country,income"
+    )
+    files = {"train": (DATA / "adult.data").read_bytes(), "test": (DATA / "adult.test").read_bytes()}
+    for content in files.values():
+        assert "first row looks like data" in service.client.post("/datasets", content=content).json()["detail"]
+    ids = {role: service.upload(content, header=False, columns=names)["id"] for role, content in files.items()}
+    report = service.report(submit(service.client, **ids, label="income", positive_label=">50K", protected=["sex"]))
+    assert (report["train"]["rows"], report["test"]["rows"]) == (32_561, 16_281)
+    assert report["baselines"]["unconstrained"]["test"]["accuracy"] > 0.84
+    assert any("'>50K.'" in message for message in warned(report, "label_spelling"))
+    assert report["data"]["left_out"] == []
+
+
+@needs_public_data
+@pytest.mark.parametrize(
+    ("name", "rows", "spec"),
+    [
+        ("german.csv", 1_000, {"label": "class-label", "protected": ["sex"]}),
+        ("compas.csv", 6_172, {"label": "two_year_recid", "positive_label": 0, "protected": ["race"]}),
+        ("law.csv", 20_798, {"label": "pass_bar", "protected": ["race", "male"]}),
+    ],
+)
+def test_public_data_trains_with_a_spec_alone(service, name, rows, spec):
+    content = (DATA / name).read_bytes()
+    report = service.train(content, spec=spec)
+    assert (report["train"]["rows"], report["data"]["left_out"]) == (rows, [])
+    reply = service.score(report, content).json()
+    assert reply["predictions"].count(spec.get("positive_label", 1)) / rows == pytest.approx(
+        report["train"]["selection_rate"]
+    )
