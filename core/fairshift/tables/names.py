@@ -20,11 +20,19 @@ def literal_name(name: str) -> str:
     return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
+def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
+    """The name that equals `wanted`, or else all that share its key."""
+    names = list(names)
+    if wanted in names:
+        return [wanted]
+    key = column_key(wanted)
+    return [name for name in names if column_key(name) == key]
+
+
 def find_column(names: Iterable[str], wanted: str, *, field: str, table: str) -> str:
     """The one of `names` that `wanted` means. `field` is the option that asked, `table` what to call the table."""
     names = list(names)
-    key = column_key(wanted)
-    found = [wanted] if wanted in names else [name for name in names if column_key(name) == key]
+    found = matching_columns(names, wanted)
     if len(found) == 1:
         return found[0]
     if found:
