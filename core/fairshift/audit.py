@@ -20,8 +20,7 @@ from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.report import Audit, Caution, ColumnShift
 from fairshift.spec import CriterionOptions, Value
-from fairshift.tables import as_frame, category_key, find_column
-from fairshift.tables.names import matching_columns
+from fairshift.tables import as_frame, category_key, column_key, find_column
 
 _TABLE = "the audited rows"
 _LARGE_DRIFT = 0.25
@@ -55,7 +54,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True) -> Audit
         )
     applied = model.provenance.spec
     options = CriterionOptions.parse({name: applied[name] for name in CriterionOptions.model_fields if name in applied})
-    label = frame[names[0]] if (names := matching_columns(frame.columns, model.label)) else None
+    label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     outcome = decide(model.scorer, Sample(encoded))
     return _audit(
         frame,

@@ -20,8 +20,7 @@ from fairshift.method import check_method
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation
 from fairshift.spec import Spec
-from fairshift.tables import as_frame, find_column
-from fairshift.tables.names import matching_columns
+from fairshift.tables import as_frame, column_key, find_column
 
 
 class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -278,13 +277,13 @@ def _protected(inputs: pl.DataFrame, given: Any, field: str) -> pl.DataFrame:
 
 
 def _free_name(name: str, taken: list[str]) -> str:
-    return _free_name(f"{name}_", taken) if matching_columns(taken, name) else name
+    return _free_name(f"{name}_", taken) if column_key(name) in map(column_key, taken) else name
 
 
 def _beside(inputs: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
     """A column of X under a protected column's or the label's name is that column, and so no input."""
-    replaced = {twin for name in added.columns for twin in matching_columns(inputs.columns, name)}
-    return pl.DataFrame([column for column in inputs if column.name not in replaced] + added.get_columns())
+    replaced = set(map(column_key, added.columns))
+    return pl.DataFrame([column for column in inputs if column_key(column.name) not in replaced] + added.get_columns())
 
 
 def _plain(value: Any) -> Any:

@@ -69,21 +69,22 @@ class Goal:
             near = np.clip(0.8 * _SPARE_ERRORS * error, 0.005 * room, 0.05 * room)
         else:
             margin = allowance - ndtri(risk) * error
-            keep = self._wanted(margin, allowance, room, parity)
+            keep = self._wanted(margin, allowance, room)
             feasible = bool((pairs.excess(self.limit) <= 0).all())
             near = np.maximum(0.04 * room, np.minimum(keep / 2, 0.2 * error))
-            near = np.minimum(near, 0.04 * room) if self.headroom else near
+            near = 0.02 * room if self.headroom else near
             keep = keep + near
         excess[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + keep, near
         return Standing(excess, precision, provable, feasible)
 
-    def _wanted(self, margin: Floats, allowance: Floats, room: Floats, parity: Comparison) -> Floats:
+    def _wanted(self, margin: Floats, allowance: Floats, room: Floats) -> Floats:
         """How far inside the limit to hold an estimate whose bound is not asked for, or is out of reach."""
         if self.confidence is None and not self.headroom:
             return np.zeros_like(room)
         # A narrow window for one pair binds every other through it, so several groups get a wider one.
-        most = 0.8 if self.headroom or len(parity) == 2 else 0.5
-        wanted = self._fit_window(self.headroom * room + allowance if self.headroom else margin, room, most + 0.05)
+        most = 0.85 if self.headroom or self.measure.group_count == 2 else 0.55
+        wanted = np.maximum(self.headroom * room, allowance + room / 2) if self.headroom else margin
+        wanted = self._fit_window(wanted, room, most)
         # Where noise dwarfs the limit, steering the estimate any closer to zero only chases that noise.
         return np.asarray(wanted * np.interp(margin / room, [1.5, 3.0], [1.0, 0.0]))
 

@@ -86,11 +86,11 @@ class Measure:
 
     def linearise(self, decisions: Floats, limit: float) -> tuple[Floats, Pullback]:
         """Each pair's excess over the limit, and its derivative."""
+        return self.excess(self.rates(decisions), limit), lambda each: self.spread(self.by_slice(each, limit))
+
+    def excess(self, rates: Floats, limit: float) -> Floats:
         kappa, allowed = coefficients(limit, self.criterion.is_ratio)
-        rates = self.rates(decisions)
-        return kappa * rates[self.high] - rates[self.low] - allowed, lambda multipliers: self.spread(
-            self.by_slice(multipliers, limit)
-        )
+        return kappa * rates[self.high] - rates[self.low] - allowed
 
     def by_slice(self, multipliers: Floats, limit: float) -> Floats:
         """The derivative of Σ multiplier·excess by each slice's rate."""

@@ -16,8 +16,7 @@ from fairshift.features.labels import Classes, encode_labels, find_classes
 from fairshift.features.levels import MISSING
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import find_column
-from fairshift.tables.names import matching_columns
+from fairshift.tables import column_key, find_column
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups) -> Sample
     _require_rows(frame, "population", table)
     with _naming(table):
         rows = encoder.encode(frame, table=table)
-    if not any(matching_columns(frame.columns, name) for name in groups.columns):
+    if set(map(column_key, frame.columns)).isdisjoint(map(column_key, groups.columns)):
         return Sample(rows)
     protected = [frame[find_column(frame.columns, name, field="population", table=table)] for name in groups.columns]
     codes = groups.encode(protected, table=table)

@@ -46,7 +46,7 @@ class Network(Scorer):
     def margins(self, rows: Rows) -> Floats:
         outputs = self._arrays[2]
         pieces = (_activate(self._sums(rows.take(part))) * outputs for part in chunks(len(rows), 4_096))
-        return np.concatenate([piece.cumsum(1)[:, -1] for piece in pieces]) + self.intercept
+        return np.concatenate([piece.cumsum(1)[:, -1] + self.intercept for piece in pieces])
 
     def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
         """Integrated gradients from the average row, which for one rectified layer have a closed form."""
@@ -118,7 +118,7 @@ class _Adam:
         active = _activate(sums)
         pulls = 2 * np.abs(gains) * (sigmoid(active @ self.outputs) - (gains > 0)) / len(gains)
         by_sum = pulls[:, None] * self.outputs * (active == sums)
-        gradient = np.vstack([inputs.T @ by_sum, by_sum.sum(0), pulls @ active]) + self._decay * self._all
+        gradient: Floats = np.vstack([inputs.T @ by_sum, by_sum.sum(0), pulls @ active]) + self._decay * self._all
         gradient[-1, 0] = 0  # the linear unit's output stays 1
         return gradient
 
@@ -130,4 +130,4 @@ class _Adam:
         return _activate(rows.matrix @ self.weights + self.biases)
 
     def _margins(self, rows: Rows) -> Floats:
-        return self._units(rows) @ self.outputs
+        return np.asarray(self._units(rows) @ self.outputs)

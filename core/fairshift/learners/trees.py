@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     import lightgbm
 
 _TREES = 160
-_RATE = 0.15
+_RATE = 0.2
 # The solver rescales runs of this many trees.
 _RUN = 8
-_MOST_LEAVES = 24
+_MOST_LEAVES = 31
 
 
 class Tree(BaseModel):
@@ -117,9 +117,10 @@ class _Boosting:
         options = {
             "objective": "none",
             "learning_rate": _RATE,
-            "num_leaves": int(np.clip(len(rows) // 1_000, 4, _MOST_LEAVES)),
+            "num_leaves": int(np.clip(len(rows) // 1_300, 4, _MOST_LEAVES)),
             "min_data_in_leaf": int(np.clip(len(rows) // 20, 1, 20)),
-            "lambda_l2": 10.0,
+            "lambda_l2": 2.0,
+            "min_gain_to_split": 1.0,  # what a split on pure noise gains on average
             "use_missing": False,  # missing values have their own slots
             "feature_pre_filter": False,
             "num_threads": 1,

@@ -15,16 +15,16 @@ import numpy as np
 
 from fairshift.arrays import Floats, Ints
 from fairshift.fairness.goal import Goal
-from fairshift.fairness.measures import Measure
 from fairshift.solver.minimax import Fit, smoothing_width, solve
 from fairshift.solver.objective import Basis, Design, log_loss, sigmoid
 from fairshift.solver.problem import Margins, Problem, cut_for_rate
 
 # Until the learner has found the main effects, its gaps say little of the final ones.
-_FREE_SHARE = 0.15
+_FREE_SHARE = 0.05
 # λ is the sum of the misses so far, plus this many steps' worth of the present one, which damps its swings.
 _LOOK_AHEAD = 5.0
 _PACE = 0.4
+_MOST_COST = 2.0
 # A learner's freedom grows about as the root of its rows, so a row sways a full fit this much less than a half one.
 _HALF_TO_FULL = 0.75
 _RIDGE = 3.0
@@ -58,18 +58,19 @@ def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats |
     """The learner, the solver's coefficients for its parts, and the multipliers, from which another fit can start."""
     descent, goal = begin(problem), problem.goal
     steering = _Steering(problem, goal, warm) if goal else None
-    labels, weights = problem.train.labels, problem.cells.row_weights
-    worth = np.where(labels, 0.5, -0.5) * problem.error_costs
-    gains, usual, margins = weights * worth, np.zeros(len(labels)), Margins(np.zeros(len(labels)))
+    labels, estimated = problem.train.labels, problem.cells.row_weights
+    worth = np.where(labels, 0.5, -0.5) * problem.error_costs * estimated
+    gains, stress = worth, np.ones(len(labels))
+    usual, margins = np.zeros(len(labels)), Margins(np.zeros(len(labels)))
     for step in range(descent.steps):
-        margins = descent.step(gains, step / descent.steps)
-        if step % 5 == 0:  # averaging the adversary's best replies converges where taking each whole would swing
-            reply = problem.cells.worst(problem.error_costs * log_loss(margins.train, labels))
-            weights = weights + (reply - weights) * 2 / (step / 5 + 4)
-        gains = weights * worth
+        # The adversary scales a row's whole gain, so it moves the learner's attention and not the best decision.
+        margins = descent.step(stress * gains, step / descent.steps)
+        if step % 5 == 0:  # averaging its best replies converges where taking each whole would swing
+            reply = problem.cells.worst(np.abs(gains) / estimated * log_loss(margins.train, gains > 0))
+            stress += (reply / estimated - stress) * 2 / (step / 5 + 4)
         if steering and step >= _FREE_SHARE * descent.steps:
-            gains = gains - steering.costs(margins)
-        usual += (gains - usual) * 4 / (step + 4)
+            gains = worth - steering.costs(margins)
+        usual += (stress * gains - usual) * 4 / (step + 4)
 
     parts = descent.parts()
     basis = Basis(
@@ -90,14 +91,11 @@ class _Steering:
     """The multipliers, moved by a proportional-integral rule."""
 
     def __init__(self, problem: Problem, goal: Goal, warm: Floats | None) -> None:
-        self.problem, self.goal, measure, train = problem, goal, goal.measure, problem.train
+        self.problem, self.goal, measure = problem, goal, goal.measure
         self.sums = np.zeros(len(measure.high)) if warm is None or len(warm) != len(measure.high) else warm
         # A unit of λ costs a row of a slice 1 / the slice's share, so a pair of small slices needs a slower pace.
         inverse_shares = measure.weights.sum() / np.maximum(measure.mass, 1e-300)
         self.paces = _PACE / (inverse_shares[measure.high] + inverse_shares[measure.low])
-        self.on_train = Measure(
-            measure.criterion, train.groups, measure.group_count, train.labels, problem.cells.row_weights
-        )
 
     def costs(self, margins: Margins) -> Floats:
         problem, goal = self.problem, self.goal
@@ -107,10 +105,12 @@ class _Steering:
         self.sums = np.maximum(self.sums + paces * miss, 0)
         multipliers = np.maximum(self.sums + _LOOK_AHEAD * paces * miss, 0)
         if problem.on_population:
-            by_row = self.on_train.spread(goal.measure.by_slice(multipliers, goal.limit))
+            by_row = problem.on_train.spread(goal.measure.by_slice(multipliers, goal.limit))
         else:
             by_row = goal.measure.linearise(decisions.astype(float), goal.limit)[1](multipliers)
-        return len(by_row) * by_row
+        # A cost far beyond what a right decision is worth only makes the learner memorise the rows of a tiny group.
+        most = _MOST_COST * problem.cells.row_weights
+        return np.clip(len(by_row) * by_row, -most, most)
 
 
 def _memorised(problem: Problem, begin: Callable[[Problem], Descent], gains: Floats, final: Margins) -> Floats:

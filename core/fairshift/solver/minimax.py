@@ -165,7 +165,7 @@ class _Search:
         assert design is not None
         gradient = design.pull(pulls)
         step = self.minimiser.inverse @ gradient
-        return np.asarray(self.leverages(design) - (design @ step) ** 2 / max(gradient @ step, 1e-300))
+        return np.asarray(self.leverages(design) - (design @ step) ** 2 / max(float(gradient @ step), 1e-300))
 
     def _compliance(self, goal: Goal, margins: Margins) -> Floats:
         """How far each pair's smoothed gap moves for a unit of its multiplier."""

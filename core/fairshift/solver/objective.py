@@ -8,16 +8,16 @@ groups, is an augmented Lagrangian: μ·max(0, excess + push) is each pair's mul
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, optimize, sparse
-from scipy.special import expit
 
 from fairshift.arrays import Bools, Floats, Ints, chunks
 from fairshift.fairness.goal import Goal
 from fairshift.solver.problem import Margins, Problem
 
-Matrix = Floats | sparse.csr_array
+Matrix: TypeAlias = Floats | sparse.csr_array
 _CHUNK_CELLS = 250_000  # a dense piece of this size stays in the processor's cache
 
 
@@ -26,7 +26,7 @@ def sigmoid(z: Floats) -> Floats:
 
 
 def log_loss(z: Floats, targets: Floats | Bools) -> Floats:
-    return np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0) - targets * z
+    return np.asarray(np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0) - targets * z)
 
 
 class Design:
@@ -42,6 +42,10 @@ class Design:
     def pull(self, by_row: Floats) -> Floats:
         """From a derivative by each margin to one by θ."""
         return np.append(self._transposed @ by_row, by_row.sum())
+
+    def ridges(self, ridge: float) -> Floats:
+        """The ridge on each coefficient of a mean loss. The intercept's only keeps the curvature positive."""
+        return np.append(np.full(self.width - 1, ridge / self.rows), 1e-3 / self.rows)
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.zeros((self.width, self.width))
@@ -86,8 +90,7 @@ class Basis:
 
     @property
     def ridges(self) -> Floats:
-        """The ridge on each coefficient. The intercept's only keeps the curvature positive."""
-        return np.append(np.full(self.train.width - 1, self.ridge), 1e-3) / self.train.rows
+        return self.train.ridges(self.ridge)
 
 
 @dataclass(frozen=True)
@@ -158,15 +161,25 @@ def smoothed_excess(
     cut, cut_slopes = 0.0, None
     if problem.selection_rate is not None:
         cut, cut_slopes = _smooth_cut(*problem.rated(margins), problem.selection_rate, temperature)
-    decisions = sigmoid((problem.judged(margins) - cut) / temperature)
-    excess, by_decision = goal.measure.linearise(decisions, goal.limit)
+    measure, share = goal.measure, problem.train_share
+    near = sigmoid((margins.train - cut) / temperature)
+    if problem.on_population:
+        far = sigmoid((problem.judged(margins) - cut) / temperature)
+        rates = share * problem.on_train.rates(near) + (1 - share) * measure.rates(far)
+        excess = measure.excess(rates, goal.limit)
+    else:
+        excess, by_decision = measure.linearise(near, goal.limit)
 
     def pullback(multipliers: Floats) -> Margins:
-        judged = by_decision(multipliers) * decisions * (1 - decisions) / temperature
-        train, population = (np.zeros(len(margins.train)), judged) if problem.on_population else (judged, None)
+        if problem.on_population:
+            by_slice = measure.by_slice(multipliers, goal.limit) / temperature
+            train = problem.on_train.spread(share * by_slice) * near * (1 - near)
+            population = measure.spread((1 - share) * by_slice) * far * (1 - far)
+        else:
+            train, population = by_decision(multipliers / temperature) * near * (1 - near), None
         if cut_slopes is None:
             return Margins(train, population)
-        through_cut = -judged.sum() * cut_slopes
+        through_cut = -(train.sum() + (0 if population is None else population.sum())) * cut_slopes
         if margins.population is None:
             return Margins(train + through_cut)
         return Margins(train, through_cut if population is None else population + through_cut)
@@ -222,11 +235,11 @@ class Minimiser:
 def fit_logistic(matrix: Matrix, labels: Bools, ridge: float) -> tuple[Floats, float]:
     """A rough plain logistic regression: its coefficients and intercept."""
     design, share = Design(matrix), labels.mean()
-    ridges = np.append(np.full(design.width - 1, ridge), 1e-3) / design.rows
+    ridges = design.ridges(ridge)
 
     def function(theta: Floats) -> tuple[float, Floats]:
         z = design @ theta
-        gradient = design.pull(expit(z) - labels) / design.rows + ridges * theta
+        gradient = design.pull(sigmoid(z) - labels) / design.rows + ridges * theta
         return float(log_loss(z, labels).mean() + ridges @ theta**2 / 2), gradient
 
     curvature = design.gram(np.full(design.rows, share * (1 - share) / design.rows)) + np.diag(ridges)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshift.arrays import Floats, Ints, divide, sums
+from fairshift.arrays import Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.fairness.goal import Goal
 from fairshift.fairness.measures import Measure
 from fairshift.features.samples import Labelled, Sample
@@ -64,6 +64,27 @@ class Problem:
         """What a wrong decision on each training row costs; 1 when both errors cost the same."""
         return np.where(self.train.labels, 2, 2 * self.cost_ratio) / (1 + self.cost_ratio)
 
+    @cached_property
+    def on_train(self) -> Measure:
+        """The goal's criterion on the training rows at their estimated weights."""
+        assert self.goal is not None
+        measure, train = self.goal.measure, self.train
+        return Measure(measure.criterion, train.groups, measure.group_count, train.labels, self.cells.row_weights)
+
+    @cached_property
+    def train_share(self) -> float:
+        """How much say the weighted training rows get, beside the population rows, in the way toward the goal.
+
+        Both are evidence of which rows belong to which group. Pooling them keeps a small population from being
+        fitted row by row. Only the population rows decide whether the goal is reached.
+        """
+        if self.population is None:
+            return 1.0
+        worth = (
+            effective_size(self.cells.row_weights) * (1 - self.overlap) * (1 - (self.cells.unsupported_share or 0)) ** 4
+        )
+        return worth / (worth + len(self.population))
+
     def judged(self, margins: Margins) -> Floats:
         """The margins of the rows that the goal is measured on."""
         return margins.population if self.on_population and margins.population is not None else margins.train
@@ -78,7 +99,7 @@ class Problem:
         """The margin above which a decision is favourable."""
         return 0.0 if self.selection_rate is None else cut_for_rate(*self.rated(margins), self.selection_rate)
 
-    def cost(self, approved: Floats | bool) -> float:
+    def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""
         return float((self.cells.row_weights * self.error_costs) @ (approved != self.train.labels)) / len(self.train)
 

@@ -11,7 +11,8 @@ from fairshift.uncertainty.cells import CellKind, Cells
 from fairshift.uncertainty.clusters import first_rows
 from fairshift.uncertainty.selection_score import selection_scores
 
-_ROWS_PER_CELL = 100
+# Small cells have wide bounds, which cost accuracy; large ones average away more of the selection.
+_ROWS_PER_CELL, _ROWS_PER_FINE_CELL = 300, 100
 _FEWEST_IN_CELL = 10
 
 
@@ -62,12 +63,12 @@ training row, and the cells' descriptions."""
 def _identical_rows(data: Data, population: Sample, train_groups: Ints, groups: Ints) -> Partition | None:
     """The paper's cells, where the data has so few distinct rows that each is common."""
     train = data.train
-    if len(np.unique(train.rows.fingerprints[:2_000])) > min(len(train) / _ROWS_PER_CELL, 200):
+    if len(np.unique(train.rows.fingerprints[:2_000])) > min(len(train) / _ROWS_PER_FINE_CELL, 200):
         return None
     prints = np.unique(np.append(train.rows.fingerprints, population.rows.fingerprints), return_inverse=True)[1]
     keys = cross([np.append(train_groups, groups), prints])
     known, index = np.unique(keys[: len(train)], return_inverse=True)
-    if len(known) > len(train) / _ROWS_PER_CELL:
+    if len(known) > len(train) / _ROWS_PER_FINE_CELL:
         return None
     unsupported = ~np.isin(keys[len(train) :], known)
     everyone = np.where(unsupported, len(known), np.searchsorted(known, keys[len(train) :]))
@@ -82,7 +83,7 @@ def _score_bins(data: Data, population: Sample, train_groups: Ints, groups: Ints
     for group in np.unique(train_groups):
         own, others = train_groups == group, groups == group
         ranked = np.sort(train_scores[own])
-        edges = _edges(ranked, np.sort(scores[others]), 25 if fine else 10)
+        edges = _edges(ranked, np.sort(scores[others]), fine)
         index[own] = len(descriptions) + np.searchsorted(edges, train_scores[own], side="right")
         everyone[others] = len(descriptions) + np.searchsorted(edges, scores[others], side="right")
         unsupported[others] = scores[others] > ranked[-1] + 1e-9
@@ -90,9 +91,10 @@ def _score_bins(data: Data, population: Sample, train_groups: Ints, groups: Ints
     return index, np.where(everyone < 0, len(descriptions), everyone), unsupported, descriptions
 
 
-def _edges(train: Floats, population: Floats, most: int) -> Floats:
+def _edges(train: Floats, population: Floats, fine: bool) -> Floats:
     """Quantiles of the even mixture of two sorted samples, so that the tails of both are resolved."""
-    bins = min(most, min(len(train), len(population)) // _ROWS_PER_CELL)
+    rows = min(len(train), len(population))
+    bins = min(rows // _ROWS_PER_FINE_CELL, 25) if fine else min(max(rows // _ROWS_PER_CELL, 2), rows // 50, 10)
     if bins < 2:
         return np.empty(0)
     levels = np.linspace(0, 1, 20 * bins, endpoint=False)

@@ -31,7 +31,7 @@ class CensusTable:
 
     @property
     def empty_lines(self) -> Bools:
-        return sums(self.lines, None, len(self.shares)) == 0
+        return np.equal(sums(self.lines, None, len(self.shares)), 0)
 
 
 def census_tables(data: Data) -> list[CensusTable]:
