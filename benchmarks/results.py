@@ -26,7 +26,7 @@ def arguments(description: str | None, *, needs_data: bool = True) -> argparse.A
         type=_data_folder if needs_data else Path,
         required=needs_data,
         metavar="FOLDER",
-        help=f"the folder of {', '.join(FILES)}" if needs_data else "not read: this benchmark generates its data",
+        help=f"the folder of {', '.join(FILES)}" if needs_data else "accepted, but this command needs no data",
     )
     parser.add_argument("--out", type=Path, default=OUT, metavar="FOLDER", help="where the results go")
     return parser
@@ -59,16 +59,23 @@ def hardware(*packages: str) -> str:
 
 def publish(name: str, markdown: str, runs: list[Run], out: Path = OUT) -> None:
     """Print the tables, and write them to NAME.md with the raw runs in NAME.json."""
-    out.mkdir(parents=True, exist_ok=True)
-    (out / f"{name}.json").write_text(json.dumps(runs, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    _store(name, runs, out)
     (out / f"{name}.md").write_text(markdown + "\n", encoding="utf-8")
     print(markdown)
 
 
 def stored(name: str, out: Path = OUT) -> list[Run]:
-    """The runs that `publish` last wrote, if any."""
+    """The runs that were last written, if any."""
     path = out / f"{name}.json"
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
+
+
+def replace(name: str, key: str, fresh: list[Run], out: Path = OUT) -> list[Run]:
+    """Store these runs in place of all earlier ones with the same `key`, and return all that are now stored."""
+    replaced = {run[key] for run in fresh}
+    runs = [run for run in stored(name, out) if run[key] not in replaced] + fresh
+    _store(name, runs, out)
+    return runs
 
 
 def having(runs: Iterable[Run], **wanted: object) -> list[Run]:
@@ -92,6 +99,11 @@ def at_least(least: int) -> Callable[[str], int]:
 
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _store(name: str, runs: list[Run], out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / f"{name}.json").write_text(json.dumps(runs, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _cell(value: object) -> str:

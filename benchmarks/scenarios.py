@@ -41,7 +41,7 @@ class Scenario:
     """The labelled rows that the selection chose from."""
 
     def favourable(self, rows: pl.DataFrame) -> Bools:
-        return (rows[self.spec["label"]].cast(pl.String) == self.spec["positive_label"]).to_numpy()
+        return np.asarray(rows[self.spec["label"]].cast(pl.String) == self.spec["positive_label"])
 
     def groups(self, rows: pl.DataFrame) -> pl.Series:
         return rows.get_column(self.spec["protected"][0])

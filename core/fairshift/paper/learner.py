@@ -67,7 +67,7 @@ class PenalisedLoss:
 
     def _pulls(self, margins: Floats) -> Floats:
         """The derivative by each row's margin."""
-        pulls = self.weights * (sigmoid(margins) - self.labels) / len(margins)
+        pulls: Floats = self.weights * (sigmoid(margins) - self.labels) / len(margins)
         if self.fairness:
             pulls += 2 * self.fairness.beta * (self._shares @ margins - self.fairness.sigma) * self._shares
         return pulls
@@ -80,7 +80,7 @@ class PenalisedLoss:
     @cached_property
     def _ridges(self) -> Floats:
         """scikit-learn's default. With none, a category of one label could move C any distance at no loss."""
-        return np.append(np.ones(self.design.width - 1), 0.0) / self.design.rows
+        return np.append(np.full(self.design.width - 1, 1 / self.design.rows), 0.0)
 
 
 class Learner:
