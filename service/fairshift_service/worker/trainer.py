@@ -1,16 +1,15 @@
 """The child process: it stays warm between jobs, and can be killed at any moment without harm."""
 
 import logging
-import math
 import signal
 import time
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from fairshift.errors import InputError
+from fairshift.spec import Spec
 from fairshift_service.errors import NotFound
 from fairshift_service.jobs import states
 from fairshift_service.jobs.schemas import JobError, JobSpec
@@ -25,6 +24,7 @@ from fairshift_service.worker.patience import patiently
 
 if TYPE_CHECKING:
     import polars as pl
+
     from fairshift.pipeline import Trained
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def serve_attempts(settings: Settings, pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     end_with_parent(gracefully=False)
     configure_logging(settings.log_level)
-    import_module("fairshift.pipeline")  # seconds of imports, paid before a job arrives and never by the supervisor
+    _warm_up()
     database = Database(settings.url)
     with suppress(EOFError, ConnectionError):
         while True:
@@ -51,12 +51,21 @@ def serve_attempts(settings: Settings, pipe: Connection) -> None:
             pipe.send(DONE)
 
 
+def _warm_up() -> None:
+    """A tiny job pays for seconds of imports before a real one arrives. The supervisor never needs them."""
+    from fairshift.pipeline import train
+    from fairshift.synthetic import loan_applicants
+
+    data = loan_applicants(rows=400)
+    train(Spec.parse(data.spec), data.train, data.population)
+
+
 class _Run:
     def __init__(self, database: Database, pipe: Connection, attempt: Attempt) -> None:
         self.database = database
         self.attempt = attempt
         self.restart_clock = partial(pipe.send, WORKING)
-        self.reported_at = -math.inf
+        self.stage, self.reported_at = "", 0.0
 
     def run(self) -> None:
         self.restart_clock()
@@ -86,10 +95,10 @@ class _Run:
         return spec, frames
 
     def _progress(self, stage: str, fraction: float) -> None:
-        if time.monotonic() - self.reported_at >= _PROGRESS_SECONDS:
+        if stage != self.stage or time.monotonic() - self.reported_at >= _PROGRESS_SECONDS:
             with suppress(StorageUnavailableError):
                 states.advance(self.database, self.attempt, stage, fraction)
-            self.reported_at = time.monotonic()
+            self.stage, self.reported_at = stage, time.monotonic()
 
     def _publish(self, trained: "Trained") -> None:
         """The model, the report and the job's success appear together or not at all."""

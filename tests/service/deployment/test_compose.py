@@ -63,8 +63,10 @@ def test_the_compose_file_serves_and_trains_from_the_installed_package(image, po
 
     def start(name, command):
         variables = dict(pair.split("=") for line in instructions("ENV") for pair in line.split())
-        variables = {key: local(value) for key, value in (variables | services()[name]["environment"]).items()}
-        return postgresql_deployment.run(list(map(local, command)), variables | {"FAIRSHIFT_PORT": str(port)})
+        variables = {key: local(value or "") for key, value in (variables | services()[name]["environment"]).items()}
+        return postgresql_deployment.run(
+            list(map(local, command)), variables | {"FAIRSHIFT_PORT": str(port), "PYTHONPATH": ""}
+        )
 
     def healthy(name):
         return start(name, services()[name]["healthcheck"]["test"][1:]).popen.wait(120) == 0

@@ -49,16 +49,6 @@ def test_the_usual_postgresql_urls_are_taken(scheme):
     assert Settings(database_url=scheme + rest).url == "postgresql+psycopg" + rest
 
 
-def test_a_data_folder_may_have_any_name(sqlite_deployment):
-    folder = sqlite_deployment.folder / "my data? 100%41 #é"
-    client = sqlite_deployment.serve("--data-dir", str(folder), workers=0).client
-
-    submit(client, **upload_applicants(client))
-
-    assert (folder / "fairshift.db").exists()
-    assert {path.suffix for path in sqlite_deployment.folder.iterdir() if path != folder} == {".log"}
-
-
 def test_the_api_starts_without_scikit_learn():
     code = "import sys, fairshift_service.cli, fairshift_service.server, fairshift_service.app; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
@@ -85,7 +75,8 @@ def test_api_processes_share_the_port_and_sigterm_answers_who_waits(sqlite_deplo
 
 
 def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
-    server = sqlite_deployment.serve("--demo")
+    folder = sqlite_deployment.folder / "my data? 100%41 #é"  # each of these marks means something in a URL
+    server = sqlite_deployment.serve("--demo", "--data-dir", str(folder))
     url = server.wait_for(r"Report: (\S+)/report.html")[1]
 
     lines = re.findall(r"^  (\S.*?) +accuracy (\S+) +true risk difference (\S+)$", server.log(), re.MULTILINE)
@@ -100,8 +91,10 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, True]
     stored = ids(server.client, "/datasets"), ids(server.client, "/jobs")
     assert server.stop() == 0
+    assert (folder / "fairshift.db").exists()
+    assert {path.suffix for path in sqlite_deployment.folder.iterdir() if path != folder} == {".log"}
 
-    again = sqlite_deployment.serve("--demo", workers=0)
+    again = sqlite_deployment.serve("--demo", data_dir=folder, workers=0)
     assert Path(again.wait_for(r"Report: (\S+)/report.html")[1]).name == Path(url).name
     assert (ids(again.client, "/datasets"), ids(again.client, "/jobs")) == stored
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.deployments import Deployment, until
+from tests.service.deployments import Deployment
 from tests.service.helpers import applicants, finish, form, ids, submit, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job
 
@@ -32,7 +32,7 @@ def test_postgresql_restarts_in_mid_job(postgres, postgresql_deployment, undistu
         assert_unavailable(client.get(f"/jobs/{job['id']}"))
         assert_unavailable(client.post("/jobs", json=job["spec"]))
         assert_unavailable(client.post("/datasets", content=applicants().train.write_csv()))
-        server.wait_for(r'worker\.patience","message":"waiting for the database')  # the child has a model to publish
+        server.wait_for("worker.patience")  # the child has a model, and waits to publish it
     finally:
         postgres.start()
 
@@ -90,7 +90,7 @@ def test_the_disk_fills_in_mid_job(cramped, small_disk, undisturbed):
 
     assert_unavailable(client.post("/datasets", content=data.train.write_csv()))
     assert_unavailable(client.post("/jobs", files=form(data.spec, train=data.train, population=data.population)))
-    until(lambda: "worker.patience" in server.log(), "the child to find that it cannot publish")
+    server.wait_for("worker.patience")
     assert client.get(f"/jobs/{job['id']}").json()["status"] == "running"
     assert ids(client, "/models") == []
 

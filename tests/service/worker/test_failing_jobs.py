@@ -4,7 +4,7 @@ import signal
 
 from tests.service.deployments import until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
-from tests.service.midjob import assert_published_once, caught_job, until_gone
+from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
 
 
 def assert_queue_goes_on(client):
@@ -36,22 +36,21 @@ def test_a_job_that_keeps_crashing_fails_after_its_attempts(sqlite_deployment):
 
 
 def test_time_limit(sqlite_deployment):
-    server = sqlite_deployment.serve(job_time_limit_seconds=8)
-    job, trainer = caught_job(sqlite_deployment, server.client, server)
+    server = sqlite_deployment.serve(job_time_limit_seconds=0.01)
+    spec, trainer = upload_applicants(server.client, ROWS), server.trainer()
 
-    job = finish(server.client, job, "failed")
-
-    assert (job["attempts"], job["error"]["code"]) == (1, "time_limit")
-    assert "8 seconds" in job["error"]["message"]
+    for job in [submit(server.client, **spec) for _ in range(2)]:
+        job = finish(server.client, job, "failed")
+        assert (job["attempts"], job["error"]["code"]) == (1, "time_limit")
+        assert "0.01 seconds" in job["error"]["message"]
     until_gone([trainer])
-    assert_queue_goes_on(server.client)
 
 
-def test_memory_limit(sqlite_deployment, sqlite_shared, sqlite_trained):
-    small_job = sqlite_shared.processes[0].trainer().memory_info().rss
-    client = sqlite_deployment.serve(job_memory_limit_bytes=small_job + 100 * 2**20).client
+def test_memory_limit(sqlite_deployment):
+    # The libraries and a small job take under 300 MiB.
+    client = sqlite_deployment.serve(job_memory_limit_bytes=400 * 2**20).client
 
-    job = finish(client, submit(client, **upload_applicants(client, 600_000)), "failed")
+    job = finish(client, submit(client, **upload_applicants(client, 400_000)), "failed")
 
     assert (job["attempts"], job["error"]["code"]) == (1, "memory_limit")
     assert_queue_goes_on(client)

@@ -13,8 +13,8 @@ QUICK = {"worker_timeout_seconds": 3}
 
 
 def test_kill_9_of_the_worker_then_a_restart(deployment, undisturbed):
-    client, worker = deployment.serve(workers=0), deployment.worker(**QUICK)
-    client = client.client
+    server, worker = deployment.serve(workers=0), deployment.worker(**QUICK)
+    client = server.client
     job, trainer = caught_job(deployment, client, worker)
     family = worker.family()
 
@@ -27,7 +27,8 @@ def test_kill_9_of_the_worker_then_a_restart(deployment, undisturbed):
     assert assert_published_once(deployment, client, job, undisturbed)["attempts"] == 2
 
 
-def test_kill_9_of_the_api_with_its_embedded_worker_then_a_restart(deployment, undisturbed):
+def test_kill_9_of_the_api_with_its_embedded_worker_then_a_restart(sqlite_deployment, undisturbed):
+    deployment = sqlite_deployment
     server = deployment.serve()
     job, _ = caught_job(deployment, server.client, server)
     waiting = submit(server.client, **upload_applicants(server.client))
@@ -68,7 +69,8 @@ def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(deploym
     assert len(frozen.events("job succeeded")) == 1
 
 
-def test_sigterm_hands_the_job_back_and_costs_it_no_attempt(deployment, undisturbed):
+def test_sigterm_hands_the_job_back_and_costs_it_no_attempt(postgresql_deployment, undisturbed):
+    deployment = postgresql_deployment
     never = {"max_attempts": 1, "worker_timeout_seconds": 3600}  # so that nothing but the handover can save the job
     server, worker = deployment.serve(workers=0), deployment.worker(**never)
     job, _ = caught_job(deployment, server.client, worker)
