@@ -16,6 +16,7 @@ from fairshift_service.models import routes as models
 from fairshift_service.models.aliases import Aliases
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
+from fairshift_service.pages import routes as pages
 from fairshift_service.scoring import inference
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.settings import Settings
@@ -34,6 +35,7 @@ ROUTERS = (
     health.router,
     metrics.router,
     openapi.router,
+    pages.router,
 )
 _DESCRIPTION = """\
 Train classifiers that stay fair on the population although their training data was a biased sample of it.

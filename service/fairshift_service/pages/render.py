@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fairshift.report import Report
+from fairshift.spec import Spec
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import record
 from fairshift_service.pages.report.bias import robustness, sample_bias
@@ -37,7 +38,8 @@ def render_model_card(report: Report) -> str:
 
 
 def render_app() -> str:
-    return _template("app.html").render(wording=wording.for_app())
+    defaults = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
+    return _template("app.html").render(shared=wording.for_app() | {"defaults": defaults})
 
 
 def report_policy() -> str:

@@ -38,14 +38,18 @@ def sample_bias(evidence: Evidence) -> Section:
     checked = any(column.weighted_psi is not None for column in bias.columns)
     legend: list[tuple[Series, str]] = [("plain", "Before weighting"), ("model", "After weighting")]
     strips = [
-        Strip(column.name, [Mark(column.psi, series="plain"), Mark(column.weighted_psi)], number(column.psi))
+        Strip(
+            column.name,
+            [Mark(column.psi, series="plain"), Mark(column.weighted_psi)],
+            number(column.psi) + f" → {number(column.weighted_psi)}" * checked,
+        )
         for column in bias.columns[:MOST_STRIPS]
     ]
     reading = (
         "The ring is how far the sample is from the population in each column, and the dot what is left after "
         "weighting."
         if checked
-        else "The ring is how far the weights move each column. Without population rows, what is left cannot be measured."
+        else "The ring is how far the weights move each column; what is left is unknown without population rows."
     )
     figure = Figure(
         "Difference by column",

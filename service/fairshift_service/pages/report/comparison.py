@@ -81,15 +81,15 @@ def _side_by_side(evidence: Evidence) -> Table:
 
 
 def _errors(evidence: Evidence) -> Table:
+    measured = {block.name: block.own for block in evidence.blocks.values() if block.own.accuracy is not None}
     rows = [
         [
-            block.name,
-            number((own := block.own).auc),
+            name,
+            number(own.auc),
             *map(percent, (own.precision, own.bad_outcome_rate, own.true_positive_rate, own.false_positive_rate)),
             number(own.calibration_error),
         ]
-        for block in evidence.blocks.values()
-        if block.own.accuracy is not None
+        for name, own in measured.items()
     ]
     rates = ["Precision", "Bad outcomes among selected", "True positive rate", "False positive rate"]
     return Table("This model's errors", ["Measured on", "AUC", *rates, "Calibration error"], rows)

@@ -63,7 +63,7 @@ class Curve:
                 if limit:
                     line(limit.value, color=_LIMIT, linestyle="--", linewidth=1)
             axes.margins(0.07)
-            axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+            axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
             low, high = axes.get_ylim()
             if self.is_accuracy:  # at least a point of it, so that noise does not look like a slope
                 axes.set_ylim(min(low, high - 0.01), high)

@@ -37,7 +37,7 @@ class _Group:
 
     @property
     def gain(self) -> float | None:
-        before, after = self.plain and self.plain.selection_rate, self.own.selection_rate
+        before, after = self.plain.selection_rate if self.plain else None, self.own.selection_rate
         return None if before is None or after is None else round(after - before, 3)
 
     @property

@@ -1,0 +1,60 @@
+// Shows the view that the address names. A view is an async function of a signal and the address's ids.
+
+import { action, alert, card, fill, heading } from "./dom.js";
+import { auditPage, auditsPage } from "./views/audits.js";
+import { comparePage } from "./views/compare.js";
+import { datasetPage, datasetsPage } from "./views/data.js";
+import { jobPage } from "./views/job.js";
+import { jobsPage } from "./views/jobs.js";
+import { modelPage, modelsPage } from "./views/models.js";
+import { newAuditPage } from "./views/new-audit.js";
+import { newJobPage } from "./views/new-job.js";
+
+const ID = "(\\w[\\w.-]*)";
+const ROUTES = [
+  [`jobs/new(?:/${ID})?`, newJobPage],
+  [`jobs/compare(?:/${ID})?(?:/${ID})?`, comparePage],
+  [`jobs/${ID}`, jobPage],
+  ["jobs", jobsPage],
+  [`models/${ID}`, modelPage],
+  ["models", modelsPage],
+  ["audits/new", newAuditPage],
+  [`audits/${ID}`, auditPage],
+  ["audits", auditsPage],
+  [`data/${ID}`, datasetPage],
+  ["data", datasetsPage],
+];
+const main = document.querySelector("main");
+let visit = null;
+
+async function render(path, signal) {
+  try {
+    for (const [pattern, view] of ROUTES) {
+      const match = path.match(`^${pattern}$`);
+      if (match) return await view(signal, ...match.slice(1));
+    }
+    return heading("No such page", "Choose one from the bar above.");
+  } catch (error) {
+    return [heading("This page cannot be shown", null, action("Try again", show)), card(null, alert(error.message))];
+  }
+}
+
+async function show() {
+  visit?.abort();
+  const { signal } = (visit = new AbortController());
+  const path = location.hash.replace(/^#\/?/, "") || "jobs";
+  main.ariaBusy = "true";
+  const content = await render(path, signal);
+  if (signal.aborted) return;
+  const title = fill(main, content).querySelector("h1");
+  main.ariaBusy = null;
+  document.title = `${title.textContent} · fairshift`;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === `#/${path.split("/")[0]}` ? "page" : null;
+  }
+  scrollTo(0, 0);
+  title.focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", show);
+show();

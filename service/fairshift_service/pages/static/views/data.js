@@ -1,0 +1,30 @@
+// The stored data sets, so that they can be looked at and deleted.
+
+import { card, heading, link, small } from "../dom.js";
+import { deleteButton, listing } from "../listing.js";
+import { loadDataset } from "../picker.js";
+import { columnTable, datasetName, notes, size } from "../reading.js";
+import { shortId, when } from "../words.js";
+
+export async function datasetsPage(signal) {
+  const cells = (each) => [
+    [link(`#/data/${each.id}`, datasetName(each)), small(shortId(each.id))],
+    size(each),
+    when(each.created_at),
+  ];
+  const empty = { title: "No data yet", text: "Files that you upload for a job or an audit are listed here." };
+  return [
+    heading("Data", "Uploaded files are kept until you delete them."),
+    await listing("datasets", { signal, name: "Data sets", headings: ["File", "Size", "Uploaded"], cells, empty }),
+  ];
+}
+
+export async function datasetPage(signal, id) {
+  const loaded = await loadDataset(id, signal);
+  const { dataset } = loaded;
+  const question = "Delete these rows from storage? Models and reports made from them stay.";
+  return [
+    heading(datasetName(dataset), `${size(dataset)} · ${when(dataset.created_at)}`, deleteButton(`datasets/${id}`, question, "#/data")),
+    card("How it was read", notes(dataset, { routine: false }), columnTable(loaded), notes(dataset, { routine: true })),
+  ];
+}

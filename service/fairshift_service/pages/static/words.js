@@ -1,0 +1,39 @@
+// Names and figures as the report writes them. The names and the spec's defaults come from the server.
+
+export const { statuses, bases, criteria, metrics, learners, algorithms, defaults } = JSON.parse(
+  document.getElementById("shared").textContent,
+);
+
+const shown = (format) => (value, interval) => {
+  if (value === null || value === undefined) return "–";
+  return format(value) + (interval ? ` (${format(interval[0])} to ${format(interval[1])})` : "");
+};
+
+export const number = shown((value) => value.toFixed(3));
+export const percent = shown((value) => `${(value * 100).toFixed(1)}%`);
+export const count = (amount, noun) => amount.toLocaleString("en") + (noun ? ` ${noun}${amount === 1 ? "" : "s"}` : "");
+export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const shortId = (id) => `#${id.slice(-6)}`;
+
+/** These two take a spec or a model. */
+export const subject = (of) => `${of.label} by ${of.protected.join(" × ")}`;
+export const method = ({ algorithm, learner = defaults.learner }) =>
+  `${algorithms[algorithm] ?? algorithm}, ${learners[learner].toLowerCase()}`;
+
+export function groupName(group) {
+  const values = Object.values(group);
+  return values.includes(null) ? "(group unknown)" : values.join(" · ");
+}
+
+/** A figure beside its limit, with enough digits that rounding does not hide which side it is on. */
+export function against(value, limit) {
+  if (value === null) return "–";
+  return value.toFixed([3, 4, 5, 6].find((digits) => (value.toFixed(digits) - limit) * (value - limit) > 0) ?? 3);
+}
+
+/** The criterion's figure and its interval, in the direction that the verdict gives it. */
+export function disparity(block, criterion) {
+  const name = criterion === "impact_ratio" ? "impact_ratio" : "disparity";
+  return [block[name], block[`${name}_interval`]];
+}
