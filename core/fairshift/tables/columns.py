@@ -1,6 +1,7 @@
 """Giving the columns of a whole table their types, where no model's schema says what they are."""
 
 import math
+import re
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from fairshift.tables.names import find_column
 from fairshift.tables.numbers import CURRENCY, exact_text
 from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, counted
-from fairshift.tables.table import CODE, column_type, mostly_dates, mostly_numbers, sample_of
+from fairshift.tables.table import CODE, column_type, likely_kind, sample_of
 
 _LONGEST_AMOUNT = 1e15  # an integer of more digits is a code, as it is in text
 _EXAMPLES = 5
@@ -71,11 +72,6 @@ def clean(reading: Reading, column: pl.Series, declared: ColumnType | None) -> p
     return serials_as_dates(column) if declared == "date" and is_text(column) else column
 
 
-def likely_kind(text: pl.Series) -> Kind | None:
-    sample = sample_of(text)
-    return "number" if mostly_numbers(sample) else "date" if mostly_dates(sample) else None
-
-
 def _keeps_unnamed(reading: Reading, column: pl.Series) -> bool:
     name = column.name
     if column.count() or reading.options.keep_empty:
@@ -89,7 +85,7 @@ def _survey(reading: Reading, column: pl.Series, declared: ColumnType | None) ->
     """For a column of text that is wholly numbers or dates, what its cells show."""
     if not is_text(column) or declared == "category":
         return None
-    kind = declared or likely_kind(column) or _dates_by_option(reading, column)
+    kind = declared or likely_kind(sample_of(column)) or _dates_by_option(reading, column)
     if kind is None:
         return None
     if kind == "number" and not declared and (index := first_true(column.str.contains(CODE))) is not None:
@@ -115,10 +111,8 @@ def _survey(reading: Reading, column: pl.Series, declared: ColumnType | None) ->
 
 def _dates_by_option(reading: Reading, text: pl.Series) -> Kind | None:
     """99/12/31 is a date only to someone who knows that the year comes first."""
-    year_first = reading.options.date_order == "ymd"
-    return (
-        "date" if year_first and text.count() and sample_of(text).str.contains(r"^\d\d([-/.]\d\d){2}").all() else None
-    )
+    sample = sample_of(text) if reading.options.date_order == "ymd" else ()
+    return "date" if sample and all(re.match(r"\d\d([-/.]\d\d){2}", value) for value in sample) else None
 
 
 def _parsed(reading: Reading, text: pl.Series, survey: Survey, ways: tuple[str, ...]) -> pl.Series:
@@ -152,7 +146,7 @@ def _note_time(reading: Reading, name: str) -> None:
 
 def _categories(reading: Reading, text: pl.Series, *, declared: bool) -> pl.Series:
     text = as_categories(text)
-    if not declared and text.count() and sample_of(text).str.to_lowercase().is_in(["true", "false"]).all():
+    if not declared and text.count() and text.drop_nulls()[0].lower() in ("true", "false"):
         truth = text.str.to_lowercase().replace_strict(
             {"true": True, "false": False}, default=None, return_dtype=pl.Boolean
         )

@@ -61,6 +61,12 @@ def parse_date(text: str, order: DateOrder) -> int | None:
         return None
 
 
+def is_date(text: str) -> bool:
+    """Whether trimmed text is a date with either the day or the month first."""
+    text = re.sub(TIME_OF_DAY, "", text)
+    return parse_date(text, "dmy") is not None or parse_date(text, "mdy") is not None
+
+
 def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     """Trimmed text as days since 1970; null where it is no date."""
     return map_distinct(text.str.replace(TIME_OF_DAY, ""), lambda value: parse_date(value, order), pl.Int32)

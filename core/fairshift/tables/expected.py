@@ -11,14 +11,14 @@ from fairshift.errors import InputError, did_you_mean
 from fairshift.report import InputColumn
 from fairshift.tables.categories import as_categories
 from fairshift.tables.cells import is_text, trimmed
-from fairshift.tables.columns import clean, likely_kind
+from fairshift.tables.columns import clean
 from fairshift.tables.conventions import Survey, convert, new_survey, note_ways
 from fairshift.tables.formats import Source
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import exact_text, parse_numbers
 from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, duplicate_column
-from fairshift.tables.table import CODE, column_type
+from fairshift.tables.table import CODE, column_type, likely_kind, sample_of
 
 _SPOOL_IN_MEMORY = 8 * 2**20
 _DTYPES = {"number": pl.Float64, "date": pl.Date}
@@ -121,7 +121,7 @@ def _survey_unused(reading: Reading, source: Source) -> list[Survey]:
         for column in batch:
             if is_text(column) and not reading.wants(column.name):
                 text = trimmed(column)
-                if column.name not in surveys and (kind := likely_kind(text)):
+                if column.name not in surveys and (kind := likely_kind(sample_of(text))):
                     surveys[column.name] = new_survey(reading, column.name, kind)
                 if column.name in surveys:
                     surveys[column.name].add(text)

@@ -127,9 +127,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
         column = column.dt.tz_localize(None)
     if isinstance(column.dtype, np.dtype) and column.dtype != object:
         return _from_array(name, column.to_numpy())
-    values = column.astype(object).to_numpy(copy=True)
-    values[column.isna().to_numpy()] = None
-    series = series_of(name, values.tolist())
+    if column.dtype == object:
+        return series_of(name, column.where(column.notna(), None).tolist())
+    places, distinct = column.factorize()  # a missing value's place is -1, which is the None put last
+    series = series_of(name, [*distinct.tolist(), None]).gather(places)
     return series.cast(pl.String).cast(pl.Categorical) if column.dtype.name == "category" else series
 
 

@@ -102,6 +102,8 @@ def _number_of_text(text: str) -> float | None:
 
 def is_number(text: str) -> bool:
     """Whether trimmed text is a number under either decimal mark."""
+    if _PLAIN.fullmatch(text):
+        return True
     text = text.translate(_TO_ASCII)
     return any(re.fullmatch(grammar, text) for grammar in _GRAMMAR.values())
 
@@ -110,6 +112,8 @@ def number_of(value: object) -> float:
     """One value as `as_numbers` would read it. The message of the ValueError does not repeat the value."""
     if type(value) is float and not math.isinf(value):
         return value
+    if type(value) is int and abs(value) < 2**63:
+        return float(value)
     if value is None or (isinstance(value, str) and means_missing(value)):
         return math.nan
     number = None

@@ -1,20 +1,23 @@
 """A table as it was read, with what the reader decided on the way."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal
 
 import polars as pl
 
 from fairshift.report import Record
-from fairshift.tables.cells import is_missing, trimmed
-from fairshift.tables.dates import parse_dates
-from fairshift.tables.numbers import lone_numbers
+from fairshift.tables.cells import BLANKS, is_missing, means_missing, trimmed
+from fairshift.tables.dates import is_date
+from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
 
 # Digits that are a name and not an amount: a postcode's leading zero, or more digits than a float can hold.
 CODE = r"^0[0-9]+$|^\+?[0-9]{16,}$"
 _SAMPLE_ROWS = 1_000
-_MOSTLY = 0.9
+_ONE_STRAY_IN = 10
 _FEW_VALUES = 20
 
 
@@ -61,30 +64,35 @@ def column_type(series: pl.Series) -> ColumnType:
     if series.dtype != pl.String:
         return "category"
     sample = sample_of(series)
-    if mostly_numbers(sample):
-        many = lone_numbers(sample)[0].drop_nulls().n_unique() > _FEW_VALUES
-        return "number" if many and not trimmed(series).str.contains(CODE).any() else "category"
-    return "date" if mostly_dates(sample) else "category"
+    kind = likely_kind(sample)
+    if kind == "number" and (sum(map(is_number, sample)) <= _FEW_VALUES or trimmed(series).str.contains(CODE).any()):
+        return "category"
+    return kind or "category"
 
 
-def sample_of(text: pl.Series) -> pl.Series:
-    """Values from all over a column, none of them missing, by which a type can be ruled out cheaply."""
+def sample_of(text: pl.Series) -> Counter[str]:
+    """Values from all over a column, trimmed and none of them missing, by which a type can be ruled out cheaply."""
+
+    def spread(cells: pl.Series) -> Counter[str]:
+        sample: Counter[str] = Counter()
+        for value, count in Counter(cells.gather_every(len(cells) // _SAMPLE_ROWS + 1).to_list()).items():
+            if not means_missing(value):
+                sample[value.strip(BLANKS)] += count
+        return sample
+
     present = text.drop_nulls()
-    sample = trimmed(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
-    if is_missing(sample).sum() > len(sample) / 2:
-        present = present.filter(~is_missing(trimmed(present)))
-        sample = trimmed(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
-    return sample.filter(~is_missing(sample))
+    sample = spread(present)
+    if len(present) >= _SAMPLE_ROWS and sample.total() < _SAMPLE_ROWS / 4:
+        return spread(present.filter(~is_missing(trimmed(present))))
+    return sample
 
 
-def mostly_numbers(sample: pl.Series) -> bool:
-    return _mostly(lone_numbers(sample)[0])
+def likely_kind(sample: Counter[str]) -> Literal["number", "date"] | None:
+    """What nearly all of a sample is, if it is not just text."""
 
+    def nearly_all(test: Callable[[str], bool]) -> bool:
+        misses = accumulate(count for value, count in sample.items() if not test(value))
+        allowed = sample.total() / _ONE_STRAY_IN
+        return bool(sample) and all(missed <= allowed for missed in misses)
 
-def mostly_dates(sample: pl.Series) -> bool:
-    sample = sample.set(~sample.str.contains("[0-9].*[^0-9]|[^0-9].*[0-9]"), None)  # digits alone are a number
-    return _mostly(parse_dates(sample, "dmy").fill_null(parse_dates(sample, "mdy")))
-
-
-def _mostly(parsed: pl.Series) -> bool:
-    return len(parsed) > 0 and parsed.count() >= _MOSTLY * len(parsed)
+    return "number" if nearly_all(is_number) else "date" if nearly_all(is_date) else None

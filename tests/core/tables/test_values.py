@@ -140,6 +140,7 @@ def test_frames_from_every_library():
         rows,
         np.array(rows, dtype=object),
         pd.DataFrame(rows),
+        pd.DataFrame([rows[0], (pd.NaT, pd.NA)], dtype=object),
         pd.DataFrame(rows).convert_dtypes(),
         pl.LazyFrame(rows, ["x0", "x1"], orient="row"),
         [{"x0": 1.5, "x1": "a"}, {}],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, means_missing
-from fairshift.tables.dates import TIME_OF_DAY, parse_date
+from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 from fairshift.tables.reading import Reading, counted, no_rows
@@ -170,8 +170,7 @@ def _holds_values(cells: list[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    day = re.sub(TIME_OF_DAY, "", cell)
-    return is_number(cell) or parse_date(day, "dmy") is not None or parse_date(day, "mdy") is not None
+    return is_number(cell) or is_date(cell)
 
 
 def _fitted(names: list[str], data: list[Row]) -> list[str]:
