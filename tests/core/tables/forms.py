@@ -164,6 +164,9 @@ FORMS = {
     "xlsx": lambda frame: workbook([frame.columns, *frame.rows()]),
     "xlsx of text": lambda frame: workbook(cells(frame)),
     "xlsx with a title and a margin": lambda frame: workbook([["Applicants"], [], frame.columns, *frame.rows()], 2, 3),
+    "xlsx behind a cover": lambda frame: workbook(
+        [["Exported", "today"], ["By", "us"]], data=[frame.columns, *frame.rows()]
+    ),
     "xlsx by xlsxwriter": lambda frame: written(frame.write_excel),
     "parquet": lambda frame: written(frame.write_parquet),
     "parquet by pandas": lambda frame: written(frame.to_pandas().astype({"sex": "category"}).to_parquet),

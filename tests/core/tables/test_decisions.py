@@ -197,6 +197,7 @@ def test_a_stray_word_among_numbers_is_named_and_never_a_thousand_categories(rea
         ("id,a,b\n,kg,m\nx,1,2\n", "units_row", "skip_after_header=1"),
         ('{"a": 1}\n{"a": }\n', "invalid_json", "line 2"),
         ('[{"a": 1},\n{"a": 2}', "invalid_json", "line 2"),
+        ('// exported today\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "invalid_json", "line 1"),
         ("[1, 2]", "invalid_json", "Record 1"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

@@ -34,6 +34,7 @@ _NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|[-0-9.]+\s*[,\]]|$))')
+_JSON_BELOW_REMARKS = re.compile(r'(?:(?:```|//|#)[^\n]*+\s*+)+\[?\s*\{\s*"')  # to be refused as JSON, not read as CSV
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*[\r\n]\s*\{")
 
 
@@ -71,4 +72,6 @@ def _format_of(head: bytes, encoding: str | None) -> Format:
         raise not_a_table("binary data")
     if _MARKUP.match(text):
         raise not_a_table("an HTML or XML document")
-    return "jsonl" if _JSON_LINES.match(text) else "json" if _JSON.match(text) else "csv"
+    if _JSON_LINES.match(text):
+        return "jsonl"
+    return "json" if _JSON.match(text) or _JSON_BELOW_REMARKS.match(text) else "csv"

@@ -73,7 +73,8 @@ class _Scanner:
 
     def fault(self, offset: int = 0) -> InputError:
         line = self._lines_before + self._buffer.count("\n", 0, self._position + offset) + 1
-        return InputError("invalid_json", f"The JSON is broken or cut short on line {line}. Correct it there.")
+        message = f"The JSON is broken or cut short on line {line}. It may hold no comment, code fence or spare comma."
+        return InputError("invalid_json", message)
 
     def _read_more(self) -> bool:
         more = self._text.read(max(CHUNK, len(self._buffer) - self._position))

@@ -40,12 +40,9 @@ def xlsx_batches(reading: Reading) -> Callable[[], Iterator[pl.DataFrame]]:
 
 def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Every cell of the chosen sheet as text, and which of them are true numbers."""
-    for name in _candidates(book.sheet_names, reading.options.sheet):
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.height and (sheet.visible == "visible" or reading.options.sheet):
-            break
-    else:
-        raise no_rows()
+    sheet = _choose_sheet(reading, book)
+    name = sheet.name
+    reading.limits.check_shape(0, sheet.width - 1)
     others = ", ".join(repr(other) for other in book.sheet_names if other != name)
     message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
     reading.note("sheet", message, option="sheet", routine=not others or reading.options.sheet is not None)
@@ -61,6 +58,21 @@ def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, 
         cells[str(index)] = exact_text(number).zip_with(is_number, text)
         numbers[str(index)] = is_number
     return pl.DataFrame(cells), pl.DataFrame(numbers)
+
+
+def _choose_sheet(reading: Reading, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
+    """The first visible sheet with room for the table, which passes over a cover or a page of notes."""
+    least_width = len(reading.wanted) if reading.wanted else 3  # a label, a group and an input
+    first = None
+    for name in _candidates(book.sheet_names, reading.options.sheet):
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        if sheet.height and (sheet.visible == "visible" or reading.options.sheet):
+            if sheet.height > 1 and sheet.width >= least_width:
+                return sheet
+            first = first or sheet
+    if first is None:
+        raise no_rows()
+    return first
 
 
 def _candidates(names: list[str], wanted: str | None) -> list[str]:

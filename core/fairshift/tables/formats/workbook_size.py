@@ -58,11 +58,14 @@ class _Gauge:
         self._parser.StartDoctypeDeclHandler = self._refuse
 
     def scan(self, content: IO[bytes], name: str) -> None:
-        is_xml = name.lower().endswith((".xml", ".rels")) or b"sheetData" in content.peek(CHUNK)  # type: ignore[attr-defined]
+        is_xml, tail = name.lower().endswith((".xml", ".rels")), b""
         for chunk in iter(partial(content.read, CHUNK), b""):
             if is_xml:
                 self._parser.Parse(chunk)
                 self._limits.check_row(content.tell() - self._parser.CurrentByteIndex - CHUNK, "An XML tag")
+            elif b"sheetData" in tail + chunk:  # a sheet under another name would go unmeasured
+                self._refuse()
+            tail = chunk[-8:]
             cells = self._last_row * self._last_column + len(self._text_lengths)
             self._limits.check_bytes(max(cells * _BYTES_PER_CELL, self._text_bytes))
 
