@@ -142,11 +142,11 @@ PEERS = {
     "gradient": Method(f"{_GRADIENT}, training RD ≤ 0.05", partial(exponentiated_gradient, to_tolerance=True)),
     "gradient-default": Method(f"{_GRADIENT}, default bound", partial(exponentiated_gradient, to_tolerance=False)),
     "gradient-resampled": Method(
-        f"{_GRADIENT} on rows resampled by our weights, RD ≤ 0.05",
+        f"{_GRADIENT}, resampled by our weights, RD ≤ 0.05",
         partial(exponentiated_gradient, to_tolerance=True, resampled=True),
     ),
     "gradient-resampled-default": Method(
-        f"{_GRADIENT} on rows resampled by our weights, default bound",
+        f"{_GRADIENT}, resampled by our weights, default bound",
         partial(exponentiated_gradient, to_tolerance=False, resampled=True),
     ),
     "threshold": Method("Fairlearn ThresholdOptimizer (reads the group when it scores)", threshold_optimizer),

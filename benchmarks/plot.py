@@ -69,7 +69,8 @@ def draw(runs: list[Run], image: Path) -> None:
             axes.set(xlabel="true risk difference" * place.is_last_row(), ylabel="accuracy" * place.is_first_col())
         figure.suptitle(
             f"Higher is more accurate; the shaded band is fair on the population (risk difference ≤ {TOLERANCE}).\n"
-            "Marks are means over the seeds, and lines run from the least risk difference to the largest.",
+            "Marks are means over the seeds, and lines run from the least risk difference to the largest. "
+            "Each panel has its own scale.",
             fontsize=10,
         )
         counted = {method: having(runs, method=method) for method in marks}
