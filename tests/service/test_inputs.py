@@ -166,6 +166,13 @@ def test_a_group_with_one_label_trains_and_has_null_rates(service):
     assert women["false_positive_rate"] is not None
 
 
+def test_a_group_with_no_favourable_decisions_has_null_precision(service):
+    hopeless = LABELLED.head(30).with_columns(sex=pl.lit("Female"), income=1.0, debt_ratio=50.0)
+    report = service.train(TABLE, test=pl.concat([LABELLED.filter(sex="Male"), hopeless]))
+    women = next(group for group in report["test"]["groups"] if group["group"] == {"sex": "Female"})
+    assert (women["selection_rate"], women["precision"]) == (0, None)
+
+
 def test_a_nearly_constant_model_says_so(service):
     table = TABLE.with_columns(repaid=np.random.default_rng(1).random(TABLE.height) < 0.96)
     report = service.train(table, unlabelled="refuse")

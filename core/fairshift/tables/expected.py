@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from tempfile import SpooledTemporaryFile
 
 import polars as pl
 
@@ -18,9 +17,9 @@ from fairshift.tables.names import column_key
 from fairshift.tables.numbers import exact_text, parse_numbers
 from fairshift.tables.options import ColumnType
 from fairshift.tables.reading import Reading, duplicate_column
+from fairshift.tables.spool import spooled
 from fairshift.tables.table import CODE, column_type, likely_kind, sample_of
 
-_SPOOL_IN_MEMORY = 8 * 2**20
 _DTYPES = {"number": pl.Float64, "date": pl.Date}
 
 
@@ -31,8 +30,9 @@ def expected_batches(reading: Reading, source: Source, expect: Sequence[InputCol
     surveys = {
         column.name: new_survey(reading, column.name, column.type) for column in expect if column.type != "category"
     }
-    with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
-        sizes, first_row = [], 1
+
+    def surveyed() -> Iterator[pl.DataFrame]:
+        first_row = 1
         for batch in _expected_columns(reading, source, expect):
             cells = pl.DataFrame({c.name: _cells(reading, batch[c.name], c, declared.get(c.name)) for c in expect})
             for name, survey in surveys.items():
@@ -40,13 +40,12 @@ def expected_batches(reading: Reading, source: Source, expect: Sequence[InputCol
                     survey.add(cells[name], first_row)
                 if error := survey.stray_error():
                     raise error
-            sizes.append(spool.write(cells.write_ipc_stream(None, compression="lz4").getbuffer()))
+            yield cells
             first_row += batch.height
 
+    with spooled(surveyed()) as batches:
         ways = _settle(reading, source, surveys, declared)
-        spool.seek(0)
-        for size in sizes:
-            cells = pl.read_ipc_stream(spool.read(size))
+        for cells in batches:
             yield pl.DataFrame({column.name: _typed(cells[column.name], column, ways) for column in expect})
 
 

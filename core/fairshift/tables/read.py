@@ -13,6 +13,7 @@ from fairshift.tables.names import column_key
 from fairshift.tables.numbers import exact_text
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.reading import Reading, no_rows
+from fairshift.tables.spool import spooled
 from fairshift.tables.table import Note, Table
 
 _BATCH_ROWS = 50_000
@@ -34,7 +35,8 @@ def read_table(
         notes: list[Note] = []
         return Table(pl.concat(iter_batches(path, options, limits, expect=expect, notes=notes)), notes)
     reading = Reading(Path(path), options or ReadOptions(), limits or Limits())
-    frame = typed_frame(reading, _whole_columns(_bounded(reading)()))
+    with spooled(_bounded(reading)()) as batches:  # a file that passes a limit late has then taken little memory
+        frame = typed_frame(reading, _whole_columns(batches))
     return Table(frame, list(reading.notes.values()))
 
 

@@ -62,7 +62,7 @@ def test_each_decision_is_noted_with_its_option(read, form, code, words, option)
         ("a,b\n1,2\nSource: us\n\nx,y,z\n", {"skip_footer": 2}, {"a": [1], "b": [2]}),
         ("a,b\nEsso,1\nTotal,2\n", {"skip_footer": 0}, {"a": ["Esso", "Total"], "b": [1, 2]}),
         ("a,\n1,\n,\n", {"keep_empty": True}, {"a": [1, None], "column_2": [None, None]}),
-        ("a\n1\n\n2\n", {"keep_empty": True}, {"a": [1, None, 2]}),
+        ("a\n\n1\n\n2\n", {"keep_empty": True}, {"a": [None, 1, None, 2]}),
         ("a;b\n1.234;1\n", {"decimal": ","}, {"a": [1234], "b": [1]}),
         ("a;b\n1.234;1\n", {"decimal": "."}, {"a": [1.234], "b": [1]}),
         ("on\n01/02/2024\n", {"date_order": "dmy"}, {"on": [date(2024, 2, 1)]}),
@@ -96,6 +96,8 @@ def test_options_override(read, content, options, columns):
         ("a,b\n1,2,\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
         ("a,b,\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
         (",a\n0,x\n1,y\n", {"column_1": [0, 1], "a": ["x", "y"]}),
+        ('"net\nincome",b\n1,2\n', {"net income": [1], "b": [2]}),
+        ("a,,\n1,2,3\n", {"a": [1], "column_2": [2], "column_3": [3]}),
         ("#,a\n1,x\n", {"#": [1], "a": ["x"]}),
         ("age,2023,2024\n30,1,2\n", {"age": [30], "2023": [1], "2024": [2]}),
         ('a,b\n5" nail,1\n6" nail,2\n', {"a": ['5" nail', '6" nail'], "b": [1, 2]}),
@@ -150,6 +152,10 @@ def test_parquet_types_become_those_of_csv(read):
 def test_json_records_may_change_type_and_gain_columns_late(read):
     frame = read('{"a": 1, "b": 1}\n' * 10_000 + '{"a": 1.234, "b": "x", "c": true}').frame
     assert frame[[0, -1]].rows() == [(1.0, "1", None), (1.234, "x", True)]
+
+
+def test_empty_json_records_are_rows(read):
+    assert read("{}\n" * 10_000 + '{"a": 1}').frame["a"].to_list() == [None] * 10_000 + [1]
 
 
 def test_a_stray_word_among_numbers_is_named_and_never_a_thousand_categories(read):

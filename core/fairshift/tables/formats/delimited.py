@@ -127,7 +127,7 @@ def _rows(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
             if len(taken) > 1 and not well_quoted.fullmatch("".join(taken)):
                 raise csv.Error
             taken.clear()
-            yield Row(first, cells)
+            yield Row(first, cells, lines.count + 1 - first)
             first = lines.count + 1
     except csv.Error:
         message = (
@@ -187,7 +187,7 @@ def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> Block:
     kept = [
         row for row in rows if keep_blank or (row.cells and len(row.cells) == width) or "".join(row.cells).strip(BLANKS)
     ]
-    padded = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells in kept]
+    padded = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells, _ in kept]
     columns = list(zip(*padded, strict=True)) or [()] * width
     frame = pl.DataFrame(
         [pl.Series(str(index), cells, dtype=pl.String) for index, cells in enumerate(columns)]

@@ -22,6 +22,8 @@ class Row(NamedTuple):
     line: int
     """The line on which the row starts, from 1."""
     cells: list[str]
+    height: int = 1
+    """The lines that it takes."""
 
     @property
     def filled(self) -> int:
@@ -45,13 +47,13 @@ def usual_width(rows: list[list[str]]) -> int:
 def find_layout(reading: Reading, head: list[Row]) -> Layout:
     """`head` is the first rows that are not empty, after `skip_rows`."""
     options = reading.options
-    rows = [Row(line, [cell.strip(BLANKS) for cell in cells]) for line, cells in head]
+    rows = [row._replace(cells=[cell.strip(BLANKS) for cell in row.cells]) for row in head]
     if not rows:
         raise no_rows()
     if options.skip_rows is None:
         rows = rows[_title_length(reading, rows) :]
-    if above := rows[0].line - 1:
-        reading.note("title", f"Skipped {counted(above, 'line')} above the table, as a title.", option="skip_rows")
+    if title := rows[0].line - 1:
+        reading.note("title", f"Skipped {counted(title, 'line')} above the table, as a title.", option="skip_rows")
 
     has_header = _has_header(reading, rows)
     data = rows[1:] if has_header else rows
@@ -76,7 +78,9 @@ def find_layout(reading: Reading, head: list[Row]) -> Layout:
     state = "a header" if has_header else "data"
     message = f"The first row of the table is {state}. Columns are named {source}."
     reading.note("header", message, option="header", routine=True)
-    return Layout([" ".join(name.split()) for name in names], data[0].line)
+    above = rows[: len(rows) - len(data)]
+    first_line = above[-1].line + above[-1].height if above else data[0].line
+    return Layout([" ".join(name.split()) for name in names], first_line)
 
 
 def _title_length(reading: Reading, rows: list[Row]) -> int:
@@ -84,7 +88,7 @@ def _title_length(reading: Reading, rows: list[Row]) -> int:
     fullest = max(row.filled for row in rows if len(row.cells) == width)
 
     def is_title(row: Row, below: Row) -> bool:
-        set_apart = below.line > row.line + 1
+        set_apart = below.line > row.line + row.height
         misfit = len(row.cells) < fullest or any(row.cells[width:])
         if row.cells[0].startswith(("#", "```")) and (misfit or row.filled == 1 < fullest):
             return True
@@ -102,7 +106,7 @@ def _title_length(reading: Reading, rows: list[Row]) -> int:
     # What was skipped last may be the header itself: one with few names, or one that does not match its rows.
     last, evidence = rows[start - 1], _header_evidence(rows[start:])
     could_be_header = last.filled > 1 or (len(last.cells) == width and last.line + 1 == rows[start].line)
-    if could_be_header and (evidence < 0 or (evidence == 0 and last.filled > fullest / 2)):
+    if could_be_header and (evidence < 0 or start == len(rows) - 1 or (evidence == 0 and last.filled > fullest / 2)):
         return start - 1
     return start
 
