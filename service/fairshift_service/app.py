@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -65,6 +66,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.models = Models(database)
     state.aliases = Aliases(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size)
+    state.drawing_threads = CapacityLimiter(1)
     state.audits = Audits(database, state.datasets)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)

@@ -80,6 +80,7 @@ def _template(name: str) -> Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {}  # unsorted: the first choice of each list is its default
     return environment.get_template(name)
 
 

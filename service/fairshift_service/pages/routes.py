@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,6 +15,8 @@ from fairshift_service.web.routing import api_router
 
 router = api_router("jobs")
 JobsDep = Annotated[Jobs, from_state("jobs")]
+# Reports are drawn one at a time. Those that wait must not hold the threads that other requests need.
+ThreadsDep = Annotated[CapacityLimiter, from_state("drawing_threads")]
 
 _STATIC = StaticFiles(packages=[("fairshift_service.pages", "static")])
 # A browser must ask each time, or it would run an old release's scripts against a new one's API.
@@ -24,11 +27,11 @@ class MarkdownResponse(Response):
     media_type = "text/markdown"
 
 
-# Neither of the next two is async, so each is drawn in a thread while other requests go on.
 @router.get("/jobs/{job_id}/report.html", response_class=HTMLResponse, responses=problems(404, 409))
-def get_report_page(job_id: str, jobs: JobsDep) -> HTMLResponse:
+async def get_report_page(job_id: str, jobs: JobsDep, threads: ThreadsDep) -> HTMLResponse:
     """The report for a reviewer: one file that needs nothing else, and prints."""
-    return HTMLResponse(render_report(jobs.report(job_id)), headers={"Content-Security-Policy": report_policy()})
+    page = await to_thread.run_sync(lambda: render_report(jobs.report(job_id)), limiter=threads)
+    return HTMLResponse(page, headers={"Content-Security-Policy": report_policy()})
 
 
 @router.get("/jobs/{job_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404, 409))

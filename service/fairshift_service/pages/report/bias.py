@@ -110,8 +110,9 @@ def _certified(report: Report) -> Iterator[str]:
     certificate = report.certificate
     tolerance = report.provenance.spec.get("tolerance", Spec.model_fields["tolerance"].default)
     yield (
-        f"The training rows fall into {certificate.cells:,} {_CELLS[certificate.cell_kind]}. If each one's weight may "
-        f"be off by {certificate.rho * 100:g}% (ρ = {certificate.rho:g}), the risk difference on those rows is at most "
+        f"The {'weighted ' * bool(report.weighted_train)}training rows fall into {certificate.cells:,} "
+        f"{_CELLS[certificate.cell_kind]}. If each one's weight may be off by {certificate.rho * 100:g}% "
+        f"(ρ = {certificate.rho:g}), the risk difference on those rows is at most "
         f"{number(certificate.worst_case_risk_difference)}, before a sampling error of "
         f"{number(certificate.sampling_error)}."
     )
@@ -119,5 +120,6 @@ def _certified(report: Report) -> Iterator[str]:
         yield f"On those rows it is above {tolerance:g} even at ρ = 0, so no radius is certified."
     else:
         yield f"Sampling error aside, it stays within {tolerance:g} up to ρ = {number(largest)}."
+    yield f"This covers bias between the {_CELLS[certificate.cell_kind]}, and none within them."
     if report.criterion != "demographic_parity":
         yield "This is about the risk difference, which is not the criterion that this model was held to."

@@ -23,7 +23,8 @@ def frontier(evidence: Evidence) -> Section:
         f"The model was fitted again at other limits. Accuracy here is on the {_fitted_rows(evidence)}, which flatter "
         "it: compare the points with each other. No refit has a verdict of its own."
     ]
-    return Section("frontier", title, findings, [figure for figure, _ in drawn], [table for _, table in drawn])
+    figures = [figure for figure, _ in drawn if isinstance(figure.picture, Curve) and figure.picture.points]
+    return Section("frontier", title, findings, figures, [table for _, table in drawn])
 
 
 def drivers(evidence: Evidence) -> Section:

@@ -16,13 +16,13 @@ def comparison(evidence: Evidence) -> Section:
         metric.name,
         f"Each dot is {metric.meaning}, with its {confidence} interval. {'Higher' if evidence.is_ratio else 'Lower'} "
         f"is fairer; the shaded side of the dashed line is beyond the limit of {verdict.limit:g}.",
-        Strips(list(_strips(evidence, evidence.disparity, number, "no groups or outcomes")), evidence.limit),
+        Strips(list(_strips(evidence, evidence.disparity, number, "not measurable on these rows")), evidence.limit),
     )
     accuracy = Figure(
         "Accuracy",
         f"Each dot is the share of decisions that match the outcome, with its {confidence} interval. Higher is "
         "better. The model was fitted to the training rows, so they flatter it.",
-        Strips(list(_strips(evidence, _accuracy, percent, "no outcomes")), in_percent=True, from_zero=False),
+        Strips(list(_strips(evidence, _accuracy, percent, "have no outcomes")), in_percent=True, from_zero=False),
     )
     tables = [_side_by_side(evidence), _errors(evidence), *_calibration(evidence)]
     return Section("comparison", "Fairness and accuracy", list(_findings(evidence)), [disparity, accuracy], tables)
@@ -38,7 +38,7 @@ def _strips(
     for block in evidence.blocks.values():
         marks = [mark_of(metrics, series) for series, metrics in block.models.items()]
         if all(mark.value is None for mark in marks):
-            yield Strip(block.name, note=f"not measured: {lack} to measure it by")
+            yield Strip(block.name, note=lack)
             continue
         yield Strip(block.name, note=block.standing)
         yield from (Strip(MODELS[mark.series], [mark], shown(mark.value)) for mark in marks)

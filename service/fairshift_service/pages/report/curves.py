@@ -28,6 +28,7 @@ _STYLE = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
+_LEAST_SPAN = 0.02  # of an accuracy axis, so that noise does not look like a slope
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts belong to the whole process
 
 Point = tuple[float, float]
@@ -55,7 +56,7 @@ class Curve:
             figure = Figure(figsize=(4.6, 2.9))
             axes = figure.add_axes((0.15, 0.16, 0.82, 0.81), xlabel=self.x_label, ylabel=self.y_label)
             axes.plot(*_columns(self.dotted), ":", color=_MODEL)
-            axes.plot(*_columns(self.points), "o-", color=_MODEL, markersize=4.5)
+            axes.plot(*_columns(sorted(self.points)), "o-", color=_MODEL, markersize=4.5)
             axes.plot(*_columns(self.hollow), "o", color=_MODEL, markerfacecolor="white")
             if self.ringed:
                 axes.plot(*self.ringed, "o", color=_INK, markersize=12, fillstyle="none")
@@ -65,9 +66,10 @@ class Curve:
             axes.margins(0.07)
             axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
             low, high = axes.get_ylim()
-            if self.is_accuracy:  # at least a point of it, so that noise does not look like a slope
-                axes.set_ylim(min(low, high - 0.01), high)
-                axes.yaxis.set_major_formatter(PercentFormatter(1))
+            if self.is_accuracy:
+                room = max(_LEAST_SPAN - (high - low), 0) / 2
+                axes.set_ylim(low - room, high + room)
+                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
             else:
                 axes.set_ylim(0, high)
             figure.savefig(drawn := io.StringIO(), format="svg", transparent=True)

@@ -63,7 +63,8 @@ function exchange(method, path, key, { body, query = {}, headers = {}, signal, o
     request.open(method, pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path);
     request.responseType = "blob";
     for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
-    if (key) request.setRequestHeader("Authorization", `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`);
+    if (key)
+      request.setRequestHeader("Authorization", `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`);
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = () => resolve(request);
     request.onerror = () => reject(new Problem({ status: 0, detail: "The service cannot be reached." }));

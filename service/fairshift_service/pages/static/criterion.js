@@ -4,7 +4,11 @@ import { numeric, select } from "./form.js";
 import { criteria, defaults } from "./words.js";
 
 export function criterionFields() {
-  const criterion = select("criterion", "Criterion", Object.entries(criteria).map(([code, { name }]) => [code, name]));
+  const criterion = select(
+    "criterion",
+    "Criterion",
+    Object.entries(criteria).map(([code, { name }]) => [code, name]),
+  );
   const tolerance = numeric("tolerance", "Largest gap", {
     placeholder: defaults.tolerance,
     hint: "Between any two groups. 0.05 is five points.",

@@ -30,13 +30,21 @@ export function heading(title, subtitle, ...actions) {
 /** A table that scrolls by itself. The columns from `labels` on hold figures. */
 export function table(name, headings, rows, labels = headings.length) {
   const head = headings.map((text, place) => h("th", { scope: "col", class: place >= labels && "number" }, text));
-  const body = h("tbody", {}, rows.map((cells) => tableRow(cells, labels)));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) => tableRow(cells, labels)),
+  );
   const whole = h("table", {}, h("thead", {}, h("tr", {}, head)), body);
   return h("div", { class: "scroll", role: "region", tabindex: 0, "aria-label": name }, whole);
 }
 
 export function tableRow(cells, labels = cells.length) {
-  return h("tr", {}, cells.map((cell, place) => h("td", { class: place >= labels && "number" }, cell)));
+  return h(
+    "tr",
+    {},
+    cells.map((cell, place) => h("td", { class: place >= labels && "number" }, cell)),
+  );
 }
 
 /** A button that runs one action at a time, and shows its failure beside itself. */

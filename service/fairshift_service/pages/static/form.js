@@ -74,12 +74,18 @@ export function toggle(name, label, hint) {
 export function select(name, label, options = [], { blank, ...settings } = {}) {
   const list = h("select");
   const write = (value) => {
-    list.selectedIndex = Math.max([...list.options].findIndex((option) => option.value === String(value ?? "")), 0);
+    list.selectedIndex = Math.max(
+      [...list.options].findIndex((option) => option.value === String(value ?? "")),
+      0,
+    );
   };
   const field = new Field(name, label, list, { ...settings, read: () => list.value || undefined, write });
   field.offer = (pairs) => {
     const chosen = field.read();
-    fill(list, [...(blank ? [["", blank]] : []), ...pairs].map(([value, shown]) => h("option", { value }, shown)));
+    fill(
+      list,
+      [...(blank ? [["", blank]] : []), ...pairs].map(([value, shown]) => h("option", { value }, shown)),
+    );
     write(chosen);
   };
   field.offer(options);
@@ -107,7 +113,12 @@ export function choices(name, label, type, options = [], settings = {}) {
   return field;
 }
 
-export const grid = (...fields) => h("div", { class: "fields" }, fields.map((field) => field.element));
+export const grid = (...fields) =>
+  h(
+    "div",
+    { class: "fields" },
+    fields.map((field) => field.element),
+  );
 
 /** The values of the fields that apply and are filled in. */
 export function valuesOf(fields) {
@@ -116,13 +127,18 @@ export function valuesOf(fields) {
     .filter(([field, value]) => field.required && value === undefined)
     .map(([field]) => ({ field: field.name, message: "This is needed." }));
   if (errors.length) throw new Problem({ detail: "Something is missing.", errors });
-  return Object.fromEntries(pairs.filter(([, value]) => value !== undefined).map(([field, value]) => [field.name, value]));
+  return Object.fromEntries(
+    pairs.filter(([, value]) => value !== undefined).map(([field, value]) => [field.name, value]),
+  );
 }
 
 /** Puts each error beside its field and goes to the first. Returns the message, unless a field took all of it. */
 export function blame(fields, problem) {
   const owner = (name) => fields.find((field) => field.applies && field.name === name);
-  const placed = (problem.errors ?? []).map((error) => [owner(error.field) ?? owner(error.field?.split(".")[0]), error]);
+  const placed = (problem.errors ?? []).map((error) => [
+    owner(error.field) ?? owner(error.field?.split(".")[0]),
+    error,
+  ]);
   for (const [field, error] of placed) field?.complain(error.message);
   placed.find(([field]) => field)?.[0].focus();
   return placed.length && placed.every(([field]) => field) ? null : problem.message;

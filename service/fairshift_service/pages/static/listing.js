@@ -9,7 +9,8 @@ const PAGE = 25;
 export async function listing(path, { signal, name, headings, cells, empty }) {
   const fetchPage = (cursor) => get(path, { query: { limit: PAGE, cursor }, signal });
   let page = await fetchPage();
-  if (!page.items.length) return h("section", { class: "card empty" }, h("h2", {}, empty.title), muted(empty.text), empty.next);
+  if (!page.items.length)
+    return h("section", { class: "card empty" }, h("h2", {}, empty.title), muted(empty.text), empty.next);
   const shown = table(name, headings, page.items.map(cells));
   const more = action("Show older", async () => {
     page = await fetchPage(page.next_cursor);

@@ -3,13 +3,15 @@
 import { get, json, remove } from "./api.js";
 import { action, fill, folded, h, muted } from "./dom.js";
 import { blame, Field, grid, Problem, valuesOf } from "./form.js";
-import { columnTable, datasetName, notes, readOptions, size } from "./reading.js";
+import { datasetName, howRead, readOptions, size, surprises } from "./reading.js";
 import { when } from "./words.js";
 
 export const storedDatasets = async (signal) => (await get("datasets", { query: { limit: 200 }, signal })).items;
 
 export async function loadDataset(id, signal) {
-  const [dataset, preview] = await Promise.all([id, `${id}/preview`].map((path) => get(`datasets/${path}`, { signal })));
+  const [dataset, preview] = await Promise.all(
+    [id, `${id}/preview`].map((path) => get(`datasets/${path}`, { signal })),
+  );
   return { dataset, preview };
 }
 
@@ -29,9 +31,17 @@ export class Picker extends Field {
     { oninput: () => this.#changed() },
     h("h3", {}, "Read it differently"),
     grid(...this.#options),
-    h("div", { class: "submit" }, action("Read again", () => this.#upload())),
+    h(
+      "div",
+      { class: "submit" },
+      action("Read again", () => this.#upload()),
+    ),
   );
   #details = folded("How it was read", this.#columns, this.#overrides);
+  #clear = action("Do without this file", () => {
+    this.#input.focus();
+    return this.#choose("");
+  });
   #input;
   #earlier;
 
@@ -41,17 +51,24 @@ export class Picker extends Field {
       h("option", { value: each.id }, `${datasetName(each)} · ${size(each)} · ${when(each.created_at)}`),
     );
     this.#input = h("input", { type: "file", "aria-label": `${label}: upload a file`, onchange: () => this.#take() });
+    // Or choosing the same file again, after mending it, would count as no change.
+    this.#input.addEventListener("click", () => (this.#input.value = ""));
     this.#earlier = h(
       "select",
-      { "aria-label": `${label}: earlier upload`, hidden: !stored.length, onchange: (e) => this.#choose(e.target.value) },
+      {
+        "aria-label": `${label}: earlier upload`,
+        hidden: !stored.length,
+        onchange: (e) => this.#choose(e.target.value),
+      },
       h("option", { value: "" }, "or choose an earlier upload"),
       options,
     );
     fill(this.control, h("div", { class: "sources" }, this.#input, this.#earlier), this.#status);
+    if (!this.required) this.control.append(h("div", { class: "quiet" }, this.#clear));
     this.element.append(this.#notes, this.#details);
     this.element.classList.add("picker");
     this.#columns.addEventListener("change", () => this.#changed());
-    this.#details.hidden = true;
+    this.#details.hidden = this.#clear.hidden = true;
   }
 
   #id() {
@@ -108,8 +125,14 @@ export class Picker extends Field {
       return true;
     } catch (error) {
       if (signal.aborted) return false;
+      if (error.errors?.[0]?.field === "types") {
+        // The column may be gone under the other options, and then no list is left to take its type back.
+        this.#types.clear();
+        this.#show(this.chosen);
+      }
       this.#obstacle = error.message;
       fill(this.#status);
+      this.#clear.hidden = false;
       this.complain(blame(this.#options, error));
       return false;
     }
@@ -119,14 +142,14 @@ export class Picker extends Field {
     this.chosen = chosen;
     const { dataset } = chosen ?? {};
     fill(this.#status, chosen && [h("b", {}, datasetName(dataset)), ` · ${size(dataset)}`]);
-    fill(this.#notes, chosen && notes(dataset, { routine: false }));
+    fill(this.#notes, chosen && surprises(dataset));
     fill(
       this.#columns,
-      chosen && [columnTable(chosen, this.#file && this.#types), notes(dataset, { routine: true })],
+      chosen && howRead(chosen, this.#file && this.#types),
       !this.#file && muted("To read it differently, upload the file again."),
     );
     this.#overrides.hidden = !this.#file;
-    this.#details.hidden = !chosen && !this.#file;
+    this.#details.hidden = this.#clear.hidden = !chosen && !this.#file;
     this.element.dispatchEvent(new Event("picked", { bubbles: true }));
   }
 }

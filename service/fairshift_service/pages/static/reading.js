@@ -1,7 +1,8 @@
 // How a file was read, and the options that override it.
 
-import { h, table } from "./dom.js";
+import { h, muted, table } from "./dom.js";
 import { numeric, select, text } from "./form.js";
+import { warningList } from "./verdict.js";
 import { count } from "./words.js";
 
 const TYPES = ["number", "category", "date"];
@@ -12,7 +13,13 @@ export function readOptions() {
   const placeholder = AUTOMATIC;
   return [
     choose("format", "Format", { csv: "CSV", xlsx: "Excel", parquet: "Parquet", json: "JSON", jsonl: "JSON Lines" }),
-    choose("separator", "Separator", { comma: "Comma", semicolon: "Semicolon", tab: "Tab", pipe: "Pipe", space: "Space" }),
+    choose("separator", "Separator", {
+      comma: "Comma",
+      semicolon: "Semicolon",
+      tab: "Tab",
+      pipe: "Pipe",
+      space: "Space",
+    }),
     choose("decimal", "Decimal mark", { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" }),
     choose("date_order", "Dates", { dmy: "Day first", mdy: "Month first", ymd: "Year first" }),
     choose("header", "First row", { true: "Column names", false: "Data" }),
@@ -28,23 +35,30 @@ export function readOptions() {
   ];
 }
 
-export function notes(dataset, { routine }) {
-  const listed = dataset.notes.filter((note) => note.routine === routine);
-  const items = listed.map((note) => h("li", {}, note.message));
-  return items.length > 0 && h("ul", { class: routine ? "notes" : "warnings" }, items);
+/** What the reader skipped, changed or guessed. */
+export const surprises = (dataset) => warningList(dataset.notes.filter((note) => !note.routine));
+
+/** What it decided as a matter of course. Given a map `types`, the user can change a type, and it is noted there. */
+export function howRead(chosen, types) {
+  const routine = chosen.dataset.notes.filter((note) => note.routine);
+  const told = (column) => routine.flatMap((note) => (note.column === column ? [note.message] : [])).join(" ");
+  return [muted(told(null)), columnTable(chosen, types, told)];
 }
 
-/** Each column with its first cells. Given a map `types`, the user can change a type, and it is noted there. */
-export function columnTable({ dataset, preview }, types) {
+function columnTable({ dataset, preview }, types, told) {
   const typeList = ({ name, type }) => {
     const options = TYPES.map((each) => h("option", { selected: each === type }, each));
     const onchange = (event) => types.set(name, event.target.value);
     return h("select", { "aria-label": `Type of ${name}`, onchange }, options);
   };
   const rows = dataset.columns.map((column, place) => [
-    h("b", {}, column.name),
+    h("b", { title: told(column.name) }, column.name),
     types ? typeList(column) : column.type,
-    preview.rows.slice(0, 4).map((row) => h("span", { class: "cell" }, row[place] ?? h("i", {}, "empty"))),
+    h(
+      "div",
+      { class: "cells" },
+      preview.rows.slice(0, 4).map((row) => h("span", {}, row[place] ?? h("i", {}, "empty"))),
+    ),
     count(column.distinct),
     count(column.missing),
   ]);

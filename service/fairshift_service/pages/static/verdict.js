@@ -1,7 +1,7 @@
 // A verdict, and warnings, as the report shows them.
 
 import { h, small } from "./dom.js";
-import { against, bases, metrics, statuses } from "./words.js";
+import { against, metrics, statuses } from "./words.js";
 
 export function badge(verdict) {
   const { name, meaning } = statuses[verdict.status];
@@ -10,11 +10,11 @@ export function badge(verdict) {
 
 export const boundName = (verdict) => (verdict.metric === "impact_ratio" ? "Lower bound" : "Upper bound");
 
-/** `more` is a fourth key figure: [name, value, note]. */
-export function verdictCard(verdict, caption, more) {
+/** `rows` names what it was measured on, and `more` is a fourth key figure: [name, value, note]. */
+export function verdictCard(verdict, { caption, rows, more }) {
   const { status, metric, estimate, bound, limit, confidence } = verdict;
   const figures = [
-    [metrics[metric].name, against(estimate, limit), bases[verdict.basis].name.toLowerCase()],
+    [metrics[metric].name, against(estimate, limit), rows],
     [boundName(verdict), against(bound, limit), `${Number((confidence * 100).toFixed(2))}% confidence`],
     ["Limit", limit, `the bound must be ${metric === "impact_ratio" ? "at least" : "at most"} this`],
     more,

@@ -11,7 +11,12 @@ export function auditChart(audits) {
   const points = audits
     .map((audit) => {
       const [value, interval] = disparity(audit.metrics, audit.criterion);
-      return { value, interval: interval ?? [value, value], time: Date.parse(audit.created_at), status: audit.verdict.status };
+      return {
+        value,
+        interval: interval ?? [value, value],
+        time: Date.parse(audit.created_at),
+        status: audit.verdict.status,
+      };
     })
     .filter((point) => point.value !== null)
     .reverse();
@@ -25,7 +30,8 @@ export function auditChart(audits) {
   const y = (value) => `${(1 - value / ticks.at(-1)) * 100}%`;
   const rule = (kind, value) => svg("line", { class: kind, x2: "100%", y1: y(value), y2: y(value) });
   const beyond = isFloor ? { y: y(limit), height: y(ticks.at(-1) - limit) } : { height: y(limit) };
-  const join = (from, to) => svg("line", { class: "trend", x1: x(from.time), y1: y(from.value), x2: x(to.time), y2: y(to.value) });
+  const join = (from, to) =>
+    svg("line", { class: "trend", x1: x(from.time), y1: y(from.value), x2: x(to.time), y2: y(to.value) });
   const dot = ({ value, interval, time, status }) =>
     svg(
       "g",
@@ -45,6 +51,10 @@ export function auditChart(audits) {
     points.map(dot),
   );
   const reading = `Each dot is one audit with its interval, in the colour of its verdict. The shaded side is beyond the limit of ${limit}.`;
-  const dates = h("div", { class: "dates" }, [...new Set([first, last])].map((time) => h("small", {}, when(time))));
+  const dates = h(
+    "div",
+    { class: "dates" },
+    [...new Set([first, last])].map((time) => h("small", {}, when(time))),
+  );
   return h("div", { class: "timeline" }, h("h3", {}, title), h("small", {}, reading), picture, dates);
 }

@@ -16,10 +16,23 @@ export async function auditsPage(signal) {
     [against(audit.verdict.estimate, audit.verdict.limit), small(metrics[audit.verdict.metric].name)],
     when(audit.created_at),
   ];
-  const empty = { title: "No audits yet", text: "Audit decisions made elsewhere here, or a trained model on its own page." };
+  const empty = {
+    title: "No audits yet",
+    text: "Audit decisions made elsewhere here, or a trained model on its own page.",
+  };
   return [
-    heading("Audits", "Checks of real decisions on new rows.", linkButton("#/audits/new", "Audit decisions", "primary")),
-    await listing("audits", { signal, name: "Audits", headings: ["Audit", "Verdict", "Estimate", "Run"], cells, empty }),
+    heading(
+      "Audits",
+      "Checks of real decisions on new rows.",
+      linkButton("#/audits/new", "Audit decisions", "primary"),
+    ),
+    await listing("audits", {
+      signal,
+      name: "Audits",
+      headings: ["Audit", "Verdict", "Estimate", "Run"],
+      cells,
+      empty,
+    }),
   ];
 }
 
@@ -28,14 +41,18 @@ export async function auditPage(signal, id) {
   const { metrics: measured, model_id: model, warnings, drift } = audit;
   const { accuracy } = measured;
   const selected = ["Selected", percent(measured.selection_rate), `of ${count(measured.rows, "row")}`];
-  const psi = drift.map((column) => [column.name, column.psi > 0.25 ? "Large" : column.psi < 0.1 ? "Slight" : "Moderate", number(column.psi)]);
+  const psi = drift.map((column) => [
+    column.name,
+    column.psi > 0.25 ? "Large" : column.psi < 0.1 ? "None or slight" : "Moderate",
+    number(column.psi),
+  ]);
   return [
     heading(
       title(audit),
       `Audit ${shortId(id)} · ${criteria[audit.criterion].name} · ${when(audit.created_at)}`,
       model && linkButton(`#/models/${model}`, "Go to the model"),
     ),
-    verdictCard(audit.verdict, "Verdict", selected),
+    verdictCard(audit.verdict, { caption: "Verdict", rows: "audited rows", more: selected }),
     warnings.length > 0 && card("Warnings", warningList(warnings)),
     card(
       "Groups",
@@ -53,7 +70,9 @@ export async function auditPage(signal, id) {
 }
 
 function groupTable({ name = "Group", groups }, hasOutcomes) {
-  const errors = hasOutcomes ? { true_positive_rate: "True positive rate", false_positive_rate: "False positive rate" } : {};
+  const errors = hasOutcomes
+    ? { true_positive_rate: "True positive rate", false_positive_rate: "False positive rate" }
+    : {};
   const cells = (group) => [
     groupName(group.group),
     count(group.rows),

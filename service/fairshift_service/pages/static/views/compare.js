@@ -18,7 +18,9 @@ const BLOCKS = {
 export async function comparePage(signal, ...asked) {
   const { items } = await get("jobs", { query: { status: "succeeded", limit: 200 }, signal });
   const top = heading("Compare two jobs", "Their verdicts, their figures, and the options in which they differ.");
-  const named = new Map(items.map((job) => [job.id, `${shortId(job.id)} ${words.subject(job.spec)} · ${words.method(job.spec)}`]));
+  const named = new Map(
+    items.map((job) => [job.id, `${shortId(job.id)} ${words.subject(job.spec)} · ${words.method(job.spec)}`]),
+  );
   for (const id of asked) if (id && !named.has(id)) named.set(id, shortId(id));
   if (named.size < 2) return [top, card("Not yet", muted("This needs two finished jobs."))];
 
@@ -37,13 +39,14 @@ export async function comparePage(signal, ...asked) {
     if (String(ids) === String(chosen())) fill(result, content);
   };
   await update();
-  return [top, h("section", { class: "card", onchange: update }, grid(...lists)), result];
+  return [top, h("section", { class: "card bare", onchange: update }, grid(...lists)), result];
 }
 
 function comparison(ids, reports) {
   const row = (name, cell) => [name, ...reports.map(cell)];
-  const headings = ["Job", ...ids.map((id) => link(`#/jobs/${id}`, shortId(id)))];
-  const part = (title, rows) => h("section", { class: "card comparison" }, h("h2", {}, title), table(title, headings, rows));
+  const headings = () => ["Job", ...ids.map((id) => link(`#/jobs/${id}`, shortId(id)))];
+  const part = (title, rows) =>
+    h("section", { class: "card comparison" }, h("h2", {}, title), table(title, headings(), rows));
   const verdicts = [
     row("Verdict", ({ verdict }) => [badge(verdict), small(words.statuses[verdict.status].meaning)]),
     row("Rests on", ({ verdict }) => words.bases[verdict.basis].name),
@@ -54,7 +57,11 @@ function comparison(ids, reports) {
   const figures = Object.entries(BLOCKS).flatMap(([key, name]) => {
     const measure = (what, read, format) =>
       reports.some((report) => report[key] && read(report[key], report)[0] !== null)
-        ? [row([what, small(name)], (report) => (report[key] ? [format(...read(report[key], report)), caveat(key, report)] : "–"))]
+        ? [
+            row([what, small(name)], (report) =>
+              report[key] ? [format(...read(report[key], report)), caveat(key, report)] : "–",
+            ),
+          ]
         : [];
     return [
       ...measure("Risk difference", (block) => [block.risk_difference, block.risk_difference_interval], number),

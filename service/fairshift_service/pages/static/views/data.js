@@ -3,7 +3,7 @@
 import { card, heading, link, small } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
 import { loadDataset } from "../picker.js";
-import { columnTable, datasetName, notes, size } from "../reading.js";
+import { datasetName, howRead, size, surprises } from "../reading.js";
 import { shortId, when } from "../words.js";
 
 export async function datasetsPage(signal) {
@@ -24,7 +24,11 @@ export async function datasetPage(signal, id) {
   const { dataset } = loaded;
   const question = "Delete these rows from storage? Models and reports made from them stay.";
   return [
-    heading(datasetName(dataset), `${size(dataset)} · ${when(dataset.created_at)}`, deleteButton(`datasets/${id}`, question, "#/data")),
-    card("How it was read", notes(dataset, { routine: false }), columnTable(loaded), notes(dataset, { routine: true })),
+    heading(
+      datasetName(dataset),
+      `${size(dataset)} · ${when(dataset.created_at)}`,
+      deleteButton(`datasets/${id}`, question, "#/data"),
+    ),
+    card("How it was read", surprises(dataset), howRead(loaded)),
   ];
 }

@@ -38,7 +38,11 @@ function progress(job) {
   const say = (text) => stage.textContent !== text && fill(stage, text);
   const onChange = ({ status, progress: now, attempts }) => {
     bar.value = now.fraction;
-    say(status === "queued" ? "Waiting for a worker" : capital(now.stage) + (attempts > 1 ? ` (attempt ${attempts})` : ""));
+    say(
+      status === "queued"
+        ? "Waiting for a worker"
+        : capital(now.stage) + (attempts > 1 ? ` (attempt ${attempts})` : ""),
+    );
   };
   onChange(job);
   const cancel = action("Cancel the job", () => post(`jobs/${job.id}/cancel`), { class: "danger" });

@@ -16,10 +16,21 @@ export async function modelAudits(model, signal) {
   const history = h("div");
   const update = async () => {
     const { items, next_cursor: older } = await get(path, { query: { limit: 200 }, signal });
-    if (!items.length) return fill(history, muted("None yet. Check the model on recent applicants, with or without outcomes."));
+    if (!items.length)
+      return fill(history, muted("None yet. Check the model on recent applicants, with or without outcomes."));
     const [last] = items;
     const summary = link(`#/audits/${last.id}`, `Latest audit, ${when(last.created_at)}`);
-    fill(notice, h("div", { class: `card notice ${last.verdict.status}` }, badge(last.verdict), " ", summary, h("p", {}, last.verdict.summary)));
+    fill(
+      notice,
+      h(
+        "div",
+        { class: `card notice ${last.verdict.status}` },
+        badge(last.verdict),
+        " ",
+        summary,
+        h("p", {}, last.verdict.summary),
+      ),
+    );
     return fill(history, auditChart(items), auditTable(items), older && muted(`These are the latest ${items.length}.`));
   };
   const [stored] = await Promise.all([storedDatasets(signal), update()]);

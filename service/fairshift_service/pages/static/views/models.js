@@ -4,7 +4,7 @@ import { download, get } from "../api.js";
 import { action, h, heading, link, linkButton, small } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
 import { badge, verdictCard } from "../verdict.js";
-import { count, criteria, method, shortId, subject, when } from "../words.js";
+import { bases, count, criteria, method, shortId, subject, when } from "../words.js";
 import { modelAudits } from "./model-audits.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
@@ -29,7 +29,7 @@ export async function modelPage(signal, name) {
   const model = await get(`models/${name}`, { signal });
   const { id, job_id: job } = model;
   const audits = await modelAudits(model, signal);
-  const inputs = ["Inputs", count(model.inputs.length), `favourable: ${model.classes[1]}`];
+  const more = ["Inputs", count(model.inputs.length), `favourable: ${model.classes[1]}`];
   return [
     heading(
       subject(model),
@@ -38,7 +38,7 @@ export async function modelPage(signal, name) {
       job && linkButton(`#/jobs/${job}`, "Read the report"),
     ),
     audits.notice,
-    verdictCard(model.verdict, "At training", inputs),
+    verdictCard(model.verdict, { caption: "At training", rows: bases[model.verdict.basis].name.toLowerCase(), more }),
     tryRow(model, signal),
     scoreFile(model, signal),
     audits.element,

@@ -23,7 +23,10 @@ export async function newAuditPage(signal) {
   const approved = select("positive_decision", "Favourable decision", [], needed);
   const label = select("label", "Outcome column", [], { blank: "None", hint: "Optional. Error rates need it." });
   const favourable = select("positive_label", "Favourable outcome", [], needed);
-  const groups = choices("protected", "Groups", "checkbox", [], { required: true, hint: "Several columns are crossed." });
+  const groups = choices("protected", "Groups", "checkbox", [], {
+    required: true,
+    hint: "Several columns are crossed.",
+  });
   const sampling = samplingField();
   const fairness = criterionFields();
   const steps = [
@@ -37,7 +40,10 @@ export async function newAuditPage(signal) {
   const fields = [rows, decision, approved, label, favourable, groups, sampling, ...fairness.fields];
   const whole = form(fields, "Run the audit", submit, h("div", { class: "steps" }, card("Data", rows.element), steps));
   const offerValues = () => {
-    for (const [column, value] of [[decision, approved], [label, favourable]]) {
+    for (const [column, value] of [
+      [decision, approved],
+      [label, favourable],
+    ]) {
       value.offer(valueOptions(rows.chosen, column.read()));
       value.element.hidden = value.control.length < 2;
     }

@@ -34,17 +34,25 @@ export async function newJobPage(signal, earlierId) {
   const submit = async (values) => {
     location.hash = `#/jobs/${(await post("jobs", specOf(values), { signal })).id}`;
   };
-  const whole = form(fields, "Start the job", submit, h("div", { class: "steps" }, card("Training data", f.train.element), steps));
+  const whole = form(
+    fields,
+    "Start the job",
+    submit,
+    h("div", { class: "steps" }, card("Training data", f.train.element), steps),
+  );
   const refresh = (event) => {
     for (const step of steps) step.hidden = !f.train.chosen;
-    if (f.train.chosen && (!event || event.target === f.train.element || event.target === f.label.control)) offerColumns(f);
+    if (f.train.chosen && (!event || event.target === f.train.element || event.target === f.label.control))
+      offerColumns(f);
     showWhatApplies(f);
     fairness.refresh();
   };
   for (const type of ["change", "picked"]) whole.addEventListener(type, refresh);
   if (earlierId) await copySpec((await get(`jobs/${earlierId}`, { signal })).spec, f, fields);
   refresh();
-  const lead = earlierId ? `Filled in from job ${shortId(earlierId)}.` : "From past outcomes to a model and its report.";
+  const lead = earlierId
+    ? `Filled in from job ${shortId(earlierId)}.`
+    : "From past outcomes to a model and its report.";
   return [heading("New job", lead), whole];
 }
 
@@ -55,7 +63,11 @@ function makeFields(stored) {
       required: true,
       hint: "One row for each person, with the outcome where it is known. CSV, Excel, Parquet or JSON.",
     }),
-    label: select("label", "Outcome column", [], { blank: "Choose…", required: true, hint: "What the model predicts." }),
+    label: select("label", "Outcome column", [], {
+      blank: "Choose…",
+      required: true,
+      hint: "What the model predicts.",
+    }),
     favourable: select("positive_label", "Favourable value", [], {
       blank: "Choose…",
       required: true,
@@ -73,7 +85,9 @@ function makeFields(stored) {
       required: true,
     }),
     population: new Picker("population", "Population file", stored, { required: true }),
-    test: new Picker("test", "Test file", stored, { hint: "Optional. Rows with outcomes that the model does not learn from." }),
+    test: new Picker("test", "Test file", stored, {
+      hint: "Optional. Rows with outcomes that the model does not learn from.",
+    }),
     fairTest: toggle(
       "test_is_population",
       "The test rows are an unbiased sample of the population",
@@ -109,7 +123,10 @@ function showWhatApplies(f) {
   // A column of very many values has none listed. The service then says what is wrong with it.
   f.favourable.required = f.favourable.control.length > 1;
   f.drop.element.hidden = !label?.missing || knowledge === "everyone";
-  fill(f.drop.hint, `${count(label?.missing ?? 0, "row")}. If they are the unselected, say below that this file holds everyone.`);
+  fill(
+    f.drop.hint,
+    `${count(label?.missing ?? 0, "row")}. If they are the unselected, say below that this file holds everyone.`,
+  );
   f.population.element.hidden = knowledge !== "file";
   f.fairTest.element.hidden = !f.test.chosen;
   f.guarantee.element.hidden = f.causes.element.hidden = knowledge !== "nothing";

@@ -16,10 +16,17 @@ export function scoreFile(model, signal) {
   const fields = [file, keep, explain, ...options];
   const result = h("div", { role: "status" });
   const submit = async ({ file: body, ...query }) => {
-    const onProgress = (share) => fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Scoring…"));
+    const onProgress = (share) =>
+      fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Scoring…"));
     try {
       const headers = { Accept: "text/csv" };
-      const reply = await send("POST", "predict", { body, query: { ...query, model_id: model.id }, headers, signal, onProgress });
+      const reply = await send("POST", "predict", {
+        body,
+        query: { ...query, model_id: model.id },
+        headers,
+        signal,
+        onProgress,
+      });
       fill(result, scored(reply, `${body.name.replace(/\.[^.]*$/, "")}-scored.csv`));
     } catch (error) {
       fill(result);

@@ -23,7 +23,13 @@ export function tryRow(model, signal) {
 }
 
 function fieldFor({ name, type, categories }) {
-  if (categories) return select(name, name, categories.map((value) => [value, value]), { blank: "(missing)" });
+  if (categories)
+    return select(
+      name,
+      name,
+      categories.map((value) => [value, value]),
+      { blank: "(missing)" },
+    );
   // Sent as typed: the service reads a number or a date as it would in a file.
   return text(name, name, type === "date" ? { type: "date" } : {});
 }
@@ -48,7 +54,15 @@ function reasons({ contributions }) {
       { class: "strip", role: "listitem" },
       h("div", { class: "name" }, column),
       h("div", { class: "track" }, svg("svg", { "aria-hidden": "true" }, axis, bar)),
-      h("div", { class: "number" }, contribution.toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: 2, maximumFractionDigits: 2 })),
+      h(
+        "div",
+        { class: "number" },
+        contribution.toLocaleString("en", {
+          signDisplay: "exceptZero",
+          minimumFractionDigits: 2,
+          maximumFractionDigits: 2,
+        }),
+      ),
     );
   };
   return [
