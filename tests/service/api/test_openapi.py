@@ -1,38 +1,45 @@
+import json
 import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
-from fairshift_service.models.store import Models
-from tests.service.api.support import download, problem
-from tests.service.helpers import applicants, upload
+from tests.service.api.support import problem
+from tests.service.helpers import applicants, finish, submit, upload
 
 # What schemathesis may not expect here: the schema cannot say which files or column names are usable, and says less
 # than the service accepts (a JSON body with ?model_id= may be a file).
 SKIPPED_CHECKS = "positive_data_acceptance,negative_data_rejection"
 
 
-def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(api, model_id, sqlite_deployment):
+def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqlite_deployment):
     """A short seeded run. Set SCHEMATHESIS_OPTIONS, such as to `--max-time 600`, for a long one."""
-    server = sqlite_deployment.serve(workers=0)
-    dataset = upload(server.client, applicants().test.head(300))
-    with sqlite_deployment.database.write() as session:
-        own_model = Models(sqlite_deployment.database).add(session, download(api, model_id), None)
+    server = sqlite_deployment.serve()
+    client, spec = server.client, applicants().spec
+    dataset = upload(client, applicants().test.head(400))
+    job = finish(client, submit(client, train=dataset, **spec))
+    audit = client.post(f"/models/{job['model_id']}/audits", json={"dataset": dataset}).json()
     for alias in ("production", "keeps-the-model"):
-        server.client.put(f"/aliases/{alias}", json={"model_id": own_model})
-    (sqlite_deployment.folder / "schemathesis.toml").write_text(f"""
-        parameters = {{ "query.wait" = 0 }}  # no worker runs
-        [[operations]]
-        include-method = ["GET", "POST"]
-        parameters = {{ "path.model_id" = "{own_model}", "path.name" = "production", "path.dataset_id" = "{dataset}" }}
-    """)
+        client.put(f"/aliases/{alias}", json={"model_id": job["model_id"]})
+    real = spec | dict.fromkeys(["dataset", "dataset_id", "train", "test"], dataset)
+    real |= dict.fromkeys(["model_id", "name"], job["model_id"])
+    real |= {"job_id": job["id"], "audit_id": audit["id"], "decision": "repaid", "positive_decision": "yes"}
+    hooks = {
+        "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py")),
+        "REAL_NAMES": json.dumps(real),
+    }
     options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 8 --phases examples,fuzzing")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
-    run = subprocess.run(command, cwd=sqlite_deployment.folder, capture_output=True, text=True, check=False)
+    run = subprocess.run(
+        command, cwd=sqlite_deployment.folder, env=os.environ | hooks, capture_output=True, text=True, check=False
+    )
     assert run.returncode == 0, run.stdout + run.stderr
     assert len(server.events("request")) > 150
     assert not server.events("the request failed")
+    answered = {event["route"] for event in server.events("request") if event["status"] == 200}
+    assert {"/predict", "/v2/models/{name}/infer", "/jobs/{job_id}/report", "/audits/{audit_id}"} <= answered
 
 
 def test_every_error_reply_is_documented_as_a_problem(api):

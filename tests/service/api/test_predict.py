@@ -4,6 +4,8 @@ import math
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.service.api.support import download, predict, problem, records
 from tests.service.helpers import applicants
@@ -78,6 +80,24 @@ def test_a_bad_cell_is_named_by_row_and_column_but_never_repeated(api, sqlite_sh
     (error,) = problem(reply, 422)["errors"]
     assert (error["row"], error["field"]) == (2701, column)
     assert "Trillian" not in reply.text + sqlite_shared.processes[0].log()
+
+
+CELLS = st.recursive(
+    st.none() | st.booleans() | st.integers(-(10**400), 10**400) | st.floats() | st.text(st.characters()),
+    st.lists,
+    max_leaves=2,
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@given(value=CELLS, kind=st.sampled_from(["number", "category"]), explain=st.booleans())
+def test_any_json_value_in_a_cell_is_scored_or_refused(api, model_id, inputs, value, kind, explain):
+    row = records(applicants().test.head(1))[0] | {inputs[kind][0]: value}
+    reply = api.post("/predict", content=json.dumps({"model_id": model_id, "records": [row], "explain": explain}))
+    if reply.status_code == 200:
+        assert 0 <= reply.json()["scores"][0] <= 1
+    else:
+        problem(reply, 422)
 
 
 def test_a_missing_input_is_named(api, model_id, inputs, rows):
