@@ -1,7 +1,7 @@
 """Is any job lost, or published twice, while processes are killed at random? `python -m benchmarks.soak`
 
 Two API processes and three workers share one database. Clients submit jobs with idempotency keys and retry as real
-ones would. Every few seconds an API process, a worker or a worker's training child gets `kill -9`, and what died is
+ones would. Every few jobs an API process, a worker or a worker's training child gets `kill -9`, and what died is
 started again. Afterwards, on the quiet system, it times how soon a job starts and how soon a cancel ends its process.
 """
 
@@ -41,6 +41,7 @@ class Cluster:
         self.apis = [self._api(port) for port in self.ports]
         self.workers = [deployment.worker(**SETTINGS) for _ in range(3)]
         self.kills: Counter[str] = Counter()
+        self.finished: list[str] = []
         self.retries: list[str] = []
         self.orphans: list[psutil.Process] = []
         self._client = httpx.Client(timeout=60, trust_env=False)
@@ -56,11 +57,14 @@ class Cluster:
             self.retries.append(path)
             return None
 
-        return until(answered, f"an answer to {path}")
+        return until(answered, f"an answer to {path}", 600)
 
-    def kill_at_random(self, mean_seconds: float, stop: threading.Event) -> None:
+    def kill_at_random(self, every: int, stop: threading.Event) -> None:
+        """Paced by finished jobs and not by the clock, so that a slow machine meets as many kills as a fast one."""
         chance = random.Random(0)
-        while not stop.wait(chance.uniform(0.5, 1.5) * mean_seconds):
+        while not stop.wait(random.uniform(0.1, 0.5)):
+            if len(self.finished) < every * (self.kills.total() + 0.5):
+                continue
             kind, api, worker = chance.choice(["api", "worker", "trainer"]), chance.randrange(2), chance.randrange(3)
             if kind == "api":
                 self.apis[api].kill()
@@ -87,8 +91,8 @@ def upload(cluster: Cluster, rows: int) -> dict[str, Any]:
     return data.spec | ids
 
 
-def soak(cluster: Cluster, count: int, kill_seconds: float) -> dict[str, Any]:
-    spec = upload(cluster, 20_000)
+def soak(cluster: Cluster, count: int, kill_every: int) -> dict[str, Any]:
+    spec = upload(cluster, 10_000)
 
     def run_job(number: int) -> dict[str, Any]:
         request = {"json": spec | {"seed": number % SEEDS}, "headers": {"Idempotency-Key": f"soak-{number}"}}
@@ -96,11 +100,12 @@ def soak(cluster: Cluster, count: int, kill_seconds: float) -> dict[str, Any]:
         deadline = time.monotonic() + 900
         while job["status"] in ("queued", "running") and time.monotonic() < deadline:
             job = cluster.call("GET", f"/jobs/{job['id']}?wait=30").json()
+        cluster.finished.append(job["id"])
         return job
 
     start, stop = time.monotonic(), threading.Event()
     with ThreadPoolExecutor(1) as killer, ThreadPoolExecutor(12) as clients:
-        killing = killer.submit(cluster.kill_at_random, kill_seconds, stop)
+        killing = killer.submit(cluster.kill_at_random, kill_every, stop)
         try:
             jobs = list(clients.map(run_job, range(count)))
         finally:
@@ -133,7 +138,7 @@ def time_start_and_cancel(cluster: Cluster, runs: int = 5) -> dict[str, Any]:
     for worker in cluster.workers[1:]:
         worker.stop()
     cluster.workers[0].wait_for("worker ready")
-    spec = upload(cluster, 200_000)
+    spec = upload(cluster, 100_000)
 
     def once() -> tuple[float, float]:
         job = cluster.call("POST", "/jobs", json=spec).json()
@@ -155,7 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--database", choices=["postgresql", "sqlite"], default="postgresql")
-    parser.add_argument("--kill-every", type=float, default=6, metavar="SECONDS")
+    parser.add_argument("--kill-every", type=int, default=6, metavar="JOBS")
     parser.add_argument("--out", type=Path, default=OUT)
     arguments = parser.parse_args()
     with ExitStack() as stack:

@@ -95,10 +95,10 @@ def _kept_alive(targets: list[partial[None]]) -> Iterator[None]:
     stop = threading.Event()
 
     def restart_the_dead() -> None:
-        while not stop.wait(1):
+        while not stop.wait(0.5):
             for index, process in enumerate(processes):
-                # One that exited cleanly was told to stop, most likely along with us.
-                if process.exitcode not in (None, 0):
+                # Ctrl-C ends them a moment before us, and one that cannot start should not spin.
+                if process.exitcode is not None and not stop.wait(1):
                     logger.error("a process died and is replaced", extra={"pid": process.pid, "exit": process.exitcode})
                     processes[index] = spawn(targets[index])
 

@@ -80,7 +80,7 @@ class Database:
         """Remove what deleted data sets left in SQLite's log or in PostgreSQL's dead rows."""
         with unavailable_as_error(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as link:
             if not self.is_sqlite:
-                link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks"))
+                link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets"))
             elif not any(link.scalar(text("PRAGMA wal_checkpoint(TRUNCATE)")) == 0 for _ in _pauses()):
                 logger.warning("Another program is reading the database, so deleted rows stay in its log for now.")
 
