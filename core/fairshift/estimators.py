@@ -3,7 +3,7 @@
 import inspect
 import os
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,10 @@ class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     which are None unless `frontier` is set.
     """
 
+    # With metadata routing on, a pipeline passes these without being asked: fit has no meaning without them.
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("sensitive_features", "X_population", "sensitive_features_population"), True
+    )
     algorithm: str
     _columns: list[str] | None
 

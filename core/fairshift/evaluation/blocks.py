@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from fairshift.arrays import Floats
 from fairshift.evaluation.metrics import Outcome
@@ -11,7 +12,7 @@ from fairshift.evaluation.verdict import Evidence
 from fairshift.fairness.measures import Measure
 from fairshift.features.overlap import overlap
 from fairshift.features.samples import Data, Labelled, Sample
-from fairshift.learners.base import Scorer, Solution, score_of
+from fairshift.learners.base import Scorer, Solution
 from fairshift.method import Plan
 from fairshift.solver.problem import shift_through
 
@@ -19,7 +20,7 @@ _SAME_OUTCOMES = "that, among applicants who look alike, being selected says not
 
 
 def decide(scorer: Scorer, sample: Sample) -> Outcome:
-    scores = np.array([score_of(margin) for margin in scorer.margins(sample.rows).tolist()])
+    scores = expit(scorer.margins(sample.rows))
     return Outcome(scores > 0.5, scores, sample.groups, sample.labels)
 
 

@@ -77,10 +77,14 @@ class SharedGap:
             for sign in (-1, 1)
         ]
         low, high = (end / (1 - end) for end in ends)
+        # Each group with factors of its own gives another upper bound, exact where one group's rate cannot move.
+        apart = rate_at(raising_factors(self.a, self.p, self.rho), self.a, self.p)
+        apart -= rate_at(raising_factors(self.b, -self.q, self.rho), self.b, self.q)
         owner = np.arange(len(best))
         for depth in range(12):
             problems = self[owner]
-            upper, factors = problems._bound(low, high)
+            upper, factors = problems._bound(low, high, 10 + 3 * depth)
+            upper = np.minimum(upper, apart[owner])
             found = problems.gap(factors)
             for index in np.flatnonzero(found > reached[owner]):
                 if found[index] > reached[owner[index]]:
@@ -93,14 +97,14 @@ class SharedGap:
             owner, low, high = np.repeat(owner[unsettled], 4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
         return np.maximum(bound, reached), best
 
-    def _bound(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    def _bound(self, low: Floats, high: Floats, halvings: int) -> tuple[Floats, Floats]:
         """The least bound over α for each range of s, by bisection (it is convex in α), and factors near it."""
         s = np.stack([low, high])[..., None]
         gains, tilt = s * self.a * self.p - self.b * self.q, s * self.a - self.b
         rows = np.arange(len(low))
         alpha, upper = np.full(len(low), 0.5), np.full(len(low), np.inf)
         before, after, value = np.ones_like(self.a), np.ones_like(self.a), np.zeros(s.shape)
-        for step in range(2, 14):
+        for step in range(2, 2 + halvings):
             value, factors = self._largest_ratio(gains - alpha[:, None] * tilt, value)
             end = value[..., 0].argmax(0)
             upper, factors = np.minimum(upper, value[end, rows, 0]), factors[end, rows]

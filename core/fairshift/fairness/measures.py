@@ -14,7 +14,7 @@ from fairshift.fairness.criteria import Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 
 Pullback = Callable[[Floats], Floats]
-"""Maps a multiplier for each pair to the derivative of Σ multiplier·excess by each row's decision."""
+"""Maps a multiplier for each pair to the derivative of Σ multiplier·excess by each slice's approved share in each cell."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class Measure:
         self.criterion, self.groups, self.group_count, self.labels = criterion, groups, group_count, labels
         self.count = criterion.events * group_count
         self.slices = criterion.slices(groups, group_count, labels)
+        self.cells: Ints = np.zeros(len(groups), np.int8)
+        self._atoms = self.slices
         self.weights = np.ones(len(groups)) if weights is None else weights
         self.weight_error = weight_error
         self.rows = self._total(None)
@@ -86,7 +88,7 @@ class Measure:
 
     def linearise(self, decisions: Floats, limit: float) -> tuple[Floats, Pullback]:
         """Each pair's excess over the limit, and its derivative."""
-        return self.excess(self.rates(decisions), limit), lambda each: self.spread(self.by_slice(each, limit))
+        return self.excess(self.rates(decisions), limit), lambda each: self.by_slice(each, limit)
 
     def excess(self, rates: Floats, limit: float) -> Floats:
         kappa, allowed = coefficients(limit, self.criterion.is_ratio)
@@ -95,11 +97,11 @@ class Measure:
     def by_slice(self, multipliers: Floats, limit: float) -> Floats:
         """The derivative of Σ multiplier·excess by each slice's rate."""
         kappa, _ = coefficients(limit, self.criterion.is_ratio)
-        return kappa * sums(self.high, multipliers, self.count) - sums(self.low, multipliers, self.count)
+        return (kappa * sums(self.high, multipliers, self.count) - sums(self.low, multipliers, self.count))[:, None]
 
     def spread(self, by_slice: Floats) -> Floats:
-        """From a derivative by each slice's rate to one by each row's decision."""
-        return np.asarray(np.append(by_slice, 0)[self.slices] * self._shares)
+        """From a derivative of shape (slices, cells) to one by each row's decision."""
+        return np.asarray(np.append(by_slice, 0 * by_slice[0])[self._atoms] * self._shares)
 
     def _total(self, values: Floats | None) -> Floats:
         return sums(self.slices, values, self.count)
@@ -114,7 +116,7 @@ class WorstCase(Measure):
     def __init__(self, nominal: Measure, cells: Ints, rho: float, *, shared: bool) -> None:
         super().__init__(nominal.criterion, nominal.groups, nominal.group_count, nominal.labels, nominal.weights)
         self.nominal, self.rho, self.shared = nominal, rho, shared
-        self._width = int(cells.max()) + 1
+        self.cells, self._width = cells, int(cells.max()) + 1
         self._atoms = self.slices * self._width + cells
         self.cell_mass = self._by_cell(self._shares)
 
@@ -147,10 +149,10 @@ class WorstCase(Measure):
         hits = self.cell_mass * rates
 
         def pullback(multipliers: Floats) -> Floats:
-            by_cell, active = np.zeros((self.count + 1, self._width)), np.flatnonzero(multipliers)
+            by_cell, active = np.zeros((self.count, self._width)), np.flatnonzero(multipliers)
             np.add.at(by_cell, self.high[active], multipliers[active, None] * raised[active])
             np.add.at(by_cell, self.low[active], -multipliers[active, None] * lowered[active])
-            return np.asarray(by_cell.ravel()[self._atoms] * self._shares)
+            return by_cell
 
         return (raised * hits[self.high] - lowered * hits[self.low]).sum(1) - allowed, pullback
 

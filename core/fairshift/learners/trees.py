@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _TREES = 160
 _RATE = 0.2
-# The solver rescales runs of this many trees.
-_RUN = 8
 _MOST_LEAVES = 31
 
 
@@ -65,9 +63,11 @@ class BoostedTrees(Scorer):
     def fit(cls, problem: Problem, warm: Solution | None = None) -> Solution:
         boosting, fit, multipliers = fit_to_costs(problem, _Boosting, warm.multipliers if warm else None)
         trees = [
-            tree.model_copy(update={"leaf_value": (fit.theta[place // _RUN] * np.array(tree.leaf_value)).tolist()})
+            tree.model_copy(
+                update={"leaf_value": (fit.theta[place // boosting.run] * np.array(tree.leaf_value)).tolist()}
+            )
             for place, tree in boosting.trees().items()
-            if fit.theta[place // _RUN]
+            if fit.theta[place // boosting.run]
         ]
         return Solution(
             cls(trees=trees, intercept=float(fit.theta[-1]), width=problem.train.rows.width), fit, multipliers
@@ -138,8 +138,10 @@ class _Boosting:
             self._booster.add_valid(
                 lightgbm.Dataset(csr_matrix(far.matrix), np.zeros(len(far)), reference=data, params=options), "far"
             )
+        # The solver rescales runs of trees. Short runs give it more ways to reach many groups, and take more memory.
+        self.run = 2 if sum(map(len, self._sets)) <= 200_000 else 8
         self._margins = [np.zeros(len(each)) for each in self._sets]
-        self._columns = [np.zeros((len(each), _TREES // _RUN), order="F") for each in self._sets]
+        self._columns = [np.zeros((len(each), _TREES // self.run), order="F") for each in self._sets]
         self._steps_of_trees: list[int] = []
         self._taken = 0
 
@@ -150,13 +152,13 @@ class _Boosting:
         if not no_split:
             self._steps_of_trees.append(self._taken)
             for margins, columns, new in zip(self._margins, self._columns, self._running_margins(), strict=True):
-                columns[:, self._taken // _RUN] += new - margins
+                columns[:, self._taken // self.run] += new - margins
                 margins[:] = new
         self._taken += 1
         return Margins(*self._margins)
 
     def parts(self) -> Parts:
-        runs = _TREES // _RUN
+        runs = _TREES // self.run
         far = self._columns[1] if len(self._columns) > 1 else None
         # Scales that are not negative keep every monotone constraint.
         return Parts(self._columns[0], far, np.append(np.ones(runs), 0.0), np.ones(runs, np.int64))

@@ -12,11 +12,12 @@ from functools import cache
 from typing import Protocol, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from fairshift.arrays import Floats, Ints
+from fairshift.arrays import Floats, Ints, divide
 from fairshift.fairness.goal import Goal
 from fairshift.solver.minimax import Fit, smoothing_width, solve
-from fairshift.solver.objective import Basis, Design, log_loss, sigmoid
+from fairshift.solver.objective import Basis, Design, fit_logistic, log_loss, sigmoid
 from fairshift.solver.problem import Margins, Problem, cut_for_rate
 
 # Until the learner has found the main effects, its gaps say little of the final ones.
@@ -25,8 +26,8 @@ _FREE_SHARE = 0.05
 _LOOK_AHEAD = 5.0
 _PACE = 0.4
 _MOST_COST = 2.0
-# A learner's freedom grows about as the root of its rows, so a row sways a full fit this much less than a half one.
-_HALF_TO_FULL = 0.75
+# The share of a row's cost that follows its own group; the rest follows the groups of rows like it.
+_OWN_GROUP = 0.15
 _RIDGE = 3.0
 
 
@@ -56,21 +57,23 @@ D = TypeVar("D", bound=Descent)
 
 def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats | None) -> tuple[D, Fit, Floats | None]:
     """The learner, the solver's coefficients for its parts, and the multipliers, from which another fit can start."""
-    descent, goal = begin(problem), problem.goal
-    steering = _Steering(problem, goal, warm) if goal else None
-    labels, estimated = problem.train.labels, problem.cells.row_weights
-    worth = np.where(labels, 0.5, -0.5) * problem.error_costs * estimated
-    gains, stress = worth, np.ones(len(labels))
-    usual, margins = np.zeros(len(labels)), Margins(np.zeros(len(labels)))
+    descent, goal, rows = begin(problem), problem.goal, len(problem.train)
+    steering, costs = (_Steering(problem, goal, warm), _Costs(problem, goal, np.ones(rows))) if goal else (None, None)
+    estimated = problem.cells.row_weights
+    worth = np.where(problem.train.labels, 0.5, -0.5) * problem.error_costs * estimated
+    gains, stress, margins = worth, np.ones(rows), Margins(np.zeros(rows))
     for step in range(descent.steps):
         # The adversary scales a row's whole gain, so it moves the learner's attention and not the best decision.
         margins = descent.step(stress * gains, step / descent.steps)
         if step % 5 == 0:  # averaging its best replies converges where taking each whole would swing
             reply = problem.cells.worst(np.abs(gains) / estimated * log_loss(margins.train, gains > 0))
             stress += (reply / estimated - stress) * 2 / (step / 5 + 4)
-        if steering and step >= _FREE_SHARE * descent.steps:
-            gains = worth - steering.costs(margins)
-        usual += (stress * gains - usual) * 4 / (step + 4)
+        if steering and costs and step >= _FREE_SHARE * descent.steps:
+            gains = worth - costs(steering.prices(margins))
+
+    def gains_from(seen: Floats) -> Floats:
+        """The gains that a fit to only some of the rows would have had, at this fit's usual prices."""
+        return seen * stress * (worth - (_Costs(problem, goal, seen)(steering.usual) if steering and goal else 0))
 
     parts = descent.parts()
     basis = Basis(
@@ -78,12 +81,12 @@ def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats |
         None if parts.population is None else Design(parts.population),
         # The learner's own scores are the target, so the solver moves it no further than the goal demands.
         sigmoid(parts.train @ parts.theta[:-1] + parts.theta[-1]),
-        np.ones(len(labels)),
+        np.ones(rows),
         parts.signs,
         parts.theta,
         _RIDGE,
     )
-    inherited = cache(lambda: _memorised(problem, begin, usual, margins))
+    inherited = cache(lambda: _memorised(problem, begin, gains_from, margins))
     return descent, solve(problem, basis, parts.theta, inherited), steering.sums if steering else None
 
 
@@ -96,36 +99,75 @@ class _Steering:
         # A unit of λ costs a row of a slice 1 / the slice's share, so a pair of small slices needs a slower pace.
         inverse_shares = measure.weights.sum() / np.maximum(measure.mass, 1e-300)
         self.paces = _PACE / (inverse_shares[measure.high] + inverse_shares[measure.low])
+        self.usual, self._steps = np.zeros((measure.count, int(measure.cells.max()) + 1)), 0
 
-    def costs(self, margins: Margins) -> Floats:
+    def prices(self, margins: Margins) -> Floats:
+        """What approving a whole slice would cost, in each cell, after this step's move of the multipliers."""
         problem, goal = self.problem, self.goal
         decisions = problem.judged(margins) > problem.cut_off(margins)
         miss = np.maximum(goal.assess(decisions).excess, -1.0)
         paces = self.paces / np.sqrt(max((miss > 0).sum(), 1))
         self.sums = np.maximum(self.sums + paces * miss, 0)
         multipliers = np.maximum(self.sums + _LOOK_AHEAD * paces * miss, 0)
-        if problem.on_population:
-            by_row = problem.on_train.spread(goal.measure.by_slice(multipliers, goal.limit))
-        else:
-            by_row = goal.measure.linearise(decisions.astype(float), goal.limit)[1](multipliers)
-        # A cost far beyond what a right decision is worth only makes the learner memorise the rows of a tiny group.
-        most = _MOST_COST * problem.cells.row_weights
-        return np.clip(len(by_row) * by_row, -most, most)
+        prices = goal.measure.linearise(decisions.astype(float), goal.limit)[1](multipliers)
+        self._steps += 1
+        self.usual += (prices - self.usual) * 2 / (self._steps + 1)
+        return prices
 
 
-def _memorised(problem: Problem, begin: Callable[[Problem], Descent], gains: Floats, final: Margins) -> Floats:
+class _Costs:
+    """Each training row's part of the prices, were its group drawn as it is among rows with the same inputs.
+
+    On average that equals the part that its own group gives, so the best model is the same. But a learner cannot
+    look fair by memorising single rows' groups, and has less noise to fit. The estimate of the group is a linear
+    model that is used here alone; no shipped model holds it.
+    """
+
+    def __init__(self, problem: Problem, goal: Goal, seen: Floats) -> None:
+        measure, train, count = problem.on_train, problem.train, problem.on_train.group_count
+        inside = measure.slices < measure.count
+        inputs = train.rows.matrix
+        if measure.criterion.events > 1:
+            inputs = sparse.hstack([inputs, train.labels[:, None].astype(float)], format="csr")
+        chances = np.zeros((len(train), count))
+        for group in range(count == 2, count):
+            coefficients, intercept = fit_logistic(
+                inputs, train.groups == group, _RIDGE, measure.weights * seen * inside
+            )
+            chances[:, group] = sigmoid(inputs @ coefficients + intercept)
+        if count == 2:
+            chances[:, 0] = 1 - chances[:, 1]
+        own = train.groups[:, None] == np.arange(count)
+        chances = (1 - _OWN_GROUP) * divide(chances, chances.sum(1, keepdims=True)) + _OWN_GROUP * own
+        self._events = np.minimum(measure.slices // count, measure.criterion.events - 1)
+        self._cells = np.zeros(len(train), int) if problem.on_population else goal.measure.cells
+        self._parts = divide(chances * inside[:, None] * len(train), measure.mass.reshape(-1, count)[self._events])
+        self._weights = measure.weights
+
+    def __call__(self, prices: Floats) -> Floats:
+        by_group = prices.reshape(-1, self._parts.shape[1], prices.shape[1])[self._events, :, self._cells]
+        # A cost far beyond what a right decision is worth only makes the learner chase the rows of a tiny group.
+        return np.asarray(
+            self._weights * np.clip(np.einsum("ij,ij->i", by_group, self._parts), -_MOST_COST, _MOST_COST)
+        )
+
+
+def _memorised(
+    problem: Problem, begin: Callable[[Problem], Descent], gains_from: Callable[[Floats], Floats], final: Margins
+) -> Floats:
     """How each training row's decision would change had the learner not seen it.
 
-    The learner is fitted to the same costs on each half of the rows, so that every row is scored once by a fit that
+    The learner is fitted at the same prices on each half of the rows, so that every row is scored once by a fit that
     saw it and once by one that did not. Whatever else differs between the two fits cancels over the halves.
     """
-    halves = np.random.default_rng(problem.seed).permutation(len(gains)) % 2
-    ones, rate = np.ones(len(gains)), float((final.train > problem.cut_off(final)).mean())
-    changes = np.zeros(len(gains))
+    halves = np.random.default_rng(problem.seed).permutation(len(problem.train)) % 2
+    ones, rate = np.ones(len(halves)), float((final.train > problem.cut_off(final)).mean())
+    changes = np.zeros(len(halves))
     for half in (0, 1):
         descent = begin(replace(problem, population=None, on_population=False, selection_rate=None))
+        gains = gains_from(ones * (halves == half))
         for step in range(descent.steps):
-            z = descent.step(gains * (halves == half), step / descent.steps).train
+            z = descent.step(gains, step / descent.steps).train
         chances = sigmoid((z - cut_for_rate(z, ones, rate)) / (smoothing_width(z) / 4))
         changes += np.where(halves == half, -chances, chances)
-    return _HALF_TO_FULL * changes
+    return changes

@@ -12,8 +12,8 @@ import numpy as np
 
 from fairshift.arrays import Floats
 from fairshift.fairness.goal import Goal, Standing
-from fairshift.solver.objective import Basis, Minimiser, Objective, Penalty, Point, pull, sigmoid, smoothed_excess
-from fairshift.solver.problem import Margins, Problem, Unseen
+from fairshift.solver.objective import Basis, Minimiser, Objective, Penalty, pull, sigmoid, smoothed_excess
+from fairshift.solver.problem import Margins, Problem, Unseen, cut_for_rate
 
 _ROUNDS = 24
 _STEPS = 40
@@ -24,6 +24,7 @@ _GAIN = 0.02
 _STIFFNESS = 10.0
 # The smoothing's width, in interquartile ranges of the margins at 10,000 rows.
 _WIDTH = 0.3
+_ROWS_TO_RETREAT = 200
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Fit:
 class _Trial:
     theta: Floats
     margins: Margins
+    pulls: Margins
     unseen: Unseen
     standing: Standing
     loss: float
@@ -74,12 +76,15 @@ class _Search:
         self.leverages = cache(lambda design: design.leverages(self.minimiser.inverse))
         margins = basis.margins(theta)
         self.temperature = smoothing_width(problem.judged(margins))
-        unseen = self._unseen(replace(self.loss.at(theta), margins=margins))
+        pulls = self.loss.at(theta).pulls
         if problem.goal is None:
+            unseen = self._unseen(margins, pulls)
             return Fit(self._with_cut_off(theta, margins), unseen, converged, True, self.iterations, theta)
-        best = self._trial(problem.goal, theta, margins, unseen)
+        best = self._trial(problem.goal, theta, margins, pulls)
         if not best.standing.on_target:
             best, converged = self._constrain(problem.goal, best)
+        if not best.standing.feasible:
+            best = self._retreat(problem.goal, best)
         final = self._with_cut_off(best.theta, best.margins)
         fit = Fit(final, best.unseen, converged, best.standing.feasible, self.iterations, best.theta)
         return self._no_worse_than_constant(fit, best)
@@ -100,7 +105,7 @@ class _Search:
             theta, _ = self._minimise(objective, trial.theta, _STEPS)
             point = objective.at(theta)
             multipliers = point.multipliers
-            trials.append(self._trial(goal, theta, point.margins, self._unseen(point)))
+            trials.append(self._trial(goal, theta, point.margins, point.pulls))
             standing, active = trials[-1].standing, multipliers > 0
             if standing.on_target and multipliers[active] @ (standing.excess + standing.precision)[active] >= 0:
                 return trials[-1], True
@@ -118,10 +123,29 @@ class _Search:
         beyond = min(better, key=lambda trial: trial.standing.excess.max())
         for _ in range(6):
             theta, margins = (best.theta + beyond.theta) / 2, best.margins.blend(beyond.margins, 0.5)
-            middle = self._trial(goal, theta, margins, best.unseen)
+            middle = self._trial(goal, theta, margins, best.pulls)
             keeps = middle.standing.on_target and middle.standing.provable >= best.standing.provable
             best, beyond = (middle, beyond) if keeps else (best, middle)
         return best
+
+    def _retreat(self, goal: Goal, stuck: _Trial) -> _Trial:
+        """The last resort: move the cut-off toward one decision for everyone, which is always fair, until it is.
+
+        Not for the sake of a small group, whose noise would then cost everyone a useful model.
+        """
+        problem, measure = self.problem, goal.measure
+        if problem.selection_rate is not None or measure.rows[measure.high[goal.pairs]].min() < _ROWS_TO_RETREAT:
+            return stuck
+        judged, found = problem.judged(stuck.margins), []
+        rate = float((judged > 0).mean())
+        for end in (0.0, 1.0):
+            for left in (0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.05, 0.0):
+                theta = stuck.theta.copy()
+                theta[-1] -= cut_for_rate(judged, np.ones(len(judged)), end + left * (rate - end))
+                if (trial := self._trial(goal, theta, self.basis.margins(theta), stuck.pulls)).standing.feasible:
+                    found.append(trial)
+                    break
+        return min(found, key=lambda trial: problem.cost(trial.margins.train > 0), default=stuck)
 
     def _no_worse_than_constant(self, fit: Fit, best: _Trial) -> Fit:
         """One decision for everyone is always fair, so nothing less accurate is worth shipping."""
@@ -132,18 +156,17 @@ class _Search:
         theta = np.append(np.zeros(len(fit.theta) - 1), 1.0 if constant else -1.0)
         return replace(fit, theta=theta, unseen=Unseen(lambda: np.zeros(len(problem.train))), feasible=True)
 
-    def _trial(self, goal: Goal, theta: Floats, margins: Margins, unseen: Unseen) -> _Trial:
-        problem = self.problem
+    def _trial(self, goal: Goal, theta: Floats, margins: Margins, pulls: Margins) -> _Trial:
+        problem, unseen = self.problem, self._unseen(margins, pulls)
         # A goal with neither a bound nor headroom is about these very rows.
         exact = goal.confidence is None and not goal.headroom
         shifts = None if exact else problem.shifts(unseen, goal.measure, problem.on_population)
         standing = goal.assess(problem.judged(margins) > problem.cut_off(margins), shifts)
-        return _Trial(theta, margins, unseen, standing, self.loss(theta)[0])
+        return _Trial(theta, margins, pulls, unseen, standing, self.loss(theta)[0])
 
-    def _unseen(self, point: Point) -> Unseen:
+    def _unseen(self, margins: Margins, pulls: Margins) -> Unseen:
         """Leaving a row out moves θ by about H⁻¹·x times its pull, and so its own margin by leverage times pull."""
-        basis, margins, pulls = self.basis, point.margins, point.pulls
-        cut = self.problem.cut_off(margins)
+        basis, cut = self.basis, self.problem.cut_off(margins)
         # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
         temperature = smoothing_width(self.problem.judged(margins)) / 2
 

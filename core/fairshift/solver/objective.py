@@ -18,6 +18,7 @@ from fairshift.fairness.goal import Goal
 from fairshift.solver.problem import Margins, Problem
 
 Matrix: TypeAlias = Floats | sparse.csr_array
+_ROWS_TO_PRECONDITION = 3_000
 _CHUNK_CELLS = 250_000  # a dense piece of this size stays in the processor's cache
 
 
@@ -168,7 +169,7 @@ def smoothed_excess(
         rates = share * problem.on_train.rates(near) + (1 - share) * measure.rates(far)
         excess = measure.excess(rates, goal.limit)
     else:
-        excess, by_decision = measure.linearise(near, goal.limit)
+        excess, by_cell = measure.linearise(near, goal.limit)
 
     def pullback(multipliers: Floats) -> Margins:
         if problem.on_population:
@@ -176,7 +177,7 @@ def smoothed_excess(
             train = problem.on_train.spread(share * by_slice) * near * (1 - near)
             population = measure.spread((1 - share) * by_slice) * far * (1 - far)
         else:
-            train, population = by_decision(multipliers / temperature) * near * (1 - near), None
+            train, population = measure.spread(by_cell(multipliers / temperature)) * near * (1 - near), None
         if cut_slopes is None:
             return Margins(train, population)
         through_cut = -(train.sum() + (0 if population is None else population.sum())) * cut_slopes
@@ -232,17 +233,21 @@ class Minimiser:
         return self._to_theta @ found.x, int(found.nit), found.nit < steps
 
 
-def fit_logistic(matrix: Matrix, labels: Bools, ridge: float) -> tuple[Floats, float]:
-    """A rough plain logistic regression: its coefficients and intercept."""
-    design, share = Design(matrix), labels.mean()
-    ridges = design.ridges(ridge)
+def fit_logistic(matrix: Matrix, labels: Bools, ridge: float, weights: Floats | None = None) -> tuple[Floats, float]:
+    """A plain logistic regression: its coefficients and intercept."""
+    design = Design(matrix)
+    shares = (np.ones(design.rows) if weights is None else weights) / design.rows
+    ridges, usual = design.ridges(ridge), float(np.clip(np.average(labels, weights=shares), 1e-4, 1 - 1e-4))
 
     def function(theta: Floats) -> tuple[float, Floats]:
         z = design @ theta
-        gradient = design.pull(sigmoid(z) - labels) / design.rows + ridges * theta
-        return float(log_loss(z, labels).mean() + ridges @ theta**2 / 2), gradient
+        gradient = design.pull(shares * (sigmoid(z) - labels)) + ridges * theta
+        return float(shares @ log_loss(z, labels) + ridges @ theta**2 / 2), gradient
 
-    curvature = design.gram(np.full(design.rows, share * (1 - share) / design.rows)) + np.diag(ridges)
-    start = np.append(np.zeros(design.width - 1), np.log(share / (1 - share)))
-    theta, _, _ = Minimiser(curvature, np.zeros(design.width - 1, int)).run(function, start, 25, 1e-4)
+    some = Design(matrix[:: design.rows // _ROWS_TO_PRECONDITION + 1])
+    curvature = some.gram(np.full(some.rows, shares.sum() * usual * (1 - usual) / some.rows)) + np.diag(
+        some.ridges(ridge)
+    )
+    start = np.append(np.zeros(design.width - 1), np.log(usual / (1 - usual)))
+    theta, _, _ = Minimiser(curvature, np.zeros(design.width - 1, int)).run(function, start, 40, 1e-5)
     return theta[:-1], float(theta[-1])

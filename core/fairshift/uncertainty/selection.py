@@ -94,7 +94,11 @@ def _score_bins(data: Data, population: Sample, train_groups: Ints, groups: Ints
 def _edges(train: Floats, population: Floats, fine: bool) -> Floats:
     """Quantiles of the even mixture of two sorted samples, so that the tails of both are resolved."""
     rows = min(len(train), len(population))
-    bins = min(rows // _ROWS_PER_FINE_CELL, 25) if fine else min(max(rows // _ROWS_PER_CELL, 2), rows // 50, 10)
+    bins = (
+        min(rows // _ROWS_PER_FINE_CELL, int(1.5 * rows ** (1 / 3)))
+        if fine
+        else min(max(rows // _ROWS_PER_CELL, 2), rows // 50, 10)
+    )
     if bins < 2:
         return np.empty(0)
     levels = np.linspace(0, 1, 20 * bins, endpoint=False)

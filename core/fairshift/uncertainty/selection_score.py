@@ -1,6 +1,12 @@
-"""A cross-fitted score of how under-represented a row is in the training data."""
+"""A score of how under-represented a row is in the training data.
+
+The score is fitted on the very rows that it ranks. Cross-fitting would turn its estimation error into noise, and bands
+of a noisy score undo only part of the selection. Fitted in place, the error instead makes the weighted rows match the
+population in every column.
+"""
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from scipy.special import log_expit
 
 from fairshift.arrays import Bools, Floats, Ints, at_most, chunks
@@ -9,8 +15,7 @@ from fairshift.features.samples import Data, Sample
 from fairshift.features.strata import Strata
 from fairshift.solver.objective import fit_logistic
 
-# The score only has to rank rows into a few bands, so a sample of rows and a firm ridge lose little.
-_ROWS_TO_FIT = {False: 4_000, True: 50_000}
+_ROWS_TO_FIT = 200_000
 _RIDGE = 5.0
 
 
@@ -19,8 +24,7 @@ def selection_scores(
 ) -> tuple[Floats, Floats]:
     """The log-odds that a row is not a training row, for the training and for the population rows.
 
-    Each group has its own additive model, with a step function on top of each number. Rows are split in two halves,
-    and each is scored by the model of the other.
+    Each group has its own additive model, with a step function on top of each number.
     """
     rng, train = np.random.default_rng(data.spec.seed), data.train.rows
     parts = [population.rows] if data.holds_everyone else [train, population.rows]
@@ -28,19 +32,18 @@ def selection_scores(
     outside = np.ones(len(groups), bool)
     outside[data.origins if data.holds_everyone else slice(len(train))] = False
     strata = Strata.fit(data.encoder, population.rows)
-    scores, halves = np.zeros(len(groups)), rng.permutation(len(groups)) % 2
+    scores = np.zeros(len(groups))
     for group in np.unique(train_groups):
-        for half in (0, 1):
-            fitted = at_most(np.flatnonzero((groups == group) & (halves != half)), _ROWS_TO_FIT[thorough], rng)
-            scored = np.flatnonzero((groups == group) & (halves == half))
-            if len(np.unique(outside[fitted])) < 2:
-                continue
-            rows = _expand(strata, parts, fitted)
-            coefficients, intercept = fit_logistic(rows.matrix, outside[fitted], _RIDGE)
-            trees = _Interactions(rows, outside[fitted], rows.matrix @ coefficients + intercept) if thorough else None
-            for chunk in chunks(len(scored), 50_000):
-                rows = _expand(strata, parts, scored[chunk])
-                scores[scored[chunk]] = rows.matrix @ coefficients + intercept + (trees(rows) if trees else 0)
+        members = np.flatnonzero(groups == group)
+        fitted = at_most(members, _ROWS_TO_FIT, rng)
+        if outside[fitted].all() or not outside[fitted].any():
+            continue
+        rows = _expand(strata, parts, fitted)
+        coefficients, intercept = fit_logistic(rows.matrix, outside[fitted], _RIDGE)
+        trees = _Interactions(rows, outside[fitted], rows.matrix @ coefficients + intercept) if thorough else None
+        for chunk in chunks(len(members), _ROWS_TO_FIT):
+            rows = rows if len(fitted) == len(members) else _expand(strata, parts, members[chunk])
+            scores[members[chunk]] = rows.matrix @ coefficients + intercept + (trees(rows) if trees else 0)
     if data.holds_everyone:
         return scores[data.origins], scores
     return scores[: len(train)], scores[len(train) :]
@@ -76,7 +79,8 @@ class _Interactions:
 
         held = np.arange(len(rows)) % 4 == 0
         fit, check = (
-            lightgbm.Dataset(rows.take(part).dense(), outside[part], init_score=margins[part]) for part in (~held, held)
+            lightgbm.Dataset(csr_matrix(rows.take(part).matrix), outside[part], init_score=margins[part])
+            for part in (~held, held)
         )
         options = {"objective": "binary", "num_leaves": 8, "learning_rate": 0.3, "min_data_in_leaf": 40, "max_bin": 63}
         booster = lightgbm.train(
@@ -93,4 +97,4 @@ class _Interactions:
     def __call__(self, rows: Rows) -> Floats:
         if self._booster is None:
             return np.zeros(len(rows))
-        return np.asarray(self._booster.predict(rows.dense(), raw_score=True, num_threads=1))
+        return np.asarray(self._booster.predict(csr_matrix(rows.matrix), raw_score=True, num_threads=1))

@@ -1,0 +1,209 @@
+"""Can the verdict be trusted? Fits on simulated populations whose truth is known.
+
+A claim is a verdict of `met`, or of `conditional` in a setting where its assumption holds. It is false when the model's
+true disparity is beyond the limit.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, delayed
+
+from benchmarks import results
+from benchmarks.results import Run
+from benchmarks.worlds import World, world
+from fairshift.evaluation.metrics import measure_block
+from fairshift.features.samples import prepare
+from fairshift.fitting import fit, one_thread
+from fairshift.pipeline import train
+from fairshift.spec import Spec
+
+_VARIANTS = 4
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    selection: str = "on the group"
+    population: int = 6_000
+    applicants: int = 8_000
+    shares: tuple[float, ...] = (0.6, 0.4)
+    knows: Literal["rows", "rows without groups", "one file", "the same applicants", "shares", "nothing"] = "rows"
+    test: Literal["none", "biased", "biased, declared unbiased", "unbiased"] = "none"
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_ample(self) -> bool:
+        """Two groups of 2,000 population rows or more, on which the criterion is measured directly."""
+        rows = self.applicants if self.knows in ("one file", "the same applicants") else self.population
+        direct = self.knows in ("rows", "one file", "the same applicants")
+        return direct and not self.options.get("criterion", "").startswith("equal") and rows * min(self.shares) >= 2_000
+
+    def tables(
+        self, truth: World, seed: int
+    ) -> tuple[dict[str, Any], pl.DataFrame, pl.DataFrame | None, pl.DataFrame | None]:
+        rng = np.random.default_rng(seed)
+        spec = {"label": "outcome", "protected": ["group"], "seed": seed} | self.options
+        applicants, kept = truth.draw(self.applicants, rng, self.selection)
+        training, population, test = applicants.filter(kept), None, None
+        if self.knows == "one file":
+            training = applicants.with_columns(pl.when(pl.Series(kept)).then(pl.col("outcome")))
+            spec["unlabelled"] = "unselected"
+        elif self.knows == "shares":
+            spec["population_shares"] = truth.shares()
+        elif self.knows != "nothing":
+            population = applicants if self.knows == "the same applicants" else truth.draw(self.population, rng)[0]
+            population = population.drop("outcome", *["group"] * (self.knows == "rows without groups"))
+        if self.test != "none":
+            test, kept = truth.draw(10_000, rng, "none" if self.test == "unbiased" else self.selection)
+            test, spec["test_is_population"] = test.filter(kept), self.test != "biased"
+        return spec, training, population, test
+
+
+_EVEN, _FOUR = (0.5, 0.5), (0.25,) * 4
+_WORST = {"guarantee": "worst_case", "selection_features": ["grade"]}
+_OPPORTUNITY = Setting(
+    "equal opportunity", applicants=40_000, population=20_000, options={"criterion": "equal_opportunity"}
+)
+_ODDS = replace(_OPPORTUNITY, name="equalized odds", options={"criterion": "equalized_odds"})
+_PLAIN = Setting("2,000 rows a group", population=4_000, shares=_EVEN)
+_ONE_FILE = Setting("one file of all applicants", knows="one file")
+_SAME = Setting("the population file holds the training rows", knows="the same applicants")
+_FOUR_GROUPS = Setting("four groups", population=40_000, applicants=20_000, shares=_FOUR)
+_SHARES = Setting("population shares", "on group and grade", applicants=20_000, knows="shares")
+_WORST_CASE = Setting(
+    "RFLearn2, worst case", "on grade, within rho", applicants=20_000, knows="nothing", options=_WORST
+)
+SETTINGS = [
+    *(Setting(f"{rows:,} population rows", population=rows) for rows in (300, 1_000, 3_000, 10_000, 30_000)),
+    _PLAIN,
+    Setting("5% minority, 3,000 rows", population=3_000, shares=(0.95, 0.05)),
+    Setting("5% minority, 30,000 rows", population=30_000, shares=(0.95, 0.05)),
+    Setting("mild selection", "mild"),
+    Setting("severe selection", "severe"),
+    Setting("a hard cut-off", "hard cut-off"),
+    Setting("selection on an unrecorded column", "unrecorded"),
+    Setting("600 applicants to train on", applicants=600),
+    Setting("RFLearn2, a biased test set", knows="nothing", test="biased"),
+    Setting("1,000 rows, a biased test set declared unbiased", population=1_000, test="biased, declared unbiased"),
+    Setting("RFLearn2, an unbiased test set", "mild", knows="nothing", test="unbiased"),
+    _ONE_FILE,
+    replace(_ONE_FILE, name="one file, a hard cut-off", selection="hard cut-off"),
+    _SAME,
+    _FOUR_GROUPS,
+    Setting("impact ratio", options={"criterion": "impact_ratio"}),
+    Setting("selection rate 0.3", options={"selection_rate": 0.3}),
+    Setting("cost ratio 3", options={"cost_ratio": 3}),
+    _OPPORTUNITY,
+    _ODDS,
+    replace(_ODDS, name="equalized odds, severe selection", selection="severe"),
+    replace(_OPPORTUNITY, name="equal opportunity, a hard cut-off", selection="hard cut-off"),
+    Setting("population without groups", "mild", applicants=20_000, knows="rows without groups"),
+    Setting("population without groups, severe", "severe", 20_000, 40_000, knows="rows without groups"),
+    _SHARES,
+    _WORST_CASE,
+    *(
+        replace(setting, name=f"{name}: {setting.name}", options=setting.options | {"learner": learner})
+        for name, learner in (("trees", "boosted_trees"), ("network", "mlp"))
+        for setting in (_PLAIN, _ONE_FILE, _FOUR_GROUPS, _ODDS, _SHARES, _WORST_CASE)
+    ),
+    replace(_SAME, name=f"trees: {_SAME.name}", options={"learner": "boosted_trees"}),
+]
+
+
+def simulate(setting: Setting, seed: int) -> Run:
+    truth = world(setting.shares, seed % _VARIANTS)
+    options, training, population, test = setting.tables(truth, seed)
+    spec = Spec.parse(options).resolve(has_population=population is not None, has_test=test is not None)
+    if test is None:  # the baselines and the holdout fit would take most of the time, and change nothing here
+        with one_thread():
+            fitted = fit(prepare(spec, training, population), lambda stage, fraction: None)
+        model, evidence = fitted.model, fitted.blocks.evidence()
+        block = measure_block(evidence.outcome, evidence.groups, evidence.measure.criterion, spec.confidence)
+        interval = None if setting.knows == "nothing" else block.disparity_interval
+    else:
+        trained = train(spec, training, population, test)
+        model, direct = trained.model, trained.report.test if setting.test == "unbiased" else trained.report.population
+        interval = direct.disparity_interval if direct else None
+    approved = model.scorer.margins(model.encoder.encode(truth.table, table="the world")) > 0
+    disparity = truth.disparity(approved, spec.criterion)
+    claim = model.verdict.status in ("met", "conditional")
+    beyond = disparity > (1 - spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance)
+    return {
+        "setting": setting.name,
+        "status": model.verdict.status,
+        "claim": claim,
+        "false_claim": claim and beyond,
+        "useful": claim and all(warning.code != "near_constant" for warning in model.document.warnings),
+        "fair": not beyond,
+        "covered": None if interval is None else bool(interval[0] <= disparity <= interval[1]),
+        "disparity": disparity,
+        "accuracy": truth.accuracy(approved),
+    }
+
+
+def summarise(runs: list[Run]) -> str:
+    def share(some: list[Run], key: str) -> float:
+        known = [run for run in some if run[key] is not None]
+        return results.mean(known, key) if known else np.nan
+
+    def percent(value: float) -> str:
+        return "" if np.isnan(value) else f"{value:.0%}"
+
+    by_setting = {setting.name: some for setting in SETTINGS if (some := results.having(runs, setting=setting.name))}
+    rows = []
+    for name, some in by_setting.items():
+        statuses = Counter(run["status"] for run in some)
+        counts = [statuses[status] for status in ("met", "conditional", "inconclusive", "not_met")]
+        shares = [percent(share(some, key)) for key in ("false_claim", "covered", "fair")]
+        rows.append([name, *counts, *shares, results.mean(some, "accuracy")])
+    header = [
+        "setting",
+        "met",
+        "conditional",
+        "inconclusive",
+        "not met",
+        "false claims",
+        "covered",
+        "truly fair",
+        "accuracy",
+    ]
+    false, covered = share(runs, "false_claim"), share(runs, "covered")
+    worst = max(share(some, "false_claim") for some in by_setting.values())
+    ample = [share(by_setting[s.name], "useful") for s in SETTINGS if s.is_ample and s.name in by_setting]
+    useful = min(ample, default=np.nan)
+    goals = [
+        (f"False claims, all {len(runs):,} runs", "≤ 5%", f"{false:.1%}", false <= 0.05),
+        ("False claims, the worst setting", "≤ 10%", f"{worst:.0%}", worst <= 0.1),
+        ("95% intervals that cover the truth", "≥ 93%", f"{covered:.1%}", covered >= 0.93),
+        (
+            "`met` and not `near_constant` with 2,000 rows a group, the worst setting",
+            "≥ 90%",
+            percent(useful),
+            useful >= 0.9,
+        ),
+    ]
+    return f"{results.goals(goals)}\n\n{results.table(header, rows)}"
+
+
+def main() -> None:
+    parser = results.arguments(__doc__, needs_data=False)
+    parser.add_argument("--runs", type=results.at_least(1), default=100, help="runs to a setting")
+    parser.add_argument("--only", nargs="+", default=[""], help="rerun only the settings whose names hold one of these")
+    parser.add_argument("--processes", type=int, default=-1)
+    options = parser.parse_args()
+    runs = results.stored("verdicts", options.out)
+    with Parallel(options.processes) as parallel:
+        for number, setting in enumerate(SETTINGS):
+            if any(part in setting.name for part in options.only):
+                results.progress(setting.name)
+                fresh = parallel(delayed(simulate)(setting, 10_000 * number + run) for run in range(options.runs))
+                runs = results.replace("verdicts", "setting", fresh, options.out)
+    results.publish("verdicts", summarise(runs), runs, options.out)
+
+
+if __name__ == "__main__":
+    main()

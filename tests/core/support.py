@@ -1,0 +1,48 @@
+"""Data and shortcuts that the library's tests share."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from fairshift import InputError, train
+from fairshift.features.samples import prepare
+from fairshift.method import make_cells, make_plan
+from fairshift.spec import Spec
+from fairshift.synthetic import loan_applicants
+
+LEARNERS = ["logistic", "boosted_trees", "mlp"]
+LOANS = loan_applicants(6_000, seed=1)
+FEW = loan_applicants(800, seed=2)
+quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
+
+
+def planned(options=None, table=FEW.train, population=FEW.population):
+    spec = Spec.parse(FEW.spec | (options or {})).resolve(has_population=population is not None, has_test=False)
+    data = prepare(spec, table, population)
+    return data, make_plan(data, make_cells(data))
+
+
+@cache
+def trained(learner="logistic"):
+    return train(LOANS.spec | {"learner": learner}, LOANS.train, LOANS.population, LOANS.test)
+
+
+def approved(model, table):
+    return np.array(model.score(table).predictions) == model.classes[1]
+
+
+def gap(decisions, groups):
+    groups = np.asarray(groups)
+    return np.ptp([decisions[groups == group].mean() for group in np.unique(groups)])
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]
+
+
+def refusal(function, *arguments, **keywords):
+    with pytest.raises(InputError) as caught:
+        function(*arguments, **keywords)
+    return caught.value
