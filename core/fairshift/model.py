@@ -82,9 +82,11 @@ class Model:
     def from_bytes(cls, data: bytes) -> Self:
         document = unpack(data)
         try:
-            return cls(document)
+            model = cls(document)
+            model.weights()  # a column's scale must leave its coefficient finite
         except ValueError:
             raise invalid("its parts do not fit together") from None
+        return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_bytes(self.to_bytes())

@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError
 from fairshift.errors import InputError
 from fairshift.evaluation.drift import Profile
 from fairshift.features.encoder import Column
+from fairshift.learners.base import Parameter
 from fairshift.report import Caution, CellWeight, Certificate, Importance, LabelValue, Provenance, Record, Verdict
 from fairshift.spec import Algorithm, CriterionName, LearnerName
 
@@ -33,8 +34,8 @@ class ModelDocument(Record):
     """Each group's value in each protected column."""
     columns: list[Column] = Field(min_length=1)
     scorer: dict[str, Any]
-    average_margin: float
-    average_contributions: list[float]
+    average_margin: Parameter
+    average_contributions: list[Parameter]
     """Over the population, as far as it is known: the average applicant that reasons are measured from."""
     importances: list[Importance]
     profile: Profile

@@ -215,7 +215,7 @@ class DataSummary(Record):
 class SolverSummary(Record):
     converged: bool
     feasible: bool
-    """The constraint holds for the hard decisions."""
+    """The constraint holds for the hard decisions. For `paper:*`, the constraint is the bound on the covariance."""
     iterations: int
     seconds: float
 

@@ -62,6 +62,8 @@ def test_scoring_errors_name_the_row_and_column_and_not_the_value():
         ("logistic", lambda d: d.pop("columns")),
         ("logistic", lambda d: d["scorer"]["coefficients"].pop()),
         ("logistic", lambda d: d["columns"][0].update(scale=0)),
+        ("logistic", lambda d: d["columns"][0].update(scale=1e-320)),
+        ("logistic", lambda d: d["scorer"].update(intercept=1e308)),
         ("logistic", lambda d: d["profile"]["shares"].pop()),
         ("logistic", lambda d: d.update(learner="mlp")),
         ("boosted_trees", lambda d: d["scorer"]["trees"][0]["left_child"].__setitem__(0, 0)),

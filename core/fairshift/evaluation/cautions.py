@@ -69,7 +69,9 @@ def about_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[Caution]:
 
 
 def about_fit(data: Data, cells: Cells, fit: Fit, rate: float) -> Iterator[Caution]:
-    if not fit.feasible:
+    if data.spec.algorithm.startswith("paper:"):
+        yield from _about_paper_fit(fit)
+    elif not fit.feasible:
         yield Caution(
             code="constraint_not_met",
             message="The solver found no model within the limit; this is the nearest that it came.",
@@ -97,6 +99,16 @@ def about_fit(data: Data, cells: Cells, fit: Fit, rate: float) -> Iterator[Cauti
         )
     if data.population is not None:
         yield from untrained_values(data.encoder, data.population.rows.filled_slots(), " of the population")
+
+
+def _about_paper_fit(fit: Fit) -> Iterator[Caution]:
+    remedy = "For a model that holds a tolerance, use rflearn1 or rflearn2."
+    if not fit.feasible:
+        message = "The bound sigma on the covariance could not be kept; the nearest weights were used."
+        yield Caution(code="constraint_not_met", message=message, remedy=remedy)
+    if not fit.converged:
+        message = "The learner and the adversary had not settled at the limit of rounds; this is the last model."
+        yield Caution(code="not_converged", message=message, remedy=remedy)
 
 
 def about_inputs(data: Data) -> Iterator[Caution]:

@@ -38,8 +38,8 @@ class Column(Record):
     """Training had more categories than are kept; the rarest share a slot with unseen ones."""
     center: float = 0.0
     scale: float = Field(default=1.0, gt=0)
-    low: float = -_FAR
-    high: float = _FAR
+    low: float = Field(default=-_FAR, ge=-_FAR, le=_FAR)
+    high: float = Field(default=_FAR, ge=-_FAR, le=_FAR)
     """Standardised values are held within `low` and `high`."""
 
     @classmethod

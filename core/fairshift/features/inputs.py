@@ -12,7 +12,7 @@ from fairshift.features.encoder import MAX_CATEGORIES, Column, Encoder, Kind, Ro
 from fairshift.features.levels import Factored
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import column_type, find_column
+from fairshift.tables import column_key, column_type, find_column
 
 TRAINING = "the training data"
 # The solver holds a square matrix of this side.
@@ -53,7 +53,10 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
 
 
 def kind_of(series: pl.Series, spec: Spec) -> Kind:
-    return "category" if series.name in spec.categorical or series.name in spec.protected else column_type(series)
+    declared = series.name in spec.categorical or series.name in spec.protected
+    # A whole number that a float cannot hold is a code, as the reader takes it to be in a file.
+    is_code = series.dtype.is_integer() and bool((series.cast(pl.Float64).abs() >= 1e15).any())
+    return "category" if declared or is_code else column_type(series)
 
 
 def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, Rows, list[Caution]]:
@@ -61,7 +64,7 @@ def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder
     taken = {spec.label, *spec.protected, *spec.ignore}
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.
-    for name in sorted(spec.features or set(frame.columns) - taken):
+    for name in sorted(spec.features or set(frame.columns) - taken, key=lambda name: (column_key(name), name)):
         kind = kind_of(frame[name], spec)
         values = read_values(frame[name], kind)
         seen = values.take(labelled) if isinstance(values, Factored) else values[labelled]

@@ -3,16 +3,19 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.arrays import Floats
 from fairshift.features.encoder import Encoder, Rows
 from fairshift.solver.minimax import Fit
 from fairshift.solver.problem import Problem
 from fairshift.uncertainty.cells import Cells
+
+Parameter = Annotated[float, Field(ge=-1e50, le=1e50)]
+"""Far beyond any fitted value, and small enough that no margin overflows."""
 
 
 def score_of(margin: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift.arrays import Floats
 from fairshift.features.encoder import Encoder, Rows
-from fairshift.learners.base import Scorer, Solution
+from fairshift.learners.base import Parameter, Scorer, Solution
 from fairshift.solver.minimax import solve
 from fairshift.solver.objective import Basis, Design
 from fairshift.solver.problem import Problem
@@ -17,8 +17,8 @@ _RIDGE = 3.0
 
 
 class Logistic(Scorer):
-    coefficients: list[float]
-    intercept: float
+    coefficients: list[Parameter]
+    intercept: Parameter
 
     @classmethod
     def fit(cls, problem: Problem, warm: Solution | None = None) -> Solution:

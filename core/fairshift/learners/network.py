@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift.arrays import Floats, chunks
 from fairshift.features.encoder import Encoder, Rows
-from fairshift.learners.base import Scorer, Solution
+from fairshift.learners.base import Parameter, Scorer, Solution
 from fairshift.solver.costs import Parts, fit_to_costs
 from fairshift.solver.objective import sigmoid
 from fairshift.solver.problem import Margins, Problem
@@ -23,11 +23,11 @@ _DECAY, _LINEAR_DECAY = 12.0, 3.0
 class Network(Scorer):
     """margin = intercept + outputs · activate(biases + x·weights). Unit 0 is linear and the others are rectified."""
 
-    weights: list[list[float]]
-    biases: list[float]
-    outputs: list[float]
-    intercept: float
-    average: list[float]
+    weights: list[list[Parameter]]
+    biases: list[Parameter]
+    outputs: list[Parameter]
+    intercept: Parameter
+    average: list[Parameter]
     """The average training row, from which contributions are measured."""
 
     @classmethod

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.arrays import Floats, chunks
 from fairshift.features.encoder import Encoder, Rows
-from fairshift.learners.base import Scorer, Solution
+from fairshift.learners.base import Parameter, Scorer, Solution
 from fairshift.solver.costs import Parts, fit_to_costs
 from fairshift.solver.objective import sigmoid
 from fairshift.solver.problem import Margins, Problem
@@ -16,8 +16,8 @@ from fairshift.solver.problem import Margins, Problem
 if TYPE_CHECKING:
     import lightgbm
 
-_TREES = 160
-_RATE = 0.2
+_TREES = 240
+_RATE = 0.1
 _MOST_LEAVES = 31
 
 
@@ -30,7 +30,7 @@ class Tree(BaseModel):
     left_child: list[int]
     right_child: list[int]
     internal_count: list[int]
-    leaf_value: list[float]
+    leaf_value: list[Parameter]
     leaf_count: list[int]
 
     def is_whole(self, width: int) -> bool:
@@ -56,7 +56,7 @@ class BoostedTrees(Scorer):
     """The file holds checked arrays, from which LightGBM's text is written anew: its parser trusts what it reads."""
 
     trees: list[Tree]
-    intercept: float
+    intercept: Parameter
     width: int
 
     @classmethod
@@ -117,10 +117,10 @@ class _Boosting:
         options = {
             "objective": "none",
             "learning_rate": _RATE,
-            "num_leaves": int(np.clip(len(rows) // 1_300, 4, _MOST_LEAVES)),
-            "min_data_in_leaf": int(np.clip(len(rows) // 20, 1, 20)),
+            "num_leaves": int(np.clip(len(rows) // 1_000, 4, _MOST_LEAVES)),
+            "min_data_in_leaf": int(np.clip(len(rows) // 20, 1, 10)),
             "lambda_l2": 2.0,
-            "min_gain_to_split": 1.0,  # what a split on pure noise gains on average
+            "feature_fraction": 0.5,
             "use_missing": False,  # missing values have their own slots
             "feature_pre_filter": False,
             "num_threads": 1,

@@ -22,10 +22,11 @@ def test_identifiers_and_free_text_are_left_out_and_amounts_are_not():
         number=3 * ROW + 7,
         customer_id=ROW.hash(1) % 10**9,
         balance=ROW.hash(2) % 10**9,
+        card=10**17 + ROW,
         empty=None,
     )
     report = fitted(table).report
-    assert report.data.left_out == ["customer_id", "empty", "number", "reference"]
+    assert report.data.left_out == ["card", "customer_id", "empty", "number", "reference"]
     assert "balance" in report.data.features
     assert "number" in fitted(table, features=["age", "number"]).report.data.features
 
