@@ -76,7 +76,7 @@ function makeFields(stored) {
     drop: toggle("unlabelled", "Leave out the rows that have no outcome"),
     groups: choices("protected", "Groups", "checkbox", [], {
       required: true,
-      hint: "Several columns are crossed. The model never sees them.",
+      hint: "Several columns are crossed. They are never inputs of the model.",
     }),
     ignore: choices("ignore", "Columns to leave out", "checkbox", [], {
       hint: "Such as identifiers, and whatever is known only after the outcome.",
