@@ -5,10 +5,8 @@ and with an API key. Requests per second are measured over 16 connections; laten
 The routes take turns, and each figure is the median of the rounds.
 """
 
-import argparse
 import json
 import os
-import platform
 import shutil
 import socket
 import statistics
@@ -27,9 +25,9 @@ import httpx
 import polars as pl
 import psutil
 
+from benchmarks import results
 from fairshift.synthetic import loan_applicants
 
-OUT = Path(__file__).parent / "out" / "scoring.json"
 KEY = "benchmark"
 CONNECTIONS = 16
 LOGISTIC, TREES, PARSE = "fairshift, logistic", "fairshift, boosted trees", "FastAPI, parsing only"
@@ -201,7 +199,6 @@ def run(folder: Path, rounds: int, seconds: int, bulk_rows: int) -> dict[str, An
             files.append(bulk(Target(fresh, "/predict", body), rows, folder))
     speed = {name: figures["requests_per_second"] for name, figures in routes.items()}
     return {
-        "machine": {"cores": os.cpu_count(), "platform": platform.platform(), "python": platform.python_version()},
         "method": {"columns": len(features), "connections": CONNECTIONS, "rounds": rounds, "seconds": seconds},
         "routes": routes,
         "ratios": [{"of": a, "to": b, "ratio": speed[a] / speed[b], "goal": goal} for a, b, goal in GOALS],
@@ -209,38 +206,47 @@ def run(folder: Path, rounds: int, seconds: int, bulk_rows: int) -> dict[str, An
     }
 
 
-def markdown(results: dict[str, Any]) -> str:
-    lines = [
-        f"| One row of {results['method']['columns']} columns | requests/s | p50, ms | p99, ms |",
-        "|---|--:|--:|--:|",
+def markdown(run: dict[str, Any]) -> str:
+    routes = [
+        [name, round(route["requests_per_second"]), f"{route['p50_ms']:.2f}", f"{route['p99_ms']:.2f}"]
+        for name, route in run["routes"].items()
     ]
-    for name, route in results["routes"].items():
-        lines.append("| {} | {requests_per_second:,.0f} | {p50_ms:.2f} | {p99_ms:.2f} |".format(name, **route))
-    lines += ["", "| Requests/s of | over those of | ratio | goal |", "|---|---|--:|--:|"]
-    lines += ["| {of} | {to} | {ratio:.2f} | {goal} |".format(**ratio) for ratio in results["ratios"]]
-    lines += [
-        "",
-        "| Rows in the file | file, MiB | seconds | idle, MiB | peak, MiB | one row meanwhile: p50, ms | slowest, ms |",
-        "|--:|--:|--:|--:|--:|--:|--:|",
+    goals = [
+        (f"{each['of']}, over {each['to']}", f"{each['goal']}×", f"{each['ratio']:.2f}×", each["ratio"] >= each["goal"])
+        for each in run["ratios"]
     ]
-    row = "| {rows:,} | {file_mib:.0f} | {seconds:.1f} | {idle_mib:.0f} | {peak_mib:.0f} "
-    lines += [(row + "| {one_row_p50_ms:.1f} | {one_row_max_ms:.0f} |").format(**file) for file in results["bulk"]]
-    return "\n".join(lines)
+    columns = {
+        "file_mib": "file, MiB",
+        "seconds": "seconds",
+        "idle_mib": "idle, MiB",
+        "peak_mib": "peak, MiB",
+        "one_row_p50_ms": "one row meanwhile: p50, ms",
+        "one_row_max_ms": "slowest, ms",
+    }
+    files = [[file["rows"], *(round(file[key]) for key in columns)] for file in run["bulk"]]
+    return "\n\n".join(
+        [
+            results.hardware("fastapi"),
+            results.table(
+                [f"one row of {run['method']['columns']} columns", "requests/s", "p50, ms", "p99, ms"], routes
+            ),
+            results.goals(goals),
+            results.table(["rows in the file", *columns.values()], files, text_columns=0),
+        ]
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=3, help="of each wrk run")
-    parser.add_argument("--bulk-rows", type=int, default=1_000_000)
+    parser = results.arguments(__doc__, needs_data=False)
+    parser.add_argument("--rounds", type=results.at_least(1), default=3)
+    parser.add_argument("--seconds", type=results.at_least(1), default=3, help="of each wrk run")
+    parser.add_argument("--bulk-rows", type=results.at_least(1), default=1_000_000)
     options = parser.parse_args()
     if shutil.which("wrk") is None:
         sys.exit("Install wrk first, such as with `apt-get install wrk`.")
     with tempfile.TemporaryDirectory() as folder:
-        results = run(Path(folder), options.rounds, options.seconds, options.bulk_rows)
-    OUT.parent.mkdir(exist_ok=True)
-    OUT.write_text(json.dumps(results, indent=2))
-    print(markdown(results))
+        measured = run(Path(folder), options.rounds, options.seconds, options.bulk_rows)
+    results.publish("scoring", markdown(measured), [measured], options.out)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,7 @@ ones would. Every few jobs an API process, a worker or a worker's training child
 started again. Afterwards, on the quiet system, it times how soon a job starts and how soon a cancel ends its process.
 """
 
-import argparse
 import hashlib
-import json
 import random
 import statistics
 import sys
@@ -24,11 +22,11 @@ from typing import Any
 import httpx
 import psutil
 
+from benchmarks import results
 from fairshift.synthetic import loan_applicants
 from tests.service.deployments import Deployment, Process, is_gone, until
 from tests.service.postgres import Postgres, find_binaries, free_port
 
-OUT = Path(__file__).parent / "out" / "soak.json"
 SEEDS = 5  # jobs with equal seeds must give equal model files, however often they were killed
 # With the default of 3 attempts, chance alone would now and then kill one job three times and rightly fail it.
 SETTINGS = {"max_attempts": 10, "access_log": False}
@@ -157,11 +155,10 @@ def time_start_and_cancel(cluster: Cluster, runs: int = 5) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=200)
+    parser = results.arguments(__doc__, needs_data=False)
+    parser.add_argument("--jobs", type=results.at_least(1), default=200)
     parser.add_argument("--database", choices=["postgresql", "sqlite"], default="postgresql")
-    parser.add_argument("--kill-every", type=int, default=6, metavar="JOBS")
-    parser.add_argument("--out", type=Path, default=OUT)
+    parser.add_argument("--kill-every", type=results.at_least(1), default=6, metavar="JOBS")
     arguments = parser.parse_args()
     with ExitStack() as stack:
         url = None
@@ -179,9 +176,8 @@ def main() -> None:
     result["passed"] = (
         len(counts) == 1 and result["distinct_model_files"] <= SEEDS and not result["processes_left_behind"]
     )
-    arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    arguments.out.write_text(json.dumps(result, indent=2) + "\n")
-    print(json.dumps(result, indent=2))
+    lines = [[name.replace("_", " "), str(value)] for name, value in result.items()]
+    results.publish("soak", results.table(["", "measured"], lines), [result], arguments.out)
     sys.exit(0 if result["passed"] else 1)
 
 

@@ -1,6 +1,9 @@
 """The benchmarks' own arithmetic and bookkeeping. No test here looks at how long anything takes."""
 
+import re
+from importlib import import_module
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -125,3 +128,12 @@ def test_the_plot_names_every_method_with_its_fair_runs(tmp_path):
     plot.main(["--out", str(tmp_path), "--image", str(tmp_path / "plot.svg")])
     drawn = (tmp_path / "plot.svg").read_text("utf-8")
     assert [method.title for method in METHODS.values() if f"{method.title}: 40 of 45 fair" not in drawn] == []
+
+
+def test_every_benchmark_of_make_bench_takes_the_data_folder(monkeypatch, capsys):
+    makefile = (Path(__file__).resolve().parents[2] / "Makefile").read_text("utf-8")
+    monkeypatch.setattr("sys.argv", ["benchmark", "--help"])
+    for name in re.search(r"BENCHMARKS \?= (.*)", makefile)[1].split():
+        with pytest.raises(SystemExit):
+            import_module(f"benchmarks.{name}").main()
+        assert "--data FOLDER" in capsys.readouterr().out, name

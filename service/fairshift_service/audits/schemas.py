@@ -1,9 +1,9 @@
 from datetime import datetime
 from typing import Any
 
-from fairshift.audit import DecisionAuditSpec
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from fairshift.audit import DecisionAuditSpec
 from fairshift.report import Audit
 
 _EXAMPLE_ID = "ds_065f1c0de5a7b39c41d2e8f0"

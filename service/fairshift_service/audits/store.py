@@ -1,9 +1,9 @@
 """Running audits and keeping their results."""
 
-from fairshift.audit import audit_decisions, audit_model
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from fairshift.audit import audit_decisions, audit_model
 from fairshift.report import Audit
 from fairshift_service.audits.schemas import DecisionAuditRequest, ModelAuditRequest, StoredAudit
 from fairshift_service.datasets.store import Datasets

@@ -10,7 +10,6 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from fairshift.model import Model
-
 from fairshift_service.errors import NotFound
 from fairshift_service.models.store import Models
 

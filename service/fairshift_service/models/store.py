@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from fairshift.model import Model
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from fairshift.model import Model
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.schemas import ModelSummary
 from fairshift_service.storage.database import Database

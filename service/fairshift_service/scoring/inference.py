@@ -4,11 +4,11 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import orjson
-from fairshift.model import Model
 from fastapi import Header, Request, Response
 from pydantic import BaseModel
 
 from fairshift.errors import InputError
+from fairshift.model import Model
 from fairshift.tables import find_column
 from fairshift_service.models.cache import Loaded
 from fairshift_service.models.routes import ModelName

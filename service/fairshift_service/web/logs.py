@@ -1,7 +1,10 @@
 """Logs as one JSON object a line, each with the id of the request that caused it."""
 
 import logging
+import os
+import sys
 import traceback
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +13,7 @@ import orjson
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+_access = logging.getLogger("fairshift_service.access")
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -30,6 +34,15 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and record.exc_info[1] is not None:
             line["exception"] = _describe(record.exc_info[1])
         return orjson.dumps(line, default=str, option=orjson.OPT_UTC_Z).decode()
+
+
+def log_request(fields: dict[str, Any]) -> None:
+    """Write the line that the formatter would. Going through `logging` would cost as much as scoring a row."""
+    if _access.isEnabledFor(logging.INFO):
+        line = {"time": datetime.now(UTC), "level": "info", "logger": _access.name, "process": os.getpid()}
+        line |= {"message": "request", "request_id": request_id.get(), **fields}
+        with suppress(OSError):  # a full disk must not fail the request
+            sys.stderr.write(orjson.dumps(line, option=orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE).decode())
 
 
 def _describe(error: BaseException, causes: int = 5) -> dict[str, Any]:

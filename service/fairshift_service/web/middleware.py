@@ -3,7 +3,6 @@
 One pure ASGI layer does it all, because each further layer costs a one-row prediction a share of its speed.
 """
 
-import logging
 import os
 import re
 import time
@@ -11,12 +10,10 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fairshift_service.web.access import Access
-from fairshift_service.web.logs import request_id
+from fairshift_service.web.logs import log_request, request_id
 from fairshift_service.web.metrics import Metrics
 from fairshift_service.web.problems import Refusal, problem_response
 from fairshift_service.web.settings import WebSettings
-
-access_logger = logging.getLogger("fairshift_service.access")
 
 _PLAIN_ID = re.compile(rb"[\w.:/+=-]{1,128}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"}
@@ -72,4 +69,4 @@ class RequestMiddleware:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
             if 0 < status < 300:  # otherwise the path may hold anything that a client typed, as the query always may
                 fields["path"] = scope["path"]
-            access_logger.info("request", extra=fields)
+            log_request(fields)

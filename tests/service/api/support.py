@@ -3,7 +3,6 @@ import socket
 from contextlib import contextmanager
 
 from fairshift.model import Model
-
 from fairshift_service.models.store import Models
 from tests.service.deployments import PATIENCE
 

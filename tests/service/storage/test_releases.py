@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from fairshift.model import Model
 
+from fairshift.model import Model
 from tests.service.helpers import finish
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

@@ -1,0 +1,59 @@
+"""The public data through HTTP, with every figure recomputed from the answers of POST /predict."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.helpers import finish
+
+SCRIPT = Path(__file__).resolve().parents[3] / "shared" / "scenarios" / "scenarios.py"
+pytestmark = pytest.mark.skipif(not SCRIPT.exists(), reason="the public data is not in ../shared")
+
+
+def run(client, folder, tables, **options):
+    spec = json.loads((folder / "spec.json").read_text())
+    files = {name: (f"{name}.csv", (folder / f"{name}.csv").read_bytes()) for name in tables}
+    reply = client.post("/jobs", files=files | {"spec": (None, json.dumps(spec | options))})
+    assert reply.status_code == 202, reply.text
+    job = finish(client, reply.json())
+    test = pl.read_csv(folder / "test.csv", infer_schema=False)
+    records = test.drop(spec["label"], *spec["protected"]).to_dicts()
+    answers = client.post("/predict", json={"model_id": job["model_id"], "records": records}).json()["predictions"]
+    approved = np.array([str(answer) == spec["positive_label"] for answer in answers])
+    groups = test[spec["protected"][0]].to_numpy()
+    accuracy = (approved == (test[spec["label"]] == spec["positive_label"]).to_numpy()).mean()
+    gap = np.ptp([approved[groups == group].mean() for group in set(groups)])
+    report = client.get(f"/jobs/{job['id']}/report").json()
+    assert (report["test"]["accuracy"], report["test"]["risk_difference"]) == pytest.approx((accuracy, gap), abs=1e-12)
+    print(folder.name, report["algorithm"], f"accuracy {accuracy:.4f}, RD {gap:.4f},", report["verdict"]["status"])
+    return accuracy, gap, report
+
+
+@pytest.fixture
+def folder(name, tmp_path):
+    subprocess.run([sys.executable, SCRIPT, name, "0", tmp_path / name], check=True)
+    return tmp_path / name
+
+
+@pytest.mark.parametrize(("name", "floors"), [("adult-paper", (0.828, 0.812)), ("dutch-paper", (0.768, 0.745))])
+def test_the_papers_scenarios(sqlite_client, folder, floors):
+    for tables, floor in zip((["train", "population", "test"], ["train", "test"]), floors, strict=True):
+        accuracy, gap, _ = run(sqlite_client, folder, tables)
+        assert accuracy >= floor
+        assert gap <= 0.05
+
+
+@pytest.mark.parametrize("name", ["adult-by-group"])
+def test_selection_on_the_group(sqlite_client, folder):
+    accuracy, gap, report = run(sqlite_client, folder, ["train", "population", "test"])
+    assert accuracy >= 0.825
+    assert gap <= 0.05 < 0.1 < report["baselines"]["fair_on_train"]["test"]["risk_difference"]
+    for declared, status in ((False, "inconclusive"), (True, "not_met")):
+        assert (
+            run(sqlite_client, folder, ["train", "test"], test_is_population=declared)[2]["verdict"]["status"] == status
+        )
