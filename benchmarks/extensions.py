@@ -140,8 +140,9 @@ def summarise(runs: list[Run]) -> str:
     crossed = cases["sex × race on adult-paper, logistic"]
     alone = [results.mean([run["by_column"] for run in crossed], name) for name in ("sex", "race")]
     notes = (
-        f"With sex × race the logistic model's true RD is {alone[0]:.3f} by sex and {alone[1]:.3f} by race. At a selection "
-        f"rate of 0.6 on law-lsat, {results.mean(rated, 'bad_outcome_rate'):.1%} of the approved fail."
+        f"With sex × race the logistic model's true RD is {alone[0]:.3f} by sex and {alone[1]:.3f} by race. "
+        f"At a selection rate of 0.6 on law-lsat, {results.mean(rated, 'bad_outcome_rate'):.1%} of the approved "
+        "fail."
     )
     return f"{results.goals(goals)}\n\n{results.table(header, rows)}\n\n{notes}"
 

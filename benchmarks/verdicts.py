@@ -77,6 +77,15 @@ _SHARES = Setting("population shares", "on group and grade", applicants=20_000, 
 _WORST_CASE = Setting(
     "RFLearn2, worst case", "on grade, within rho", applicants=20_000, knows="nothing", options=_WORST
 )
+# Trees and the network get fewer training rows, which is where they flatter themselves most.
+_FOR_FLEXIBLE = [
+    _PLAIN,
+    _ONE_FILE,
+    replace(_FOUR_GROUPS, population=20_000, applicants=6_000),
+    replace(_ODDS, applicants=12_000, population=12_000, options=_ODDS.options | {"tolerance": 0.1}),
+    replace(_SHARES, applicants=10_000),
+    replace(_WORST_CASE, applicants=8_000, options=_WORST | {"tolerance": 0.1}),
+]
 SETTINGS = [
     *(Setting(f"{rows:,} population rows", population=rows) for rows in (300, 1_000, 3_000, 10_000, 30_000)),
     _PLAIN,
@@ -108,9 +117,8 @@ SETTINGS = [
     *(
         replace(setting, name=f"{name}: {setting.name}", options=setting.options | {"learner": learner})
         for name, learner in (("trees", "boosted_trees"), ("network", "mlp"))
-        for setting in (_PLAIN, _ONE_FILE, _FOUR_GROUPS, _ODDS, _SHARES, _WORST_CASE)
+        for setting in _FOR_FLEXIBLE
     ),
-    replace(_SAME, name=f"trees: {_SAME.name}", options={"learner": "boosted_trees"}),
 ]
 
 

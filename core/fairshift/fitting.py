@@ -148,6 +148,5 @@ def _versions() -> dict[str, str]:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    import sklearn.cluster  # noqa: F401 - a pool can be limited only once its library is loaded
-
+    """NumPy's and SciPy's. A library that is loaded later has to be limited where it is used."""
     return ThreadpoolController()

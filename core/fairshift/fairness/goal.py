@@ -72,7 +72,7 @@ class Goal:
             keep = self._wanted(margin, allowance, room)
             feasible = bool((pairs.excess(self.limit) <= 0).all())
             near = np.maximum(0.04 * room, np.minimum(keep / 2, 0.2 * error))
-            near = 0.02 * room if self.headroom else near
+            near = 0.01 * room if self.headroom else near
             keep = keep + near
         excess[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + keep, near
         return Standing(excess, precision, provable, feasible)

@@ -14,7 +14,7 @@ from fairshift.fairness.criteria import Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 
 Pullback = Callable[[Floats], Floats]
-"""Maps a multiplier for each pair to the derivative of Σ multiplier·excess by each slice's approved share in each cell."""
+"""From the pairs' multipliers to the derivative of Σ multiplier·excess by each slice's approved share in a cell."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """The adversary of Eq. 10 and Eq. 13: the boxes that it picks weights from, and its linear programme."""
 
-import warnings
-
 import numpy as np
 
 from fairshift.arrays import Floats, cross, sums
 from fairshift.features.encoder import Rows
 from fairshift.features.samples import Data, Sample
 from fairshift.uncertainty.cells import Cells
+from fairshift.uncertainty.clusters import kmeans, numbered_clusters
 
 _KMEANS_ROUNDS = 10
 
@@ -32,13 +31,8 @@ def frequency_cells(data: Data, population: Sample) -> Cells:
 
 def kmeans_cells(rows: Rows, clusters: int, rho: float, seed: int) -> Cells:
     """Section 4.3: each cluster's weight is within rho of 1."""
-    from sklearn.cluster import KMeans  # slow to import, and a process that only scores never needs it
-    from sklearn.exceptions import ConvergenceWarning
-
-    means = KMeans(min(clusters, len(rows)), init="random", n_init=1, max_iter=_KMEANS_ROUNDS, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # few distinct rows make fewer cells
-        index = cross([means.fit_predict(rows.matrix)])
-    return Cells.around_one("clusters", index, rho, [f"cluster {k}" for k in range(index.max() + 1)])
+    with kmeans(min(clusters, len(rows)), _KMEANS_ROUNDS, seed) as means:
+        return numbered_clusters(means.fit_predict(rows.matrix), rho)
 
 
 def worst_weights(cells: Cells, losses: Floats, covariances: Floats, sigma: float) -> tuple[Floats, bool]:

@@ -1,8 +1,12 @@
 """RFLearn2's sets: each cell's weight is within rho of 1, over clusters or over the strata of named columns."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fairshift.arrays import Floats, Ints, at_most, chunks, cross
 from fairshift.errors import InputError
@@ -15,6 +19,7 @@ from fairshift.uncertainty.cells import Cells
 # A cell of fewer rows lets the adversary pick out single rows' noise.
 _ROWS_PER_CELL = 30
 _ROWS_TO_FIT = 20_000
+_ROUNDS = 8  # cells need only be compact
 _MAX_STRATA = 5_000
 
 
@@ -22,15 +27,26 @@ def cluster_cells(data: Data) -> Cells:
     rows, rng = data.train.rows, np.random.default_rng(data.spec.seed)
     fitted = _points(rows.take(at_most(np.arange(len(rows)), max(_ROWS_TO_FIT, 10 * data.spec.clusters), rng)))
     count = max(1, min(data.spec.clusters, len(rows) // _ROWS_PER_CELL))
-    from sklearn.cluster import KMeans  # slow to import, and a process that only scores never needs it
+    with kmeans(count, _ROUNDS, data.spec.seed) as means:
+        means.fit(fitted)
+        nearest = [means.predict(_points(rows.take(part))) for part in chunks(len(rows), 20_000)]
+    return numbered_clusters(np.concatenate(nearest), data.spec.rho)
+
+
+@contextmanager
+def kmeans(clusters: int, rounds: int, seed: int) -> Iterator[Any]:
+    """K-means from one random start, to be used inside the block, where it runs on one thread."""
+    from sklearn.cluster import KMeans  # slow to import, and most processes never need it
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # few distinct rows simply make fewer cells
-        # Cells need only be compact, so a few rounds from a random start are enough.
-        means = KMeans(count, init="random", n_init=1, max_iter=8, random_state=data.spec.seed).fit(fitted)
-    index = cross([np.concatenate([means.predict(_points(rows.take(part))) for part in chunks(len(rows), 20_000)])])
-    return Cells.around_one("clusters", index, data.spec.rho, [f"cluster {k}" for k in range(index.max() + 1)])
+    # Few distinct rows simply make fewer cells.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield KMeans(clusters, init="random", n_init=1, max_iter=rounds, random_state=seed)
+
+
+def numbered_clusters(nearest: Ints, rho: float) -> Cells:
+    index = cross([nearest])
+    return Cells.around_one("clusters", index, rho, [f"cluster {k}" for k in range(index.max() + 1)])
 
 
 def strata_cells(data: Data) -> Cells:

@@ -43,7 +43,8 @@ def serve_attempts(settings: Settings, pipe: Connection) -> None:
         signal.signal(number, signal.SIG_IGN)
     end_with_parent(gracefully=False)
     configure_logging(settings.log_level)
-    _warm_up()
+    if not pipe.poll():
+        _warm_up()
     database = Database(settings.url)
     with suppress(EOFError, ConnectionError):
         while True:
