@@ -3,12 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= peers plot paper extensions verdicts speed growth scoring soak
 
-.PHONY: run test lint format bench
+.PHONY: run test pytest lint format bench
 
 run: $(VENV)/.installed
 	$(BIN)/fairshift serve --demo
 
-test: lint
+test: lint pytest
+
+pytest: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.installed-dev

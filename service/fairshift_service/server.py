@@ -45,6 +45,8 @@ class _Server(uvicorn.Server):
         from fairshift_service.app import create_app
         from fairshift_service.jobs.service import Jobs
 
+        if settings.temp_dir:
+            tempfile.tempdir = str(settings.temp_dir)  # the reader's own spool files go there too
         database = Database(settings.url)
         self.jobs = Jobs(settings, database)
         self.app = create_app(settings, database, self.jobs)

@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from fairshift import InputError, train
 from fairshift.features.samples import prepare
+from fairshift.fitting import fit, one_thread
 from fairshift.method import make_cells, make_plan
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
@@ -22,6 +23,13 @@ def planned(options=None, table=FEW.train, population=FEW.population):
     spec = Spec.parse(FEW.spec | (options or {})).resolve(has_population=population is not None, has_test=False)
     data = prepare(spec, table, population)
     return data, make_plan(data, make_cells(data))
+
+
+def model_of(options, data=LOANS):
+    """The model alone, which takes a third of the time of a job with its baselines."""
+    spec = Spec.parse(data.spec | options).resolve(has_population=True, has_test=False)
+    with one_thread():
+        return fit(prepare(spec, data.train, data.population), lambda stage, fraction: None).model
 
 
 @cache

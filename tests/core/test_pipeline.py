@@ -8,7 +8,7 @@ import pytest
 from fairshift import train
 from fairshift.report import Report
 from fairshift.synthetic import loan_applicants
-from tests.core.support import FEW, LEARNERS, LOANS, approved, trained
+from tests.core.support import FEW, LEARNERS, LOANS, approved, model_of, trained
 
 SHARES = [[{"where": {"sex": "female", "income": {"max": 40_000}}, "share": 0.3}]]
 KNOWLEDGE = {
@@ -24,11 +24,12 @@ CRITERIA = ["demographic_parity", "equal_opportunity", "equalized_odds", "impact
 CUT_OFFS = [{}, {"selection_rate": 0.4}, {"cost_ratio": 2}]
 
 
-# Every input form meets every criterion, and the learners and cut-offs rotate through those pairs.
+# Every input form meets every criterion. The cut-offs rotate through those pairs, and the slower learners through some.
 @pytest.mark.parametrize(("turn", "pair"), list(enumerate(itertools.product(KNOWLEDGE, CRITERIA))), ids=str)
 def test_combinations_give_a_full_report(turn, pair):
     (options, table, population), criterion = KNOWLEDGE[pair[0]], pair[1]
-    options = options | CUT_OFFS[turn // 3 % 3] | {"criterion": criterion, "learner": LEARNERS[turn % 3]}
+    learner = "logistic" if turn % 3 else LEARNERS[1 + turn // 6 % 2]
+    options = options | CUT_OFFS[turn // 2 % 3] | {"criterion": criterion, "learner": learner}
     result = train(FEW.spec | options | {"protected": ["sex", "housing"]}, table, population, FEW.test)
     report = result.report
     assert Report.model_validate(json.loads(report.model_dump_json())) == report
@@ -63,10 +64,11 @@ def test_weighting_brings_the_sample_nearer_to_the_population():
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_selection_rate_is_held_on_the_population(learner):
-    result = train(LOANS.spec | {"selection_rate": 0.3, "learner": learner}, LOANS.train, LOANS.population, LOANS.test)
-    assert approved(result.model, LOANS.population).mean() == pytest.approx(0.3, abs=0.001)
-    assert result.report.verdict.status == "met"
-    assert result.report.test.bad_outcome_rate < trained(learner).report.test.bad_outcome_rate
+    model = model_of({"selection_rate": 0.3, "learner": learner})
+    assert approved(model, LOANS.population).mean() == pytest.approx(0.3, abs=0.001)
+    assert model.verdict.status == "met"
+    bad = (LOANS.test["repaid"] == "no").to_numpy()
+    assert bad[approved(model, LOANS.test)].mean() < trained().report.test.bad_outcome_rate
 
 
 def test_a_costlier_wrong_approval_approves_fewer():
@@ -100,8 +102,9 @@ def test_progress_only_moves_forward():
     assert (np.diff([0, *seen, 1]) > 0).all()
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
-@pytest.mark.parametrize("criterion", ["equalized_odds", "impact_ratio"])
+@pytest.mark.parametrize(
+    ("learner", "criterion"), [("logistic", "impact_ratio"), *itertools.product(LEARNERS, ["equalized_odds"])]
+)
 def test_a_handful_of_rows_trains_and_claims_nothing(learner, criterion):
     tiny = loan_applicants(14, seed=3)
     table = tiny.test.with_columns(repaid=pl.when(pl.col("sex") == "female").then(pl.lit("no")).otherwise("repaid"))

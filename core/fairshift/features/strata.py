@@ -21,8 +21,8 @@ def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
     # A value that fills several ranges, such as an income of 0, is kept apart from the values above it.
     heavy = cuts[1:][np.diff(cuts) == 0]
     above = distinct[np.minimum(np.searchsorted(distinct, heavy) + 1, len(distinct) - 1)]
-    edges: Floats = np.unique(np.concatenate([cuts, above]))
-    return edges[edges > distinct[0]]
+    edges = np.unique(np.concatenate([cuts, above]))
+    return np.asarray(edges[edges > distinct[0]])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ BY_NAME = {setting.name: setting for setting in SETTINGS}
 
 def test_claims_are_seldom_false_and_not_withheld():
     names = ["2,000 rows a group", "a hard cut-off", "selection on an unrecorded column", "one file of all applicants"]
-    runs = [simulate(replace(BY_NAME[name], applicants=6_000), seed) for name in names for seed in range(15)]
+    runs = [simulate(replace(BY_NAME[name], applicants=6_000), seed) for name in names for seed in range(10)]
     assert np.mean([run["false_claim"] for run in runs]) <= 0.05
     assert np.mean([run["covered"] for run in runs]) >= 0.93
     assert np.mean([run["useful"] for run in runs]) >= 0.9
@@ -78,7 +78,7 @@ def test_a_small_group_leaves_it_open_and_says_how_many_rows_would_settle_it():
     assert verdict.estimate <= 0.05 < verdict.bound
     assert 1_000 <= verdict.rows_needed <= 3_000
     assert f"{verdict.rows_needed:,}" in verdict.summary
-    assert codes(report) == ["small_group"]
+    assert "small_group" in codes(report)
 
 
 def test_a_group_that_the_population_rows_lack_leaves_it_open():

@@ -4,11 +4,11 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import logit
 
-from fairshift import Model, train
+from fairshift import Model
 from fairshift.learners.network import _Adam
 from fairshift.learners.trees import BoostedTrees
 from fairshift.solver.objective import log_loss
-from tests.core.support import FEW, LEARNERS, LOANS, approved, gap, planned, trained
+from tests.core.support import FEW, LEARNERS, LOANS, approved, gap, model_of, planned, trained
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -48,9 +48,7 @@ def test_reasons_add_up_to_the_log_odds_and_are_ranked(learner):
 @pytest.mark.parametrize("learner", ["logistic", "boosted_trees"])
 def test_monotone_holds_exactly_even_against_the_data(learner):
     monotone = {"income": "increasing", "late_payments": "increasing", "loan_amount": "decreasing"}
-    model = train(
-        LOANS.spec | {"learner": learner, "monotone": monotone}, LOANS.train, LOANS.population, LOANS.test
-    ).model
+    model = model_of({"learner": learner, "monotone": monotone})
     rows = LOANS.test.head(200)
     for name, direction in monotone.items():
         values = np.linspace(LOANS.test[name].min() - 1, LOANS.test[name].max() + 1, 40)
@@ -61,8 +59,7 @@ def test_monotone_holds_exactly_even_against_the_data(learner):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_the_same_seed_gives_the_same_file(learner):
-    first, second = (train(FEW.spec | {"learner": learner}, FEW.train, FEW.population, FEW.test) for _ in range(2))
-    assert first.model.to_bytes() == second.model.to_bytes()
+    assert model_of({"learner": learner}, FEW).to_bytes() == model_of({"learner": learner}, FEW).to_bytes()
 
 
 def test_stored_trees_give_the_margins_that_the_solver_judged():

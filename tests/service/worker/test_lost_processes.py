@@ -12,7 +12,8 @@ from tests.service.midjob import assert_published_once, caught_job, freeze, unti
 QUICK = {"worker_timeout_seconds": 3}
 
 
-def test_kill_9_of_the_worker_then_a_restart(deployment, undisturbed):
+def test_kill_9_of_the_worker_then_a_restart(postgresql_deployment, undisturbed):
+    deployment = postgresql_deployment  # the next test does the same to SQLite's worker
     server, worker = deployment.serve(workers=0), deployment.worker(**QUICK)
     client = server.client
     job, trainer = caught_job(deployment, client, worker)
