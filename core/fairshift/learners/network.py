@@ -17,7 +17,7 @@ _BATCH = 256
 _RATE = 0.01
 # On the summed loss. Decay on both layers switches off the units that the data does not support, so with little
 # data the network falls back to its linear part.
-_DECAY, _LINEAR_DECAY = 12.0, 3.0
+_DECAY, _LINEAR_DECAY = 28.0, 3.0
 
 
 class Network(Scorer):
@@ -87,6 +87,7 @@ def _activate(sums: Floats) -> Floats:
 
 class _Adam:
     steps = 100
+    own_group = 0.6
 
     def __init__(self, problem: Problem) -> None:
         self._rows, self._rng = problem.train.rows, np.random.default_rng(problem.seed)

@@ -108,6 +108,7 @@ class BoostedTrees(Scorer):
 
 class _Boosting:
     steps = _TREES
+    own_group = 0.15
 
     def __init__(self, problem: Problem) -> None:
         import lightgbm

@@ -26,8 +26,6 @@ _FREE_SHARE = 0.05
 _LOOK_AHEAD = 5.0
 _PACE = 0.4
 _MOST_COST = 2.0
-# The share of a row's cost that follows its own group; the rest follows the groups of rows like it.
-_OWN_GROUP = 0.15
 _RIDGE = 3.0
 
 
@@ -45,6 +43,9 @@ class Descent(Protocol):
     """A learner in the middle of its fit."""
 
     steps: int
+    own_group: float
+    """The share of a row's cost that follows its own group; the rest follows the groups of rows like it. The better a
+    learner can memorise single rows, the smaller it should be."""
 
     def step(self, gains: Floats, done: float) -> Margins:
         """Descend a little, `done` of the way through the fit. Returns the margins that result."""
@@ -58,7 +59,8 @@ D = TypeVar("D", bound=Descent)
 def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats | None) -> tuple[D, Fit, Floats | None]:
     """The learner, the solver's coefficients for its parts, and the multipliers, from which another fit can start."""
     descent, goal, rows = begin(problem), problem.goal, len(problem.train)
-    steering, costs = (_Steering(problem, goal, warm), _Costs(problem, goal, np.ones(rows))) if goal else (None, None)
+    steering = _Steering(problem, goal, warm) if goal else None
+    costs = _Costs(problem, goal, np.ones(rows), descent.own_group) if goal else None
     estimated = problem.cells.row_weights
     worth = np.where(problem.train.labels, 0.5, -0.5) * problem.error_costs * estimated
     gains, stress, margins = worth, np.ones(rows), Margins(np.zeros(rows))
@@ -73,7 +75,8 @@ def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats |
 
     def gains_from(seen: Floats) -> Floats:
         """The gains that a fit to only some of the rows would have had, at this fit's usual prices."""
-        return seen * stress * (worth - (_Costs(problem, goal, seen)(steering.usual) if steering and goal else 0))
+        paid = _Costs(problem, goal, seen, descent.own_group)(steering.usual) if steering and goal else 0
+        return seen * stress * (worth - paid)
 
     parts = descent.parts()
     basis = Basis(
@@ -123,7 +126,7 @@ class _Costs:
     model that is used here alone; no shipped model holds it.
     """
 
-    def __init__(self, problem: Problem, goal: Goal, seen: Floats) -> None:
+    def __init__(self, problem: Problem, goal: Goal, seen: Floats, own_group: float) -> None:
         measure, train, count = problem.on_train, problem.train, problem.on_train.group_count
         inside = measure.slices < measure.count
         inputs = train.rows.matrix
@@ -138,7 +141,7 @@ class _Costs:
         if count == 2:
             chances[:, 0] = 1 - chances[:, 1]
         own = train.groups[:, None] == np.arange(count)
-        chances = (1 - _OWN_GROUP) * divide(chances, chances.sum(1, keepdims=True)) + _OWN_GROUP * own
+        chances = (1 - own_group) * divide(chances, chances.sum(1, keepdims=True)) + own_group * own
         self._events = np.minimum(measure.slices // count, measure.criterion.events - 1)
         self._cells = np.zeros(len(train), int) if problem.on_population else goal.measure.cells
         self._parts = divide(chances * inside[:, None] * len(train), measure.mass.reshape(-1, count)[self._events])

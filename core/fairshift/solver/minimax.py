@@ -24,6 +24,7 @@ _GAIN = 0.02
 _STIFFNESS = 10.0
 # The smoothing's width, in interquartile ranges of the margins at 10,000 rows.
 _WIDTH = 0.3
+_SQUEEZE = 0.08
 _ROWS_TO_RETREAT = 200
 
 
@@ -93,9 +94,13 @@ class _Search:
         stiffness = _STIFFNESS / self._compliance(goal, free.margins)
         trials, multipliers = [free], np.zeros(len(stiffness))
         pace, last = np.ones(len(stiffness)), np.zeros(len(stiffness))
+        squeeze = 0.0
         for round_ in range(_ROUNDS):
             trial = trials[-1]
-            miss = np.maximum(trial.standing.excess, -1.0)
+            # Small groups' gaps jump about their aims, and are seldom all within the limit unless those lie inside it.
+            if round_ >= 2 * _ROUNDS // 3 and not any(each.standing.feasible for each in trials):
+                squeeze += _SQUEEZE * goal.limit
+            miss = np.maximum(trial.standing.excess + squeeze, -1.0)
             # Hard gaps move in steps, so halve a pair's pace when it overshoots, and regain it while it does not.
             pace = np.where(miss * last < 0, pace / 2, np.minimum(pace * 1.3, 1.0 if round_ < 3 else 3.0))
             last = miss
