@@ -1,5 +1,7 @@
 """Audits: a model's decisions on new rows, or the decisions of a model from elsewhere, judged as a report would."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,11 @@ from fairshift.evaluation.metrics import Outcome, measure_block
 from fairshift.evaluation.verdict import Evidence, judge
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import Measure
+from fairshift.features.encoder import Rows
 from fairshift.features.groups import Groups
 from fairshift.features.labels import Classes, encode_labels, find_classes
 from fairshift.features.levels import MISSING
-from fairshift.features.samples import Sample
+from fairshift.features.samples import Sample, digest
 from fairshift.model import Model
 from fairshift.report import Audit, Caution, ColumnShift
 from fairshift.spec import CriterionOptions, Value
@@ -56,17 +59,9 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True) -> Audit
     options = CriterionOptions.parse({name: applied[name] for name in CriterionOptions.model_fields if name in applied})
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     outcome = decide(model.scorer, Sample(encoded))
+    doubts = partial(_doubts_of, model, encoded)
     return _audit(
-        frame,
-        outcome,
-        model.protected,
-        label,
-        model.classes,
-        options,
-        is_population,
-        warnings,
-        drift,
-        model.document.groups,
+        frame, outcome, model.protected, label, model.classes, options, is_population, warnings, drift, doubts
     )
 
 
@@ -88,8 +83,20 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
         label = frame[find_column(frame.columns, spec.label, field="label", table=_TABLE)]
         classes = find_classes(label, spec.positive_label, field="label", option="positive_label")
     return _audit(
-        frame, Outcome(decisions == 1), spec.protected, label, classes, spec, spec.is_population, warnings, [], []
+        frame, Outcome(decisions == 1), spec.protected, label, classes, spec, spec.is_population, warnings, []
     )
+
+
+def _doubts_of(model: Model, rows: Rows, groups: Groups, outcome: Outcome) -> Iterator[str]:
+    """Why these rows cannot show this model to be fair."""
+    found = {tuple(category_key(str(value)) for value in groups.describe(k).values()) for k in range(groups.count)}
+    if absent := [" and ".join(each) for each in model.document.groups if tuple(map(category_key, each)) not in found]:
+        yield f"There are no rows to measure for {'; '.join(absent[:3])}."
+    hashes = model.provenance.data_hashes
+    if digest(Sample(rows, outcome.groups, outcome.labels)) == hashes.get("train"):
+        yield "These are the model's training rows, so they say nothing of who was left out."
+    elif model.verdict.status != "met" and digest(Sample(rows, outcome.groups)) == hashes.get("population"):
+        yield "The model was tuned on these very rows, which flatters it; its own verdict allows for that."
 
 
 def _rows(rows: Any) -> pl.DataFrame:
@@ -109,7 +116,7 @@ def _audit(
     is_population: bool,
     warnings: list[Caution],
     drift: list[ColumnShift],
-    expected_groups: list[list[str]],
+    further_doubts: Callable[[Groups, Outcome], Iterable[str]] = lambda groups, outcome: (),
 ) -> Audit:
     criterion = CRITERIA[options.criterion]
     columns = [frame[find_column(frame.columns, name, field="protected", table=_TABLE)] for name in protected]
@@ -128,9 +135,7 @@ def _audit(
     outcome = Outcome(outcome.decisions, outcome.scores, members, labels)
 
     doubts = [] if is_population else ["These rows are not a fair sample of the population."]
-    found = {tuple(category_key(str(value)) for value in groups.describe(k).values()) for k in range(groups.count)}
-    if absent := [" and ".join(group) for group in expected_groups if tuple(map(category_key, group)) not in found]:
-        doubts.append(f"There are no rows to measure for {'; '.join(absent[:3])}.")
+    doubts += further_doubts(groups, outcome)
     # Without outcomes, a criterion that needs them has no row to measure.
     measure = Measure(criterion, members, groups.count, labels)
     if criterion.outcomes and labels is None:

@@ -1,6 +1,5 @@
 """From checked data to a model with its verdict and certificate. Estimators stop here; a job goes on to a report."""
 
-import hashlib
 import platform
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ from fairshift.evaluation.blocks import Blocks
 from fairshift.evaluation.certificate import certify
 from fairshift.evaluation.drift import Profile
 from fairshift.evaluation.verdict import judge, selection_rate
-from fairshift.features.samples import Data, Sample
+from fairshift.features.samples import Data, digest
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
 from fairshift.method import Plan, make_cells, make_plan
@@ -104,15 +103,6 @@ def solve_plan(data: Data, plan: Plan) -> Solution:
 
         return fit_paper(data)
     return LEARNERS[data.spec.learner].fit(plan.problem)
-
-
-def digest(sample: Sample) -> str:
-    """A hash of the values that were used, so one table has one hash however it was saved."""
-    total = hashlib.sha256()
-    for array in (sample.rows.slots, sample.rows.values, sample.groups, sample.labels):
-        if array is not None:
-            total.update(np.ascontiguousarray(array).data)
-    return f"sha256:{total.hexdigest()}"
 
 
 def _provenance(data: Data) -> Provenance:

@@ -13,9 +13,9 @@ from fairshift.evaluation.drift import column_counts, psi, ranked, unlike_column
 from fairshift.evaluation.frontier import frontier, rho_frontier
 from fairshift.evaluation.metrics import Outcome, measure_block
 from fairshift.evaluation.verdict import Evidence, judge, weigh_test
-from fairshift.features.samples import Data, Labelled, prepare, prepare_test
+from fairshift.features.samples import Data, Labelled, digest, prepare, prepare_test
 from fairshift.features.strata import Strata
-from fairshift.fitting import Progress, digest, fit, one_thread, solve_plan
+from fairshift.fitting import Progress, fit, one_thread, solve_plan
 from fairshift.learners.base import Solution
 from fairshift.method import Plan, check_method, make_plan
 from fairshift.model import Model

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from fairshift import DecisionAuditSpec, audit_decisions, audit_model
+from fairshift import DecisionAuditSpec, Model, audit_decisions, audit_model, train
 from tests.core.support import LOANS, approved, codes, gap, refusal, trained
 
 SHIFTED = LOANS.test.with_columns(pl.col("income") * pl.when(pl.col("sex") == "female").then(0.4).otherwise(1))
@@ -48,3 +48,15 @@ def test_audits_refuse_what_they_cannot_measure():
     )
     unread = DecisionAuditSpec(decision="decision", protected=["sex"], min_ratio=0.9)
     assert refusal(audit_decisions, DECIDED, unread).field == "min_ratio"
+
+
+def test_the_rows_that_a_model_was_fitted_to_add_no_claim():
+    blind = train(LOANS.spec | {"clusters": 10}, LOANS.train, test=LOANS.test).model
+    on_sample = audit_model(blind, LOANS.train).verdict
+    assert on_sample.bound <= 0.05
+    assert (on_sample.status, "training rows" in on_sample.summary) == ("inconclusive", True)
+
+    fair = trained().model
+    assert audit_model(fair, LOANS.population).verdict.status == "met"
+    doubted = fair.document.model_copy(update={"verdict": fair.verdict.model_copy(update={"status": "inconclusive"})})
+    assert audit_model(Model(doubted), LOANS.population).verdict.status == "inconclusive"

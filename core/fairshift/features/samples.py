@@ -1,5 +1,6 @@
 """The tables of a job, checked and encoded."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -66,6 +67,15 @@ class Data:
 
     def keeping(self, rows: Ints) -> "Data":
         return replace(self, train=self.train.take(rows), origins=self.origins[rows])
+
+
+def digest(sample: Sample) -> str:
+    """A hash of the values that were used, so one table has one hash however it was saved."""
+    total = hashlib.sha256()
+    for array in (sample.rows.slots, sample.rows.values, sample.groups, sample.labels):
+        if array is not None:
+            total.update(np.ascontiguousarray(array).data)
+    return f"sha256:{total.hexdigest()}"
 
 
 def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) -> Data:

@@ -99,7 +99,7 @@ class Intake:
         return None if job is None else Job.of(job)
 
     def _check(self, spec: JobSpec, submission: Submission) -> tuple[Spec, dict[str, Prepared]]:
-        from fairshift.pipeline import check  # scikit-learn comes with it, which a process that only scores can spare
+        from fairshift.pipeline import check  # a process that only scores can spare the solver
 
         options = spec.options
         options.resolve(has_population=spec.population is not None, has_test=spec.test is not None)  # needs no rows
