@@ -130,11 +130,13 @@ def summarise(runs: list[Run]) -> str:
         goal("selection rate 0.6 on law-lsat", 4),
         ("The furthest that its rate is from 0.6", "≤ 0.02", f"{off:.3f}", off <= 0.02),
     ]
-    header = ["case", "runs", "accuracy", "approved", "true disparity", "truly fair", "`fair_on_train` fair", "claimed"]
+    header = ["case", "runs", "accuracy", "approved", "true disparity", "truly fair", "`fair_on_train` fair"]
+    header += ["claims", "false claims"]
     rows = [
         [case, len(some)]
         + [results.mean(some, key) for key in ("accuracy", "selection_rate", "disparity")]
         + [count(case, key) for key in ("fair", "baseline_fair", "claim")]
+        + [sum(run["claim"] and not run["fair"] for run in some)]
         for case, some in cases.items()
     ]
     crossed = cases["sex × race on adult-paper, logistic"]

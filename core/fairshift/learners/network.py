@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from fairshift.arrays import Floats, chunks
 from fairshift.features.encoder import Encoder, Rows
@@ -35,9 +36,9 @@ class Network(Scorer):
         adam, fit, multipliers = fit_to_costs(problem, _Adam, warm.multipliers if warm else None)
         rows = problem.train.rows
         network = cls(
-            weights=adam.weights.tolist(),
-            biases=adam.biases.tolist(),
-            outputs=fit.theta[:-1].tolist(),
+            weights=np.column_stack([fit.theta[: rows.width], adam.weights[:, 1:]]).tolist(),
+            biases=[0.0, *adam.biases[1:].tolist()],
+            outputs=[1.0, *fit.theta[rows.width : -1].tolist()],
             intercept=float(fit.theta[-1]),
             average=(problem.cells.row_weights @ rows.matrix / len(rows)).tolist(),
         )
@@ -124,8 +125,14 @@ class _Adam:
         return gradient
 
     def parts(self) -> Parts:
-        far = None if self._far is None else self._units(self._far)
-        return Parts(self._units(self._rows), far, np.append(self.outputs, 0.0), np.zeros(_UNITS + 1, np.int64))
+        """The linear unit's inputs, then the other units. The units alone are too few to bring many groups level."""
+
+        def columns(rows: Rows) -> sparse.csr_array:
+            return sparse.hstack([rows.matrix, sparse.csr_array(self._units(rows)[:, 1:])], format="csr")
+
+        theta = np.concatenate([self.weights[:, 0], self.outputs[1:], self.biases[:1]])
+        far = None if self._far is None else columns(self._far)
+        return Parts(columns(self._rows), far, theta, np.zeros(len(theta) - 1, np.int64))
 
     def _units(self, rows: Rows) -> Floats:
         return _activate(rows.matrix @ self.weights + self.biases)

@@ -17,7 +17,7 @@ from scipy import sparse
 from fairshift.arrays import Floats, Ints, divide
 from fairshift.fairness.goal import Goal
 from fairshift.solver.minimax import Fit, smoothing_width, solve
-from fairshift.solver.objective import Basis, Design, fit_logistic, log_loss, sigmoid
+from fairshift.solver.objective import Basis, Design, Matrix, fit_logistic, log_loss, sigmoid
 from fairshift.solver.problem import Margins, Problem, cut_for_rate
 
 # Until the learner has found the main effects, its gaps say little of the final ones.
@@ -33,8 +33,8 @@ _RIDGE = 3.0
 class Parts:
     """A margin as a linear model: its columns on the training and population rows, and its coefficients."""
 
-    train: Floats
-    population: Floats | None
+    train: Matrix
+    population: Matrix | None
     theta: Floats
     signs: Ints
 
