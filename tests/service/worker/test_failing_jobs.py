@@ -47,10 +47,10 @@ def test_time_limit(sqlite_deployment):
 
 
 def test_memory_limit(sqlite_deployment):
-    # The libraries and a small job take under 300 MiB.
-    client = sqlite_deployment.serve(job_memory_limit_bytes=400 * 2**20).client
+    # The libraries and a small job take under 250 MiB.
+    client = sqlite_deployment.serve(job_memory_limit_bytes=300 * 2**20).client
 
-    job = finish(client, submit(client, **upload_applicants(client, 400_000)), "failed")
+    job = finish(client, submit(client, **upload_applicants(client, 250_000)), "failed")
 
     assert (job["attempts"], job["error"]["code"]) == (1, "memory_limit")
     assert_queue_goes_on(client)

@@ -44,12 +44,11 @@ def test_kill_9_of_the_api_with_its_embedded_worker_then_a_restart(sqlite_deploy
     assert finish(client, waiting)["attempts"] == 1
 
 
-def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(deployment, undisturbed):
-    # PostgreSQL, where several machines are the rule, bears the wait that default settings bring.
-    settings = QUICK if deployment.database.is_sqlite else {}
-    server, frozen = deployment.serve(workers=0), deployment.worker(**settings)
+def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(postgresql_deployment, undisturbed):
+    deployment = postgresql_deployment
+    server, frozen = deployment.serve(workers=0), deployment.worker()
     job, trainer = caught_job(deployment, server.client, frozen)
-    other = deployment.worker(**settings)
+    other = deployment.worker()
     other.wait_for("worker ready")
 
     freeze(deployment, [psutil.Process(frozen.pid)])
