@@ -1,17 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
+MARKS = not slow
 BIN := $(VENV)/bin
 BENCHMARKS ?= peers plot paper extensions verdicts speed growth scoring soak
 
-.PHONY: run test pytest lint format bench
+.PHONY: run test test-all pytest lint format bench
 
 run: $(VENV)/.installed
 	$(BIN)/fairshift serve --demo
 
 test: lint pytest
 
+test-all: MARKS =
+test-all: test
+
 pytest: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

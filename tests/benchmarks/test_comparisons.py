@@ -53,6 +53,7 @@ def test_accuracy_is_not_rounded_up_to_its_goal():
     assert cells(peers.markdown(made_up("rflearn1", accuracy=0.7879)), "≥ 0.788")[2:] == ["0.7879", "**no**"]
 
 
+@pytest.mark.slow
 def test_only_replaces_one_methods_runs_and_keeps_the_others(shared, tmp_path):
     results.publish("peers", "", made_up("plain") + made_up("rflearn1"), tmp_path)
     short = ["--scenarios", "compas-priors", "--seeds", "1", "--out", str(tmp_path)]
@@ -68,6 +69,7 @@ def test_only_replaces_one_methods_runs_and_keeps_the_others(shared, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(("method", "least", "most"), [("gradient", 0.045, 0.055), ("threshold", 0, 0.001)])
+@pytest.mark.slow
 def test_fairlearn_is_given_the_bound_that_its_title_says(shared, method, least, most):
     scenario = build("compas-priors", 0, shared / "data")
     rule = METHODS[method].fit(scenario, 0)

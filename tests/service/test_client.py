@@ -81,6 +81,7 @@ def test_the_manuals_example_runs(sqlite_shared, capsys):
     assert capsys.readouterr().out.startswith("The limit is met on the population.")
 
 
+@pytest.mark.slow
 def test_keys_timeouts_cancelling_and_a_restart(sqlite_deployment):
     server, data, once = sqlite_deployment.serve(workers=0, api_keys="k"), applicants(), uuid.uuid4().hex
     with Client(server.url) as stranger, pytest.raises(ProblemError, match="401 unauthorized"):

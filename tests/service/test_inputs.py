@@ -80,7 +80,10 @@ def change(frame, column, row, value):
     return frame.with_columns(pl.when(row == ROW).then(pl.lit(value)).otherwise(column).alias(column))
 
 
-@pytest.mark.parametrize("form", FORMS)
+# The reader's own tests hold every form to the same table, so a few through a whole job are enough for each run.
+@pytest.mark.parametrize(
+    "form", [pytest.param(f, marks=pytest.mark.slow if k % 5 else ()) for k, f in enumerate(FORMS)]
+)
 def test_every_saved_form_gives_the_same_model_report_and_scores(service, clean, form):
     content = FORMS[form](TABLE)
     report = service.train(content)
@@ -233,6 +236,7 @@ def test_scoring_refuses_a_missing_feature_and_a_bad_number_without_repeating_it
 
 
 @needs_public_data
+@pytest.mark.slow
 def test_adult_trains_as_published(service):
     names = (
         "age,workclass,fnlwgt,education,years,marital,occupation,relationship,race,sex,gain,loss,hours,country,income"
@@ -257,6 +261,7 @@ def test_adult_trains_as_published(service):
         ("law.csv", 20_798, {"label": "pass_bar", "protected": ["race", "male"]}),
     ],
 )
+@pytest.mark.slow
 def test_public_data_trains_with_a_spec_alone(service, name, rows, spec):
     content = (DATA / name).read_bytes()
     report = service.train(content, spec=spec)

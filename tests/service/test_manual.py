@@ -35,9 +35,13 @@ def run_page(name, folder, url):
     [
         ("README.md", ["The limit is met on the population.", '"predictions":["yes"]']),
         ("docs/walkthrough.md", ["The limit is not met.", "reason_1", "not_met\n{'name': 'income'"]),
-        ("docs/library.md", ["The limit is met on the population.", "Explanation(", "The limit is not met."]),
-        ("docs/app.md", ["The limit is met on the population."]),
-        ("docs/paper.md", ["The limit is not met."]),
+        pytest.param(
+            "docs/library.md",
+            ["The limit is met on the population.", "Explanation(", "The limit is not met."],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("docs/app.md", ["The limit is met on the population."], marks=pytest.mark.slow),
+        pytest.param("docs/paper.md", ["The limit is not met."], marks=pytest.mark.slow),
     ],
 )
 def test_a_page_does_what_it_says(name, expected, sqlite_client, tmp_path):

@@ -41,6 +41,7 @@ def folder(name, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "floors"), [("adult-paper", (0.828, 0.812)), ("dutch-paper", (0.768, 0.745))])
+@pytest.mark.slow
 def test_the_papers_scenarios(sqlite_client, folder, floors):
     for tables, floor in zip((["train", "population", "test"], ["train", "test"]), floors, strict=True):
         accuracy, gap, _ = run(sqlite_client, folder, tables)
@@ -49,6 +50,7 @@ def test_the_papers_scenarios(sqlite_client, folder, floors):
 
 
 @pytest.mark.parametrize("name", ["adult-by-group"])
+@pytest.mark.slow
 def test_selection_on_the_group(sqlite_client, folder):
     accuracy, gap, report = run(sqlite_client, folder, ["train", "population", "test"])
     assert accuracy >= 0.825

@@ -47,6 +47,7 @@ def twin(sqlite_shared, api):
     server.close()
 
 
+@pytest.mark.slow
 def test_processes_that_share_a_port_add_up_their_requests(twin):
     sent = 0
 

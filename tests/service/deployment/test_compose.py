@@ -52,6 +52,7 @@ def image(tmp_path):
     return prefix
 
 
+@pytest.mark.slow
 def test_the_compose_file_serves_and_trains_from_the_installed_package(image, postgres, postgresql_deployment):
     port = free_port()
 

@@ -55,6 +55,7 @@ def test_the_api_starts_without_scikit_learn():
     assert not {"sklearn", "lightgbm", "matplotlib"} & set(modules)
 
 
+@pytest.mark.slow
 def test_api_processes_share_the_port_and_sigterm_answers_who_waits(sqlite_deployment):
     server = sqlite_deployment.serve("--api-processes", "2", "--workers", "0")
     job = submit(server.client, **upload_applicants(server.client))

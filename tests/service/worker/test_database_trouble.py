@@ -77,6 +77,7 @@ def fill(path):
         file.writelines(bytes(4096) for _ in range(2**14))
 
 
+@pytest.mark.slow
 def test_the_disk_fills_in_mid_job(cramped, small_disk, undisturbed):
     server = cramped.serve()
     client = server.client

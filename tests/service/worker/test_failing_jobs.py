@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.service.deployments import until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
@@ -19,6 +21,7 @@ def test_one_crash_is_retried(shared, server, client, undisturbed):
     assert assert_published_once(shared, client, job, undisturbed)["attempts"] == 2
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_crashing_fails_after_its_attempts(sqlite_deployment):
     server = sqlite_deployment.serve(max_attempts=2)
     job, trainer = caught_job(sqlite_deployment, server.client, server)
@@ -46,6 +49,7 @@ def test_time_limit(sqlite_deployment):
     until_gone([trainer])
 
 
+@pytest.mark.slow
 def test_memory_limit(sqlite_deployment):
     # The libraries and a small job take under 250 MiB.
     client = sqlite_deployment.serve(job_memory_limit_bytes=300 * 2**20).client
@@ -56,6 +60,7 @@ def test_memory_limit(sqlite_deployment):
     assert_queue_goes_on(client)
 
 
+@pytest.mark.slow
 def test_an_error_in_training_fails_the_job_and_spares_the_child(sqlite_deployment):
     server = sqlite_deployment.serve(workers=0)
     spec = upload_applicants(server.client)

@@ -3,6 +3,7 @@
 import time
 
 import psutil
+import pytest
 
 from fairshift_service.jobs.queue import queue_client
 from tests.service.deployments import until
@@ -84,6 +85,7 @@ def test_sigterm_hands_the_job_back_and_costs_it_no_attempt(postgresql_deploymen
     assert_published_once(deployment, server.client, job, undisturbed)
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_losing_its_worker_fails_and_serve_replaces_the_worker(sqlite_deployment):
     server = sqlite_deployment.serve(max_attempts=1, **QUICK)
     job, trainer = caught_job(sqlite_deployment, server.client, server)
@@ -95,6 +97,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_serve_replaces_the_worker(
     finish(server.client, submit(server.client, **upload_applicants(server.client)))
 
 
+@pytest.mark.slow
 def test_a_job_whose_queue_entry_ended_early_is_queued_again_and_ended_entries_are_cleared(sqlite_deployment):
     client = sqlite_deployment.serve(workers=0).client
     job = submit(client, **upload_applicants(client))
