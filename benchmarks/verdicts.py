@@ -77,7 +77,7 @@ _SHARES = Setting("population shares", "on group and grade", applicants=20_000, 
 _WORST_CASE = Setting(
     "RFLearn2, worst case", "on grade, within rho", applicants=20_000, knows="nothing", options=_WORST
 )
-# Trees and the network get fewer training rows, which is where they flatter themselves most.
+# Trees and the network take ten times as long, so they get fewer rows, and a wider limit where those need it.
 _FOR_FLEXIBLE = [
     _PLAIN,
     _ONE_FILE,

@@ -102,9 +102,8 @@ def test_progress_only_moves_forward():
     assert (np.diff([0, *seen, 1]) > 0).all()
 
 
-@pytest.mark.parametrize(
-    ("learner", "criterion"), [("logistic", "impact_ratio"), *itertools.product(LEARNERS, ["equalized_odds"])]
-)
+@pytest.mark.parametrize("criterion", ["equalized_odds", pytest.param("impact_ratio", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_a_handful_of_rows_trains_and_claims_nothing(learner, criterion):
     tiny = loan_applicants(14, seed=3)
     table = tiny.test.with_columns(repaid=pl.when(pl.col("sex") == "female").then(pl.lit("no")).otherwise("repaid"))

@@ -78,7 +78,7 @@ def test_a_small_group_leaves_it_open_and_says_how_many_rows_would_settle_it():
     assert verdict.estimate <= 0.05 < verdict.bound
     assert 1_000 <= verdict.rows_needed <= 3_000
     assert f"{verdict.rows_needed:,}" in verdict.summary
-    assert "small_group" in codes(report)
+    assert codes(report) == ["small_group", "poor_overlap"]
 
 
 def test_a_group_that_the_population_rows_lack_leaves_it_open():

@@ -102,4 +102,5 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
 
 def test_the_manual_lists_every_setting():
     manual = "".join((Path(__file__).parents[3] / "docs" / name).read_text() for name in ("operations.md", "api.md"))
-    assert [name for name in Settings.model_fields if f"{name.upper()}`" not in manual] == []
+    manual = manual.replace("`FAIRSHIFT_", "`")
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in manual] == []

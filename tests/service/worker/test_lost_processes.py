@@ -11,10 +11,11 @@ from tests.service.helpers import finish, submit, until_job, upload_applicants
 from tests.service.midjob import assert_published_once, caught_job, freeze, until_gone, until_idle
 
 QUICK = {"worker_timeout_seconds": 3}
+sqlite_is_slow = pytest.mark.parametrize("backend", [pytest.param("sqlite", marks=pytest.mark.slow), "postgresql"])
 
 
-def test_kill_9_of_the_worker_then_a_restart(postgresql_deployment, undisturbed):
-    deployment = postgresql_deployment  # the next test does the same to SQLite's worker
+@sqlite_is_slow
+def test_kill_9_of_the_worker_then_a_restart(deployment, undisturbed):
     server, worker = deployment.serve(workers=0), deployment.worker(**QUICK)
     client = server.client
     job, trainer = caught_job(deployment, client, worker)
@@ -45,11 +46,13 @@ def test_kill_9_of_the_api_with_its_embedded_worker_then_a_restart(sqlite_deploy
     assert finish(client, waiting)["attempts"] == 1
 
 
-def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(postgresql_deployment, undisturbed):
-    deployment = postgresql_deployment
-    server, frozen = deployment.serve(workers=0), deployment.worker()
+@sqlite_is_slow
+def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(deployment, undisturbed):
+    # PostgreSQL, where several machines are the rule, bears the wait that default settings bring.
+    settings = QUICK if deployment.database.is_sqlite else {}
+    server, frozen = deployment.serve(workers=0), deployment.worker(**settings)
     job, trainer = caught_job(deployment, server.client, frozen)
-    other = deployment.worker()
+    other = deployment.worker(**settings)
     other.wait_for("worker ready")
 
     freeze(deployment, [psutil.Process(frozen.pid)])
