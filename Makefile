@@ -1,17 +1,20 @@
 PYTHON ?= python3
 VENV ?= .venv
-MARKS = not slow
+MARKS =
 BIN := $(VENV)/bin
 BENCHMARKS ?= peers plot paper extensions verdicts speed growth scoring soak
 
-.PHONY: run test test-all pytest lint format bench
+.PHONY: run test test-quick test-all pytest lint format bench
 
 run: $(VENV)/.installed
 	$(BIN)/fairshift serve --demo
 
 test: lint pytest
 
-test-all: MARKS =
+# For the inner loop: all but the tests marked slow.
+test-quick: MARKS = not slow
+test-quick: test
+
 test-all: test
 
 pytest: $(VENV)/.installed-dev

@@ -24,12 +24,11 @@ CRITERIA = ["demographic_parity", "equal_opportunity", "equalized_odds", "impact
 CUT_OFFS = [{}, {"selection_rate": 0.4}, {"cost_ratio": 2}]
 
 
-# Every input form meets every criterion. The cut-offs rotate through those pairs, and the slower learners through some.
+# Every input form meets every criterion, and the learners and cut-offs rotate through those pairs.
 @pytest.mark.parametrize(("turn", "pair"), list(enumerate(itertools.product(KNOWLEDGE, CRITERIA))), ids=str)
 def test_combinations_give_a_full_report(turn, pair):
     (options, table, population), criterion = KNOWLEDGE[pair[0]], pair[1]
-    learner = "logistic" if turn % 3 else LEARNERS[1 + turn // 6 % 2]
-    options = options | CUT_OFFS[turn // 2 % 3] | {"criterion": criterion, "learner": learner}
+    options = options | CUT_OFFS[turn // 3 % 3] | {"criterion": criterion, "learner": LEARNERS[turn % 3]}
     result = train(FEW.spec | options | {"protected": ["sex", "housing"]}, table, population, FEW.test)
     report = result.report
     assert Report.model_validate(json.loads(report.model_dump_json())) == report

@@ -14,7 +14,7 @@ BY_NAME = {setting.name: setting for setting in SETTINGS}
 
 def test_claims_are_seldom_false_and_not_withheld():
     names = ["2,000 rows a group", "a hard cut-off", "selection on an unrecorded column", "one file of all applicants"]
-    runs = [simulate(replace(BY_NAME[name], applicants=6_000), seed) for name in names for seed in range(10)]
+    runs = [simulate(replace(BY_NAME[name], applicants=6_000), seed) for name in names for seed in range(15)]
     assert np.mean([run["false_claim"] for run in runs]) <= 0.05
     assert np.mean([run["covered"] for run in runs]) >= 0.93
     assert np.mean([run["useful"] for run in runs]) >= 0.9

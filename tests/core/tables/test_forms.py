@@ -78,7 +78,7 @@ def dialects(draw, frame):
 quick = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 
-@settings(quick, max_examples=60)
+@settings(quick, max_examples=120)
 @given(data=st.data())
 def test_random_tables_in_random_dialects_read_back(read, monkeypatch, data):
     frame = data.draw(tables())

@@ -29,14 +29,14 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
         "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py")),
         "REAL_NAMES": json.dumps(real),
     }
-    options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 5 --phases examples,fuzzing")
+    options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 8 --phases examples,fuzzing")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
     run = subprocess.run(
         command, cwd=sqlite_deployment.folder, env=os.environ | hooks, capture_output=True, text=True, check=False
     )
     assert run.returncode == 0, run.stdout + run.stderr
-    assert len(server.events("request")) > 100
+    assert len(server.events("request")) > 150
     assert not server.events("the request failed")
     answered = {event["route"] for event in server.events("request") if event["status"] == 200}
     assert {"/predict", "/v2/models/{name}/infer", "/jobs/{job_id}/report", "/audits/{audit_id}"} <= answered
