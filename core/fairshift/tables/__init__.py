@@ -9,9 +9,11 @@ from fairshift.tables.names import column_key, find_column
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.read import iter_batches, read_table
+from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note, Table, column_type
 
 __all__ = [
+    "CellRules",
     "Limits",
     "Note",
     "ReadOptions",

@@ -36,6 +36,7 @@ _ONE_WAY = [
 ]
 # With points, only the padded form may have a short year: 1.2.10 is a version.
 _ALL_DIGITS = re.compile(r"(?![0-9]\.[0-9]+\...$|..\..\...$)([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
+_SERIAL = r"^[0-9]{3,5}(?:\.[0-9]+)?$"  # days since 1900, with the time of day as a fraction
 _SERIAL_OF_1970 = 25_569
 FIRST_SHORT_YEAR = 1950
 
@@ -72,9 +73,22 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
     return map_distinct(text.str.replace(TIME_OF_DAY, ""), lambda value: parse_date(value, order), pl.Int32)
 
 
+def date_text(text: str, order: DateOrder) -> str | None:
+    """A date under one order as YYYY-MM-DD; None if it is none."""
+    days = parse_date(re.sub(TIME_OF_DAY, "", text), order)
+    return None if days is None else date.fromordinal(days + _EPOCH).isoformat()
+
+
+def date_of_serial(text: str) -> str | None:
+    """A spreadsheet's day number, such as 45958, as YYYY-MM-DD; None for other text."""
+    if not re.fullmatch(_SERIAL, text):
+        return None
+    return date.fromordinal(int(float(text)) - _SERIAL_OF_1970 + _EPOCH).isoformat()
+
+
 def serials_as_dates(text: pl.Series) -> pl.Series:
     """Text with a spreadsheet's day numbers, such as 45958, rewritten as dates."""
-    serials = text.set(~text.str.contains(r"^[0-9]{3,5}(?:\.[0-9]+)?$"), None).cast(pl.Float64).floor().cast(pl.Int32)
+    serials = text.set(~text.str.contains(_SERIAL), None).cast(pl.Float64).floor().cast(pl.Int32)
     return (serials - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(text)
 
 

@@ -14,15 +14,18 @@ from fairshift.errors import InputError
 from fairshift.tables.categories import category_of
 from fairshift.tables.names import literal_name
 from fairshift.tables.numbers import LOOKS_GROUPED
+from fairshift.tables.table import Table
 
 _EXACT_FLOATS = 2**53
 
 
 def as_frame(X: Any) -> pl.DataFrame:
-    """A pandas or Polars frame or series, an array, a dict of columns, or a list of rows or of dicts, as a frame.
+    """A `Table`, a pandas or Polars frame or series, an array, a dict of columns, or a list of rows or dicts.
 
     Columns that have no name are called x0, x1 and so on.
     """
+    if isinstance(X, Table):
+        X = X.frame
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     if isinstance(X, pl.DataFrame):

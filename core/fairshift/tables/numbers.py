@@ -100,6 +100,14 @@ def _number_of_text(text: str) -> float | None:
     return comma if point is None else point
 
 
+def number_text(text: str, mark: Mark) -> str | None:
+    """A number under one decimal mark, as text that has that value whichever mark is assumed; None if it is none."""
+    number = _parse_number(text.translate(_TO_ASCII), mark)
+    if number is None or math.isinf(number):
+        return None
+    return re.sub(LOOKS_GROUPED, r"\g<0>0", np.format_float_positional(number, trim="-"))
+
+
 def is_number(text: str) -> bool:
     """Whether trimmed text is a number under either decimal mark."""
     if _PLAIN.fullmatch(text):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from fairshift.tables.cells import BLANKS, is_missing, means_missing, trimmed
 from fairshift.tables.dates import is_date
 from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
+from fairshift.tables.rules import CellRules
 
 # Digits that are a name and not an amount: a postcode's leading zero, or more digits than a float can hold.
 CODE = r"^0[0-9]+$|^\+?[0-9]{16,}$"
@@ -35,8 +36,11 @@ class Note(Record):
 
 @dataclass(frozen=True)
 class Table:
+    """A file as `read_table` read it. Train on the table, not on its frame alone, and the model keeps its `rules`."""
+
     frame: pl.DataFrame
     notes: list[Note]
+    rules: CellRules = field(default_factory=CellRules)
 
     def columns(self) -> list[dict[str, Any]]:
         """Each column's name, type, and counts of missing and of distinct values."""
