@@ -12,6 +12,7 @@ from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
 from fairshift_service.datasets.store import Datasets
 from fairshift_service.jobs import routes as job_routes
+from fairshift_service.jobs.metrics import JobCollector
 from fairshift_service.jobs.service import Jobs
 from fairshift_service.models import routes as models
 from fairshift_service.models.aliases import Aliases
@@ -53,7 +54,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
-        # All other errors rise to the middleware. These two FastAPI would answer in a shape of its own.
+        # FastAPI would answer these two in a format of its own. All other errors reach the middleware.
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
         # FastAPI's own telemetry would record queries and exception messages, which may quote a cell.
         telemetry={"logs": False, "tracing": False, "metrics": False},
@@ -61,16 +62,16 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state = app.state
     state.settings, state.database, state.jobs = settings, database, jobs
     state.uploads = Uploads(settings)
-    state.metrics = metrics.Metrics(database, settings.worker_timeout_seconds)
+    state.metrics = metrics.Metrics([JobCollector(database, settings.worker_timeout_seconds)])
     state.datasets = Datasets(database, settings.table_limits)
     state.models = Models(database)
     state.aliases = Aliases(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size)
-    state.drawing_threads = CapacityLimiter(1)
+    state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
     state.audits = Audits(database, state.datasets)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
-    # First and not as an included router, whose two rounds of matching would cost a prediction a tenth of its time.
+    # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.
     app.router.routes[:0] = scoring.router.routes
     for router in ROUTERS:
         app.include_router(router)

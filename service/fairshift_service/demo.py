@@ -49,7 +49,8 @@ def _find_or_submit(jobs: Jobs, datasets: Datasets) -> Job:
         for table, path in files.items():
             getattr(data, table).write_parquet(path)
         names = {table: f"demo {table}" for table in TABLES}
-        return jobs.submit(Submission(data.spec | {"test_is_population": True}, files, names, idempotency_key=_KEY))
+        spec = data.spec | {"test_is_population": True}
+        return jobs.submit(Submission(spec=spec, files=files, names=names, idempotency_key=_KEY))
 
 
 def _summary(report: Report, job_url: str) -> str:

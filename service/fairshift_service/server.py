@@ -13,10 +13,10 @@ from types import FrameType
 
 import uvicorn
 
+from fairshift_service.logs import configure_logging
 from fairshift_service.processes import GRACE_SECONDS, end_with_parent, kill_family, on_stop_signal, spawn
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
-from fairshift_service.web.logs import configure_logging
 
 logger = logging.getLogger(__name__)
 

@@ -40,7 +40,7 @@ def folder(tmp_path, monkeypatch, trained):
 @pytest.fixture
 def run(monkeypatch, capsys):
     """The command in this process, which spares each test the imports. A traceback would fail the test."""
-    monkeypatch.setattr("fairshift_service.web.logs.configure_logging", lambda level: None)
+    monkeypatch.setattr("fairshift_service.logs.configure_logging", lambda level: None)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["fairshift", *arguments])

@@ -1,18 +1,22 @@
+from typing import Annotated
+
 from fastapi import Request, Response
 from sqlalchemy import select
 
-from fairshift_service.audits.schemas import DecisionAuditRequest, ModelAuditRequest, StoredAudit
-from fairshift_service.audits.store import describe
-from fairshift_service.models.routes import ModelName
+from fairshift_service.audits.requests import DecisionAuditRequest, ModelAuditRequest
+from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.audits.store import Audits, describe
+from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.models.store import find_model
 from fairshift_service.storage.tables import AuditRow
-from fairshift_service.web.dependencies import AuditsDep, CacheDep, DatabaseDep
+from fairshift_service.web.dependencies import DatabaseDep, from_state
 from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router
 from fairshift_service.web.uploads import run_heavy
 
 router = api_router("audits")
+AuditsDep = Annotated[Audits, from_state("audits")]
 
 
 @router.post("/models/{model_id}/audits", status_code=201, responses=problems(404))

@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 
 from fairshift.audit import audit_decisions, audit_model
 from fairshift.report import Audit
-from fairshift_service.audits.schemas import DecisionAuditRequest, ModelAuditRequest, StoredAudit
+from fairshift_service.audits.requests import DecisionAuditRequest, ModelAuditRequest
+from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.datasets.store import Datasets
 from fairshift_service.errors import NotFound
 from fairshift_service.models.cache import Loaded

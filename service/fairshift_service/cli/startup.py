@@ -25,8 +25,8 @@ def load_settings(**flags: Any) -> "Settings":
     """The environment's settings, overridden by the flags that were given."""
     from pydantic import ValidationError
 
+    from fairshift_service.logs import configure_logging
     from fairshift_service.settings import Settings
-    from fairshift_service.web.logs import configure_logging
 
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})

@@ -5,9 +5,9 @@ from pydantic import Field
 from sqlalchemy import select
 
 from fairshift_service.datasets.schemas import Dataset, Preview
-from fairshift_service.datasets.store import describe
+from fairshift_service.datasets.store import Datasets, describe
 from fairshift_service.storage.tables import DatasetRow
-from fairshift_service.web.dependencies import DatabaseDep, DatasetsDep
+from fairshift_service.web.dependencies import DatabaseDep, from_state
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
@@ -15,6 +15,7 @@ from fairshift_service.web.routing import api_router
 from fairshift_service.web.uploads import FILE_BODY, FileQuery, receive_file, run_heavy
 
 router = api_router("datasets")
+DatasetsDep = Annotated[Datasets, from_state("datasets")]
 
 
 class UploadQuery(FileQuery):

@@ -1,4 +1,4 @@
-"""Accepting a job: all that can be checked before training is, and then it is stored whole or not at all."""
+"""Accepting a training job: check what can be checked without training, then store it in one transaction."""
 
 import hashlib
 import json
@@ -18,17 +18,20 @@ from fairshift.spec import Spec
 from fairshift.tables import ReadOptions, Table
 from fairshift_service.datasets.store import Datasets, Prepared
 from fairshift_service.errors import NotFound, TooBusy
-from fairshift_service.jobs.queue import enqueue, queue_client
+from fairshift_service.jobs.queue import queue_client
 from fairshift_service.jobs.schemas import Job, JobSpec
+from fairshift_service.jobs.store import add_job, describe
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import DatasetRow, JobInputRow, JobRow, new_id
+from fairshift_service.storage.tables import DatasetRow, JobRow, new_id
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Submission:
+    """A request to train, before any check."""
+
     spec: Any
     """As the client sent it. It names by id the tables that are not among `files`."""
     files: Mapping[str, Path] = field(default_factory=dict)
@@ -71,24 +74,24 @@ class Intake:
         spec = submission.parse()
         key = submission.idempotency_key
         fingerprint = None if key is None else submission.fingerprint()
-        if earlier := self._replay(key, fingerprint):
+        if earlier := self._job_with_key(key, fingerprint):
             return earlier
         try:
             with self._database.read() as session:
-                self._require_room(session)  # before the slow part
+                self._require_queue_space(session)  # fail before the files are read
             resolved, uploads = self._check(spec, submission)
             job = JobRow(id=new_id("job"), idempotency_key=key, request_hash=fingerprint)
             self._store(job, resolved, spec.dataset_ids, uploads)
         except (IntegrityError, TooBusy):
-            # Meanwhile a twin of this request may have got in, or a data set may have been deleted.
-            if earlier := self._replay(key, fingerprint):
+            # Meanwhile a request with the same key may have been accepted, or a data set may have been deleted.
+            if earlier := self._job_with_key(key, fingerprint):
                 return earlier
             self._require_datasets({t: i for t, i in spec.dataset_ids.items() if t not in submission.files})
             raise
         logger.info("job accepted", extra={"job_id": job.id})
-        return Job.of(job)
+        return describe(job)
 
-    def _replay(self, key: str | None, fingerprint: str | None) -> Job | None:
+    def _job_with_key(self, key: str | None, fingerprint: str | None) -> Job | None:
         if key is None:
             return None
         with self._database.read() as session:
@@ -96,7 +99,7 @@ class Intake:
         if job is not None and job.request_hash != fingerprint:
             message = f"This Idempotency-Key belongs to the job {job.id}, whose request was different. Use a new key."
             raise InputError("idempotency_key_reused", message, field="Idempotency-Key")
-        return None if job is None else Job.of(job)
+        return None if job is None else describe(job)
 
     def _check(self, spec: JobSpec, submission: Submission) -> tuple[Spec, dict[str, Prepared]]:
         from fairshift.pipeline import check  # a process that only scores can spare the solver
@@ -128,14 +131,11 @@ class Intake:
         with self._database.write() as session:
             ids = ids | {table: self._datasets.add(session, prepared).id for table, prepared in uploads.items()}
             self._database.lock(session, "intake")
-            self._require_room(session)
+            self._require_queue_space(session)
             job.spec = ids | spec.as_applied()
-            session.add(job)
-            session.flush()
-            session.add_all(JobInputRow(job_id=job.id, dataset_id=dataset_id) for dataset_id in set(ids.values()))
-            enqueue(self._queue, session, job.id)
+            add_job(session, self._queue, job, ids.values())
 
-    def _require_room(self, session: Session) -> None:
+    def _require_queue_space(self, session: Session) -> None:
         queued = session.scalar(select(func.count()).where(JobRow.status == "queued")) or 0
         if queued >= self._max_queued:
             raise TooBusy("queue_full", f"The queue is at its limit of {self._max_queued:,} waiting jobs.")

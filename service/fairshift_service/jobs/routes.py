@@ -12,6 +12,7 @@ from fairshift.report import Report
 from fairshift_service.jobs.intake import Submission
 from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, TABLES, Job, JobSpec, JobStatus
 from fairshift_service.jobs.service import Jobs
+from fairshift_service.jobs.store import describe
 from fairshift_service.storage.tables import JobRow
 from fairshift_service.web.bodies import parse_json, read_json
 from fairshift_service.web.dependencies import DatabaseDep, from_state
@@ -23,6 +24,13 @@ from fairshift_service.web.uploads import FileQuery, is_multipart, receive_parts
 
 router = api_router("jobs")
 JobsDep = Annotated[Jobs, from_state("jobs")]
+
+_MAX_WAIT = 86_400  # seconds; a day is longer than any job's default time limit
+# While a client waits, the job's row is polled: often at first, so that a quick job is answered promptly, then at a
+# pause that grows with the time waited, so that a long one costs the database little.
+_FIRST_POLL_SECONDS = 0.03
+_POLL_GROWTH = 0.02
+_LONGEST_POLL_SECONDS = 0.5
 
 _FORM = {
     "type": "object",
@@ -69,9 +77,12 @@ async def submit_job(
             spec = parse_json(parts["spec"].read_small(), field="spec")
             files = {table: parts[table].path for table in TABLES if table in parts}
             names = {table: parts[table].filename for table in files}
-            job = await run_heavy(request, jobs.submit, Submission(spec, files, names, query.options(), key))
+            submission = Submission(
+                spec=spec, files=files, names=names, read_options=query.options(), idempotency_key=key
+            )
+            job = await run_heavy(request, jobs.submit, submission)
     else:
-        submission = Submission(await read_json(request), read_options=query.options(), idempotency_key=key)
+        submission = Submission(spec=await read_json(request), read_options=query.options(), idempotency_key=key)
         job = await run_heavy(request, jobs.submit, submission)
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
@@ -82,7 +93,7 @@ def list_jobs(paging: PagingQuery, database: DatabaseDep, status: JobStatus | No
     query = select(JobRow) if status is None else select(JobRow).filter_by(status=status)
     with database.read() as session:
         rows, cursor = paginate(session, query, JobRow.id, paging)
-    return Page(items=[Job.of(row) for row in rows], next_cursor=cursor)
+    return Page(items=[describe(row) for row in rows], next_cursor=cursor)
 
 
 @router.get("/jobs/{job_id}", responses=problems(404))
@@ -90,7 +101,7 @@ async def get_job(
     request: Request,
     job_id: str,
     jobs: JobsDep,
-    wait: Annotated[float, Query(ge=0, le=86_400, description="Seconds to hold the reply until the job ends.")] = 0,
+    wait: Annotated[float, Query(ge=0, le=_MAX_WAIT, description="Seconds to hold the reply until the job ends.")] = 0,
 ) -> Job:
     """The job as it stands. A reply to `wait` can still show it unfinished, so look at `status`."""
     start = time.monotonic()
@@ -99,8 +110,7 @@ async def get_job(
         waited = time.monotonic() - start
         if job.status not in ACTIVE or waited >= wait or jobs.draining or await request.is_disconnected():
             return job
-        # Often at first, so that a quick job is not made to look slow.
-        await asyncio.sleep(min(0.03 + waited / 50, 0.5, wait - waited))
+        await asyncio.sleep(min(_FIRST_POLL_SECONDS + _POLL_GROWTH * waited, _LONGEST_POLL_SECONDS, wait - waited))
 
 
 @router.post("/jobs/{job_id}/cancel", responses=problems(404, 409))

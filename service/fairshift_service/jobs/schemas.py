@@ -1,13 +1,12 @@
 """A job as clients send and see it."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from fairshift.report import Record
 from fairshift.spec import Spec
-from fairshift_service.storage.tables import JobRow
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
@@ -86,8 +85,3 @@ class Job(Record):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
-
-    @classmethod
-    def of(cls, row: JobRow) -> Self:
-        stored = {name: getattr(row, name) for name in cls.model_fields if name != "progress"}
-        return cls(progress=Progress(stage=row.stage, fraction=row.fraction), **stored)

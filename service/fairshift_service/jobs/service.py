@@ -1,13 +1,13 @@
 """What a client can do with a job."""
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from fairshift.report import Report
-from fairshift_service.errors import Conflict, NotFound
+from fairshift_service.errors import Conflict
 from fairshift_service.jobs import states
 from fairshift_service.jobs.intake import Intake
 from fairshift_service.jobs.schemas import ACTIVE, Job
+from fairshift_service.jobs.store import describe, find_job
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import AliasRow, JobRow, ReportRow
@@ -22,16 +22,16 @@ class Jobs:
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as session:
-            return Job.of(_find(session, job_id))
+            return describe(find_job(session, job_id))
 
     def with_key(self, idempotency_key: str) -> Job | None:
         with self._database.read() as session:
             job = session.scalar(select(JobRow).filter_by(idempotency_key=idempotency_key))
-        return None if job is None else Job.of(job)
+        return None if job is None else describe(job)
 
     def report(self, job_id: str) -> Report:
         with self._database.read() as session:
-            job = _find(session, job_id)
+            job = find_job(session, job_id)
             stored = session.get(ReportRow, job_id)
         if stored is not None:
             return Report.model_validate(stored.report)
@@ -41,28 +41,21 @@ class Jobs:
         raise Conflict("no_report", f"The job has no report, because its status is {job.status}.{reason}")
 
     def cancel(self, job_id: str) -> Job:
-        """The worker sees the changed row and kills its child. A waiting entry finds nothing to do in its turn."""
+        """Only the row changes. A worker that runs the job sees that and stops; one that dequeues it later skips it."""
         with self._database.write() as session:
-            job = _find(session, job_id, lock=True)
+            job = find_job(session, job_id, lock=True)
             if job.status in ACTIVE:
                 states.end(session, job, "cancelled")
             elif job.status != "cancelled":
                 raise Conflict("job_finished", f"The job has already {job.status}.")
-        return Job.of(job)
+        return describe(job)
 
     def delete(self, job_id: str) -> None:
         with self._database.write() as session:
-            job = _find(session, job_id, lock=True)
+            job = find_job(session, job_id, lock=True)
             if job.status in ACTIVE:
                 raise Conflict("job_in_use", f"The job is {job.status}. Cancel it first.")
             if alias := session.scalar(select(AliasRow.name).filter_by(model_id=job.model_id)):
                 message = f"The job's report is the record of the model behind the alias {alias!r}. Move that first."
                 raise Conflict("job_in_use", message)
             session.delete(job)
-
-
-def _find(session: Session, job_id: str, *, lock: bool = False) -> JobRow:
-    job = session.get(JobRow, job_id, with_for_update=lock or None)
-    if job is None:
-        raise NotFound("job", job_id)
-    return job

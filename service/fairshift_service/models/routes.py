@@ -5,18 +5,19 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from fairshift.report import Weights
-from fairshift_service.models.aliases import NAME_PATTERN, describe
+from fairshift_service.models.aliases import NAME_PATTERN, Aliases, describe
+from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.models.schemas import Alias, AliasTarget, ModelDetail, ModelSummary
-from fairshift_service.models.store import summarise
+from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
-from fairshift_service.web.dependencies import AliasesDep, CacheDep, DatabaseDep, ModelsDep
+from fairshift_service.web.dependencies import DatabaseDep, from_state
 from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router
 
-ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
-
 router = api_router("models")
+ModelsDep = Annotated[Models, from_state("models")]
+AliasesDep = Annotated[Aliases, from_state("aliases")]
 
 
 @router.get("/models")

@@ -11,7 +11,7 @@ from fairshift.errors import InputError
 from fairshift.model import Model
 from fairshift.tables import find_column
 from fairshift_service.models.cache import Loaded
-from fairshift_service.models.routes import ModelName
+from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.scoring.bulk import as_data
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.schemas import check_row_count
@@ -24,7 +24,6 @@ from fairshift_service.scoring.tensors import (
     encode,
 )
 from fairshift_service.web.bodies import body_chunks
-from fairshift_service.web.dependencies import CacheDep
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router

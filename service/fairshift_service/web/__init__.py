@@ -1,1 +1,1 @@
-"""What every route shares: access, limits, errors, logs and metrics."""
+"""What every route shares: access, limits, errors and request metrics. It imports no feature."""

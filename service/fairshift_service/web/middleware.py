@@ -9,8 +9,8 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fairshift_service.logs import log_request, request_id
 from fairshift_service.web.access import Access
-from fairshift_service.web.logs import log_request, request_id
 from fairshift_service.web.metrics import Metrics
 from fairshift_service.web.problems import Refusal, problem_response
 from fairshift_service.web.settings import WebSettings

@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from fairshift.errors import InputError, LimitError
 from fairshift.report import Record
 from fairshift_service.errors import Conflict, NotFound, ServiceError, TooBusy, Unavailable
+from fairshift_service.logs import request_id
 from fairshift_service.storage.database import StorageUnavailableError
-from fairshift_service.web.logs import request_id
 
 logger = logging.getLogger(__name__)
 

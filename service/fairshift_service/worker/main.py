@@ -11,10 +11,10 @@ from typing import NoReturn
 from dbos import DBOS, WorkflowSerializationFormat
 
 from fairshift_service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, queue_client
+from fairshift_service.logs import configure_logging
 from fairshift_service.processes import end_with_parent, on_stop_signal
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
-from fairshift_service.web.logs import configure_logging
 from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat, new_worker_id
 from fairshift_service.worker.patience import patiently
 from fairshift_service.worker.recovery import clear_ended, recover_orphans

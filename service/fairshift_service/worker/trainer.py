@@ -14,12 +14,12 @@ from fairshift_service.errors import NotFound
 from fairshift_service.jobs import states
 from fairshift_service.jobs.schemas import JobError, JobSpec
 from fairshift_service.jobs.states import Attempt
+from fairshift_service.logs import configure_logging
 from fairshift_service.processes import STOP_SIGNALS, end_with_parent
 from fairshift_service.settings import Settings
 from fairshift_service.storage.blobs import read_frame
 from fairshift_service.storage.database import Database, StorageUnavailableError
 from fairshift_service.storage.tables import JobRow, ReportRow
-from fairshift_service.web.logs import configure_logging
 from fairshift_service.worker.patience import patiently
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fairshift_service.web.logs import JsonFormatter
+from fairshift_service.logs import JsonFormatter
 from fairshift_service.web.problems import problem_response
 from tests.service.api.support import predict, problem, unfinished_post
 from tests.service.deployments import until
