@@ -14,10 +14,10 @@ from benchmarks.scenarios import NAMES, build
 from benchmarks.verdicts import Setting
 from benchmarks.worlds import world
 from fairshift.features.samples import prepare
-from fairshift.fitting import fit, one_thread
 from fairshift.learners import LEARNERS
-from fairshift.pipeline import train
 from fairshift.spec import Spec
+from fairshift.training.fit import fit, one_thread
+from fairshift.training.job import train
 
 _CRITERIA = "equal_opportunity", "equalized_odds", "impact_ratio"
 _CENSUS = {

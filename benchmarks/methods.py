@@ -22,8 +22,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.scenarios import Scenario
 from fairshift import FairshiftWarning, PaperClassifier, RFLearn1, RFLearn2
 from fairshift.features.samples import prepare
-from fairshift.method import make_cells
 from fairshift.spec import Spec
+from fairshift.training.plan import make_cells
 
 TOLERANCE = 0.05
 Estimator = RFLearn1 | RFLearn2 | PaperClassifier

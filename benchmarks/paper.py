@@ -16,10 +16,10 @@ from benchmarks import results
 from benchmarks.results import Run, having, mean
 from benchmarks.scenarios import PAPER_NAMES, Scenario, build
 from fairshift.features.samples import prepare
-from fairshift.fitting import one_thread
 from fairshift.paper import fit_paper
 from fairshift.report import Report
 from fairshift.spec import Spec
+from fairshift.training.fit import one_thread
 
 _FIGURES = "train_accuracy", "test_accuracy", "train_risk_difference", "test_risk_difference"
 

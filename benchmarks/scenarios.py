@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from fairshift.arrays import Bools
+from fairshift.numerics.arrays import Bools
 
 _SAMPLED_SHARE = 0.6
 # The label, its favourable value and the protected column.

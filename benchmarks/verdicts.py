@@ -17,9 +17,9 @@ from benchmarks.results import Run
 from benchmarks.worlds import World, world
 from fairshift.evaluation.metrics import measure_block
 from fairshift.features.samples import prepare
-from fairshift.fitting import fit, one_thread
-from fairshift.pipeline import train
 from fairshift.spec import Spec
+from fairshift.training.fit import fit, one_thread
+from fairshift.training.job import train
 
 _VARIANTS = 4
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from fairshift.arrays import Bools, Floats, Ints
+from fairshift.numerics.arrays import Bools, Floats, Ints
 
 _ROWS = 60_000
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from fairshift.errors import FairshiftWarning, InputError
     from fairshift.estimators import PaperClassifier, RFLearn1, RFLearn2, load
     from fairshift.model import Model
-    from fairshift.pipeline import train
+    from fairshift.training.job import train
 
 __all__ = [
     "DecisionAuditSpec",
@@ -23,7 +23,7 @@ __all__ = [
     "load",
     "train",
 ]
-_HOMES = "errors", "model", "audit", "pipeline", "estimators"
+_HOMES = "errors", "model", "audit", "training.job", "estimators"
 
 
 def __getattr__(name: str) -> Any:

@@ -10,12 +10,11 @@ from pydantic import Field, StrictBool
 
 from fairshift.errors import InputError
 from fairshift.evaluation import cautions
-from fairshift.evaluation.blocks import decide
-from fairshift.evaluation.metrics import Outcome, measure_block
-from fairshift.evaluation.verdict import Evidence, judge
+from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evaluation.verdict import Measurement, judge
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.fairness.measures import Measure
-from fairshift.features.encoder import Rows
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.encoder import EncodedRows
 from fairshift.features.groups import Groups
 from fairshift.features.labels import Classes, encode_labels, find_classes
 from fairshift.features.levels import MISSING
@@ -24,6 +23,7 @@ from fairshift.model import Model
 from fairshift.report import Audit, Caution, ColumnShift
 from fairshift.spec import CriterionOptions, Value
 from fairshift.tables import as_frame, category_key, column_key, find_column
+from fairshift.training.predictions import decide
 
 _TABLE = "the audited rows"
 _LARGE_DRIFT = 0.25
@@ -83,11 +83,11 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
         label = frame[find_column(frame.columns, spec.label, field="label", table=_TABLE)]
         classes = find_classes(label, spec.positive_label, field="label", option="positive_label")
     return _audit(
-        frame, Outcome(decisions == 1), spec.protected, label, classes, spec, spec.is_population, warnings, []
+        frame, Predictions(decisions == 1), spec.protected, label, classes, spec, spec.is_population, warnings, []
     )
 
 
-def _doubts_of(model: Model, rows: Rows, groups: Groups, outcome: Outcome) -> Iterator[str]:
+def _doubts_of(model: Model, rows: EncodedRows, groups: Groups, outcome: Predictions) -> Iterator[str]:
     """Why these rows cannot show this model to be fair."""
     found = {tuple(category_key(str(value)) for value in groups.describe(k).values()) for k in range(groups.count)}
     if absent := [" and ".join(each) for each in model.document.groups if tuple(map(category_key, each)) not in found]:
@@ -108,7 +108,7 @@ def _rows(rows: Any) -> pl.DataFrame:
 
 def _audit(
     frame: pl.DataFrame,
-    outcome: Outcome,
+    outcome: Predictions,
     protected: list[str],
     label: pl.Series | None,
     classes: Classes,
@@ -116,7 +116,7 @@ def _audit(
     is_population: bool,
     warnings: list[Caution],
     drift: list[ColumnShift],
-    further_doubts: Callable[[Groups, Outcome], Iterable[str]] = lambda groups, outcome: (),
+    further_doubts: Callable[[Groups, Predictions], Iterable[str]] = lambda groups, outcome: (),
 ) -> Audit:
     criterion = CRITERIA[options.criterion]
     columns = [frame[find_column(frame.columns, name, field="protected", table=_TABLE)] for name in protected]
@@ -132,15 +132,17 @@ def _audit(
             remedy = "For accuracy on the labelled rows, audit them alone with is_population set to false."
             warnings.append(Caution(code="partly_labelled", message=message, remedy=remedy, column=label.name))
     members = groups.encode(columns, table=_TABLE)
-    outcome = Outcome(outcome.decisions, outcome.scores, members, labels)
+    outcome = Predictions(outcome.decisions, outcome.scores, members, labels)
 
     doubts = [] if is_population else ["These rows are not a fair sample of the population."]
     doubts += further_doubts(groups, outcome)
     # Without outcomes, a criterion that needs them has no row to measure.
-    measure = Measure(criterion, members, groups.count, labels)
+    measure = FairnessMeasure(criterion, members, groups.count, labels)
     if criterion.outcomes and labels is None:
         doubts.append("This criterion needs an outcome for every row.")
-    evidence = Evidence(outcome, measure, groups, "population", f"{len(frame):,} audited rows", doubt=" ".join(doubts))
+    evidence = Measurement(
+        outcome, measure, groups, "population", f"{len(frame):,} audited rows", doubt=" ".join(doubts)
+    )
     verdict = judge(evidence, criterion.limit(options.tolerance, options.min_ratio), options.confidence)
     return Audit(
         criterion=options.criterion,

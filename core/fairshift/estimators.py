@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fairshift.arrays import Floats
 from fairshift.errors import FairshiftWarning, InputError
-from fairshift.evaluation.frontier import frontier, rho_frontier
 from fairshift.features.samples import prepare
-from fairshift.fitting import fit, one_thread
-from fairshift.method import check_method
 from fairshift.model import Model, Scored
+from fairshift.numerics.arrays import Floats
 from fairshift.report import Caution, Explanation
 from fairshift.spec import Spec
 from fairshift.tables import as_frame, column_key, find_column
+from fairshift.training.fit import fit, one_thread
+from fairshift.training.frontier import frontier, rho_frontier
+from fairshift.training.plan import check_method
 
 
 class _Estimator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -8,10 +8,10 @@ from hypothesis import settings
 
 from fairshift import InputError, train
 from fairshift.features.samples import prepare
-from fairshift.fitting import fit, one_thread
-from fairshift.method import make_cells, make_plan
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
+from fairshift.training.fit import fit, one_thread
+from fairshift.training.plan import make_cells, make_plan
 
 LEARNERS = ["logistic", "boosted_trees", "mlp"]
 LOANS = loan_applicants(6_000, seed=1)

@@ -13,9 +13,9 @@ import polars as pl
 import pytest
 
 from fairshift.model import Model
-from fairshift.pipeline import train
 from fairshift.spec import Spec
 from fairshift.tables import ReadOptions
+from fairshift.training.job import train
 from fairshift_service.cli import main
 from fairshift_service.cli.flags import READ_FLAGS, SPEC_FLAGS
 from tests.core.tables.forms import FORMS, SPEC, applicants

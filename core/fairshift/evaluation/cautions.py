@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fairshift.arrays import Ints, at_most, effective_size, sums
-from fairshift.evaluation.verdict import Evidence, is_near_constant, selection_rate
-from fairshift.fairness.goal import MIN_ROWS
+from fairshift.evaluation.verdict import Measurement, is_near_constant, selection_rate
+from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.features.encoder import Encoder
-from fairshift.features.samples import Data
+from fairshift.features.samples import TrainingData
 from fairshift.features.strata import Strata
+from fairshift.numerics.arrays import Ints, at_most, effective_size, sums
 from fairshift.report import Caution, Verdict
-from fairshift.solver.minimax import Fit
+from fairshift.solver.minimax import SolverResult
 from fairshift.uncertainty.cells import Cells
 
 _SMALL_GROUP = 100
@@ -37,7 +37,7 @@ def untrained_values(encoder: Encoder, slots: Iterable[int], where: str = "") ->
     return cautions
 
 
-def about_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[Caution]:
+def about_evidence(evidence: Measurement, verdict: Verdict) -> Iterator[Caution]:
     measure, groups = evidence.measure, evidence.groups
     if is_near_constant(rate := selection_rate(evidence.outcome)):
         yield Caution(
@@ -68,7 +68,7 @@ def about_evidence(evidence: Evidence, verdict: Verdict) -> Iterator[Caution]:
         )
 
 
-def about_fit(data: Data, cells: Cells, fit: Fit, rate: float) -> Iterator[Caution]:
+def about_fit(data: TrainingData, cells: Cells, fit: SolverResult, rate: float) -> Iterator[Caution]:
     if data.spec.algorithm.startswith("paper:"):
         yield from _about_paper_fit(fit)
     elif not fit.feasible:
@@ -101,7 +101,7 @@ def about_fit(data: Data, cells: Cells, fit: Fit, rate: float) -> Iterator[Cauti
         yield from untrained_values(data.encoder, data.population.rows.filled_slots(), " of the population")
 
 
-def _about_paper_fit(fit: Fit) -> Iterator[Caution]:
+def _about_paper_fit(fit: SolverResult) -> Iterator[Caution]:
     remedy = "For a model that holds a tolerance, use rflearn1 or rflearn2."
     if not fit.feasible:
         message = "The bound sigma on the covariance could not be kept; the nearest weights were used."
@@ -111,7 +111,7 @@ def _about_paper_fit(fit: Fit) -> Iterator[Caution]:
         yield Caution(code="not_converged", message=message, remedy=remedy)
 
 
-def about_inputs(data: Data) -> Iterator[Caution]:
+def about_inputs(data: TrainingData) -> Iterator[Caution]:
     """Inputs that give the label away, or copy a protected column."""
     train = data.train
     if len(train) > 5_000:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.arrays import Bools, Floats, Ints, chunks, divide, sums
 from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
-from fairshift.fairness.measures import Measure
-from fairshift.features.samples import Data
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.samples import TrainingData
 from fairshift.features.strata import Strata
+from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, divide, sums
 from fairshift.report import Certificate, CertificatePoint, ColumnCertificate
 from fairshift.uncertainty.cells import Cells
 
@@ -19,7 +19,7 @@ _LARGEST_RHO = 0.999
 _BATCH = 100_000
 
 
-def certify(data: Data, cells: Cells, decisions: Bools) -> Certificate:
+def certify(data: TrainingData, cells: Cells, decisions: Bools) -> Certificate:
     spec, train = data.spec, data.train
     own = tally(data, cells, cells.index, decisions)
     radii = np.unique(np.append(np.arange(10) / 10, spec.rho))
@@ -27,7 +27,7 @@ def certify(data: Data, cells: Cells, decisions: Bools) -> Certificate:
     strata = Strata.fit(data.encoder, train.rows)
     tallies = [tally(data, cells, strata.of(train.rows, place), decisions) for place in range(len(strata.edges))]
     by_column = worst_gaps(tallies, np.full(len(tallies), spec.rho), shared=True)
-    sample = Measure(PARITY, train.groups, data.groups.count, None, cells.row_weights).compare(decisions)
+    sample = FairnessMeasure(PARITY, train.groups, data.groups.count, None, cells.row_weights).compare(decisions)
     return Certificate(
         rho=spec.rho,
         cells=len(cells),
@@ -45,7 +45,7 @@ def certify(data: Data, cells: Cells, decisions: Bools) -> Certificate:
     )
 
 
-def tally(data: Data, cells: Cells, index: Ints, decisions: Bools) -> Tally:
+def tally(data: TrainingData, cells: Cells, index: Ints, decisions: Bools) -> Tally:
     width, count = int(index.max()) + 1, data.groups.count
     atoms = data.train.groups * width + index
     mass, hits = (sums(atoms, cells.row_weights * part, count * width).reshape(count, width) for part in (1, decisions))

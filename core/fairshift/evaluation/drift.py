@@ -5,11 +5,11 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from fairshift.arrays import Floats, sums
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.features.groups import Groups
 from fairshift.features.samples import Sample
 from fairshift.features.strata import Strata
+from fairshift.numerics.arrays import Floats, sums
 from fairshift.report import ColumnShift, Record
 
 # An empty stratum would make the index infinite.
@@ -29,7 +29,7 @@ class Profile(Record):
     shares: list[list[float]]
 
     @classmethod
-    def of(cls, encoder: Encoder, rows: Rows, weights: Floats | None) -> Self:
+    def of(cls, encoder: Encoder, rows: EncodedRows, weights: Floats | None) -> Self:
         strata = Strata.fit(encoder, rows)
         return cls(
             edges=[None if edges is None else edges.tolist() for edges in strata.edges],
@@ -39,7 +39,7 @@ class Profile(Record):
     def strata(self, encoder: Encoder) -> Strata:
         return Strata(encoder, [None if edges is None else np.array(edges) for edges in self.edges])
 
-    def drift(self, encoder: Encoder, rows: Rows) -> list[ColumnShift]:
+    def drift(self, encoder: Encoder, rows: EncodedRows) -> list[ColumnShift]:
         counts = zip(encoder.names, self.shares, _counts(self.strata(encoder), rows, None), strict=True)
         return ranked([ColumnShift(name=name, psi=psi(np.array(shares), new)) for name, shares, new in counts])
 
@@ -71,5 +71,5 @@ def unlike_columns(first: dict[str, Floats], second: dict[str, Floats]) -> list[
     return sorted(unlike, key=lambda name: (-unlike[name], name))
 
 
-def _counts(strata: Strata, rows: Rows, weights: Floats | None) -> list[Floats]:
+def _counts(strata: Strata, rows: EncodedRows, weights: Floats | None) -> list[Floats]:
     return [sums(strata.of(rows, place), weights, strata.count(place)) for place in range(len(strata.edges))]

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.arrays import Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.fairness.bounds import Comparison, Estimates, wilson
 from fairshift.fairness.criteria import PARITY, Criterion
-from fairshift.fairness.measures import Measure, WeightError
+from fairshift.fairness.measures import FairnessMeasure, WeightError
 from fairshift.features.groups import Groups
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.report import CalibrationBin, ColumnGaps, GroupMetrics, Interval, Metrics
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Predictions:
     """Decisions on some rows, with whatever else is known of those rows."""
 
     decisions: Bools
@@ -25,19 +25,19 @@ class Outcome:
     labels: Bools | None = None
     weights: Floats | None = None
     weight_error: WeightError | None = None
-    shifts: Callable[[Measure], Floats] | None = None
+    shifts: Callable[[FairnessMeasure], Floats] | None = None
     """How each slice's rate would move on rows that the model was not tuned on."""
 
-    def measure(self, criterion: Criterion, group_count: int) -> Measure | None:
+    def measure(self, criterion: Criterion, group_count: int) -> FairnessMeasure | None:
         if self.groups is None or (criterion.outcomes and self.labels is None):
             return None
-        return Measure(criterion, self.groups, group_count, self.labels, self.weights, self.weight_error)
+        return FairnessMeasure(criterion, self.groups, group_count, self.labels, self.weights, self.weight_error)
 
-    def compare(self, measure: Measure) -> Comparison:
+    def compare(self, measure: FairnessMeasure) -> Comparison:
         return measure.compare(self.decisions, self.shifts(measure) if self.shifts else None)
 
 
-def measure_block(outcome: Outcome, groups: Groups, criterion: Criterion, confidence: float) -> Metrics:
+def measure_block(outcome: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> Metrics:
     by_column = []
     if outcome.groups is not None and len(groups.columns) > 1:
         for place, name in enumerate(groups.columns):
@@ -58,7 +58,7 @@ def measure_block(outcome: Outcome, groups: Groups, criterion: Criterion, confid
     )
 
 
-def _gaps(outcome: Outcome, groups: Groups, criterion: Criterion, confidence: float) -> dict[str, Any]:
+def _gaps(outcome: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> dict[str, Any]:
     parity, chosen = (outcome.measure(each, groups.count) for each in (PARITY, criterion))
     difference = outcome.compare(parity) if parity else None
     ratio = None if difference is None else replace(difference, is_ratio=True)
@@ -77,7 +77,7 @@ def _ratio(comparison: Comparison | None, confidence: float) -> tuple[float | No
     return 1 - gap, (1 - span[1], 1 - span[0])
 
 
-def _groups(outcome: Outcome, groups: Groups, parity: Measure, confidence: float) -> list[GroupMetrics]:
+def _groups(outcome: Predictions, groups: Groups, parity: FairnessMeasure, confidence: float) -> list[GroupMetrics]:
     estimates: Estimates = parity.estimates(outcome.decisions, outcome.shifts(parity) if outcome.shifts else None)
     lows, highs = estimates.intervals(confidence)
     pairs, listed = outcome.compare(parity), []
@@ -96,7 +96,7 @@ def _groups(outcome: Outcome, groups: Groups, parity: Measure, confidence: float
     return listed
 
 
-def _rates(outcome: Outcome, members: Bools, confidence: float) -> dict[str, Any]:
+def _rates(outcome: Predictions, members: Bools, confidence: float) -> dict[str, Any]:
     decisions = outcome.decisions[members]
     weights = np.ones(len(decisions)) if outcome.weights is None else outcome.weights[members]
 
@@ -137,7 +137,7 @@ def _auc(scores: Floats, labels: Bools, weights: Floats) -> float | None:
     return float(good @ (bad.cumsum() - bad / 2) / (good.sum() * bad.sum()))
 
 
-def _calibration(outcome: Outcome) -> dict[str, Any]:
+def _calibration(outcome: Predictions) -> dict[str, Any]:
     if outcome.scores is None or outcome.labels is None:
         return {}
     weights = np.ones(len(outcome.scores)) if outcome.weights is None else outcome.weights

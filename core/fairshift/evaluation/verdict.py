@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshift.evaluation.metrics import Outcome
+from fairshift.evaluation.metrics import Predictions
 from fairshift.fairness.bounds import Comparison
-from fairshift.fairness.measures import Measure, WorstCase
+from fairshift.fairness.measures import FairnessMeasure, WorstCaseMeasure
 from fairshift.features.groups import Groups
 from fairshift.report import Basis, Status, Verdict
 
@@ -15,11 +15,11 @@ _DIRECT = ("population", "test")
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Measurement:
     """Decisions, and where they were measured."""
 
-    outcome: Outcome
-    measure: Measure
+    outcome: Predictions
+    measure: FairnessMeasure
     groups: Groups
     basis: Basis
     source: str
@@ -34,15 +34,15 @@ def is_near_constant(selection_rate: float) -> bool:
     return not _NEAR_CONSTANT <= selection_rate <= 1 - _NEAR_CONSTANT
 
 
-def selection_rate(outcome: Outcome) -> float:
+def selection_rate(outcome: Predictions) -> float:
     return float(np.average(outcome.decisions, weights=outcome.weights))
 
 
-def judge(evidence: Evidence, limit: float, confidence: float) -> Verdict:
+def judge(evidence: Measurement, limit: float, confidence: float) -> Verdict:
     measure, basis, risk = evidence.measure, evidence.basis, 1 - confidence
     criterion, comparison = measure.criterion, evidence.outcome.compare(measure)
     # A worst case beyond the limit does not show the population to be; only the sample itself can speak against it.
-    nominal = evidence.outcome.compare(measure.nominal) if isinstance(measure, WorstCase) else comparison
+    nominal = evidence.outcome.compare(measure.nominal) if isinstance(measure, WorstCaseMeasure) else comparison
     estimate = comparison.disparity()
     upper = None if estimate is None else comparison.upper(risk)
     absent = [
@@ -110,7 +110,7 @@ def _opening(status: Status, basis: Basis) -> str:
 
 
 def _finding(
-    evidence: Evidence, status: Status, comparison: Comparison, nominal: Comparison, limit: float, confidence: float
+    evidence: Measurement, status: Status, comparison: Comparison, nominal: Comparison, limit: float, confidence: float
 ) -> str:
     criterion, risk = evidence.measure.criterion, 1 - confidence
     shown = nominal if status == "not_met" else comparison
@@ -131,7 +131,7 @@ def _finding(
     )
 
 
-def _rows_needed(comparison: Comparison, measure: Measure, limit: float, risk: float) -> int | None:
+def _rows_needed(comparison: Comparison, measure: FairnessMeasure, limit: float, risk: float) -> int | None:
     """Where too few rows keep the bound beyond the limit: how many in each group would leave room to meet it."""
     if comparison.disparity() is None or (parity := comparison.at_parity()).upper(risk) < 0.8 * limit:
         return None

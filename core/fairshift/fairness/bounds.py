@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from fairshift.arrays import Floats, Ints, divide
+from fairshift.numerics.arrays import Floats, Ints, divide
 
 
 def wilson(rate: Floats, size: Floats, z: float) -> tuple[Floats, Floats]:

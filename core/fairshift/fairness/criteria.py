@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fairshift.arrays import Bools, Ints
+from fairshift.numerics.arrays import Bools, Ints
 
 Metric = Literal["risk_difference", "equal_opportunity_difference", "equalized_odds_difference", "impact_ratio"]
 

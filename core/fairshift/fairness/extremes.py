@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.arrays import Floats, Ints, divide
+from fairshift.numerics.arrays import Floats, Ints, divide
 
 TIGHTNESS = 5e-4
 # The work on one problem is bounded; stopping early would loosen the bound and never break it.

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshift.arrays import Bools, Floats, Ints, divide, sums
 from fairshift.fairness.bounds import Comparison, Estimates, coefficients
 from fairshift.fairness.criteria import Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
 Pullback = Callable[[Floats], Floats]
 """From the pairs' multipliers to the derivative of Σ multiplier·excess by each slice's approved share in a cell."""
@@ -28,7 +28,7 @@ class WeightError:
     """For each group, the share of its population that resembles no training row."""
 
 
-class Measure:
+class FairnessMeasure:
     """A criterion on rows with fixed weights."""
 
     def __init__(
@@ -107,13 +107,13 @@ class Measure:
         return sums(self.slices, values, self.count)
 
 
-class WorstCase(Measure):
+class WorstCaseMeasure(FairnessMeasure):
     """A criterion at each pair's worst weighting, when each cell's weight may be off by a factor within 1 ± rho.
 
     With `shared`, all groups get the same factor in a cell. Otherwise each gets its own.
     """
 
-    def __init__(self, nominal: Measure, cells: Ints, rho: float, *, shared: bool) -> None:
+    def __init__(self, nominal: FairnessMeasure, cells: Ints, rho: float, *, shared: bool) -> None:
         super().__init__(nominal.criterion, nominal.groups, nominal.group_count, nominal.labels, nominal.weights)
         self.nominal, self.rho, self.shared = nominal, rho, shared
         self.cells, self._width = cells, int(cells.max()) + 1

@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
-from fairshift.arrays import Bools, Floats, Ints
 from fairshift.errors import InputError
-from fairshift.features.levels import MISSING, UNSEEN, Factored, Levels
+from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
+from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Record
 from fairshift.tables import as_days, as_numbers, category_of, days_of, find_column, number_of
 
 Kind = Literal["number", "category", "date"]
-Values = Floats | Factored
+Values = Floats | Factor
 MAX_CATEGORIES = 250
 _FAR = 1e6  # standard deviations; keeps an absurd number from overflowing a margin
 
@@ -44,7 +44,7 @@ class Column(Record):
 
     @classmethod
     def fit(cls, name: str, kind: Kind, values: Values) -> "Column":
-        if isinstance(values, Factored):
+        if isinstance(values, Factor):
             counts = values.counts()
             kept = set(sorted(counts, key=lambda text: -counts[text])[:MAX_CATEGORIES])
             return cls(
@@ -77,7 +77,7 @@ class Column(Record):
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Encoded rows: for each row and column, the slot that it fills and the value there."""
 
     slots: NDArray[np.int32]
@@ -87,8 +87,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.slots)
 
-    def take(self, rows: Ints | Bools | slice) -> "Rows":
-        return Rows(self.slots[rows], self.values[rows], self.width)
+    def take(self, rows: Ints | Bools | slice) -> "EncodedRows":
+        return EncodedRows(self.slots[rows], self.values[rows], self.width)
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
@@ -116,7 +116,7 @@ class Rows:
 
 def read_values(series: pl.Series, kind: Kind, first_row: int = 1) -> Values:
     if kind == "category":
-        return Factored.of(series)
+        return Factor.of(series)
     return (as_days if kind == "date" else as_numbers)(series, first_row=first_row)
 
 
@@ -130,18 +130,18 @@ class Encoder:
         self.width: int = self.starts.pop()
         self._levels = [Levels(column.categories) for column in columns]
 
-    def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> Rows:
+    def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
         found = [frame[find_column(frame.columns, name, field=name, table=table)] for name in self.names]
         return self.encode_values(
             [read_values(series, column.type, first_row) for series, column in zip(found, self.columns, strict=True)]
         )
 
-    def encode_values(self, columns: Sequence[Values]) -> Rows:
+    def encode_values(self, columns: Sequence[Values]) -> EncodedRows:
         first = columns[0]
-        shape = len(first.index if isinstance(first, Factored) else first), len(columns)
+        shape = len(first.index if isinstance(first, Factor) else first), len(columns)
         slots, values = np.empty(shape, np.int32), np.empty(shape)
         for place, (column, given) in enumerate(zip(self.columns, columns, strict=True)):
-            if isinstance(given, Factored):
+            if isinstance(given, Factor):
                 filled = np.array([self._category(place, text) for text in given.texts]).reshape(-1, 2)
                 slots[:, place], values[:, place] = filled[given.index, 0], filled[given.index, 1]
             else:
@@ -150,7 +150,7 @@ class Encoder:
                     standard = np.clip((given - column.center) / column.scale, column.low, column.high)
                 slots[:, place] = self.starts[place] + missing
                 values[:, place] = np.where(missing, column.has_missing, standard)
-        return Rows(slots, values, self.width)
+        return EncodedRows(slots, values, self.width)
 
     def encode_record(self, record: Mapping[str, Any], row: int) -> list[tuple[int, float]]:
         """One record's (slot, value) in each column: the arithmetic of `encode_values`, without its overhead."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fairshift.arrays import Ints
 from fairshift.errors import InputError
-from fairshift.features.levels import MISSING, UNSEEN, Factored, Levels, listing
+from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
+from fairshift.numerics.arrays import Ints
 from fairshift.tables import column_type
 
 # Beyond these, groups are too small to compare, and the column is most likely a raw measurement such as age.
@@ -29,7 +29,7 @@ class Groups:
     @classmethod
     def fit(cls, columns: Sequence[pl.Series], *, table: str) -> "Groups":
         """Every combination of values that these rows hold."""
-        factored = [Factored.of(series) for series in columns]
+        factored = [Factor.of(series) for series in columns]
         levels = [_levels(series, column, table) for series, column in zip(columns, factored, strict=True)]
         codes = np.column_stack([known.codes(column) for known, column in zip(levels, factored, strict=True)])
         members = pl.DataFrame(codes[(codes >= 0).all(axis=1)], orient="row").unique().sort(pl.all()).to_numpy()
@@ -48,7 +48,7 @@ class Groups:
         return len(self.members)
 
     def encode(self, columns: Sequence[pl.Series], *, table: str) -> Ints:
-        factored = [Factored.of(series) for series in columns]
+        factored = [Factor.of(series) for series in columns]
         codes = np.column_stack([known.codes(column) for known, column in zip(self.levels, factored, strict=True)])
         groups = np.where((codes == MISSING).any(axis=1) & (codes != UNSEEN).all(axis=1), self.count, UNSEEN)
         for group, member in enumerate(self.members):
@@ -83,7 +83,7 @@ class Groups:
         return single, np.append(self.members[:, place], count)[codes]
 
 
-def _levels(series: pl.Series, column: Factored, table: str) -> Levels:
+def _levels(series: pl.Series, column: Factor, table: str) -> Levels:
     names = list(column.counts())
     if len(names) < 2:
         held = f"only {names[0]!r}" if names else "no values"

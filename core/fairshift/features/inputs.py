@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from fairshift.arrays import Floats, Ints
 from fairshift.errors import InputError
-from fairshift.features.encoder import MAX_CATEGORIES, Column, Encoder, Kind, Rows, Values, read_values
-from fairshift.features.levels import Factored
+from fairshift.features.encoder import MAX_CATEGORIES, Column, EncodedRows, Encoder, Kind, Values, read_values
+from fairshift.features.levels import Factor
+from fairshift.numerics.arrays import Floats, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import column_key, column_type, find_column
@@ -59,7 +59,7 @@ def kind_of(series: pl.Series, spec: Spec) -> Kind:
     return "category" if declared or is_code else column_type(series)
 
 
-def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, Rows, list[Caution]]:
+def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, EncodedRows, list[Caution]]:
     """An encoder fitted on the labelled rows, all rows encoded, and a caution for each column not used whole."""
     taken = {spec.label, *spec.protected, *spec.ignore}
     columns, kept, cautions = [], [], []
@@ -67,7 +67,7 @@ def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder
     for name in sorted(spec.features or set(frame.columns) - taken, key=lambda name: (column_key(name), name)):
         kind = kind_of(frame[name], spec)
         values = read_values(frame[name], kind)
-        seen = values.take(labelled) if isinstance(values, Factored) else values[labelled]
+        seen = values.take(labelled) if isinstance(values, Factor) else values[labelled]
         if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.monotone):
             cautions.append(caution)
             continue
@@ -100,7 +100,7 @@ def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
 
 
 def _unusable(name: str, kind: Kind, values: Values, *, asked_for: bool) -> Caution | None:
-    if isinstance(values, Factored):
+    if isinstance(values, Factor):
         counts = list(values.counts().values())
         distinct, complete = len(counts), sum(counts) == len(values.index)
         names_rows = distinct > _FEW and sum(count for count in counts if count <= 2) > sum(counts) / 2

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from fairshift.arrays import Ints
 from fairshift.errors import InputError
-from fairshift.features.levels import MISSING, UNSEEN, Factored, Levels, listing
+from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
+from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution, LabelValue
 from fairshift.tables import category_key, category_of, means_missing
 
@@ -15,7 +15,7 @@ _OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", fr
 
 def find_classes(series: pl.Series, favourable: LabelValue | None, *, field: str, option: str) -> Classes:
     """The (unfavourable, favourable) values of a column, typed as the user has them."""
-    names = list(Factored.of(series).counts())
+    names = list(Factor.of(series).counts())
     if len(names) > 2:
         # Beside two real outcomes, NA and its like can only mean that the outcome is not known.
         names = [name for name in names if not means_missing(name)]
@@ -37,7 +37,7 @@ def find_classes(series: pl.Series, favourable: LabelValue | None, *, field: str
 
 def encode_labels(series: pl.Series, classes: Classes, *, table: str) -> tuple[Ints, list[Caution]]:
     """1 for a favourable value, 0 for an unfavourable one and MISSING for none. Any other value is refused."""
-    column, levels = Factored.of(series), Levels([str(category_of(value)) for value in classes])
+    column, levels = Factor.of(series), Levels([str(category_of(value)) for value in classes])
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fairshift.arrays import Ints
+from fairshift.numerics.arrays import Ints
 from fairshift.tables import as_categories, category_key, means_missing
 
 MISSING, UNSEEN = -1, -2
@@ -15,7 +15,7 @@ _VALUES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Factored:
+class Factor:
     """A column as its distinct texts and each row's place among them, so that each text is looked at once."""
 
     name: str
@@ -25,7 +25,7 @@ class Factored:
     """The user declared the categories, so spellings that differ are different categories."""
 
     @classmethod
-    def of(cls, series: pl.Series) -> "Factored":
+    def of(cls, series: pl.Series) -> "Factor":
         distinct = series.unique().sort(nulls_last=True)
         if series.dtype == pl.Null:
             index = np.zeros(len(series), np.int32)
@@ -35,8 +35,8 @@ class Factored:
         declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
         return cls(series.name, as_categories(distinct).to_list(), index, declared)
 
-    def take(self, rows: Ints) -> "Factored":
-        return Factored(self.name, self.texts, self.index[rows], self.declared)
+    def take(self, rows: Ints) -> "Factor":
+        return Factor(self.name, self.texts, self.index[rows], self.declared)
 
     def counts(self) -> dict[str, int]:
         """Rows for each category, under its commonest spelling, in an order that does not depend on the rows'."""
@@ -69,7 +69,7 @@ class Levels:
             return MISSING if means_missing(text) else UNSEEN
         return code
 
-    def codes(self, column: Factored) -> Ints:
+    def codes(self, column: Factor) -> Ints:
         return np.array([self.code(text) for text in column.texts], np.int32)[column.index]
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fairshift.features.encoder import Rows
+from fairshift.features.encoder import EncodedRows
 
 
-def overlap(seen: Rows, other: Rows) -> float:
+def overlap(seen: EncodedRows, other: EncodedRows) -> float:
     """About what share of `seen` is also in `other`, beyond the matches that two independent samples would have.
 
-    Rows that occur once are the evidence. By Good and Turing's estimate, an independent sample of the same size
+    EncodedRows that occur once are the evidence. By Good and Turing's estimate, an independent sample of the same size
     repeats them twice as often as there are rows that occur twice.
     """
     prints, counts = np.unique(seen.fingerprints, return_counts=True)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fairshift.arrays import Bools, Ints
 from fairshift.errors import InputError
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.features.groups import Groups
 from fairshift.features.inputs import TRAINING, fit_inputs, match_columns
 from fairshift.features.labels import Classes, encode_labels, find_classes
 from fairshift.features.levels import MISSING
+from fairshift.numerics.arrays import Bools, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import column_key, find_column
@@ -24,7 +24,7 @@ from fairshift.tables import column_key, find_column
 class Sample:
     """A set of encoded rows, with their groups and labels where those are known."""
 
-    rows: Rows
+    rows: EncodedRows
     groups: Ints | None = None
     labels: Bools | None = None
 
@@ -33,23 +33,23 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Labelled(Sample):
+class LabelledSample(Sample):
     groups: Ints
     labels: Bools
 
-    def take(self, rows: Ints) -> "Labelled":
-        return Labelled(self.rows.take(rows), self.groups[rows], self.labels[rows])
+    def take(self, rows: Ints) -> "LabelledSample":
+        return LabelledSample(self.rows.take(rows), self.groups[rows], self.labels[rows])
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
     """All that a model may depend on. The test set is not part of it."""
 
     spec: Spec
     encoder: Encoder
     groups: Groups
     classes: Classes
-    train: Labelled
+    train: LabelledSample
     population: Sample | None
     frame: pl.DataFrame
     """The training file, for columns that describe the selection without being inputs."""
@@ -65,7 +65,7 @@ class Data:
     def column(self, name: str) -> pl.Series:
         return self.frame[name].gather(self.origins)
 
-    def keeping(self, rows: Ints) -> "Data":
+    def keeping(self, rows: Ints) -> "TrainingData":
         return replace(self, train=self.train.take(rows), origins=self.origins[rows])
 
 
@@ -78,7 +78,7 @@ def digest(sample: Sample) -> str:
     return f"sha256:{total.hexdigest()}"
 
 
-def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) -> Data:
+def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) -> TrainingData:
     """Encode the training file and the population rows under a resolved spec."""
     _require_rows(frame, "train", TRAINING)
     spec = match_columns(spec, frame.columns)
@@ -89,7 +89,7 @@ def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) ->
     protected = [frame[name] for name in spec.protected]
     groups = Groups.fit([series.gather(origins) for series in protected], table=TRAINING)
     encoder, rows, left_out = fit_inputs(frame, spec, origins)
-    train = Labelled(
+    train = LabelledSample(
         rows if len(origins) == len(rows) else rows.take(origins),
         groups.encode([series.gather(origins) for series in protected], table=TRAINING),
         labels[origins] == 1,
@@ -99,10 +99,10 @@ def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) ->
         everyone = Sample(rows, groups.encode(protected, table=TRAINING))
     elif population is not None:
         everyone = _population(population, encoder, groups)
-    return Data(spec, encoder, groups, classes, train, everyone, frame, origins, cautions + left_out)
+    return TrainingData(spec, encoder, groups, classes, train, everyone, frame, origins, cautions + left_out)
 
 
-def prepare_test(data: Data, frame: pl.DataFrame) -> tuple[Labelled, list[Caution]]:
+def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[LabelledSample, list[Caution]]:
     table = "the test data"
     _require_rows(frame, "test", table)
     label = frame[find_column(frame.columns, data.spec.label, field="test", table=table)]
@@ -114,7 +114,7 @@ def prepare_test(data: Data, frame: pl.DataFrame) -> tuple[Labelled, list[Cautio
     protected = [frame[find_column(frame.columns, name, field="test", table=table)] for name in data.groups.columns]
     with _naming(table):
         rows = data.encoder.encode(frame, table=table)
-    return Labelled(rows, data.groups.encode(protected, table=table), labels == 1), cautions
+    return LabelledSample(rows, data.groups.encode(protected, table=table), labels == 1), cautions
 
 
 def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups) -> Sample:

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from fairshift.arrays import Floats, Ints
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.numerics.arrays import Floats, Ints
 
 BINS = 10
 
@@ -33,7 +33,7 @@ class Strata:
     edges: list[Floats | None]
 
     @classmethod
-    def fit(cls, encoder: Encoder, rows: Rows, bins: int = BINS) -> "Strata":
+    def fit(cls, encoder: Encoder, rows: EncodedRows, bins: int = BINS) -> "Strata":
         return cls(
             encoder,
             [
@@ -48,7 +48,7 @@ class Strata:
         edges = self.edges[place]
         return self.encoder.columns[place].width if edges is None else len(edges) + 2
 
-    def of(self, rows: Rows, place: int) -> Ints:
+    def of(self, rows: EncodedRows, place: int) -> Ints:
         offsets: Ints = rows.slots[:, place] - self.encoder.starts[place]
         if (edges := self.edges[place]) is None:
             return offsets

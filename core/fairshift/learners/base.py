@@ -8,10 +8,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fairshift.arrays import Floats
-from fairshift.features.encoder import Encoder, Rows
-from fairshift.solver.minimax import Fit
-from fairshift.solver.problem import Problem
+from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.numerics.arrays import Floats
+from fairshift.solver.minimax import SolverResult
+from fairshift.solver.problem import LearningProblem
 from fairshift.uncertainty.cells import Cells
 
 Parameter = Annotated[float, Field(ge=-1e50, le=1e50)]
@@ -34,15 +34,15 @@ class Scorer(BaseModel, ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, problem: Problem, warm: "Solution | None" = None) -> "Solution":
+    def fit(cls, problem: LearningProblem, warm: "Solution | None" = None) -> "Solution":
         """Solve the problem. `warm` is this learner's solution of a neighbouring problem on the same rows."""
 
     @abstractmethod
-    def margins(self, rows: Rows) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         """The log-odds of each row's score. A decision is favourable when it is above 0."""
 
     @abstractmethod
-    def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
+    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
         """Shape (rows, columns). Each row's add up to its margin, less a constant."""
 
     @abstractmethod
@@ -52,13 +52,13 @@ class Scorer(BaseModel, ABC):
     def margin(self, filled: list[tuple[int, float]], width: int) -> float:
         """`margins` for one encoded record."""
         slots, values = zip(*filled, strict=True)
-        return float(self.margins(Rows(np.array([slots], np.int32), np.array([values]), width))[0])
+        return float(self.margins(EncodedRows(np.array([slots], np.int32), np.array([values]), width))[0])
 
 
 @dataclass(frozen=True)
 class Solution:
     scorer: Scorer
-    fit: Fit
+    fit: SolverResult
     multipliers: Floats | None = None
     """The costs of the constraints, for a learner that is fitted to costs."""
     cells: Cells | None = None

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.arrays import Floats
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.learners.base import Parameter, Scorer, Solution
+from fairshift.numerics.arrays import Floats
 from fairshift.solver.minimax import solve
 from fairshift.solver.objective import Basis, Design
-from fairshift.solver.problem import Problem
+from fairshift.solver.problem import LearningProblem
 
 # On standardised numbers and one-hot categories. It keeps a rare category from being moved far for fairness alone.
 _RIDGE = 3.0
@@ -21,7 +21,7 @@ class Logistic(Scorer):
     intercept: Parameter
 
     @classmethod
-    def fit(cls, problem: Problem, warm: Solution | None = None) -> Solution:
+    def fit(cls, problem: LearningProblem, warm: Solution | None = None) -> Solution:
         train, population = problem.train, problem.population if problem.reads_population else None
         origin = np.zeros(train.rows.width + 1)
         basis = Basis(
@@ -36,7 +36,7 @@ class Logistic(Scorer):
         fit = solve(problem, basis, warm.fit.resume if warm else origin)
         return Solution(cls(coefficients=fit.theta[:-1].tolist(), intercept=float(fit.theta[-1])), fit)
 
-    def margins(self, rows: Rows) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         total = np.full(len(rows), self.intercept)
         for slots, values in zip(rows.slots.T, rows.values.T, strict=True):
             total += self._coefficients[slots] * values
@@ -48,7 +48,7 @@ class Logistic(Scorer):
             total += coefficients[slot] * value
         return total
 
-    def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
+    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
         return self._coefficients[rows.slots] * rows.values
 
     def checked(self, width: int) -> Self:

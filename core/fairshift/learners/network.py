@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from fairshift.arrays import Floats, chunks
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.learners.base import Parameter, Scorer, Solution
+from fairshift.numerics.arrays import Floats, chunks
 from fairshift.solver.costs import Parts, fit_to_costs
 from fairshift.solver.objective import sigmoid
-from fairshift.solver.problem import Margins, Problem
+from fairshift.solver.problem import LearningProblem, Margins
 
 _UNITS = 32
 _BATCH = 256
@@ -32,7 +32,7 @@ class Network(Scorer):
     """The average training row, from which contributions are measured."""
 
     @classmethod
-    def fit(cls, problem: Problem, warm: Solution | None = None) -> Solution:
+    def fit(cls, problem: LearningProblem, warm: Solution | None = None) -> Solution:
         adam, fit, multipliers = fit_to_costs(problem, _Adam, warm.multipliers if warm else None)
         rows = problem.train.rows
         network = cls(
@@ -44,12 +44,12 @@ class Network(Scorer):
         )
         return Solution(network, fit, multipliers)
 
-    def margins(self, rows: Rows) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         outputs = self._arrays[2]
         pieces = (_activate(self._sums(rows.take(part))) * outputs for part in chunks(len(rows), 4_096))
         return np.concatenate([piece.cumsum(1)[:, -1] + self.intercept for piece in pieces])
 
-    def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
+    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
         """Integrated gradients from the average row, which for one rectified layer have a closed form."""
         weights, biases, outputs = self._arrays
         usual = np.add.reduceat(np.array(self.average)[:, None] * weights, encoder.starts)
@@ -68,7 +68,7 @@ class Network(Scorer):
             raise ValueError("the network does not match the columns")
         return self
 
-    def _sums(self, rows: Rows) -> Floats:
+    def _sums(self, rows: EncodedRows) -> Floats:
         weights, biases, _ = self._arrays
         total = np.tile(biases, (len(rows), 1))
         for slots, values in zip(rows.slots.T, rows.values.T, strict=True):
@@ -90,7 +90,7 @@ class _Adam:
     steps = 100
     own_group = 0.6
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LearningProblem) -> None:
         self._rows, self._rng = problem.train.rows, np.random.default_rng(problem.seed)
         self._far = problem.population.rows if problem.population is not None and problem.reads_population else None
         width, units = self._rows.width, _UNITS + 1
@@ -127,15 +127,15 @@ class _Adam:
     def parts(self) -> Parts:
         """The linear unit's inputs, then the other units. The units alone are too few to bring many groups level."""
 
-        def columns(rows: Rows) -> sparse.csr_array:
+        def columns(rows: EncodedRows) -> sparse.csr_array:
             return sparse.hstack([rows.matrix, sparse.csr_array(self._units(rows)[:, 1:])], format="csr")
 
         theta = np.concatenate([self.weights[:, 0], self.outputs[1:], self.biases[:1]])
         far = None if self._far is None else columns(self._far)
         return Parts(columns(self._rows), far, theta, np.zeros(len(theta) - 1, np.int64))
 
-    def _units(self, rows: Rows) -> Floats:
+    def _units(self, rows: EncodedRows) -> Floats:
         return _activate(rows.matrix @ self.weights + self.biases)
 
-    def _margins(self, rows: Rows) -> Floats:
+    def _margins(self, rows: EncodedRows) -> Floats:
         return np.asarray(self._units(rows) @ self.outputs)

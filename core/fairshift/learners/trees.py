@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from fairshift.arrays import Floats, chunks
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.learners.base import Parameter, Scorer, Solution
+from fairshift.numerics.arrays import Floats, chunks
 from fairshift.solver.costs import Parts, fit_to_costs
 from fairshift.solver.objective import sigmoid
-from fairshift.solver.problem import Margins, Problem
+from fairshift.solver.problem import LearningProblem, Margins
 
 if TYPE_CHECKING:
     import lightgbm
@@ -60,7 +60,7 @@ class BoostedTrees(Scorer):
     width: int
 
     @classmethod
-    def fit(cls, problem: Problem, warm: Solution | None = None) -> Solution:
+    def fit(cls, problem: LearningProblem, warm: Solution | None = None) -> Solution:
         boosting, fit, multipliers = fit_to_costs(problem, _Boosting, warm.multipliers if warm else None)
         trees = [
             tree.model_copy(
@@ -73,12 +73,12 @@ class BoostedTrees(Scorer):
             cls(trees=trees, intercept=float(fit.theta[-1]), width=problem.train.rows.width), fit, multipliers
         )
 
-    def margins(self, rows: Rows) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         if not self.trees:
             return np.full(len(rows), self.intercept)
         return self._predict(rows, raw_score=True) + self.intercept
 
-    def contributions(self, rows: Rows, encoder: Encoder) -> Floats:
+    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
         """Shapley values, by TreeSHAP."""
         if not self.trees:
             return np.zeros(rows.slots.shape)
@@ -89,7 +89,7 @@ class BoostedTrees(Scorer):
             raise ValueError("the trees do not match the columns")
         return self
 
-    def _predict(self, rows: Rows, **kind: Any) -> Floats:
+    def _predict(self, rows: EncodedRows, **kind: Any) -> Floats:
         pieces = (rows.take(part).dense() for part in chunks(len(rows), 1_000_000 // self.width))
         return np.concatenate([np.asarray(self._booster.predict(piece, num_threads=1, **kind)) for piece in pieces])
 
@@ -110,7 +110,7 @@ class _Boosting:
     steps = _TREES
     own_group = 0.15
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LearningProblem) -> None:
         import lightgbm
         from scipy.sparse import csr_matrix
 

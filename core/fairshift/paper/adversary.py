@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from fairshift.arrays import Floats, cross, sums
-from fairshift.features.encoder import Rows
-from fairshift.features.samples import Data, Sample
+from fairshift.features.encoder import EncodedRows
+from fairshift.features.samples import Sample, TrainingData
+from fairshift.numerics.arrays import Floats, cross, sums
 from fairshift.uncertainty.cells import Cells
 from fairshift.uncertainty.clusters import kmeans, numbered_clusters
 
 _KMEANS_ROUNDS = 10
 
 
-def frequency_cells(data: Data, population: Sample) -> Cells:
+def frequency_cells(data: TrainingData, population: Sample) -> Cells:
     """Section 4.2: identical rows are a cell, whose chance of selection is m/n, give or take Lemma 1's ε."""
     train = data.train
     keys = [np.unique(np.append(train.rows.fingerprints, population.rows.fingerprints), return_inverse=True)[1]]
@@ -29,7 +29,7 @@ def frequency_cells(data: Data, population: Sample) -> Cells:
     return Cells("identical_rows", index, overall / chance, overall / commonest, overall / rarest, descriptions)
 
 
-def kmeans_cells(rows: Rows, clusters: int, rho: float, seed: int) -> Cells:
+def kmeans_cells(rows: EncodedRows, clusters: int, rho: float, seed: int) -> Cells:
     """Section 4.3: each cluster's weight is within rho of 1."""
     with kmeans(min(clusters, len(rows)), _KMEANS_ROUNDS, seed) as means:
         return numbered_clusters(means.fit_predict(rows.matrix), rho)

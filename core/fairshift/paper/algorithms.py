@@ -5,14 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from fairshift.features.samples import Data
+from fairshift.features.samples import TrainingData
 from fairshift.learners.base import Solution
 from fairshift.learners.logistic import Logistic
 from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weights
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import Fairness, Learner
-from fairshift.solver.minimax import Fit
+from fairshift.solver.minimax import SolverResult
 from fairshift.solver.objective import Design, log_loss
 from fairshift.solver.problem import Unseen
 from fairshift.uncertainty.cells import Cells
@@ -22,7 +22,7 @@ _ROUNDS = 50
 _SETTLED = 1e-4
 
 
-def fit_paper(data: Data) -> Solution:
+def fit_paper(data: TrainingData) -> Solution:
     spec, train, name = data.spec, data.train, data.spec.algorithm.removeprefix("paper:")
     scaling = MinMax.fit(data.encoder, train.rows)
     rows, cells = scaling.apply(train.rows), Cells.certain(len(train))
@@ -47,7 +47,7 @@ def fit_paper(data: Data) -> Solution:
 
     theta = scaling.standardised(learner.theta)
     unseen = Unseen(cache(lambda: learner.loss.unseen(learner.theta)))
-    fit = Fit(theta, unseen, settled and learner.converged, feasible, learner.steps, theta)
+    fit = SolverResult(theta, unseen, settled and learner.converged, feasible, learner.steps, theta)
     return Solution(Logistic(coefficients=theta[:-1].tolist(), intercept=float(theta[-1])), fit, cells=cells)
 
 

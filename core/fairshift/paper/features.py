@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.arrays import Floats, divide, sums
-from fairshift.features.encoder import Encoder, Rows
-from fairshift.features.samples import Labelled
+from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.features.samples import LabelledSample
+from fairshift.numerics.arrays import Floats, divide, sums
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class MinMax:
     span: Floats
 
     @classmethod
-    def fit(cls, encoder: Encoder, rows: Rows) -> "MinMax":
+    def fit(cls, encoder: Encoder, rows: EncodedRows) -> "MinMax":
         least, span = np.zeros(encoder.width), np.ones(encoder.width)
         for place, (column, slot) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
             present = rows.values[rows.slots[:, place] == slot, place]
@@ -25,8 +25,8 @@ class MinMax:
                 least[slot], span[slot] = present.min(), np.ptp(present) or 1.0
         return cls(least, span)
 
-    def apply(self, rows: Rows) -> Rows:
-        return Rows(rows.slots, (rows.values - self.least[rows.slots]) / self.span[rows.slots], rows.width)
+    def apply(self, rows: EncodedRows) -> EncodedRows:
+        return EncodedRows(rows.slots, (rows.values - self.least[rows.slots]) / self.span[rows.slots], rows.width)
 
     def standardised(self, theta: Floats) -> Floats:
         """The θ that gives the encoder's rows the margins that `theta` gives the mapped ones."""
@@ -36,7 +36,7 @@ class MinMax:
         return np.append(slopes + np.roll(offsets, 1), theta[-1] - offsets.sum())
 
 
-def centred_groups(train: Labelled) -> Floats:
+def centred_groups(train: LabelledSample) -> Floats:
     """a − ā for two groups, where a is 1 in the one with more favourable labels. A row of unknown group gets 0."""
     favoured = divide(sums(train.groups, train.labels, 2), sums(train.groups, None, 2)).argmax()
     known, a = train.groups < 2, train.groups == favoured

@@ -9,8 +9,8 @@ in α, with the kernel-weighted losses as its gradient, and is maximised directl
 import numpy as np
 from scipy import optimize
 
-from fairshift.arrays import Floats, at_most
-from fairshift.features.encoder import Rows
+from fairshift.features.encoder import EncodedRows
+from fairshift.numerics.arrays import Floats, at_most
 from fairshift.paper.learner import Learner
 from fairshift.solver.objective import log_loss
 
@@ -20,7 +20,7 @@ _NEAREST_SHARE = 0.2
 _ROUNDS = 200
 
 
-def gaussian_kernels(rows: Rows, seed: int) -> Floats:
+def gaussian_kernels(rows: EncodedRows, seed: int) -> Floats:
     """Shape (rows, centres). The centres are random rows; h is their mean distance to the nearest fifth's furthest."""
     centres = rows.take(at_most(np.arange(len(rows)), _CENTRES, np.random.default_rng(seed)))
     squares = -2 * (rows.matrix @ centres.dense().T)

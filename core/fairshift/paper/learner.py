@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshift.arrays import Bools, Floats
+from fairshift.numerics.arrays import Bools, Floats
 from fairshift.solver.minimax import smoothing_width
 from fairshift.solver.objective import Design, Minimiser, log_loss, sigmoid
 

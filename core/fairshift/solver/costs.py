@@ -14,11 +14,11 @@ from typing import Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
-from fairshift.arrays import Floats, Ints, divide
-from fairshift.fairness.goal import Goal
-from fairshift.solver.minimax import Fit, smoothing_width, solve
+from fairshift.fairness.constraint import FairnessConstraint
+from fairshift.numerics.arrays import Floats, Ints, divide
+from fairshift.solver.minimax import SolverResult, smoothing_width, solve
 from fairshift.solver.objective import Basis, Design, Matrix, fit_logistic, log_loss, sigmoid
-from fairshift.solver.problem import Margins, Problem, cut_for_rate
+from fairshift.solver.problem import LearningProblem, Margins, cut_for_rate
 
 # Until the learner has found the main effects, its gaps say little of the final ones.
 _FREE_SHARE = 0.05
@@ -56,7 +56,9 @@ class Descent(Protocol):
 D = TypeVar("D", bound=Descent)
 
 
-def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats | None) -> tuple[D, Fit, Floats | None]:
+def fit_to_costs(
+    problem: LearningProblem, begin: Callable[[LearningProblem], D], warm: Floats | None
+) -> tuple[D, SolverResult, Floats | None]:
     """The learner, the solver's coefficients for its parts, and the multipliers, from which another fit can start."""
     descent, goal, rows = begin(problem), problem.goal, len(problem.train)
     steering = _Steering(problem, goal, warm) if goal else None
@@ -96,7 +98,7 @@ def fit_to_costs(problem: Problem, begin: Callable[[Problem], D], warm: Floats |
 class _Steering:
     """The multipliers, moved by a proportional-integral rule."""
 
-    def __init__(self, problem: Problem, goal: Goal, warm: Floats | None) -> None:
+    def __init__(self, problem: LearningProblem, goal: FairnessConstraint, warm: Floats | None) -> None:
         self.problem, self.goal, measure = problem, goal, goal.measure
         self.sums = np.zeros(len(measure.high)) if warm is None or len(warm) != len(measure.high) else warm
         # A unit of λ costs a row of a slice 1 / the slice's share, so a pair of small slices needs a slower pace.
@@ -126,7 +128,7 @@ class _Costs:
     model that is used here alone; no shipped model holds it.
     """
 
-    def __init__(self, problem: Problem, goal: Goal, seen: Floats, own_group: float) -> None:
+    def __init__(self, problem: LearningProblem, goal: FairnessConstraint, seen: Floats, own_group: float) -> None:
         measure, train, count = problem.on_train, problem.train, problem.on_train.group_count
         inside = measure.slices < measure.count
         inputs = train.rows.matrix
@@ -156,7 +158,10 @@ class _Costs:
 
 
 def _memorised(
-    problem: Problem, begin: Callable[[Problem], Descent], gains_from: Callable[[Floats], Floats], final: Margins
+    problem: LearningProblem,
+    begin: Callable[[LearningProblem], Descent],
+    gains_from: Callable[[Floats], Floats],
+    final: Margins,
 ) -> Floats:
     """How each training row's decision would change had the learner not seen it.
 

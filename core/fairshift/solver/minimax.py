@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 
-from fairshift.arrays import Floats
-from fairshift.fairness.goal import Goal, Standing
+from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
+from fairshift.numerics.arrays import Floats
 from fairshift.solver.objective import Basis, Minimiser, Objective, Penalty, pull, sigmoid, smoothed_excess
-from fairshift.solver.problem import Margins, Problem, Unseen, cut_for_rate
+from fairshift.solver.problem import LearningProblem, Margins, Unseen, cut_for_rate
 
 _ROUNDS = 24
 _STEPS = 40
@@ -29,7 +29,7 @@ _ROWS_TO_RETREAT = 200
 
 
 @dataclass(frozen=True)
-class Fit:
+class SolverResult:
     theta: Floats
     """The coefficients, then the intercept. A decision is favourable when its margin is above 0."""
     unseen: Unseen
@@ -46,11 +46,13 @@ class _Trial:
     margins: Margins
     pulls: Margins
     unseen: Unseen
-    standing: Standing
+    standing: ConstraintStatus
     loss: float
 
 
-def solve(problem: Problem, basis: Basis, start: Floats, inherited: Callable[[], Floats] | None = None) -> Fit:
+def solve(
+    problem: LearningProblem, basis: Basis, start: Floats, inherited: Callable[[], Floats] | None = None
+) -> SolverResult:
     """`inherited` is the Unseen of the training rows that comes from learning the basis itself."""
     return _Search(problem, basis, inherited).run(start)
 
@@ -62,13 +64,13 @@ def smoothing_width(margins: Floats) -> float:
 
 
 class _Search:
-    def __init__(self, problem: Problem, basis: Basis, inherited: Callable[[], Floats] | None) -> None:
+    def __init__(self, problem: LearningProblem, basis: Basis, inherited: Callable[[], Floats] | None) -> None:
         self.problem, self.basis, self.inherited = problem, basis, inherited
         self.loss = Objective(problem, basis)
         self.gain = min(_GAIN / basis.train.rows, 1e-5)
         self.iterations = 0
 
-    def run(self, start: Floats) -> Fit:
+    def run(self, start: Floats) -> SolverResult:
         problem, basis = self.problem, self.basis
         self.minimiser = Minimiser(self.loss.curvature(start), basis.signs)
         theta, _ = self._minimise(self.loss, start, 6)
@@ -80,17 +82,17 @@ class _Search:
         pulls = self.loss.at(theta).pulls
         if problem.goal is None:
             unseen = self._unseen(margins, pulls)
-            return Fit(self._with_cut_off(theta, margins), unseen, converged, True, self.iterations, theta)
+            return SolverResult(self._with_cut_off(theta, margins), unseen, converged, True, self.iterations, theta)
         best = self._trial(problem.goal, theta, margins, pulls)
         if not best.standing.on_target:
             best, converged = self._constrain(problem.goal, best)
         if not best.standing.feasible:
             best = self._retreat(problem.goal, best)
         final = self._with_cut_off(best.theta, best.margins)
-        fit = Fit(final, best.unseen, converged, best.standing.feasible, self.iterations, best.theta)
+        fit = SolverResult(final, best.unseen, converged, best.standing.feasible, self.iterations, best.theta)
         return self._no_worse_than_constant(fit, best)
 
-    def _constrain(self, goal: Goal, free: _Trial) -> tuple[_Trial, bool]:
+    def _constrain(self, goal: FairnessConstraint, free: _Trial) -> tuple[_Trial, bool]:
         stiffness = _STIFFNESS / self._compliance(goal, free.margins)
         trials, multipliers = [free], np.zeros(len(stiffness))
         pace, last = np.ones(len(stiffness)), np.zeros(len(stiffness))
@@ -116,7 +118,7 @@ class _Search:
                 return trials[-1], True
         return self._best(goal, trials), False
 
-    def _best(self, goal: Goal, trials: list[_Trial]) -> _Trial:
+    def _best(self, goal: FairnessConstraint, trials: list[_Trial]) -> _Trial:
         """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""
         passing = [trial for trial in trials if trial.standing.on_target]
         if not passing:
@@ -133,7 +135,7 @@ class _Search:
             best, beyond = (middle, beyond) if keeps else (best, middle)
         return best
 
-    def _retreat(self, goal: Goal, stuck: _Trial) -> _Trial:
+    def _retreat(self, goal: FairnessConstraint, stuck: _Trial) -> _Trial:
         """The last resort: move the cut-off toward one decision for everyone, which is always fair, until it is.
 
         Not for the sake of a small group, whose noise would then cost everyone a useful model.
@@ -152,7 +154,7 @@ class _Search:
                     break
         return min(found, key=lambda trial: problem.cost(trial.margins.train > 0), default=stuck)
 
-    def _no_worse_than_constant(self, fit: Fit, best: _Trial) -> Fit:
+    def _no_worse_than_constant(self, fit: SolverResult, best: _Trial) -> SolverResult:
         """One decision for everyone is always fair, so nothing less accurate is worth shipping."""
         problem = self.problem
         constant = problem.cost(True) < problem.cost(False)
@@ -161,7 +163,7 @@ class _Search:
         theta = np.append(np.zeros(len(fit.theta) - 1), 1.0 if constant else -1.0)
         return replace(fit, theta=theta, unseen=Unseen(lambda: np.zeros(len(problem.train))), feasible=True)
 
-    def _trial(self, goal: Goal, theta: Floats, margins: Margins, pulls: Margins) -> _Trial:
+    def _trial(self, goal: FairnessConstraint, theta: Floats, margins: Margins, pulls: Margins) -> _Trial:
         problem, unseen = self.problem, self._unseen(margins, pulls)
         # A goal with neither a bound nor headroom is about these very rows.
         exact = goal.confidence is None and not goal.headroom
@@ -195,7 +197,7 @@ class _Search:
         step = self.minimiser.inverse @ gradient
         return np.asarray(self.leverages(design) - (design @ step) ** 2 / max(float(gradient @ step), 1e-300))
 
-    def _compliance(self, goal: Goal, margins: Margins) -> Floats:
+    def _compliance(self, goal: FairnessConstraint, margins: Margins) -> Floats:
         """How far each pair's smoothed gap moves for a unit of its multiplier."""
         excess, pullback = smoothed_excess(self.problem, goal, margins, self.temperature)
         measure = goal.measure

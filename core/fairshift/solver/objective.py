@@ -13,9 +13,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from fairshift.arrays import Bools, Floats, Ints, chunks
-from fairshift.fairness.goal import Goal
-from fairshift.solver.problem import Margins, Problem
+from fairshift.fairness.constraint import FairnessConstraint
+from fairshift.numerics.arrays import Bools, Floats, Ints, chunks
+from fairshift.solver.problem import LearningProblem, Margins
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 _ROWS_TO_PRECONDITION = 3_000
@@ -96,7 +96,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Penalty:
-    goal: Goal
+    goal: FairnessConstraint
     temperature: float
     stiffness: Floats
     pushes: Floats
@@ -116,7 +116,7 @@ class Point:
 
 
 class Objective:
-    def __init__(self, problem: Problem, basis: Basis, penalty: Penalty | None = None) -> None:
+    def __init__(self, problem: LearningProblem, basis: Basis, penalty: Penalty | None = None) -> None:
         self.problem, self.basis, self.penalty, self._ridges = problem, basis, penalty, basis.ridges
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
@@ -156,7 +156,7 @@ def pull(basis: Basis, pulls: Margins) -> Floats:
 
 
 def smoothed_excess(
-    problem: Problem, goal: Goal, margins: Margins, temperature: float
+    problem: LearningProblem, goal: FairnessConstraint, margins: Margins, temperature: float
 ) -> tuple[Floats, Callable[[Floats], Margins]]:
     """Each pair's excess under smoothed decisions, and the map from multipliers to derivatives by the margins."""
     cut, cut_slopes = 0.0, None

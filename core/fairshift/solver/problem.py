@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshift.arrays import Bools, Floats, Ints, divide, effective_size, sums
-from fairshift.fairness.goal import Goal
-from fairshift.fairness.measures import Measure
-from fairshift.features.samples import Labelled, Sample
+from fairshift.fairness.constraint import FairnessConstraint
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.samples import LabelledSample, Sample
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.uncertainty.cells import Cells
 
 
@@ -40,12 +40,12 @@ class Unseen:
 
 
 @dataclass(frozen=True)
-class Problem:
-    train: Labelled
+class LearningProblem:
+    train: LabelledSample
     cells: Cells
     monotone: Ints
     """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0."""
-    goal: Goal | None = None
+    goal: FairnessConstraint | None = None
     population: Sample | None = None
     on_population: bool = False
     """The goal's measure is on the population rows, and not on the training rows."""
@@ -65,11 +65,13 @@ class Problem:
         return np.where(self.train.labels, 2, 2 * self.cost_ratio) / (1 + self.cost_ratio)
 
     @cached_property
-    def on_train(self) -> Measure:
+    def on_train(self) -> FairnessMeasure:
         """The goal's criterion on the training rows at their estimated weights."""
         assert self.goal is not None
         measure, train = self.goal.measure, self.train
-        return Measure(measure.criterion, train.groups, measure.group_count, train.labels, self.cells.row_weights)
+        return FairnessMeasure(
+            measure.criterion, train.groups, measure.group_count, train.labels, self.cells.row_weights
+        )
 
     @cached_property
     def train_share(self) -> float:
@@ -103,7 +105,7 @@ class Problem:
         """The weighted cost of the wrong decisions on the training rows."""
         return float((self.cells.row_weights * self.error_costs) @ (approved != self.train.labels)) / len(self.train)
 
-    def shifts(self, unseen: Unseen, measure: Measure, on_population: bool) -> Floats:
+    def shifts(self, unseen: Unseen, measure: FairnessMeasure, on_population: bool) -> Floats:
         """How each slice's rate would move on new rows, for a measure on the training or the population rows."""
         if not on_population:
             return measure.rates(unseen.train())
@@ -113,7 +115,7 @@ class Problem:
         return shifts
 
 
-def shift_through(seen: Sample, changes: Floats, measure: Measure) -> Floats:
+def shift_through(seen: Sample, changes: Floats, measure: FairnessMeasure) -> Floats:
     """How each slice's rate moves if all of the rows in `seen` are among the measure's unweighted rows."""
     if seen.groups is None:
         return np.zeros(measure.count)

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from fairshift.arrays import Floats, Ints, sums
 from fairshift.fairness.measures import WeightError
+from fairshift.numerics.arrays import Floats, Ints, sums
 
 CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
 

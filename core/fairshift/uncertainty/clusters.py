@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fairshift.arrays import Floats, Ints, at_most, chunks, cross
 from fairshift.errors import InputError
-from fairshift.features.encoder import Column, Encoder, Rows, read_values
+from fairshift.features.encoder import Column, EncodedRows, Encoder, read_values
 from fairshift.features.inputs import kind_of
-from fairshift.features.samples import Data
+from fairshift.features.samples import TrainingData
 from fairshift.features.strata import BINS, Strata
+from fairshift.numerics.arrays import Floats, Ints, at_most, chunks, cross
 from fairshift.uncertainty.cells import Cells
 
 # A cell of fewer rows lets the adversary pick out single rows' noise.
@@ -23,7 +23,7 @@ _ROUNDS = 8  # cells need only be compact
 _MAX_STRATA = 5_000
 
 
-def cluster_cells(data: Data) -> Cells:
+def cluster_cells(data: TrainingData) -> Cells:
     rows, rng = data.train.rows, np.random.default_rng(data.spec.seed)
     fitted = _points(rows.take(at_most(np.arange(len(rows)), max(_ROWS_TO_FIT, 10 * data.spec.clusters), rng)))
     count = max(1, min(data.spec.clusters, len(rows) // _ROWS_PER_CELL))
@@ -49,7 +49,7 @@ def numbered_clusters(nearest: Ints, rho: float) -> Cells:
     return Cells.around_one("clusters", index, rho, [f"cluster {k}" for k in range(index.max() + 1)])
 
 
-def strata_cells(data: Data) -> Cells:
+def strata_cells(data: TrainingData) -> Cells:
     """Every combination of the selection columns' strata. Numbers are cut more coarsely until cells are not tiny."""
     names = data.spec.selection_features or []
     encoder, rows = encode_columns(data, names)
@@ -72,7 +72,7 @@ def strata_cells(data: Data) -> Cells:
     return Cells.around_one("strata", index, data.spec.rho, descriptions, shared)
 
 
-def encode_columns(data: Data, names: list[str]) -> tuple[Encoder, Rows]:
+def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, EncodedRows]:
     """Any columns of the labelled training rows, whether or not they are inputs."""
     kinds = [kind_of(data.frame[name], data.spec) for name in names]
     for name in names:
@@ -89,6 +89,6 @@ def first_rows(index: Ints) -> Ints:
     return np.unique(index, return_index=True)[1]
 
 
-def _points(rows: Rows) -> Floats:
+def _points(rows: EncodedRows) -> Floats:
     """Rows as points. Clipped, so that outliers do not take the clusters."""
     return np.clip(rows.dense(), -3, 3).astype(np.float32)

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.arrays import Floats, Ints, cross, divide, sums
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
-from fairshift.features.samples import Data, Sample
+from fairshift.features.samples import Sample, TrainingData
+from fairshift.numerics.arrays import Floats, Ints, cross, divide, sums
 from fairshift.uncertainty.cells import CellKind, Cells
 from fairshift.uncertainty.clusters import first_rows
 from fairshift.uncertainty.selection_score import selection_scores
@@ -16,7 +16,7 @@ _ROWS_PER_CELL, _ROWS_PER_FINE_CELL = 300, 100
 _FEWEST_IN_CELL = 10
 
 
-def selection_cells(data: Data, population: Sample, *, fine: bool) -> Cells:
+def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Cells:
     """`fine` is for a verdict that rests on the weights, where what a coarse cell averages away would bias it."""
     train = data.train
     by_group = population.groups is not None
@@ -60,7 +60,7 @@ Partition = tuple[Ints, Ints, Floats, list[str]]
 training row, and the cells' descriptions."""
 
 
-def _identical_rows(data: Data, population: Sample, train_groups: Ints, groups: Ints) -> Partition | None:
+def _identical_rows(data: TrainingData, population: Sample, train_groups: Ints, groups: Ints) -> Partition | None:
     """The paper's cells, where the data has so few distinct rows that each is common."""
     train = data.train
     if len(np.unique(train.rows.fingerprints[:2_000])) > min(len(train) / _ROWS_PER_FINE_CELL, 200):
@@ -75,7 +75,7 @@ def _identical_rows(data: Data, population: Sample, train_groups: Ints, groups: 
     return index, everyone, unsupported.astype(float), [f"identical rows {cell}" for cell in range(len(known))]
 
 
-def _score_bins(data: Data, population: Sample, train_groups: Ints, groups: Ints, fine: bool) -> Partition:
+def _score_bins(data: TrainingData, population: Sample, train_groups: Ints, groups: Ints, fine: bool) -> Partition:
     """Ranges of a score that tells training rows from population rows, within each group."""
     train_scores, scores = selection_scores(data, population, train_groups, groups, thorough=fine)
     index, everyone = np.zeros(len(train_scores), np.int64), np.full(len(scores), -1)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import log_expit
 
-from fairshift.arrays import Bools, Floats, Ints, at_most, chunks
-from fairshift.features.encoder import Rows
-from fairshift.features.samples import Data, Sample
+from fairshift.features.encoder import EncodedRows
+from fairshift.features.samples import Sample, TrainingData
 from fairshift.features.strata import Strata
+from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, chunks
 from fairshift.solver.objective import fit_logistic
 
 _ROWS_TO_FIT = 200_000
@@ -20,7 +20,7 @@ _RIDGE = 5.0
 
 
 def selection_scores(
-    data: Data, population: Sample, train_groups: Ints, groups: Ints, *, thorough: bool
+    data: TrainingData, population: Sample, train_groups: Ints, groups: Ints, *, thorough: bool
 ) -> tuple[Floats, Floats]:
     """The log-odds that a row is not a training row, for the training and for the population rows.
 
@@ -49,14 +49,16 @@ def selection_scores(
     return scores[: len(train)], scores[len(train) :]
 
 
-def _expand(strata: Strata, parts: list[Rows], wanted: Ints) -> Rows:
+def _expand(strata: Strata, parts: list[EncodedRows], wanted: Ints) -> EncodedRows:
     """Some rows of the stacked parts, with a one-hot stratum for every column and each number itself beside it."""
     offsets = np.cumsum([0, *map(len, parts)])
     taken = [
         part.take(wanted[(wanted >= start) & (wanted < start + len(part))] - start)
         for part, start in zip(parts, offsets, strict=False)
     ]
-    rows = Rows(np.vstack([part.slots for part in taken]), np.vstack([part.values for part in taken]), parts[0].width)
+    rows = EncodedRows(
+        np.vstack([part.slots for part in taken]), np.vstack([part.values for part in taken]), parts[0].width
+    )
     numbers = [place for place, edges in enumerate(strata.edges) if edges is not None]
     slots, values, width = [rows.slots], [np.ones(rows.slots.shape)], rows.width
     for place in numbers:
@@ -65,13 +67,13 @@ def _expand(strata: Strata, parts: list[Rows], wanted: Ints) -> Rows:
         slots.append((width + strata.of(rows, place)[:, None]).astype(np.int32))
         values.append(np.ones((len(rows), 1)))
         width += strata.count(place)
-    return Rows(np.hstack(slots), np.hstack(values), width)
+    return EncodedRows(np.hstack(slots), np.hstack(values), width)
 
 
 class _Interactions:
     """Shallow trees on top of the additive score, for a selection rule that mixes columns. Kept only if they help."""
 
-    def __init__(self, rows: Rows, outside: Bools, margins: Floats) -> None:
+    def __init__(self, rows: EncodedRows, outside: Bools, margins: Floats) -> None:
         self._booster = None
         if len(rows) < 1_000:
             return
@@ -94,7 +96,7 @@ class _Interactions:
         if booster.best_score["valid_0"]["binary_logloss"] < additive - 0.002:
             self._booster = booster
 
-    def __call__(self, rows: Rows) -> Floats:
+    def __call__(self, rows: EncodedRows) -> Floats:
         if self._booster is None:
             return np.zeros(len(rows))
         return np.asarray(self._booster.predict(csr_matrix(rows.matrix), raw_score=True, num_threads=1))

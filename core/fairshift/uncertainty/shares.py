@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.arrays import Bools, Floats, Ints, cross, divide, sums
 from fairshift.errors import InputError
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
 from fairshift.features.inputs import TRAINING, kind_of
-from fairshift.features.levels import MISSING, Factored, Levels
-from fairshift.features.samples import Data
+from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.samples import TrainingData
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, sums
 from fairshift.spec import Range, Share, Value
 from fairshift.tables import as_numbers, category_of, find_column
 from fairshift.uncertainty.cells import Cells
@@ -34,11 +34,11 @@ class CensusTable:
         return np.equal(sums(self.lines, None, len(self.shares)), 0)
 
 
-def census_tables(data: Data) -> list[CensusTable]:
+def census_tables(data: TrainingData) -> list[CensusTable]:
     return [_table(data, lines, number) for number, lines in enumerate(data.spec.population_shares or [], 1)]
 
 
-def share_cells(data: Data) -> Cells:
+def share_cells(data: TrainingData) -> Cells:
     tables, total = census_tables(data), len(data.train)
     index = cross([table.lines for table in tables])
     firsts = first_rows(index)
@@ -77,7 +77,7 @@ def _rake(mass: Floats, margins: list[tuple[Ints, Floats]]) -> Floats:
     return np.asarray(weight / (mass @ weight))
 
 
-def _table(data: Data, lines: list[Share], number: int) -> CensusTable:
+def _table(data: TrainingData, lines: list[Share], number: int) -> CensusTable:
     owner = np.full(len(data.train), len(lines))
     for place, line in enumerate(lines):
         inside = np.logical_and.reduce([_meets(data, name, wanted) for name, wanted in line.where.items()])
@@ -103,14 +103,14 @@ def _table(data: Data, lines: list[Share], number: int) -> CensusTable:
     return table
 
 
-def _meets(data: Data, name: str, wanted: Value | Range | None) -> Bools:
+def _meets(data: TrainingData, name: str, wanted: Value | Range | None) -> Bools:
     name = find_column(data.frame.columns, name, field=_FIELD, table=TRAINING)
     if name == data.spec.label:
         raise _refusal(f"{name!r} is the label. Shares describe who applies, not their outcomes.")
     if not isinstance(wanted, Range):
         text = category_of(wanted)
         return np.asarray(
-            Levels([text] if text else []).codes(Factored.of(data.column(name))) == (0 if text else MISSING)
+            Levels([text] if text else []).codes(Factor.of(data.column(name))) == (0 if text else MISSING)
         )
     if kind_of(data.frame[name], data.spec) != "number" and not data.frame[name].dtype.is_numeric():
         raise _refusal(f"Column {name!r} does not hold numbers, so it takes a value and not a range.")

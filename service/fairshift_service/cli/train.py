@@ -66,7 +66,7 @@ def train(
             frames[role] = table.frame
             tell_notes(path, table.notes, verbose=verbose)
 
-    from fairshift import pipeline
+    from fairshift.training import job as pipeline
 
     with refusing(), _progress_bar() as progress:
         trained = pipeline.train(job, frames["train"], frames.get("population"), frames.get("test"), progress=progress)

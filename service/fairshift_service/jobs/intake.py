@@ -102,7 +102,7 @@ class Intake:
         return None if job is None else describe(job)
 
     def _check(self, spec: JobSpec, submission: Submission) -> tuple[Spec, dict[str, Prepared]]:
-        from fairshift.pipeline import check  # a process that only scores can spare the solver
+        from fairshift.training.job import check  # a process that only scores can spare the solver
 
         options = spec.options
         options.resolve(has_population=spec.population is not None, has_test=spec.test is not None)  # needs no rows

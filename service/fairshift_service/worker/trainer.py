@@ -25,7 +25,7 @@ from fairshift_service.worker.patience import patiently
 if TYPE_CHECKING:
     import polars as pl
 
-    from fairshift.pipeline import Trained
+    from fairshift.training.job import Trained
 
 logger = logging.getLogger(__name__)
 
@@ -54,8 +54,8 @@ def serve_attempts(settings: Settings, pipe: Connection) -> None:
 
 def _warm_up() -> None:
     """A tiny job pays for seconds of imports before a real one arrives. The supervisor never needs them."""
-    from fairshift.pipeline import train
     from fairshift.synthetic import loan_applicants
+    from fairshift.training.job import train
 
     data = loan_applicants(rows=400)
     train(Spec.parse(data.spec), data.train, data.population)
@@ -77,7 +77,7 @@ class _Run:
             patiently(lambda: states.fail(self.database, self.attempt, failure), self.restart_clock)
 
     def _train_and_publish(self) -> None:
-        from fairshift.pipeline import train
+        from fairshift.training.job import train
 
         spec, frames = patiently(self._load, self.restart_clock)
         trained = train(

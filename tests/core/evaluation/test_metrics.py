@@ -5,7 +5,7 @@ from fairlearn import metrics as fairlearn
 from sklearn import metrics as sklearn
 
 from fairshift.evaluation.drift import psi
-from fairshift.evaluation.metrics import Outcome, measure_block
+from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.groups import Groups
 
@@ -18,7 +18,7 @@ DECISIONS = SCORES > 0.5
 
 def block(criterion="demographic_parity", table=TABLE, decisions=DECISIONS, labels=LABELS, weights=None):
     groups = Groups.fit(table.get_columns(), table="the rows")
-    outcome = Outcome(
+    outcome = Predictions(
         decisions, SCORES[: len(table)], groups.encode(table.get_columns(), table="the rows"), labels, weights
     )
     return measure_block(outcome, groups, CRITERIA[criterion], 0.95)

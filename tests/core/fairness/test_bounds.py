@@ -4,7 +4,7 @@ from scipy import stats
 
 from fairshift.fairness.bounds import Comparison, Estimates, wilson
 from fairshift.fairness.criteria import PARITY
-from fairshift.fairness.measures import Measure, WeightError
+from fairshift.fairness.measures import FairnessMeasure, WeightError
 
 
 def compare(hits, sizes, *, is_ratio=False, shift=0.0, unknown=0.0):
@@ -60,7 +60,7 @@ def test_no_favourable_decision_leaves_the_ratio_undefined():
 def test_weights_counted_on_few_population_rows_make_a_rate_less_sure():
     cells = np.arange(4000) % 2
     sizes = [
-        Measure(PARITY, np.arange(4000) // 2000, 2, None, np.ones(4000), WeightError(cells, rows, np.zeros(2)))
+        FairnessMeasure(PARITY, np.arange(4000) // 2000, 2, None, np.ones(4000), WeightError(cells, rows, np.zeros(2)))
         .estimates(cells == 1)
         .size
         for rows in (np.inf, 200)

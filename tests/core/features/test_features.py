@@ -6,7 +6,7 @@ import pytest
 
 from fairshift import train
 from fairshift.features.overlap import overlap
-from fairshift.pipeline import check
+from fairshift.training.job import check
 from tests.core.support import FEW, LOANS, codes, planned, refusal
 
 ROW = pl.int_range(pl.len())

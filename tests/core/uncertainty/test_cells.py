@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from benchmarks.worlds import SELECTIONS, world
-from fairshift.pipeline import check
+from fairshift.training.job import check
 from fairshift.uncertainty.cells import Cells
 from tests.core.support import FEW, LOANS, planned, quick, refusal
 

@@ -11,19 +11,19 @@ from importlib.metadata import version
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fairshift.arrays import at_most
 from fairshift.evaluation import cautions
-from fairshift.evaluation.blocks import Blocks
 from fairshift.evaluation.certificate import certify
 from fairshift.evaluation.drift import Profile
 from fairshift.evaluation.verdict import judge, selection_rate
-from fairshift.features.samples import Data, digest
+from fairshift.features.samples import TrainingData, digest
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
-from fairshift.method import Plan, make_cells, make_plan
 from fairshift.model import Model
-from fairshift.model_file import ModelDocument
+from fairshift.model.file import ModelDocument
+from fairshift.numerics.arrays import at_most
 from fairshift.report import CellWeight, Importance, Provenance, SolverSummary
+from fairshift.training.plan import Plan, make_cells, make_plan
+from fairshift.training.predictions import PredictionSets
 from fairshift.uncertainty.cells import Cells
 
 Progress = Callable[[str, float], None]
@@ -33,7 +33,7 @@ _ROWS_TO_AVERAGE = 2_000
 @dataclass(frozen=True)
 class Fitted:
     model: Model
-    blocks: Blocks
+    blocks: PredictionSets
     solver: SolverSummary
 
 
@@ -44,7 +44,7 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def fit(data: Data, progress: Progress) -> Fitted:
+def fit(data: TrainingData, progress: Progress) -> Fitted:
     started, spec = time.perf_counter(), data.spec
     progress("weighting", 0.1)
     plan = make_plan(data, make_cells(data))
@@ -57,7 +57,7 @@ def fit(data: Data, progress: Progress) -> Fitted:
         seconds=time.perf_counter() - started,
     )
     progress("certifying", 0.4)
-    blocks, cells = Blocks(data, plan, solution), plan.problem.cells
+    blocks, cells = PredictionSets(data, plan, solution), plan.problem.cells
     evidence = blocks.evidence()
     verdict = judge(evidence, plan.goal.limit, spec.confidence)
     rows, weights = (data.train.rows, cells.row_weights) if data.population is None else (data.population.rows, None)
@@ -97,7 +97,7 @@ def fit(data: Data, progress: Progress) -> Fitted:
     return Fitted(Model(document), blocks, solver)
 
 
-def solve_plan(data: Data, plan: Plan) -> Solution:
+def solve_plan(data: TrainingData, plan: Plan) -> Solution:
     if data.spec.algorithm.startswith("paper:"):
         from fairshift.paper import fit_paper
 
@@ -105,7 +105,7 @@ def solve_plan(data: Data, plan: Plan) -> Solution:
     return LEARNERS[data.spec.learner].fit(plan.problem)
 
 
-def _provenance(data: Data) -> Provenance:
+def _provenance(data: TrainingData) -> Provenance:
     samples = {"train": data.train, "population": data.population}
     spec = data.spec.as_applied() | {"positive_label": data.classes[1]}
     del spec["test_is_population"]  # the model does not depend on the test set

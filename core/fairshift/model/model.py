@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from fairshift.evaluation.cautions import untrained_values
-from fairshift.features.encoder import Encoder, Rows
+from fairshift.features.encoder import EncodedRows, Encoder
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import score_of
 from fairshift.learners.logistic import Logistic
-from fairshift.model_file import ModelDocument, invalid, pack, unpack
+from fairshift.model.file import ModelDocument, invalid, pack, unpack
 from fairshift.report import Caution, Coefficient, Explanation, InputColumn, LabelValue, Reason, Weights
 
 
@@ -54,7 +54,9 @@ class Model:
             score = score_of(self.scorer.margin(filled[0], encoder.width))
             return Scored([self.classes[score > 0.5]], [score], untrained_values(encoder, dict(filled[0])))
         pairs = np.array(filled).reshape(len(filled), len(self.inputs), 2)
-        return self._score_rows(Rows(pairs[..., 0].astype(np.int32), pairs[..., 1].copy(), encoder.width), explain)
+        return self._score_rows(
+            EncodedRows(pairs[..., 0].astype(np.int32), pairs[..., 1].copy(), encoder.width), explain
+        )
 
     def weights(self) -> Weights:
         intercept = coefficients = None
@@ -98,7 +100,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
 
-    def _score_rows(self, rows: Rows, explain: bool) -> Scored:
+    def _score_rows(self, rows: EncodedRows, explain: bool) -> Scored:
         if not len(rows):
             return Scored([], [], [], [] if explain else None)
         margins = self.scorer.margins(rows).tolist()
@@ -110,7 +112,7 @@ class Model:
             self._explain(rows, margins) if explain else None,
         )
 
-    def _explain(self, rows: Rows, margins: list[float]) -> list[Explanation]:
+    def _explain(self, rows: EncodedRows, margins: list[float]) -> list[Explanation]:
         moves = self.scorer.contributions(rows, self.encoder) - self.document.average_contributions
         names, orders = self.encoder.names, np.argsort(moves, axis=1, kind="stable").tolist()
         return [

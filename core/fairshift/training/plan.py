@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairshift.errors import InputError
+from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.fairness.goal import Goal
-from fairshift.fairness.measures import Measure, WorstCase
+from fairshift.fairness.measures import FairnessMeasure, WorstCaseMeasure
 from fairshift.features.overlap import overlap
-from fairshift.features.samples import Data, Sample
+from fairshift.features.samples import Sample, TrainingData
 from fairshift.report import Basis
-from fairshift.solver.problem import Problem
+from fairshift.solver.problem import LearningProblem
 from fairshift.uncertainty.cells import Cells
 from fairshift.uncertainty.clusters import cluster_cells, strata_cells
 from fairshift.uncertainty.selection import selection_cells
@@ -25,8 +25,8 @@ _HEADROOM = 0.8
 class Plan:
     """A problem to solve, with the evidence that its verdict will rest on."""
 
-    problem: Problem
-    goal: Goal
+    problem: LearningProblem
+    goal: FairnessConstraint
     basis: Basis
 
     @property
@@ -35,18 +35,18 @@ class Plan:
         population = self.problem.population
         return population if self.problem.on_population and population is not None else self.problem.train
 
-    def unconstrained(self) -> Problem:
+    def unconstrained(self) -> LearningProblem:
         """A plain model: no weights and no fairness."""
         return replace(self.problem, cells=Cells.certain(len(self.problem.train)), goal=None, on_population=False)
 
-    def fair_on_train(self) -> Problem:
+    def fair_on_train(self) -> LearningProblem:
         """What a tool that takes the sample for the population would solve."""
         train, measure = self.problem.train, self.goal.measure
-        on_train = Measure(measure.criterion, train.groups, measure.group_count, train.labels)
-        return replace(self.unconstrained(), goal=Goal(on_train, self.goal.limit))
+        on_train = FairnessMeasure(measure.criterion, train.groups, measure.group_count, train.labels)
+        return replace(self.unconstrained(), goal=FairnessConstraint(on_train, self.goal.limit))
 
 
-def basis_of(data: Data) -> Basis:
+def basis_of(data: TrainingData) -> Basis:
     """What the verdict will rest on."""
     if data.population is not None:
         return (
@@ -57,7 +57,7 @@ def basis_of(data: Data) -> Basis:
     return "worst_case" if data.spec.guarantee == "worst_case" else "training_only"
 
 
-def check_method(data: Data) -> None:
+def check_method(data: TrainingData) -> None:
     """Refuse now what would otherwise stop the fit."""
     spec = data.spec
     if spec.population_shares or spec.selection_features:
@@ -71,7 +71,7 @@ def check_method(data: Data) -> None:
         raise InputError("too_many_groups", message, field="protected")
 
 
-def make_cells(data: Data) -> Cells:
+def make_cells(data: TrainingData) -> Cells:
     if data.population is not None:
         return selection_cells(data, data.population, fine=basis_of(data) == "reweighted")
     if data.spec.population_shares:
@@ -79,23 +79,29 @@ def make_cells(data: Data) -> Cells:
     return strata_cells(data) if data.spec.selection_features else cluster_cells(data)
 
 
-def make_plan(data: Data, cells: Cells) -> Plan:
+def make_plan(data: TrainingData, cells: Cells) -> Plan:
     spec, train, population = data.spec, data.train, data.population
     criterion, basis = CRITERIA[spec.criterion], basis_of(data)
     if basis == "population" and population is not None and population.groups is not None:
-        measure = Measure(criterion, population.groups, data.groups.count)
+        measure = FairnessMeasure(criterion, population.groups, data.groups.count)
     else:
-        measure = Measure(criterion, train.groups, data.groups.count, train.labels, cells.row_weights, cells.error)
+        measure = FairnessMeasure(
+            criterion, train.groups, data.groups.count, train.labels, cells.row_weights, cells.error
+        )
     if basis == "worst_case":
-        measure = WorstCase(measure, cells.index, spec.rho, shared=cells.shared)
+        measure = WorstCaseMeasure(measure, cells.index, spec.rho, shared=cells.shared)
     limit = criterion.limit(spec.tolerance, spec.min_ratio)
-    goal = Goal(measure, limit, None, _HEADROOM) if basis == "training_only" else Goal(measure, limit, spec.confidence)
+    goal = (
+        FairnessConstraint(measure, limit, None, _HEADROOM)
+        if basis == "training_only"
+        else FairnessConstraint(measure, limit, spec.confidence)
+    )
 
     monotone = np.zeros(data.encoder.width, np.int64)
     for name, direction in spec.monotone.items():
         monotone[data.encoder.starts[data.encoder.names.index(name)]] = 1 if direction == "increasing" else -1
     shared_rows = 0.0 if population is None else 1.0 if data.holds_everyone else overlap(train.rows, population.rows)
-    problem = Problem(
+    problem = LearningProblem(
         train,
         cells,
         monotone,

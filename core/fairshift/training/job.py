@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.arrays import cross, effective_size
 from fairshift.evaluation import cautions
-from fairshift.evaluation.blocks import Blocks, decide, repeats_training
 from fairshift.evaluation.drift import column_counts, psi, ranked, unlike_columns
-from fairshift.evaluation.frontier import frontier, rho_frontier
-from fairshift.evaluation.metrics import Outcome, measure_block
-from fairshift.evaluation.verdict import Evidence, judge, weigh_test
-from fairshift.features.samples import Data, Labelled, digest, prepare, prepare_test
+from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evaluation.verdict import Measurement, judge, weigh_test
+from fairshift.features.samples import LabelledSample, TrainingData, digest, prepare, prepare_test
 from fairshift.features.strata import Strata
-from fairshift.fitting import Progress, fit, one_thread, solve_plan
 from fairshift.learners.base import Solution
-from fairshift.method import Plan, check_method, make_plan
 from fairshift.model import Model
+from fairshift.numerics.arrays import cross, effective_size
 from fairshift.report import (
     Baselines,
     Caution,
@@ -31,6 +27,10 @@ from fairshift.report import (
 )
 from fairshift.spec import Spec
 from fairshift.tables import as_frame
+from fairshift.training.fit import Progress, fit, one_thread, solve_plan
+from fairshift.training.frontier import frontier, rho_frontier
+from fairshift.training.plan import Plan, check_method, make_plan
+from fairshift.training.predictions import PredictionSets, decide, repeats_training
 from fairshift.uncertainty.clusters import first_rows
 
 _HOLDOUT = 0.2
@@ -67,7 +67,9 @@ def train(
         progress("evaluating", 0.65)
         held = _holdouts(chosen) if tested is None else [None] * len(solutions)
         main, plain, naive = (
-            _evaluate(chosen if solution is chosen.solution else Blocks(data, chosen.plan, solution), tested, holdout)
+            _evaluate(
+                chosen if solution is chosen.solution else PredictionSets(data, chosen.plan, solution), tested, holdout
+            )
             for solution, holdout in zip(solutions, held, strict=True)
         )
         if spec.frontier:
@@ -109,7 +111,7 @@ def train(
 
 def _load(
     spec: Spec | Mapping[str, Any], train: Any, population: Any, test: Any
-) -> tuple[Data, Labelled | None, list[Caution]]:
+) -> tuple[TrainingData, LabelledSample | None, list[Caution]]:
     spec = spec if isinstance(spec, Spec) else Spec.parse(spec)
     spec = spec.resolve(has_population=population is not None, has_test=test is not None)
     data = prepare(spec, as_frame(train), None if population is None else as_frame(population))
@@ -123,7 +125,7 @@ def _baselines(plan: Plan, chosen: Solution) -> list[Solution]:
     return [plain, learner.fit(plan.fair_on_train(), plain)]
 
 
-def _holdouts(chosen: Blocks) -> list[Outcome | None]:
+def _holdouts(chosen: PredictionSets) -> list[Predictions | None]:
     """The model and both baselines, fitted again without some rows and decided on those."""
     data, cells = chosen.data, chosen.plan.problem.cells
     held = np.random.default_rng(data.spec.seed).random(len(data.train)) < _HOLDOUT
@@ -143,7 +145,7 @@ def _holdouts(chosen: Blocks) -> list[Outcome | None]:
     ]
 
 
-def _evaluate(blocks: Blocks, test: Labelled | None, holdout: Outcome | None) -> Evaluation:
+def _evaluate(blocks: PredictionSets, test: LabelledSample | None, holdout: Predictions | None) -> Evaluation:
     outcomes = {
         "train": blocks.train,
         "weighted_train": blocks.weighted_train,
@@ -161,7 +163,7 @@ def _evaluate(blocks: Blocks, test: Labelled | None, holdout: Outcome | None) ->
     )
 
 
-def _with_test(chosen: Blocks, test: Labelled, own: Verdict) -> tuple[Verdict, list[Caution]]:
+def _with_test(chosen: PredictionSets, test: LabelledSample, own: Verdict) -> tuple[Verdict, list[Caution]]:
     data, goal = chosen.data, chosen.plan.goal
     warnings = cautions.untrained_values(data.encoder, test.rows.filled_slots(), " of the test data")
     doubt = ""
@@ -179,7 +181,7 @@ def _with_test(chosen: Blocks, test: Labelled, own: Verdict) -> tuple[Verdict, l
     outcome = chosen.test(test)
     if not data.spec.test_is_population or not (measure := outcome.measure(goal.measure.criterion, data.groups.count)):
         return own, warnings
-    evidence = Evidence(
+    evidence = Measurement(
         outcome, measure, data.groups, "test", f"{len(test):,} test rows of the population", doubt=doubt
     )
     tested = judge(evidence, goal.limit, data.spec.confidence)
@@ -190,7 +192,7 @@ def _with_test(chosen: Blocks, test: Labelled, own: Verdict) -> tuple[Verdict, l
     return verdict, warnings
 
 
-def _sample_bias(chosen: Blocks) -> SampleBias:
+def _sample_bias(chosen: PredictionSets) -> SampleBias:
     data, cells, columns = chosen.data, chosen.plan.problem.cells, []
     if cells.error:
         strata = Strata.fit(data.encoder, (data.population or data.train).rows)
@@ -208,7 +210,7 @@ def _sample_bias(chosen: Blocks) -> SampleBias:
     )
 
 
-def _data_summary(data: Data) -> DataSummary:
+def _data_summary(data: TrainingData) -> DataSummary:
     encoder, filled = data.encoder, np.bincount(data.train.rows.slots.ravel(), minlength=data.encoder.width)
     missing = {name: int(filled[encoder.missing_slot(place)]) for place, name in enumerate(encoder.names)}
     return DataSummary(

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.arrays import Bools, Floats, Ints
 from fairshift.fairness.bounds import Comparison
-from fairshift.fairness.measures import Measure
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.numerics.arrays import Bools, Floats, Ints
 
 # A rate over fewer rows moves in steps about as large as a usual tolerance, so it cannot be steered.
 MIN_ROWS = 30
@@ -20,7 +20,7 @@ _MOST = 0.9
 
 
 @dataclass(frozen=True)
-class Standing:
+class ConstraintStatus:
     """How some hard decisions stand against a goal."""
 
     excess: Floats
@@ -37,8 +37,8 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Goal:
-    measure: Measure
+class FairnessConstraint:
+    measure: FairnessMeasure
     limit: float
     confidence: float | None = None
     """With it the upper confidence bound must be within the limit, where the rows allow that; without, the estimate."""
@@ -52,11 +52,11 @@ class Goal:
         enough = np.minimum(rows[measure.high], rows[measure.low]) >= MIN_ROWS
         return np.flatnonzero(enough) if enough.any() else np.arange(len(enough))
 
-    def assess(self, decisions: Bools, shifts: Floats | None = None) -> Standing:
+    def assess(self, decisions: Bools, shifts: Floats | None = None) -> ConstraintStatus:
         whole = self.measure.compare(decisions, shifts)
         excess, precision = np.full(len(whole), -np.inf), np.zeros(len(whole))
         if not len(whole):
-            return Standing(excess, precision, provable=False, feasible=True)
+            return ConstraintStatus(excess, precision, provable=False, feasible=True)
         pairs, risk = whole[self.pairs], 1 - (self.confidence or 0.95)
         parity = pairs.at_parity()
         room = np.maximum(-parity.excess(self.limit), 1e-4)
@@ -75,7 +75,7 @@ class Goal:
             near = 0.01 * room if self.headroom else near
             keep = keep + near
         excess[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + keep, near
-        return Standing(excess, precision, provable, feasible)
+        return ConstraintStatus(excess, precision, provable, feasible)
 
     def _wanted(self, margin: Floats, allowance: Floats, room: Floats) -> Floats:
         """How far inside the limit to hold an estimate whose bound is not asked for, or is out of reach."""

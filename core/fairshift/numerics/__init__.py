@@ -1,0 +1,1 @@
+"""Array helpers and a plain logistic fit, which every layer may use."""
