@@ -7,56 +7,78 @@ import polars as pl
 
 from fairshift.tables.categories import as_categories, category_key
 from fairshift.tables.cells import first_true, is_text, trimmed
-from fairshift.tables.conventions import Kind, Survey, convert, new_survey, note_ways
+from fairshift.tables.context import ReadContext, counted
+from fairshift.tables.conventions import (
+    CANDIDATES,
+    MARKS,
+    ConventionEvidence,
+    Conventions,
+    ValueType,
+    marks_in,
+    parse,
+    stated_convention,
+)
 from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, serials_as_dates
-from fairshift.tables.names import find_column
+from fairshift.tables.names import column_key, find_column
 from fairshift.tables.numbers import CURRENCY, exact_text
 from fairshift.tables.options import ColumnType
-from fairshift.tables.reading import Reading, counted
-from fairshift.tables.table import CODE, column_type, likely_kind, sample_of
+from fairshift.tables.rules import CellRules, ColumnRule
+from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of
 
-_LONGEST_AMOUNT = 1e15  # an integer of more digits is a code, as it is in text
-_EXAMPLES = 5
+_LONGEST_AMOUNT = 1e15  # an integer of more than 15 digits is an identifier: a float would not keep them all
+_EXAMPLES = 5  # of values listed in a note, which should stay one line
 
 
-def typed_frame(reading: Reading, columns: list[pl.Series]) -> pl.DataFrame:
-    """Empties `columns` on the way, so that a large table is not held twice."""
+def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
+    """Give each column its type. `columns` is emptied on the way, so that a large table is not held twice."""
     names = [column.name for column in columns]
-    declared = {
+    stated = {
         find_column(names, name, field="types", table="the file"): kind
-        for name, kind in reading.options.declared_types().items()
+        for name, kind in context.options.declared_types().items()
     }
+    declared = {name: kind for name in names if (kind := stated.get(name) or declared_in_training(context, name))}
     cleaned: dict[str, pl.Series] = {}
-    surveys: dict[str, Survey] = {}
+    evidence: dict[str, ConventionEvidence] = {}
     while columns:
         column = columns.pop(0)
         name = column.name
         if isinstance(column.dtype, pl.Categorical | pl.Enum) and trimmed(column).str.contains("[0-9]").any():
             declared.setdefault(name, "category")
-        column = clean(reading, column, declared.get(name))
-        if name in reading.unnamed and not _keeps_unnamed(reading, column):
+        column = clean(context, column, declared.get(name))
+        if name in context.unnamed and not _keeps_unnamed(context, column):
             continue
         cleaned[name] = column
-        if survey := _survey(reading, column, declared.get(name)):
-            surveys[name] = survey
+        if found := _evidence_of(context, column, declared.get(name)):
+            evidence[name] = found
 
+    rules = {}
     for name, column in cleaned.items():
-        if survey := surveys.get(name):
-            ways = survey.settle(reading, surveys.values(), declared=name in declared)
-            column = _parsed(reading, column, survey, ways)
+        conventions: Conventions = ()
+        marks = ""
+        if found := evidence.get(name):
+            conventions = found.choose(evidence.values(), declared=name in declared)
+            marks = marks_in(column, found.type) if len(conventions) == 1 else ""
+            column = _parsed(context, column, found.type, conventions)
         elif is_text(column):
-            column = _categories(reading, column, declared=name in declared)
-        cleaned[name] = column = _narrowed(column)
-        kind = f"is read as a {column_type(column)}" if column.count() else "is empty"
-        reading.note("type", f"{name!r} {kind}.", column=name, option="types", routine=True)
-    return pl.DataFrame(cleaned)
+            column = _categories(context, column, declared=name in declared)
+        rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated)
+        rules[name] = rule
+        cleaned[name] = column = _narrowed(without_missing_values(context, column, rule))
+        outcome = f"is read as a {column_type(column)}" if column.count() else "is empty"
+        context.note("type", f"{name!r} {outcome}.", column=name, option="types", routine=True)
+    return Table(frame=pl.DataFrame(cleaned), notes=list(context.notes.values()), rules=_table_rules(context, rules))
 
 
-def clean(reading: Reading, column: pl.Series, declared: ColumnType | None) -> pl.Series:
+def declared_in_training(context: ReadContext, name: str) -> ColumnType | None:
+    rule = context.training_rules.rule_for(name)
+    return rule.type if rule and rule.declared else None
+
+
+def clean(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> pl.Series:
     """The column as numbers or dates if the file has it so, else as trimmed text; less what `missing` names."""
     if isinstance(column.dtype, pl.Datetime):
         if (column.dt.time().to_physical() != 0).any():
-            _note_time(reading, column.name)
+            _note_time(context, column.name)
         column = column.dt.date()
     if column.dtype.is_float():
         column = column.fill_nan(None)
@@ -66,36 +88,90 @@ def clean(reading: Reading, column: pl.Series, declared: ColumnType | None) -> p
     )
     if not is_native or declared not in (None, column_type(column)):
         column = trimmed(exact_text(column))
-    if words := reading.options.missing:
-        named = as_categories(pl.Series(words)).drop_nulls().str.to_lowercase().to_list()
-        column = column.set(as_categories(column).str.to_lowercase().is_in(named).fill_null(False), None)
+    words = _missing_words(context)
+    if is_text(column) and (rule := context.training_rules.rule_for(column.name)):
+        words += rule.missing_words
+    if words:
+        column = column.set(as_categories(column).str.to_lowercase().is_in(words).fill_null(False), None)
     return serials_as_dates(column) if declared == "date" and is_text(column) else column
 
 
-def _keeps_unnamed(reading: Reading, column: pl.Series) -> bool:
+def column_rule(
+    context: ReadContext, kind: ColumnType, conventions: Conventions, *, marks: str = "", declared: bool = False
+) -> ColumnRule:
+    """The rule that reads later cells as this column's were read. `marks` is the punctuation that its cells had."""
+    words = _missing_words(context)
+    if kind == "category":
+        return ColumnRule(type=kind, declared=declared, missing_words=words)
+    if stated := stated_convention(context, kind):
+        conventions, marks = (stated,), "".join(MARKS[kind])
+    elif marks == "." and conventions == (".",) and context.decimal_point_is_customary:
+        marks = ""  # plain decimal points need no rule
+    values: list[float] = []
+    if words:
+        # A list with commas has its fractions written with points, whatever the column has: so try both.
+        named = parse(trimmed(pl.Series(context.options.missing)), (*conventions, *CANDIDATES[kind]))
+        values = named.drop_nulls().to_physical().cast(pl.Float64).to_list()
+    return ColumnRule(
+        type=kind,
+        declared=declared,
+        convention=conventions[0] if marks else None,
+        marks=marks,
+        missing_words=words,
+        missing_values=values,
+    )
+
+
+def without_missing_values(context: ReadContext, column: pl.Series, rule: ColumnRule) -> pl.Series:
+    """Parsed numbers or dates, less the missing-value codes that `clean` did not know by their spelling: `-999,00`."""
+    if column.dtype.is_numeric() or column.dtype == pl.Date:
+        for each in (rule, context.training_rules.rule_for(column.name)):
+            if each and each.missing_values and each.type == rule.type:
+                column = each.read_column(column)
+    return column
+
+
+def _missing_words(context: ReadContext) -> list[str]:
+    words = context.options.missing
+    return as_categories(pl.Series(words)).drop_nulls().str.to_lowercase().to_list() if words else []
+
+
+def _table_rules(context: ReadContext, rules: dict[str, ColumnRule]) -> CellRules:
+    """A column that needs no rule is left out, unless it would then be taken for another of nearly the same name."""
+    needed = {column_key(name) for name, rule in rules.items() if rule != ColumnRule(type=rule.type)}
+    columns = {name: rule for name, rule in rules.items() if column_key(name) in needed}
+    return CellRules(columns=columns, merge_spellings=context.options.merge_spellings)
+
+
+def _merges_spellings(context: ReadContext) -> bool:
+    stated = context.options.merge_spellings
+    return context.training_rules.merge_spellings is not False if stated is None else stated
+
+
+def _keeps_unnamed(context: ReadContext, column: pl.Series) -> bool:
     name = column.name
-    if column.count() or reading.options.keep_empty:
-        reading.note("unnamed_column", f"A column without a name was called {name!r}.", column=name, option="columns")
+    if column.count() or context.options.keep_empty:
+        context.note("unnamed_column", f"A column without a name was called {name!r}.", column=name, option="columns")
         return True
-    reading.note("empty_column", f"Left out {name!r}: it has no name and no values.", column=name, option="keep_empty")
+    context.note("empty_column", f"Left out {name!r}: it has no name and no values.", column=name, option="keep_empty")
     return False
 
 
-def _survey(reading: Reading, column: pl.Series, declared: ColumnType | None) -> Survey | None:
-    """For a column of text that is wholly numbers or dates, what its cells show."""
+def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> ConventionEvidence | None:
+    """For a column of text that is wholly numbers or wholly dates, what its cells show; None for any other."""
     if not is_text(column) or declared == "category":
         return None
-    kind = declared or likely_kind(sample_of(column)) or _dates_by_option(reading, column)
+    kind = declared or likely_type(sample_of(column)) or _year_first_dates(context, column)
     if kind is None:
         return None
     if kind == "number" and not declared and (index := first_true(column.str.contains(CODE))) is not None:
         message = f"{column.name!r} is taken for codes: row {index + 1} has a leading zero, or too many digits."
-        reading.note("codes", message, column=column.name, option="types")
+        context.note("codes", message, column=column.name, option="types")
         return None
-    survey = new_survey(reading, column.name, kind)
-    survey.add(column)
-    if (error := survey.stray_error()) is None:
-        return survey
+    evidence = ConventionEvidence(context=context, column=column.name, type=kind)
+    evidence.add(column)
+    if (error := evidence.unparsed_error()) is None:
+        return evidence
     if declared:
         raise error
     outcome = "It is read as a category"
@@ -105,46 +181,46 @@ def _survey(reading: Reading, column: pl.Series, declared: ColumnType | None) ->
         f"{column.name!r} is mostly {kind}s, but row {error.row} holds something else. {outcome}: correct the cell, "
         "name its word with the option missing, or set the column's type."
     )
-    reading.note("stray_text", message, column=column.name, option="missing")
+    context.note("stray_text", message, column=column.name, option="missing")
     return None
 
 
-def _dates_by_option(reading: Reading, text: pl.Series) -> Kind | None:
-    """99/12/31 is a date only to someone who knows that the year comes first."""
-    sample = sample_of(text) if reading.options.date_order == "ymd" else ()
+def _year_first_dates(context: ReadContext, text: pl.Series) -> ValueType | None:
+    """99/12/31 is taken for a date only where an option, now or in training, says that the year comes first."""
+    rule = context.training_rules.rule_for(text.name)
+    sample = sample_of(text) if (context.options.date_order or (rule and rule.convention)) == "ymd" else ()
     return "date" if sample and all(re.match(r"\d\d([-/.]\d\d){2}", value) for value in sample) else None
 
 
-def _parsed(reading: Reading, text: pl.Series, survey: Survey, ways: tuple[str, ...]) -> pl.Series:
+def _parsed(context: ReadContext, text: pl.Series, kind: ValueType, conventions: Conventions) -> pl.Series:
     name = text.name
-    whole = text.cast(pl.Int64, strict=False) if survey.kind == "number" else None
+    whole = text.cast(pl.Int64, strict=False) if kind == "number" else None
     if whole is not None and whole.count() == text.count():
         return whole
-    values = convert(text, ways)
-    note_ways(reading, survey, ways)
+    values = parse(text, conventions)
     if words := text.filter(values.is_null()).drop_nulls().to_list():
         listed = ", ".join(map(repr, sorted(set(words))[:_EXAMPLES]))
         message = f"{counted(len(words), 'cell')} of {name!r} stood for a missing value: {listed}."
-        reading.note("missing", message, column=name, option="types")
+        context.note("missing", message, column=name, option="types")
     if whole is not None:
         if text.str.contains(CURRENCY).any():
             signs = ", ".join(text.str.extract(CURRENCY, 0).drop_nulls().unique().sort())
             message = f"Currency signs in {name!r} were dropped, and nothing was converted: {signs}."
-            reading.note("currency", message, column=name, option="types")
+            context.note("currency", message, column=name, option="types")
         return values
     if text.str.contains(TIME_OF_DAY).any():
-        _note_time(reading, name)
+        _note_time(context, name)
     if not text.filter(values.is_not_null()).str.contains("[0-9]{4}").all():
         message = f"Two-digit years in {name!r} were read as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
-        reading.note("short_year", message, column=name, option="types")
+        context.note("short_year", message, column=name, option="types")
     return values
 
 
-def _note_time(reading: Reading, name: str) -> None:
-    reading.note("time_of_day", f"The time of day in {name!r} was dropped.", column=name, option="types")
+def _note_time(context: ReadContext, name: str) -> None:
+    context.note("time_of_day", f"The time of day in {name!r} was dropped.", column=name, option="types")
 
 
-def _categories(reading: Reading, text: pl.Series, *, declared: bool) -> pl.Series:
+def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.Series:
     text = as_categories(text)
     if not declared and text.count() and text.drop_nulls()[0].lower() in ("true", "false"):
         truth = text.str.to_lowercase().replace_strict(
@@ -153,12 +229,12 @@ def _categories(reading: Reading, text: pl.Series, *, declared: bool) -> pl.Seri
         if truth.count() == text.count():
             return truth
     if spellings := _other_spellings(text):
-        if reading.options.merge_spellings is False:
+        if not _merges_spellings(context):
             return text.cast(pl.Categorical)
         pairs = ", ".join(f"{rare!r} as {usual!r}" for rare, usual in sorted(spellings.items())[:_EXAMPLES])
         more = f", and {len(spellings) - _EXAMPLES} more" if len(spellings) > _EXAMPLES else ""
         message = f"Merged spellings in {text.name!r}: read {pairs}{more}."
-        reading.note("merged_spellings", message, column=text.name, option="merge_spellings")
+        context.note("merged_spellings", message, column=text.name, option="merge_spellings")
         text = text.replace(spellings)
     # Only Categorical tells `column_type` that digits are meant as a category.
     return text.cast(pl.Categorical) if declared and text.str.contains("[0-9]").any() else text

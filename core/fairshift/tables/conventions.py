@@ -1,7 +1,15 @@
-"""Which decimal mark, and which order of day and month, a column of text is written in.
+"""Which decimal mark, or which order of day and month, a column of text is written in: its convention.
 
-Every cell is read both ways. A cell that reads one way only is evidence, and one that gives two different values
-needs evidence: from its own column, else from the file's other columns. Without any, the file is refused.
+Every cell is parsed under both conventions. A cell that parses under one alone is evidence for it. A cell that gives
+two different values is ambiguous, and takes its meaning from the first of these that has an answer:
+
+1. the option `decimal` or `date_order`;
+2. evidence in its own column;
+3. evidence in the file's other columns;
+4. how the model's training table was read, if the file is read for a model;
+5. custom: 1.234 in a comma-separated file has a decimal point, and 01.02.2024 has the day first.
+
+Without an answer, or where the evidence conflicts, the file is refused.
 """
 
 from collections.abc import Iterable
@@ -12,22 +20,33 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import cell_error, first_true, is_missing
+from fairshift.tables.context import ReadContext
 from fairshift.tables.dates import NOT_A_DATE, parse_dates
 from fairshift.tables.numbers import NOT_A_NUMBER, parse_numbers, read_plain
-from fairshift.tables.reading import Reading
+from fairshift.tables.rules import ColumnRule, Convention
 
-Kind = Literal["number", "date"]
+ValueType = Literal["number", "date"]
+Conventions = tuple[Convention, ...]
+"""One convention; or two, for a column that mixes them and has no ambiguous cell."""
+Finding = Convention | Literal["ambiguous", "unparsed", "not_ymd", "percent", "no_percent"]
 
-OPTION = {"number": "decimal", "date": "date_order"}
-WAY_NAMES = {
+# The customary convention comes first.
+CANDIDATES: dict[ValueType, tuple[Convention, Convention]] = {"number": (".", ","), "date": ("dmy", "mdy")}
+# The punctuation that can make a cell ambiguous, and a pattern for the cells that use each mark.
+MARKS: dict[ValueType, dict[str, str]] = {
+    "number": {".": "[0-9０-９][.．][0-9０-９]", ",": "[0-9０-９][,，][0-9０-９]"},
+    "date": {".": r"^[0-9]{1,2}\.[0-9]", "/": "^[0-9]{1,2}/[0-9]", "-": "^[0-9]{1,2}-[0-9]"},
+}
+_OPTIONS = {"number": "decimal", "date": "date_order"}
+_DESCRIPTIONS = {
     ".": "a decimal point",
     ",": "a decimal comma",
     "dmy": "the day first",
     "mdy": "the month first",
     "ymd": "the year first",
 }
-_WAYS = {"number": (".", ","), "date": ("dmy", "mdy")}
-_TWO_WAYS = {
+_AMBIGUOUS_PLAIN_NUMBER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_AMBIGUOUS = {
     "number": "the number can be read two ways, as its mark could set off decimals or thousands. "
     "Give the option decimal=. or decimal=, to say which mark is the decimal one.",
     "date": "the date can be read two ways, as the day or the month could come first. "
@@ -39,116 +58,167 @@ _MIXED_PERCENT = (
 )
 
 
-def parse(text: pl.Series, way: str) -> pl.Series:
-    if way in _WAYS["number"]:
-        return parse_numbers(text, way)  # type: ignore[arg-type]
-    return parse_dates(text, way).cast(pl.Date)  # type: ignore[arg-type]
+def parse(text: pl.Series, conventions: Conventions) -> pl.Series:
+    """Trimmed text as numbers or dates, each cell under the first convention that fits it; null where none does."""
+    first, *rest = conventions
+    values = parse_numbers(text, first) if first in (".", ",") else parse_dates(text, first).cast(pl.Date)
+    return values.fill_null(parse(text, tuple(rest))) if rest else values
 
 
-@dataclass
-class Survey:
-    """What the cells of one column have shown so far, as the first row of each sort."""
+def stated_convention(context: ReadContext, value_type: ValueType) -> Convention | None:
+    return context.options.decimal if value_type == "number" else context.options.date_order
 
+
+def marks_in(text: pl.Series, value_type: ValueType) -> str:
+    return "".join(mark for mark, pattern in MARKS[value_type].items() if text.str.contains(pattern).any())
+
+
+@dataclass(kw_only=True)
+class ConventionEvidence:
+    """What the cells of one column show about its convention. Cells can be added a batch at a time."""
+
+    context: ReadContext
     column: str
-    kind: Kind
-    stated: str | None
-    """The way that an option names."""
-    first: dict[str, int] = field(default_factory=dict)
+    type: ValueType
+    first_rows: dict[Finding, int] = field(default_factory=dict)
+    """The first row with each finding."""
+    ambiguous_marks: set[str] = field(default_factory=set)
 
     @property
-    def ways(self) -> tuple[str, str]:
-        usual = _WAYS[self.kind]
-        return usual if self.stated is None else (self.stated, next(way for way in usual if way != self.stated))
+    def stated(self) -> Convention | None:
+        return stated_convention(self.context, self.type)
 
     @property
-    def shown(self) -> set[str]:
-        """The ways that some cell must be read in."""
-        return self.first.keys() & set(self.ways)
+    def candidates(self) -> tuple[Convention, Convention]:
+        usual = CANDIDATES[self.type]
+        return usual if self.stated is None else (self.stated, next(each for each in usual if each != self.stated))
+
+    @property
+    def required(self) -> set[Convention]:
+        """The conventions that some cell needs."""
+        return {convention for convention in self.candidates if convention in self.first_rows}
+
+    @property
+    def training_rule(self) -> ColumnRule | None:
+        rule = self.context.training_rules.rule_for(self.column)
+        return rule if rule and rule.type == self.type and self.stated is None else None
+
+    @property
+    def training_convention(self) -> Convention | None:
+        """The training table's convention for this column, if it settles all the ambiguous cells here."""
+        rule = self.training_rule
+        if rule is None or rule.convention == "ymd" or not self.ambiguous_marks <= set(rule.marks):
+            return None
+        return rule.convention if self.ambiguous_marks and not self.required else None
 
     def add(self, text: pl.Series, first_row: int = 1) -> None:
         """Look at more cells, as trimmed text."""
-        if self.kind == "number" and (plain := read_plain(text)):
-            self._add_plain(text, *plain, first_row)
-            return
-        one, other = (parse(text, way) for way in self.ways)
-        self._mark(self.ways[0], one.is_not_null() & other.is_null(), first_row)
-        self._mark(self.ways[1], other.is_not_null() & one.is_null(), first_row)
-        if (two_ways := (one != other).fill_null(False)).any():
-            self._mark("two ways", two_ways, first_row)
-            pointed = r"^[^,]*$" if self.kind == "number" else r"^[0-9]+\."
-            self._mark("two ways without point", two_ways & ~text.str.contains(pointed), first_row)
-        unread = one.is_null() & other.is_null() & text.is_not_null()
-        if unread.any():
-            self._mark("stray", unread & ~is_missing(text), first_row)
-        if self.kind == "number":
-            percent = text.str.contains("[%％]")
-            self._mark("percent", percent, first_row)
-            self._mark("bare", ~percent & (one.fill_null(other).abs() > 1), first_row)
 
-    def _add_plain(self, text: pl.Series, mark: str, numbers: pl.Series, first_row: int) -> None:
-        """The same findings as `add`, without reading every cell a second time."""
-        two_ways = text.str.contains(r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$")
-        self._mark(mark, text.str.contains(mark, literal=True) & ~two_ways, first_row)
-        self._mark("two ways", two_ways, first_row)
-        if mark == ",":
-            self._mark("two ways without point", two_ways, first_row)
-        self._mark("bare", numbers.abs() > 1, first_row)
+        def record(finding: Finding, cells: pl.Series) -> None:
+            if finding not in self.first_rows and (index := first_true(cells)) is not None:
+                self.first_rows[finding] = first_row + index
 
-    def stray_error(self) -> InputError | None:
-        if "stray" not in self.first:
+        if self.type == "number" and (plain := read_plain(text)):
+            # Digits and one mark need no second parse to give the same findings.
+            mark, values = plain
+            ambiguous = text.str.contains(_AMBIGUOUS_PLAIN_NUMBER)
+            record(mark, text.str.contains(mark, literal=True) & ~ambiguous)
+            record("no_percent", values.abs() > 1)
+        else:
+            one, other = (parse(text, (convention,)) for convention in self.candidates)
+            ambiguous, values = (one != other).fill_null(False), one.fill_null(other)
+            record(self.candidates[0], one.is_not_null() & other.is_null())
+            record(self.candidates[1], other.is_not_null() & one.is_null())
+            if values.count() < text.count():
+                record("unparsed", values.is_null() & ~is_missing(text))
+            if self.type == "number":
+                percent = text.str.contains("[%％]")
+                record("percent", percent)
+                record("no_percent", ~percent & (values.abs() > 1))
+            elif self._is_year_first:
+                record("not_ymd", parse(text, ("ymd",)).is_null() & ~is_missing(text))
+        if ambiguous.any():
+            record("ambiguous", ambiguous)
+            self.ambiguous_marks.update(marks_in(text.filter(ambiguous), self.type))
+
+    def unparsed_error(self) -> InputError | None:
+        """The error for the first cell that is no value under either convention, if there is one."""
+        if "unparsed" not in self.first_rows or self._is_year_first:
             return None
-        problem = NOT_A_NUMBER if self.kind == "number" else NOT_A_DATE
+        problem = NOT_A_NUMBER if self.type == "number" else NOT_A_DATE
         problem += " The option missing names more words for an unknown value."
-        if self.kind == "date":
+        if self.type == "date":
             problem += f" For a spreadsheet's day numbers, give types={self.column}:date."
-        return cell_error(f"invalid_{self.kind}", self.column, self.first["stray"], problem)
+        return self._error("invalid", "unparsed", problem)
 
-    def settle(self, reading: Reading, others: Iterable["Survey"], *, declared: bool) -> tuple[str, ...]:
-        """The ways to read the column in: one, or two where it mixes them and no cell is in doubt."""
-        if {"percent", "bare"} <= self.first.keys() and not declared:
-            raise self._error("bare", _MIXED_PERCENT.format(column=self.column))
+    def choose(self, others: Iterable["ConventionEvidence"], *, declared: bool) -> Conventions:
+        """How to read the column, given the evidence of the file's other columns. The choice is added to the notes."""
+        if {"percent", "no_percent"} <= self.first_rows.keys() and not declared:
+            raise self._error("ambiguous", "no_percent", _MIXED_PERCENT.format(column=self.column))
+        from_training = self._from_training(others)
+        conventions = (from_training,) if from_training else self._from_file(others)
+        option = _OPTIONS[self.type]
+        if self.required or self.ambiguous_marks or "unparsed" in self.first_rows:
+            how = " in some cells and ".join(_DESCRIPTIONS[convention] for convention in conventions)
+            how += ", as in training" if from_training else " in others" if len(conventions) > 1 else ""
+            routine = len(conventions) == 1 and not from_training
+            message = f"{self.column!r} was read with {how}."
+            self.context.note(option, message, column=self.column, option=option, routine=routine)
+        if self._customary and not (self.required or self.stated or from_training):
+            message = f"Nothing in {self.column!r} shows what its points mean, so custom decided."
+            self.context.note("customary", message, column=self.column, option=option, routine=True)
+        if "percent" in self.first_rows:
+            message = f"Percentages in {self.column!r} were divided by 100."
+            self.context.note("percent", message, column=self.column, option="types")
+        return conventions
+
+    @property
+    def needs_training_convention(self) -> bool:
+        """Whether the column has ambiguous cells that training settles, and that custom would not read the same."""
+        return self.training_convention not in (None, self._customary)
+
+    @property
+    def _customary(self) -> Convention | None:
+        applies = self.ambiguous_marks == {"."} and (self.type == "date" or self.context.decimal_point_is_customary)
+        return CANDIDATES[self.type][0] if applies else None
+
+    @property
+    def _is_year_first(self) -> bool:
+        """24/01/02 also parses with the day first, so only a cell that cannot have the year first is evidence."""
+        rule = self.training_rule
+        return rule is not None and rule.convention == "ymd" and "not_ymd" not in self.first_rows
+
+    def _from_training(self, others: Iterable["ConventionEvidence"]) -> Convention | None:
+        if self._is_year_first:
+            return "ymd"
+        if not self.needs_training_convention:
+            return None
+        for other in others:
+            # A column that is written as it was in training is no sign that the file has another convention.
+            as_trained = {self.training_convention, other.training_rule and other.training_rule.convention}
+            if other.type == self.type and other.required - as_trained:
+                return None
+        return self.training_convention
+
+    def _from_file(self, others: Iterable["ConventionEvidence"]) -> Conventions:
         if self.stated is not None:
-            if self.ways[1] in self.first:
+            if self.candidates[1] in self.first_rows:
                 problem = (
-                    f"the value is not written with {WAY_NAMES[self.stated]}, as the option {OPTION[self.kind]} says."
+                    f"the value is not written with {_DESCRIPTIONS[self.stated]}, as the option "
+                    f"{_OPTIONS[self.type]} says. Correct either."
                 )
-                raise cell_error(
-                    f"invalid_{self.kind}", self.column, self.first[self.ways[1]], f"{problem} Correct either."
-                )
+                raise self._error("invalid", self.candidates[1], problem)
             return (self.stated,)
-        if "two ways" not in self.first:
-            return tuple(way for way in self.ways if way in self.shown) or self.ways[:1]
-        shown = self.shown or {way for other in others if other.kind == self.kind for way in other.shown}
-        # 1.234 in a comma-separated file has a decimal point, and 01.02.2024 has the day first.
-        is_usual = "two ways without point" not in self.first and (self.kind == "date" or reading.point_is_usual)
-        if is_usual and not self.shown:
-            shown = {self.ways[0]} if self.kind == "date" else shown | {self.ways[0]}
-        if len(shown) != 1:
-            raise self._error("two ways", _TWO_WAYS[self.kind])
-        return tuple(shown)
+        if "ambiguous" not in self.first_rows:
+            return tuple(each for each in self.candidates if each in self.required) or self.candidates[:1]
+        found = self.required or {each for other in others if other.type == self.type for each in other.required}
+        if self._customary and not self.required:
+            # Slashes in another column say nothing against the custom for dates with points; a decimal comma does
+            # cast doubt on a decimal point.
+            found = {self._customary} | (found if self.type == "number" else set())
+        if len(found) != 1:
+            raise self._error("ambiguous", "ambiguous", _AMBIGUOUS[self.type])
+        return tuple(found)
 
-    def _mark(self, sort: str, cells: pl.Series, first_row: int) -> None:
-        if sort not in self.first and (index := first_true(cells)) is not None:
-            self.first[sort] = first_row + index
-
-    def _error(self, sort: str, problem: str) -> InputError:
-        return cell_error(f"ambiguous_{self.kind}", self.column, self.first[sort], problem)
-
-
-def new_survey(reading: Reading, column: str, kind: Kind) -> Survey:
-    return Survey(column, kind, reading.options.decimal if kind == "number" else reading.options.date_order)
-
-
-def convert(text: pl.Series, ways: tuple[str, ...]) -> pl.Series:
-    values = parse(text, ways[0])
-    return values if len(ways) == 1 else values.fill_null(parse(text, ways[1]))
-
-
-def note_ways(reading: Reading, survey: Survey, ways: tuple[str, ...]) -> None:
-    """Say how the column was read, if it could have been read in another way."""
-    column, option = survey.column, OPTION[survey.kind]
-    if survey.shown or "two ways" in survey.first:
-        how = " in some cells and ".join(WAY_NAMES[way] for way in ways) + (" in others" if len(ways) > 1 else "")
-        reading.note(option, f"{column!r} was read with {how}.", column=column, option=option, routine=len(ways) == 1)
-    if "percent" in survey.first:
-        reading.note("percent", f"Percentages in {column!r} were divided by 100.", column=column, option="types")
+    def _error(self, kind: Literal["ambiguous", "invalid"], finding: Finding, problem: str) -> InputError:
+        return cell_error(f"{kind}_{self.type}", self.column, self.first_rows[finding], problem)

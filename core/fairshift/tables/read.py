@@ -6,13 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from fairshift.report import InputColumn
-from fairshift.tables.columns import typed_frame
+from fairshift.tables.columns import typed_table
+from fairshift.tables.context import ReadContext, no_rows
 from fairshift.tables.expected import expected_batches
 from fairshift.tables.formats import Source, open_source
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import exact_text
 from fairshift.tables.options import Limits, ReadOptions
-from fairshift.tables.reading import Reading, no_rows
+from fairshift.tables.rules import CellRules
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import Note, Table
 
@@ -26,18 +27,42 @@ def read_table(
     limits: Limits | None = None,
     *,
     expect: Sequence[InputColumn] | None = None,
+    rules: CellRules | None = None,
 ) -> Table:
-    """Read CSV, xlsx, Parquet, JSON or JSON Lines, in gzip or not, or raise InputError with the cause and the remedy.
+    """Read CSV, xlsx, Parquet, JSON or JSON Lines, in gzip or not.
 
-    With `expect`, a model's inputs, the frame has those columns alone, under the model's names and in its types.
+    Parameters
+    ----------
+    path : the file. Its content tells the format, not its name.
+    options : overrides for what the reader would decide by itself.
+    limits : how large the table may be.
+    expect : a model's `inputs`. The frame then has those columns alone, under the model's names and in its types.
+    rules : the `rules` of a model or of its training table. They settle what `options` and the file leave open.
+
+    Returns
+    -------
+    The typed frame, notes on what was decided, and the rules for a model trained on it to keep.
+
+    Raises
+    ------
+    InputError, with the cause and the remedy; LimitError, a kind of it, for a table past one of the limits.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "loans.csv")
+    ...     _ = path.write_text("income;age\\n1.250,5;41\\n-999;37\\n")
+    ...     read_table(path, ReadOptions(missing=["-999"])).frame.rows()
+    [(1250.5, 41), (None, 37)]
     """
     if expect is not None:
         notes: list[Note] = []
-        return Table(pl.concat(iter_batches(path, options, limits, expect=expect, notes=notes)), notes)
-    reading = Reading(Path(path), options or ReadOptions(), limits or Limits())
-    with spooled(_bounded(reading)()) as batches:  # a file that passes a limit late has then taken little memory
-        frame = typed_frame(reading, _whole_columns(batches))
-    return Table(frame, list(reading.notes.values()))
+        batches = iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes)
+        return Table(frame=pl.concat(batches), notes=notes)
+    context = _context(path, options, limits, rules)
+    with spooled(_bounded(context)()) as batches:  # on disk, so that a file refused late has taken little memory
+        return typed_table(context, _whole_columns(batches))
 
 
 def iter_batches(
@@ -46,29 +71,41 @@ def iter_batches(
     limits: Limits | None = None,
     *,
     expect: Sequence[InputColumn],
+    rules: CellRules | None = None,
     notes: list[Note] | None = None,
 ) -> Iterator[pl.DataFrame]:
     """The rows of `read_table` some thousands at a time, in bounded memory.
 
     A file that is refused is refused before the first batch. `notes` receives the reader's notes after the last.
     """
-    wanted = frozenset(column_key(column.name) for column in expect)
-    reading = Reading(Path(path), options or ReadOptions(), limits or Limits(), wanted)
-    for batch in expected_batches(reading, _bounded(reading), expect):
+    context = _context(path, options, limits, rules)
+    context.wanted = frozenset(column_key(column.name) for column in expect)
+    for batch in expected_batches(context, _bounded(context), expect):
         yield from batch.iter_slices(_BATCH_ROWS)
     if notes is not None:
-        notes.extend(reading.notes.values())
+        notes.extend(context.notes.values())
 
 
-def _bounded(reading: Reading) -> Source:
-    source = open_source(reading)
+def _context(
+    path: str | Path, options: ReadOptions | None, limits: Limits | None, rules: CellRules | None
+) -> ReadContext:
+    return ReadContext(
+        path=Path(path),
+        options=options or ReadOptions(),
+        limits=limits or Limits(),
+        training_rules=rules or CellRules(),
+    )
+
+
+def _bounded(context: ReadContext) -> Source:
+    source = open_source(context)
 
     def batches() -> Iterator[pl.DataFrame]:
         rows, names = 0, set()
         for batch in source():
             rows += batch.height
             names.update(batch.columns)
-            reading.limits.check_shape(rows, len(names - reading.unnamed))
+            context.limits.check_shape(rows, len(names - context.unnamed))
             if batch.height:
                 yield batch
         if not rows or not names:

@@ -121,8 +121,8 @@ class CellRules(Record):
     """
 
     columns: dict[str, ColumnRule] = Field(default_factory=dict)
-    merge_spellings: bool = True
-    """False where the training table kept `A` and `a` apart."""
+    merge_spellings: bool | None = None
+    """The read option, if it was given. False kept `A` and `a` apart."""
 
     def rule_for(self, name: str) -> ColumnRule | None:
         """The rule of a column, whose name is matched as a model matches its inputs."""

@@ -1,16 +1,18 @@
 """A table as it was read, with what the reader decided on the way."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal
 
 import polars as pl
 
+from fairshift.errors import InputError
 from fairshift.report import Record
 from fairshift.tables.cells import BLANKS, is_missing, means_missing, trimmed
 from fairshift.tables.dates import is_date
+from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CellRules
@@ -54,6 +56,25 @@ class Table:
             for column in self.frame
         ]
 
+    def check_read_like(self, training: CellRules, *, ignore: Collection[str] = ()) -> None:
+        """Refuse a table that was read without the training table's rules, if a default then changed its cells in a
+        way that the rules would not have, and that `CellRules.apply` cannot undo."""
+        ignored = set(map(column_key, ignore))
+        for note in self.notes:
+            if note.column is None or column_key(note.column) in ignored:
+                continue
+            rule, setting = training.rule_for(note.column), ""
+            if note.code == "customary" and rule and "." in rule.marks and rule.convention not in (".", "dmy"):
+                setting = "comma" if rule.convention == "," else str(rule.convention)
+            if note.code == "merged_spellings" and training.merge_spellings is False and not self.rules.merge_spellings:
+                setting = "false"
+            if setting:
+                message = (
+                    f"Column {note.column!r} was read otherwise than in the training data. Read the file again with "
+                    f"{note.option}={setting}, or with another value of {note.option} if it really differs."
+                )
+                raise InputError("read_differently", message, field=note.option)
+
 
 def column_type(series: pl.Series) -> ColumnType:
     """How a model should read this column.
@@ -68,7 +89,7 @@ def column_type(series: pl.Series) -> ColumnType:
     if series.dtype != pl.String:
         return "category"
     sample = sample_of(series)
-    kind = likely_kind(sample)
+    kind = likely_type(sample)
     if kind == "number" and (sum(map(is_number, sample)) <= _FEW_VALUES or trimmed(series).str.contains(CODE).any()):
         return "category"
     return kind or "category"
@@ -91,7 +112,7 @@ def sample_of(text: pl.Series) -> Counter[str]:
     return sample
 
 
-def likely_kind(sample: Counter[str]) -> Literal["number", "date"] | None:
+def likely_type(sample: Counter[str]) -> Literal["number", "date"] | None:
     """What nearly all of a sample is, if it is not just text."""
 
     def nearly_all(test: Callable[[str], bool]) -> bool:

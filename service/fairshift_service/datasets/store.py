@@ -8,15 +8,16 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from fairshift.tables import Limits, ReadOptions, Table, as_categories, read_table
+from fairshift.tables import CellRules, Limits, Note, ReadOptions, Table, as_categories, read_table
 from fairshift_service.datasets.schemas import Column, Dataset, Preview, ValueCount
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.storage.blobs import read_frame, to_parquet, write_chunks
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import DatasetRow, JobInputRow, Json, new_id
 
+# The preview is stored with every data set and shown on one screen, so it is kept small.
 _PREVIEW_ROWS = 10
-_MAX_VALUES = 50
+_MAX_VALUES = 50  # a column with more is no candidate for the label or the groups, which the values are listed for
 _MAX_CHARACTERS = 200
 
 
@@ -35,17 +36,19 @@ class Datasets:
         self._database = database
         self._limits = limits
 
-    def read(self, path: Path, options: ReadOptions | None = None) -> Table:
-        return read_table(path, options, self._limits)
+    def read(self, path: Path, options: ReadOptions | None = None, rules: CellRules | None = None) -> Table:
+        """`rules` are those of the training table that this one goes with."""
+        return read_table(path, options, self._limits, rules=rules)
 
     def prepare(self, table: Table, name: str | None = None) -> Prepared:
         columns = [Column.model_validate(column) for column in table.columns()]
         details = {
             "columns": [column.model_dump() for column in columns],
             "notes": [note.model_dump() for note in table.notes],
+            "rules": table.rules.model_dump(),
             "preview": _preview(table.frame, columns).model_dump(),
         }
-        return Prepared(name, table.frame.height, details, to_parquet(table.frame))
+        return Prepared(name=name, rows=table.frame.height, details=details, parquet=to_parquet(table.frame))
 
     def add(self, session: Session, prepared: Prepared) -> Dataset:
         """Store a table as part of the caller's transaction."""
@@ -74,6 +77,16 @@ class Datasets:
         if frame is None:
             raise NotFound("dataset", dataset_id)
         return frame
+
+    def table(self, dataset_id: str) -> Table:
+        """The rows, with the notes and rules of their upload. A data set from release 0.1.0 has no rules."""
+        with self._database.read() as session:
+            details = _find(session, dataset_id).details
+        return Table(
+            frame=self.frame(dataset_id),
+            notes=[Note.model_validate(note) for note in details["notes"]],
+            rules=CellRules.model_validate(details.get("rules", {})),
+        )
 
     def delete(self, dataset_id: str) -> None:
         job_id = None

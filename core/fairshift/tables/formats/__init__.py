@@ -7,13 +7,13 @@ from functools import partial
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.tables.context import ReadContext, not_a_table
 from fairshift.tables.formats.delimited import csv_batches
 from fairshift.tables.formats.parquet import parquet_batches
 from fairshift.tables.formats.records import json_batches
 from fairshift.tables.formats.streams import check_size, choose_encoding, evident_encoding, head_of
 from fairshift.tables.formats.workbook import xlsx_batches
 from fairshift.tables.options import Format
-from fairshift.tables.reading import Reading, not_a_table
 
 Source = Callable[[], Iterator[pl.DataFrame]]
 
@@ -38,22 +38,22 @@ _JSON_BELOW_REMARKS = re.compile(r'(?:(?:```|//|#)[^\n]*+\s*+)+\[?\s*\{\s*"')  #
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*[\r\n]\s*\{")
 
 
-def open_source(reading: Reading) -> Source:
+def open_source(context: ReadContext) -> Source:
     """A function that goes through the file's rows, from the start each time that it is called."""
-    if not (head := head_of(reading.path)):
+    if not (head := head_of(context.path)):
         raise InputError("empty_file", "The file is empty. Give a table with a header and at least one row.")
-    kind = reading.options.format or _format_of(head, reading.options.encoding)
-    reading.note("format", f"The format is {_NAMES[kind]}.", option="format", routine=True)
-    check_size(reading)
+    kind = context.options.format or _format_of(head, context.options.encoding)
+    context.note("format", f"The format is {_NAMES[kind]}.", option="format", routine=True)
+    check_size(context)
     for option, kinds in _OWN_OPTIONS.items():
-        if kind not in kinds and getattr(reading.options, option) is not None:
+        if kind not in kinds and getattr(context.options, option) is not None:
             message = f"The option {option} does not apply to {_NAMES[kind]}. Leave it out."
             raise InputError("invalid_option", message, field=option)
     if kind == "parquet":
-        return partial(parquet_batches, reading)
+        return partial(parquet_batches, context)
     if kind == "xlsx":
-        return xlsx_batches(reading)
-    return partial(csv_batches if kind == "csv" else json_batches, reading, choose_encoding(reading))
+        return xlsx_batches(context)
+    return partial(csv_batches if kind == "csv" else json_batches, context, choose_encoding(context))
 
 
 def _format_of(head: bytes, encoding: str | None) -> Format:

@@ -15,10 +15,10 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS
+from fairshift.tables.context import ReadContext
 from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout, usual_width
 from fairshift.tables.formats.streams import open_text
-from fairshift.tables.reading import Reading
 
 BLOCK_CHARS = 4 * 2**20
 _SLOW_CELLS = 500_000
@@ -30,10 +30,10 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n\x80-\U0010ffff])"?\n', re.IGNORECA
 class _Lines:
     """The lines of a text, counted, and none of them longer than the limit."""
 
-    def __init__(self, reading: Reading, text: IO[str]) -> None:
+    def __init__(self, context: ReadContext, text: IO[str]) -> None:
         self.count = 0
         self.pending: list[str] = []  # read from the text but not yet handed out, last first
-        self._limits = reading.limits
+        self._limits = context.limits
         self._text = text
 
     def next(self) -> str:
@@ -56,26 +56,26 @@ class _Lines:
         self.pending = re.findall(r"[^\n]*\n|[^\n]+", block)[::-1]
 
 
-def csv_batches(reading: Reading, encoding: str) -> Iterator[pl.DataFrame]:
-    with open_text(reading.path, encoding) as text:
+def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
+    with open_text(context.path, encoding) as text:
         start = text.read(_HEAD_CHARS)
-    first_line = 1 + (reading.options.skip_rows or 0)
+    first_line = 1 + (context.options.skip_rows or 0)
     declared = _SEPARATOR_LINE.match(start)
-    if declared and reading.options.skip_rows is None:
+    if declared and context.options.skip_rows is None:
         first_line = 2
-    separator = reading.options.separator or (declared[1] if declared else _likeliest_separator(start, first_line))
-    reading.point_is_usual = separator == ","
+    separator = context.options.separator or (declared[1] if declared else _likeliest_separator(start, first_line))
+    context.decimal_point_is_customary = separator == ","
     name = _SEPARATORS.get(separator, repr(separator))
-    reading.note("separator", f"The separator is {name}.", option="separator", routine=True)
+    context.note("separator", f"The separator is {name}.", option="separator", routine=True)
 
-    with open_text(reading.path, encoding) as text:
-        lines = _Lines(reading, text)
+    with open_text(context.path, encoding) as text:
+        lines = _Lines(context, text)
         lines.skip_to(first_line)
-        layout = find_layout(reading, list(_head(reading, lines, separator)))
-    with open_text(reading.path, encoding) as text:
-        lines = _Lines(reading, text)
+        layout = find_layout(context, list(_head(context, lines, separator)))
+    with open_text(context.path, encoding) as text:
+        lines = _Lines(context, text)
         lines.skip_to(layout.first_line)
-        yield from data_rows(reading, layout, _blocks(reading, lines, separator, len(layout.names)))
+        yield from data_rows(context, layout, _blocks(context, lines, separator, len(layout.names)))
 
 
 def _likeliest_separator(start: str, first_line: int) -> str:
@@ -93,10 +93,10 @@ def _likeliest_separator(start: str, first_line: int) -> str:
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _head(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
+def _head(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
     found = size = 0
-    for row in _rows(reading, lines, separator):
-        reading.limits.check_shape(0, len(row.cells) - 1)
+    for row in _rows(context, lines, separator):
+        context.limits.check_shape(0, len(row.cells) - 1)
         if "".join(row.cells).strip(BLANKS):
             yield row
             found, size = found + 1, size + sum(map(len, row.cells))
@@ -104,7 +104,7 @@ def _head(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
             return
 
 
-def _rows(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
+def _rows(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
     """Rows by the `csv` module, which forgives a stray quote unless it would swallow the lines after it."""
     mark = re.escape(separator)
     cell = rf'(?: *+"(?:[^"]++|"")*+" *|(?! *")[^{mark}\n]*+)'
@@ -115,7 +115,7 @@ def _rows(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
         size = 0
         while line := lines.next():
             size = len(line) + (size if taken else 0)
-            reading.limits.check_row(size, f"The row that reaches line {lines.count}")
+            context.limits.check_row(size, f"The row that reaches line {lines.count}")
             taken.append(line)
             yield line
         if taken:
@@ -137,31 +137,31 @@ def _rows(reading: Reading, lines: _Lines, separator: str) -> Iterator[Row]:
         raise InputError("unclosed_quote", message) from None
 
 
-def _blocks(reading: Reading, lines: _Lines, separator: str, width: int) -> Iterator[Block]:
+def _blocks(context: ReadContext, lines: _Lines, separator: str, width: int) -> Iterator[Block]:
     while text := lines.block():
-        if block := _quick_block(reading, text, lines.count + 1, separator, width):
+        if block := _quick_block(context, text, lines.count + 1, separator, width):
             lines.count += block.rows.height + block.blank_lines
             yield block
             continue
         lines.put_back(text)
-        rows = _rows(reading, lines, separator)
+        rows = _rows(context, lines, separator)
         while lines.pending:
             some = []
             for row in islice(rows, _SLOW_CELLS // width + 1):
                 some.append(row)
                 if not lines.pending:
                     break
-            yield _block_of(some, width, keep_blank=bool(reading.options.keep_empty) and width == 1)
+            yield _block_of(some, width, keep_blank=bool(context.options.keep_empty) and width == 1)
 
 
-def _quick_block(reading: Reading, text: str, first_line: int, separator: str, width: int) -> Block | None:
+def _quick_block(context: ReadContext, text: str, first_line: int, separator: str, width: int) -> Block | None:
     """The block by Polars, if each line is empty or a whole row of the right length with tidy quotes."""
-    if separator == " " or (reading.options.keep_empty and width == 1):
+    if separator == " " or (context.options.keep_empty and width == 1):
         return None
     every = pl.Series("text", [text.removesuffix("\n")]).str.split("\n").explode().fill_null("").to_frame()
     lines = every.with_columns(pl.int_range(first_line, first_line + pl.len()).alias(LINE)).filter(pl.col("text") != "")
     bare = lines["text"]
-    if (bare.str.len_bytes() > reading.limits.max_row_bytes).any():
+    if (bare.str.len_bytes() > context.limits.max_row_bytes).any():
         return None
     if '"' in text:
         mark = rf"\x{ord(separator):02x}"

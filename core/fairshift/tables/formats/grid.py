@@ -8,9 +8,9 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, first_true, means_missing
+from fairshift.tables.context import ReadContext, counted
 from fairshift.tables.formats.layout import Layout
 from fairshift.tables.numbers import is_number
-from fairshift.tables.reading import Reading, counted
 
 LINE, LENGTH = "line", "length"
 _FOOTER_ROWS = 3
@@ -26,12 +26,12 @@ class Block:
     blank_lines: int = 0
 
 
-def data_rows(reading: Reading, layout: Layout, blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
+def data_rows(context: ReadContext, layout: Layout, blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
     """The rows under their names. The last few are held back until it is known whether they are a footer."""
     cells = [str(index) for index in range(len(layout.names))]
-    names = reading.distinct_names(_with_numbered_gaps(reading, layout.names))
+    names = context.distinct_names(_with_numbered_gaps(context, layout.names))
     holds_any = pl.any_horizontal(pl.col(cells).str.strip_chars(BLANKS) != "").fill_null(False)
-    footer_rows = _FOOTER_ROWS if reading.options.skip_footer is None else reading.options.skip_footer
+    footer_rows = _FOOTER_ROWS if context.options.skip_footer is None else context.options.skip_footer
     held, released, empty = None, 0, 0
 
     def release(rows: pl.DataFrame) -> pl.DataFrame:
@@ -41,40 +41,40 @@ def data_rows(reading: Reading, layout: Layout, blocks: Iterable[Block]) -> Iter
 
     for block in blocks:
         rows = block.rows
-        if not reading.options.keep_empty and rows["0"].str.strip_chars(BLANKS).fill_null("").eq("").any():
+        if not context.options.keep_empty and rows["0"].str.strip_chars(BLANKS).fill_null("").eq("").any():
             rows = rows.filter(holds_any | (pl.col(LENGTH) > len(cells)))
         empty += block.blank_lines + block.rows.height - rows.height
-        reading.limits.check_shape(max(empty - _SHEET_ROWS, 0), len(cells) - 1)
+        context.limits.check_shape(max(empty - _SHEET_ROWS, 0), len(cells) - 1)
         if held is not None and held.height > footer_rows and rows.height:
             ready, held = held.head(held.height - footer_rows), held.tail(footer_rows)
             yield release(ready)
             released += ready.height
         held = rows if held is None else pl.concat([held, rows])
     if empty:
-        reading.note("empty_rows", f"Skipped {counted(empty, 'empty row')}.", option="keep_empty")
+        context.note("empty_rows", f"Skipped {counted(empty, 'empty row')}.", option="keep_empty")
     if held is not None:
-        yield release(held.head(held.height - _footer_length(reading, held, cells)))
+        yield release(held.head(held.height - _footer_length(context, held, cells)))
 
 
-def _with_numbered_gaps(reading: Reading, names: list[str]) -> list[str]:
+def _with_numbered_gaps(context: ReadContext, names: list[str]) -> list[str]:
     taken = {name.casefold() for name in names}
     numbered = list(names)
     for index in (index for index, name in enumerate(names) if not name):
         stand_in = f"column_{index + 1}"
         numbered[index] = stand_in + "_" * (stand_in in taken)
-        reading.unnamed.add(numbered[index])
+        context.unnamed.add(numbered[index])
     return numbered
 
 
-def _footer_length(reading: Reading, rows: pl.DataFrame, cells: list[str]) -> int:
-    length = reading.options.skip_footer
+def _footer_length(context: ReadContext, rows: pl.DataFrame, cells: list[str]) -> int:
+    length = context.options.skip_footer
     if length is None:
         length = 0
         while length < min(_FOOTER_ROWS, rows.height - 1) and _ends_in_footer(rows.head(rows.height - length), cells):
             length += 1
     if length := min(length, rows.height):
         message = f"Skipped {counted(length, 'row')} from line {rows[LINE][-length]} on, as totals or a footer."
-        reading.note("footer", message, option="skip_footer")
+        context.note("footer", message, option="skip_footer")
     return length
 
 

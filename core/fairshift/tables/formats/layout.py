@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, means_missing
+from fairshift.tables.context import ReadContext, counted, no_rows
 from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
-from fairshift.tables.reading import Reading, counted, no_rows
 
 HEAD_ROWS = 120
 _TITLE_ROWS = 60
@@ -44,23 +44,23 @@ def usual_width(rows: list[list[str]]) -> int:
     return max(counts, key=lambda width: (width * counts[width], width), default=0)
 
 
-def find_layout(reading: Reading, head: list[Row]) -> Layout:
+def find_layout(context: ReadContext, head: list[Row]) -> Layout:
     """`head` is the first rows that are not empty, after `skip_rows`."""
-    options = reading.options
+    options = context.options
     rows = [row._replace(cells=[cell.strip(BLANKS) for cell in row.cells]) for row in head]
     if not rows:
         raise no_rows()
     if options.skip_rows is None:
-        rows = rows[_title_length(reading, rows) :]
+        rows = rows[_title_length(context, rows) :]
     if title := rows[0].line - 1:
-        reading.note("title", f"Skipped {counted(title, 'line')} above the table, as a title.", option="skip_rows")
+        context.note("title", f"Skipped {counted(title, 'line')} above the table, as a title.", option="skip_rows")
 
-    has_header = _has_header(reading, rows)
+    has_header = _has_header(context, rows)
     data = rows[1:] if has_header else rows
     if options.skip_after_header:
         data = data[options.skip_after_header :]
         skipped = counted(options.skip_after_header, "row")
-        reading.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
+        context.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
     if not data:
         raise no_rows()
     if has_header and options.skip_after_header is None and _is_units(data):
@@ -71,19 +71,19 @@ def find_layout(reading: Reading, head: list[Row]) -> Layout:
         raise InputError("units_row", message, field="skip_after_header", row=1)
 
     names = _fitted(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
-    reading.limits.check_shape(0, len(names) - (not names[-1]))
+    context.limits.check_shape(0, len(names) - (not names[-1]))
     if options.columns is not None:
         names = _given_names(options.columns, names, data)
     source = "from the option columns" if options.columns else f"on line {rows[0].line}" if has_header else "by number"
     state = "a header" if has_header else "data"
     message = f"The first row of the table is {state}. Columns are named {source}."
-    reading.note("header", message, option="header", routine=True)
+    context.note("header", message, option="header", routine=True)
     above = rows[: len(rows) - len(data)]
     first_line = above[-1].line + above[-1].height if above else data[0].line
     return Layout([" ".join(name.split()) for name in names], first_line)
 
 
-def _title_length(reading: Reading, rows: list[Row]) -> int:
+def _title_length(context: ReadContext, rows: list[Row]) -> int:
     width = usual_width([row.cells for row in rows])
     fullest = max(row.filled for row in rows if len(row.cells) == width)
 
@@ -92,16 +92,16 @@ def _title_length(reading: Reading, rows: list[Row]) -> int:
         misfit = len(row.cells) < fullest or any(row.cells[width:])
         if row.cells[0].startswith(("#", "```")) and (misfit or row.filled == 1 < fullest):
             return True
-        if reading.options.header is False:  # a sparse first row is then most likely data
+        if context.options.header is False:  # a sparse first row is then most likely data
             return row.filled == 1 < fullest and (misfit or set_apart)
         return misfit or row.filled <= fullest / 2 or (set_apart and row.filled < fullest)
 
     start = 0
-    while start < min(_TITLE_ROWS, len(rows) - 1) and not _names_all_wanted(reading, rows[start]):
+    while start < min(_TITLE_ROWS, len(rows) - 1) and not _names_all_wanted(context, rows[start]):
         if not is_title(rows[start], rows[start + 1]):
             break
         start += 1
-    if start == 0 or reading.options.header is False or _names_all_wanted(reading, rows[start]):
+    if start == 0 or context.options.header is False or _names_all_wanted(context, rows[start]):
         return start
     # What was skipped last may be the header itself: one with few names, or one that does not match its rows.
     last, evidence = rows[start - 1], _header_evidence(rows[start:])
@@ -111,15 +111,15 @@ def _title_length(reading: Reading, rows: list[Row]) -> int:
     return start
 
 
-def _names_all_wanted(reading: Reading, row: Row) -> bool:
-    return bool(reading.wanted and reading.wanted <= set(map(column_key, row.cells)))
+def _names_all_wanted(context: ReadContext, row: Row) -> bool:
+    return bool(context.wanted and context.wanted <= set(map(column_key, row.cells)))
 
 
-def _has_header(reading: Reading, rows: list[Row]) -> bool:
-    options = reading.options
+def _has_header(context: ReadContext, rows: list[Row]) -> bool:
+    options = context.options
     if options.header is not None:
         return options.header
-    if _names_all_wanted(reading, rows[0]):
+    if _names_all_wanted(context, rows[0]):
         return True
     evidence = _header_evidence(rows)
     if options.columns is not None:

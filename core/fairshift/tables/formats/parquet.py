@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from fairshift.tables.cells import is_text, unsupported_column
+from fairshift.tables.context import ReadContext, native_faults
 from fairshift.tables.formats.parquet_size import check_parquet
 from fairshift.tables.formats.streams import unpacked
 from fairshift.tables.names import column_key
-from fairshift.tables.reading import Reading, native_faults
 
 _BATCH_CELLS = 1_000_000
 _DAY_MILLISECONDS = 86_400_000
@@ -17,14 +17,14 @@ _CALENDAR = (-719_162, 2_932_897)  # the years 1 to 9999, in days since 1970
 _PANDAS_INDEX = "__index_level_"
 
 
-def parquet_batches(reading: Reading) -> Iterator[pl.DataFrame]:
-    with unpacked(reading.path) as path:
-        check_parquet(path, reading.limits)
+def parquet_batches(context: ReadContext) -> Iterator[pl.DataFrame]:
+    with unpacked(context.path) as path:
+        check_parquet(path, context.limits)
         with native_faults("Parquet", OSError, UnicodeError):
             scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
             schema = scan.collect_schema()
-            usable = [name for name, dtype in schema.items() if _is_usable(reading, name, dtype)]
-            names = reading.distinct_names([" ".join(name.split()) for name in usable])
+            usable = [name for name, dtype in schema.items() if _is_usable(context, name, dtype)]
+            names = context.distinct_names([" ".join(name.split()) for name in usable])
             scan = scan.select(
                 pl.nth(schema.names().index(old)).alias(new) for old, new in zip(usable, names, strict=True)
             )
@@ -33,19 +33,19 @@ def parquet_batches(reading: Reading) -> Iterator[pl.DataFrame]:
                 batch = pl.DataFrame({column.name: _plain(column) for column in batch})
                 # Cells share one copy of a repeated text until they are worked on, so this is measured in time.
                 text_bytes += sum(_text_bytes(column) for column in batch if is_text(column))
-                reading.limits.check_bytes(text_bytes)
+                context.limits.check_bytes(text_bytes)
                 yield batch
 
 
-def _is_usable(reading: Reading, name: str, dtype: pl.DataType) -> bool:
+def _is_usable(context: ReadContext, name: str, dtype: pl.DataType) -> bool:
     if name.startswith(_PANDAS_INDEX):
-        reading.note("left_out", f"Left out {name!r}, the row index that pandas wrote.", column=name)
+        context.note("left_out", f"Left out {name!r}, the row index that pandas wrote.", column=name)
         return False
     if dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
         return True
-    if reading.wanted and column_key(name) in reading.wanted:
+    if context.wanted and column_key(name) in context.wanted:
         raise unsupported_column(name)
-    reading.note("left_out", f"Left out {name!r}, which holds lists, objects or bytes.", column=name)
+    context.note("left_out", f"Left out {name!r}, which holds lists, objects or bytes.", column=name)
     return False
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from fairshift.errors import InputError
+from fairshift.tables.context import damaged
 from fairshift.tables.options import Limits
-from fairshift.tables.reading import damaged
 
 # Field numbers, from the format's parquet.thrift.
 _SCHEMA, _FILE_ROWS, _ROW_GROUPS = 2, 3, 4

@@ -10,10 +10,10 @@ import polars as pl
 
 from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
+from fairshift.tables.context import ReadContext, duplicate_column
 from fairshift.tables.formats.streams import CHUNK, open_text
 from fairshift.tables.frames import series_of
 from fairshift.tables.names import literal_name
-from fairshift.tables.reading import Reading, duplicate_column
 
 _BATCH_ROWS = 10_000
 _BATCH_CHARS = 8 * 2**20
@@ -25,8 +25,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class _Scanner:
     """JSON values one after another, from a text that is never in memory whole."""
 
-    def __init__(self, reading: Reading, text: IO[str]) -> None:
-        self._reading = reading
+    def __init__(self, context: ReadContext, text: IO[str]) -> None:
+        self._context = context
         self._text = text
         self._buffer, self._position, self._lines_before, self._chars_before = "", 0, 0, 0
         self._decode = json.JSONDecoder(object_pairs_hook=self._object).raw_decode
@@ -86,30 +86,30 @@ class _Scanner:
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         record = dict(pairs)
         if len(record) < len(pairs):
-            self._reading.distinct_names([name for name, _ in pairs])
+            self._context.distinct_names([name for name, _ in pairs])
         return record
 
 
-def json_batches(reading: Reading, encoding: str) -> Iterator[pl.DataFrame]:
-    reading.names_vary = True
+def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
+    context.names_vary = True
     spellings: dict[str, str] = {}
-    with open_text(reading.path, encoding) as text:
-        scanner = _Scanner(reading, text)
+    with open_text(context.path, encoding) as text:
+        scanner = _Scanner(context, text)
         batch, batch_start = [], 0
-        for row, record in enumerate(_records(reading, scanner), 1):
+        for row, record in enumerate(_records(context, scanner), 1):
             if not isinstance(record, dict):
                 message = f'Record {row} is not an object. Write the table as [{{"column": value, ...}}, ...].'
                 raise InputError("invalid_json", message, row=row)
             batch.append(record)
             if len(batch) == _BATCH_ROWS or scanner.chars_read - batch_start > _BATCH_CHARS:
-                yield _frame(reading, batch, spellings)
+                yield _frame(context, batch, spellings)
                 batch, batch_start = [], scanner.chars_read
         if batch:
-            yield _frame(reading, batch, spellings)
+            yield _frame(context, batch, spellings)
 
 
-def _records(reading: Reading, scanner: _Scanner) -> Iterator[Any]:
-    limits = reading.limits
+def _records(context: ReadContext, scanner: _Scanner) -> Iterator[Any]:
+    limits = context.limits
     if scanner.take("["):
         more = not scanner.take("]")
         while more:
@@ -120,14 +120,14 @@ def _records(reading: Reading, scanner: _Scanner) -> Iterator[Any]:
         if scanner.peek():
             raise scanner.fault()
         return
-    if scanner.peek() and reading.options.format != "jsonl":
+    if scanner.peek() and context.options.format != "jsonl":
         first = scanner.value(limits.max_document_bytes)
-        yield from [first] if scanner.peek() else _unwrapped(reading, first)
+        yield from [first] if scanner.peek() else _unwrapped(context, first)
     while scanner.peek():
         yield scanner.value(limits.max_row_bytes)
 
 
-def _unwrapped(reading: Reading, document: Any) -> Iterator[Any]:
+def _unwrapped(context: ReadContext, document: Any) -> Iterator[Any]:
     """The records in an object that holds the whole table, in the shapes that pandas and most APIs write."""
     if not isinstance(document, dict) or not document:
         return iter([document])
@@ -135,9 +135,9 @@ def _unwrapped(reading: Reading, document: Any) -> Iterator[Any]:
     names, rows = document.get("columns"), document.get("data")
     lists = [key for key, value in document.items() if value and _all(value, dict)]
     if _all(names, str) and _all(rows, list) and all(len(row) == len(names) for row in rows):
-        reading.distinct_names(names)
+        context.distinct_names(names)
         shape, records = "'columns' and 'data'", (dict(zip(names, row, strict=True)) for row in rows)
-    elif len(lists) == 1 and not (reading.wanted and any(map(reading.wants, document.keys() - lists))):
+    elif len(lists) == 1 and not (context.wanted and any(map(context.wants, document.keys() - lists))):
         shape, records = f"the list {lists[0]!r}", (record for record in document[lists[0]])
     elif _all(values, list) and len(set(map(len, values))) == 1:
         shape, records = (
@@ -154,7 +154,7 @@ def _unwrapped(reading: Reading, document: Any) -> Iterator[Any]:
             )
     else:
         return iter([document])
-    reading.note("json_shape", f"The table was taken from {shape}.", option="format", routine=True)
+    context.note("json_shape", f"The table was taken from {shape}.", option="format", routine=True)
     return records
 
 
@@ -162,30 +162,30 @@ def _all(values: Any, kind: type) -> TypeGuard[list[Any]]:
     return isinstance(values, list) and all(isinstance(value, kind) for value in values)
 
 
-def _frame(reading: Reading, records: list[dict[str, Any]], spellings: dict[str, str]) -> pl.DataFrame:
+def _frame(context: ReadContext, records: list[dict[str, Any]], spellings: dict[str, str]) -> pl.DataFrame:
     """`spellings` keeps the first spelling of each name, so that `Age` in one record is `age` in another."""
     columns: dict[str, list[Any]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
         tidy = literal_name(_SURROGATE.sub("\ufffd", " ".join(key.split())))
         name = spellings.setdefault(tidy.casefold(), tidy)
-        reading.limits.check_shape(0, len(spellings))
+        context.limits.check_shape(0, len(spellings))
         values = [record.get(key) for record in records]
         if name in columns:
             pairs = list(zip(columns[name], values, strict=True))
-            if reading.wants(name) and any(old is not None and new is not None for old, new in pairs):
+            if context.wants(name) and any(old is not None and new is not None for old, new in pairs):
                 raise duplicate_column(name)
             values = [new if old is None else old for old, new in pairs]
         columns[name] = values
-    series = {name: _column(reading, name, values) for name, values in columns.items()}
+    series = {name: _column(context, name, values) for name, values in columns.items()}
     return pl.DataFrame(series) if series else pl.DataFrame(height=len(records))
 
 
-def _column(reading: Reading, name: str, values: list[Any]) -> pl.Series:
+def _column(context: ReadContext, name: str, values: list[Any]) -> pl.Series:
     if {list, dict} & set(map(type, values)):
         _check_depth(values)
-        if reading.wanted and reading.wants(name):
+        if context.wanted and context.wants(name):
             raise unsupported_column(name)
-        reading.note("nested", f"The lists and objects in {name!r} were kept as text.", column=name)
+        context.note("nested", f"The lists and objects in {name!r} were kept as text.", column=name)
         values = [json.dumps(value) if isinstance(value, list | dict) else value for value in values]
     try:
         return series_of(name, values)

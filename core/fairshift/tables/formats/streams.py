@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from fairshift.errors import InputError
-from fairshift.tables.reading import Reading, damaged
+from fairshift.tables.context import ReadContext, damaged
 
 CHUNK = 2**20
 _HEAD = 4096
@@ -56,14 +56,14 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield copy
 
 
-def check_size(reading: Reading) -> None:
+def check_size(context: ReadContext) -> None:
     """Count what gzip expands to before any of it is kept, since its trailer may say anything."""
-    reading.limits.check_bytes(reading.path.stat().st_size)
-    if is_gzip(reading.path):
-        with open_bytes(reading.path) as file:
+    context.limits.check_bytes(context.path.stat().st_size)
+    if is_gzip(context.path):
+        with open_bytes(context.path) as file:
             while file.read(CHUNK):
-                reading.limits.check_bytes(file.tell())
-        reading.note("compression", "The file was unpacked from gzip.", routine=True)
+                context.limits.check_bytes(file.tell())
+        context.note("compression", "The file was unpacked from gzip.", routine=True)
 
 
 def head_of(path: Path) -> bytes:
@@ -82,14 +82,14 @@ def evident_encoding(head: bytes) -> str | None:
     return None
 
 
-def choose_encoding(reading: Reading) -> str:
+def choose_encoding(context: ReadContext) -> str:
     """An encoding under which the whole file decodes. Nothing is ever replaced by a question mark."""
-    stated = reading.options.encoding or evident_encoding(head_of(reading.path))
+    stated = context.options.encoding or evident_encoding(head_of(context.path))
     encoding, why = stated or "utf-8", ""
-    fault = _first_fault(reading.path, encoding)
+    fault = _first_fault(context.path, encoding)
     if fault and not stated and not _mostly_utf8(fault[1]):
         encoding, why = "cp1252", " It is not valid UTF-8; if its accents look wrong, name the right encoding."
-        fault = _first_fault(reading.path, encoding)
+        fault = _first_fault(context.path, encoding)
     name = encoding.replace("cp125", "windows-125")
     if fault:
         message = (
@@ -97,7 +97,7 @@ def choose_encoding(reading: Reading) -> str:
             "or name its encoding with the option encoding."
         )
         raise InputError("invalid_encoding", message, field="encoding")
-    reading.note("encoding", f"The encoding is {name}.{why}", option="encoding", routine=not why)
+    context.note("encoding", f"The encoding is {name}.{why}", option="encoding", routine=not why)
     return encoding
 
 

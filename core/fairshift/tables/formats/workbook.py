@@ -7,27 +7,27 @@ import polars as pl
 
 from fairshift.errors import InputError, did_you_mean
 from fairshift.tables.cells import BLANKS
+from fairshift.tables.context import ReadContext, native_faults, no_rows
 from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
 from fairshift.tables.formats.streams import unpacked
 from fairshift.tables.formats.workbook_size import check_workbook
 from fairshift.tables.numbers import exact_text
-from fairshift.tables.reading import Reading, native_faults, no_rows
 
 
-def xlsx_batches(reading: Reading) -> Callable[[], Iterator[pl.DataFrame]]:
+def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
     """The sheet is loaded once, whole; the function returned gives it as one batch."""
-    with unpacked(reading.path) as path:
-        check_workbook(path, reading.limits)
+    with unpacked(context.path) as path:
+        check_workbook(path, context.limits)
         with native_faults("xlsx", fastexcel.FastExcelError):
-            cells, numbers = _load(reading, fastexcel.read_excel(path))
+            cells, numbers = _load(context, fastexcel.read_excel(path))
     cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
     text = pl.col(pl.String)
-    filled = cells.slice(reading.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
+    filled = cells.slice(context.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
     head = filled.head(HEAD_ROWS).select(LINE, text.fill_null(""))
-    layout = find_layout(reading, [Row(line, values) for line, *values in head.iter_rows()])
+    layout = find_layout(context, [Row(line, values) for line, *values in head.iter_rows()])
     body = Block(cells.slice(layout.first_line - 1))
-    frame = pl.concat(data_rows(reading, layout, [body]))
+    frame = pl.concat(data_rows(context, layout, [body]))
     # A column of true numbers is not up to any decimal mark.
     numbers = numbers.slice(layout.first_line - 1)
     frame = frame.with_columns(
@@ -38,14 +38,14 @@ def xlsx_batches(reading: Reading) -> Callable[[], Iterator[pl.DataFrame]]:
     return lambda: iter([frame])
 
 
-def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _load(context: ReadContext, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Every cell of the chosen sheet as text, and which of them are true numbers."""
-    sheet = _choose_sheet(reading, book)
+    sheet = _choose_sheet(context, book)
     name = sheet.name
-    reading.limits.check_shape(0, sheet.width - 1)
+    context.limits.check_shape(0, sheet.width - 1)
     others = ", ".join(repr(other) for other in book.sheet_names if other != name)
     message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
-    reading.note("sheet", message, option="sheet", routine=not others or reading.options.sheet is not None)
+    context.note("sheet", message, option="sheet", routine=not others or context.options.sheet is not None)
     # The loader gives one type to a column. As text it rounds to nine decimals; as floats it also parses text; as
     # truth values it leaves out text and dates. Together the three tell what each cell is.
     texts = sheet.to_polars()
@@ -60,13 +60,13 @@ def _load(reading: Reading, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, 
     return pl.DataFrame(cells), pl.DataFrame(numbers)
 
 
-def _choose_sheet(reading: Reading, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
+def _choose_sheet(context: ReadContext, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
     """The first visible sheet with room for the table, which passes over a cover or a page of notes."""
-    least_width = len(reading.wanted) if reading.wanted else 3  # a label, a group and an input
+    least_width = len(context.wanted) if context.wanted else 3  # a label, a group and an input
     first = None
-    for name in _candidates(book.sheet_names, reading.options.sheet):
+    for name in _candidates(book.sheet_names, context.options.sheet):
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.height and (sheet.visible == "visible" or reading.options.sheet):
+        if sheet.height and (sheet.visible == "visible" or context.options.sheet):
             if sheet.height > 1 and sheet.width >= least_width:
                 return sheet
             first = first or sheet

@@ -10,9 +10,9 @@ from typing import IO
 from xml.parsers import expat
 
 from fairshift.errors import InputError
+from fairshift.tables.context import damaged, not_a_table
 from fairshift.tables.formats.streams import CHUNK
 from fairshift.tables.options import Limits
-from fairshift.tables.reading import damaged, not_a_table
 
 _BYTES_PER_CELL = 32  # in the loader's grid, which has room for every cell up to the furthest one
 _DEEPEST = 100

@@ -1,4 +1,4 @@
-"""One reading of one file: what was asked for, and what has been decided so far."""
+"""The state that the steps of reading one file share: what was asked for, and what has been decided so far."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,17 +11,20 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.options import Limits, ReadOptions
+from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note
 
 
-@dataclass
-class Reading:
+@dataclass(kw_only=True)
+class ReadContext:
     path: Path
     options: ReadOptions
     limits: Limits
+    training_rules: CellRules
+    """Of the model that the file is read for. They settle what the options and the file leave open."""
     wanted: frozenset[str] | None = None
     """The keys of the only columns that matter, if a model's schema says so."""
-    point_is_usual: bool = True
+    decimal_point_is_customary: bool = True
     """Whether files of this kind are written with a decimal point, so that 1.234 needs no second look."""
     unnamed: set[str] = field(default_factory=set)
     """The stand-in names of columns that have none in the file."""
