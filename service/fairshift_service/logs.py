@@ -14,6 +14,7 @@ import orjson
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _access = logging.getLogger("fairshift_service.access")
+_MAX_CAUSES = 5  # chained exceptions in one line; a chain can be circular
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -45,7 +46,7 @@ def log_request(fields: dict[str, Any]) -> None:
             sys.stderr.write(orjson.dumps(line, option=orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE).decode())
 
 
-def _describe(error: BaseException, causes: int = 5) -> dict[str, Any]:
+def _describe(error: BaseException, causes: int = _MAX_CAUSES) -> dict[str, Any]:
     """An exception's type and frames. Its message is left out, because libraries quote the offending cell there."""
     frames = traceback.extract_tb(error.__traceback__)
     description: dict[str, Any] = {
@@ -59,7 +60,7 @@ def _describe(error: BaseException, causes: int = 5) -> dict[str, Any]:
 
 
 def configure_logging(level: str = "info") -> None:
-    """Send the whole process's logs to standard error. Other libraries are heard from warnings up."""
+    """Send the whole process's logs to standard error. Other libraries log warnings and errors only."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

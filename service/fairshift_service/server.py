@@ -21,14 +21,17 @@ from fairshift_service.storage.database import Database
 logger = logging.getLogger(__name__)
 
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # read when prometheus_client is first imported
-_DRAIN_SECONDS = 8  # for requests in hand; within the ten seconds that Docker allows
+_DRAIN_SECONDS = 8  # for requests in progress; within the ten seconds that Docker allows
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, or it would reuse connections that we are closing
+_MONITOR_SECONDS = 0.5  # between looks for a child that has exited
+# Ctrl-C ends the children a moment before this process, and one that cannot start must not be restarted in a busy loop.
+_RESTART_DELAY_SECONDS = 1
 
 
 def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> None:
-    helpers = [partial(_work, settings)] * settings.workers
-    helpers += [partial(_answer, settings, listener)] * (settings.api_processes - 1)
-    with _shared_metrics(settings), _kept_alive(helpers):
+    children = [partial(_run_worker, settings)] * settings.workers
+    children += [partial(_run_api, settings, listener)] * (settings.api_processes - 1)
+    with _shared_metrics(settings), _kept_alive(children):
         server = _Server(settings)
         url = _url(listener)
         print(f"fairshift is serving on {url} (API docs: {url}/docs)", flush=True)
@@ -68,13 +71,14 @@ class _Server(uvicorn.Server):
         super().handle_exit(sig, frame)
 
 
-def _work(settings: Settings) -> None:
+def _run_worker(settings: Settings) -> None:
+    from fairshift_service.job_kinds import JOB_KINDS
     from fairshift_service.worker.main import run_worker
 
-    run_worker(settings)
+    run_worker(settings, JOB_KINDS)
 
 
-def _answer(settings: Settings, listener: socket.socket) -> None:
+def _run_api(settings: Settings, listener: socket.socket) -> None:
     end_with_parent(gracefully=True)
     configure_logging(settings.log_level)
     _Server(settings).run([listener])
@@ -96,21 +100,20 @@ def _kept_alive(targets: list[partial[None]]) -> Iterator[None]:
     processes = [spawn(target) for target in targets]
     stop = threading.Event()
 
-    def restart_the_dead() -> None:
-        while not stop.wait(0.5):
+    def restart_exited() -> None:
+        while not stop.wait(_MONITOR_SECONDS):
             for index, process in enumerate(processes):
-                # Ctrl-C ends them a moment before us, and one that cannot start should not spin.
-                if process.exitcode is not None and not stop.wait(1):
+                if process.exitcode is not None and not stop.wait(_RESTART_DELAY_SECONDS):
                     logger.error("a process died and is replaced", extra={"pid": process.pid, "exit": process.exitcode})
                     processes[index] = spawn(targets[index])
 
-    keeper = threading.Thread(target=restart_the_dead, daemon=True)
-    keeper.start()
+    monitor = threading.Thread(target=restart_exited, daemon=True)
+    monitor.start()
     try:
         yield
     finally:
         stop.set()
-        keeper.join()
+        monitor.join()
         for process in processes:
             process.terminate()
         deadline = time.monotonic() + GRACE_SECONDS

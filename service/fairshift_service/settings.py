@@ -16,7 +16,7 @@ class Settings(WebSettings):
     """Listen beyond loopback although no key is set."""
     api_processes: int = Field(default=1, ge=1)
     workers: int = Field(default=1, ge=0)
-    """Worker processes that `serve` runs beside the API. Each trains one job at a time."""
+    """Worker processes that `serve` runs beside the API. Each runs one job at a time."""
 
     data_dir: Path = Path("fairshift-data")
     database_url: str | None = Field(default=None, repr=False)

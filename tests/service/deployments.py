@@ -80,8 +80,8 @@ class Process:
 
     def trainer(self) -> psutil.Process:
         """The child in which this process's worker trains now."""
-        self.wait_for("trainer started")
-        return psutil.Process(self.events("trainer started")[-1]["pid"])
+        self.wait_for("job process started")
+        return psutil.Process(self.events("job process started")[-1]["pid"])
 
     def family(self) -> list[psutil.Process]:
         return family(self.pid)
@@ -123,9 +123,11 @@ class Deployment:
         return self.fairshift("worker", **settings)
 
     def fairshift(self, *arguments: str, **settings: object) -> Process:
+        return self.run([sys.executable, "-m", "fairshift_service", *arguments], self.variables(**settings))
+
+    def variables(self, **settings: object) -> dict[str, str]:
         settings = {"data_dir": self.data_dir, "database_url": self.database_url} | settings
-        variables = {f"FAIRSHIFT_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
-        return self.run([sys.executable, "-m", "fairshift_service", *arguments], variables)
+        return {f"FAIRSHIFT_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
 
     def run(self, command: Sequence[str], variables: Mapping[str, str]) -> Process:
         self.processes.append(Process(command, variables, self.folder / f"process-{len(self.processes)}.log"))

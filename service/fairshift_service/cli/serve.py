@@ -11,6 +11,8 @@ from fairshift_service.cli.startup import DataDir, load_settings, prepare_databa
 if TYPE_CHECKING:
     from fairshift_service.settings import Settings
 
+_BACKLOG = 2048  # uvicorn's own default; connections wait there while the database is migrated
+
 
 def serve(
     host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
@@ -46,7 +48,7 @@ def serve(
 
 
 def _listen(settings: "Settings") -> socket.socket:
-    """Take the port before anything slow, so that a clash is told at once."""
+    """Take the port before anything slow, so that a port in use is reported at once."""
     try:
         found = socket.getaddrinfo(
             settings.host or None, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
@@ -57,7 +59,7 @@ def _listen(settings: "Settings") -> socket.socket:
                 f"Anyone who can reach {address[0]} could read and delete your data. Set FAIRSHIFT_API_KEYS, "
                 "or pass --allow-no-keys if something else guards the port."
             )
-        listener = socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
         refuse(f"Cannot listen on {settings.host}:{settings.port} ({error}). Choose another --host or --port.")
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

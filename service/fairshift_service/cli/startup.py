@@ -13,7 +13,7 @@ DataDir = Annotated[
     typer.Option(help="The folder of the SQLite database.", show_default="fairshift-data"),
 ]
 
-_DATABASE_PATIENCE_SECONDS = 20
+_DATABASE_WAIT_SECONDS = 20  # for a PostgreSQL that was started at the same time, as by Compose
 
 
 def refuse(message: str) -> NoReturn:
@@ -50,7 +50,7 @@ def prepare_database(settings: "Settings") -> None:
     except OSError as error:
         refuse(f"Cannot make the data folder {error.filename}: {error.strerror}.")
     try:
-        migrate(database, patience=_DATABASE_PATIENCE_SECONDS)
+        migrate(database, wait_seconds=_DATABASE_WAIT_SECONDS)
     except NewerSchemaError as error:
         refuse(str(error))
     except (StorageUnavailableError, DBAPIError) as error:

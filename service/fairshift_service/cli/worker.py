@@ -21,7 +21,8 @@ def worker(
         if not is_alive_on_this_host(settings):
             refuse("No worker on this host has reached the database lately.")
         return
+    from fairshift_service.job_kinds import JOB_KINDS
     from fairshift_service.worker.main import run_worker
 
     prepare_database(settings)
-    run_worker(settings)
+    run_worker(settings, JOB_KINDS)

@@ -21,6 +21,7 @@ from fairshift_service.errors import NotFound, TooBusy
 from fairshift_service.jobs.queue import queue_client
 from fairshift_service.jobs.schemas import Job, JobSpec
 from fairshift_service.jobs.store import add_job, describe
+from fairshift_service.jobs.training import TRAINING
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import DatasetRow, JobRow, new_id
@@ -80,7 +81,7 @@ class Intake:
             with self._database.read() as session:
                 self._require_queue_space(session)  # fail before the files are read
             resolved, uploads = self._check(spec, submission)
-            job = JobRow(id=new_id("job"), idempotency_key=key, request_hash=fingerprint)
+            job = JobRow(id=new_id("job"), kind=TRAINING, idempotency_key=key, request_hash=fingerprint)
             self._store(job, resolved, spec.dataset_ids, uploads)
         except (IntegrityError, TooBusy):
             # Meanwhile a request with the same key may have been accepted, or a data set may have been deleted.

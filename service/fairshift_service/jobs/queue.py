@@ -6,12 +6,14 @@ from sqlalchemy.orm import Session
 from fairshift_service.storage.database import Database
 
 # These names stand in stored entries, so changing one would strand the jobs that are queued during an upgrade.
+# Jobs of every kind use this one queue and workflow, whatever their names suggest.
 APPLICATION = "fairshift"
 VERSION = "1"
 QUEUE = "training"
 WORKFLOW = "train"
 
-_AGAIN = "+"
+# DBOS runs a workflow id only once, so each further entry for a job has one more of these after its id.
+_REQUEUE_SUFFIX = "+"
 
 
 def queue_client(database: Database) -> DBOSClient:
@@ -33,8 +35,8 @@ def enqueue(client: DBOSClient, session: Session, entry: str) -> None:
 
 
 def next_entry(entry: str) -> str:
-    return entry + _AGAIN
+    return entry + _REQUEUE_SUFFIX
 
 
 def job_of(entry: str) -> str:
-    return entry.rstrip(_AGAIN)
+    return entry.rstrip(_REQUEUE_SUFFIX)

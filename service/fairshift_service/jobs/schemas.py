@@ -46,7 +46,7 @@ class Progress(Record):
 
 class JobError(Record):
     code: str
-    """`time_limit`, `memory_limit`, `crashed`, `worker_lost`, `internal_error`, or the code of an input error."""
+    """`time_limit`, `memory_limit`, `crashed`, `worker_lost`, `unknown_kind`, `internal_error`, or an input error's."""
     message: str
     field: str | None = None
     row: int | None = None

@@ -8,6 +8,7 @@ from fairshift_service.jobs import states
 from fairshift_service.jobs.intake import Intake
 from fairshift_service.jobs.schemas import ACTIVE, Job
 from fairshift_service.jobs.store import describe, find_job
+from fairshift_service.jobs.training import TRAINING
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import AliasRow, JobRow, ReportRow
@@ -35,6 +36,8 @@ class Jobs:
             stored = session.get(ReportRow, job_id)
         if stored is not None:
             return Report.model_validate(stored.report)
+        if job.kind != TRAINING:
+            raise Conflict("no_report", f"Only a training job has a report, and this job's kind is {job.kind}.")
         if job.status in ACTIVE:
             raise Conflict("job_not_finished", f"The job is {job.status}. Wait for it with GET /jobs/{job.id}?wait=60.")
         reason = f" {job.error['message']}" if job.error else ""

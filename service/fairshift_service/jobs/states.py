@@ -2,8 +2,8 @@
 
     queued → running → succeeded | failed;   running → queued (shutdown, crash);   queued | running → cancelled
 
-A frozen worker can wake at any time and carry on beside its replacement. So each run has a number, and may change
-the row only under its lock and while that number is the latest.
+A frozen worker can wake at any time and carry on beside its replacement. So each attempt has a number, which serves
+as a fencing token: an attempt may change the row only under its lock, and while its number is the latest.
 """
 
 import logging
@@ -16,21 +16,25 @@ from sqlalchemy.orm import Session
 
 from fairshift_service.jobs.schemas import ACTIVE, JobError, JobStatus
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import JobInputRow, JobRow, now
+from fairshift_service.storage.tables import JobInputRow, JobRow, Json, now
 
 logger = logging.getLogger(__name__)
 
 _WORKER_LOST = JobError(code="worker_lost", message="The job's worker was killed or stopped answering.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
+    """One run of a job."""
+
     job_id: str
     number: int
+    kind: str
+    spec: Json
 
 
 def begin(database: Database, job_id: str, max_attempts: int) -> Attempt | None:
-    """Start the job's next run, which disowns every earlier one. None if there is nothing more to do."""
+    """Start the job's next attempt, after which no earlier one can write. None if the job has ended or is gone."""
     with database.write() as session:
         job = session.get(JobRow, job_id, with_for_update=True)
         if job is not None and job.status == "running":
@@ -40,8 +44,8 @@ def begin(database: Database, job_id: str, max_attempts: int) -> Attempt | None:
         job.status, job.stage, job.fraction = "running", "starting", 0.0
         job.started_at = job.started_at or now()
         job.attempts += 1
-    logger.info("job started", extra={"job_id": job_id, "attempt": job.attempts})
-    return Attempt(job_id, job.attempts)
+    logger.info("job started", extra={"job_id": job_id, "kind": job.kind, "attempt": job.attempts})
+    return Attempt(job_id=job_id, number=job.attempts, kind=job.kind, spec=job.spec)
 
 
 def is_wanted(database: Database, attempt: Attempt) -> bool:
@@ -53,7 +57,7 @@ def is_wanted(database: Database, attempt: Attempt) -> bool:
 
 @contextmanager
 def owned(database: Database, attempt: Attempt) -> Iterator[tuple[Session, JobRow | None]]:
-    """A transaction, and the job's locked row if this run may still change it."""
+    """A transaction, and the job's locked row if this attempt may still change it."""
     query = select(JobRow).filter_by(id=attempt.job_id, attempts=attempt.number, status="running")
     with database.write() as session:
         yield session, session.scalar(query.with_for_update())
@@ -66,21 +70,21 @@ def advance(database: Database, attempt: Attempt, stage: str, fraction: float) -
 
 
 def release(database: Database, attempt: Attempt) -> None:
-    """Hand the job back, through no fault of its own."""
+    """Queue the job again without counting a failure, as when its worker shuts down."""
     with owned(database, attempt) as (_, job):
         if job is not None:
             _requeue(job)
 
 
 def fail(database: Database, attempt: Attempt, error: JobError, max_attempts: int = 1) -> None:
-    """Fail the job, or leave it for another run if it has attempts left."""
+    """Fail the job, or queue it again if it has attempts left."""
     with owned(database, attempt) as (session, job):
         if job is not None:
             _count_failure(session, job, error, max_attempts)
 
 
 def end(session: Session, job: JobRow, status: JobStatus) -> None:
-    """End a job whose row is locked, and let go of its data sets."""
+    """End a job whose row is locked, and allow its data sets to be deleted."""
     job.status, job.stage, job.finished_at = status, status, now()
     if status == "succeeded":
         job.fraction = 1.0

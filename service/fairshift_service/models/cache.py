@@ -13,11 +13,15 @@ from fairshift.model import Model
 from fairshift_service.errors import NotFound
 from fairshift_service.models.store import Models
 
+# Seconds. The API promises that a moved alias takes effect everywhere within 2. A refresh starts a second before an
+# entry expires, so that requests seldom wait for one (stale-while-revalidate).
 _REFRESH_AGE = 0.5
 _MAX_AGE = 1.5
 
 
 class Loaded(NamedTuple):
+    """A model in memory, with the id that its name resolved to."""
+
     id: str
     model: Model
 
@@ -42,7 +46,7 @@ class ModelCache:
         return await asyncio.shield(self._look_up(name))
 
     def invalidate(self) -> None:
-        """Make a change by this process take effect in it at once. The models themselves stay loaded."""
+        """Expire every name, so that a change made by this process shows in it at once. Models stay loaded."""
         self._lookups.clear()
         for name, (_, loaded) in self._entries.items():
             self._entries[name] = (-_MAX_AGE, loaded)
@@ -51,7 +55,8 @@ class ModelCache:
         """One look-up for each name at a time, however many requests wait for it."""
         if name not in self._lookups:
             task = self._lookups[name] = asyncio.create_task(self._refresh(name))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting
+            # Nobody awaits a background refresh, and asyncio logs an exception that is never retrieved.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return self._lookups[name]
 
     async def _refresh(self, name: str) -> Loaded:
@@ -75,4 +80,4 @@ class ModelCache:
 
     def _load(self, name: str, known: dict[str, Loaded]) -> Loaded:
         model_id = self._models.resolve(name)
-        return known.get(model_id) or Loaded(model_id, Model.from_bytes(self._models.file(model_id)))
+        return known.get(model_id) or Loaded(id=model_id, model=Model.from_bytes(self._models.file(model_id)))

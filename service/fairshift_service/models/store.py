@@ -19,22 +19,6 @@ class Models:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, session: Session, model: Model, job_id: str | None) -> str:
-        """Store a model as part of the caller's transaction, and return its id."""
-        summary = {
-            "algorithm": model.algorithm,
-            "learner": model.learner,
-            "criterion": model.criterion,
-            "label": model.label,
-            "classes": model.classes,
-            "protected": model.protected,
-            "verdict": model.verdict.model_dump(mode="json"),
-        }
-        row = ModelRow(id=new_id(ID_PREFIX), job_id=job_id, summary=summary, file=model.to_bytes())
-        session.add(row)
-        session.flush()
-        return row.id
-
     def resolve(self, name: str) -> str:
         with self._database.read() as session:
             return find_model(session, name).id
@@ -60,6 +44,23 @@ class Models:
         except IntegrityError:
             named = f" ({', '.join(aliases)})" if aliases else ""
             raise Conflict("model_in_use", f"An alias points to this model{named}. Move or delete it first.") from None
+
+
+def add_model(session: Session, model: Model, job_id: str | None) -> str:
+    """Store a model as part of the caller's transaction, and return its id."""
+    summary = {
+        "algorithm": model.algorithm,
+        "learner": model.learner,
+        "criterion": model.criterion,
+        "label": model.label,
+        "classes": model.classes,
+        "protected": model.protected,
+        "verdict": model.verdict.model_dump(mode="json"),
+    }
+    row = ModelRow(id=new_id(ID_PREFIX), job_id=job_id, summary=summary, file=model.to_bytes())
+    session.add(row)
+    session.flush()
+    return row.id
 
 
 def find_model(session: Session, name: str) -> ModelRow:

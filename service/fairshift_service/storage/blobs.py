@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import ChunkRow
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 4 * 2**20  # drivers copy a value several times, so a small one keeps memory near the file's own size
 
 
 def to_parquet(frame: pl.DataFrame) -> memoryview:

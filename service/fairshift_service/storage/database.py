@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import create_engine, event, exc, make_url, text
+from sqlalchemy import Connection, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 logger = logging.getLogger(__name__)
 
 _SQLITE_SETUP = (
-    "PRAGMA busy_timeout = 30000",
+    "PRAGMA busy_timeout = 30000",  # milliseconds to wait for the one write lock, which a large upload can hold
     "PRAGMA journal_mode = WAL",
     "PRAGMA journal_size_limit = 67108864",  # or the log would stay as large as the largest upload
     "PRAGMA synchronous = FULL",  # an accepted job outlives a power cut
@@ -25,6 +25,13 @@ _SQLITE_SETUP = (
 _POSTGRESQL_SETUP = ("SET idle_in_transaction_session_timeout = '15s'",)
 # Notice within seconds, not the kernel's quarter of an hour, that the server's machine is gone.
 _POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+
+_POOL_SIZE = 5  # SQLAlchemy's default
+_SQLITE_OVERFLOW = 40  # connections are cheap, so each of the 40 threads that run routes may have one
+_POSTGRESQL_OVERFLOW = 10  # the server allows 100 connections by default, for all our processes together
+_POOL_WAIT_SECONDS = 20  # then the client gets 503, before a proxy's usual 30 seconds are over
+_CHECKPOINT_SECONDS = 5  # how long a deletion's reply may wait for SQLite's log to be emptied
+_CHECKPOINT_PAUSE_SECONDS = 0.05  # short beside that, without spinning
 
 
 class StorageUnavailableError(Exception):
@@ -40,14 +47,16 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = make_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        options: dict[str, Any] = {"max_overflow": 40}
+        options: dict[str, Any] = {"max_overflow": _SQLITE_OVERFLOW}
         if self.is_sqlite:
             Path(self.url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         else:
             timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in self.url.query}
-            options = {"max_overflow": 10, "pool_pre_ping": True, "connect_args": timeouts}
+            options = {"max_overflow": _POSTGRESQL_OVERFLOW, "pool_pre_ping": True, "connect_args": timeouts}
         # Parameters hold people's data, so they stay out of errors and logs.
-        self.engine = create_engine(self.url, pool_size=5, pool_timeout=20, hide_parameters=True, **options)
+        self.engine = create_engine(
+            self.url, pool_size=_POOL_SIZE, pool_timeout=_POOL_WAIT_SECONDS, hide_parameters=True, **options
+        )
         event.listen(self.engine, "connect", self._set_up)
 
     @contextmanager
@@ -81,7 +90,7 @@ class Database:
         with unavailable_as_error(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as link:
             if not self.is_sqlite:
                 link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets"))
-            elif not any(link.scalar(text("PRAGMA wal_checkpoint(TRUNCATE)")) == 0 for _ in _pauses()):
+            elif not _empty_log(link):
                 logger.warning("Another program is reading the database, so deleted rows stay in its log for now.")
 
     def close(self) -> None:
@@ -93,17 +102,19 @@ class Database:
         connection.commit()
 
 
-def _pauses(seconds: float = 5) -> Iterator[None]:
-    """Turns at a checkpoint, which does not wait for another process's checkpoint as it does for other locks."""
-    deadline = time.monotonic() + seconds
+def _empty_log(link: Connection) -> bool:
+    """Checkpoint SQLite's log. It is retried, because `busy_timeout` does not cover another process's checkpoint."""
+    deadline = time.monotonic() + _CHECKPOINT_SECONDS
     while time.monotonic() < deadline:
-        yield
-        time.sleep(0.05)
+        if link.scalar(text("PRAGMA wal_checkpoint(TRUNCATE)")) == 0:
+            return True
+        time.sleep(_CHECKPOINT_PAUSE_SECONDS)
+    return False
 
 
 @contextmanager
 def unavailable_as_error() -> Iterator[None]:
-    """Turn the drivers' many ways of saying "not now" into StorageUnavailableError."""
+    """Turn pool timeouts, lost connections and the drivers' operational errors into StorageUnavailableError."""
     try:
         yield
     except exc.TimeoutError as error:

@@ -14,14 +14,16 @@ from fairshift_service.storage.database import Database, StorageUnavailableError
 
 logger = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 1  # a database takes seconds to start, and each try logs a line
+
 
 class NewerSchemaError(Exception):
     """A later release has migrated this database."""
 
 
-def migrate(database: Database, *, patience: float = 0) -> None:
-    """Migrate our tables and the queue's, waiting up to `patience` seconds for a database that is still starting."""
-    deadline = time.monotonic() + patience
+def migrate(database: Database, *, wait_seconds: float = 0) -> None:
+    """Migrate our tables and the queue's, waiting up to `wait_seconds` for a database that is still starting."""
+    deadline = time.monotonic() + wait_seconds
     while True:
         try:
             _upgrade(database)
@@ -32,7 +34,7 @@ def migrate(database: Database, *, patience: float = 0) -> None:
             if time.monotonic() >= deadline:
                 raise
             logger.warning("Waiting for the database: %s", error)
-            time.sleep(1)
+            time.sleep(_RETRY_SECONDS)
 
 
 def alembic_config() -> Config:

@@ -14,7 +14,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def new_id(prefix: str) -> str:
-    """An id that sorts by the time of its making, so that lists can be ordered and paged by id alone."""
+    """An id that sorts by creation time, so that lists can be ordered and paged by id alone."""
     return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
 
 
@@ -22,8 +22,8 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class _AnyText(TypeDecorator[str]):
-    """Text in which what a driver would refuse is replaced, so that looking up a strange id just finds nothing."""
+class _StorableText(TypeDecorator[str]):
+    """Replaces NUL and lone surrogates, which drivers refuse, so that an id with one is simply not found."""
 
     impl = Text
     cache_ok = True
@@ -33,7 +33,7 @@ class _AnyText(TypeDecorator[str]):
 
 
 class _UtcTime(TypeDecorator[datetime]):
-    """SQLite forgets the time zone, and PostgreSQL answers in the session's."""
+    """Always read back in UTC: SQLite stores no time zone, and PostgreSQL answers in the session's."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -53,7 +53,7 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar = {
-        str: _AnyText,
+        str: _StorableText,
         int: BigInteger,
         bytes: LargeBinary,
         datetime: _UtcTime,
@@ -91,15 +91,17 @@ class JobRow(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    kind: Mapped[str] = mapped_column(server_default="training")
+    """The name of the `JobKind` that runs it."""
     status: Mapped[str] = mapped_column(default="queued", index=True)
     stage: Mapped[str] = mapped_column(default="queued")
     fraction: Mapped[float] = mapped_column(default=0.0)
     attempts: Mapped[int] = mapped_column(default=0)
-    """How often a run has started. A run may write to this row only while its own number stands here."""
+    """The number of the latest attempt, and its fencing token: only that attempt may write to this row."""
     failures: Mapped[int] = mapped_column(default=0)
     """Attempts that ended in a crash or the loss of their worker; an orderly shutdown is not one."""
     spec: Mapped[Json]
-    """The resolved options, with the ids under `train`, `population` and `test`."""
+    """What its kind needs to run it. For training: the resolved options, and the ids of the data sets."""
     error: Mapped[Json | None]
     model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"), index=True)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
@@ -107,7 +109,7 @@ class JobRow(Base):
 
 
 class JobInputRow(Base):
-    """A hold on a data set, from a job's submission to its end: the database refuses to delete what is held."""
+    """A data set that an unfinished job needs. The foreign key makes the database refuse to delete it."""
 
     __tablename__ = "job_inputs"
 

@@ -76,7 +76,7 @@ def _basic_password(credentials: bytes) -> bytes:
 
 @lru_cache(maxsize=64)
 def _is_own_host(header: bytes, allowed: frozenset[str]) -> bool:
-    """A page can point a name of its own at this machine (DNS rebinding), but it cannot own an address."""
+    """Against DNS rebinding: another site can point its own host name at this machine, but not an IP address."""
     host = re.sub(r":\d*$", "", header.decode("latin-1").lower())
     if host == "localhost" or host in allowed or "*" in allowed:
         return True

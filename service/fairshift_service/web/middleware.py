@@ -1,4 +1,4 @@
-"""What happens around every request: its id, the access check, the last line of error handling, its log and metrics.
+"""What happens around every request: its id, the access check, the reply to an uncaught error, its log and metrics.
 
 One pure ASGI layer does it all, because each further layer costs a one-row prediction a share of its speed.
 """
@@ -67,6 +67,6 @@ class RequestMiddleware:
         self._metrics.observe(method, route, status, seconds)
         if self._logs:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
-            if 0 < status < 300:  # otherwise the path may hold anything that a client typed, as the query always may
+            if 0 < status < 300:  # a refused path may hold anything that a client typed, even a cell's value
                 fields["path"] = scope["path"]
             log_request(fields)

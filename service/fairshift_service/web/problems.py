@@ -21,8 +21,9 @@ logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS: dict[type[ServiceError], int] = {NotFound: 404, Conflict: 409, TooBusy: 429, Unavailable: 503}
-_RETRY_AFTER = {"Retry-After": "5"}
-_MAX_ERRORS = 20
+_RETRY_AFTER = {"Retry-After": "5"}  # seconds: about the time of a small job, or of a database's restart
+_MAX_ERRORS = 20  # a large body can have an error in every value
+_ERRORS_IN_DETAIL = 3  # `detail` is read by people, and `errors` has the rest
 _MEANING = {
     400: "The body or the address cannot be decoded.",
     401: "The key is missing or wrong.",
@@ -77,7 +78,7 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def problem_response(error: Exception) -> Response:
-    """The reply to any exception. What nobody foresaw is logged, and the client learns only the request's id."""
+    """The reply to any exception. An unexpected one is logged, and the client learns only the request's id."""
     match error:
         case InputError():
             located = error.field is not None or error.row is not None
@@ -88,7 +89,7 @@ def problem_response(error: Exception) -> Response:
             return _reply(status, error.code, error.message, headers=_RETRY_AFTER if status >= 429 else None)
         case RequestValidationError():
             errors = [_field_error(item) for item in error.errors()[:_MAX_ERRORS]]
-            return _reply(422, "invalid_request", " ".join(item.message for item in errors[:3]), errors)
+            return _reply(422, "invalid_request", " ".join(item.message for item in errors[:_ERRORS_IN_DETAIL]), errors)
         case HTTPException():
             code = error.code if isinstance(error, Refusal) else HTTPStatus(error.status_code).name.lower()
             return _reply(error.status_code, code, error.detail, headers=error.headers)

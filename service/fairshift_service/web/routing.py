@@ -1,4 +1,4 @@
-"""Routers whose routes ignore nothing that a client sends."""
+"""Routers that refuse a query parameter they do not know, where FastAPI would ignore it."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine

@@ -38,7 +38,7 @@ class WebSettings(BaseSettings):
     max_json_bytes: PositiveInt = 128 * 2**20
     """The size of one JSON scoring call."""
     max_uploads: PositiveInt = 32
-    """Files and large scoring calls that one process has in hand at once."""
+    """Files and large scoring calls that one process accepts at once."""
     upload_threads: PositiveInt = 2
     """How many of them it holds in memory at once. The others wait on disk."""
     upload_idle_seconds: float = Field(default=60, gt=0)

@@ -1,4 +1,4 @@
-"""A worker lives for as long as it has a row in `workers`."""
+"""Failure detection by heartbeat. A worker counts as alive for as long as it has a row in `workers`."""
 
 import logging
 import socket
@@ -13,7 +13,7 @@ from fairshift_service.storage.tables import WorkerRow, new_id, now
 
 logger = logging.getLogger(__name__)
 
-BEATS_PER_TIMEOUT = 5
+BEATS_PER_TIMEOUT = 5  # so that one or two late beats on a busy machine do not cost a worker its job
 
 
 def new_worker_id() -> str:

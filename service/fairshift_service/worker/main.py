@@ -10,38 +10,39 @@ from typing import NoReturn
 
 from dbos import DBOS, WorkflowSerializationFormat
 
+from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, queue_client
 from fairshift_service.logs import configure_logging
 from fairshift_service.processes import end_with_parent, on_stop_signal
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
 from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat, new_worker_id
-from fairshift_service.worker.patience import patiently
 from fairshift_service.worker.recovery import clear_ended, recover_orphans
+from fairshift_service.worker.retry import retry_storage
 from fairshift_service.worker.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
-_QUEUE_POLL_SECONDS = 0.1
-_RECOVERY_SECONDS = 1.0
-_STOP_SECONDS = 4  # twice this is within the ten seconds that Docker allows
+_QUEUE_POLL_SECONDS = 0.1  # DBOS's default of a second is longer than a small job takes
+_RECOVERY_SECONDS = 1.0  # between looks for dead workers' jobs; small beside the worker timeout
+_STOP_SECONDS = 4  # for each of the two steps of a shutdown, so that both fit in the ten seconds that Docker allows
 
 
-def run_worker(settings: Settings) -> NoReturn:
-    """Work on a migrated database until SIGTERM or SIGINT, then hand back the job in hand and end the process."""
+def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
+    """Run jobs from a migrated database until SIGTERM or SIGINT, then queue the current job again and exit."""
     stop = threading.Event()
-    on_stop_signal(lambda: threading.Thread(target=stop.set).start())  # a handler must not take the event's lock
+    on_stop_signal(lambda: threading.Thread(target=stop.set).start())  # set() in a handler could deadlock
     end_with_parent(gracefully=True)
     configure_logging(settings.log_level)
     database = Database(settings.url)
     worker_id = new_worker_id()
-    supervisor = Supervisor(settings, database)
+    supervisor = Supervisor(settings, database, kinds)
     heartbeat = Heartbeat(database, worker_id)
-    broken = threading.Event()
+    failed = threading.Event()
 
     def work() -> None:
         try:
-            patiently(heartbeat.beat)
+            retry_storage(heartbeat.beat)
             interval = settings.worker_timeout_seconds / BEATS_PER_TIMEOUT
             _in_background(lambda: _repeat(heartbeat.beat, interval, stop))
             _listen(database, supervisor, worker_id)
@@ -51,20 +52,20 @@ def run_worker(settings: Settings) -> NoReturn:
             _repeat(lambda: recover_orphans(database, queue, worker_id), _RECOVERY_SECONDS, stop)
         except Exception:
             logger.exception("the worker could not start")
-            broken.set()
+            failed.set()
             stop.set()
 
     def leave() -> None:
         with suppress(StorageUnavailableError):
             heartbeat.leave()
 
-    # DBOS's calls block while the database is away, and the main thread must stay free to stop.
+    # DBOS's calls block while the database is down, and the main thread must stay free to handle a signal.
     _in_background(work)
     stop.wait()
     supervisor.stop(_STOP_SECONDS)
     _in_background(leave).join(_STOP_SECONDS)
     logger.info("worker stopped", extra={"worker_id": worker_id})
-    os._exit(int(broken.is_set()))  # an ordinary exit would wait for the workflow that `_listen` leaves unfinished
+    os._exit(int(failed.is_set()))  # an ordinary exit would wait for the workflow that `_listen` leaves unfinished
 
 
 def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
@@ -85,19 +86,19 @@ def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
 
     # The job's row counts the attempts, since DBOS cannot tell a crash from a deployment.
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None, serialization_type=WorkflowSerializationFormat.PORTABLE)
-    def train(job_id: str) -> None:
+    def run_job(job_id: str) -> None:
         if not supervisor.run(job_id):
-            threading.Event().wait()  # left unfinished, the entry keeps its place in the queue
+            threading.Event().wait()  # shutting down: an entry that never finishes keeps its place in the queue
 
     DBOS.launch()
     DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
 
 
-def _repeat(chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
+def _repeat(task: Callable[[], None], seconds: float, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             with unavailable_as_error():
-                chore()
+                task()
         except StorageUnavailableError as error:
             logger.warning("waiting for the database: %s", error)
         except Exception:

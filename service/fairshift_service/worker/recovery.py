@@ -1,4 +1,4 @@
-"""DBOS does not notice that a worker has died. So the living put its jobs back on the queue."""
+"""DBOS does not notice that a worker has died. So the other workers put its job back on the queue."""
 
 import logging
 
@@ -13,11 +13,12 @@ from fairshift_service.storage.tables import JobRow, WorkerRow
 logger = logging.getLogger(__name__)
 
 _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_CLEAR_BATCH = 500  # entries at a time, which keeps the statements and their locks short
 
 
 def recover_orphans(database: Database, queue: DBOSClient, worker_id: str) -> None:
     """Put back on the queue, in their old places, the entries held by workers that have no row."""
-    # In this order: a worker writes its row before it takes an entry.
+    # Entries first: a worker writes its row before it takes an entry, so a new one is never taken for dead.
     held = queue.list_workflows(status="PENDING", load_input=False, load_output=False)
     with database.read() as session:
         living = {worker_id, *session.scalars(select(WorkerRow.id))}
@@ -27,7 +28,7 @@ def recover_orphans(database: Database, queue: DBOSClient, worker_id: str) -> No
 
 def clear_ended(database: Database, queue: DBOSClient) -> None:
     """Delete the entries that have ended. If one has left its job unfinished, whatever the cause, queue it again."""
-    ended = queue.list_workflows(status=_ENDED, limit=500, load_input=False, load_output=False)
+    ended = queue.list_workflows(status=_ENDED, limit=_CLEAR_BATCH, load_input=False, load_output=False)
     if not (entries := [entry.workflow_id for entry in ended]):
         return
     unfinished = select(JobRow.id).where(JobRow.id.in_(map(job_of, entries)), JobRow.status.in_(ACTIVE))

@@ -12,37 +12,41 @@ from pathlib import Path
 import psutil
 
 from fairshift_service.jobs import states
+from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
 from fairshift_service.processes import family, kill_family, spawn
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError
-from fairshift_service.worker.patience import patiently
-from fairshift_service.worker.trainer import DONE, serve_attempts
+from fairshift_service.worker.job_process import DONE, serve_attempts
+from fairshift_service.worker.retry import retry_storage
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # how soon a cancel or a passed limit is noticed
+_MEMORY_SHARE = 0.8  # the default limit leaves room for the API and the worker, before the system kills one of them
+_EXIT_SECONDS = 5  # for a child that has closed its pipe to end, so that its exit code can be told
 _START_SECONDS = 120  # for a new child's imports, which do not count against a job's time limit
-_IDLE_BYTES = 2**30  # allocators keep what a large job freed, so a child that has grown past this is replaced
+_MAX_IDLE_BYTES = 2**30  # allocators keep what a large job freed, so a child that has grown past this is replaced
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, database: Database) -> None:
+    def __init__(self, settings: Settings, database: Database, kinds: JobKinds) -> None:
         self._settings = settings
+        self._kinds = kinds
         self._database = database
-        self._memory_limit = settings.job_memory_limit_bytes or int(0.8 * _memory_at_hand())
+        self._memory_limit = settings.job_memory_limit_bytes or int(_MEMORY_SHARE * _total_memory())
         self._stopping = False
         self._busy = threading.Lock()
         self._start_child()
 
     def run(self, job_id: str) -> bool:
-        """See a job to its end. False if the worker is stopping, and the job is left for another."""
+        """Run a job until it has ended. False if the worker is stopping, and the job is left for another."""
         begin = partial(states.begin, self._database, job_id, self._settings.max_attempts)
         with self._busy:
             while not self._stopping:
-                if (attempt := patiently(begin)) is None:
+                if (attempt := retry_storage(begin)) is None:
                     return True
                 if not self._supervise(attempt):
                     return not self._stopping
@@ -55,22 +59,22 @@ class Supervisor:
         kill_family(self._child.pid)
 
     def _supervise(self, attempt: Attempt) -> bool:
-        """One run. True if it crashed, and so may be worth another."""
+        """Run one attempt. True if it crashed, and so may be worth another."""
         if not self._child.is_alive():
             self._replace_child()
         try:
-            outcome = self._watch(attempt)
+            ending = self._watch(attempt)
         except (EOFError, ConnectionError):
-            outcome = self._crash()
-        if outcome is not True or self._memory_used() > _IDLE_BYTES:
+            ending = self._crash()
+        if ending is not True or self._memory_used() > _MAX_IDLE_BYTES:
             self._replace_child()
         if self._stopping:
-            patiently(lambda: states.release(self._database, attempt))
-        elif isinstance(outcome, JobError):
-            # A limit would be passed again, but a crash may be bad luck.
-            crashed = outcome.code == "crashed"
+            retry_storage(lambda: states.release(self._database, attempt))
+        elif isinstance(ending, JobError):
+            # A job that passed a limit would pass it again, but a crash may not recur.
+            crashed = ending.code == "crashed"
             max_attempts = self._settings.max_attempts if crashed else 1
-            patiently(partial(states.fail, self._database, attempt, outcome, max_attempts))
+            retry_storage(partial(states.fail, self._database, attempt, ending, max_attempts))
             return crashed
         return False
 
@@ -100,11 +104,11 @@ class Supervisor:
             return True
 
     def _crash(self) -> JobError:
-        self._child.join(5)
+        self._child.join(_EXIT_SECONDS)
         code = self._child.exitcode or 0
         cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
-        hint = " The system sends it when memory runs out." if code == -9 else ""
-        return JobError(code="crashed", message=f"The training process ended with {cause}.{hint}")
+        hint = " The system sends it when memory runs out." if code == -signal.SIGKILL else ""
+        return JobError(code="crashed", message=f"The job's process ended with {cause}.{hint}")
 
     def _memory_used(self) -> int:
         used = 0
@@ -114,10 +118,10 @@ class Supervisor:
         return used
 
     def _start_child(self) -> None:
-        self._pipe, far_end = multiprocessing.Pipe()
-        self._child = spawn(serve_attempts, self._settings, far_end)
-        far_end.close()
-        logger.info("trainer started", extra={"pid": self._child.pid})
+        self._pipe, child_end = multiprocessing.Pipe()
+        self._child = spawn(serve_attempts, self._settings, self._kinds, child_end)
+        child_end.close()
+        logger.info("job process started", extra={"pid": self._child.pid})
 
     def _replace_child(self) -> None:
         if self._child.is_alive():
@@ -129,10 +133,10 @@ class Supervisor:
 
 
 def _past_limit(code: str, amount: str, setting: str) -> JobError:
-    return JobError(code=code, message=f"Training passed its limit of {amount}. Use fewer rows, or raise {setting}.")
+    return JobError(code=code, message=f"The job passed its limit of {amount}. Use fewer rows, or raise {setting}.")
 
 
-def _memory_at_hand() -> int:
+def _total_memory() -> int:
     """The machine's memory, or the container's if that is less."""
     limits = [psutil.virtual_memory().total]
     for path in _CGROUP_LIMITS:

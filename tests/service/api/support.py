@@ -3,7 +3,7 @@ import socket
 from contextlib import contextmanager
 
 from fairshift.model import Model
-from fairshift_service.models.store import Models
+from fairshift_service.models.store import Models, add_model
 from tests.service.deployments import PATIENCE
 
 KEY = "full-key-4f1b"
@@ -50,7 +50,7 @@ def copy_model(deployment, model_id):
     models = Models(deployment.database)
     model = Model.from_bytes(models.file(model_id))
     with deployment.database.write() as session:
-        return models.add(session, model, None)
+        return add_model(session, model, None)
 
 
 @contextmanager

@@ -2,12 +2,13 @@ import errno
 import json
 import logging
 import sys
+from datetime import datetime
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from fairshift_service.logs import JsonFormatter
+from fairshift_service.logs import JsonFormatter, log_request, request_id
 from fairshift_service.web.problems import problem_response
 from tests.service.api.support import predict, problem, unfinished_post
 from tests.service.deployments import until
@@ -88,6 +89,28 @@ def test_an_unforeseen_error_shows_where_it_arose_but_not_its_message(caplog):
     assert (reply.status_code, len(caplog.records)) == (500, 1)
     assert "Trillian" not in line + reply.body.decode()
     assert "test_observability.py" in json.loads(line)["exception"]["frames"][0]
+
+
+def test_the_quick_access_log_writes_the_formatters_line(caplog, capsys):
+    fields = {"method": "GET", "route": "/jobs", "status": 200, "ms": 1.25, "path": "/jobs/é"}
+    token = request_id.set("abc")
+    try:
+        with caplog.at_level(logging.INFO, "fairshift_service.access"):
+            logging.getLogger("fairshift_service.access").info("request", extra=fields)
+            (record,) = caplog.records
+            slow = JsonFormatter().format(record)
+            capsys.readouterr()
+            log_request(fields)
+        quick = capsys.readouterr().err
+        with caplog.at_level(logging.WARNING, "fairshift_service.access"):
+            log_request(fields)
+    finally:
+        request_id.reset(token)
+    times = [json.loads(line)["time"] for line in (slow, quick)]
+    assert quick.replace(times[1], times[0]) == slow + "\n"
+    assert times[1].endswith("Z")
+    assert datetime.fromisoformat(times[0]) <= datetime.fromisoformat(times[1])
+    assert capsys.readouterr().err == ""
 
 
 def test_a_full_disk_asks_for_a_retry():

@@ -7,9 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from sqlalchemy import text
 
 from fairshift.model import Model
-from tests.service.helpers import finish
+from tests.service.helpers import finish, ids
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted({version("fairshift"), *(path.name for path in FIXTURES.glob("[0-9]*"))})
@@ -41,16 +42,20 @@ def test_model_files_score_as_they_did(release):
         assert_keeps([scored.scores, scored.predictions], [then["scores"], then["predictions"]], learner)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_database_answers_as_it_did_and_its_queued_job_runs(request, release, backend, deployment):
-    expected = json.loads(unpack(release, f"{backend}.json"))
+@pytest.fixture(params=RELEASES)
+def expected(request, backend, deployment):
+    """Puts a release's database, not yet migrated, into `deployment`. Gives what that release answered."""
+    release = request.param
     if backend == "sqlite":
         deployment.data_dir.mkdir()
         (deployment.data_dir / "fairshift.db").write_bytes(unpack(release, "sqlite.db"))
     else:
         psql = [request.getfixturevalue("postgres").binaries / "psql", "-Xq", "--set", "ON_ERROR_STOP=1"]
         subprocess.run([*psql, deployment.database_url], input=unpack(release, "postgresql.sql"), check=True)
+    return json.loads(unpack(release, f"{backend}.json"))
 
+
+def test_a_database_answers_as_it_did_and_its_queued_job_runs(deployment, expected):
     client = deployment.serve(workers=0).client
 
     for path, then in expected["replies"].items():
@@ -60,3 +65,22 @@ def test_a_database_answers_as_it_did_and_its_queued_job_runs(request, release, 
         assert_keeps([scored["scores"], scored["predictions"]], [then["scores"], then["predictions"]], learner)
     deployment.worker()
     finish(client, {"id": expected["queued"]})
+    assert deployment.scalar("SELECT count(*) FROM jobs WHERE kind = 'training'") == len(ids(client, "/jobs")) >= 5
+
+
+def test_a_job_that_was_running_at_the_upgrade_finishes(deployment, expected):
+    job = {"id": expected["queued"]}
+    entries = "workflow_status" if deployment.database.is_sqlite else "dbos.workflow_status"
+    killed_in_mid_job = [
+        "UPDATE jobs SET status = 'running', stage = 'solving', attempts = 1, started_at = created_at WHERE id = :id",
+        f"UPDATE {entries} SET status = 'PENDING', executor_id = 'old' WHERE workflow_uuid = :id",
+        "INSERT INTO workers (id, seen_at) SELECT 'old', created_at FROM jobs WHERE id = :id",
+    ]
+    with deployment.database.write() as session:
+        assert [session.execute(text(change), job).rowcount for change in killed_in_mid_job] == [1, 1, 1]
+
+    client = deployment.serve(worker_timeout_seconds=3).client
+
+    finished = finish(client, job)
+    assert finished["attempts"] == 2
+    assert client.get(f"/jobs/{job['id']}/report").json()["model_id"] == finished["model_id"]

@@ -23,7 +23,7 @@ from fairshift_service.storage.migrate import migrate
 database = Database(sys.argv[1])
 print("ready", flush=True)
 input()
-migrate(database, patience=20)
+migrate(database, wait_seconds=20)
 """
 
 

@@ -73,9 +73,9 @@ def test_an_error_in_training_fails_the_job_and_spares_the_child(sqlite_deployme
 
     job = finish(server.client, job, "failed")
     assert (job["attempts"], job["error"]["code"]) == (1, "internal_error")
-    assert [event["job_id"] for event in worker.events("training raised an error")] == [job["id"]]
+    assert [event["job_id"] for event in worker.events("job raised an error")] == [job["id"]]
     assert_queue_goes_on(server.client)
-    assert len(worker.events("trainer started")) == 1
+    assert len(worker.events("job process started")) == 1
 
 
 def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client):

@@ -1,0 +1,6 @@
+"""Every kind of job that workers run. `app` lists the features' routes, and this lists their jobs."""
+
+from fairshift_service.jobs.kind import JobKinds
+from fairshift_service.jobs.training import TRAINING, Training
+
+JOB_KINDS: JobKinds = {TRAINING: Training()}

@@ -1,0 +1,95 @@
+"""The child process that runs jobs. It keeps its imports between jobs, and can be killed at any moment without harm."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from fairshift.errors import InputError
+from fairshift_service.jobs import states
+from fairshift_service.jobs.kind import JobKind, JobKinds
+from fairshift_service.jobs.schemas import JobError
+from fairshift_service.jobs.states import Attempt
+from fairshift_service.logs import configure_logging
+from fairshift_service.processes import STOP_SIGNALS, end_with_parent
+from fairshift_service.settings import Settings
+from fairshift_service.storage.database import Database, StorageUnavailableError
+from fairshift_service.worker.retry import retry_storage
+
+logger = logging.getLogger(__name__)
+
+# The child's messages to its supervisor. WORKING restarts the time limit, so that waiting for the database is free.
+WORKING = "working"
+DONE = "done"
+
+_PROGRESS_SECONDS = 0.2  # within a stage; each report is a write, and a solver can send one at every iteration
+_OUT_OF_MEMORY = JobError(code="memory_limit", message="The job asked for more memory than the machine has.")
+
+
+def serve_attempts(settings: Settings, kinds: JobKinds, pipe: Connection) -> None:
+    """Run each attempt that arrives on `pipe`, until the supervisor closes it."""
+    for number in STOP_SIGNALS:
+        # A terminal or systemd signals every process at once, and the supervisor would take this one's end for a crash.
+        signal.signal(number, signal.SIG_IGN)
+    end_with_parent(gracefully=False)
+    configure_logging(settings.log_level)
+    for kind in kinds.values():
+        if not pipe.poll():
+            kind.warm_up()
+    database = Database(settings.url)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            _AttemptRunner(database, pipe, pipe.recv()).run(kinds)
+            pipe.send(DONE)
+
+
+class _AttemptRunner:
+    def __init__(self, database: Database, pipe: Connection, attempt: Attempt) -> None:
+        self.database = database
+        self.attempt = attempt
+        self.restart_clock = partial(pipe.send, WORKING)
+        self.stage, self.reported_at = "", 0.0
+
+    def run(self, kinds: JobKinds) -> None:
+        self.restart_clock()
+        if (kind := kinds.get(self.attempt.kind)) is None:
+            message = f"The worker cannot run a job of the kind {self.attempt.kind!r}. Give it the API's release."
+            self._fail(JobError(code="unknown_kind", message=message))
+            return
+        try:
+            inputs = retry_storage(lambda: kind.load(self.database, self.attempt.spec), self.restart_clock)
+            result = kind.compute(inputs, self._report_progress)
+            retry_storage(lambda: self._publish(kind, result), self.restart_clock)
+        except Exception as error:
+            self._fail(self._as_job_error(error))
+
+    def _report_progress(self, stage: str, fraction: float) -> None:
+        if stage != self.stage or time.monotonic() - self.reported_at >= _PROGRESS_SECONDS:
+            with suppress(StorageUnavailableError):
+                states.advance(self.database, self.attempt, stage, fraction)
+            self.stage, self.reported_at = stage, time.monotonic()
+
+    def _publish(self, kind: JobKind[Any, Any], result: object) -> None:
+        """The result and the job's success are committed together, and only by the latest attempt."""
+        with states.owned(self.database, self.attempt) as (session, job):
+            if job is None:
+                return
+            kind.publish(session, job, result)
+            states.end(session, job, "succeeded")
+        logger.info("job succeeded", extra={"job_id": job.id, "model_id": job.model_id})
+
+    def _fail(self, error: JobError) -> None:
+        retry_storage(lambda: states.fail(self.database, self.attempt, error), self.restart_clock)
+
+    def _as_job_error(self, error: Exception) -> JobError:
+        if isinstance(error, InputError):
+            return JobError(code=error.code, message=error.message, field=error.field, row=error.row)
+        if isinstance(error, MemoryError):
+            return _OUT_OF_MEMORY
+        logger.error("job raised an error", exc_info=error, extra={"job_id": self.attempt.job_id})
+        # The error's own text may quote a cell.
+        message = f"The job raised {type(error).__name__}. The worker's log has the stack under this job's id."
+        return JobError(code="internal_error", message=message)
