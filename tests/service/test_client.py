@@ -1,3 +1,4 @@
+import doctest
 import pickle
 import re
 import uuid
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 
 from fairshift import Model
+from fairshift_service import client as client_module
 from fairshift_service.client import Client, JobFailedError, ProblemError
 from tests.service.helpers import applicants, ids
 
@@ -79,6 +81,22 @@ def test_the_manuals_example_runs(sqlite_shared, capsys):
     (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     exec(example.replace("http://127.0.0.1:8000", sqlite_shared.processes[0].url), {})
     assert capsys.readouterr().out.startswith("The limit is met on the population.")
+
+
+def test_every_public_name_has_an_example_that_runs(sqlite_deployment):
+    url, worker = sqlite_deployment.serve(workers=0).url, sqlite_deployment.worker()
+    methods = [method for name, method in vars(Client).items() if not name.startswith("_") and name != "close"]
+    others = [getattr(client_module, name) for name in client_module.__all__ if name != "Client"]
+    names, runner = {}, doctest.DocTestRunner()
+    for documented in (Client, *others, *methods, Client.close):
+        text = documented.__doc__.replace("http://127.0.0.1:8000", url)
+        examples = doctest.DocTestParser().get_doctest(text, names, documented.__name__, None, 0)
+        failed, attempted = runner.run(examples, clear_globs=False)
+        assert attempted
+        assert not failed
+        names = examples.globs
+        if documented is Client:
+            worker.stop()  # or a job could finish before its example has cancelled it
 
 
 @pytest.mark.slow
