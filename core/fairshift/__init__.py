@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
     from fairshift.errors import FairshiftWarning, InputError
-    from fairshift.estimators import PaperClassifier, RFLearn1, RFLearn2, load
+    from fairshift.estimators import (
+        PaperClassifier,
+        PartlyLabelledKFold,
+        RFLearn1,
+        RFLearn2,
+        keep_whole,
+        labelled_scorer,
+        load,
+    )
     from fairshift.model import Model
     from fairshift.training.job import train
 
@@ -16,10 +24,13 @@ __all__ = [
     "InputError",
     "Model",
     "PaperClassifier",
+    "PartlyLabelledKFold",
     "RFLearn1",
     "RFLearn2",
     "audit_decisions",
     "audit_model",
+    "keep_whole",
+    "labelled_scorer",
     "load",
     "train",
 ]
@@ -32,3 +43,7 @@ def __getattr__(name: str) -> Any:
         modules = (import_module(f"fairshift.{home}") for home in _HOMES)
         return next(getattr(module, name) for module in modules if hasattr(module, name))
     raise AttributeError(f"module 'fairshift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,4 +1,6 @@
 import pickle
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairshift import FairshiftWarning, RFLearn1, RFLearn2, load
+import fairshift.estimators
+from fairshift import FairshiftWarning, InputError, RFLearn1, RFLearn2, load
+from tests.core.estimators.loans import KNOWN, NUMBERS, POPULATION, SEX, X, Y
 from tests.core.support import LOANS, gap, refusal, trained
-
-TRAIN, POPULATION = LOANS.train.to_pandas(), LOANS.population.to_pandas()
-X, Y, SEX = TRAIN.drop(columns=["sex", "repaid"]), TRAIN["repaid"], TRAIN["sex"]
-KNOWN = {"X_population": POPULATION[X.columns], "sensitive_features_population": POPULATION["sex"]}
-NUMBERS = list(X.select_dtypes("number"))
 
 
 def test_pandas_and_polars_give_the_model_that_a_job_gives():
@@ -102,3 +101,76 @@ def test_misuse_is_refused():
     assert refusal(RFLearn2().fit, X, Y, sensitive_features=SEX[:5]).field == "sensitive_features"
     assert refusal(RFLearn2().fit, X, Y[:5], sensitive_features=SEX).field == "y"
     assert refusal(RFLearn2(min_ratio=0.9).fit, X, Y, sensitive_features=SEX).field == "min_ratio"
+
+
+def test_a_subclass_may_add_parameters_and_change_defaults():
+    class Lenient(RFLearn2):
+        def __init__(self, *, note="", tolerance=0.2):
+            super().__init__(tolerance=tolerance, clusters=5)
+            self.note = note
+
+    model = clone(Lenient(note="draft")).fit(X, Y, sensitive_features=SEX)
+    assert model.get_params() == {"note": "draft", "tolerance": 0.2}
+    assert (model.verdict_.limit, model.model_.provenance.spec["clusters"]) == (0.2, 5)
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_gives_each_fit_a_seed_that_the_model_records(generator):
+    def fitted(estimator):
+        estimator.fit(X, Y, sensitive_features=SEX)
+        return estimator.model_.provenance.spec["seed"], estimator.predict_proba(X).tolist()
+
+    model = RFLearn2(clusters=5, random_state=generator(7))
+    first, second = fitted(model), fitted(model)
+    assert first[0] != second[0]
+    assert first == fitted(RFLearn2(clusters=5, random_state=generator(7)))
+    assert first == fitted(RFLearn2(clusters=5, random_state=first[0]))
+
+
+@pytest.mark.parametrize("fault", ["error", "warning"])
+def test_a_refit_that_fails_changes_nothing(fault):
+    model = RFLearn1().fit(X, Y, sensitive_features=SEX, **KNOWN)
+    before, decisions = dict(vars(model)), model.predict(X.to_numpy())
+    other = X[X.columns[::-1]].assign(row=range(len(X)))  # the identifier draws a warning
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", FairshiftWarning)
+        with pytest.raises(InputError if fault == "error" else FairshiftWarning):
+            model.fit(other, ["yes"] * len(X) if fault == "error" else Y == "no", sensitive_features=SEX, **KNOWN)
+    assert vars(model).keys() == before.keys()
+    assert [name for name, value in vars(model).items() if value is not before[name]] == []
+    assert (model.predict(X.to_numpy()) == decisions).all()
+
+
+def test_a_first_fit_that_fails_leaves_no_attribute():
+    model = RFLearn1()
+    refusal(model.fit, X, Y, sensitive_features=SEX)
+    assert vars(model) == vars(RFLearn1())
+
+
+def test_a_refit_keeps_nothing_of_the_fit_before():
+    model = RFLearn2(clusters=5, frontier=True).fit(X, Y, sensitive_features=SEX)
+    assert (model.feature_names_in_.tolist(), bool(model.rho_frontier_)) == (list(X), True)
+    model.set_params(frontier=False).fit(X[NUMBERS].to_numpy(), Y, sensitive_features=SEX)
+    assert not hasattr(model, "feature_names_in_")
+    assert (model.n_features_in_, model.frontier_, model.rho_frontier_) == (len(NUMBERS), None, None)
+
+
+@pytest.mark.parametrize("name", ["RFLearn1", "RFLearn2", "PaperClassifier"])
+def test_an_estimator_pickled_by_the_first_release_scores_and_refits(name):
+    # Written by 0.1.0: each estimator as fitted on loan_applicants(800, seed=2), with five rows and their scores.
+    stored = pickle.loads((Path(__file__).parent / "estimators-0.1.0.pickle").read_bytes())
+    model, scores = stored[name]
+    assert type(model) is getattr(fairshift.estimators, name)
+    assert model.predict_proba(stored["rows"])[:, 1].tolist() == pytest.approx(scores, abs=1e-12)
+    assert model.get_params() == type(model)(tolerance=0.1).get_params()
+    assert model.verdict_.model_dump() == model.model_.verdict.model_dump()
+    known = KNOWN if name == "RFLearn1" else {}
+    assert model.fit(X, Y, sensitive_features=SEX, **known).verdict_.limit == 0.1
+
+
+@pytest.mark.parametrize("values", [(0.0, 1.0), (False, True), (np.int8(0), np.int8(1)), ("0", "1"), ("No ", "Yes ")])
+def test_predictions_are_the_callers_own_values(values):
+    y = np.array(values)[(Y == "yes").to_numpy(int)]
+    model = RFLearn2(clusters=5).fit(X, y, sensitive_features=SEX)
+    assert (model.classes_.tolist(), model.predict(X).dtype) == (list(values), y.dtype)
+    assert model.score(X, y) == (model.predict(X) == y).mean() > 0.7

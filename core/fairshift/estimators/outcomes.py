@@ -1,0 +1,96 @@
+"""The caller's y: which rows have an outcome, which outcome it is, and in what values to answer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairshift.errors import InputError
+from fairshift.model import Model
+from fairshift.tables import as_categories, as_frame, category_key, category_of, means_missing
+
+UNFAVOURABLE, FAVOURABLE, NO_OUTCOME = 0, 1, -1
+_UNKNOWN_VALUE = -2
+
+
+def outcome_column(y: Any, rows: int) -> pl.Series:
+    if y is None:
+        raise InputError("invalid_table", "This requires y to be passed, but the target y is None.", field="y")
+    frame = as_frame(y)
+    if frame.width != 1 or len(frame) != rows:
+        raise InputError("invalid_table", f"y must be one column of {rows:,} values, as X has rows.", field="y")
+    return frame.to_series()
+
+
+@contextmanager
+def in_scikit_learns_words(column: pl.Series) -> Iterator[None]:
+    """Add to the refusal of a y the phrases that scikit-learn's users search for."""
+    try:
+        yield
+    except InputError as error:
+        if error.code != "invalid_label" or error.row is not None:
+            raise
+        distinct = as_categories(column).drop_nulls().n_unique()
+        kind = ""
+        if distinct == 1:
+            kind = ", and y has one class"
+        elif distinct > 2 and column.dtype.is_float() and (column.drop_nans() % 1 != 0).any():
+            kind = ", and y is continuous"
+        message = f"{error.message} Only binary classification is supported{kind}."
+        raise InputError(error.code, message, field=error.field) from None
+
+
+def is_blank(column: pl.Series) -> NDArray[np.bool_]:
+    return as_categories(column).is_null().to_numpy()
+
+
+def require_outcomes(has_outcome: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The places of the rows that have an outcome."""
+    if not has_outcome.any():
+        raise InputError("missing_label", "No row of y has an outcome, so there is nothing to score.", field="y")
+    return np.flatnonzero(has_outcome)
+
+
+def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
+    """FAVOURABLE, UNFAVOURABLE or NO_OUTCOME for each row, as the model's training read such values."""
+    spec = model.provenance.spec
+    listed = {
+        NO_OUTCOME: _as_list(spec.get("pending_label")),
+        UNFAVOURABLE: [model.classes[0], *_as_list(spec.get("negative_label"))],
+        FAVOURABLE: [model.classes[1], *_as_list(spec.get("positive_label"))],
+    }
+    exact = {str(category_of(value)): code for code, values in listed.items() for value in values}
+    any_spelling = {category_key(text): code for text, code in exact.items()}
+
+    def code_of(text: str | None) -> int:
+        if text is None:
+            return NO_OUTCOME
+        unlisted = NO_OUTCOME if means_missing(text) else _UNKNOWN_VALUE
+        return exact.get(text, any_spelling.get(category_key(text), unlisted))
+
+    texts = as_categories(column).to_list()
+    known = {text: code_of(text) for text in set(texts)}
+    codes = np.array([known[text] for text in texts], np.int64)
+    if (codes == _UNKNOWN_VALUE).any():
+        row = int(np.argmax(codes == _UNKNOWN_VALUE)) + 1
+        message = f"Row {row} of y is none of the outcomes that the model was trained with. Correct it."
+        raise InputError("invalid_label", message, field="y", row=row)
+    return codes
+
+
+def own_classes(y: Any, column: pl.Series, model: Model) -> NDArray[Any]:
+    """The model's (unfavourable, favourable) values as y has them, since reading may have changed their type."""
+    texts = as_categories(column)
+    rows = [texts.index_of(category_of(value)) for value in model.classes]
+    places = [row for row in rows if row is not None]
+    if len(places) < len(rows):  # the first value of a list of labels need not occur in y
+        return np.array(model.classes)
+    own = y.gather(places).to_numpy() if isinstance(y, pl.Series) else np.asarray(y).ravel()[places]
+    return np.array(own.tolist()) if own.dtype == object else own
+
+
+def _as_list(labels: Any) -> list[Any]:
+    return labels if isinstance(labels, list) else [] if labels is None else [labels]
