@@ -13,9 +13,10 @@ from fairshift_service.web.problems import Refusal
 
 MAX_DOCUMENT_BYTES = 2**20
 """For JSON that holds no rows, such as a spec."""
-_MAX_DEPTH = 32
+_MAX_DEPTH = 32  # several times a spec's depth, and far below the recursion limit of Python or a database
 _MAX_VALUES = 50_000  # each may become a validation error
-_INFLATE_BYTES = 2**18
+_INFLATE_BYTES = 2**18  # expanded between two turns of the event loop
+_MAX_NUMBER = 1e308  # about the largest float; JSON's integers have no limit of their own
 
 
 def too_large(limit: int, field: str | None = None) -> LimitError:
@@ -106,7 +107,7 @@ async def read_json(request: Request) -> Any:
 
 
 def parse_json(data: bytes, *, field: str = "body") -> Any:
-    """JSON that means one thing and that any database can store: no repeated key, NaN, NUL or lone surrogate."""
+    """Unambiguous JSON that any database can store: no repeated key, NaN, NUL or lone surrogate."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
@@ -117,20 +118,20 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
     if data.count(b",") > _MAX_VALUES:
         raise LimitError("body_too_large", f"The {field} holds more than {_MAX_VALUES:,} values.", field=field)
     document = load_json(data, field, object_pairs_hook=unique)
-    _check(document, field, _MAX_DEPTH)
+    _check_storable(document, field, _MAX_DEPTH)
     return document
 
 
-def _check(value: Any, field: str, depth: int) -> None:
+def _check_storable(value: Any, field: str, depth: int) -> None:
     if isinstance(value, dict | list):
         if depth == 0:
             raise invalid_json("is nested too deeply", field)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check(item, field, depth - 1)
+            _check_storable(item, field, depth - 1)
     elif isinstance(value, str):
         if "\0" in value or value.encode(errors="ignore").decode() != value:
             raise invalid_json("holds a NUL character or a lone surrogate", field)
-    elif isinstance(value, int | float) and not abs(value) < 1e308:
+    elif isinstance(value, int | float) and not abs(value) < _MAX_NUMBER:
         raise invalid_json("holds a number that is not finite", field)
 
 
