@@ -17,7 +17,7 @@ from fairshift.spec import Spec
 from fairshift.tables import ReadOptions
 from fairshift.training.job import train
 from fairshift_service.cli import main
-from fairshift_service.cli.flags import READ_FLAGS, SPEC_FLAGS
+from fairshift_service.cli.flags import ReadFlags, SpecFlags
 from tests.core.tables.forms import FORMS, SPEC, applicants
 
 TABLE = applicants(400)
@@ -191,5 +191,5 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_option_has_a_flag():
-    assert set(READ_FLAGS) == set(ReadOptions.model_fields)
-    assert set(SPEC_FLAGS) == set(Spec.model_fields) - {"population_shares"}
+    assert set(vars(ReadFlags())) == set(ReadOptions.model_fields)
+    assert set(vars(SpecFlags())) == set(Spec.model_fields) - {"population_shares"}

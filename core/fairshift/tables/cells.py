@@ -31,6 +31,14 @@ def is_text(series: pl.Series) -> bool:
     return isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+def text_bytes(frame: pl.DataFrame) -> int:
+    """The length of all the text, counting a repeated value each time."""
+    lengths = (
+        each.str.len_bytes() if each.dtype == pl.String else each.cat.len_bytes() for each in frame if is_text(each)
+    )
+    return sum(int(each.cast(pl.Int64).sum()) for each in lengths)
+
+
 def trimmed(series: pl.Series) -> pl.Series:
     """A column as text without the blanks around it; null where nothing is left."""
     text = series.cast(pl.String).str.strip_chars(BLANKS)

@@ -1,12 +1,8 @@
 """The state that the steps of reading one file share: what was asked for, and what has been decided so far."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.names import column_key, literal_name
@@ -61,18 +57,6 @@ def duplicate_column(name: str) -> InputError:
 
 def damaged(kind: str) -> InputError:
     return InputError("unreadable_file", f"The {kind} file is damaged or cut short. Export it again.")
-
-
-@contextmanager
-def native_faults(kind: str, *errors: type[Exception]) -> Iterator[None]:
-    """Report whatever a native parser raises, a panic included, as a damaged file. Its message may hold cells."""
-    try:
-        yield
-    except BaseException as error:
-        # Each Rust extension has a PanicException class of its own.
-        if isinstance(error, (*errors, pl.exceptions.PolarsError)) or type(error).__name__ == "PanicException":
-            raise damaged(kind) from None
-        raise
 
 
 def counted(count: int, noun: str) -> str:

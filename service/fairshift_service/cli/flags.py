@@ -1,83 +1,90 @@
-"""The spec's fields and the read options as flags. They are listed here, and not taken from the library's classes,
-so that `--help` imports nothing heavy; a test keeps the two in step."""
+"""The spec's fields and the read options as groups of flags, which a command takes with `Depends`. They are listed
+here, and not taken from the library's classes, so that `--help` imports nothing heavy; a test keeps the two in step."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import typer
 
-Flags = dict[str, tuple[Any, str]]
-Command = Callable[..., None]
-
-SPEC_FLAGS: Flags = {
-    "label": (str, "The column that holds the outcome."),
-    "protected": (list[str], "A column whose values are the groups. Repeat it to cross several."),
-    "positive_label": (str, "The favourable outcome. Not needed for 0/1, true/false and yes/no."),
-    "features": (list[str], "An input column; repeat it. By default, all the others."),
-    "ignore": (list[str], "A column to leave out; repeat it."),
-    "categorical": (list[str], "A column of numeric codes; repeat it."),
-    "unlabelled": (str, "What rows with an empty label are: refuse, unselected or drop."),
-    "test_is_population": (bool, "The test rows are an unbiased sample of the population."),
-    "algorithm": (str, "auto, rflearn1, rflearn2, or one of the paper's, such as paper:lr."),
-    "learner": (str, "logistic, boosted_trees or mlp."),
-    "criterion": (str, "demographic_parity, equal_opportunity, equalized_odds or impact_ratio."),
-    "tolerance": (float, "The largest gap between groups that counts as fair."),
-    "min_ratio": (float, "For impact_ratio: the least ratio of selection rates that counts as fair."),
-    "confidence": (float, "The level of the verdict's bound and of every interval."),
-    "cost_ratio": (float, "The cost of a wrong favourable decision over that of a wrong unfavourable one."),
-    "selection_rate": (float, "The share of favourable decisions wanted."),
-    "monotone": (list[str], "COLUMN:increasing or COLUMN:decreasing; repeat it."),
-    "delta": (float, "RFLearn1: the chance that the bounds on the weights do not all hold."),
-    "rho": (float, "How far a cell's weight may be off."),
-    "clusters": (int, "RFLearn2: the number of cells."),
-    "selection_features": (list[str], "RFLearn2: a column that selection depended on; repeat it."),
-    "guarantee": (str, "RFLearn2: estimated or worst_case."),
-    "beta": (float, "The paper's algorithms: the weight of the fairness penalty."),
-    "sigma": (float, "The paper's algorithms: the bound on the covariance."),
-    "frontier": (bool, "Also fit over a range of tolerances."),
-    "seed": (int, "The same data, spec and seed give the same model."),
-}
-READ_FLAGS: Flags = {
-    "format": (str, "csv, xlsx, parquet, json or jsonl."),
-    "separator": (str, "A character, or comma, semicolon, tab, pipe or space."),
-    "encoding": (str, "Such as utf-8, utf-16 or windows-1250."),
-    "sheet": (str, "The sheet's name, or its number from 1."),
-    "header": (bool, "Whether the first row holds the column names."),
-    "columns": (list[str], "The names of all columns, with commas between them."),
-    "skip_rows": (int, "Lines above the table."),
-    "skip_after_header": (int, "Rows between the header and the data."),
-    "skip_footer": (int, "Rows below the table."),
-    "keep_empty": (bool, "Keep empty rows, and empty columns that have no name."),
-    "decimal": (str, "The decimal mark: point or comma."),
-    "date_order": (str, "dmy, mdy or ymd."),
-    "types": (list[str], "COLUMN:number, COLUMN:category or COLUMN:date; repeat it."),
-    "missing": (list[str], "A value that stands for a missing one; repeat it."),
-    "merge_spellings": (bool, "Whether Male and male are one category."),
-}
-_METAVARS = {list[str]: "<str>"}
 READ_PANEL = "Reading (by default, told from the file)"
+_LIST = "<str>"  # how the help shows one entry of a list
 
 
-def with_flags(parameter: str, flags: Flags, panel: str) -> Callable[[Command], Command]:
-    """Replace a command's `parameter` with one flag for each entry. It receives those that were given, as a dict."""
+def _spec(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="The spec", show_default=False)
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            values = {name: arguments.pop(name) for name in flags}
-            command(**arguments, **{parameter: {name: value for name, value in values.items() if value is not None}})
 
-        parameters = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        for name, (kind, text) in flags.items():
-            option = typer.Option(help=text, rich_help_panel=panel, show_default=False, metavar=_METAVARS.get(kind))
-            annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-            parameters.append(
-                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            )
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-        return wrapper
+def _read(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=READ_PANEL, show_default=False)
 
-    return decorate
+
+@dataclass(kw_only=True)
+class SpecFlags:
+    """The fields of `Spec`, but for `population_shares`."""
+
+    label: Annotated[str | None, _spec("The column that holds the outcome.")] = None
+    protected: Annotated[
+        list[str] | None, _spec("A column whose values are the groups. Repeat it to cross several.", _LIST)
+    ] = None
+    positive_label: Annotated[
+        str | None, _spec("The favourable outcome. Not needed for 0/1, true/false and yes/no.")
+    ] = None
+    features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
+        None
+    )
+    ignore: Annotated[list[str] | None, _spec("A column to leave out; repeat it.", _LIST)] = None
+    categorical: Annotated[list[str] | None, _spec("A column of numeric codes; repeat it.", _LIST)] = None
+    unlabelled: Annotated[str | None, _spec("What rows with an empty label are: refuse, unselected or drop.")] = None
+    test_is_population: Annotated[bool | None, _spec("The test rows are an unbiased sample of the population.")] = None
+    algorithm: Annotated[str | None, _spec("auto, rflearn1, rflearn2, or one of the paper's, such as paper:lr.")] = None
+    learner: Annotated[str | None, _spec("logistic, boosted_trees or mlp.")] = None
+    criterion: Annotated[
+        str | None, _spec("demographic_parity, equal_opportunity, equalized_odds or impact_ratio.")
+    ] = None
+    tolerance: Annotated[float | None, _spec("The largest gap between groups that counts as fair.")] = None
+    min_ratio: Annotated[
+        float | None, _spec("For impact_ratio: the least ratio of selection rates that counts as fair.")
+    ] = None
+    confidence: Annotated[float | None, _spec("The level of the verdict's bound and of every interval.")] = None
+    cost_ratio: Annotated[
+        float | None, _spec("The cost of a wrong favourable decision over that of a wrong unfavourable one.")
+    ] = None
+    selection_rate: Annotated[float | None, _spec("The share of favourable decisions wanted.")] = None
+    monotone: Annotated[list[str] | None, _spec("COLUMN:increasing or COLUMN:decreasing; repeat it.", _LIST)] = None
+    delta: Annotated[float | None, _spec("RFLearn1: the chance that the bounds on the weights do not all hold.")] = None
+    rho: Annotated[float | None, _spec("How far a cell's weight may be off.")] = None
+    clusters: Annotated[int | None, _spec("RFLearn2: the number of cells.")] = None
+    selection_features: Annotated[
+        list[str] | None, _spec("RFLearn2: a column that selection depended on; repeat it.", _LIST)
+    ] = None
+    guarantee: Annotated[str | None, _spec("RFLearn2: estimated or worst_case.")] = None
+    beta: Annotated[float | None, _spec("The paper's algorithms: the weight of the fairness penalty.")] = None
+    sigma: Annotated[float | None, _spec("The paper's algorithms: the bound on the covariance.")] = None
+    frontier: Annotated[bool | None, _spec("Also fit over a range of tolerances.")] = None
+    seed: Annotated[int | None, _spec("The same data, spec and seed give the same model.")] = None
+
+
+@dataclass(kw_only=True)
+class ReadFlags:
+    """The fields of `ReadOptions`."""
+
+    format: Annotated[str | None, _read("csv, xlsx, parquet, json or jsonl.")] = None
+    separator: Annotated[str | None, _read("A character, or comma, semicolon, tab, pipe or space.")] = None
+    encoding: Annotated[str | None, _read("Such as utf-8, utf-16 or windows-1250.")] = None
+    sheet: Annotated[str | None, _read("The sheet's name, or its number from 1.")] = None
+    header: Annotated[bool | None, _read("Whether the first row holds the column names.")] = None
+    columns: Annotated[list[str] | None, _read("The names of all columns, with commas between them.", _LIST)] = None
+    skip_rows: Annotated[int | None, _read("Lines above the table.")] = None
+    skip_after_header: Annotated[int | None, _read("Rows between the header and the data.")] = None
+    skip_footer: Annotated[int | None, _read("Rows below the table.")] = None
+    keep_empty: Annotated[bool | None, _read("Keep empty rows, and empty columns that have no name.")] = None
+    decimal: Annotated[str | None, _read("The decimal mark: point or comma.")] = None
+    date_order: Annotated[str | None, _read("dmy, mdy or ymd.")] = None
+    types: Annotated[list[str] | None, _read("COLUMN:number, COLUMN:category or COLUMN:date; repeat it.", _LIST)] = None
+    missing: Annotated[list[str] | None, _read("A value that stands for a missing one; repeat it.", _LIST)] = None
+    merge_spellings: Annotated[bool | None, _read("Whether Male and male are one category.")] = None
+
+
+def given(flags: SpecFlags | ReadFlags) -> dict[str, Any]:
+    """The flags that are on the command line, by name."""
+    return {name: value for name, value in asdict(flags).items() if value is not None}

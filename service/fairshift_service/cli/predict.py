@@ -2,16 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from typer_di import Depends, create_di_wrapper
 
-from fairshift_service.cli.flags import READ_FLAGS, READ_PANEL, with_flags
+from fairshift_service.cli.flags import ReadFlags, given
 from fairshift_service.cli.startup import load_settings
 from fairshift_service.cli.terminal import input_file, refusing, tell
 
 
-@with_flags("read_flags", READ_FLAGS, READ_PANEL)
+@create_di_wrapper
 def predict(
     model: Annotated[Path, typer.Argument(help="A model file.", show_default=False)],
     file: Annotated[Path, typer.Argument(help="The rows to score; - for standard input.", show_default=False)],
@@ -20,7 +21,7 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(help="A column to copy to the output, such as an identifier; repeat it.")
     ] = None,
-    read_flags: dict[str, Any],
+    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
 ) -> None:
     """Score a file, and write each row's prediction and score as CSV to standard output."""
     from fairshift.model import Model
@@ -29,7 +30,7 @@ def predict(
 
     limits = load_settings().table_limits
     with refusing():
-        options = ReadOptions.parse(read_flags)
+        options = ReadOptions.parse(given(read_flags))
     with input_file(model) as path:
         loaded = Model.load(path)
     with input_file(file) as path:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer_di import Depends, create_di_wrapper
 
-from fairshift_service.cli.flags import READ_FLAGS, READ_PANEL, SPEC_FLAGS, with_flags
+from fairshift_service.cli.flags import READ_PANEL, ReadFlags, SpecFlags, given
 from fairshift_service.cli.startup import load_settings, refuse
 from fairshift_service.cli.terminal import input_file, printable, refusing, tell, tell_notes
 
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
 _OWN_OPTIONS = "OPTION=VALUE for the {} file, which then takes none of the other reading flags; repeat it."
 
 
-@with_flags("read_flags", READ_FLAGS, READ_PANEL)
-@with_flags("spec_flags", SPEC_FLAGS, "The spec")
+@create_di_wrapper
 def train(
     file: Annotated[Path, typer.Argument(help="The training rows; - for standard input.", show_default=False)],
     *,
@@ -42,8 +42,8 @@ def train(
     test_read: Annotated[
         list[str] | None, typer.Option(help=_OWN_OPTIONS.format("test"), rich_help_panel=READ_PANEL)
     ] = None,
-    spec_flags: dict[str, Any],
-    read_flags: dict[str, Any],
+    spec_flags: Annotated[SpecFlags, Depends(SpecFlags)],
+    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
 ) -> None:
     """Train a model with no server, and print its report."""
     from fairshift.tables import read_table
@@ -54,9 +54,9 @@ def train(
         report = _page_beside(out or Path(file.name))
     _check_outputs([out, report], [file, population, test, spec])
     limits = load_settings().table_limits
-    job = _merged_spec(spec, spec_flags)
+    job = _merged_spec(spec, given(spec_flags))
     sources = {"train": (file, None), "population": (population, population_read), "test": (test, test_read)}
-    options = {role: _read_options(role, *source, read_flags) for role, source in sources.items()}
+    options = {role: _read_options(role, *source, given(read_flags)) for role, source in sources.items()}
 
     frames = {}
     for role, (path, _) in sources.items():
@@ -155,11 +155,11 @@ def _read_options(role: str, path: Path | None, own: list[str] | None, shared: d
     if own and path is None:
         refuse(f"--{role}-read is given, but there is no --{role} file.")
     pairs = [entry.partition("=") for entry in own or ()]
-    given = {name.replace("-", "_"): value for name, _, value in pairs}
-    if len(given) < len(pairs) or not all(sign for _, sign, _ in pairs):
+    named = {name.replace("-", "_"): value for name, _, value in pairs}
+    if len(named) < len(pairs) or not all(sign for _, sign, _ in pairs):
         refuse(f"Write each --{role}-read as OPTION=VALUE, and each option once.")
     with refusing():
-        return ReadOptions.parse(given or shared)
+        return ReadOptions.parse(named or shared)
 
 
 @contextmanager

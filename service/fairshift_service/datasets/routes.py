@@ -12,14 +12,16 @@ from fairshift_service.web.openapi import request_body
 from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router
-from fairshift_service.web.uploads import FILE_BODY, FileQuery, receive_file, run_heavy
+from fairshift_service.web.uploads import FILE_BODY, MAX_NAME_LENGTH, FileQuery, receive_file, run_heavy
 
 router = api_router("datasets")
 DatasetsDep = Annotated[Datasets, from_state("datasets")]
 
 
 class UploadQuery(FileQuery):
-    name: str | None = Field(None, max_length=200, description="What lists call it. By default, the file's name.")
+    name: str | None = Field(
+        None, max_length=MAX_NAME_LENGTH, description="What lists call it. By default, the file's name."
+    )
 
 
 @router.post("/datasets", status_code=201, responses=problems(429), openapi_extra=request_body(FILE_BODY))

@@ -1,11 +1,14 @@
 """Receiving and parsing the JSON of a scoring call: at once if it is small, off the event loop if it is not."""
 
-from collections import Counter
+import io
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Protocol, TypeVar, TypeVarTuple
 
 import orjson
 from anyio import to_thread
+from json_stream.select_tokenizer import default_tokenizer
+from json_stream.tokenizer import TokenType
 from pydantic import BaseModel, ValidationError
 
 from fairshift.errors import LimitError
@@ -23,7 +26,9 @@ B = TypeVar("B", bound=BaseModel)
 _INLINE_BYTES = 2**13
 # orjson holds the interpreter's lock until it is done: for this much, about ten milliseconds.
 _MEMORY_BYTES = 2**20
-_BYTES_PER_VALUE = 16
+_BYTES_PER_VALUE = 16  # a real cell with its name takes more, so only a flood of tiny values passes the count
+_INT64_DIGITS = 19
+_CONTAINERS_PER_COLUMN = 4  # the inference protocol gives each column an object, its parameters, a shape and data
 
 
 class Run(Protocol):
@@ -67,21 +72,17 @@ def _parse(data: bytes, settings: WebSettings) -> Any:
             return orjson.loads(data)
         except orjson.JSONDecodeError:
             pass
-    return _parse_gently(data, settings)
+    return _parse_incrementally(data, settings)
 
 
-def _parse_gently(data: bytes, settings: WebSettings) -> Any:
+def _parse_incrementally(data: bytes, settings: WebSettings) -> Any:
     """Slower, but it lets other threads run, stops early at too many rows, and takes JSON as tools write it:
     with a byte order mark, in UTF-16, or with NaN for a missing value."""
-    spare = 4 * settings.max_columns  # for what is not a row, such as the inference protocol's tensors
+    spare = _CONTAINERS_PER_COLUMN * settings.max_columns  # lists and objects that are not rows
     # A value or list of three bytes takes sixty in memory, and no hook is told of it, so they are counted beforehand.
     max_values = max(settings.max_json_bytes // _BYTES_PER_VALUE, _MEMORY_BYTES // 2)
     if data.count(b"[") > settings.max_records + spare or data.count(b",") > max_values:
-        marks = _count_outside_text(data)
-        check_row_count(marks[b"["] - spare, settings.max_records)
-        if marks[b","] > max_values:
-            message = f"One call takes at most {max_values:,} values. Split it, or send the rows as a file."
-            raise LimitError("too_many_cells", message)
+        _check_counts(data, settings, spare, max_values)
     objects = -spare
 
     def count(found: dict[str, Any]) -> dict[str, Any]:
@@ -92,7 +93,7 @@ def _parse_gently(data: bytes, settings: WebSettings) -> Any:
 
     # orjson reads an integer that is too long for 64 bits as a float, and the answer must not depend on the parser.
     document = load_json(
-        data, object_hook=count, parse_int=lambda text: int(text) if len(text) < 19 else orjson.loads(text)
+        data, object_hook=count, parse_int=lambda text: int(text) if len(text) < _INT64_DIGITS else orjson.loads(text)
     )
     try:
         orjson.dumps(document)
@@ -101,14 +102,19 @@ def _parse_gently(data: bytes, settings: WebSettings) -> Any:
     return document
 
 
-def _count_outside_text(data: bytes) -> Counter[bytes]:
-    """The brackets and commas that are JSON's own. Without escapes, every second piece between quotes is text."""
-    data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks: Counter[bytes] = Counter()
-    in_text = 0
-    for start in range(0, len(data), _MEMORY_BYTES):
-        pieces = data[start : start + _MEMORY_BYTES].split(b'"')
-        outside = b"".join(pieces[in_text::2])
-        marks.update({mark: outside.count(mark) for mark in (b"[", b",")})
-        in_text = (in_text + len(pieces) - 1) % 2
-    return marks
+def _check_counts(data: bytes, settings: WebSettings, spare_lists: int, max_values: int) -> None:
+    """Count the lists and values as JSON's own tokens, since text can hold brackets and commas too."""
+    lists = values = 0
+    try:
+        for kind, token in default_tokenizer(io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data))):
+            if kind == TokenType.OPERATOR:
+                lists += token == "["
+                values += token == ","
+                if lists - spare_lists > settings.max_records or values > max_values:
+                    break
+    except (ValueError, OSError):
+        raise invalid_json("is not JSON, or holds a lone surrogate") from None
+    check_row_count(lists - spare_lists, settings.max_records)
+    if values > max_values:
+        message = f"One call takes at most {max_values:,} values. Split it, or send the rows as a file."
+        raise LimitError("too_many_cells", message)

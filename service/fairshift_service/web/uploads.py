@@ -4,15 +4,14 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Request
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
 from fairshift.errors import InputError, did_you_mean
 from fairshift.tables import ReadOptions
@@ -24,6 +23,7 @@ from fairshift_service.web.settings import WebSettings
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
+MAX_NAME_LENGTH = 200  # of a data set, which lists show on one line
 _BINARY = {"type": "string", "format": "binary"}
 FILE_BODY: dict[str, dict[str, Any]] = {
     "application/octet-stream": _BINARY,
@@ -108,7 +108,7 @@ async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = N
     uploads: Uploads = request.app.state.uploads
     async with uploads.folder() as folder:
         await write_chunks(chunks or body_chunks(request, uploads.settings.max_upload_bytes), folder / "body")
-        yield Upload(folder / "body")
+        yield Upload(path=folder / "body")
 
 
 @asynccontextmanager
@@ -116,81 +116,40 @@ async def receive_parts(request: Request, names: Collection[str]) -> AsyncIterat
     """The parts of a multipart body, by name. Each may be as large as one file."""
     uploads: Uploads = request.app.state.uploads
     limit = uploads.settings.max_upload_bytes
-    broken = Refusal(400, "invalid_multipart", "The multipart body is malformed or cut short.")
+    boundary = parse_options_header(request.headers["content-type"])[1].get("boundary", "")
+    parts: dict[str, Upload] = {}
     async with uploads.folder() as folder:
-        writer = _PartWriter(folder, names, limit)
         try:
-            parser = writer.parser(parse_options_header(request.headers["content-type"])[1].get(b"boundary", b""))
-            async for chunk in body_chunks(request, len(names) * limit + MAX_DOCUMENT_BYTES):
-                await to_thread.run_sync(parser.write, chunk)
-        except FormParserError:
-            raise broken from None
-        finally:
-            writer.close()
-        if not writer.complete:
-            raise broken
-        yield writer.parts
+            # Starlette's own form parser gives no file by name, which the table reader needs.
+            with PushMultipartParser(boundary, header_charset="latin-1") as parser, ExitStack() as files:
+                async for chunk in body_chunks(request, len(names) * limit + MAX_DOCUMENT_BYTES):
+                    for event in parser.parse(chunk) if chunk and not parser.closed else ():
+                        if isinstance(event, MultipartSegment):
+                            name = _new_part_name(event, names, parts)
+                            parts[name] = Upload(
+                                path=folder / name, field=name, filename=_label(event.filename) or None
+                            )
+                            file = files.enter_context(parts[name].path.open("wb"))
+                        elif event:
+                            await to_thread.run_sync(file.write, event)
+                            if file.tell() > limit:
+                                raise too_large(limit, name)
+        except MultipartError:
+            raise Refusal(400, "invalid_multipart", "The multipart body is malformed or cut short.") from None
+        yield parts
 
 
-class _PartWriter:
-    """Writes each part to a named file, which the table reader needs and Starlette's form parser does not give."""
-
-    def __init__(self, folder: Path, names: Collection[str], limit: int) -> None:
-        self.parts: dict[str, Upload] = {}
-        self.complete = False
-        self._folder, self._names, self._limit = folder, names, limit
-        self._headers = bytearray()
-        self._file: IO[bytes] | None = None
-        self._name = ""
-
-    def parser(self, boundary: bytes) -> MultipartParser:
-        return MultipartParser(
-            boundary,
-            {
-                "on_header_field": lambda data, start, end: self._header(data[start:end].lower()),
-                "on_header_value": lambda data, start, end: self._header(data[start:end]),
-                "on_header_end": lambda: self._header(b"\n"),
-                "on_headers_finished": self._open,
-                "on_part_data": self._write,
-                "on_part_end": self.close,
-                "on_end": self._end,
-            },
-        )
-
-    def _header(self, text: bytes) -> None:
-        self._headers += text
-        if len(self._headers) > 2**14:
-            raise FormParserError
-
-    def _open(self) -> None:
-        key = b"content-disposition"
-        lines = [line.removeprefix(key) for line in bytes(self._headers).split(b"\n") if line.startswith(key)]
-        self._headers.clear()
-        options = parse_options_header(lines[0] if lines else b"")[1]
-        name, filename = (_label(options.get(option, b"")) for option in (b"name", b"filename"))
-        if name not in self._names:
-            hint = did_you_mean(name, self._names)
-            raise InputError(
-                "unknown_part", f"The form takes {', '.join(self._names)}, not {name!r}.{hint}", field=name
-            )
-        if name in self.parts:
-            raise InputError("repeated_part", f"The form has two parts named {name!r}.", field=name)
-        self.parts[name] = Upload(self._folder / name, name, filename or None)
-        self._name, self._file = name, self.parts[name].path.open("wb")
-
-    def _write(self, data: bytes, start: int, end: int) -> None:
-        assert self._file is not None
-        self._file.write(data[start:end])
-        if self._file.tell() > self._limit:
-            raise too_large(self._limit, self._name)
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
-    def _end(self) -> None:
-        self.complete = True
+def _new_part_name(part: MultipartSegment, allowed: Collection[str], seen: Collection[str]) -> str:
+    name = _label(part.name)
+    if name not in allowed:
+        message = f"The form takes {', '.join(allowed)}, not {name!r}.{did_you_mean(name, allowed)}"
+        raise InputError("unknown_part", message, field=name)
+    if name in seen:
+        raise InputError("repeated_part", f"The form has two parts named {name!r}.", field=name)
+    return name
 
 
-def _label(text: bytes) -> str:
-    return "".join(filter(str.isprintable, text.decode(errors="replace")))[:200]
+def _label(header_text: str | None) -> str:
+    """A part's name or file name, fit to show. Headers are parsed as Latin-1 so that no byte is refused."""
+    text = (header_text or "").encode("latin-1", "replace").decode(errors="replace")
+    return "".join(filter(str.isprintable, text))[:MAX_NAME_LENGTH]

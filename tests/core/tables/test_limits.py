@@ -2,14 +2,18 @@
 
 import gzip
 import io
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
 import polars as pl
+import psutil
 import pytest
 
 from fairshift.errors import LimitError
 from fairshift.tables import Limits
+from fairshift.tables.formats import child
 from tests.core.tables.forms import FORMS, applicants, workbook, written
 
 MIB = 2**20
@@ -87,7 +91,45 @@ def test_a_workbook_that_understates_its_size_is_refused(refusal):
     assert refusal(bytes(content), Limits(max_bytes=MIB)).code == "unreadable_file"
 
 
+def test_a_workbook_with_a_damaged_part_is_refused(refusal):
+    content = bytearray(FORMS["xlsx"](applicants(9)))
+    content[content.rindex(b"xl/styles.xml") - 46 + 16] ^= 1  # the part's checksum in the zip's directory
+    assert refusal(bytes(content)).code == "unreadable_file"
+
+
 def test_a_workbook_with_entities_is_refused(refusal):
     entities = b'<!DOCTYPE worksheet [<!ENTITY a "aaaaaaaa">]><worksheet'
-    content = with_part(workbook([["a"], [1]]), SHEET, lambda sheet: sheet.replace(b"<worksheet", entities))
-    assert refusal(content).code == "unreadable_file"
+    content = sheet_with(b'<row><c t="inlineStr"><is><t>&a;</t></is></c></row>')
+    assert (
+        refusal(with_part(content, SHEET, lambda sheet: sheet.replace(b"<worksheet", entities))).code
+        == "unreadable_file"
+    )
+
+
+def test_the_parser_is_stopped_at_its_cap_and_the_next_file_is_read(read, refusal):
+    """Uncapped, 40,000 copies of a text of 30,000 characters would take over a gigabyte before any check."""
+    error = refusal(sheet_with(b'<row><c t="s"><v>1</v></c></row>' * 40_000), Limits(max_bytes=16 * MIB))
+    assert (error.code, "bytes in memory" in error.message) == ("too_large", True)
+    assert read(workbook([["a"], [1]])).frame.rows() == [(1,)]
+
+
+def test_a_script_without_a_main_guard_runs_once_and_leaves_no_process(tmp_path):
+    pl.DataFrame({"a": [1, 2]}).write_parquet(tmp_path / "rows")
+    (tmp_path / "script.py").write_text(
+        "import psutil\n"
+        "from fairshift.tables import read_table\n"
+        "print(read_table('rows').frame.height, read_table('rows').frame.height)\n"
+        "print(*(child.pid for child in psutil.Process().children()))\n"
+    )
+    done = subprocess.run([sys.executable, "-W", "error", "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    heights, pid = done.stdout.splitlines()
+    assert (heights, done.stderr) == ("2 2", "")
+    assert not psutil.pid_exists(int(pid))
+
+
+def test_a_reader_process_that_died_is_replaced(read):
+    content = written(pl.DataFrame({"a": [1]}).write_parquet)
+    read(content)
+    for idle in child._idle.values():
+        idle.close()
+    assert read(content).frame.rows() == [(1,)]

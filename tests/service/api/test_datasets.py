@@ -125,6 +125,13 @@ def test_a_form_that_is_cut_short_is_not_taken_for_a_shorter_file(api):
     assert api.post("/datasets", content=f"{body}\r\n--x--\r\n", headers=headers).json()["rows"] == 3
 
 
+@pytest.mark.parametrize(("encoding", "name"), [("utf-8", "søknader à.csv"), ("cp1252", "s\ufffdknader \ufffd.csv")])
+def test_a_forms_file_name_may_be_in_any_encoding(api, encoding, name):
+    body = f'--x\r\nContent-Disposition: form-data; name="file"; filename="søknader à.csv"\r\n\r\n{CSV}\r\n--x--\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=x"}
+    assert api.post("/datasets", content=body.encode(encoding), headers=headers).json()["name"] == name
+
+
 def test_pages_cover_the_list_once_even_when_the_cursors_row_is_deleted(client):
     made = [client.post("/datasets", content=CSV).json()["id"] for _ in range(5)]
     first = client.get("/datasets?limit=2").json()

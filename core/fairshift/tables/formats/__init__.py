@@ -11,7 +11,7 @@ from fairshift.tables.context import ReadContext, not_a_table
 from fairshift.tables.formats.delimited import csv_batches
 from fairshift.tables.formats.parquet import parquet_batches
 from fairshift.tables.formats.records import json_batches
-from fairshift.tables.formats.streams import check_size, choose_encoding, evident_encoding, head_of
+from fairshift.tables.formats.streams import check_size, encoding_of, head_of, note_encoding
 from fairshift.tables.formats.workbook import xlsx_batches
 from fairshift.tables.options import Format
 
@@ -32,6 +32,8 @@ _NOT_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     b"{\\rtf": "an RTF document",
 }
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+_BINARY_SHARE = 0.01  # of control characters: text has next to none, and random bytes have 8%
+_NAME_CHARS = 8  # zero bytes pad the cells of some exports, but never the start of the first column's name
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|[-0-9.]+\s*[,\]]|$))')
 _JSON_BELOW_REMARKS = re.compile(r'(?:(?:```|//|#)[^\n]*+\s*+)+\[?\s*\{\s*"')  # to be refused as JSON, not read as CSV
@@ -42,9 +44,13 @@ def open_source(context: ReadContext) -> Source:
     """A function that goes through the file's rows, from the start each time that it is called."""
     if not (head := head_of(context.path)):
         raise InputError("empty_file", "The file is empty. Give a table with a header and at least one row.")
-    kind = context.options.format or _format_of(head, context.options.encoding)
-    context.note("format", f"The format is {_NAMES[kind]}.", option="format", routine=True)
     check_size(context)
+    kind = context.options.format or _binary_format(head)
+    encoding = ""
+    if kind not in ("parquet", "xlsx"):
+        encoding = context.options.encoding or encoding_of(context.path)
+        kind = kind or _text_format(head, encoding)
+    context.note("format", f"The format is {_NAMES[kind]}.", option="format", routine=True)
     for option, kinds in _OWN_OPTIONS.items():
         if kind not in kinds and getattr(context.options, option) is not None:
             message = f"The option {option} does not apply to {_NAMES[kind]}. Leave it out."
@@ -53,10 +59,12 @@ def open_source(context: ReadContext) -> Source:
         return partial(parquet_batches, context)
     if kind == "xlsx":
         return xlsx_batches(context)
-    return partial(csv_batches if kind == "csv" else json_batches, context, choose_encoding(context))
+    note_encoding(context, encoding)
+    return partial(csv_batches if kind == "csv" else json_batches, context, encoding)
 
 
-def _format_of(head: bytes, encoding: str | None) -> Format:
+def _binary_format(head: bytes) -> Format | None:
+    """The format that the first bytes announce; None for text."""
     if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in b",;|\t\r\n_ ":
         return "parquet"
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -64,11 +72,15 @@ def _format_of(head: bytes, encoding: str | None) -> Format:
     for start, what in _NOT_TABLES.items():
         if head.startswith(start):
             raise not_a_table(what)
+    return None
+
+
+def _text_format(head: bytes, encoding: str) -> Format:
     try:
-        text = head.decode(encoding or evident_encoding(head) or "utf-8", "replace").lstrip("\ufeff")
+        text = head.decode(encoding, "replace").lstrip("\ufeff")
     except UnicodeError:
-        return "csv"  # choosing the encoding will say what is wrong
-    if len(_CONTROL.findall(text)) > len(text) / 100 or "\0" in text[:8]:
+        return "csv"  # reading it will say what is wrong
+    if len(_CONTROL.findall(text)) > _BINARY_SHARE * len(text) or "\0" in text[:_NAME_CHARS]:
         raise not_a_table("binary data")
     if _MARKUP.match(text):
         raise not_a_table("an HTML or XML document")

@@ -3,128 +3,124 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import IO, Any, TypeGuard
 
+import json_stream
 import polars as pl
+from json_stream.base import StreamingJSONBase, StreamingJSONList
 
 from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
 from fairshift.tables.context import ReadContext, duplicate_column
-from fairshift.tables.formats.streams import CHUNK, open_text
+from fairshift.tables.formats.streams import open_text
 from fairshift.tables.frames import series_of
 from fairshift.tables.names import literal_name
 
+# Records are Python objects until a batch of them becomes a frame, and take about ten times their text.
 _BATCH_ROWS = 10_000
 _BATCH_CHARS = 8 * 2**20
-_DEEPEST = 32
-_SPACE = re.compile(r"\s*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_PIECE_CHARS = 8 * 2**10  # handed to the parser at a time; a record may pass its limit by this much
+_CELLS = frozenset({str, int, float, bool, type(None)})
+_END = object()
+_DEEPEST = 32  # far more than any record has, and far less than Python's limit on recursion
+# Half of an emoji, left where a program cut text short. The group matches the escapes that must stay as they are.
+_LONE_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
-class _Scanner:
-    """JSON values one after another, from a text that is never in memory whole."""
+@dataclass(kw_only=True)
+class _Progress:
+    """How far the parser has read. It reports no position itself, and has no limit on the length of a value."""
 
-    def __init__(self, context: ReadContext, text: IO[str]) -> None:
-        self._context = context
-        self._text = text
-        self._buffer, self._position, self._lines_before, self._chars_before = "", 0, 0, 0
-        self._decode = json.JSONDecoder(object_pairs_hook=self._object).raw_decode
+    line: int = 0
+    chars: int = 0
+    value_start: int = 0
+    value_limit: int
+    refusal: Exception | None = None
+    """What went wrong in reading the text, which the parser would report as an error of its own."""
 
-    @property
-    def chars_read(self) -> int:
-        return self._chars_before + self._position
+    def start_value(self, limit: int) -> None:
+        self.value_start, self.value_limit = self.chars, limit
 
-    def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
-        while True:
-            self._position = _SPACE.match(self._buffer, self._position).end()  # type: ignore[union-attr]
-            if self._position < len(self._buffer) or not self._read_more():
-                return self._buffer[self._position : self._position + 1]
-
-    def take(self, mark: str) -> bool:
-        found = self.peek() == mark
-        self._position += found
-        return found
-
-    def value(self, limit: int) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decode(self._buffer, self._position)
-            except json.JSONDecodeError as error:
-                cut_short = error.msg.startswith("Unterminated") or len(self._buffer) - error.pos < 16
-                if cut_short and len(self._buffer) - self._position > limit:
-                    raise _too_long(limit) from None
-                position = error.pos - self._position
-                if not (cut_short and self._read_more()):
-                    raise self.fault(position) from None
-            except RecursionError:
-                raise _too_deep() from None
-            except InputError:
-                raise
-            except ValueError:  # an integer of thousands of digits
-                raise self.fault() from None
-            else:
-                if end - self._position > limit:
-                    raise _too_long(limit)
-                self._position = end
-                return value
-
-    def fault(self, offset: int = 0) -> InputError:
-        line = self._lines_before + self._buffer.count("\n", 0, self._position + offset) + 1
-        message = f"The JSON is broken or cut short on line {line}. It may hold no comment, code fence or spare comma."
-        return InputError("invalid_json", message)
-
-    def _read_more(self) -> bool:
-        more = self._text.read(max(CHUNK, len(self._buffer) - self._position))
-        self._lines_before += self._buffer.count("\n", 0, self._position)
-        self._chars_before += self._position
-        self._buffer, self._position = self._buffer[self._position :] + more, 0
-        return bool(more)
-
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        record = dict(pairs)
-        if len(record) < len(pairs):
-            self._context.distinct_names([name for name, _ in pairs])
-        return record
+    def pieces(self, text: IO[str]) -> Iterator[str]:
+        rest, line = "", 1
+        try:
+            while piece := rest + text.readline(_PIECE_CHARS):
+                if self.chars - self.value_start > self.value_limit:
+                    raise _too_long(self.value_limit)
+                end = max(piece.rfind(","), piece.rfind("\n")) + 1 or len(piece)  # so as not to split an escape
+                piece, rest = piece[:end], piece[end:]
+                self.line, self.chars = line, self.chars + end
+                line += piece.endswith("\n")
+                yield _LONE_SURROGATE.sub(lambda found: found[1] or "\ufffd", piece) if "\\" in piece else piece
+        except Exception as error:
+            self.refusal = error
+            raise
 
 
 def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     context.names_vary = True
     spellings: dict[str, str] = {}
+    progress = _Progress(value_limit=context.limits.max_row_bytes)
     with open_text(context.path, encoding) as text:
-        scanner = _Scanner(context, text)
         batch, batch_start = [], 0
-        for row, record in enumerate(_records(context, scanner), 1):
+        for row, record in enumerate(_records(context, text, progress), 1):
             if not isinstance(record, dict):
                 message = f'Record {row} is not an object. Write the table as [{{"column": value, ...}}, ...].'
                 raise InputError("invalid_json", message, row=row)
             batch.append(record)
-            if len(batch) == _BATCH_ROWS or scanner.chars_read - batch_start > _BATCH_CHARS:
+            progress.start_value(context.limits.max_row_bytes)
+            if len(batch) == _BATCH_ROWS or progress.chars - batch_start > _BATCH_CHARS:
                 yield _frame(context, batch, spellings)
-                batch, batch_start = [], scanner.chars_read
+                batch, batch_start = [], progress.chars
         if batch:
             yield _frame(context, batch, spellings)
 
 
-def _records(context: ReadContext, scanner: _Scanner) -> Iterator[Any]:
-    limits = context.limits
-    if scanner.take("["):
-        more = not scanner.take("]")
-        while more:
-            yield scanner.value(limits.max_row_bytes)
-            more = scanner.take(",")
-            if not more and not scanner.take("]"):
-                raise scanner.fault()
-        if scanner.peek():
-            raise scanner.fault()
-        return
-    if scanner.peek() and context.options.format != "jsonl":
-        first = scanner.value(limits.max_document_bytes)
-        yield from [first] if scanner.peek() else _unwrapped(context, first)
-    while scanner.peek():
-        yield scanner.value(limits.max_row_bytes)
+def _records(context: ReadContext, text: IO[str], progress: _Progress) -> Iterator[Any]:
+    """The entries of one list, the rows of one object around the table, or else the file's values one by one."""
+    try:
+        values = json_stream.load_many(progress.pieces(text))
+        for first in islice(values, 1):
+            if isinstance(first, StreamingJSONList):
+                yield from (_loaded(context, record) for record in first)
+                if next(values, _END) is not _END:
+                    raise ValueError("text after the list")
+            elif context.options.format == "jsonl":
+                yield _loaded(context, first)
+            else:
+                progress.start_value(context.limits.max_document_bytes)
+                document = _loaded(context, first)
+                progress.start_value(context.limits.max_row_bytes)
+                second = next(values, _END)
+                yield from _unwrapped(context, document) if second is _END else [document, _loaded(context, second)]
+        yield from (_loaded(context, record) for record in values)
+    except InputError:
+        raise
+    except (ValueError, OSError):
+        message = (
+            f"The JSON is broken or cut short on line {progress.line}. "
+            "It may hold no comment, code fence or spare comma."
+        )
+        raise progress.refusal or InputError("invalid_json", message) from None
+
+
+def _loaded(context: ReadContext, value: Any, depth: int = 0) -> Any:
+    """A value that the parser is streaming, as plain lists and dicts."""
+    if not isinstance(value, StreamingJSONBase):
+        return value
+    if depth > _DEEPEST:
+        raise LimitError("too_deep", f"The JSON is nested more than {_DEEPEST} levels deep. Give flat records.")
+    if isinstance(value, StreamingJSONList):
+        return [_loaded(context, item, depth + 1) for item in value]
+    pairs = [
+        (name, item if type(item) in _CELLS else _loaded(context, item, depth + 1)) for name, item in value.items()
+    ]
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        context.distinct_names([name for name, _ in pairs])
+    return record
 
 
 def _unwrapped(context: ReadContext, document: Any) -> Iterator[Any]:
@@ -166,7 +162,7 @@ def _frame(context: ReadContext, records: list[dict[str, Any]], spellings: dict[
     """`spellings` keeps the first spelling of each name, so that `Age` in one record is `age` in another."""
     columns: dict[str, list[Any]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
-        tidy = literal_name(_SURROGATE.sub("\ufffd", " ".join(key.split())))
+        tidy = literal_name(" ".join(key.split()))
         name = spellings.setdefault(tidy.casefold(), tidy)
         context.limits.check_shape(0, len(spellings))
         values = [record.get(key) for record in records]
@@ -181,30 +177,21 @@ def _frame(context: ReadContext, records: list[dict[str, Any]], spellings: dict[
 
 
 def _column(context: ReadContext, name: str, values: list[Any]) -> pl.Series:
+    try:
+        return _series(context, name, values)
+    except InputError:
+        raise
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        raise InputError("invalid_json", f"Column {name!r} holds a number that is far too long.", field=name) from None
+
+
+def _series(context: ReadContext, name: str, values: list[Any]) -> pl.Series:
     if {list, dict} & set(map(type, values)):
-        _check_depth(values)
         if context.wanted and context.wants(name):
             raise unsupported_column(name)
         context.note("nested", f"The lists and objects in {name!r} were kept as text.", column=name)
         values = [json.dumps(value) if isinstance(value, list | dict) else value for value in values]
-    try:
-        return series_of(name, values)
-    except UnicodeEncodeError:  # half of an emoji, which JSON can escape and UTF-8 cannot hold
-        return series_of(name, [_SURROGATE.sub("\ufffd", v) if isinstance(v, str) else v for v in values])
-
-
-def _check_depth(values: list[Any]) -> None:
-    for _ in range(_DEEPEST):
-        nested = (
-            value.values() if isinstance(value, dict) else value for value in values if isinstance(value, list | dict)
-        )
-        if not (values := list(chain.from_iterable(nested))):
-            return
-    raise _too_deep()
-
-
-def _too_deep() -> LimitError:
-    return LimitError("too_deep", f"The JSON is nested more than {_DEEPEST} levels deep. Give flat records.")
+    return series_of(name, values)
 
 
 def _too_long(limit: int) -> LimitError:

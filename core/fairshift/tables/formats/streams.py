@@ -1,8 +1,8 @@
 """From a file to its bytes, out of gzip if need be, and from bytes to text."""
 
-import codecs
 import gzip
 import io
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -11,18 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+import chardet
+
 from fairshift.errors import InputError
 from fairshift.tables.context import ReadContext, damaged
 
-CHUNK = 2**20
-_HEAD = 4096
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_CHUNK_BYTES = 2**20  # read at a time: few calls, and little memory
+_SAMPLE_BYTES = 4096  # enough of a file to tell its format or its encoding
+# Left to choose among all code pages, the detector takes a short Spanish or Norwegian file for an eastern European one.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def is_gzip(path: Path) -> bool:
@@ -61,72 +58,59 @@ def check_size(context: ReadContext) -> None:
     context.limits.check_bytes(context.path.stat().st_size)
     if is_gzip(context.path):
         with open_bytes(context.path) as file:
-            while file.read(CHUNK):
+            while file.read(_CHUNK_BYTES):
                 context.limits.check_bytes(file.tell())
         context.note("compression", "The file was unpacked from gzip.", routine=True)
 
 
 def head_of(path: Path) -> bytes:
     with open_bytes(path) as file:
-        return file.read(_HEAD)
+        return file.read(_SAMPLE_BYTES)
 
 
-def evident_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark gives away, or the zero bytes of UTF-16."""
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 40:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def encoding_of(path: Path) -> str:
+    """The encoding of the file's first line that is not ASCII. `open_text` refuses a file that changes it later."""
+    found = chardet.detect(_first_accented_line(path), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return "utf-8" if found in (None, "ascii", "utf-8-sig") else str(found)
 
 
-def choose_encoding(context: ReadContext) -> str:
-    """An encoding under which the whole file decodes. Nothing is ever replaced by a question mark."""
-    stated = context.options.encoding or evident_encoding(head_of(context.path))
-    encoding, why = stated or "utf-8", ""
-    fault = _first_fault(context.path, encoding)
-    if fault and not stated and not _mostly_utf8(fault[1]):
-        encoding, why = "cp1252", " It is not valid UTF-8; if its accents look wrong, name the right encoding."
-        fault = _first_fault(context.path, encoding)
-    name = encoding.replace("cp125", "windows-125")
-    if fault:
-        message = (
-            f"The text is not valid {name} near byte {fault[0]:,}. Save the file as UTF-8, "
-            "or name its encoding with the option encoding."
-        )
-        raise InputError("invalid_encoding", message, field="encoding")
-    context.note("encoding", f"The encoding is {name}.{why}", option="encoding", routine=not why)
-    return encoding
+def note_encoding(context: ReadContext, encoding: str) -> None:
+    guessed = context.options.encoding is None and not encoding.startswith("utf")
+    advice = " It is not valid UTF-8; if its accents look wrong, name the right encoding." if guessed else ""
+    context.note("encoding", f"The encoding is {_shown(encoding)}.{advice}", option="encoding", routine=not guessed)
 
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """The text with every kind of line end as a line feed, and without a byte-order mark."""
+    """The text with every kind of line end as a line feed, and without a byte-order mark. A byte that does not decode
+    is refused, never replaced."""
     with open_bytes(path) as file, io.TextIOWrapper(file, encoding, newline=None) as text:
-        if text.read(1) != "\ufeff":
-            text.seek(0)
-        yield text
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError as error:
+            unread = len(error.object) - error.start if isinstance(error, UnicodeDecodeError) else file.tell()
+            message = (
+                f"The text is not valid {_shown(encoding)} near byte {file.tell() - unread:,}. Save the file as UTF-8, "
+                "or name its encoding with the option encoding."
+            )
+            raise InputError("invalid_encoding", message, field="encoding") from None
 
 
-def _first_fault(path: Path, encoding: str) -> tuple[int, bytes] | None:
-    """The position of the first byte that does not decode; and the bytes around it, after some earlier accents."""
-    decoder, accented = codecs.getincrementaldecoder(encoding)(), b""
+def _first_accented_line(path: Path) -> bytes:
+    """With the bytes just before it; or the start of the file, if it is all ASCII. The detector takes bytes in memory,
+    and the first accent of a large file may come at its very end."""
     with open_bytes(path) as file:
-        while True:
-            start, chunk = file.tell(), file.read(CHUNK)
-            try:
-                decoder.decode(chunk, final=not chunk)
-            except UnicodeError as error:
-                return start + getattr(error, "start", 0), accented + (chunk or b"\xff")
-            if not chunk:
-                return None
-            accented = accented if chunk.isascii() else chunk
+        while chunk := file.read(_CHUNK_BYTES):
+            if not chunk.isascii() and (accent := re.search(rb"[\x80-\xff]", chunk)):
+                position = file.tell() - len(chunk) + accent.start()
+                start = max(position // _SAMPLE_BYTES - 1, 0) * _SAMPLE_BYTES  # even, so UTF-16 stays aligned
+                file.seek(start)
+                sample = file.read(position - start) + file.readline(_SAMPLE_BYTES)
+                return sample + file.read(-len(sample) % 4)  # whole characters of UTF-16 and UTF-32
+    return head_of(path)
 
 
-def _mostly_utf8(chunk: bytes) -> bool:
-    """Whether this is UTF-8 with a flaw, which as Windows-1252 would turn every accent into two wrong letters."""
-    text = chunk.decode(errors="replace")
-    flaws = text.count("\ufffd")
-    return len(text) - len(text.encode("ascii", "ignore")) - flaws >= flaws
+def _shown(encoding: str) -> str:
+    return encoding.replace("cp125", "windows-125")

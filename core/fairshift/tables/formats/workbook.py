@@ -1,26 +1,30 @@
 """A sheet of an xlsx workbook."""
 
+import zipfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import fastexcel
 import polars as pl
 
 from fairshift.errors import InputError, did_you_mean
-from fairshift.tables.cells import BLANKS
-from fairshift.tables.context import ReadContext, native_faults, no_rows
+from fairshift.tables.cells import BLANKS, text_bytes
+from fairshift.tables.context import ReadContext, damaged, no_rows, not_a_table
+from fairshift.tables.formats.child import read_in_child
 from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
 from fairshift.tables.formats.streams import unpacked
-from fairshift.tables.formats.workbook_size import check_workbook
 from fairshift.tables.numbers import exact_text
+
+_BYTES_PER_CELL = 32  # in the parser's grid, which has room for every cell up to the furthest one
+_LEAST_COLUMNS = 3  # a table to train on has a label, a group and an input
 
 
 def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
     """The sheet is loaded once, whole; the function returned gives it as one batch."""
     with unpacked(context.path) as path:
-        check_workbook(path, context.limits)
-        with native_faults("xlsx", fastexcel.FastExcelError):
-            cells, numbers = _load(context, fastexcel.read_excel(path))
+        size = _checked_size(context, path)
+        cells, numbers = read_in_child(_parse, context, path, kind="xlsx", size=size)
     cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
     text = pl.col(pl.String)
     filled = cells.slice(context.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
@@ -38,10 +42,29 @@ def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
     return lambda: iter([frame])
 
 
-def _load(context: ReadContext, book: fastexcel.ExcelReader) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Every cell of the chosen sheet as text, and which of them are true numbers."""
+def _checked_size(context: ReadContext, path: Path) -> int:
+    """What the archive says that it expands to. `_parse` holds it to that by its checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            parts = archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise damaged("xlsx") from None
+    if not any(part.filename.lower().endswith("workbook.xml") for part in parts):
+        raise not_a_table("a zip archive or a document other than an xlsx workbook")
+    size = sum(part.file_size for part in parts)
+    context.limits.check_bytes(size)
+    return size
+
+
+def _parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
+    """Two frames: every cell of the chosen sheet as text, and which of them are true numbers."""
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():  # fastexcel reads on past a damaged part, and dates then come out as numbers
+            raise damaged("xlsx")
+    book = fastexcel.read_excel(path)
     sheet = _choose_sheet(context, book)
     name = sheet.name
+    context.limits.check_bytes(sheet.height * sheet.width * _BYTES_PER_CELL)
     context.limits.check_shape(0, sheet.width - 1)
     others = ", ".join(repr(other) for other in book.sheet_names if other != name)
     message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
@@ -49,6 +72,7 @@ def _load(context: ReadContext, book: fastexcel.ExcelReader) -> tuple[pl.DataFra
     # The loader gives one type to a column. As text it rounds to nine decimals; as floats it also parses text; as
     # truth values it leaves out text and dates. Together the three tell what each cell is.
     texts = sheet.to_polars()
+    context.limits.check_bytes(text_bytes(texts))
     floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     truths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
     cells, numbers = {}, {}
@@ -57,12 +81,13 @@ def _load(context: ReadContext, book: fastexcel.ExcelReader) -> tuple[pl.DataFra
         text = text.str.replace(r"^1899-12-31 ([0-9:.]+)$|^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "${1}${2}")
         cells[str(index)] = exact_text(number).zip_with(is_number, text)
         numbers[str(index)] = is_number
-    return pl.DataFrame(cells), pl.DataFrame(numbers)
+    yield pl.DataFrame(cells)
+    yield pl.DataFrame(numbers)
 
 
 def _choose_sheet(context: ReadContext, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
     """The first visible sheet with room for the table, which passes over a cover or a page of notes."""
-    least_width = len(context.wanted) if context.wanted else 3  # a label, a group and an input
+    least_width = len(context.wanted) if context.wanted else _LEAST_COLUMNS
     first = None
     for name in _candidates(book.sheet_names, context.options.sheet):
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
