@@ -19,7 +19,7 @@ class ReadContext:
     training_rules: CellRules
     """Of the model that the file is read for. They settle what the options and the file leave open."""
     wanted: frozenset[str] | None = None
-    """The keys of the only columns that matter, if a model's schema says so."""
+    """When reading for a model: the `column_key` of each column that it needs. The others cause no refusal."""
     decimal_point_is_customary: bool = True
     """Whether files of this kind are written with a decimal point, so that 1.234 needs no second look."""
     unnamed: set[str] = field(default_factory=set)
@@ -38,7 +38,7 @@ class ReadContext:
         return self.wanted is None or column_key(name) in self.wanted
 
     def distinct_names(self, names: list[str]) -> list[str]:
-        """Refuse names that differ in case at most, unless nobody wants them: those are numbered."""
+        """Refuse two names that differ in case at most. Repeats of a column that is not needed are numbered."""
         seen: Counter[str] = Counter()
         distinct = []
         for name in names:

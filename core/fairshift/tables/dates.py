@@ -24,7 +24,7 @@ _MONTHS = {name[:length]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) fo
 _YEAR = "(?P<y>[0-9]{4}|[0-9]{2})"
 _DAY = "(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?"
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_ONE_WAY = [
+_UNAMBIGUOUS = [
     re.compile(pattern)
     for pattern in (
         r"(?P<y>[0-9]{4})([-/.])(?P<m>[0-9]{1,2}|[a-z]{3})\2(?P<d>[0-9]{1,2})",
@@ -34,21 +34,21 @@ _ONE_WAY = [
         rf"{_WEEKDAY}(?P<m>[a-z]{{3,9}})\.?[-/ ]{_DAY},?[-/ ]{_YEAR}",
     )
 ]
-# With points, only the padded form may have a short year: 1.2.10 is a version.
+# With points, a two-digit year needs a two-digit day and month: 1.2.10 is more likely a version number.
 _ALL_DIGITS = re.compile(r"(?![0-9]\.[0-9]+\...$|..\..\...$)([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
 _SERIAL = r"^[0-9]{3,5}(?:\.[0-9]+)?$"  # days since 1900, with the time of day as a fraction
-_SERIAL_OF_1970 = 25_569
-FIRST_SHORT_YEAR = 1950
+_SERIAL_OF_1970 = 25_569  # the day number that spreadsheets give 1970-01-01
+FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
 
 NOT_A_DATE = "the value is not a date. Write it as YYYY-MM-DD, or leave the cell empty if it is unknown."
-_TWO_WAYS = "the day or the month could come first. Write the date as YYYY-MM-DD."
+_AMBIGUOUS = "the day or the month could come first. Write the date as YYYY-MM-DD."
 
 
 def parse_date(text: str, order: DateOrder) -> int | None:
     """Days since 1970 for a date without a time, or None. `order` settles only dates such as 01/02/2024."""
     if match := _ALL_DIGITS.fullmatch(text):
         parts = dict(zip(order, match.group(1, 3, 4), strict=True))
-    elif match := next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _ONE_WAY)), None):
+    elif match := next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _UNAMBIGUOUS)), None):
         parts = match.groupdict()
     else:
         return None
@@ -92,12 +92,12 @@ def serials_as_dates(text: pl.Series) -> pl.Series:
     return (serials - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(text)
 
 
-def _lone_date(text: str) -> float:
+def _parse_independently(text: str) -> float:
     text = re.sub(TIME_OF_DAY, "", text)
     day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
     # Where dates are written with points, the day comes first.
     if day_first is not None and month_first not in (None, day_first) and "." not in text:
-        raise ValueError(_TWO_WAYS)
+        raise ValueError(_AMBIGUOUS)
     days = month_first if day_first is None else day_first
     if days is None:
         raise ValueError(NOT_A_DATE)
@@ -107,7 +107,7 @@ def _lone_date(text: str) -> float:
 def days_of(value: object) -> float:
     """One value as `as_days` would read it. The message of the ValueError does not repeat the value."""
     text = category_of(value)
-    return math.nan if text is None or means_missing(text) else _lone_date(text)
+    return math.nan if text is None or means_missing(text) else _parse_independently(text)
 
 
 def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
@@ -118,7 +118,7 @@ def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
     day_first, month_first = parse_dates(text, "dmy"), parse_dates(text, "mdy")
     pointed = text.str.replace(TIME_OF_DAY, "").str.contains(".", literal=True)
     if (index := first_true((day_first != month_first) & ~pointed)) is not None:
-        raise cell_error("ambiguous_date", series.name, first_row + index, _TWO_WAYS)
+        raise cell_error("ambiguous_date", series.name, first_row + index, _AMBIGUOUS)
     days = day_first.fill_null(month_first)
     if (index := first_true(days.is_null() & ~is_missing(text))) is not None:
         raise cell_error("invalid_date", series.name, first_row + index, NOT_A_DATE)

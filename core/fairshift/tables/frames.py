@@ -13,10 +13,8 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.categories import category_of
 from fairshift.tables.names import literal_name
-from fairshift.tables.numbers import LOOKS_GROUPED
+from fairshift.tables.numbers import FLOAT_EXACT_BOUND, INT64_BOUND, LOOKS_GROUPED
 from fairshift.tables.table import Table
-
-_EXACT_FLOATS = 2**53
 
 
 def as_frame(X: Any) -> pl.DataFrame:
@@ -77,7 +75,7 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
         return pl.Series(name, values, dtype=pl.Boolean)
     if kinds <= {int, float}:
         largest = max(map(abs, filter(None, values)), default=0)
-        if largest < (2**63 if kinds == {int} else _EXACT_FLOATS):
+        if largest < (INT64_BOUND if kinds == {int} else FLOAT_EXACT_BOUND):
             return pl.Series(name, values, dtype=pl.Int64 if kinds == {int} else pl.Float64, strict=False)
     if all(issubclass(kind, date) for kind in kinds):
         return pl.Series(name, [value.date() if isinstance(value, datetime) else value for value in values], pl.Date)

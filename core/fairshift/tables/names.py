@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fairshift.errors import InputError, did_you_mean
 
 _WORD_BREAK = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
-_NAMES_SHOWN = 12
+_NAMES_SHOWN = 12  # of a table's columns in an error, which should stay short
 
 
 def column_key(name: str) -> str:

@@ -15,6 +15,9 @@ from fairshift.tables.cells import BLANKS, cell_error, first_true, is_missing, i
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
+FLOAT_EXACT_BOUND = 2**53  # a 64-bit float holds every integer below this
+INT64_BOUND = 2**63
+_TRIAL_ROWS = 100  # tried first, so that a column that is not plain is not converted whole for nothing
 
 # The patterns are written in the part of the syntax that Python and Polars share, so that one value and a whole
 # column are read by the same rules.
@@ -36,16 +39,16 @@ def _grammar(mark: str, group: str) -> str:
 
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
-_ORNAMENT = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
-_GROUPED_MONEY = r"^[-(]?[$£¥₹] *[-(]?[1-9][0-9]{0,2},[0-9]{3}\)?$"  # no one means a decimal comma by $1,234
+_NOT_DIGITS = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
+_GROUPED_MONEY = r"^[-(]?[$£¥₹] *[-(]?[1-9][0-9]{0,2},[0-9]{3}\)?$"  # the comma in $1,234 always groups
 _TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
-# A true number that must become text gains a zero, lest 1.234 be taken for a thousand and more.
+# When a float is written as text, 1.234 becomes 1.2340, so that it cannot be read back as 1,234.
 LOOKS_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 NOT_A_NUMBER = "the value is not a finite number. Correct it, or leave the cell empty if it is unknown."
-_TWO_WAYS = "the comma could mark decimals or thousands. Write the number with a decimal point and no grouping."
+_AMBIGUOUS = "the comma could mark decimals or thousands. Write the number with a decimal point and no grouping."
 
 
 def exact_text(series: pl.Series) -> pl.Series:
@@ -56,7 +59,7 @@ def exact_text(series: pl.Series) -> pl.Series:
 def read_plain(text: pl.Series) -> tuple[Mark, pl.Series] | None:
     """The quick case: a column of nothing but digits and one decimal mark, with its numbers."""
     for mark in MARKS:
-        if _plain_numbers(text.head(100), mark).count() == text.head(100).count():
+        if _plain_numbers(text.head(_TRIAL_ROWS), mark).count() == text.head(_TRIAL_ROWS).count():
             numbers = _plain_numbers(text, mark)
             if numbers.is_finite().sum() == text.count():
                 return mark, numbers
@@ -74,19 +77,19 @@ def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
     numbers = _plain_numbers(text, mark)
     rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if len(rest):
-        ornate = text.gather(rest).str.replace_many(_LOOKALIKES)
-        ornate = ornate.set(~ornate.str.contains(_GRAMMAR[mark]), None)
+        formatted = text.gather(rest).str.replace_many(_LOOKALIKES)
+        formatted = formatted.set(~formatted.str.contains(_GRAMMAR[mark]), None)
         if mark == ",":
-            ornate = ornate.set(ornate.str.contains(_GROUPED_MONEY).fill_null(False), None)
-        ornate = ornate.str.replace_all(_ORNAMENT[mark], "").str.replace_many(_TO_PLAIN)
-        numbers = numbers.scatter(rest, ornate.cast(pl.Float64, strict=False))
+            formatted = formatted.set(formatted.str.contains(_GROUPED_MONEY).fill_null(False), None)
+        formatted = formatted.str.replace_all(_NOT_DIGITS[mark], "").str.replace_many(_TO_PLAIN)
+        numbers = numbers.scatter(rest, formatted.cast(pl.Float64, strict=False))
     return numbers.set(~numbers.is_finite(), None)
 
 
 def _parse_number(text: str, mark: Mark) -> float | None:
     if not re.fullmatch(_GRAMMAR[mark], text) or (mark == "," and re.fullmatch(_GROUPED_MONEY, text)):
         return None
-    plain = re.sub(_ORNAMENT[mark], "", text).translate(str.maketrans(_TO_PLAIN))
+    plain = re.sub(_NOT_DIGITS[mark], "", text).translate(str.maketrans(_TO_PLAIN))
     return float(plain) if _PLAIN.fullmatch(plain) else None
 
 
@@ -96,7 +99,7 @@ def _number_of_text(text: str) -> float | None:
     text = text.translate(_TO_ASCII)
     point, comma = _parse_number(text, "."), _parse_number(text, ",")
     if point is not None and comma is not None and point != comma and "," in text:
-        raise ValueError(_TWO_WAYS)
+        raise ValueError(_AMBIGUOUS)
     return comma if point is None else point
 
 
@@ -120,7 +123,7 @@ def number_of(value: object) -> float:
     """One value as `as_numbers` would read it. The message of the ValueError does not repeat the value."""
     if type(value) is float and not math.isinf(value):
         return value
-    if type(value) is int and abs(value) < 2**63:
+    if type(value) is int and abs(value) < INT64_BOUND:
         return float(value)
     if value is None or (isinstance(value, str) and means_missing(value)):
         return math.nan
@@ -137,8 +140,8 @@ def number_of(value: object) -> float:
     return number
 
 
-def lone_numbers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Each cell read with no help from its neighbours, and the cells such as `1,234` for which that fails."""
+def _parse_independently(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell's number, whatever the other cells hold; and which cells, such as `1,234`, are ambiguous."""
     point = parse_numbers(text, ".")
     if not text.str.contains("[,.．，]").filter(point.is_null() | text.str.contains("[,，]")).any():
         return point, pl.repeat(False, len(text), eager=True)
@@ -154,9 +157,9 @@ def as_numbers(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
         wrong = numbers.is_infinite()
     elif is_text(series):
         text = trimmed(series)
-        numbers, two_ways = lone_numbers(text)
-        if (index := first_true(two_ways)) is not None:
-            raise cell_error("ambiguous_number", series.name, first_row + index, _TWO_WAYS)
+        numbers, ambiguous = _parse_independently(text)
+        if (index := first_true(ambiguous)) is not None:
+            raise cell_error("ambiguous_number", series.name, first_row + index, _AMBIGUOUS)
         wrong = numbers.is_null() & ~is_missing(text)
     else:
         numbers, wrong = pl.repeat(None, len(series), dtype=pl.Float64, eager=True), series.is_not_null()

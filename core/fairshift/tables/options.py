@@ -15,6 +15,9 @@ Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _TYPES = ("number", "category", "date")
+_MAX_SKIPPED_ROWS = 10_000  # a footer is held in memory until the file ends, and no title is longer
+_MAX_UNIT_ROWS = 50  # they must leave some data among the first rows, from which the layout is found
+_MAX_BRACKETS = 100  # keeps a list that is given as JSON from nesting past Python's limit on recursion
 
 
 class ReadOptions(BaseModel):
@@ -34,11 +37,11 @@ class ReadOptions(BaseModel):
     """CSV and xlsx: whether the first row holds the column names."""
     columns: list[str] | None = None
     """CSV and xlsx: the names of all columns, in order. They replace those of the header, if there is one."""
-    skip_rows: int | None = Field(default=None, ge=0, le=10_000)
+    skip_rows: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
     """CSV and xlsx: the number of lines above the table."""
-    skip_after_header: int | None = Field(default=None, ge=0, le=50)
+    skip_after_header: int | None = Field(default=None, ge=0, le=_MAX_UNIT_ROWS)
     """CSV and xlsx: the number of rows between the header and the data, such as units."""
-    skip_footer: int | None = Field(default=None, ge=0, le=10_000)
+    skip_footer: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
     """CSV and xlsx: the number of rows below the table, such as totals, not counting empty ones."""
     keep_empty: bool | None = None
     """CSV and xlsx: keep rows that hold nothing but separators, and empty columns that have no name."""
@@ -104,7 +107,11 @@ class ReadOptions(BaseModel):
     def _listed(cls, value: Any) -> Any:
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
             value = value[0]
-        if isinstance(value, str) and value.startswith(('["', '{"')) and value.count("[") + value.count("{") < 100:
+        if (
+            isinstance(value, str)
+            and value.startswith(('["', '{"'))
+            and value.count("[") + value.count("{") < _MAX_BRACKETS
+        ):
             value = json.loads(value)
         if isinstance(value, Mapping):
             return [f"{name}:{kind}" for name, kind in value.items()]

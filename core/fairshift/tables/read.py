@@ -11,14 +11,13 @@ from fairshift.tables.context import ReadContext, no_rows
 from fairshift.tables.expected import expected_batches
 from fairshift.tables.formats import Source, open_source
 from fairshift.tables.names import column_key
-from fairshift.tables.numbers import exact_text
+from fairshift.tables.numbers import FLOAT_EXACT_BOUND, exact_text
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.rules import CellRules
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import Note, Table
 
-_BATCH_ROWS = 50_000
-_EXACT_FLOATS = 2**53
+_BATCH_ROWS = 50_000  # enough to spread the cost of a scoring call, and a few megabytes once encoded
 
 
 def read_table(
@@ -61,7 +60,9 @@ def read_table(
         batches = iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes)
         return Table(frame=pl.concat(batches), notes=notes)
     context = _context(path, options, limits, rules)
-    with spooled(_bounded(context)()) as batches:  # on disk, so that a file refused late has taken little memory
+    with spooled(
+        _source_within_limits(context)()
+    ) as batches:  # on disk, so that a file refused late has taken little memory
         return typed_table(context, _whole_columns(batches))
 
 
@@ -80,7 +81,7 @@ def iter_batches(
     """
     context = _context(path, options, limits, rules)
     context.wanted = frozenset(column_key(column.name) for column in expect)
-    for batch in expected_batches(context, _bounded(context), expect):
+    for batch in expected_batches(context, _source_within_limits(context), expect):
         yield from batch.iter_slices(_BATCH_ROWS)
     if notes is not None:
         notes.extend(context.notes.values())
@@ -97,7 +98,7 @@ def _context(
     )
 
 
-def _bounded(context: ReadContext) -> Source:
+def _source_within_limits(context: ReadContext) -> Source:
     source = open_source(context)
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -123,7 +124,7 @@ def _whole_columns(batches: Iterator[pl.DataFrame]) -> list[pl.Series]:
         filled = [part for part in parts if part is not None and part.count()]
         dtypes = {part.dtype for part in filled}
         if dtypes == {pl.Int64, pl.Float64} and all(
-            (part.cast(pl.Float64).abs() < _EXACT_FLOATS).all() for part in filled
+            (part.cast(pl.Float64).abs() < FLOAT_EXACT_BOUND).all() for part in filled
         ):
             dtypes = {pl.Float64()}
         dtype = dtypes.pop() if len(dtypes) == 1 else pl.String()

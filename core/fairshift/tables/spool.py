@@ -6,13 +6,13 @@ from tempfile import SpooledTemporaryFile
 
 import polars as pl
 
-_IN_MEMORY = 8 * 2**20
+_IN_MEMORY_BYTES = 8 * 2**20  # a small table never touches the disk
 
 
 @contextmanager
 def spooled(batches: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]:
     """Go through all the batches, holding one at a time, and then give them again."""
-    with SpooledTemporaryFile(_IN_MEMORY) as spool:
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
         parts = [
             (spool.write(each.write_ipc_stream(None, compression="lz4").getbuffer()), each.height) for each in batches
         ]

@@ -17,11 +17,12 @@ from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CellRules
 
-# Digits that are a name and not an amount: a postcode's leading zero, or more digits than a float can hold.
+# Digits that are an identifier and not an amount: a postcode's leading zero, or more digits than a float can hold.
 CODE = r"^0[0-9]+$|^\+?[0-9]{16,}$"
-_SAMPLE_ROWS = 1_000
-_ONE_STRAY_IN = 10
-_FEW_VALUES = 20
+_SAMPLE_ROWS = 1_000  # estimates the share of stray words to within about two points, at a cost of milliseconds
+_LEAST_SAMPLE_ROWS = 250  # with fewer left once missing values are out, the sample is drawn again from the others
+_MAX_STRAY_SHARE = 0.1  # more words than this among numbers are the column's real values, and not slips
+_FEW_VALUES = 20  # so few numbers beside a word are a scale such as 1, 2, 3, "4+", which works as a category
 
 
 class Note(Record):
@@ -107,17 +108,17 @@ def sample_of(text: pl.Series) -> Counter[str]:
 
     present = text.drop_nulls()
     sample = spread(present)
-    if len(present) >= _SAMPLE_ROWS and sample.total() < _SAMPLE_ROWS / 4:
+    if len(present) >= _SAMPLE_ROWS and sample.total() < _LEAST_SAMPLE_ROWS:
         return spread(present.filter(~is_missing(trimmed(present))))
     return sample
 
 
 def likely_type(sample: Counter[str]) -> Literal["number", "date"] | None:
-    """What nearly all of a sample is, if it is not just text."""
+    """The type of nearly all the sample's values; None if they are text."""
 
     def nearly_all(test: Callable[[str], bool]) -> bool:
         misses = accumulate(count for value, count in sample.items() if not test(value))
-        allowed = sample.total() / _ONE_STRAY_IN
+        allowed = sample.total() * _MAX_STRAY_SHARE
         return bool(sample) and all(missed <= allowed for missed in misses)
 
     return "number" if nearly_all(is_number) else "date" if nearly_all(is_date) else None

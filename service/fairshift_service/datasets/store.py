@@ -21,7 +21,7 @@ _MAX_VALUES = 50  # a column with more is no candidate for the label or the grou
 _MAX_CHARACTERS = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Prepared:
     """A table with the slow work done, so that the transaction that stores it is short."""
 

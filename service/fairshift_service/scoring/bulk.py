@@ -19,10 +19,10 @@ from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, it
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
 _SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
-_MAIN_REASONS = 4
+_MAIN_REASONS = 4  # lenders customarily give an applicant up to four
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BulkResult:
     rows: int
     warnings: list[Caution]
@@ -97,7 +97,7 @@ class FileScorer:
 
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
-        return BulkResult(self._rows, [*read, *self._warnings])
+        return BulkResult(rows=self._rows, warnings=[*read, *self._warnings])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:

@@ -27,6 +27,8 @@ from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, re
 
 _REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
 _ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]+)")
+_HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
+_MAX_HEADER_WARNINGS = 20  # about as many short ones as fit in the header
 _MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's headers
 
 
@@ -80,9 +82,9 @@ async def predict(
     chunks = None
     if not is_multipart(request):
         chunks = body_chunks(request, max(settings.max_upload_bytes, settings.max_json_bytes))
-        head = await read_head(chunks, 1024)
+        head = await read_head(chunks, _HEAD_BYTES)
         chunks = rejoined(head, chunks)
-        if query.format is None and _REQUEST_START.match(head[:2048].replace(b"\0", b"")):  # NULs: UTF-16
+        if query.format is None and _REQUEST_START.match(head[: 2 * _HEAD_BYTES].replace(b"\0", b"")):  # NULs: UTF-16
             for name in query.model_fields_set - {"model_id", "explain"}:
                 raise InputError("invalid_option", f"{name} applies to a file, not to JSON records.", field=name)
             return await _score_json(request, limited(chunks, settings.max_json_bytes), query.model_id, query.explain)
@@ -179,7 +181,7 @@ def _wants_json(request: Request) -> bool:
 
 def _warnings_header(warnings: list[Caution]) -> str:
     """JSON in ASCII. What does not fit is counted in a last warning."""
-    shown = as_data(warnings[:20])
+    shown = as_data(warnings[:_MAX_HEADER_WARNINGS])
     while len(json.dumps(shown)) > _MAX_HEADER_BYTES:
         shown.pop()
     if len(shown) < len(warnings):

@@ -7,6 +7,7 @@ from fairshift.errors import InputError, LimitError
 from fairshift.report import Caution, Explanation, LabelValue, Record
 
 CELL_SCHEMA = {"type": ["string", "number", "boolean", "null"]}
+_MAX_FIELDS = 20  # more than any valid body has, so one that is cut to this many is still refused
 ROW_FIELDS = ("records", "dataframe_records", "dataframe_split")
 
 # Cells are checked by the model, which knows each column's type. Checking them here too would copy every row.
@@ -34,8 +35,8 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _few_errors(cls, data: Any) -> Any:
-        """No body has twenty fields, so this one is refused anyway: spare it an error for each of a million."""
-        return dict(islice(data.items(), 20)) if isinstance(data, dict) and len(data) > 20 else data
+        """Cut a body with very many unknown fields short, or validation would build an error for each of them."""
+        return dict(islice(data.items(), _MAX_FIELDS)) if isinstance(data, dict) and len(data) > _MAX_FIELDS else data
 
 
 class SplitFrame(Body):

@@ -16,18 +16,22 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS
 from fairshift.tables.context import ReadContext
-from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
+from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout, usual_width
 from fairshift.tables.formats.streams import open_text
 
-BLOCK_CHARS = 4 * 2**20
-_SLOW_CELLS = 500_000
-_HEAD_CHARS = 2**20
+BLOCK_CHARS = 4 * 2**20  # parsed at a time: enough for Polars to be quick, and small beside the machine's memory
+_SLOW_CELLS = 500_000  # that the `csv` module turns into Python strings at a time, some tens of megabytes
+_SEPARATOR_SAMPLE_CHARS = 2**20  # holds the rows that the separator is told from, even at 2,000 columns
+# The search for the first rows gives up at these, so that huge rows or endless blank lines cannot hold it up.
+_MAX_HEAD_CHARS = 16 * 2**20
+_MAX_HEAD_LINES = 2**20
+_LEAST_HEAD_ROWS = 3  # a title, a header and a row of data
 _SEPARATORS = {"\t": "a tab", ";": "a semicolon", "|": "a vertical bar", ",": "a comma"}  # the first wins a tie
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n\x80-\U0010ffff])"?\n', re.IGNORECASE)
 
 
-class _Lines:
+class _LineReader:
     """The lines of a text, counted, and none of them longer than the limit."""
 
     def __init__(self, context: ReadContext, text: IO[str]) -> None:
@@ -58,7 +62,7 @@ class _Lines:
 
 def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     with open_text(context.path, encoding) as text:
-        start = text.read(_HEAD_CHARS)
+        start = text.read(_SEPARATOR_SAMPLE_CHARS)
     first_line = 1 + (context.options.skip_rows or 0)
     declared = _SEPARATOR_LINE.match(start)
     if declared and context.options.skip_rows is None:
@@ -69,11 +73,11 @@ def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     context.note("separator", f"The separator is {name}.", option="separator", routine=True)
 
     with open_text(context.path, encoding) as text:
-        lines = _Lines(context, text)
+        lines = _LineReader(context, text)
         lines.skip_to(first_line)
         layout = find_layout(context, list(_head(context, lines, separator)))
     with open_text(context.path, encoding) as text:
-        lines = _Lines(context, text)
+        lines = _LineReader(context, text)
         lines.skip_to(layout.first_line)
         yield from data_rows(context, layout, _blocks(context, lines, separator, len(layout.names)))
 
@@ -93,18 +97,22 @@ def _likeliest_separator(start: str, first_line: int) -> str:
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _head(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
+def _head(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[Row]:
     found = size = 0
     for row in _rows(context, lines, separator):
         context.limits.check_shape(0, len(row.cells) - 1)
         if "".join(row.cells).strip(BLANKS):
             yield row
             found, size = found + 1, size + sum(map(len, row.cells))
-        if found == HEAD_ROWS or (found > 2 and size > 4 * BLOCK_CHARS) or lines.count > 2**20:
+        if (
+            found == HEAD_ROWS
+            or (found >= _LEAST_HEAD_ROWS and size > _MAX_HEAD_CHARS)
+            or lines.count > _MAX_HEAD_LINES
+        ):
             return
 
 
-def _rows(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
+def _rows(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[Row]:
     """Rows by the `csv` module, which forgives a stray quote unless it would swallow the lines after it."""
     mark = re.escape(separator)
     cell = rf'(?: *+"(?:[^"]++|"")*+" *|(?! *")[^{mark}\n]*+)'
@@ -127,7 +135,7 @@ def _rows(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
             if len(taken) > 1 and not well_quoted.fullmatch("".join(taken)):
                 raise csv.Error
             taken.clear()
-            yield Row(first, cells, lines.count + 1 - first)
+            yield Row(line=first, cells=cells, height=lines.count + 1 - first)
             first = lines.count + 1
     except csv.Error:
         message = (
@@ -137,7 +145,7 @@ def _rows(context: ReadContext, lines: _Lines, separator: str) -> Iterator[Row]:
         raise InputError("unclosed_quote", message) from None
 
 
-def _blocks(context: ReadContext, lines: _Lines, separator: str, width: int) -> Iterator[Block]:
+def _blocks(context: ReadContext, lines: _LineReader, separator: str, width: int) -> Iterator[RowBlock]:
     while text := lines.block():
         if block := _quick_block(context, text, lines.count + 1, separator, width):
             lines.count += block.rows.height + block.blank_lines
@@ -154,7 +162,7 @@ def _blocks(context: ReadContext, lines: _Lines, separator: str, width: int) -> 
             yield _block_of(some, width, keep_blank=bool(context.options.keep_empty) and width == 1)
 
 
-def _quick_block(context: ReadContext, text: str, first_line: int, separator: str, width: int) -> Block | None:
+def _quick_block(context: ReadContext, text: str, first_line: int, separator: str, width: int) -> RowBlock | None:
     """The block by Polars, if each line is empty or a whole row of the right length with tidy quotes."""
     if separator == " " or (context.options.keep_empty and width == 1):
         return None
@@ -180,10 +188,10 @@ def _quick_block(context: ReadContext, text: str, first_line: int, separator: st
     if rows.height != lines.height:
         return None
     lengths = pl.repeat(width, rows.height, dtype=pl.Int64, eager=True).alias(LENGTH)
-    return Block(rows.hstack([lines[LINE], lengths]), every.height - lines.height)
+    return RowBlock(rows=rows.hstack([lines[LINE], lengths]), blank_lines=every.height - lines.height)
 
 
-def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> Block:
+def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> RowBlock:
     kept = [
         row for row in rows if keep_blank or (row.cells and len(row.cells) == width) or "".join(row.cells).strip(BLANKS)
     ]
@@ -194,4 +202,4 @@ def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> Block:
         + [pl.Series(LINE, [row.line for row in kept], dtype=pl.Int64)]
         + [pl.Series(LENGTH, [len(row.cells) or 1 for row in kept], dtype=pl.Int64)]
     )
-    return Block(frame, len(rows) - len(kept))
+    return RowBlock(rows=frame, blank_lines=len(rows) - len(kept))

@@ -13,20 +13,20 @@ from fairshift.tables.formats.layout import Layout
 from fairshift.tables.numbers import is_number
 
 LINE, LENGTH = "line", "length"
-_FOOTER_ROWS = 3
+_FOOTER_ROWS = 3  # the most that are taken for a footer unasked: a subtotal, a total and a row count
 _SHEET_ROWS = 2**20  # a spreadsheet may export this many empty rows below a small table
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis) ?:?", re.IGNORECASE)
-_SIGN_OFF = re.compile(r"```|\x1a|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?")
+_END_OF_EXPORT = re.compile(r"```|\x1a|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?")
 
 
-@dataclass(frozen=True)
-class Block:
+@dataclass(frozen=True, kw_only=True)
+class RowBlock:
     rows: pl.DataFrame
     """Text columns "0", "1" and so on, each row's LINE in the file, and its LENGTH in cells before any padding."""
     blank_lines: int = 0
 
 
-def data_rows(context: ReadContext, layout: Layout, blocks: Iterable[Block]) -> Iterator[pl.DataFrame]:
+def data_rows(context: ReadContext, layout: Layout, blocks: Iterable[RowBlock]) -> Iterator[pl.DataFrame]:
     """The rows under their names. The last few are held back until it is known whether they are a footer."""
     cells = [str(index) for index in range(len(layout.names))]
     names = context.distinct_names(_with_numbered_gaps(context, layout.names))
@@ -83,7 +83,7 @@ def _ends_in_footer(rows: pl.DataFrame, cells: list[str]) -> bool:
     if not last:
         return False
     (column, word), *others = last.items()
-    if not others and _SIGN_OFF.fullmatch(word):
+    if not others and _END_OF_EXPORT.fullmatch(word):
         return True
     return bool(
         _TOTAL.fullmatch(word)

@@ -12,9 +12,11 @@ from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 
-HEAD_ROWS = 120
-_TITLE_ROWS = 60
-_WITNESSES = 20  # the rows below a row that tell what its columns hold
+_TITLE_ROWS = 60  # the longest title that is skipped unasked: about a printed page
+HEAD_ROWS = 2 * _TITLE_ROWS  # looked at to find the layout, so that the table's rows outnumber any title's
+_COMPARED_ROWS = 20  # below a row, that tell what its columns hold
+_VALUE_SHARE = 0.8  # of numbers or dates in those rows that make a column one of values, allowing a few stray words
+_LEAST_UNITS = 2  # one word above numbers may be a stray cell; two in the same row are a row of units
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
@@ -30,7 +32,7 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     names: list[str]
     """One for each cell of a row; empty for a column that has no name."""
@@ -70,7 +72,7 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
         )
         raise InputError("units_row", message, field="skip_after_header", row=1)
 
-    names = _fitted(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
+    names = _aligned_header(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
     context.limits.check_shape(0, len(names) - (not names[-1]))
     if options.columns is not None:
         names = _given_names(options.columns, names, data)
@@ -80,7 +82,7 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
     context.note("header", message, option="header", routine=True)
     above = rows[: len(rows) - len(data)]
     first_line = above[-1].line + above[-1].height if above else data[0].line
-    return Layout([" ".join(name.split()) for name in names], first_line)
+    return Layout(names=[" ".join(name.split()) for name in names], first_line=first_line)
 
 
 def _title_length(context: ReadContext, rows: list[Row]) -> int:
@@ -159,25 +161,25 @@ def _is_units(data: list[Row]) -> bool:
             units += 1
         elif not _BRACKETED.fullmatch(cell):
             return False
-    return units >= 2
+    return units >= _LEAST_UNITS
 
 
 def _columns(rows: list[Row]) -> list[tuple[str, list[str]]]:
     """Each cell of the first row, with the cells below it."""
-    below = [row.cells for row in rows[1 : _WITNESSES + 1]]
+    below = [row.cells for row in rows[1 : _COMPARED_ROWS + 1]]
     return [(cell, [cells[i] for cells in below if i < len(cells)]) for i, cell in enumerate(rows[0].cells)]
 
 
 def _holds_values(cells: list[str]) -> bool:
     present = [cell for cell in cells if not means_missing(cell)]
-    return sum(map(_is_value, present)) > 0.8 * len(present)
+    return sum(map(_is_value, present)) > _VALUE_SHARE * len(present)
 
 
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
-def _fitted(names: list[str], data: list[Row]) -> list[str]:
+def _aligned_header(names: list[str], data: list[Row]) -> list[str]:
     """The header, allowing for a separator at the end of it alone, or at the end of every data row alone."""
     width = usual_width([row.cells for row in data])
     if width < len(names) and not any(names[width:]):

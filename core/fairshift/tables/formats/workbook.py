@@ -11,7 +11,7 @@ from fairshift.errors import InputError, did_you_mean
 from fairshift.tables.cells import BLANKS, text_bytes
 from fairshift.tables.context import ReadContext, damaged, no_rows, not_a_table
 from fairshift.tables.formats.child import read_in_child
-from fairshift.tables.formats.grid import LENGTH, LINE, Block, data_rows
+from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
 from fairshift.tables.formats.streams import unpacked
 from fairshift.tables.numbers import exact_text
@@ -29,10 +29,10 @@ def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
     text = pl.col(pl.String)
     filled = cells.slice(context.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
     head = filled.head(HEAD_ROWS).select(LINE, text.fill_null(""))
-    layout = find_layout(context, [Row(line, values) for line, *values in head.iter_rows()])
-    body = Block(cells.slice(layout.first_line - 1))
+    layout = find_layout(context, [Row(line=line, cells=values) for line, *values in head.iter_rows()])
+    body = RowBlock(rows=cells.slice(layout.first_line - 1))
     frame = pl.concat(data_rows(context, layout, [body]))
-    # A column of true numbers is not up to any decimal mark.
+    # A column of numeric cells stays numeric, whatever decimal mark the text cells use.
     numbers = numbers.slice(layout.first_line - 1)
     frame = frame.with_columns(
         column.cast(pl.Float64)
@@ -57,7 +57,7 @@ def _checked_size(context: ReadContext, path: Path) -> int:
 
 
 def _parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
-    """Two frames: every cell of the chosen sheet as text, and which of them are true numbers."""
+    """Two frames: every cell of the chosen sheet as text, and which of them are numeric cells."""
     with zipfile.ZipFile(path) as archive:
         if archive.testzip():  # fastexcel reads on past a damaged part, and dates then come out as numbers
             raise damaged("xlsx")
@@ -69,8 +69,8 @@ def _parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
     others = ", ".join(repr(other) for other in book.sheet_names if other != name)
     message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
     context.note("sheet", message, option="sheet", routine=not others or context.options.sheet is not None)
-    # The loader gives one type to a column. As text it rounds to nine decimals; as floats it also parses text; as
-    # truth values it leaves out text and dates. Together the three tell what each cell is.
+    # fastexcel gives a whole column one type, so the sheet is loaded three times to learn each cell's. As text, numbers
+    # are rounded to nine decimals; as floats they are exact, but text is parsed too; as booleans, text is null.
     texts = sheet.to_polars()
     context.limits.check_bytes(text_bytes(texts))
     floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
