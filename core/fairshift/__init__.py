@@ -34,14 +34,28 @@ __all__ = [
     "load",
     "train",
 ]
-_HOMES = "errors", "model", "audit", "training.job", "estimators"
+_HOMES = {
+    "audit": ("DecisionAuditSpec", "audit_decisions", "audit_model"),
+    "errors": ("FairshiftWarning", "InputError"),
+    "estimators": (
+        "PaperClassifier",
+        "PartlyLabelledKFold",
+        "RFLearn1",
+        "RFLearn2",
+        "keep_whole",
+        "labelled_scorer",
+        "load",
+    ),
+    "model": ("Model",),
+    "training.job": ("train",),
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command line and a process that only scores do not wait for scikit-learn.
-    if name in __all__:
-        modules = (import_module(f"fairshift.{home}") for home in _HOMES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"fairshift.{home}"), name)
     raise AttributeError(f"module 'fairshift' has no attribute {name!r}")
 
 
