@@ -210,6 +210,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "model_"):
+            # Records pickled by an earlier version lack the fields added since. The model's own were read anew.
+            self.verdict_, self.certificate_ = self.model_.verdict, self.model_.certificate
+            self.warnings_ = self.model_.document.warnings
+
     def _options(self) -> dict[str, Any]:
         """The spec's options: the parameters that differ from their defaults, since only those can fail to apply."""
         # A user's subclass may add parameters, which are not the spec's, and change defaults, which then count as set.
