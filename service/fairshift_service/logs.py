@@ -66,5 +66,3 @@ def configure_logging(level: str = "info") -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("fairshift_service").setLevel(level.upper())
-    # The multipart parser's complaints quote the body. The client is told in the reply.
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)

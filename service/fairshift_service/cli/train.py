@@ -46,7 +46,7 @@ def train(
     read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
 ) -> None:
     """Train a model with no server, and print its report."""
-    from fairshift.tables import read_table
+    from fairshift.tables import Table, read_table
 
     if report and no_report:
         refuse("--report and --no-report contradict each other. Give one of them.")
@@ -58,18 +58,19 @@ def train(
     sources = {"train": (file, None), "population": (population, population_read), "test": (test, test_read)}
     options = {role: _read_options(role, *source, given(read_flags)) for role, source in sources.items()}
 
-    frames = {}
+    tables: dict[str, Table] = {}
     for role, (path, _) in sources.items():
         if path is not None:
+            rules = tables["train"].rules if tables else None
             with input_file(path) as readable:
-                table = read_table(readable, options[role], limits)
-            frames[role] = table.frame
-            tell_notes(path, table.notes, verbose=verbose)
+                tables[role] = read_table(readable, options[role], limits, rules=rules)
+            tell_notes(path, tables[role].notes, verbose=verbose)
+    frames = {role: table.frame for role, table in tables.items()}
 
     from fairshift.training import job as pipeline
 
     with refusing(), _progress_bar() as progress:
-        trained = pipeline.train(job, frames["train"], frames.get("population"), frames.get("test"), progress=progress)
+        trained = pipeline.train(job, tables["train"], frames.get("population"), frames.get("test"), progress=progress)
 
     # Files first: a closed pipe on standard output must not cost the model.
     if out:

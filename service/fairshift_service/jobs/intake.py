@@ -3,19 +3,19 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.errors import InputError
 from fairshift.spec import Spec
-from fairshift.tables import ReadOptions, Table
+from fairshift.tables import CellRules, ReadOptions, Table
 from fairshift_service.datasets.store import Datasets, Prepared
 from fairshift_service.errors import NotFound, TooBusy
 from fairshift_service.jobs.queue import queue_client
@@ -107,26 +107,31 @@ class Intake:
 
         options = spec.options
         options.resolve(has_population=spec.population is not None, has_test=spec.test is not None)  # needs no rows
-        tables = {name: self._read(name, path, submission.read_options) for name, path in submission.files.items()}
-        frames = {
-            name: tables[name].frame if name in tables else self._frame(name, dataset_id)
+        train = self._table("train", spec.dataset_ids["train"], submission, None)
+        others = {
+            name: self._table(name, dataset_id, submission, train.rules)
             for name, dataset_id in spec.dataset_ids.items()
+            if name != "train"
         }
-        resolved = check(options, frames["train"], frames.get("population"), frames.get("test"))
-        return resolved, {name: self._datasets.prepare(tables[name], submission.names.get(name)) for name in tables}
+        for name, table in others.items():
+            with _naming(name, "data set"):
+                table.check_read_like(train.rules, ignore=options.ignore)
+        frames = {name: table.frame for name, table in others.items()}
+        resolved = check(options, train, frames.get("population"), frames.get("test"))
+        tables = {"train": train, **others}
+        return resolved, {
+            name: self._datasets.prepare(tables[name], submission.names.get(name)) for name in submission.files
+        }
 
-    def _read(self, table: str, path: Path, options: ReadOptions) -> Table:
+    def _table(self, name: str, dataset_id: str, submission: Submission, rules: CellRules | None) -> Table:
+        """The file that came with the job, read under the training table's `rules`; or else the stored data set."""
+        if name in submission.files:
+            with _naming(name, "file"):
+                return self._datasets.read(submission.files[name], submission.read_options, rules)
         try:
-            return self._datasets.read(path, options)
-        except InputError as error:
-            message = f"In the {table} file: {error.message}"
-            raise type(error)(error.code, message, field=error.field or table, row=error.row) from None
-
-    def _frame(self, table: str, dataset_id: str) -> pl.DataFrame:
-        try:
-            return self._datasets.frame(dataset_id)
+            return self._datasets.table(dataset_id)
         except NotFound:
-            raise _no_dataset(table, dataset_id) from None
+            raise _no_dataset(name, dataset_id) from None
 
     def _store(self, job: JobRow, spec: Spec, ids: dict[str, str], uploads: Mapping[str, Prepared]) -> None:
         with self._database.write() as session:
@@ -146,6 +151,16 @@ class Intake:
             for table, dataset_id in ids.items():
                 if session.get(DatasetRow, dataset_id) is None:
                     raise _no_dataset(table, dataset_id)
+
+
+@contextmanager
+def _naming(table: str, source: str) -> Iterator[None]:
+    """Say which of the job's tables an error is about."""
+    try:
+        yield
+    except InputError as error:
+        message = f"In the {table} {source}: {error.message}"
+        raise type(error)(error.code, message, field=error.field or table, row=error.row) from None
 
 
 def _no_dataset(table: str, dataset_id: str) -> InputError:

@@ -6,15 +6,14 @@ The library is imported inside the methods, so that only a worker's child proces
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import polars as pl
 from sqlalchemy.orm import Session
 
 from fairshift.report import Report
 from fairshift.spec import Spec
-from fairshift_service.errors import NotFound
+from fairshift.tables import Table
+from fairshift_service.datasets.store import Datasets
 from fairshift_service.jobs.kind import ReportProgress
 from fairshift_service.jobs.schemas import JobSpec
-from fairshift_service.storage.blobs import read_frame
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import JobRow, Json, ReportRow
 
@@ -28,7 +27,7 @@ _WARM_UP_ROWS = 400  # enough to pass through every stage of a job, in a fractio
 @dataclass(frozen=True, kw_only=True)
 class TrainingInputs:
     spec: Spec
-    tables: dict[str, pl.DataFrame]
+    tables: dict[str, Table]
     """Under `train` and, if the job has them, `population` and `test`."""
 
 
@@ -50,18 +49,15 @@ class Training:
         train(data.spec, data.train, data.population)
 
     def load(self, database: Database, spec: Json) -> TrainingInputs:
-        parsed, tables = JobSpec.parse(spec), {}
-        for table, dataset_id in parsed.dataset_ids.items():
-            if (frame := read_frame(database, dataset_id)) is None:
-                raise NotFound("dataset", dataset_id)
-            tables[table] = frame
+        parsed, datasets = JobSpec.parse(spec), Datasets(database)
+        tables = {name: datasets.table(dataset_id) for name, dataset_id in parsed.dataset_ids.items()}
         return TrainingInputs(spec=parsed.options, tables=tables)
 
     def compute(self, inputs: TrainingInputs, progress: ReportProgress) -> TrainingResult:
         from fairshift import train
 
-        tables = inputs.tables
-        trained = train(inputs.spec, tables["train"], tables.get("population"), tables.get("test"), progress=progress)
+        population, test = (table.frame if table else None for table in map(inputs.tables.get, ("population", "test")))
+        trained = train(inputs.spec, inputs.tables["train"], population, test, progress=progress)
         return TrainingResult(model=trained.model, report=trained.report)
 
     def publish(self, session: Session, job: JobRow, result: TrainingResult) -> None:
