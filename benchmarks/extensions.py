@@ -13,11 +13,12 @@ from benchmarks.results import Run
 from benchmarks.scenarios import NAMES, build
 from benchmarks.verdicts import Setting
 from benchmarks.worlds import world
-from fairshift.features.samples import prepare
+from fairshift.features.samples import Sample
 from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
-from fairshift.training.fit import fit, one_thread
+from fairshift.training.fit import fit_tables, one_thread
 from fairshift.training.job import train
+from fairshift.training.predictions import SolvedPlan
 
 _CRITERIA = "equal_opportunity", "equalized_odds", "impact_ratio"
 _CENSUS = {
@@ -58,12 +59,12 @@ def on_scenario(case: str, name: str, seed: int, folder: Path, options: dict[str
 def on_world(case: str, setting: Setting, seed: int) -> Run:
     truth = world(setting.shares, seed % 4)
     options, training, population, _ = setting.tables(truth, seed)
-    spec = Spec.parse(options).resolve(has_population=True, has_test=False)
+    fitted = fit_tables(spec := Spec.parse(options), training, population)
     with one_thread():
-        fitted = fit(prepare(spec, training, population), lambda stage, fraction: None)
-        baseline = LEARNERS[spec.learner].fit(fitted.blocks.plan.fair_on_train())
-    rows, limit = fitted.model.encoder.encode(truth.table, table="the world"), fitted.blocks.plan.goal.limit
-    approved, naive = (scorer.margins(rows) > 0 for scorer in (fitted.model.scorer, baseline.scorer))
+        baseline = SolvedPlan.solve(fitted.solved.plan.fair_on_train())
+    everyone = Sample(rows=fitted.model.encoder.encode(truth.table, table="the world"))
+    approved, naive = (solved.margins(everyone) > 0 for solved in (fitted.solved, baseline))
+    limit = fitted.solved.plan.constraint.limit
     return {
         "case": case,
         "accuracy": truth.accuracy(approved),

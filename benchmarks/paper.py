@@ -15,7 +15,7 @@ import fairshift
 from benchmarks import results
 from benchmarks.results import Run, having, mean
 from benchmarks.scenarios import PAPER_NAMES, Scenario, build
-from fairshift.features.samples import prepare
+from fairshift.features.prepare import prepare
 from fairshift.paper import fit_paper
 from fairshift.report import Report
 from fairshift.spec import Spec
@@ -81,11 +81,11 @@ def letter(scenario: Scenario, seed: int) -> Iterator[Run]:
         with one_thread():
             solution = fit_paper(data)
         train, test = (
-            own.measure(rows, solution.scorer.margins(data.encoder.encode(rows, table="the scenario")) > 0)
+            own.measure(rows, solution.predictor.margins(data.encoder.encode(rows, table="the scenario")) > 0)
             for rows in (own.train, own.test)
         )
         figures = dict(zip(_FIGURES, [train[0], test[0], train[1], test[1]], strict=True))
-        yield {"row": key, **figures, "feasible": solution.fit.feasible, "converged": solution.fit.converged}
+        yield {"row": key, **figures, "feasible": solution.result.feasible, "converged": solution.result.converged}
 
 
 def defaults(scenario: Scenario, seed: int) -> Iterator[Run]:

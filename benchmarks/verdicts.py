@@ -15,10 +15,8 @@ from joblib import Parallel, delayed
 from benchmarks import results
 from benchmarks.results import Run
 from benchmarks.worlds import World, world
-from fairshift.evaluation.metrics import measure_block
-from fairshift.features.samples import prepare
 from fairshift.spec import Spec
-from fairshift.training.fit import fit, one_thread
+from fairshift.training.fit import fit_tables
 from fairshift.training.job import train
 
 _VARIANTS = 4
@@ -127,16 +125,14 @@ def simulate(setting: Setting, seed: int) -> Run:
     options, training, population, test = setting.tables(truth, seed)
     spec = Spec.parse(options).resolve(has_population=population is not None, has_test=test is not None)
     if test is None:  # the baselines and the holdout fit would take most of the time, and change nothing here
-        with one_thread():
-            fitted = fit(prepare(spec, training, population), lambda stage, fraction: None)
-        model, evidence = fitted.model, fitted.blocks.evidence()
-        block = measure_block(evidence.outcome, evidence.groups, evidence.measure.criterion, spec.confidence)
-        interval = None if setting.knows == "nothing" else block.disparity_interval
+        fitted = fit_tables(spec, training, population)
+        model, measured = fitted.model, fitted.solved.judged.compare(fitted.solved.plan.constraint.measure)
+        interval = None if setting.knows == "nothing" else measured.interval(spec.confidence)
     else:
         trained = train(spec, training, population, test)
         model, direct = trained.model, trained.report.test if setting.test == "unbiased" else trained.report.population
         interval = direct.disparity_interval if direct else None
-    approved = model.scorer.margins(model.encoder.encode(truth.table, table="the world")) > 0
+    approved = model.decision_function.margins(model.encoder.encode(truth.table, table="the world")) > 0
     disparity = truth.disparity(approved, spec.criterion)
     claim = model.verdict.status in ("met", "conditional")
     beyond = disparity > (1 - spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance)

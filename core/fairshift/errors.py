@@ -9,8 +9,25 @@ from typing import Any
 class InputError(ValueError):
     """A spec, table or model file that cannot be used as it is.
 
-    `code` is stable and meant for programs. `field` is a spec field, a read option or a column. `row` counts data
-    rows from 1.
+    Attributes
+    ----------
+    code : str
+        Stable, and meant for programs.
+    message : str
+        The cause and the remedy, for people.
+    field : str or None
+        A spec field, a read option or a column.
+    row : int or None
+        Data rows are counted from 1.
+
+    Examples
+    --------
+    >>> from fairshift import InputError, train
+    >>> try:
+    ...     train({"label": "repaid", "protected": ["sex"], "tolerence": 0.1}, [{"repaid": 1}])
+    ... except InputError as error:
+    ...     print(error.code, error.field)
+    invalid_spec tolerence
     """
 
     def __init__(self, code: str, message: str, *, field: str | None = None, row: int | None = None) -> None:
@@ -29,7 +46,15 @@ class LimitError(InputError):
 
 
 class FairshiftWarning(UserWarning):
-    """How an estimator passes on what a report would list under `warnings`."""
+    """How an estimator passes on what a report would list under `warnings`.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fairshift import FairshiftWarning
+    >>> with warnings.catch_warnings(action="ignore", category=FairshiftWarning):
+    ...     warnings.warn("Too few rows.", FairshiftWarning)
+    """
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

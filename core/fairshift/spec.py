@@ -23,12 +23,16 @@ LearnerName = Literal["logistic", "boosted_trees", "mlp"]
 CriterionName = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "impact_ratio"]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Value = StrictBool | StrictInt | Number | StrictStr
+Values = Value | Annotated[list[Value], Field(min_length=1)]
+
+# Lenders commonly take the declined to be 2 to 4 times as risky as approved applicants who look the same.
+USUAL_DECLINED_ODDS = 3.0
 
 _DEFAULT_METHOD = {"learner", "criterion", "min_ratio", "cost_ratio", "selection_rate", "monotone", "frontier"}
 _PENALTY = {"beta", "sigma"}
 # Options that only some algorithms read. All others apply to every algorithm.
 _OWN_OPTIONS: dict[str, set[str]] = {
-    "rflearn1": _DEFAULT_METHOD | {"delta", "population_shares"},
+    "rflearn1": _DEFAULT_METHOD | {"delta", "population_shares", "declined_odds", "random_approval", "incumbent"},
     "rflearn2": _DEFAULT_METHOD | {"clusters", "selection_features", "guarantee"},
     "paper:lr": set(),
     "paper:fairlr": _PENALTY,
@@ -106,8 +110,12 @@ class Spec(CriterionOptions):
 
     label: str = Field(min_length=1)
     """The column that holds the outcome."""
-    positive_label: Value | None = None
-    """The favourable outcome. May be left out only for 0/1, true/false and yes/no."""
+    positive_label: Values | None = None
+    """The favourable outcome, or a list of them. May be left out only for 0/1, true/false and yes/no."""
+    negative_label: Values | None = None
+    """The unfavourable outcomes, where there are several. Predictions use the first of each list."""
+    pending_label: Values | None = None
+    """Values that mark a loan that was approved and has no outcome yet."""
     protected: list[str] = Field(min_length=1)
     """The columns whose values, crossed, are the groups. They are never inputs of the model."""
     features: list[str] | None = Field(default=None, min_length=1)
@@ -118,6 +126,14 @@ class Spec(CriterionOptions):
     """Columns of numeric codes, to be read as categories."""
     unlabelled: Literal["refuse", "unselected", "drop"] = "refuse"
     """What training rows with an empty label are: an error, applicants who were not selected, or rows to leave out."""
+    declined_odds: Number | None = Field(default=None, ge=1, le=1000)
+    """RFLearn1: how many times the odds of a bad outcome of approved look-alikes the declined have. By default 3 if
+    `unlabelled` is `unselected`, else 1."""
+    random_approval: str | None = Field(default=None, min_length=1)
+    """RFLearn1: a column that marks applicants whom the old policy declined and a lottery approved. Their outcomes
+    take the place of `declined_odds`."""
+    incumbent: str | None = Field(default=None, min_length=1)
+    """RFLearn1: a column with the old policy's decision. By default the rows that have an outcome were approved."""
     test_is_population: StrictBool = False
     """The test set is an unbiased sample of the population, and not a split of the biased rows."""
     algorithm: Algorithm = "auto"
@@ -182,6 +198,9 @@ class Spec(CriterionOptions):
         options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
         resolved = Spec(**options | {"algorithm": algorithm})
         resolved.refuse_unread()
+        if resolved.declined_odds is None and "declined_odds" not in resolved._unread():
+            odds = USUAL_DECLINED_ODDS if self.unlabelled == "unselected" else 1.0
+            return resolved.model_copy(update={"declined_odds": odds})
         return resolved
 
     def as_applied(self) -> dict[str, Any]:
@@ -197,6 +216,13 @@ class Spec(CriterionOptions):
             unread.setdefault("cost_ratio", "beside selection_rate, which sets the cut-off")
         if self.selection_features is not None:
             unread.setdefault("clusters", "beside selection_features, whose strata replace the clusters")
+        if self.population_shares is not None:
+            unread.setdefault("declined_odds", "beside population_shares, which hold no declined applicant")
+        if self.unlabelled != "unselected":
+            for name in ("random_approval", "incumbent"):
+                unread.setdefault(name, 'unless the training file holds every applicant (unlabelled: "unselected")')
+        elif self.random_approval is not None:
+            unread.setdefault("declined_odds", "beside random_approval, from which the odds are estimated")
         return unread
 
     def _is_default(self, name: str) -> bool:

@@ -1,18 +1,24 @@
 """Generated loan applicants: a known population, and an approval rule that makes a biased sample of it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
+from fairshift.errors import InputError
+
 _REGIONS = np.array(["north", "east", "south", "west", "centre"])
+# The share that the old scorecard approves, and how much of its score is the underwriter's own whim.
+_APPROVAL_RATE, _WHIM = 0.5, 0.05
 _PURPOSES = np.array(["car", "home", "education", "business", "other"])
 
 
 @dataclass(frozen=True)
 class LoanApplicants:
+    """The tables of one generated lender."""
+
     train: pl.DataFrame
     """The approved among `rows` applicants, with their outcomes."""
     applicants: pl.DataFrame
@@ -24,17 +30,46 @@ class LoanApplicants:
     spec: dict[str, Any]
 
 
-def loan_applicants(rows: int = 20_000, seed: int = 0) -> LoanApplicants:
-    """Three independent draws of `rows` applicants.
+def loan_applicants(
+    rows: int = 20_000, seed: int = 0, *, policy: Literal["soft", "cut_off"] = "soft"
+) -> LoanApplicants:
+    """Three independent draws of `rows` applicants, and the loans that an old policy made to the first.
 
-    Women here earn less and work part-time more often, and the old approval rule asked more of them. So the women
-    who were approved look more like the men, and a model that is fair on the approved is unfair on all who apply.
+    Women here earn less and work part-time more often, so the women who were approved look more like the men. A model
+    that is fair on the approved is therefore unfair on all who apply.
+
+    Parameters
+    ----------
+    rows : int
+    seed : int
+    policy : {"soft", "cut_off"}
+        With "soft" every applicant had some chance of approval, and women were asked for more. With "cut_off" an old
+        scorecard approved the better half and nobody else, as a lender's does.
+
+    Returns
+    -------
+    LoanApplicants
+        `train`, `applicants`, `population`, `test`, and a `spec` to train with.
+
+    Examples
+    --------
+    >>> from fairshift.synthetic import loan_applicants
+    >>> loans = loan_applicants(1_000, policy="cut_off")
+    >>> len(loans.applicants), len(loans.train)
+    (1000, 500)
     """
     rng = np.random.default_rng(seed)
     everyone = _draw(rows, rng)
     woman = (everyone["sex"] == "female").to_numpy()
     merit = np.log(everyone["income"].to_numpy() / 40_000) / 0.45 - 2 * (everyone["debt_ratio"].to_numpy() - 0.3)
-    approved = pl.Series(rng.random(rows) < 0.05 + 0.9 * expit(np.where(woman, 1.2 * merit, 0.9 + 0.6 * merit)))
+    luck = rng.random(rows)
+    if policy == "soft":
+        approved = pl.Series(luck < 0.05 + 0.9 * expit(np.where(woman, 1.2 * merit, 0.9 + 0.6 * merit)))
+    elif policy == "cut_off":
+        score = merit - 0.4 * everyone["late_payments"].to_numpy() + _WHIM * luck
+        approved = pl.Series(score > np.quantile(score, 1 - _APPROVAL_RATE))
+    else:
+        raise InputError("invalid_option", f'policy is {policy!r}. Give "soft" or "cut_off".', field="policy")
     return LoanApplicants(
         train=everyone.filter(approved),
         applicants=everyone.with_columns(pl.when(approved).then(pl.col("repaid"))),
@@ -45,6 +80,7 @@ def loan_applicants(rows: int = 20_000, seed: int = 0) -> LoanApplicants:
 
 
 def _draw(rows: int, rng: np.random.Generator) -> pl.DataFrame:
+    """The numbers here are invented, to give plausible columns and a plain model with a gap of about 0.2."""
     woman = rng.random(rows) < 0.45
     age = np.clip(np.rint(19 + rng.gamma(4, 5.5, rows)), 19, 75)
     part_time = rng.random(rows) < np.where(woman, 0.45, 0.1)

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import settings
 
 from fairshift import InputError, train
-from fairshift.features.samples import prepare
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
-from fairshift.training.fit import fit, one_thread
-from fairshift.training.plan import make_cells, make_plan
+from fairshift.training.fit import fit_tables
+from fairshift.training.plan import load, make_plan
 
 LEARNERS = ["logistic", "boosted_trees", "mlp"]
 LOANS = loan_applicants(6_000, seed=1)
@@ -21,15 +20,17 @@ quick = settings(max_examples=40, derandomize=True, deadline=None, database=None
 
 def planned(options=None, table=FEW.train, population=FEW.population):
     spec = Spec.parse(FEW.spec | (options or {})).resolve(has_population=population is not None, has_test=False)
-    data = prepare(spec, table, population)
-    return data, make_plan(data, make_cells(data))
+    plan = make_plan(load(spec, table, population, None), population)
+    return plan.data, plan
 
 
 def model_of(options, data=LOANS):
     """The model alone, which takes a third of the time of a job with its baselines."""
-    spec = Spec.parse(data.spec | options).resolve(has_population=True, has_test=False)
-    with one_thread():
-        return fit(prepare(spec, data.train, data.population), lambda stage, fraction: None).model
+    return fit_tables(Spec.parse(data.spec | options), data.train, data.population).model
+
+
+def margins_of(solution, rows):
+    return solution.predictor.margins(rows) - solution.result.cut_off
 
 
 @cache

@@ -11,14 +11,14 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import fairshift
-from fairshift.features.samples import prepare
+from fairshift.features.prepare import prepare
+from fairshift.numerics.design import DesignMatrix
 from fairshift.paper import fit_paper
 from fairshift.paper.adversary import frequency_cells, worst_weights
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import LARGEST, fit_against_kernels, gaussian_kernels
-from fairshift.paper.learner import Fairness, Learner, PenalisedLoss
-from fairshift.solver.minimax import smoothing_width
-from fairshift.solver.objective import Design
+from fairshift.paper.learner import CovariancePenalty, Learner, PenalisedLoss
+from fairshift.solver.smoothing import bandwidth
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
 from fairshift.uncertainty.cells import Cells
@@ -61,7 +61,7 @@ def prepared(name, frame, population=None, **options):
 
 def margins_of(name, frame, population=None, **options):
     data = prepared(name, frame, population, **options)
-    return fit_paper(data).scorer.margins(data.train.rows)
+    return fit_paper(data).predictor.margins(data.train.rows)
 
 
 def losses_of(margins, frame):
@@ -97,8 +97,13 @@ def test_lr_is_scikit_learns_on_min_max_features_also_for_new_rows():
 @pytest.mark.parametrize("weighted", [True, False])
 def test_the_gradient_matches_finite_differences(weighted):
     rng = np.random.default_rng(0)
-    fairness = Fairness(rng.normal(size=50), beta=3.0, sigma=0.2, weighted=weighted)
-    loss = PenalisedLoss(Design(rng.random((50, 4))), rng.random(50) < 0.4, 2 * rng.random(50), fairness)
+    fairness = CovariancePenalty(centred_groups=rng.normal(size=50), beta=3.0, sigma=0.2, weighted=weighted)
+    loss = PenalisedLoss(
+        design=DesignMatrix(rng.random((50, 4))),
+        labels=rng.random(50) < 0.4,
+        weights=2 * rng.random(50),
+        fairness=fairness,
+    )
     theta = rng.normal(size=5)
     assert loss(theta)[1] == pytest.approx(optimize.approx_fprime(theta, lambda at: loss(at)[0]), abs=1e-6)
 
@@ -135,9 +140,9 @@ def test_the_alternation_is_that_of_scipys_solvers(name, monkeypatch):
             -losses_of(margins, frame) @ member, [covariance, -covariance], [0.2, 0.2], bounds=bounds
         ).x
     assert np.abs(history[-1] - history[0]).max() > 0.05
-    assert solution.scorer.margins(data.train.rows) == pytest.approx(margins, abs=2e-3)
-    assert solution.fit.feasible
-    assert not solution.fit.converged
+    assert solution.predictor.margins(data.train.rows) == pytest.approx(margins, abs=2e-3)
+    assert solution.result.feasible
+    assert not solution.result.converged
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -147,7 +152,7 @@ def test_the_adversary_solves_the_linear_programme(seed, count, sigma):
     low = rng.random(count)
     high = low + 2 * rng.random(count) * (rng.random(count) < 0.9)
     losses, covariances = rng.random(count).round(1), rng.normal(size=count).round(1)
-    cells = Cells("clusters", np.arange(count), low, low, high, [""] * count)
+    cells = Cells(kind="clusters", index=np.arange(count), weight=low, low=low, high=high, descriptions=[""] * count)
     weights, feasible = worst_weights(cells, losses, covariances, sigma)
     best = optimize.linprog(-losses, [covariances, -covariances], [sigma, sigma], bounds=np.column_stack([low, high]))
     assert feasible == best.success
@@ -206,7 +211,7 @@ def test_wen_reaches_a_saddle_point():
     width = np.sqrt(np.quantile(squares, 0.2, axis=0)).mean()
     assert kernels == pytest.approx(np.exp(-squares / (2 * width**2)))
 
-    learner = Learner(Design(rows.matrix), data.train.labels)
+    learner = Learner(DesignMatrix(rows.matrix), data.train.labels)
     assert fit_against_kernels(learner, kernels)
     margins, weights = margins_of("wen", frame), learner.loss.weights
     theirs = LogisticRegression(tol=1e-10, max_iter=5_000).fit(inputs, frame["y"], sample_weight=weights)
@@ -221,7 +226,7 @@ def test_wen_reaches_a_saddle_point():
     assert worst(margins) < worst(margins_of("lr", frame)) - 0.002
 
 
-def test_unseen_follows_real_fits_without_each_row():
+def test_leave_one_out_follows_real_fits_without_each_row():
     frame = people(150)
     inputs, labels = by_hand(frame, frame), frame["y"].to_numpy()
     model = LogisticRegression(solver="newton-cholesky", tol=1e-8)
@@ -230,9 +235,9 @@ def test_unseen_follows_real_fits_without_each_row():
     left_out = np.array(
         [model.fit(np.delete(inputs, row, 0), np.delete(labels, row)).decision_function(inputs)[row] for row in rows]
     )
-    temperature = smoothing_width(seen) / 2
+    temperature = bandwidth(seen) / 2
     expected = expit(left_out / temperature) - expit(seen[rows] / temperature)
-    assert fit_paper(prepared("lr", frame)).fit.unseen.train()[rows] == pytest.approx(expected, rel=0.2)
+    assert fit_paper(prepared("lr", frame)).result.leave_one_out.train()[rows] == pytest.approx(expected, rel=0.2)
 
 
 @pytest.mark.parametrize("name", ["fairlr", "rflearn2-", "rflearn2"])

@@ -4,60 +4,100 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.fairness.criteria import PARITY
+from fairshift.fairness.criteria import CRITERIA, PARITY, Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.features.samples import TrainingData
+from fairshift.fairness.worst_case import RATIO_STEPS
+from fairshift.features.samples import LabelledSample, TrainingData
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, divide, sums
 from fairshift.report import Certificate, CertificatePoint, ColumnCertificate
 from fairshift.uncertainty.cells import Cells
 
 Tally = tuple[Floats, Floats]
-"""The mass and the approval rate of each group (rows) in each cell (columns)."""
+"""The mass and the approval rate of each group (rows) in each cell (columns), within one event."""
+# At 1 a weight may vanish, and a rate with it.
 _LARGEST_RHO = 0.999
-_BATCH = 100_000
+# Three rounds of ten steps find the largest rho to 0.001.
+_SEARCH_ROUNDS, _SEARCH_POINTS = 3, 11
+_CURVE = np.arange(10) / 10
+# Pairs are bounded together, in batches of this many cells, which bounds the memory.
+_BATCH_CELLS = 100_000
 
 
-def certify(data: TrainingData, cells: Cells, decisions: Bools) -> Certificate:
-    spec, train = data.spec, data.train
-    own = tally(data, cells, cells.index, decisions)
-    radii = np.unique(np.append(np.arange(10) / 10, spec.rho))
-    curve = np.maximum.accumulate(worst_gaps([own] * len(radii), radii, shared=cells.shared))
-    strata = Strata.fit(data.encoder, train.rows)
-    tallies = [tally(data, cells, strata.of(train.rows, place), decisions) for place in range(len(strata.edges))]
-    by_column = worst_gaps(tallies, np.full(len(tallies), spec.rho), shared=True)
-    sample = FairnessMeasure(PARITY, train.groups, data.groups.count, None, cells.row_weights).compare(decisions)
-    return Certificate(
-        rho=spec.rho,
-        cells=len(cells),
-        cell_kind=cells.kind,
-        worst_case_risk_difference=curve[radii == spec.rho][0],
-        sampling_error=sample.upper(1 - spec.confidence) - (sample.disparity() or 0),
-        largest_certified_rho=largest_rho(own, spec.tolerance, shared=cells.shared),
-        curve=[
-            CertificatePoint(rho=rho, worst_case_risk_difference=gap) for rho, gap in zip(radii, curve, strict=True)
-        ],
-        by_column=[
-            ColumnCertificate(name=data.encoder.names[place], worst_case_risk_difference=by_column[place])
-            for place in np.argsort(-by_column, kind="stable")
-        ],
-    )
+class Certifier:
+    """Worst cases of one model's decisions on `sample`, around the weights of `cells`."""
+
+    def __init__(self, data: TrainingData, sample: LabelledSample, cells: Cells, decisions: Bools) -> None:
+        self._data, self._sample, self._cells, self._decisions = data, sample, cells, decisions
+        self._criterion = CRITERIA[data.spec.criterion]
+        self._limit = self._criterion.limit(data.spec.tolerance, data.spec.min_ratio)
+
+    def certificate(self) -> Certificate:
+        data, sample, cells, rho = self._data, self._sample, self._cells, self._data.spec.rho
+        radii, strata = np.unique(np.append(_CURVE, rho)), Strata.fit(data.encoder, sample.rows)
+        curves, columns = {}, {}
+        for criterion in {PARITY, self._criterion}:
+            own = [self._tallies(criterion, cells.index)] * len(radii)
+            curves[criterion] = np.maximum.accumulate(_worst(criterion, own, radii, shared=cells.shared))
+            each = [self._tallies(criterion, strata.of(sample.rows, place)) for place in range(len(strata.edges))]
+            columns[criterion] = _worst(criterion, each, np.full(len(each), rho), shared=True)
+        chosen, at_rho = self._criterion, int(np.argmax(radii == rho))
+        measure = FairnessMeasure(
+            chosen, sample.groups, data.groups.count, labels=sample.labels, weights=cells.row_weights
+        )
+        observed = measure.compare(self._decisions)
+        gap = observed.disparity()
+        return Certificate(
+            rho=rho,
+            cells=len(cells),
+            cell_kind=cells.kind,
+            worst_case_risk_difference=curves[PARITY][at_rho],
+            worst_case_disparity=curves[chosen][at_rho],
+            limit=self._limit,
+            sampling_error=0.0 if gap is None else observed.upper(1 - data.spec.confidence) - gap,
+            largest_certified_rho=self.largest_rho(),
+            curve=[
+                CertificatePoint(rho=radius, worst_case_risk_difference=difference, worst_case_disparity=disparity)
+                for radius, difference, disparity in zip(radii, curves[PARITY], curves[chosen], strict=True)
+            ],
+            by_column=[
+                ColumnCertificate(
+                    name=data.encoder.names[place],
+                    worst_case_risk_difference=columns[PARITY][place],
+                    worst_case_disparity=columns[chosen][place],
+                )
+                for place in np.argsort(-columns[chosen], kind="stable")
+            ],
+        )
+
+    def largest_rho(self) -> float | None:
+        events = self._tallies(self._criterion, self._cells.index)
+        options = {"shared": self._cells.shared, "is_ratio": self._criterion.is_ratio}
+        found = [largest_rho(tally, self._limit, **options) for tally in events]
+        return None if None in found else min((rho for rho in found if rho is not None), default=None)
+
+    def _tallies(self, criterion: Criterion, index: Ints) -> list[Tally]:
+        """One for each event that holds two groups or more."""
+        sample, count, width = self._sample, self._data.groups.count, int(index.max()) + 1
+        places, tallies = sample.groups * width + index, []
+        for membership in criterion.membership(len(sample), sample.labels):
+            mass, approved = (
+                sums(places, self._cells.row_weights * membership * part, count * width).reshape(count, width)
+                for part in (1, self._decisions)
+            )
+            filled = np.ix_(mass.any(1), mass.any(0))
+            if mass.any(1).sum() > 1:
+                tallies.append((mass[filled], divide(approved, mass)[filled]))
+        return tallies
 
 
-def tally(data: TrainingData, cells: Cells, index: Ints, decisions: Bools) -> Tally:
-    width, count = int(index.max()) + 1, data.groups.count
-    atoms = data.train.groups * width + index
-    mass, hits = (sums(atoms, cells.row_weights * part, count * width).reshape(count, width) for part in (1, decisions))
-    return mass[:, mass.any(0)], divide(hits, mass)[:, mass.any(0)]
-
-
-def largest_rho(own: Tally, tolerance: float, *, shared: bool) -> float | None:
+def largest_rho(tally: Tally, limit: float, *, shared: bool, is_ratio: bool = False) -> float | None:
     """To within 0.001, and never above the true one."""
     low, high = 0.0, _LARGEST_RHO
-    for _ in range(3):
-        radii = np.linspace(low, high, 11)
-        beyond = worst_gaps([own] * len(radii), radii, shared=shared) > tolerance
+    for _ in range(_SEARCH_ROUNDS):
+        radii = np.linspace(low, high, _SEARCH_POINTS)
+        beyond = worst_gaps([tally] * len(radii), radii, shared=shared, is_ratio=is_ratio) > limit
         if beyond[0]:
             return low or None
         if not beyond.any():
@@ -66,29 +106,53 @@ def largest_rho(own: Tally, tolerance: float, *, shared: bool) -> float | None:
     return low
 
 
-def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool) -> Floats:
-    """An upper bound on the largest gap between two groups' rates, for each tally at its radius."""
-    worst = np.zeros(len(tallies))
-    open_pairs = []
+def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool, is_ratio: bool = False) -> Floats:
+    """An upper bound on the largest disparity between two groups, for each tally at its radius."""
+
+    def disparities(high: Floats, low: Floats) -> Floats:
+        gaps = (high[:, None] - low) * (1 - np.eye(len(high)))
+        return divide(gaps, high[:, None]) if is_ratio else gaps
+
+    worst, open_pairs = np.zeros(len(tallies)), []
     for place, ((mass, rate), rho) in enumerate(zip(tallies, radii, strict=True)):
         highest, lowest = (rate_at(raising_factors(mass, sign * rate, rho), mass, rate) for sign in (1, -1))
-        apart = highest[:, None] - lowest
-        np.fill_diagonal(apart, 0)
-        if not shared:
-            worst[place] = apart.max()
-            continue
+        apart, nominal = disparities(highest, lowest), rate_at(np.ones_like(mass), mass, rate)
         # Groups with their own weights can only be further apart, so most pairs need no closer look.
-        worst[place] = np.ptp(rate_at(np.ones_like(mass), mass, rate))
+        worst[place] = disparities(nominal, nominal).max() if shared else apart.max()
         open_pairs += [(mass.shape[1], place, high, low) for high, low in np.argwhere(apart > worst[place])]
     open_pairs.sort()
-    for part in chunks(len(open_pairs), _BATCH // open_pairs[-1][0] if open_pairs else 1):
+    for part in chunks(len(open_pairs), _BATCH_CELLS // open_pairs[-1][0] if open_pairs else 1):
         batch = open_pairs[part]
-        arrays = np.zeros((4, len(batch), batch[-1][0]))
+        a, p, b, q = arrays = np.zeros((4, len(batch), batch[-1][0]))
         for row, (width, place, high, low) in enumerate(batch):
             mass, rate = tallies[place]
             arrays[:, row, :width] = mass[high], rate[high], mass[low], rate[low]
         places = np.array([place for _, place, _, _ in batch])
-        np.maximum.at(
-            worst, places, SharedGap(arrays[0], arrays[1], arrays[2], arrays[3], radii[places, None]).solve()[0]
-        )
+        gaps = SharedGap(a=a, p=p, b=b, q=q, rho=radii[places, None])
+        np.maximum.at(worst, places, _worst_ratio(gaps) if is_ratio else gaps.solve()[0])
     return np.clip(worst, 0, 1)
+
+
+def _worst(criterion: Criterion, tallies: Sequence[list[Tally]], radii: Floats, *, shared: bool) -> Floats:
+    """`worst_gaps` over the events of each entry."""
+    owners = np.array([place for place, events in enumerate(tallies) for _ in events], int)
+    flat, worst = [tally for events in tallies for tally in events], np.zeros(len(tallies))
+    np.maximum.at(worst, owners, worst_gaps(flat, radii[owners], shared=shared, is_ratio=criterion.is_ratio))
+    return worst
+
+
+def _worst_ratio(gaps: SharedGap) -> Floats:
+    """An upper bound on 1 − Q/P. For any κ it is at most 1 − κ + max(κP − Q) / min P, which is tight at the worst κ."""
+
+    def scaled(kappa: Floats) -> SharedGap:
+        return SharedGap(a=gaps.a, p=kappa[:, None] * gaps.p, b=gaps.b, q=gaps.q, rho=gaps.rho)
+
+    def ratio(factors: Floats) -> Floats:
+        return divide(rate_at(factors, gaps.b, gaps.q), rate_at(factors, gaps.a, gaps.p), 1.0)
+
+    kappa = np.minimum(ratio(np.ones_like(gaps.a)), 1.0)
+    for _ in range(RATIO_STEPS):
+        kappa = np.minimum(kappa, ratio(scaled(kappa).climb()))
+    kappa = np.minimum(kappa, ratio(scaled(kappa).solve()[1]))
+    least = rate_at(raising_factors(gaps.a, -gaps.p, gaps.rho), gaps.a, gaps.p)
+    return np.asarray(1 - kappa + divide(np.maximum(scaled(kappa).solve()[0], 0), least, 1.0))

@@ -1,47 +1,34 @@
 """How one set of rows differs from another, column by column."""
 
-from typing import Self
-
 import numpy as np
 from scipy.special import chdtrc
 
-from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
+from fairshift.features.profile import Profile
+from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Floats, sums
-from fairshift.report import ColumnShift, Record
+from fairshift.report import ColumnShift
 
 # An empty stratum would make the index infinite.
 _LEAST_SHARE = 1e-4
+# Two samples differ if chance would make any column differ so once in this many, and by an index that matters.
+_SIGNIFICANCE, _LEAST_PSI = 1e-3, 0.01
+# Cochran's rule for the chi-square test.
+_LEAST_EXPECTED = 5
 
 
 def psi(reference: Floats, other: Floats) -> float:
     """The population stability index between two sets of counts or shares."""
-    first, second = (np.maximum(counts / counts.sum(), _LEAST_SHARE) for counts in (reference, other))
+    first, second = (np.maximum(counts.ravel() / counts.sum(), _LEAST_SHARE) for counts in (reference, other))
     return float((first - second) @ np.log(first / second))
 
 
-class Profile(Record):
-    """The share of the rows in each stratum of each input. A model keeps its population's, to measure drift by."""
-
-    edges: list[list[float] | None]
-    shares: list[list[float]]
-
-    @classmethod
-    def of(cls, encoder: Encoder, rows: EncodedRows, weights: Floats | None) -> Self:
-        strata = Strata.fit(encoder, rows)
-        return cls(
-            edges=[None if edges is None else edges.tolist() for edges in strata.edges],
-            shares=[(counts / counts.sum()).tolist() for counts in _counts(strata, rows, weights)],
-        )
-
-    def strata(self, encoder: Encoder) -> Strata:
-        return Strata(encoder, [None if edges is None else np.array(edges) for edges in self.edges])
-
-    def drift(self, encoder: Encoder, rows: EncodedRows) -> list[ColumnShift]:
-        counts = zip(encoder.names, self.shares, _counts(self.strata(encoder), rows, None), strict=True)
-        return ranked([ColumnShift(name=name, psi=psi(np.array(shares), new)) for name, shares, new in counts])
+def drift(profile: Profile, encoder: Encoder, rows: EncodedRows) -> list[ColumnShift]:
+    counts = zip(encoder.names, profile.shares, profile.strata(encoder).counts(rows), strict=True)
+    return ranked([ColumnShift(name=name, psi=psi(np.array(shares), new)) for name, shares, new in counts])
 
 
 def ranked(shifts: list[ColumnShift]) -> list[ColumnShift]:
@@ -50,26 +37,27 @@ def ranked(shifts: list[ColumnShift]) -> list[ColumnShift]:
 
 def column_counts(strata: Strata, groups: Groups, sample: Sample, weights: Floats | None = None) -> dict[str, Floats]:
     """The rows in each stratum of every input and, where they are known, of the protected columns."""
-    counts = dict(zip(strata.encoder.names, _counts(strata, sample.rows, weights), strict=True))
+    counts = dict(zip(strata.encoder.names, strata.counts(sample.rows, weights), strict=True))
     for place, name in enumerate(groups.columns):
-        if sample.groups is not None:
-            alone, codes = groups.alone(place, sample.groups)
+        if sample.attributes is not None:
+            alone, codes = groups.alone(place, sample.attributes)
             counts[name] = sums(codes, weights, alone.count + 1)
     return counts
+
+
+def chi_square(first: Floats, second: Floats) -> tuple[float, int]:
+    """Pearson's statistic for two sets of counts coming from one distribution, and its degrees of freedom."""
+    table = np.array([first.ravel(), second.ravel()])
+    expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+    kept = expected.min(0) >= _LEAST_EXPECTED
+    return float(((table - expected)[:, kept] ** 2 / expected[:, kept]).sum()), max(int(kept.sum()) - 1, 1)
 
 
 def unlike_columns(first: dict[str, Floats], second: dict[str, Floats]) -> list[str]:
     """The columns in which two samples differ by more than chance, and by enough to matter; the most first."""
     unlike = {}
     for name in first.keys() & second.keys():
-        table = np.array([first[name], second[name]])
-        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
-        kept = expected.min(0) >= 5
-        chance = chdtrc(max(kept.sum() - 1, 1), ((table - expected)[:, kept] ** 2 / expected[:, kept]).sum())
-        if chance < 1e-3 / len(first) and (index := psi(*table)) > 0.01:
-            unlike[name] = index
-    return sorted(unlike, key=lambda name: (-unlike[name], name))
-
-
-def _counts(strata: Strata, rows: EncodedRows, weights: Floats | None) -> list[Floats]:
-    return [sums(strata.of(rows, place), weights, strata.count(place)) for place in range(len(strata.edges))]
+        statistic, freedom = chi_square(first[name], second[name])
+        if chdtrc(freedom, statistic) < _SIGNIFICANCE / len(first):
+            unlike[name] = psi(first[name], second[name])
+    return sorted((name for name in unlike if unlike[name] > _LEAST_PSI), key=lambda name: (-unlike[name], name))

@@ -1,89 +1,78 @@
-"""The verdict: whether the criterion holds on the population, and what that rests on."""
+"""The statistics of the verdict: whether the criterion holds on the population."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairshift.evaluation.metrics import Predictions
-from fairshift.fairness.bounds import Comparison
-from fairshift.fairness.measures import FairnessMeasure, WorstCaseMeasure
-from fairshift.features.groups import Groups
+from fairshift.fairness.bounds import PairwiseComparison
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.fairness.worst_case import WorstCaseMeasure
+from fairshift.numerics.arrays import Ints
 from fairshift.report import Basis, Status, Verdict
 
+DIRECT = ("population", "test")
+"""The bases that are rows of the population themselves, and so need no assumption."""
+# A rule that approves or refuses fewer than this share cannot differ between even groups by much more than a usual
+# tolerance, so its fairness says little.
 _NEAR_CONSTANT = 0.05
-_DIRECT = ("population", "test")
+# Enough rows are those whose bound, at equal rates, takes no more than this share of the limit.
+_COMFORTABLE_SHARE = 0.8
+_ROUND_NUMBERS = [int(first * 10**power) for power in range(2, 8) for first in (1, 1.5, 2, 3, 4, 5, 7)]
 
 
-@dataclass(frozen=True)
-class Measurement:
-    """Decisions, and where they were measured."""
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A verdict's figures, as disparities."""
 
-    outcome: Predictions
-    measure: FairnessMeasure
-    groups: Groups
+    status: Status
     basis: Basis
-    source: str
-    """The rows, as a phrase: "10,222 population rows"."""
-    assumption: str = ""
-    """What must be true for these rows to speak for the population."""
-    doubt: str = ""
-    """A reason why these rows cannot show fairness, whatever they measure."""
+    measure: FairnessMeasure
+    limit: float
+    confidence: float
+    estimate: float | None
+    upper: float | None
+    nominal_estimate: float | None
+    lower: float
+    """This and `nominal_estimate` are at the estimated weights, also where the others are at the worst."""
+    selection_rate: float
+    absent_groups: Ints
+    rows_needed: int | None
 
 
 def is_near_constant(selection_rate: float) -> bool:
     return not _NEAR_CONSTANT <= selection_rate <= 1 - _NEAR_CONSTANT
 
 
-def selection_rate(outcome: Predictions) -> float:
-    return float(np.average(outcome.decisions, weights=outcome.weights))
-
-
-def judge(evidence: Measurement, limit: float, confidence: float) -> Verdict:
-    measure, basis, risk = evidence.measure, evidence.basis, 1 - confidence
-    criterion, comparison = measure.criterion, evidence.outcome.compare(measure)
+def judge(
+    predictions: Predictions, measure: FairnessMeasure, basis: Basis, limit: float, confidence: float, *, doubted: bool
+) -> Finding:
+    """`doubted` rows can show that a model is unfair, and never that it is fair."""
+    risk, comparison = 1 - confidence, predictions.compare(measure)
     # A worst case beyond the limit does not show the population to be; only the sample itself can speak against it.
-    nominal = evidence.outcome.compare(measure.nominal) if isinstance(measure, WorstCaseMeasure) else comparison
+    nominal = predictions.compare(measure.nominal) if isinstance(measure, WorstCaseMeasure) else comparison
     estimate = comparison.disparity()
-    upper = None if estimate is None else comparison.upper(risk)
-    absent = [
-        evidence.groups.name(group) for group in np.unique(np.flatnonzero(measure.rows == 0) % measure.group_count)
-    ]
+    upper, lower = (None, 0.0) if estimate is None else (comparison.upper(risk), nominal.lower(risk))
+    absent = np.unique(np.flatnonzero(measure.rows == 0) % measure.group_count)
     status: Status = "inconclusive"
-    if upper is not None and nominal.lower(risk) > limit:
+    if lower > limit:
         status = "not_met"
-    elif upper is not None and upper <= limit and basis != "training_only" and not absent and not evidence.doubt:
-        status = "met" if basis in _DIRECT else "conditional"
-    needed = _rows_needed(comparison, measure, limit, risk) if status == "inconclusive" else None
-
-    sentences = [_opening(status, basis), _finding(evidence, status, comparison, nominal, limit, confidence)]
-    if status != "not_met" or basis not in _DIRECT:
-        sentences += [evidence.assumption, evidence.doubt]
-    if absent and status != "not_met":
-        sentences.append(
-            f"There are no rows to measure for {'; '.join(absent[:3])}{' and others' * (len(absent) > 3)}."
-        )
-    if needed and basis != "training_only":
-        smallest = int(np.where(measure.rows > 0, measure.rows, np.inf).argmin()) % measure.group_count
-        rows = int((measure.groups == smallest).sum())
-        sentences.append(
-            f"The group {evidence.groups.name(smallest)} has {rows:,} rows; about {needed:,} in each would settle it."
-        )
-    if unknown := int((measure.groups == measure.group_count).sum()):
-        sentences.append(f"The verdict leaves out {unknown:,} rows whose group is unknown.")
-    if is_near_constant(rate := selection_rate(evidence.outcome)):
-        sentences.append(
-            f"The model gives nearly everyone the same decision ({rate:.1%} approved), so this says little."
-        )
-    return Verdict(
+    elif upper is not None and upper <= limit and basis != "training_only" and not len(absent) and not doubted:
+        status = "met" if basis in DIRECT else "conditional"
+    more_rows_help = status == "inconclusive" and basis != "training_only"
+    return Finding(
         status=status,
         basis=basis,
-        metric=criterion.metric,
-        estimate=None if estimate is None else criterion.shown(estimate),
-        bound=None if upper is None else criterion.shown(upper),
-        limit=criterion.shown(limit),
+        measure=measure,
+        limit=limit,
         confidence=confidence,
-        summary=" ".join(filter(None, sentences)),
-        rows_needed=needed if basis != "training_only" else None,
+        estimate=estimate,
+        upper=upper,
+        nominal_estimate=nominal.disparity(),
+        lower=lower,
+        selection_rate=predictions.selection_rate,
+        absent_groups=absent,
+        rows_needed=_rows_needed(comparison, measure, limit, risk) if more_rows_help else None,
     )
 
 
@@ -98,50 +87,18 @@ def weigh_test(own: Verdict, test: Verdict) -> Verdict:
     return own
 
 
-def _opening(status: Status, basis: Basis) -> str:
-    if status == "inconclusive" and basis == "training_only":
-        return "Nothing is known of the population, so fairness on it is not shown."
-    return {
-        "met": "The limit is met on the population.",
-        "conditional": "The limit is met only under an assumption that the data cannot check.",
-        "not_met": "The limit is not met.",
-        "inconclusive": "The data cannot tell whether the limit is met.",
-    }[status]
-
-
-def _finding(
-    evidence: Measurement, status: Status, comparison: Comparison, nominal: Comparison, limit: float, confidence: float
-) -> str:
-    criterion, risk = evidence.measure.criterion, 1 - confidence
-    shown = nominal if status == "not_met" else comparison
-    if (estimate := shown.disparity()) is None:
-        reason = "no row gets a favourable decision" if len(shown) else "fewer than two groups have the rows it needs"
-        return f"On {evidence.source} the metric is undefined, because {reason}."
-    worst = "at worst " if shown is not nominal else ""
-    what = (
-        f"the lowest approval rate is {worst}{criterion.shown(estimate):.3f} of the highest"
-        if criterion.is_ratio
-        else f"the largest gap between groups in {criterion.phrase} is {worst}{estimate:.3f}"
-    )
-    bound = criterion.shown(nominal.lower(risk) if status == "not_met" else comparison.upper(risk))
-    side = "at least" if (status == "not_met") != criterion.is_ratio else "at most"
-    return (
-        f"On {evidence.source} {what}, and with {confidence * 100:g}% confidence {side} {bound:.3f}; the limit is "
-        f"{criterion.shown(limit):g}."
-    )
-
-
-def _rows_needed(comparison: Comparison, measure: FairnessMeasure, limit: float, risk: float) -> int | None:
+def _rows_needed(comparison: PairwiseComparison, measure: FairnessMeasure, limit: float, risk: float) -> int | None:
     """Where too few rows keep the bound beyond the limit: how many in each group would leave room to meet it."""
-    if comparison.disparity() is None or (parity := comparison.at_parity()).upper(risk) < 0.8 * limit:
+    comfortable = _COMFORTABLE_SHARE * limit
+    if comparison.disparity() is None or (parity := comparison.at_parity()).upper(risk) < comfortable:
         return None
     group_rows = np.bincount(measure.groups, minlength=measure.group_count)
-    for rows in (first * 10**power for power in range(2, 8) for first in (1, 1.5, 2, 3, 4, 5, 7)):
+    for rows in _ROUND_NUMBERS:
         growths = (np.maximum(rows / group_rows[side % measure.group_count], 1) for side in (measure.high, measure.low))
         high, low = (
-            replace(side, size=side.size * growth, shift=side.shift / growth)
+            replace(side, size=side.size * growth, optimism=side.optimism / growth)
             for side, growth in zip((parity.high, parity.low), growths, strict=True)
         )
-        if Comparison(high, low, parity.is_ratio).upper(risk) < 0.8 * limit:
-            return int(rows)
+        if replace(parity, high=high, low=low).upper(risk) < comfortable:
+            return rows
     return None

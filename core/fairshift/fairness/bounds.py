@@ -27,20 +27,22 @@ def wilson(rate: Floats, size: Floats, z: float) -> tuple[Floats, Floats]:
     return np.clip(center - half, 0, rate), np.clip(center + half, rate, 1)
 
 
-@dataclass(frozen=True)
-class Estimates:
+@dataclass(frozen=True, kw_only=True)
+class RateEstimates:
     """Estimated rates, and all that is known of their errors."""
 
     rate: Floats
     size: Floats
     """The number of independent rows that would be as precise."""
-    shift: Floats
+    optimism: Floats
     """How the rate would move on rows that the model was not tuned on."""
     unknown: Floats
-    """The share of the slice about which the rows say nothing."""
+    """The share of the group, within its event, about which the rows say nothing."""
 
-    def __getitem__(self, index: Ints) -> "Estimates":
-        return Estimates(self.rate[index], self.size[index], self.shift[index], self.unknown[index])
+    def __getitem__(self, index: Ints) -> "RateEstimates":
+        return RateEstimates(
+            rate=self.rate[index], size=self.size[index], optimism=self.optimism[index], unknown=self.unknown[index]
+        )
 
     def errors(self, z: float) -> tuple[Floats, Floats]:
         """The standard errors downward and upward that Wilson's interval at `z` implies."""
@@ -50,24 +52,24 @@ class Estimates:
 
     def intervals(self, confidence: float) -> tuple[Floats, Floats]:
         low, high = wilson(self.rate, self.size, ndtri((1 + confidence) / 2))
-        low = low * (1 - self.unknown) + np.minimum(self.shift, 0)
-        high = high + self.unknown * (1 - high) + np.maximum(self.shift, 0)
+        low = low * (1 - self.unknown) + np.minimum(self.optimism, 0)
+        high = high + self.unknown * (1 - high) + np.maximum(self.optimism, 0)
         return np.clip(low, 0, 1), np.clip(high, 0, 1)
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, kw_only=True)
+class PairwiseComparison:
     """For each ordered pair, the rate that may be too high and the one that may be too low."""
 
-    high: Estimates
-    low: Estimates
+    high: RateEstimates
+    low: RateEstimates
     is_ratio: bool
 
     def __len__(self) -> int:
         return len(self.high.rate)
 
-    def __getitem__(self, pairs: Ints) -> "Comparison":
-        return Comparison(self.high[pairs], self.low[pairs], self.is_ratio)
+    def __getitem__(self, pairs: Ints) -> "PairwiseComparison":
+        return replace(self, high=self.high[pairs], low=self.low[pairs])
 
     def disparity(self) -> float | None:
         """The largest gap; None where there is no pair, or no rate above 0 to divide by."""
@@ -85,7 +87,7 @@ class Comparison:
         kappa, _ = coefficients(limit, self.is_ratio)
         rises, falls = (1 - self.high.rate, self.low.rate) if side > 0 else (self.high.rate, 1 - self.low.rate)
         unknown = kappa * self.high.unknown * rises + self.low.unknown * falls
-        return unknown + np.maximum(side * (kappa * self.high.shift - self.low.shift), 0)
+        return unknown + np.maximum(side * (kappa * self.high.optimism - self.low.optimism), 0)
 
     def error(self, risk: float, side: int = 1) -> Callable[[float], Floats]:
         """The standard error of each excess, upward or downward, as a function of the limit."""
@@ -120,12 +122,13 @@ class Comparison:
             return None
         return self.lower((1 - confidence) / 2), self.upper((1 - confidence) / 2)
 
-    def at_parity(self) -> "Comparison":
+    def at_parity(self) -> "PairwiseComparison":
         """The same evidence, had each pair's rates come out equal."""
         rate = (self.high.rate * self.high.size + self.low.rate * self.low.size) / (self.high.size + self.low.size)
-        return Comparison(replace(self.high, rate=rate), replace(self.low, rate=rate), self.is_ratio)
+        return replace(self, high=replace(self.high, rate=rate), low=replace(self.low, rate=rate))
 
     def _joint_z(self, risk: float) -> float:
+        """Bonferroni's critical value. A pair and its reverse cannot both exceed a limit, so they count once."""
         return float(-ndtri(risk / max(len(self) / 2, 1)))
 
     @staticmethod

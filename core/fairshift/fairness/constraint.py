@@ -1,29 +1,52 @@
-"""What a solver must reach: a limit on a measure, and how far inside it each pair has to stay."""
+"""What a solver must reach: a limit on a measure, and how far inside it each pair of groups has to stay.
 
+A pair's *slack* is how far it would be inside the limit if its two rates were equal: the tolerance itself, for a
+difference. The solver aims at a *safety margin* inside the limit, and stops within a *precision* of that aim.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.fairness.bounds import Comparison
+from fairshift.fairness.bounds import PairwiseComparison
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.numerics.arrays import Bools, Floats, Ints
+
+Target = Literal["bound", "estimate", "headroom", "these_rows"]
 
 # A rate over fewer rows moves in steps about as large as a usual tolerance, so it cannot be steered.
 MIN_ROWS = 30
 # Aim this many standard errors further inside than the bound needs. A model that sat on its bound would be wrongly
 # called fair in exactly 1 − confidence of all runs; this keeps the share clearly under that.
 _SPARE_ERRORS = 0.25
-# The share of the tolerance that a margin may take up. The rest is the window that the solver has to hit.
-_MOST = 0.9
+# The aim counts as reached within this many standard errors, which must be fewer than the spare ones.
+_PRECISION_ERRORS = 0.2
+# The precision, as shares of the slack. Hard decisions cannot be steered finer than the first; more than the second
+# would give away accuracy.
+_FINEST, _COARSEST = 0.005, 0.05
+# With `guarantee: "estimated"`, the share of the slack that is kept free for the unseen shift.
+_HEADROOM = 0.8
+# The margins of a pair and of its reverse may take this share of the slack. The rest is the window to hit.
+_MOST_MARGIN = 0.9
+# The same where the bound is out of reach. A narrow window for one pair binds every other through it, so several
+# groups get a wider one.
+_MOST_FOR_TWO_GROUPS, _MOST_FOR_SEVERAL = 0.85, 0.55
+# Where the bound would need a margin of this many slacks, steering the estimate toward zero only chases noise. The
+# margin fades out between the two.
+_NOISE_DOMINATES = 1.5, 3.0
+# The slack of a ratio vanishes with the approval rate, and is divided by.
+_LEAST_SLACK = 1e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ConstraintStatus:
-    """How some hard decisions stand against a goal."""
+    """How some hard decisions stand against one or more constraints."""
 
-    excess: Floats
+    violation: Floats
     """For each pair, how far it lies beyond where the solver aims; −inf for a pair that is not constrained."""
     precision: Floats
     """For each pair, how near to its aim counts as on it."""
@@ -31,19 +54,39 @@ class ConstraintStatus:
     """There are enough rows for the confidence bound to fit within the limit."""
     feasible: bool
 
+    @classmethod
+    def of_all(cls, statuses: Sequence["ConstraintStatus"]) -> "ConstraintStatus":
+        return cls(
+            violation=np.concatenate([[], *(status.violation for status in statuses)]),
+            precision=np.concatenate([[], *(status.precision for status in statuses)]),
+            provable=all(status.provable for status in statuses),
+            feasible=all(status.feasible for status in statuses),
+        )
+
     @property
     def on_target(self) -> bool:
-        return self.feasible and bool((self.excess <= self.precision).all())
+        return self.feasible and bool((self.violation <= self.precision).all())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FairnessConstraint:
     measure: FairnessMeasure
+    """Its rows, groups and pairs."""
     limit: float
-    confidence: float | None = None
-    """With it the upper confidence bound must be within the limit, where the rows allow that; without, the estimate."""
-    headroom: float = 0.0
-    """The share of the limit to keep free for a shift that nothing is known about."""
+    confidence: float
+    target: Target = "bound"
+    """What must be within the limit: the upper confidence bound, where there are rows enough; the estimate, with as
+    much of that safety margin as fits; the estimate, with headroom for an unknown shift; or the gap on these rows."""
+    train_measure: FairnessMeasure | None = None
+    """Given exactly when `measure` is on the population rows: the same, on the weighted training rows."""
+
+    @property
+    def on_population(self) -> bool:
+        return self.train_measure is not None
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.measure.high)
 
     @cached_property
     def pairs(self) -> Ints:
@@ -52,51 +95,52 @@ class FairnessConstraint:
         enough = np.minimum(rows[measure.high], rows[measure.low]) >= MIN_ROWS
         return np.flatnonzero(enough) if enough.any() else np.arange(len(enough))
 
-    def assess(self, decisions: Bools, shifts: Floats | None = None) -> ConstraintStatus:
-        whole = self.measure.compare(decisions, shifts)
-        excess, precision = np.full(len(whole), -np.inf), np.zeros(len(whole))
-        if not len(whole):
-            return ConstraintStatus(excess, precision, provable=False, feasible=True)
-        pairs, risk = whole[self.pairs], 1 - (self.confidence or 0.95)
-        parity = pairs.at_parity()
-        room = np.maximum(-parity.excess(self.limit), 1e-4)
+    def assess(self, decisions: Bools, changes: Floats | None = None) -> ConstraintStatus:
+        """`changes` are the rows' leave-one-out changes."""
+        violation, precision = np.full(self.pair_count, -np.inf), np.zeros(self.pair_count)
+        if not self.pair_count:
+            return ConstraintStatus(violation=violation, precision=precision, provable=False, feasible=True)
+        whole, risk = self.measure.compare(decisions, changes), 1 - self.confidence
+        pairs = whole[self.pairs]
+        slack = np.maximum(-pairs.at_parity().excess(self.limit), _LEAST_SLACK)
         error, allowance = pairs.error(risk)(self.limit), pairs.allowance(self.limit)
-        provable = self.confidence is not None and whole.at_parity().upper(risk) < self.limit
+        provable = self.target == "bound" and whole.at_parity().upper(risk) < self.limit
         if provable:
-            margin = allowance + (self._joint_z(pairs, risk) + _SPARE_ERRORS) * error
+            needed = allowance + (self._joint_z(pairs, risk) + _SPARE_ERRORS) * error
+            margin = self._leaving_a_window(needed, slack, _MOST_MARGIN)
+            near = np.clip(_PRECISION_ERRORS * error, _FINEST * slack, _COARSEST * slack)
             feasible = whole.upper(risk) <= self.limit
-            keep = self._fit_window(margin, room, _MOST)
-            near = np.clip(0.8 * _SPARE_ERRORS * error, 0.005 * room, 0.05 * room)
         else:
-            margin = allowance - ndtri(risk) * error
-            keep = self._wanted(margin, allowance, room)
+            margin = self._margin_on_estimate(allowance - ndtri(risk) * error, allowance, slack)
+            near = np.maximum(_COARSEST * slack, np.minimum(margin / 2, _PRECISION_ERRORS * error))
+            # Headroom leaves only a fifth of the slack, so the precision must be a fifth too.
+            near = (1 - _HEADROOM) * _COARSEST * slack if self.target == "headroom" else near
+            margin = margin + near
             feasible = bool((pairs.excess(self.limit) <= 0).all())
-            near = np.maximum(0.04 * room, np.minimum(keep / 2, 0.2 * error))
-            near = 0.01 * room if self.headroom else near
-            keep = keep + near
-        excess[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + keep, near
-        return ConstraintStatus(excess, precision, provable, feasible)
+        violation[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + margin, near
+        return ConstraintStatus(violation=violation, precision=precision, provable=provable, feasible=feasible)
 
-    def _wanted(self, margin: Floats, allowance: Floats, room: Floats) -> Floats:
-        """How far inside the limit to hold an estimate whose bound is not asked for, or is out of reach."""
-        if self.confidence is None and not self.headroom:
-            return np.zeros_like(room)
-        # A narrow window for one pair binds every other through it, so several groups get a wider one.
-        most = 0.85 if self.headroom or self.measure.group_count == 2 else 0.55
-        wanted = np.maximum(self.headroom * room, allowance + room / 2) if self.headroom else margin
-        wanted = self._fit_window(wanted, room, most)
-        # Where noise dwarfs the limit, steering the estimate any closer to zero only chases that noise.
-        return np.asarray(wanted * np.interp(margin / room, [1.5, 3.0], [1.0, 0.0]))
+    def _margin_on_estimate(self, for_bound: Floats, allowance: Floats, slack: Floats) -> Floats:
+        """Safety margin on the point estimate, for when the confidence bound is not used."""
+        if self.target == "these_rows":
+            return np.zeros_like(slack)
+        wanted, most = for_bound, _MOST_FOR_TWO_GROUPS if self.measure.group_count == 2 else _MOST_FOR_SEVERAL
+        if self.target == "headroom":
+            # A flexible learner's optimism may use up the headroom; half of the slack is then kept beyond it.
+            wanted, most = np.maximum(_HEADROOM * slack, allowance + slack / 2), _MOST_FOR_TWO_GROUPS
+        fading = np.interp(for_bound / slack, _NOISE_DOMINATES, [1.0, 0.0])
+        return np.asarray(self._leaving_a_window(wanted, slack, most) * fading)
 
-    def _fit_window(self, margin: Floats, room: Floats, most: float) -> Floats:
-        """Shrink the margins of a pair and its reverse so that together they leave a window."""
+    def _leaving_a_window(self, margin: Floats, slack: Floats, most: float) -> Floats:
+        """Shrink the margins of a pair and its reverse, which squeeze one gap from both sides, until it has room."""
         high, low = self.measure.high[self.pairs], self.measure.low[self.pairs]
-        reverse = np.argsort(low * self.measure.count + high)
-        crowding = (margin + margin[reverse]) / (2 * room)
+        by_pair = np.zeros((self.measure.count, self.measure.count))
+        by_pair[high, low] = margin
+        share_taken = (margin + by_pair[low, high]) / (2 * slack)
         # Shrinking both by the same amount keeps the window where the true gap is likeliest to be zero.
-        return np.asarray(np.maximum(margin - np.maximum(crowding - most, 0) * room, 0).clip(max=2 * most * room))
+        return np.asarray(np.maximum(margin - np.maximum(share_taken - most, 0) * slack, 0).clip(max=2 * most * slack))
 
-    def _joint_z(self, pairs: Comparison, risk: float) -> float:
+    def _joint_z(self, pairs: PairwiseComparison, risk: float) -> float:
         """The standard errors by which the worst pair must stay inside, given how many others are near it."""
         bound = pairs.upper(risk)
         z = (-(pairs.excess(bound) + pairs.allowance(bound)) / pairs.error(risk)(bound)).min()

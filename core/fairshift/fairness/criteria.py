@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from fairshift.numerics.arrays import Bools, Ints
+from fairshift.numerics.arrays import Floats
 
 Metric = Literal["risk_difference", "equal_opportunity_difference", "equalized_odds_difference", "impact_ratio"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Criterion:
     metric: Metric
     phrase: str
@@ -24,13 +24,13 @@ class Criterion:
     def events(self) -> int:
         return len(self.outcomes) or 1
 
-    def slices(self, groups: Ints, count: int, labels: Bools | None) -> Ints:
-        """Each row's slice, `event · count + group`; `events · count` for a row that is in none."""
-        outside = self.events * count
-        slices = np.full(len(groups), outside) if self.outcomes else groups
-        for event, outcome in enumerate(self.outcomes):
-            slices = np.where((labels == outcome) & (groups < count), event * count + groups, slices)
-        return slices
+    def membership(self, rows: int, labels: Floats | None) -> Floats:
+        """Shape (events, rows): the chance that each row is in each event. Without labels none is known to be."""
+        if not self.outcomes:
+            return np.ones((1, rows))
+        if labels is None:
+            return np.zeros((self.events, rows))
+        return np.array([labels if favourable else 1 - labels for favourable in self.outcomes])
 
     def limit(self, tolerance: float, min_ratio: float) -> float:
         """The largest disparity that is fair."""
@@ -41,11 +41,14 @@ class Criterion:
         return round(1 - disparity, 12) if self.is_ratio else disparity
 
 
-PARITY = Criterion("risk_difference", "approval rates")
-RATIO = Criterion("impact_ratio", "approval rates", is_ratio=True)
+PARITY = Criterion(metric="risk_difference", phrase="approval rates")
 CRITERIA = {
     "demographic_parity": PARITY,
-    "equal_opportunity": Criterion("equal_opportunity_difference", "true positive rates", (True,)),
-    "equalized_odds": Criterion("equalized_odds_difference", "true or false positive rates", (True, False)),
-    "impact_ratio": RATIO,
+    "equal_opportunity": Criterion(
+        metric="equal_opportunity_difference", phrase="true positive rates", outcomes=(True,)
+    ),
+    "equalized_odds": Criterion(
+        metric="equalized_odds_difference", phrase="true or false positive rates", outcomes=(True, False)
+    ),
+    "impact_ratio": Criterion(metric="impact_ratio", phrase="approval rates", is_ratio=True),
 }

@@ -13,9 +13,14 @@ import numpy as np
 
 from fairshift.numerics.arrays import Floats, Ints, divide
 
+# How far the bound may lie above the largest gap: half of the last digit that a report shows.
 TIGHTNESS = 5e-4
 # The work on one problem is bounded; stopping early would loosen the bound and never break it.
-_MOST_RANGES = 1_000
+_MOST_RANGES, _MOST_DEPTH = 1_000, 12
+# Each level cuts a range in this many parts, and needs α that much more exactly: 10 halvings, and 3 more a level.
+_PARTS, _HALVINGS, _HALVINGS_PER_LEVEL = 4, 10, 3
+# Local search jumps to a corner of the box at each step, and seldom improves after the first few.
+_CLIMBING_STEPS = 4
 
 
 def rate_at(factors: Floats, mass: Floats, rate: Floats) -> Floats:
@@ -32,7 +37,7 @@ def raising_factors(mass: Floats, rate: Floats, rho: Floats | float) -> Floats:
     return np.where(rate > reached.max(-1, keepdims=True), 1 + rho, 1 - rho)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SharedGap:
     """Problems in which both groups get the same factor in a cell, so that P − Q is a sum of two ratios."""
 
@@ -44,15 +49,17 @@ class SharedGap:
     """Shape (problems, 1)."""
 
     def __getitem__(self, problems: Ints) -> "SharedGap":
-        return SharedGap(*(array[problems] for array in (self.a, self.p, self.b, self.q, self.rho)))
+        return SharedGap(
+            a=self.a[problems], p=self.p[problems], b=self.b[problems], q=self.q[problems], rho=self.rho[problems]
+        )
 
     def gap(self, factors: Floats) -> Floats:
         return rate_at(factors, self.a, self.p) - rate_at(factors, self.b, self.q)
 
-    def climb(self, steps: int = 4) -> Floats:
+    def climb(self) -> Floats:
         """Good factors by local search. Their gap bounds the largest from below only."""
         best = factors = np.ones_like(self.a)
-        for _ in range(steps):
+        for _ in range(_CLIMBING_STEPS):
             slope = _slope(factors, self.a, self.p) - _slope(factors, self.b, self.q)
             factors = 1 + self.rho * np.sign(slope)
             best = np.where((self.gap(factors) > self.gap(best))[:, None], factors, best)
@@ -81,20 +88,21 @@ class SharedGap:
         apart = rate_at(raising_factors(self.a, self.p, self.rho), self.a, self.p)
         apart -= rate_at(raising_factors(self.b, -self.q, self.rho), self.b, self.q)
         owner = np.arange(len(best))
-        for depth in range(12):
+        for depth in range(_MOST_DEPTH):
             problems = self[owner]
-            upper, factors = problems._bound(low, high, 10 + 3 * depth)
+            upper, factors = problems._bound(low, high, _HALVINGS + _HALVINGS_PER_LEVEL * depth)
             upper = np.minimum(upper, apart[owner])
             found = problems.gap(factors)
             for index in np.flatnonzero(found > reached[owner]):
                 if found[index] > reached[owner[index]]:
                     reached[owner[index]], best[owner[index]] = found[index], factors[index]
-            unsettled = (upper > reached[owner] + TIGHTNESS) & (depth < 11) & (np.bincount(owner)[owner] < _MOST_RANGES)
+            may_split = (depth + 1 < _MOST_DEPTH) & (np.bincount(owner)[owner] < _MOST_RANGES)
+            unsettled = (upper > reached[owner] + TIGHTNESS) & may_split
             np.maximum.at(bound, owner[~unsettled], upper[~unsettled])
             if not unsettled.any():
                 break
-            cuts = np.geomspace(low[unsettled], high[unsettled], 5, axis=1)
-            owner, low, high = np.repeat(owner[unsettled], 4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
+            cuts = np.geomspace(low[unsettled], high[unsettled], _PARTS + 1, axis=1)
+            owner, low, high = np.repeat(owner[unsettled], _PARTS), cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
         return np.maximum(bound, reached), best
 
     def _bound(self, low: Floats, high: Floats, halvings: int) -> tuple[Floats, Floats]:

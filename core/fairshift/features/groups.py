@@ -17,7 +17,7 @@ _MAX_NUMBERS = 20
 _MAX_GROUPS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Groups:
     """A row's group is its place in `members`. A row with a missing protected value has the code `count`."""
 
@@ -41,13 +41,14 @@ class Groups:
                 "compared. Choose other columns, or merge rare values.",
                 field="protected",
             )
-        return cls(names, levels, members)
+        return cls(columns=names, levels=levels, members=members)
 
     @property
     def count(self) -> int:
         return len(self.members)
 
-    def encode(self, columns: Sequence[pl.Series], *, table: str) -> Ints:
+    def encode(self, columns: Sequence[pl.Series], *, table: str) -> tuple[Ints, Ints]:
+        """Each row's group, and its level in each column."""
         factored = [Factor.of(series) for series in columns]
         codes = np.column_stack([known.codes(column) for known, column in zip(self.levels, factored, strict=True)])
         groups = np.where((codes == MISSING).any(axis=1) & (codes != UNSEEN).all(axis=1), self.count, UNSEEN)
@@ -63,7 +64,7 @@ class Groups:
                 field="protected",
                 row=row + 1,
             )
-        return groups
+        return groups, codes
 
     def describe(self, group: int) -> dict[str, str | None]:
         if group == self.count:
@@ -76,11 +77,15 @@ class Groups:
     def name(self, group: int) -> str:
         return ", ".join(f"{column}={value or 'unknown'}" for column, value in self.describe(group).items())
 
-    def alone(self, place: int, codes: Ints) -> tuple["Groups", Ints]:
-        """The groups of one protected column, and the rows' codes among them."""
+    def alone(self, place: int, attributes: Ints) -> tuple["Groups", Ints]:
+        """The groups of one protected column, and the rows' codes among them, whatever other values they lack."""
         count = len(self.levels[place].names)
-        single = Groups([self.columns[place]], [self.levels[place]], np.arange(count)[:, None])
-        return single, np.append(self.members[:, place], count)[codes]
+        single = Groups(columns=[self.columns[place]], levels=[self.levels[place]], members=np.arange(count)[:, None])
+        return single, np.where(attributes[:, place] == MISSING, count, attributes[:, place])
+
+    def values(self) -> list[list[str]]:
+        """Each group's value in each column."""
+        return [[str(value) for value in self.describe(group).values()] for group in range(self.count)]
 
 
 def _levels(series: pl.Series, column: Factor, table: str) -> Levels:

@@ -1,23 +1,33 @@
 """Which columns become a model's inputs, and why the others do not."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.encoder import MAX_CATEGORIES, Column, EncodedRows, Encoder, Kind, Values, read_values
+from fairshift.features.column import MAX_CATEGORIES, Column, Kind, Values, read_values, take_values
+from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
+from fairshift.features.outliers import Outliers, find_outliers
+from fairshift.features.rows import EncodedRows
+from fairshift.features.scale import check_same_scale
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import column_key, column_type, find_column
 
-TRAINING = "the training data"
+TRAINING, POPULATION = "the training data", "the population"
 # The solver holds a square matrix of this side.
 _MAX_SLOTS = 6_000
+# With no more values than this, a column in which none repeats may be an input all the same.
 _FEW = 20
+# Whole numbers that never repeat are serial numbers if amounts of that range would have repeated this often.
+_EXPECTED_REPEATS = 10
+# From here on a float no longer holds every whole number that a file may.
+_LARGEST_AMOUNT = 1e15
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|index|row|unnamed\W*\d*)$|^id[\W_])|[a-z](Id|ID)$")
 
 
@@ -32,11 +42,14 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
         return found
 
     lists = "protected", "features", "ignore", "categorical", "selection_features"
-    named = {"label": find("label", [spec.label])}
+    singles = [field for field in ("label", "random_approval", "incumbent") if getattr(spec, field)]
+    named = {field: find(field, [getattr(spec, field)]) for field in singles}
     named |= {field: find(field, getattr(spec, field)) for field in lists if getattr(spec, field)}
     named |= {"monotone": find("monotone", list(spec.monotone))} if spec.monotone else {}
     clashes = {
-        "label": ("protected", "features", "ignore", "selection_features", "monotone"),
+        "label": ("protected", "features", "ignore", "selection_features", "monotone", "random_approval", "incumbent"),
+        "random_approval": ("protected", "features", "monotone", "incumbent"),
+        "incumbent": ("protected", "features", "monotone"),
         "protected": ("features", "ignore", "monotone"),
         "ignore": ("monotone",),
         "categorical": ("monotone",),
@@ -46,7 +59,7 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
             for name in set(named.get(role, ())) & set(named.get(other, ())):
                 message = f"Column {name!r} is named in both {role} and {other}. Take it out of one of them."
                 raise InputError("invalid_spec", message, field=other)
-    update: dict[str, object] = {**named, "label": named["label"][0]}
+    update: dict[str, object] = {**named, **{field: named[field][0] for field in singles}}
     if spec.monotone:
         update["monotone"] = dict(zip(named["monotone"], spec.monotone.values(), strict=True))
     return spec.model_copy(update=update)
@@ -55,31 +68,93 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
 def kind_of(series: pl.Series, spec: Spec) -> Kind:
     declared = series.name in spec.categorical or series.name in spec.protected
     # A whole number that a float cannot hold is a code, as the reader takes it to be in a file.
-    is_code = series.dtype.is_integer() and bool((series.cast(pl.Float64).abs() >= 1e15).any())
+    is_code = series.dtype.is_integer() and bool((series.cast(pl.Float64).abs() >= _LARGEST_AMOUNT).any())
     return "category" if declared or is_code else column_type(series)
 
 
-def fit_inputs(frame: pl.DataFrame, spec: Spec, labelled: Ints) -> tuple[Encoder, EncodedRows, list[Caution]]:
-    """An encoder fitted on the labelled rows, all rows encoded, and a caution for each column not used whole."""
-    taken = {spec.label, *spec.protected, *spec.ignore}
+def fit_inputs(
+    frame: pl.DataFrame, spec: Spec, labelled: Ints, population: pl.DataFrame | None, *, learn_from_everyone: bool
+) -> tuple[Encoder, EncodedRows, list[Caution]]:
+    """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
+    taken = {spec.label, spec.random_approval, spec.incumbent, *spec.protected, *spec.ignore}
+    names = spec.features or [name for name in frame.columns if name not in taken]
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.
-    for name in sorted(spec.features or set(frame.columns) - taken, key=lambda name: (column_key(name), name)):
+    for name in sorted(names, key=lambda name: (column_key(name), name)):
         kind = kind_of(frame[name], spec)
         values = read_values(frame[name], kind)
-        seen = values.take(labelled) if isinstance(values, Factor) else values[labelled]
+        seen = take_values(values, labelled)
         if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.monotone):
             cautions.append(caution)
             continue
-        columns.append(Column.fit(name, kind, seen))
+        everyone = values if spec.unlabelled == "unselected" else seen
+        if population is not None:
+            with naming_table(POPULATION):
+                found = find_column(population.columns, name, field=name, table=POPULATION)
+                others = read_values(population[found], kind)
+            check_same_scale(name, kind, seen, others)
+            everyone = _joined(seen, others)
+        # A code with an effect of its own would break the promise of a monotone score.
+        allow_codes = kind == "number" and name not in spec.monotone
+        column, notes = fit_column(name, kind, everyone if learn_from_everyone else seen, everyone, allow_codes)
+        columns.append(column)
         kept.append(values)
-        if columns[-1].has_other:
-            message = f"Column {name!r} has more than {MAX_CATEGORIES} values. The rarest are treated as one."
-            remedy = "Merge its values into fewer, meaningful ones."
-            cautions.append(Caution(code="many_categories", message=message, remedy=remedy, column=name))
+        cautions += notes
     encoder = Encoder(columns)
     _check(encoder, spec, cautions)
     return encoder, encoder.encode_values(kept), cautions
+
+
+def fit_column(
+    name: str, kind: Kind, values: Values, everyone: Values, allow_codes: bool = True
+) -> tuple[Column, list[Caution]]:
+    """Bounds come from `everyone`, or a cut-off on this column would put the declined out of range."""
+    if isinstance(values, Factor):
+        column = Column.of_categories(name, values)
+        message = f"Column {name!r} has more than {MAX_CATEGORIES} values. The rarest are treated as one."
+        remedy = "Merge its values into fewer, meaningful ones."
+        return column, [Caution(code="many_categories", message=message, remedy=remedy, column=name)] * column.has_other
+    assert not isinstance(everyone, Factor)
+    outliers = find_outliers(everyone[~np.isnan(everyone)], allow_codes=allow_codes)
+    column = Column.of_numbers(name, kind, values, outliers)
+    return column, list(_about_outliers(column, outliers))
+
+
+@contextmanager
+def naming_table(table: str) -> Iterator[None]:
+    """Say which of a job's tables a bad cell is in."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise InputError(error.code, f"In {table}: {error.message}", field=error.field, row=error.row) from None
+
+
+def _joined(first: Values, second: Values) -> Values:
+    if isinstance(first, Factor) and isinstance(second, Factor):
+        return first.followed_by(second)
+    return np.append(np.asarray(first), np.asarray(second))
+
+
+def _about_outliers(column: Column, outliers: Outliers) -> Iterator[Caution]:
+    if column.codes:
+        codes = ", ".join(f"{code:.15g}" for code in column.codes)
+        yield Caution(
+            code="likely_code",
+            message=f"In column {column.name!r}, {codes} stands far from the other values in several rows, as a code "
+            "would. It was given an effect of its own, and not read as an amount.",
+            remedy="If it means that the value is not known, say so with the read option missing.",
+            column=column.name,
+        )
+    if outliers.wild_rows:
+        yield Caution(
+            code="wild_values",
+            message=f"Column {column.name!r} has a value far beyond all the others in {outliers.wild_rows:,} of its "
+            "rows. Such values were held at a bound near the usual range.",
+            remedy="Check them for typing errors, other units or codes.",
+            column=column.name,
+        )
 
 
 def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
@@ -128,4 +203,4 @@ def _numbers_rows(name: str, numbers: Floats) -> bool:
     if len(np.unique(numbers)) < len(numbers):
         return False
     expected_repeats = len(numbers) ** 2 / (2 * np.ptp(numbers))
-    return bool(expected_repeats > 10 or _ID_NAME.search(name))
+    return bool(expected_repeats > _EXPECTED_REPEATS or _ID_NAME.search(name))

@@ -1,47 +1,82 @@
-"""A column of outcomes or decisions: its two values, and which is the favourable one."""
+"""A column of outcomes or decisions: its values, and which of them are favourable."""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from fairshift.errors import InputError
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
 from fairshift.numerics.arrays import Ints
-from fairshift.report import Caution, LabelValue
+from fairshift.report import Caution, LabelValue, Record
 from fairshift.tables import category_key, category_of, means_missing
 
-Classes = tuple[LabelValue, LabelValue]
+FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
+Given = LabelValue | Sequence[LabelValue] | None
 _OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
+# Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands before them.
+_BAD_EVENT = re.compile(
+    r"default|charge ?d? ?off|writ+en? ?off|delinq|dlq|arrears|past ?due|overdue|bankrupt|foreclos|fraud|recid|churn"
+    r"|\b(is ?)?(bad|late|loss|npl|\d*dpd\d*|fail(ed|ure)?|unpaid|deni(ed|al)|declined?|reject(ed)?|refus(ed|al))\b"
+)
+_NEGATION = re.compile(r"\b(no|not|non|never|without)\b|\bnon(?=default|delinq)")
 
 
-def find_classes(series: pl.Series, favourable: LabelValue | None, *, field: str, option: str) -> Classes:
-    """The (unfavourable, favourable) values of a column, typed as the user has them."""
+class LabelValues(Record):
+    """The values of a label column, by what they mean, typed as the user has them."""
+
+    favourable: list[LabelValue] = Field(min_length=1)
+    unfavourable: list[LabelValue] = Field(min_length=1)
+    pending: list[LabelValue] = Field(default_factory=list)
+
+    @property
+    def classes(self) -> tuple[LabelValue, LabelValue]:
+        """The unfavourable and the favourable prediction."""
+        return self.unfavourable[0], self.favourable[0]
+
+
+def find_label_values(
+    series: pl.Series, favourable: Given, unfavourable: Given = None, pending: Given = None, *, decisions: bool = False
+) -> LabelValues:
+    """Sort a column's values. One side may be left out where only one value remains for it."""
+    field, option = ("decision", "positive_decision") if decisions else ("label", "positive_label")
     names = list(Factor.of(series).counts())
-    if len(names) > 2:
+    given = {option: favourable, "negative_label": unfavourable, "pending_label": pending}
+    good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
+    if twice := [name for name in good + bad + still_open if (good + bad + still_open).count(name) > 1]:
+        message = f"{twice[0]!r} is listed twice in {option}, negative_label and pending_label. List it once."
+        raise InputError("invalid_spec", message, field=option)
+    rest = [name for name in names if name not in good + bad + still_open]
+    open_sides = (not good) + (not bad)
+    if len(rest) > open_sides:
         # Beside two real outcomes, NA and its like can only mean that the outcome is not known.
-        names = [name for name in names if not means_missing(name)]
-    if len(names) != 2:
-        held = f"holds {len(names)} values: {listing(names)}" if names else "is empty"
-        held = f"holds only {names[0]!r}" if len(names) == 1 else held
-        message = f"Column {series.name!r} {held}. It needs exactly two, the favourable and the unfavourable one."
-        raise InputError("invalid_label", message, field=field)
-    wanted = _OBVIOUS.get(frozenset(map(category_key, names))) if favourable is None else category_of(favourable)
-    if wanted is None:
-        message = f"Column {series.name!r} holds {listing(names)}. Set {option} to the favourable one."
-        raise InputError("invalid_positive_label", message, field=option)
-    code = Levels(names).code(wanted)
-    if code < 0:
-        message = f"{option} is {favourable!r}, but column {series.name!r} holds {listing(names)}. Give one of them."
-        raise InputError("invalid_positive_label", message, field=option)
-    return _typed(names[1 - code], series), _typed(names[code], series)
+        rest = [name for name in rest if not means_missing(name)]
+    if len(rest) != open_sides:
+        raise InputError("invalid_label", _unsorted(series.name, names, rest, open_sides, decisions), field=field)
+    if open_sides == 2:
+        if (obvious := _OBVIOUS.get(frozenset(map(category_key, rest)))) is None:
+            message = f"Column {series.name!r} holds {listing(rest)}. Set {option} to the favourable one."
+            raise InputError("invalid_positive_label", message, field=option)
+        good = [rest.pop(Levels(rest).code(obvious))]
+    good, bad = good or rest, bad or rest
+    return LabelValues(
+        favourable=[_typed(name, series) for name in good],
+        unfavourable=[_typed(name, series) for name in bad],
+        pending=[_typed(name, series) for name in still_open],
+    )
 
 
-def encode_labels(series: pl.Series, classes: Classes, *, table: str) -> tuple[Ints, list[Caution]]:
-    """1 for a favourable value, 0 for an unfavourable one and MISSING for none. Any other value is refused."""
-    column, levels = Factor.of(series), Levels([str(category_of(value)) for value in classes])
+def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tuple[Ints, list[Caution]]:
+    """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
+    sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
+    known = [value for side in sides.values() for value in side]
+    column, levels = Factor.of(series), Levels([str(category_of(value)) for value in known])
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1
-        message = f"Row {row} of {table} has a value in {series.name!r} other than {listing(classes)}. Correct it."
+        message = f"Row {row} of {table} has a value in {series.name!r} other than {listing(known)}. Correct it."
         raise InputError("invalid_label", message, field=series.name, row=row)
     cautions = [
         Caution(
@@ -53,15 +88,61 @@ def encode_labels(series: pl.Series, classes: Classes, *, table: str) -> tuple[I
         for text in column.texts
         if text and (code := levels.code(text)) != MISSING and text.casefold() != levels.names[code].casefold()
     ]
-    return codes, cautions
+    # MISSING is −1, so it picks the last entry.
+    return np.array([*(meaning for meaning, side in sides.items() for _ in side), MISSING])[codes], cautions
+
+
+def doubt_favourable(column: str, values: LabelValues, option: str) -> list[Caution]:
+    """For a favourable value that was not given but taken: a warning if the column's name says the opposite."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).lower()
+    if not (event := _BAD_EVENT.search(words)) or _NEGATION.search(words[: event.end()]):
+        return []
+    bad, good = values.classes
+    return [
+        Caution(
+            code="favourable_value",
+            message=f"{good!r} in column {column!r} was taken as favourable, but the name says that it is the bad "
+            "event. If it is, every decision and rate here is the wrong way round.",
+            remedy=f"Set {option} to {bad!r}, or to {good!r} if that is what you mean.",
+            column=column,
+        )
+    ]
+
+
+def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -> list[str]:
+    """The given values as the column spells them. A list may also name values that this file happens to lack."""
+    values = [] if given is None else [given] if isinstance(given, LabelValue) else list(given)
+    texts = [category_of(value) or "" for value in values]
+    codes = list(map(Levels(names).code, texts))
+    if values and max(codes) < 0 and option != "pending_label":
+        message = f"{option} is {given!r}, but column {series.name!r} holds {listing(names)}. Give one of them."
+        raise InputError(
+            "invalid_positive_label" if option.startswith("pos") else "invalid_label", message, field=option
+        )
+    return [names[code] if code >= 0 else text for text, code in zip(texts, codes, strict=True)]
+
+
+def _unsorted(column: str, names: list[str], rest: list[str], open_sides: int, decisions: bool) -> str:
+    if len(rest) < open_sides or decisions:
+        held = f"holds {len(names)} values: {listing(names)}" if names else "is empty"
+        held = f"holds only {names[0]!r}" if len(names) == 1 else held
+        return f"Column {column!r} {held}. It needs {'exactly ' * decisions}two, a favourable and an unfavourable one."
+    unsorted = f" The spec does not say what {listing(rest)} means." * (len(rest) < len(names))
+    return (
+        f"Column {column!r} holds {len(names)} values: {listing(names)}.{unsorted} List the good outcomes in "
+        "positive_label, the bad ones in negative_label, and those of loans that are still open in pending_label."
+    )
 
 
 def _typed(text: str, series: pl.Series) -> LabelValue:
     if series.dtype == pl.Boolean:
         return text == "true"
-    if series.dtype.is_numeric():
+    if not series.dtype.is_numeric():
+        return text
+    try:
         number = float(text)
-        if not np.isfinite(number):
-            raise InputError("invalid_label", f"Column {series.name!r} holds infinity. Correct it.", field=series.name)
-        return int(text) if text.lstrip("-").isdigit() else number
-    return text
+    except ValueError:  # a listed value that this file lacks need not be a number
+        return text
+    if not np.isfinite(number):
+        raise InputError("invalid_label", f"Column {series.name!r} holds infinity. Correct it.", field=series.name)
+    return int(text) if text.lstrip("-").isdigit() else number

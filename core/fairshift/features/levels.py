@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ MISSING, UNSEEN = -1, -2
 _VALUES_SHOWN = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Factor:
     """A column as its distinct texts and each row's place among them, so that each text is looked at once."""
 
@@ -27,16 +27,20 @@ class Factor:
     @classmethod
     def of(cls, series: pl.Series) -> "Factor":
         distinct = series.unique().sort(nulls_last=True)
-        if series.dtype == pl.Null:
+        if series.dtype == pl.Null or series.is_empty():
             index = np.zeros(len(series), np.int32)
         else:
             places = pl.Series(np.arange(len(distinct), dtype=np.int32))
             index = series.replace_strict(distinct, places, return_dtype=pl.Int32).to_numpy()
         declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
-        return cls(series.name, as_categories(distinct).to_list(), index, declared)
+        return cls(name=series.name, texts=as_categories(distinct).to_list(), index=index, declared=declared)
 
     def take(self, rows: Ints) -> "Factor":
-        return Factor(self.name, self.texts, self.index[rows], self.declared)
+        return replace(self, index=self.index[rows])
+
+    def followed_by(self, other: "Factor") -> "Factor":
+        index = np.append(self.index, other.index + len(self.texts))
+        return replace(self, texts=self.texts + other.texts, index=index)
 
     def counts(self) -> dict[str, int]:
         """Rows for each category, under its commonest spelling, in an order that does not depend on the rows'."""

@@ -1,61 +1,94 @@
-"""The tables of a job, checked and encoded."""
+"""Sets of encoded rows, and all that a model may depend on."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
-from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
-from fairshift.features.inputs import TRAINING, fit_inputs, match_columns
-from fairshift.features.labels import Classes, encode_labels, find_classes
-from fairshift.features.levels import MISSING
-from fairshift.numerics.arrays import Bools, Ints
+from fairshift.features.labels import LabelValues
+from fairshift.features.rows import EncodedRows, Hashes, mix
+from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import column_key, find_column
+from fairshift.tables import CellRules
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sample:
-    """A set of encoded rows, with their groups and labels where those are known."""
+    """Encoded rows, with whatever else is known of them."""
 
     rows: EncodedRows
     groups: Ints | None = None
-    labels: Bools | None = None
+    attributes: Ints | None = None
+    """Shape (rows, protected columns): the level in each, or MISSING. A row may know its race and not its group."""
+    labels: Floats | None = None
+    """The chance of a favourable outcome: 0 or 1 where it was observed, in between where it was inferred."""
+    weights: Floats | None = None
+    """Sampling weights: how many applicants each row stands for. None means one each."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def take(self, rows: Ints) -> Self:
+        arrays = {name: getattr(self, name) for name in ("groups", "attributes", "labels", "weights")}
+        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, rows=self.rows.take(rows), **taken)
 
-@dataclass(frozen=True)
+    @cached_property
+    def relative_weights(self) -> Floats:
+        """The sampling weights, scaled to average 1."""
+        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+
+    def fingerprints(self, *, with_groups: bool) -> Hashes:
+        if with_groups and self.groups is not None:
+            return mix(self.rows.fingerprints, self.groups)
+        return self.rows.fingerprints
+
+
+@dataclass(frozen=True, kw_only=True)
 class LabelledSample(Sample):
-    groups: Ints
-    labels: Bools
-
-    def take(self, rows: Ints) -> "LabelledSample":
-        return LabelledSample(self.rows.take(rows), self.groups[rows], self.labels[rows])
+    groups: Ints = field()
+    labels: Floats = field()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class OldDecisions:
+    """What the old policy did with each population row."""
+
+    approved: Bools
+    by_lot: Bools
+    """Declined, and then approved at random."""
+    places: Ints
+    """Each training row's place among the population rows; −1 for one that is not among them."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainingData:
     """All that a model may depend on. The test set is not part of it."""
 
     spec: Spec
     encoder: Encoder
     groups: Groups
-    classes: Classes
+    label_values: LabelValues
     train: LabelledSample
+    """The rows whose outcome was observed."""
     population: Sample | None
+    old_decisions: OldDecisions | None
+    """Known where the population rows are the very applicants that the training rows were selected from."""
     frame: pl.DataFrame
     """The training file, for columns that describe the selection without being inputs."""
     origins: Ints
     """Each training row's place in `frame`."""
+    pending_rows: int
+    rules: CellRules
     cautions: list[Caution]
+    doubts: list[Caution]
+    """Cautions that also keep the verdict from claiming fairness."""
 
     @property
     def holds_everyone(self) -> bool:
@@ -66,109 +99,16 @@ class TrainingData:
         return self.frame[name].gather(self.origins)
 
     def keeping(self, rows: Ints) -> "TrainingData":
-        return replace(self, train=self.train.take(rows), origins=self.origins[rows])
+        """With only these training rows. The others stay among the applicants, as loans without an outcome."""
+        old = self.old_decisions and replace(self.old_decisions, places=self.old_decisions.places[rows])
+        return replace(self, train=self.train.take(rows), origins=self.origins[rows], old_decisions=old)
 
 
 def digest(sample: Sample) -> str:
     """A hash of the values that were used, so one table has one hash however it was saved."""
     total = hashlib.sha256()
-    for array in (sample.rows.slots, sample.rows.values, sample.groups, sample.labels):
+    labels = None if sample.labels is None else sample.labels == 1
+    for array in (sample.rows.slots, sample.rows.values, sample.groups, labels):
         if array is not None:
             total.update(np.ascontiguousarray(array).data)
     return f"sha256:{total.hexdigest()}"
-
-
-def prepare(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None) -> TrainingData:
-    """Encode the training file and the population rows under a resolved spec."""
-    _require_rows(frame, "train", TRAINING)
-    spec = match_columns(spec, frame.columns)
-    classes = find_classes(frame[spec.label], spec.positive_label, field="label", option="positive_label")
-    labels, cautions = encode_labels(frame[spec.label], classes, table=TRAINING)
-    origins = np.flatnonzero(labels != MISSING)
-    cautions += _check_unlabelled(spec, labels)
-    protected = [frame[name] for name in spec.protected]
-    groups = Groups.fit([series.gather(origins) for series in protected], table=TRAINING)
-    encoder, rows, left_out = fit_inputs(frame, spec, origins)
-    train = LabelledSample(
-        rows if len(origins) == len(rows) else rows.take(origins),
-        groups.encode([series.gather(origins) for series in protected], table=TRAINING),
-        labels[origins] == 1,
-    )
-    everyone = None
-    if spec.unlabelled == "unselected":
-        everyone = Sample(rows, groups.encode(protected, table=TRAINING))
-    elif population is not None:
-        everyone = _population(population, encoder, groups)
-    return TrainingData(spec, encoder, groups, classes, train, everyone, frame, origins, cautions + left_out)
-
-
-def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[LabelledSample, list[Caution]]:
-    table = "the test data"
-    _require_rows(frame, "test", table)
-    label = frame[find_column(frame.columns, data.spec.label, field="test", table=table)]
-    labels, cautions = encode_labels(label, data.classes, table=table)
-    if (labels == MISSING).any():
-        row = int(np.argmax(labels == MISSING)) + 1
-        message = f"Row {row} of {table} has no {label.name!r}. Every test row needs a label: take such rows out."
-        raise InputError("missing_label", message, field="test", row=row)
-    protected = [frame[find_column(frame.columns, name, field="test", table=table)] for name in data.groups.columns]
-    with _naming(table):
-        rows = data.encoder.encode(frame, table=table)
-    return LabelledSample(rows, data.groups.encode(protected, table=table), labels == 1), cautions
-
-
-def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups) -> Sample:
-    table = "the population"
-    _require_rows(frame, "population", table)
-    with _naming(table):
-        rows = encoder.encode(frame, table=table)
-    if set(map(column_key, frame.columns)).isdisjoint(map(column_key, groups.columns)):
-        return Sample(rows)
-    protected = [frame[find_column(frame.columns, name, field="population", table=table)] for name in groups.columns]
-    codes = groups.encode(protected, table=table)
-    if len(np.unique(codes[codes < groups.count])) < 2:
-        message = (
-            "The population holds fewer than two groups. Give rows of every group, or take the protected columns out "
-            "of it if they are not known."
-        )
-        raise InputError("one_group", message, field="population")
-    return Sample(rows, codes)
-
-
-def _check_unlabelled(spec: Spec, labels: Ints) -> list[Caution]:
-    count = int((labels == MISSING).sum())
-    if count and spec.unlabelled == "refuse":
-        row = int(np.argmax(labels == MISSING)) + 1
-        message = (
-            f"{count:,} training rows have no {spec.label!r}, the first in row {row}. Set unlabelled to "
-            '"unselected" if the file holds everyone and only the selected have an outcome, or to "drop".'
-        )
-        raise InputError("missing_label", message, field="unlabelled", row=row)
-    if not count and spec.unlabelled == "unselected":
-        # Taking a file of the approved for the whole population would give a false `met`.
-        message = (
-            f'unlabelled is "unselected", but every row has a {spec.label!r}, so the file does not hold the '
-            "unselected. Add them with an empty label, or leave unlabelled out."
-        )
-        raise InputError("no_unselected_rows", message, field="unlabelled")
-    if count and spec.unlabelled == "drop":
-        message = f"{count:,} training rows have no label and were left out."
-        remedy = 'If they are applicants who were turned down, set unlabelled to "unselected".'
-        return [Caution(code="unlabelled_dropped", message=message, remedy=remedy, column=spec.label)]
-    return []
-
-
-def _require_rows(frame: pl.DataFrame, field: str, table: str) -> None:
-    if frame.is_empty():
-        raise InputError("no_rows", f"There are no rows in {table}.", field=field)
-
-
-@contextmanager
-def _naming(table: str) -> Iterator[None]:
-    """Say which of a job's tables a bad cell is in."""
-    try:
-        yield
-    except InputError as error:
-        if error.row is None:
-            raise
-        raise InputError(error.code, f"In {table}: {error.message}", field=error.field, row=error.row) from None

@@ -5,15 +5,19 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from fairshift.features.encoder import EncodedRows, Encoder
-from fairshift.numerics.arrays import Floats, Ints
+from fairshift.features.encoder import Encoder
+from fairshift.features.rows import EncodedRows
+from fairshift.numerics.arrays import Floats, Ints, sums
 
+# Deciles, as is usual for a stability index.
 BINS = 10
+# Quantiles from this many values are as good as exact.
+_VALUES_FOR_EDGES = 100_000
 
 
 def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
     """Edges of about `bins` ranges with like counts; each edge opens a range. Few values get a range each."""
-    numbers = np.sort(numbers[:: len(numbers) // 100_000 + 1])
+    numbers = np.sort(numbers[:: len(numbers) // _VALUES_FOR_EDGES + 1])
     distinct = numbers[np.append(True, np.diff(numbers) > 0)] if len(numbers) else numbers
     if len(distinct) <= 2 * bins:
         return distinct[1:]
@@ -25,9 +29,9 @@ def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
     return np.asarray(edges[edges > distinct[0]])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Strata:
-    """The strata of each column of an encoder. Missing values, and unseen categories, have their own."""
+    """The strata of each column of an encoder. Missing values, codes and unseen categories have their own."""
 
     encoder: Encoder
     edges: list[Floats | None]
@@ -35,8 +39,8 @@ class Strata:
     @classmethod
     def fit(cls, encoder: Encoder, rows: EncodedRows, bins: int = BINS) -> "Strata":
         return cls(
-            encoder,
-            [
+            encoder=encoder,
+            edges=[
                 None if column.type == "category" else bin_edges(values[slots == start], bins)
                 for column, start, slots, values in zip(
                     encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True
@@ -46,20 +50,24 @@ class Strata:
 
     def count(self, place: int) -> int:
         edges = self.edges[place]
-        return self.encoder.columns[place].width if edges is None else len(edges) + 2
+        return self.encoder.columns[place].width + (0 if edges is None else len(edges))
+
+    def counts(self, rows: EncodedRows, weights: Floats | None = None) -> list[Floats]:
+        """For each column, the rows in each of its strata."""
+        return [sums(self.of(rows, place), weights, self.count(place)) for place in range(len(self.edges))]
 
     def of(self, rows: EncodedRows, place: int) -> Ints:
         offsets: Ints = rows.slots[:, place] - self.encoder.starts[place]
         if (edges := self.edges[place]) is None:
             return offsets
-        return np.where(offsets, len(edges) + 1, np.searchsorted(edges, rows.values[:, place], side="right"))
+        return np.where(offsets, len(edges) + offsets, np.searchsorted(edges, rows.values[:, place], side="right"))
 
     def describe(self, place: int, stratum: int) -> str:
         column, edges = self.encoder.columns[place], self.edges[place]
         if edges is None:
             return column.slot_names()[stratum] or column.name
         if stratum > len(edges):
-            return f"{column.name} is missing"
+            return column.slot_names()[stratum - len(edges)] or f"{column.name} is missing"
         shown = [
             str(date(1970, 1, 1) + timedelta(round(edge))) if column.type == "date" else f"{round(edge, 9) + 0:.6g}"
             for edge in (edges * column.scale + column.center).tolist()

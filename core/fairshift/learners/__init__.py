@@ -1,8 +1,8 @@
-"""The learners, by the name that a spec gives them."""
+"""How each learner is fitted, by the name that a spec gives it. Their stored forms are in `model.predictors`."""
 
-from fairshift.learners.base import Scorer
-from fairshift.learners.logistic import Logistic
-from fairshift.learners.network import Network
-from fairshift.learners.trees import BoostedTrees
+from fairshift.learners.base import Learner
+from fairshift.learners.logistic import fit_linear
+from fairshift.learners.network import fit_network
+from fairshift.learners.trees import fit_trees
 
-LEARNERS: dict[str, type[Scorer]] = {"logistic": Logistic, "boosted_trees": BoostedTrees, "mlp": Network}
+LEARNERS: dict[str, Learner] = {"logistic": fit_linear, "boosted_trees": fit_trees, "mlp": fit_network}

@@ -1,168 +1,102 @@
-"""Boosted trees: one LightGBM ensemble, fitted to the costs of the constraint."""
-
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+"""Boosted trees: one LightGBM ensemble, fitted to the costs of the constraints."""
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from scipy.sparse import csr_matrix
 
-from fairshift.features.encoder import EncodedRows, Encoder
-from fairshift.learners.base import Parameter, Scorer, Solution
-from fairshift.numerics.arrays import Floats, chunks
-from fairshift.solver.costs import Parts, fit_to_costs
-from fairshift.solver.objective import sigmoid
-from fairshift.solver.problem import LearningProblem, Margins
+from fairshift.learners.base import Solution
+from fairshift.model.predictors.trees import Tree, TreeEnsemble
+from fairshift.numerics.arrays import Floats
+from fairshift.numerics.logistic import sigmoid
+from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
+from fairshift.solver.problem import LearningProblem, RowValues
 
-if TYPE_CHECKING:
-    import lightgbm
-
+# There is no early stopping, because the multipliers need a fixed number of steps to settle in.
 _TREES = 240
-_RATE = 0.1
-_MOST_LEAVES = 31
+# The size of the data limits the trees instead: a leaf for this many rows, up to LightGBM's default.
+_ROWS_PER_LEAF, _LEAVES = 1_000, (4, 31)
+# The fewest rows in a leaf: 10, or a twentieth of tiny data, so that it can still be split.
+_LEAF_SHARE, _LEAF_ROWS = 1 / 20, (1, 10)
+_OPTIONS = {
+    "objective": "none",
+    "learning_rate": 0.1,
+    # Both keep single trees from fitting the noise in the costs.
+    "lambda_l2": 2.0,
+    "feature_fraction": 0.5,
+    "use_missing": False,  # missing values have their own slots
+    "feature_pre_filter": False,
+    "num_threads": 1,
+    "force_row_wise": True,
+    "deterministic": True,
+    "verbosity": -1,
+}
+# The solver rescales runs of trees. Short runs give it more ways to reach many groups, but each takes a column of
+# memory, so large data gets long ones.
+_SHORT_RUN, _LONG_RUN, _LARGE_ROWS = 2, 8, 200_000
+# Keeps a leaf's Newton step finite where its rows are already certain.
+_LEAST_CURVATURE = 1e-6
 
 
-class Tree(BaseModel):
-    """Splits in LightGBM's order: a child is a later split's number, or ~leaf. `rows` counts training rows."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    split_feature: list[int] = Field(min_length=1, max_length=255)
-    threshold: list[float]
-    left_child: list[int]
-    right_child: list[int]
-    internal_count: list[int]
-    leaf_value: list[Parameter]
-    leaf_count: list[int]
-
-    def is_whole(self, width: int) -> bool:
-        splits, children = len(self.split_feature), self.left_child + self.right_child
-        return (
-            {len(self.threshold), len(self.left_child), len(self.right_child), len(self.internal_count)} == {splits}
-            and len(self.leaf_value) == len(self.leaf_count) == splits + 1
-            and sorted(children) == [*range(-splits - 1, 0), *range(1, splits)]
-            and all(child < 0 or child > place % splits for place, child in enumerate(children))
-            and all(0 <= feature < width for feature in self.split_feature)
-            and all(0 < count < 2**31 for count in self.internal_count + self.leaf_count)
-        )
-
-    def text(self, number: int) -> str:
-        fields = self.model_dump() | {"decision_type": [2] * len(self.threshold)}  # "at most the threshold goes left"
-        lines = [f"{name}={' '.join(map(repr, values))}" for name, values in fields.items()]
-        return "\n".join(
-            [f"Tree={number}", f"num_leaves={len(self.leaf_value)}", "num_cat=0", *lines, "shrinkage=1", "", ""]
-        )
+def fit_trees(problem: LearningProblem, warm: Solution | None = None) -> Solution:
+    fit = fit_to_costs(problem, GradientBoosting, warm.multipliers if warm else None)
+    theta, run = fit.result.theta, fit.learner.run
+    trees = [
+        tree.model_copy(update={"leaf_value": (theta[step // run] * np.array(tree.leaf_value)).tolist()})
+        for step, tree in fit.learner.trees().items()
+        if theta[step // run]
+    ]
+    ensemble = TreeEnsemble(trees=trees, intercept=float(theta[-1]), width=problem.train.rows.width)
+    return Solution(predictor=ensemble, result=fit.result, multipliers=fit.multipliers)
 
 
-class BoostedTrees(Scorer):
-    """The file holds checked arrays, from which LightGBM's text is written anew: its parser trusts what it reads."""
-
-    trees: list[Tree]
-    intercept: Parameter
-    width: int
-
-    @classmethod
-    def fit(cls, problem: LearningProblem, warm: Solution | None = None) -> Solution:
-        boosting, fit, multipliers = fit_to_costs(problem, _Boosting, warm.multipliers if warm else None)
-        trees = [
-            tree.model_copy(
-                update={"leaf_value": (fit.theta[place // boosting.run] * np.array(tree.leaf_value)).tolist()}
-            )
-            for place, tree in boosting.trees().items()
-            if fit.theta[place // boosting.run]
-        ]
-        return Solution(
-            cls(trees=trees, intercept=float(fit.theta[-1]), width=problem.train.rows.width), fit, multipliers
-        )
-
-    def margins(self, rows: EncodedRows) -> Floats:
-        if not self.trees:
-            return np.full(len(rows), self.intercept)
-        return self._predict(rows, raw_score=True) + self.intercept
-
-    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
-        """Shapley values, by TreeSHAP."""
-        if not self.trees:
-            return np.zeros(rows.slots.shape)
-        return np.add.reduceat(self._predict(rows, pred_contrib=True)[:, :-1], encoder.starts, axis=1)
-
-    def checked(self, width: int) -> Self:
-        if width != self.width or not all(tree.is_whole(width) for tree in self.trees):
-            raise ValueError("the trees do not match the columns")
-        return self
-
-    def _predict(self, rows: EncodedRows, **kind: Any) -> Floats:
-        pieces = (rows.take(part).dense() for part in chunks(len(rows), 1_000_000 // self.width))
-        return np.concatenate([np.asarray(self._booster.predict(piece, num_threads=1, **kind)) for piece in pieces])
-
-    @cached_property
-    def _booster(self) -> "lightgbm.Booster":
-        import lightgbm  # needs the system's OpenMP library, so it is imported only when used
-
-        header = (
-            "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0\n"
-            f"max_feature_idx={self.width - 1}\nfeature_names={' '.join(f'f{k}' for k in range(self.width))}\n"
-            f"feature_infos={' '.join(['none'] * self.width)}\n\n"
-        )
-        trees = "".join(tree.text(number) for number, tree in enumerate(self.trees))
-        return lightgbm.Booster(model_str=f"{header}{trees}end of trees\n")
-
-
-class _Boosting:
+class GradientBoosting:
     steps = _TREES
-    own_group = 0.15
+    own_group_share = 0.15
 
     def __init__(self, problem: LearningProblem) -> None:
-        import lightgbm
-        from scipy.sparse import csr_matrix
+        import lightgbm  # needs the system's OpenMP library, so it is imported only when used
 
-        rows = problem.train.rows
-        options = {
-            "objective": "none",
-            "learning_rate": _RATE,
-            "num_leaves": int(np.clip(len(rows) // 1_000, 4, _MOST_LEAVES)),
-            "min_data_in_leaf": int(np.clip(len(rows) // 20, 1, 10)),
-            "lambda_l2": 2.0,
-            "feature_fraction": 0.5,
-            "use_missing": False,  # missing values have their own slots
-            "feature_pre_filter": False,
-            "num_threads": 1,
-            "force_row_wise": True,
-            "deterministic": True,
+        sets = [sample.rows for sample in (problem.train, problem.read_population) if sample is not None]
+        # An inferred label brings no new evidence, so it earns no more leaves.
+        observed = int(np.isin(problem.train.labels, (0, 1)).sum()) or len(problem.train)
+        options = _OPTIONS | {
+            "num_leaves": int(np.clip(observed // _ROWS_PER_LEAF, *_LEAVES)),
+            "min_data_in_leaf": int(np.clip(_LEAF_SHARE * len(problem.train), *_LEAF_ROWS)),
             "seed": problem.seed % 2**31,
-            "verbosity": -1,
-        } | ({"monotone_constraints": problem.monotone.tolist()} if problem.monotone.any() else {})
-        data = lightgbm.Dataset(csr_matrix(rows.matrix), np.zeros(len(rows)), params=options)
-        self._booster = lightgbm.Booster(options, data)
-        self._sets = [rows]
-        if problem.population is not None and problem.reads_population:
-            self._sets.append(problem.population.rows)
-            far = self._sets[1]
-            self._booster.add_valid(
-                lightgbm.Dataset(csr_matrix(far.matrix), np.zeros(len(far)), reference=data, params=options), "far"
-            )
-        # The solver rescales runs of trees. Short runs give it more ways to reach many groups, and take more memory.
-        self.run = 2 if sum(map(len, self._sets)) <= 200_000 else 8
-        self._margins = [np.zeros(len(each)) for each in self._sets]
-        self._columns = [np.zeros((len(each), _TREES // self.run), order="F") for each in self._sets]
+        }
+        if problem.monotone.any():
+            options["monotone_constraints"] = problem.monotone.tolist()
+        train = lightgbm.Dataset(csr_matrix(sets[0].matrix), np.zeros(len(sets[0])), params=options)
+        self._booster = lightgbm.Booster(options, train)
+        for rows in sets[1:]:
+            population = lightgbm.Dataset(csr_matrix(rows.matrix), np.zeros(len(rows)), reference=train, params=options)
+            self._booster.add_valid(population, "population")
+        self.run = _SHORT_RUN if sum(map(len, sets)) <= _LARGE_ROWS else _LONG_RUN
+        self._margins = [np.zeros(len(rows)) for rows in sets]
+        self._runs = [np.zeros((len(rows), _TREES // self.run), order="F") for rows in sets]
         self._steps_of_trees: list[int] = []
         self._taken = 0
 
-    def step(self, gains: Floats, done: float) -> Margins:
-        chance, weights = sigmoid(self._margins[0]), 2 * np.abs(gains)
-        slopes = weights * (chance - (gains > 0)), weights * np.maximum(chance * (1 - chance), 1e-6)
-        no_split = self._booster.update(fobj=lambda *_: slopes)
+    def step(self, labels: WeightedLabels, progress: float) -> RowValues:
+        chance = sigmoid(self._margins[0])
+        gradient = labels.weights * (chance - labels.targets)
+        curvature = labels.weights * np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
+        no_split = self._booster.update(fobj=lambda *_: (gradient, curvature))
         if not no_split:
             self._steps_of_trees.append(self._taken)
-            for margins, columns, new in zip(self._margins, self._columns, self._running_margins(), strict=True):
-                columns[:, self._taken // self.run] += new - margins
+            for margins, runs, new in zip(self._margins, self._runs, self._running_margins(), strict=True):
+                runs[:, self._taken // self.run] += new - margins
                 margins[:] = new
         self._taken += 1
-        return Margins(*self._margins)
+        return RowValues(train=self._margins[0], population=self._margins[1] if len(self._margins) > 1 else None)
 
-    def parts(self) -> Parts:
-        runs = _TREES // self.run
-        far = self._columns[1] if len(self._columns) > 1 else None
-        # Scales that are not negative keep every monotone constraint.
-        return Parts(self._columns[0], far, np.append(np.ones(runs), 0.0), np.ones(runs, np.int64))
+    def terms(self) -> AdditiveTerms:
+        count = _TREES // self.run
+        return AdditiveTerms(
+            train=self._runs[0],
+            population=self._runs[1] if len(self._runs) > 1 else None,
+            theta=np.append(np.ones(count), 0.0),
+            signs=np.ones(count, np.int64),  # scales that are not negative keep every monotone constraint
+        )
 
     def trees(self) -> dict[int, Tree]:
         """Each tree, under the step that grew it."""

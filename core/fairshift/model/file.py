@@ -1,6 +1,7 @@
 """The model file: a zip archive with one JSON document. It holds plain data only, so it is safe to load."""
 
 import io
+import math
 import zipfile
 import zlib
 from typing import Any, Literal
@@ -9,14 +10,30 @@ import orjson
 from pydantic import Field, ValidationError
 
 from fairshift.errors import InputError
-from fairshift.evaluation.drift import Profile
-from fairshift.features.encoder import Column
-from fairshift.learners.base import Parameter
-from fairshift.report import Caution, CellWeight, Certificate, Importance, LabelValue, Provenance, Record, Verdict
+from fairshift.features.column import Column
+from fairshift.features.encoder import Encoder
+from fairshift.features.labels import LabelValues
+from fairshift.features.profile import Profile
+from fairshift.model.predictors.base import Parameter
+from fairshift.model.sketch import TrainingSketch
+from fairshift.report import (
+    Caution,
+    CellWeight,
+    Certificate,
+    FrontierPoint,
+    Importance,
+    LabelValue,
+    Provenance,
+    Record,
+    RhoFrontierPoint,
+    Verdict,
+)
 from fairshift.spec import Algorithm, CriterionName, LearnerName
+from fairshift.tables import CellRules
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MEMBER = "model.json"
+# Far more than the largest model takes, and little enough to parse safely.
 _MAX_BYTES = 256 * 2**20
 
 
@@ -34,6 +51,7 @@ class ModelDocument(Record):
     """Each group's value in each protected column."""
     columns: list[Column] = Field(min_length=1)
     scorer: dict[str, Any]
+    """The predictor's fields."""
     average_margin: Parameter
     average_contributions: list[Parameter]
     """Over the population, as far as it is known: the average applicant that reasons are measured from."""
@@ -44,6 +62,38 @@ class ModelDocument(Record):
     certificate: Certificate
     warnings: list[Caution]
     provenance: Provenance
+    # Format 2 added the rest. The defaults are what a model of format 1 means.
+    cut_off: Parameter = 0.0
+    """A decision is favourable when the predictor's log-odds are above this."""
+    monotone: list[str] = Field(default_factory=list)
+    label_values: LabelValues | None = None
+    rules: CellRules = CellRules()
+    sketch: TrainingSketch | None = None
+    input_order: list[str] | None = None
+    """The columns that an estimator was given, by which it reads an array."""
+    frontier: list[FrontierPoint] | None = None
+    rho_frontier: list[RhoFrontierPoint] | None = None
+
+
+def check_parts(document: ModelDocument, encoder: Encoder) -> None:
+    """Raise ValueError unless the parts of a document describe the same columns and groups."""
+    columns, strata = encoder.columns, document.profile.strata(encoder)
+    whole = (
+        len(set(encoder.names)) == len(columns) == len(document.average_contributions)
+        and [edges is None for edges in strata.edges] == [column.type == "category" for column in columns]
+        and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
+        and all(min(shares) >= 0 and math.isclose(sum(shares), 1, abs_tol=0.01) for shares in document.profile.shares)
+        and not any(column.codes if column.type == "category" else column.categories for column in columns)
+        and all(len(group) == len(document.protected) for group in document.groups)
+        and all(
+            each.place < len(columns)
+            and list(map(len, table)) == [strata.count(each.place)] * (len(document.groups) + 1)
+            for each in (document.sketch.columns if document.sketch else [])
+            for table in (each.train, each.population or each.train)
+        )
+    )
+    if not whole:
+        raise ValueError("the parts of the model do not fit together")
 
 
 def pack(document: ModelDocument) -> bytes:

@@ -1,75 +1,141 @@
 """A trained model: it scores rows, explains its scores and describes itself."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
-from fairshift.evaluation.cautions import untrained_values
-from fairshift.features.encoder import EncodedRows, Encoder
-from fairshift.learners import LEARNERS
-from fairshift.learners.base import score_of
-from fairshift.learners.logistic import Logistic
-from fairshift.model.file import ModelDocument, invalid, pack, unpack
-from fairshift.report import Caution, Coefficient, Explanation, InputColumn, LabelValue, Reason, Weights
+from fairshift.features.column import Column
+from fairshift.features.encoder import Encoder
+from fairshift.features.labels import LabelValues
+from fairshift.features.rows import EncodedRows
+from fairshift.model.cell_warnings import CellChecker
+from fairshift.model.decision import DecisionFunction, score_of
+from fairshift.model.file import ModelDocument, check_parts, invalid, pack, unpack
+from fairshift.model.predictors import PREDICTORS
+from fairshift.model.predictors.linear import LinearPredictor
+from fairshift.report import Caution, Coefficient, Explanation, InputColumn, LabelValue, Reason, RowWarning, Weights
+from fairshift.tables import as_frame, category_key
 
 
 @dataclass(frozen=True, slots=True)
 class Scored:
+    """A model's answers, in the order of the rows."""
+
     predictions: list[LabelValue]
     scores: list[float]
     warnings: list[Caution]
     reasons: list[Explanation] | None = None
+    row_warnings: list[RowWarning] = field(default_factory=list)
+    """The cells that the warnings are about."""
 
 
 class Model:
-    """A row's answer depends on that row's inputs alone: not on its group, its batch or the process."""
+    """A trained model, as `train`, an estimator's `model_` or `Model.load` gives it.
+
+    A row's answer depends on that row's inputs alone: not on its group, its batch or the process.
+
+    Attributes
+    ----------
+    inputs : list of InputColumn
+        The columns that scoring needs.
+    classes : tuple
+        The unfavourable prediction, then the favourable one.
+    label, protected, algorithm, learner, criterion
+        As the spec gave or resolved them.
+    verdict, certificate, provenance
+        As in the model's report.
+
+    Examples
+    --------
+    >>> from fairshift import Model, train
+    >>> from fairshift.synthetic import loan_applicants
+    >>> loans = loan_applicants(2_000)
+    >>> model = train(loans.spec, loans.train, loans.population).model
+    >>> scored = Model.from_bytes(model.to_bytes()).score(loans.test.head(3))
+    >>> [(score > 0.5) == (answer == "yes") for score, answer in zip(scored.scores, scored.predictions)]
+    [True, True, True]
+    """
 
     def __init__(self, document: ModelDocument) -> None:
         self.document = document
-        self.encoder = Encoder(document.columns)
-        self.scorer = LEARNERS[document.learner].model_validate(document.scorer).checked(self.encoder.width)
+        self.encoder = encoder = Encoder(document.columns)
+        check_parts(document, encoder)
         self.algorithm, self.learner, self.criterion = document.algorithm, document.learner, document.criterion
         self.label, self.classes, self.protected = document.label, document.classes, document.protected
         self.verdict, self.certificate, self.provenance = document.verdict, document.certificate, document.provenance
+        self.rules = document.rules
+        self.label_values = document.label_values or LabelValues(
+            unfavourable=[self.classes[0]], favourable=[self.classes[1]]
+        )
         self.inputs = [
-            InputColumn(name=column.name, type=column.type, categories=column.categories or None)
-            for column in document.columns
+            InputColumn(name=each.name, type=each.type, categories=sorted(each.categories, key=category_key) or None)
+            for each in document.columns
         ]
-        self._check_shapes()
+        neutral = document.format_version > 1
+        self.decision_function = DecisionFunction(
+            predictor=PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width),
+            encoder=encoder,
+            cut_off=document.cut_off,
+            neutral=np.array(document.average_contributions) if neutral else None,
+            monotone=[encoder.names.index(name) for name in document.monotone],
+        )
+        self.cell_checker = CellChecker(encoder, neutral=neutral)
 
-    def score(self, frame: pl.DataFrame, *, explain: bool = False, first_row: int = 1) -> Scored:
-        """Score a table. Columns that the model does not use are ignored. Errors count rows from `first_row`."""
-        return self._score_rows(self.encoder.encode(frame, table="the rows to score", first_row=first_row), explain)
+    def score(self, frame: Any, *, explain: bool = False, first_row: int = 1) -> Scored:
+        """Score a table.
+
+        Parameters
+        ----------
+        frame : pandas or Polars frame, dict of columns, or list of dicts
+            It needs every column of `inputs`. Other columns are ignored.
+        explain : bool
+            Also give each row's reasons.
+        first_row : int
+            The number of the first row in errors and in `row_warnings`, for a table that is scored in pieces.
+
+        Returns
+        -------
+        Scored
+            `predictions` in the label's own values, `scores` in [0, 1], `warnings`, `row_warnings` and `reasons`.
+
+        Raises
+        ------
+        InputError
+            If a column is absent, or a cell cannot be read as its column's type. It names the row and the column.
+        """
+        if isinstance(frame, list | tuple) and not frame:
+            return self.score_records([], explain=explain)
+        rows = self.encoder.encode(self.rules.apply(as_frame(frame)), table="the rows to score", first_row=first_row)
+        return self._score_rows(rows, explain, first_row)
 
     def score_records(self, records: Sequence[Mapping[str, Any]], *, explain: bool = False) -> Scored:
-        """Score JSON-like records. For a few rows this is far quicker than building a table."""
-        encoder = self.encoder
-        filled = [encoder.encode_record(record, row) for row, record in enumerate(records, 1)]
-        if len(filled) == 1 and not explain:
-            score = score_of(self.scorer.margin(filled[0], encoder.width))
-            return Scored([self.classes[score > 0.5]], [score], untrained_values(encoder, dict(filled[0])))
-        pairs = np.array(filled).reshape(len(filled), len(self.inputs), 2)
-        return self._score_rows(
-            EncodedRows(pairs[..., 0].astype(np.int32), pairs[..., 1].copy(), encoder.width), explain
-        )
+        """`score` for JSON-like records. For a few rows this is far quicker than building a table."""
+        numbered = enumerate(self.rules.apply_to_records(records), 1)
+        cells = [self.encoder.encode_record(record, row) for row, record in numbered]
+        flagged = self.cell_checker.flagged_slots
+        if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
+            score = score_of(self.decision_function.margin(cells[0]))
+            return Scored(predictions=[self.classes[score > 0.5]], scores=[score], warnings=[])
+        return self._score_rows(self.encoder.rows_of(cells), explain, 1)
 
     def weights(self) -> Weights:
-        intercept = coefficients = None
-        if isinstance(self.scorer, Logistic):
-            intercept, coefficients = self.scorer.intercept, []
+        """The coefficients in each column's own unit, if the model is linear; the importances; the selection weights.
+
+        The intercept includes the cut-off, so the sum is favourable when it is above 0.
+        """
+        coefficients: list[Coefficient] | None = None
+        intercept, predictor = None, self.decision_function.predictor
+        if isinstance(predictor, LinearPredictor):
+            intercept, coefficients = predictor.intercept - self.document.cut_off, []
             for column, start in zip(self.encoder.columns, self.encoder.starts, strict=True):
-                values = self.scorer.coefficients[start : start + column.width]
-                if column.type != "category":
-                    # Back to the column's own unit, with 0 in place of a missing value.
-                    offset = values[0] / column.scale * column.center
-                    intercept, values = intercept - offset, [values[0] / column.scale, values[1] + offset]
-                named = zip(column.slot_names(), values, strict=True)
-                coefficients += [Coefficient(feature=n, column=column.name, coefficient=v) for n, v in named if n]
+                values = predictor.coefficients[start : start + column.width]
+                centring = 0.0 if column.type == "category" else values[0] / column.scale * column.center
+                intercept -= centring
+                coefficients += _coefficients(column, values, centring)
         return Weights(
             intercept=intercept,
             coefficients=coefficients,
@@ -78,10 +144,12 @@ class Model:
         )
 
     def to_bytes(self) -> bytes:
+        """The model file."""
         return pack(self.document)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """The model in a model file. Raises InputError if the file is damaged, or of a later release."""
         document = unpack(data)
         try:
             model = cls(document)
@@ -91,29 +159,32 @@ class Model:
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file."""
         Path(path).write_bytes(self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a model file, as `from_bytes` does."""
         return cls.from_bytes(Path(path).read_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
 
-    def _score_rows(self, rows: EncodedRows, explain: bool) -> Scored:
+    def _score_rows(self, rows: EncodedRows, explain: bool, first_row: int) -> Scored:
         if not len(rows):
-            return Scored([], [], [], [] if explain else None)
-        margins = self.scorer.margins(rows).tolist()
-        scores = [score_of(margin) for margin in margins]
+            return Scored(predictions=[], scores=[], warnings=[], reasons=[] if explain else None)
+        margins = self.decision_function.margins(rows).tolist()
+        scores, warnings = [score_of(margin) for margin in margins], self.cell_checker.warnings(rows)
         return Scored(
-            [self.classes[score > 0.5] for score in scores],
-            scores,
-            untrained_values(self.encoder, rows.filled_slots()),
-            self._explain(rows, margins) if explain else None,
+            predictions=[self.classes[score > 0.5] for score in scores],
+            scores=scores,
+            warnings=warnings,
+            reasons=self._explain(rows, margins) if explain else None,
+            row_warnings=self.cell_checker.row_warnings(rows, first_row) if warnings else [],
         )
 
     def _explain(self, rows: EncodedRows, margins: list[float]) -> list[Explanation]:
-        moves = self.scorer.contributions(rows, self.encoder) - self.document.average_contributions
+        moves = self.decision_function.contributions(rows) - self.document.average_contributions
         names, orders = self.encoder.names, np.argsort(moves, axis=1, kind="stable").tolist()
         return [
             Explanation(
@@ -124,16 +195,13 @@ class Model:
             for margin, moved, order in zip(margins, moves.tolist(), orders, strict=True)
         ]
 
-    def _check_shapes(self) -> None:
-        document, columns = self.document, self.encoder.columns
-        strata = document.profile.strata(self.encoder)
-        whole = (
-            len(set(self.encoder.names)) == len(columns) == len(document.average_contributions)
-            and [edges is None for edges in strata.edges] == [column.type == "category" for column in columns]
-            and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
-            and all(min(shares) >= 0 and 0.99 < sum(shares) < 1.01 for shares in document.profile.shares)
-            and all(column.type == "category" or not column.categories for column in columns)
-            and all(len(group) == len(self.protected) for group in document.groups)
-        )
-        if not whole:
-            raise ValueError("the parts of the model do not fit together")
+
+def _coefficients(column: Column, values: list[float], centring: float) -> Iterator[Coefficient]:
+    """A missing number or a code counts as 0 times the slope, so its indicator gives the centring back."""
+    for slot, (feature, value) in enumerate(zip(column.slot_names(), values, strict=True)):
+        if column.type != "category" and slot == 0:
+            low, high = (bound * column.scale + column.center for bound in (column.low, column.high))
+            bounds = {"low": low, "high": high} if np.isfinite([low, high]).all() else {}
+            yield Coefficient(feature=column.name, column=column.name, coefficient=value / column.scale, **bounds)
+        elif feature:
+            yield Coefficient(feature=feature, column=column.name, coefficient=value + centring)

@@ -9,6 +9,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 
+# Log-odds that differ by less are the same but for rounding.
+TIE = 1e-9
+
 
 def sums(index: Ints, values: Floats | Bools | None, size: int) -> Floats:
     """The total of `values` for each index below `size`; the count where `values` is None."""
@@ -42,3 +45,17 @@ def at_most(rows: Ints, limit: int, rng: np.random.Generator) -> Ints:
 def effective_size(weights: Floats) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def first_rows(index: Ints) -> Ints:
+    """The first row that has each value of an index."""
+    return np.unique(index, return_index=True)[1]
+
+
+def cut_for_rate(margins: Floats, weights: Floats, rate: float) -> float:
+    """A cut between two margins that puts as near to `rate` of the weight above it as ties allow."""
+    order = np.argsort(-margins)
+    ranked = np.concatenate([[margins.max() + 2], margins[order], [margins.min() - 2]])
+    above = np.append(0, weights[order].cumsum()) / weights.sum()
+    place = np.where(ranked[:-1] - ranked[1:] > TIE, np.abs(above - rate), np.inf).argmin()
+    return float(ranked[place] + ranked[place + 1]) / 2

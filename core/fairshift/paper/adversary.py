@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fairshift.features.encoder import EncodedRows
+from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample, TrainingData
 from fairshift.numerics.arrays import Floats, cross, sums
 from fairshift.uncertainty.cells import Cells
 from fairshift.uncertainty.clusters import kmeans, numbered_clusters
 
+# The text names none, and the cells hardly move after these.
 _KMEANS_ROUNDS = 10
 
 
@@ -26,7 +27,14 @@ def frequency_cells(data: TrainingData, population: Sample) -> Cells:
     # The interval usually reaches 0, where the weight, and with it the programme, would be unbounded.
     rarest, commonest = np.maximum(chance - epsilon, chance.min() / 2), np.minimum(chance + epsilon, 1)
     descriptions = [f"identical rows, {own} of {total} selected" for own, total in zip(m, n, strict=True)]
-    return Cells("identical_rows", index, overall / chance, overall / commonest, overall / rarest, descriptions)
+    return Cells(
+        kind="identical_rows",
+        index=index,
+        weight=overall / chance,
+        low=overall / commonest,
+        high=overall / rarest,
+        descriptions=descriptions,
+    )
 
 
 def kmeans_cells(rows: EncodedRows, clusters: int, rho: float, seed: int) -> Cells:

@@ -7,16 +7,21 @@ import numpy as np
 
 from fairshift.features.samples import TrainingData
 from fairshift.learners.base import Solution
-from fairshift.learners.logistic import Logistic
+from fairshift.model.predictors.linear import LinearPredictor
+from fairshift.numerics.arrays import Floats
+from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.logistic import log_loss
 from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weights
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
-from fairshift.paper.learner import Fairness, Learner
+from fairshift.paper.learner import CovariancePenalty, Learner
+from fairshift.solver.leave_one_out import LEVERAGE_SMOOTHING
 from fairshift.solver.minimax import SolverResult
-from fairshift.solver.objective import Design, log_loss
-from fairshift.solver.problem import Unseen
+from fairshift.solver.problem import LeaveOneOut
+from fairshift.solver.smoothing import bandwidth, decision_changes
 from fairshift.uncertainty.cells import Cells
 
+# The text sets no limit on the alternation, and some runs never settle.
 _ROUNDS = 50
 # The weights have settled when a round moves less than this share of their total.
 _SETTLED = 1e-4
@@ -34,8 +39,10 @@ def fit_paper(data: TrainingData) -> Solution:
 
     fairness = None
     if name not in ("lr", "wen"):
-        fairness = Fairness(centred_groups(train), spec.beta, spec.sigma, weighted=not name.endswith("-"))
-    learner, settled, feasible = Learner(Design(rows.matrix), train.labels, fairness), True, True
+        fairness = CovariancePenalty(
+            centred_groups=centred_groups(train), beta=spec.beta, sigma=spec.sigma, weighted=not name.endswith("-")
+        )
+    learner, settled, feasible = Learner(DesignMatrix(rows.matrix), train.labels, fairness), True, True
     if fairness:
         settled, feasible = alternate(learner, fairness, cells)
     elif name == "wen":
@@ -45,13 +52,24 @@ def fit_paper(data: TrainingData) -> Solution:
     else:
         learner.fit(cells.row_weights)
 
-    theta = scaling.standardised(learner.theta)
-    unseen = Unseen(cache(lambda: learner.loss.unseen(learner.theta)))
-    fit = SolverResult(theta, unseen, settled and learner.converged, feasible, learner.steps, theta)
-    return Solution(Logistic(coefficients=theta[:-1].tolist(), intercept=float(theta[-1])), fit, cells=cells)
+    theta, held_out = scaling.standardised(learner.theta), cache(lambda: learner.loss.held_out(learner.theta))
+
+    def changes() -> Floats:
+        margins = held_out()
+        return decision_changes(margins.seen, margins.unseen, LEVERAGE_SMOOTHING * bandwidth(margins.seen))
+
+    result = SolverResult(
+        theta=theta,
+        cut_off=0.0,
+        leave_one_out=LeaveOneOut(train=changes, margins=held_out),
+        converged=settled and learner.converged,
+        feasible=feasible,
+        iterations=learner.steps,
+    )
+    return Solution(predictor=LinearPredictor.of(theta), result=result, cells=cells)
 
 
-def alternate(learner: Learner, fairness: Fairness, cells: Cells) -> tuple[bool, bool]:
+def alternate(learner: Learner, fairness: CovariancePenalty, cells: Cells) -> tuple[bool, bool]:
     """Section 4.1: Eq. 9 and Eq. 10 in turn. Returns whether the weights settled, and Eq. 10 was always feasible."""
     weights, ones, feasible = cells.row_weights, np.ones(len(cells.index)), True
     for _ in range(_ROUNDS):

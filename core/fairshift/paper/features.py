@@ -1,20 +1,23 @@
 """The paper's inputs: one-hot categories and numbers within [0, 1], and its coding of the group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshift.features.encoder import EncodedRows, Encoder
+from fairshift.features.encoder import Encoder
+from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import LabelledSample
-from fairshift.numerics.arrays import Floats, divide, sums
+from fairshift.numerics.arrays import Floats, Ints, divide, sums
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MinMax:
     """The map from the encoder's standardised numbers to [0, 1]. For each slot, (value − least) / span."""
 
     least: Floats
     span: Floats
+    value_slots: Ints
+    """For each slot, the first of its column."""
 
     @classmethod
     def fit(cls, encoder: Encoder, rows: EncodedRows) -> "MinMax":
@@ -23,17 +26,19 @@ class MinMax:
             present = rows.values[rows.slots[:, place] == slot, place]
             if column.type != "category" and len(present):
                 least[slot], span[slot] = present.min(), np.ptp(present) or 1.0
-        return cls(least, span)
+        return cls(
+            least=least, span=span, value_slots=np.repeat(encoder.starts, [each.width for each in encoder.columns])
+        )
 
     def apply(self, rows: EncodedRows) -> EncodedRows:
-        return EncodedRows(rows.slots, (rows.values - self.least[rows.slots]) / self.span[rows.slots], rows.width)
+        return replace(rows, values=(rows.values - self.least[rows.slots]) / self.span[rows.slots])
 
     def standardised(self, theta: Floats) -> Floats:
         """The θ that gives the encoder's rows the margins that `theta` gives the mapped ones."""
         slopes = theta[:-1] / self.span
         offsets = slopes * self.least
-        # A missing number fills the next slot instead, and must not get the offset that goes into the intercept.
-        return np.append(slopes + np.roll(offsets, 1), theta[-1] - offsets.sum())
+        # A missing number or a code fills another slot, and must not get the offset that goes into the intercept.
+        return np.append(slopes + offsets[self.value_slots] - offsets, theta[-1] - offsets.sum())
 
 
 def centred_groups(train: LabelledSample) -> Floats:

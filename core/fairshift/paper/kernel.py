@@ -9,15 +9,17 @@ in α, with the kernel-weighted losses as its gradient, and is maximised directl
 import numpy as np
 from scipy import optimize
 
-from fairshift.features.encoder import EncodedRows
+from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, at_most
+from fairshift.numerics.logistic import log_loss
 from fairshift.paper.learner import Learner
-from fairshift.solver.objective import log_loss
 
-LARGEST = 5.0
-_CENTRES = 100
-_NEAREST_SHARE = 0.2
+# The paper gives none of these for its baseline; docs/paper.md says how they were chosen. LARGEST is B.
+LARGEST, _CENTRES, _NEAREST_SHARE = 5.0, 100, 0.2
+# The search usually ends in tens of rounds.
 _ROUNDS = 200
+# A quantile of this many rows is as good as exact.
+_ROWS_FOR_WIDTH = 5_000
 
 
 def gaussian_kernels(rows: EncodedRows, seed: int) -> Floats:
@@ -27,7 +29,7 @@ def gaussian_kernels(rows: EncodedRows, seed: int) -> Floats:
     squares += (rows.values**2).sum(1)[:, None]
     squares += (centres.values**2).sum(1)
     np.maximum(squares, 0, out=squares)
-    width = np.sqrt(np.quantile(squares[:: len(rows) // 5_000 + 1], _NEAREST_SHARE, axis=0)).mean()
+    width = np.sqrt(np.quantile(squares[:: len(rows) // _ROWS_FOR_WIDTH + 1], _NEAREST_SHARE, axis=0)).mean()
     squares /= -2 * (width if width > 1e-6 else 1.0) ** 2  # on few distinct rows, the nearest fifth are all the same
     return np.asarray(np.exp(squares, out=squares))
 

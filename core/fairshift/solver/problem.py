@@ -1,132 +1,144 @@
-"""What a learner is given, and what it returns."""
+"""What a learner is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from fairshift.fairness.constraint import FairnessConstraint
-from fairshift.fairness.measures import FairnessMeasure
+from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.samples import LabelledSample, Sample
-from fairshift.numerics.arrays import Bools, Floats, Ints, divide, effective_size, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
 from fairshift.uncertainty.cells import Cells
 
 
-@dataclass(frozen=True)
-class Margins:
-    """A number for each training row and, where the problem reads them, for each population row."""
+@dataclass(frozen=True, kw_only=True)
+class RowValues:
+    """A number, such as a margin, for each training row and, where the problem reads them, each population row."""
 
     train: Floats
     population: Floats | None = None
 
-    def blend(self, other: "Margins", share: float) -> "Margins":
-        far = None
-        if self.population is not None and other.population is not None:
-            far = self.population + share * (other.population - self.population)
-        return Margins(self.train + share * (other.train - self.train), far)
+    def measured_by(self, constraint: FairnessConstraint) -> Floats:
+        return self.population if constraint.on_population and self.population is not None else self.train
 
 
-@dataclass(frozen=True)
-class Unseen:
+@dataclass(frozen=True, kw_only=True)
+class HeldOutMargins:
+    """Each training row's margin, less the cut-off, from a fit that saw the row and from one that did not."""
+
+    seen: Floats
+    unseen: Floats
+    scale: float = 1.0
+    """The share of the difference that a fit to all the rows would show."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaveOneOut:
     """How each row's chance of approval would change had the fit not seen that row.
 
-    A model looks fairer on the rows that it was tuned on than it is. Summed over a slice, these changes estimate by
-    how much. They are computed when asked for, because for a flexible learner that takes further fits.
+    A model looks fairer and more accurate on the rows that it was tuned on than it is. Averaged, these changes estimate
+    that optimism. They are computed when asked for, because for a flexible learner that takes further fits.
     """
 
     train: Callable[[], Floats]
+    margins: Callable[[], HeldOutMargins]
     population: Callable[[], Floats] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LearningProblem:
+    """Minimise the worst-case loss on `train` over the weights in `cells`, subject to every constraint."""
+
     train: LabelledSample
     cells: Cells
     monotone: Ints
     """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0."""
-    goal: FairnessConstraint | None = None
+    constraints: Sequence[FairnessConstraint] = ()
     population: Sample | None = None
-    on_population: bool = False
-    """The goal's measure is on the population rows, and not on the training rows."""
-    overlap: float = 0.0
-    """The share of the training rows that are among the population rows."""
+    shared_rows: sparse.csr_array | None = None
+    """Shape (population, train): the chance that two rows are the same applicant."""
+    population_offsets: Floats | float = 0.0
+    """What the stored model will add to the population's margins, for values that no training row has."""
     cost_ratio: float = 1.0
     selection_rate: float | None = None
     seed: int = 0
 
+    @cached_property
+    def on_population(self) -> bool:
+        return any(constraint.on_population for constraint in self.constraints)
+
     @property
-    def reads_population(self) -> bool:
-        return self.population is not None and (self.on_population or self.selection_rate is not None)
+    def read_population(self) -> Sample | None:
+        """The population rows, if the solver needs their margins."""
+        return self.population if self.on_population or self.selection_rate is not None else None
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """Each training row's sampling weight times its estimated selection weight."""
+        return self.train.relative_weights * self.cells.row_weights
 
     @cached_property
     def error_costs(self) -> Floats:
-        """What a wrong decision on each training row costs; 1 when both errors cost the same."""
-        return np.where(self.train.labels, 2, 2 * self.cost_ratio) / (1 + self.cost_ratio)
-
-    @cached_property
-    def on_train(self) -> FairnessMeasure:
-        """The goal's criterion on the training rows at their estimated weights."""
-        assert self.goal is not None
-        measure, train = self.goal.measure, self.train
-        return FairnessMeasure(
-            measure.criterion, train.groups, measure.group_count, train.labels, self.cells.row_weights
-        )
+        """Shape (2, rows): the expected cost of refusing each row, and of approving it. An error costs 1 on average."""
+        labels = self.train.labels
+        return np.asarray(np.array([labels, (1 - labels) * self.cost_ratio]) * 2 / (1 + self.cost_ratio))
 
     @cached_property
     def train_share(self) -> float:
-        """How much say the weighted training rows get, beside the population rows, in the way toward the goal.
+        """The training rows' weight, beside the population rows', in the gradient of a constraint on the population.
 
-        Both are evidence of which rows belong to which group. Pooling them keeps a small population from being
-        fitted row by row. Only the population rows decide whether the goal is reached.
+        Both are evidence of which rows belong to which group, and count by their effective size. Pooling them keeps a
+        small population from being fitted row by row. Only the population rows decide whether the constraint holds.
         """
         if self.population is None:
             return 1.0
-        worth = (
-            effective_size(self.cells.row_weights) * (1 - self.overlap) * (1 - (self.cells.unsupported_share or 0)) ** 4
-        )
-        return worth / (worth + len(self.population))
+        shared = 0.0 if self.shared_rows is None else self.shared_rows.sum() / len(self.train)
+        size = effective_size(self.row_weights) * (1 - shared) * (1 - (self.cells.unsupported_share or 0))
+        return float(size / (size + len(self.population)))
 
-    def judged(self, margins: Margins) -> Floats:
-        """The margins of the rows that the goal is measured on."""
+    def worst_weights(self, losses: Floats) -> Floats:
+        """The `row_weights` that an adversary would pick."""
+        sampling = None if self.train.weights is None else self.train.relative_weights
+        worst = self.cells.worst(losses, sampling)
+        return worst if sampling is None else worst * sampling
+
+    def by_constraint(self, by_pair: Floats) -> list[Floats]:
+        """A number for each pair of all the constraints, split by constraint."""
+        return np.split(by_pair, np.cumsum([constraint.pair_count for constraint in self.constraints])[:-1])
+
+    def assess(
+        self, margins: RowValues, leave_one_out: LeaveOneOut | None = None, cut_off: float | None = None
+    ) -> ConstraintStatus:
+        cut_off, statuses = self.cut_off(margins) if cut_off is None else cut_off, []
+        for constraint in self.constraints:
+            changes = None
+            if leave_one_out and constraint.target != "these_rows":
+                changes = self.population_changes(leave_one_out) if constraint.on_population else leave_one_out.train()
+            statuses.append(constraint.assess(margins.measured_by(constraint) > cut_off, changes))
+        return ConstraintStatus.of_all(statuses)
+
+    def population_changes(self, leave_one_out: LeaveOneOut) -> Floats:
+        """The population rows' leave-one-out changes, with those of the training rows that are among them."""
+        assert self.population is not None
+        changes = leave_one_out.population() if leave_one_out.population else np.zeros(len(self.population))
+        return changes if self.shared_rows is None else changes + self.shared_rows @ leave_one_out.train()
+
+    def judged(self, margins: RowValues) -> Floats:
+        """The margins of the population rows if a constraint is on those, and else of the training rows."""
         return margins.population if self.on_population and margins.population is not None else margins.train
 
-    def rated(self, margins: Margins) -> tuple[Floats, Floats]:
+    def rated(self, margins: RowValues) -> tuple[Floats, Floats]:
         """The margins and weights of the rows that stand for the population's selection rate."""
-        if margins.population is None:
-            return margins.train, self.cells.row_weights
-        return margins.population, np.ones(len(margins.population))
+        if margins.population is None or self.population is None:
+            return margins.train, self.row_weights
+        return margins.population, self.population.relative_weights
 
-    def cut_off(self, margins: Margins) -> float:
+    def cut_off(self, margins: RowValues) -> float:
         """The margin above which a decision is favourable."""
         return 0.0 if self.selection_rate is None else cut_for_rate(*self.rated(margins), self.selection_rate)
 
     def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""
-        return float((self.cells.row_weights * self.error_costs) @ (approved != self.train.labels)) / len(self.train)
-
-    def shifts(self, unseen: Unseen, measure: FairnessMeasure, on_population: bool) -> Floats:
-        """How each slice's rate would move on new rows, for a measure on the training or the population rows."""
-        if not on_population:
-            return measure.rates(unseen.train())
-        shifts = measure.rates(unseen.population()) if unseen.population else np.zeros(measure.count)
-        if self.overlap:
-            shifts += self.overlap * shift_through(self.train, unseen.train(), measure)
-        return shifts
-
-
-def shift_through(seen: Sample, changes: Floats, measure: FairnessMeasure) -> Floats:
-    """How each slice's rate moves if all of the rows in `seen` are among the measure's unweighted rows."""
-    if seen.groups is None:
-        return np.zeros(measure.count)
-    slices = measure.criterion.slices(seen.groups, measure.group_count, seen.labels)
-    return divide(sums(slices, changes, measure.count), measure.mass)
-
-
-def cut_for_rate(margins: Floats, weights: Floats, rate: float) -> float:
-    """A cut between two margins that puts as near to `rate` of the weight above it as ties allow."""
-    order = np.argsort(-margins)
-    ranked = np.concatenate([[margins.max() + 2], margins[order], [margins.min() - 2]])
-    above = np.append(0, weights[order].cumsum()) / weights.sum()
-    place = np.where(ranked[:-1] - ranked[1:] > 1e-9, np.abs(above - rate), np.inf).argmin()
-    return float(ranked[place] + ranked[place + 1]) / 2
+        return float(self.row_weights @ np.where(approved, self.error_costs[1], self.error_costs[0])) / len(self.train)

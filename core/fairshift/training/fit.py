@@ -1,40 +1,56 @@
-"""From checked data to a model with its verdict and certificate. Estimators stop here; a job goes on to a report."""
+"""From tables to a model with its verdict and certificate. Estimators stop here; a job goes on to a report."""
 
 import platform
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 
 import numpy as np
+import polars as pl
 from threadpoolctl import ThreadpoolController
 
-from fairshift.evaluation import cautions
-from fairshift.evaluation.certificate import certify
-from fairshift.evaluation.drift import Profile
-from fairshift.evaluation.verdict import judge, selection_rate
+from fairshift.evaluation.recognition import population_is_sample, sketch_training
+from fairshift.evaluation.sentences import cautions
+from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
+from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
+from fairshift.evaluation.verdict import judge
+from fairshift.features.profile import Profile
 from fairshift.features.samples import TrainingData, digest
-from fairshift.learners import LEARNERS
-from fairshift.learners.base import Solution
 from fairshift.model import Model
+from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.file import ModelDocument
-from fairshift.numerics.arrays import at_most
-from fairshift.report import CellWeight, Importance, Provenance, SolverSummary
-from fairshift.training.plan import Plan, make_cells, make_plan
-from fairshift.training.predictions import PredictionSets
+from fairshift.model.sketch import TrainingSketch
+from fairshift.numerics.arrays import Bools, Ints
+from fairshift.paper import fit_paper
+from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
+from fairshift.spec import Spec
+from fairshift.training.frontier import certifier, frontier, rho_frontier
+from fairshift.training.plan import Plan, load, make_plan
+from fairshift.training.predictions import SolvedPlan
 from fairshift.uncertainty.cells import Cells
 
 Progress = Callable[[str, float], None]
-_ROWS_TO_AVERAGE = 2_000
+"""Told each stage as it starts, with about the share of a job's time that has passed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fitted:
     model: Model
-    blocks: PredictionSets
+    solved: SolvedPlan
     solver: SolverSummary
+
+    @property
+    def origins(self) -> Ints:
+        """Each labelled row's place in the training table."""
+        return self.solved.plan.data.origins
+
+    @property
+    def labels(self) -> Bools:
+        """Whether each of those rows is favourable."""
+        return np.equal(self.solved.plan.data.train.labels, 1)
 
 
 @contextmanager
@@ -44,70 +60,121 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def fit(data: TrainingData, progress: Progress) -> Fitted:
-    started, spec = time.perf_counter(), data.spec
+def fit_tables(
+    spec: Spec,
+    frame: pl.DataFrame,
+    population: pl.DataFrame | None = None,
+    *,
+    doubts: Sequence[Caution] = (),
+    input_order: list[str] | None = None,
+) -> Fitted:
+    """A model without its report. `doubts` are warnings that also keep the verdict from claiming fairness."""
+    data = load(spec.resolve(has_population=population is not None, has_test=False), frame, population, None)
+    with one_thread():
+        return fit(replace(data, doubts=list(doubts)), population, lambda stage, fraction: None, input_order)
+
+
+def fit(
+    data: TrainingData, population: pl.DataFrame | None, progress: Progress, input_order: list[str] | None = None
+) -> Fitted:
+    started = time.perf_counter()
     progress("weighting", 0.1)
-    plan = make_plan(data, make_cells(data))
+    plan = make_plan(data, population)
     progress("solving", 0.2)
-    solution = solve_plan(data, plan)
+    solved, data, spec = solve_plan(plan), plan.data, plan.data.spec
+    result, average = solved.solution.result, solved.average
     solver = SolverSummary(
-        converged=solution.fit.converged,
-        feasible=solution.fit.feasible,
-        iterations=solution.fit.iterations,
+        converged=result.converged,
+        feasible=result.feasible,
+        iterations=result.iterations,
         seconds=time.perf_counter() - started,
     )
     progress("certifying", 0.4)
-    blocks, cells = PredictionSets(data, plan, solution), plan.problem.cells
-    evidence = blocks.evidence()
-    verdict = judge(evidence, plan.goal.limit, spec.confidence)
-    rows, weights = (data.train.rows, cells.row_weights) if data.population is None else (data.population.rows, None)
-    some = at_most(np.arange(len(rows)), _ROWS_TO_AVERAGE, np.random.default_rng(spec.seed))
-    sampled, sampled_weights = rows.take(some), None if weights is None else weights[some]
-    contributions = solution.scorer.contributions(sampled, data.encoder)
-    average = np.average(contributions, axis=0, weights=sampled_weights)
-    sizes = np.average(np.abs(contributions - average), axis=0, weights=sampled_weights)
+    weights = plan.cells.row_weights if plan.cells.error else None
+    profile = Profile.of(
+        data.encoder, *((data.population.rows, None) if data.population else (data.train.rows, weights))
+    )
+    by_importance = np.argsort(-average.importances, kind="stable").tolist()
+    sketch = sketch_training(data, profile.strata(data.encoder), weights, by_importance)
+    verdict, warnings = _judge(solved, sketch)
+    certificate = certifier(solved).certificate()
+    if spec.frontier:
+        progress("frontier", 0.45)
     document = ModelDocument(
         algorithm=spec.algorithm,
         learner=spec.learner,
         criterion=spec.criterion,
         label=spec.label,
-        classes=data.classes,
+        classes=data.label_values.classes,
+        label_values=data.label_values,
         protected=data.groups.columns,
-        groups=[[str(value) for value in data.groups.describe(group).values()] for group in range(data.groups.count)],
+        groups=data.groups.values(),
         columns=data.encoder.columns,
-        scorer=solution.scorer.model_dump(),
-        average_margin=np.average(solution.scorer.margins(sampled), weights=sampled_weights),
-        average_contributions=average.tolist(),
+        rules=data.rules,
+        input_order=input_order,
+        scorer=solved.solution.predictor.model_dump(),
+        cut_off=result.cut_off,
+        monotone=list(spec.monotone),
+        average_margin=average.margin,
+        average_contributions=average.contributions.tolist(),
         importances=[
-            Importance(name=data.encoder.names[place], importance=sizes[place])
-            for place in np.argsort(-sizes, kind="stable")
+            Importance(name=data.encoder.names[place], importance=average.importances[place]) for place in by_importance
         ],
-        profile=Profile.of(data.encoder, rows, weights),
-        cells=_cell_weights(solution.cells or cells),
+        profile=profile,
+        sketch=sketch,
+        cells=_cell_weights(solved.solution.cells or plan.cells),
         verdict=verdict,
-        certificate=certify(data, cells, blocks.train.decisions),
-        warnings=[
-            *cautions.about_evidence(evidence, verdict),
-            *cautions.about_fit(data, cells, solution.fit, selection_rate(blocks.best_known)),
-            *cautions.about_inputs(data),
-            *data.cautions,
-        ],
+        certificate=certificate,
+        frontier=frontier(solved) if spec.frontier else None,
+        rho_frontier=rho_frontier(solved) if spec.frontier and spec.algorithm == "rflearn2" else None,
+        warnings=warnings,
         provenance=_provenance(data),
     )
-    return Fitted(Model(document), blocks, solver)
+    return Fitted(model=Model(document), solved=solved, solver=solver)
 
 
-def solve_plan(data: TrainingData, plan: Plan) -> Solution:
-    if data.spec.algorithm.startswith("paper:"):
-        from fairshift.paper import fit_paper
+def solve_plan(plan: Plan, warm: SolvedPlan | None = None) -> SolvedPlan:
+    if plan.data.spec.algorithm.startswith("paper:"):
+        return SolvedPlan(plan=plan, solution=fit_paper(plan.data))
+    return SolvedPlan.solve(plan, warm)
 
-        return fit_paper(data)
-    return LEARNERS[data.spec.learner].fit(plan.problem)
+
+def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Verdict, list[Caution]]:
+    plan, data, constraint = solved.plan, solved.plan.data, solved.plan.constraint
+    is_sample = population_is_sample(data, sketch)
+    doubts = [*data.doubts, *[POPULATION_IS_SAMPLE] * is_sample]
+    finding = judge(
+        solved.judged, constraint.measure, plan.basis, constraint.limit, constraint.confidence, doubted=bool(doubts)
+    )
+    verdict = state_verdict(
+        finding, data.groups, assumption=assumption_of(data, plan.basis, len(plan.cells)), doubts=doubts
+    )
+    tables = {
+        "training rows": data.train.attributes,
+        "population rows": None if data.population is None else data.population.attributes,
+    }
+    warnings = [
+        *doubts,
+        *cautions.about_finding(finding, data.groups),
+        *cautions.about_unknown_groups(data.groups, tables),
+        *cautions.about_fit(data, solved.solution.result, solved.best_known.selection_rate),
+        *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None),
+        *cautions.about_inputs(data),
+        *data.cautions,
+    ]
+    if data.population is not None:
+        about_cells = CellChecker(data.encoder, neutral=True).warnings(data.population.rows, " of the population")
+        wild = {each.column for each in data.cautions if each.code == "wild_values"}
+        warnings += [each for each in about_cells if each.code != "out_of_range" or each.column not in wild]
+        alike = all(column.population is None for column in sketch.columns) and data.old_decisions is None
+        warnings += [POPULATION_LIKE_SAMPLE] * (alike and not is_sample and verdict.status in ("met", "conditional"))
+    return verdict, warnings
 
 
 def _provenance(data: TrainingData) -> Provenance:
-    samples = {"train": data.train, "population": data.population}
-    spec = data.spec.as_applied() | {"positive_label": data.classes[1]}
+    samples, values = {"train": data.train, "population": data.population}, data.label_values
+    spec = data.spec.as_applied()
+    spec["positive_label"] = values.favourable if len(values.favourable) > 1 else values.favourable[0]
     del spec["test_is_population"]  # the model does not depend on the test set
     return Provenance(
         data_hashes={name: digest(sample) for name, sample in samples.items() if sample is not None},

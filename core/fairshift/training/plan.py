@@ -1,65 +1,90 @@
-"""RFLearn1 and RFLearn2: which uncertainty set each uses, and where each measures fairness."""
+"""RFLearn1 and RFLearn2: what each puts in the loss, and where each measures fairness."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
+from scipy import sparse
 
 from fairshift.errors import InputError
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.fairness.measures import FairnessMeasure, WorstCaseMeasure
-from fairshift.features.overlap import overlap
-from fairshift.features.samples import Sample, TrainingData
+from fairshift.fairness.measures import FairnessMeasure
+from fairshift.fairness.worst_case import WorstCaseMeasure
+from fairshift.features.overlap import placement, shared_rows
+from fairshift.features.prepare import prepare
+from fairshift.features.samples import LabelledSample, TrainingData
+from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
+from fairshift.numerics.arrays import cross, effective_size, first_rows
 from fairshift.report import Basis
 from fairshift.solver.problem import LearningProblem
+from fairshift.spec import Spec
+from fairshift.tables import CellRules
 from fairshift.uncertainty.cells import Cells
 from fairshift.uncertainty.clusters import cluster_cells, strata_cells
+from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.uncertainty.selection import selection_cells
 from fairshift.uncertainty.shares import share_cells
 
-# With `guarantee: "estimated"`, the share of the tolerance that is left for the unseen shift.
-_HEADROOM = 0.8
+# Weights cannot reach applicants who resemble no training row, and a model would meet the limit by approving them
+# unseen. Beyond a tolerance's worth of those, or where the weights leave less than this share of the rows' worth, the
+# outcomes are inferred instead.
+_MOST_UNSUPPORTED, _LEAST_EFFECTIVE_SHARE = 0.05, 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A problem to solve, with the evidence that its verdict will rest on."""
+    """A problem to solve, with what its verdict will rest on."""
 
+    data: TrainingData
+    cells: Cells
+    """The selection weights of the training rows, whether or not the loss uses them."""
+    outcomes: InferredOutcomes | None
+    """Given exactly when the loss is over the population rows, with inferred labels."""
     problem: LearningProblem
-    goal: FairnessConstraint
     basis: Basis
 
     @property
-    def judged(self) -> Sample:
-        """The rows that the goal is measured on."""
-        population = self.problem.population
-        return population if self.problem.on_population and population is not None else self.problem.train
+    def constraint(self) -> FairnessConstraint:
+        return self.problem.constraints[0]
 
-    def unconstrained(self) -> LearningProblem:
-        """A plain model: no weights and no fairness."""
-        return replace(self.problem, cells=Cells.certain(len(self.problem.train)), goal=None, on_population=False)
+    def with_constraint(self, constraint: FairnessConstraint) -> "Plan":
+        return replace(self, problem=replace(self.problem, constraints=[constraint]))
 
-    def fair_on_train(self) -> LearningProblem:
-        """What a tool that takes the sample for the population would solve."""
-        train, measure = self.problem.train, self.goal.measure
-        on_train = FairnessMeasure(measure.criterion, train.groups, measure.group_count, train.labels)
-        return replace(self.unconstrained(), goal=FairnessConstraint(on_train, self.goal.limit))
-
-
-def basis_of(data: TrainingData) -> Basis:
-    """What the verdict will rest on."""
-    if data.population is not None:
-        return (
-            "reweighted" if data.population.groups is None or CRITERIA[data.spec.criterion].outcomes else "population"
+    def unconstrained(self) -> "Plan":
+        """A plain model on the training rows: no weights, no inferred outcomes and no fairness."""
+        data = self.data
+        problem = replace(
+            self.problem,
+            train=data.train,
+            cells=Cells.certain(len(data.train)),
+            constraints=[],
+            population=data.population,
+            shared_rows=self.problem.shared_rows if self.outcomes is None else _shared_rows(data),
         )
-    if data.spec.population_shares:
-        return "shares"
-    return "worst_case" if data.spec.guarantee == "worst_case" else "training_only"
+        return replace(self, outcomes=None, problem=problem)
+
+    def fair_on_train(self) -> "Plan":
+        """What a tool that takes the sample for the population would solve."""
+        train, own = self.data.train, self.constraint
+        measure = FairnessMeasure(own.measure.criterion, train.groups, own.measure.group_count, labels=train.labels)
+        return self.unconstrained().with_constraint(
+            replace(own, measure=measure, target="these_rows", train_measure=None)
+        )
+
+    def certified_cells(self) -> Cells:
+        """The cells, over the rows of the loss, whose weights the certificate doubts."""
+        if self.outcomes is None or self.cells.population_index is None:
+            return self.cells
+        index = cross([self.cells.population_index])
+        names = [*self.cells.descriptions, "in no cell"]
+        descriptions = [names[cell] for cell in self.cells.population_index[first_rows(index)]]
+        return Cells.around_one(self.cells.kind, index, 0.0, descriptions)
 
 
-def check_method(data: TrainingData) -> None:
-    """Refuse now what would otherwise stop the fit."""
-    spec = data.spec
+def load(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules: CellRules | None) -> TrainingData:
+    """Encode the tables under a resolved spec, and refuse now what would otherwise stop the fit."""
+    data = prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec))
     if spec.population_shares or spec.selection_features:
         make_cells(data)
     if (
@@ -69,48 +94,104 @@ def check_method(data: TrainingData) -> None:
     ):
         message = f"{spec.algorithm} compares two groups, and there are {data.groups.count}. Use rflearn1 or rflearn2."
         raise InputError("too_many_groups", message, field="protected")
+    if _asks_for_inference(spec) and data.population is not None and data.population.groups is None:
+        message = "declined_odds needs the protected columns in the population too. Add them, or leave it out."
+        raise InputError("invalid_spec", message, field="declined_odds")
+    return data
+
+
+def make_plan(data: TrainingData, population: pl.DataFrame | None) -> Plan:
+    """`population` is the table that `load` was given."""
+    cells = make_cells(data)
+    if population is not None and (cells.unsupported_share or 0) > 1 - LEAST_POPULATION_COVERED:
+        raise unlike_population(f"{cells.unsupported_share:.1%} of its rows lie beyond all of them")
+    inferring = _infers_outcomes(data, cells)
+    if inferring != _asks_for_inference(data.spec):
+        encoded = prepare(data.spec, data.frame, population, data.rules, learn_from_everyone=inferring)
+        data = replace(encoded, doubts=data.doubts)
+    return plan_with(data, cells, inferring=inferring)
 
 
 def make_cells(data: TrainingData) -> Cells:
     if data.population is not None:
-        return selection_cells(data, data.population, fine=basis_of(data) == "reweighted")
+        rests_on_weights = _weighted_basis(data) == "reweighted" and not _asks_for_inference(data.spec)
+        return selection_cells(data, data.population, fine=rests_on_weights)
     if data.spec.population_shares:
         return share_cells(data)
     return strata_cells(data) if data.spec.selection_features else cluster_cells(data)
 
 
-def make_plan(data: TrainingData, cells: Cells) -> Plan:
-    spec, train, population = data.spec, data.train, data.population
-    criterion, basis = CRITERIA[spec.criterion], basis_of(data)
-    if basis == "population" and population is not None and population.groups is not None:
-        measure = FairnessMeasure(criterion, population.groups, data.groups.count)
+def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
+    spec, train, population, count = data.spec, data.train, data.population, data.groups.count
+    criterion, basis, outcomes, train_measure = CRITERIA[spec.criterion], _weighted_basis(data), None, None
+    if inferring and population is not None and population.groups is not None:
+        outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
+        train = LabelledSample(rows=population.rows, groups=population.groups, labels=outcomes.labels())
+        measure = FairnessMeasure(
+            criterion, train.groups, count, labels=train.labels, label_variance=outcomes.label_variance
+        )
+        basis = "inferred_outcomes" if criterion.outcomes else "population"
+    elif basis == "population" and population is not None and population.groups is not None:
+        measure = FairnessMeasure(criterion, population.groups, count)
+        train_measure = FairnessMeasure(criterion, train.groups, count, weights=cells.row_weights)
     else:
         measure = FairnessMeasure(
-            criterion, train.groups, data.groups.count, train.labels, cells.row_weights, cells.error
+            criterion, train.groups, count, labels=train.labels, weights=cells.row_weights, weight_error=cells.error
         )
-    if basis == "worst_case":
-        measure = WorstCaseMeasure(measure, cells.index, spec.rho, shared=cells.shared)
-    limit = criterion.limit(spec.tolerance, spec.min_ratio)
-    goal = (
-        FairnessConstraint(measure, limit, None, _HEADROOM)
-        if basis == "training_only"
-        else FairnessConstraint(measure, limit, spec.confidence)
+    constraint = FairnessConstraint(
+        measure=WorstCaseMeasure(measure, cells.index, spec.rho, shared=cells.shared)
+        if basis == "worst_case"
+        else measure,
+        limit=criterion.limit(spec.tolerance, spec.min_ratio),
+        confidence=spec.confidence,
+        target="headroom" if basis == "training_only" else "bound",
+        train_measure=train_measure,
     )
-
     monotone = np.zeros(data.encoder.width, np.int64)
     for name, direction in spec.monotone.items():
         monotone[data.encoder.starts[data.encoder.names.index(name)]] = 1 if direction == "increasing" else -1
-    shared_rows = 0.0 if population is None else 1.0 if data.holds_everyone else overlap(train.rows, population.rows)
     problem = LearningProblem(
-        train,
-        cells,
-        monotone,
-        goal,
-        population,
-        basis == "population",
-        shared_rows,
-        spec.cost_ratio,
-        spec.selection_rate,
-        spec.seed,
+        train=train,
+        cells=Cells.certain(len(train)) if outcomes else cells,
+        monotone=monotone,
+        constraints=[constraint],
+        population=None if outcomes else population,
+        shared_rows=None if outcomes else _shared_rows(data),
+        cost_ratio=spec.cost_ratio,
+        selection_rate=spec.selection_rate,
+        seed=spec.seed,
     )
-    return Plan(problem, goal, basis)
+    return Plan(data=data, cells=cells, outcomes=outcomes, problem=problem, basis=basis)
+
+
+def _weighted_basis(data: TrainingData) -> Basis:
+    """What the verdict rests on where the loss is over the weighted training rows."""
+    if data.population is not None:
+        needs_weights = data.population.groups is None or CRITERIA[data.spec.criterion].outcomes
+        return "reweighted" if needs_weights else "population"
+    if data.spec.population_shares:
+        return "shares"
+    return "worst_case" if data.spec.guarantee == "worst_case" else "training_only"
+
+
+def _asks_for_inference(spec: Spec) -> bool:
+    return spec.random_approval is not None or (spec.declined_odds or 1) > 1
+
+
+def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:
+    if data.spec.algorithm != "rflearn1" or data.population is None or data.population.groups is None:
+        return False
+    return (
+        (_asks_for_inference(data.spec) and data.old_decisions is not None)
+        or (cells.unsupported_share or 0) > _MOST_UNSUPPORTED
+        or effective_size(cells.row_weights) < _LEAST_EFFECTIVE_SHARE * len(data.train)
+    )
+
+
+def _shared_rows(data: TrainingData) -> sparse.csr_array | None:
+    if data.population is None:
+        return None
+    if data.old_decisions is not None:
+        return placement(data.old_decisions.places, len(data.population))
+    by_group = data.population.groups is not None
+    return shared_rows(*(sample.fingerprints(with_groups=by_group) for sample in (data.train, data.population)))

@@ -1,4 +1,4 @@
-"""One fitted learner's decisions on each of a job's sets of rows."""
+"""One solved plan, and its decisions on each of a job's sets of rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,98 +7,158 @@ import numpy as np
 from scipy.special import expit
 
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evaluation.verdict import Measurement
-from fairshift.fairness.measures import FairnessMeasure
-from fairshift.features.overlap import overlap
-from fairshift.features.samples import LabelledSample, Sample, TrainingData
-from fairshift.learners.base import Scorer, Solution
-from fairshift.numerics.arrays import Floats
-from fairshift.solver.problem import shift_through
+from fairshift.evaluation.performance import ModelMargins
+from fairshift.features.overlap import shared_rows
+from fairshift.features.samples import Sample
+from fairshift.learners import LEARNERS
+from fairshift.learners.base import Solution
+from fairshift.model.decision import DecisionFunction
+from fairshift.numerics.arrays import Floats, at_most
 from fairshift.training.plan import Plan
 
-_SAME_OUTCOMES = "that, among applicants who look alike, being selected says nothing more of the outcome"
+# The average applicant is known well enough from this many, and Shapley values are slow.
+_ROWS_TO_AVERAGE = 2_000
+# If making untrained values neutral changes more of the population's decisions than this, the solver must allow for it.
+_MOST_CHANGED = 0.001
 
 
-def decide(scorer: Scorer, sample: Sample) -> Predictions:
-    scores = expit(scorer.margins(sample.rows))
-    return Predictions(scores > 0.5, scores, sample.groups, sample.labels)
+@dataclass(frozen=True, kw_only=True)
+class AverageApplicant:
+    margin: float
+    contributions: Floats
+    importances: Floats
+    """The mean distance of each column's contribution from the average."""
 
 
-@dataclass(frozen=True)
-class PredictionSets:
-    data: TrainingData
+def predictions_of(margins: Floats, sample: Sample) -> Predictions:
+    scores = expit(margins)
+    return Predictions(
+        decisions=scores > 0.5, scores=scores, groups=sample.groups, attributes=sample.attributes, labels=sample.labels
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolvedPlan:
     plan: Plan
     solution: Solution
 
+    @classmethod
+    def solve(cls, plan: Plan, warm: "SolvedPlan | None" = None) -> "SolvedPlan":
+        """With the spec's learner, whatever its algorithm. `warm` is a neighbouring plan, to start from."""
+        learner = LEARNERS[plan.data.spec.learner]
+        solved = cls(plan=plan, solution=learner(plan.problem, warm.solution if warm else None))
+        population = plan.problem.read_population
+        if population is None or not plan.data.encoder.untrained[population.rows.slots].any():
+            return solved
+        as_solved = solved._as_trained.margins(population.rows)
+        changed = ((as_solved > 0) != (solved._population_margins > 0)).mean()
+        if changed <= _MOST_CHANGED:
+            return solved
+        problem = replace(plan.problem, population_offsets=solved._population_margins - as_solved)
+        return cls(plan=plan, solution=learner(problem, solved.solution))
+
+    @cached_property
+    def average(self) -> AverageApplicant:
+        """Of the population, as far as it is known."""
+        data = self.plan.data
+        sample = data.train if data.population is None else data.population
+        some = at_most(np.arange(len(sample)), _ROWS_TO_AVERAGE, np.random.default_rng(data.spec.seed))
+        rows, weights = sample.rows.take(some), np.ones(len(some))
+        weights = self.plan.cells.row_weights[some] if data.population is None else weights
+        contributions = self._as_trained.contributions(rows)
+        counted = weights[:, None] * ~data.encoder.untrained[rows.slots]
+        counted[:, ~counted.any(0)] = 1
+        average = np.average(contributions, axis=0, weights=counted)
+        constant = (self._as_trained.margins(rows) - contributions.sum(1)).mean()
+        return AverageApplicant(
+            margin=float(constant + average.sum()),
+            contributions=average,
+            importances=np.average(np.abs(contributions - average), axis=0, weights=counted),
+        )
+
+    def margins(self, sample: Sample) -> Floats:
+        """As the stored model would give them."""
+        data, function = self.plan.data, self._as_trained
+        if data.encoder.untrained[sample.rows.slots].any():
+            monotone = [data.encoder.names.index(name) for name in data.spec.monotone]
+            function = replace(function, neutral=self.average.contributions, monotone=monotone)
+        return function.margins(sample.rows)
+
     @cached_property
     def train(self) -> Predictions:
-        outcome = decide(self.solution.scorer, self.data.train)
-        return replace(outcome, shifts=lambda measure: self._shifts(measure, on_population=False))
+        return replace(predictions_of(self._train_margins, self.plan.data.train), leave_one_out=self._train_changes)
 
     @cached_property
     def weighted_train(self) -> Predictions | None:
-        cells = self.plan.problem.cells
+        cells = self.plan.cells
         return replace(self.train, weights=cells.row_weights, weight_error=cells.error) if cells.error else None
 
     @cached_property
     def population(self) -> Predictions | None:
-        if self.data.population is None:
+        if (sample := self.plan.data.population) is None:
             return None
-        outcome = decide(self.solution.scorer, self.data.population)
-        return replace(outcome, shifts=lambda measure: self._shifts(measure, on_population=True))
+        return replace(predictions_of(self._population_margins, sample), leave_one_out=self._population_changes)
 
     @property
     def best_known(self) -> Predictions:
         """The decisions that stand best for the population's."""
         return self.population or self.weighted_train or self.train
 
-    def test(self, test: LabelledSample) -> Predictions:
+    @property
+    def in_loss(self) -> Predictions:
+        """The decisions on the problem's training rows."""
+        return self.best_known if self.plan.outcomes else self.train
+
+    @property
+    def judged(self) -> Predictions:
+        """The decisions on the rows that the constraint is measured on."""
+        on_population = self.plan.outcomes or self.plan.constraint.on_population
+        return self.best_known if on_population else self.weighted_train or self.train
+
+    def test(self, test: Sample, margins: Floats) -> Predictions:
         """Test rows that the fit also saw, as training or as population rows, flatter it as those do."""
-        unseen, data = self.solution.fit.unseen, self.data
-        sources = [(data.train, unseen.train), (data.population, unseen.population)]
-        shared = [
-            (sample, share * changes())
-            for sample, changes in sources
-            if sample is not None and changes and (share := overlap(sample.rows, test.rows))
-        ]
+        problem, leave_one_out = self.plan.problem, self.solution.result.leave_one_out
 
-        def shifts(measure: FairnessMeasure) -> Floats:
-            return sum((shift_through(sample, changes, measure) for sample, changes in shared), np.zeros(measure.count))
+        def changes() -> Floats:
+            total = np.zeros(len(test))
+            for sample, own in (problem.train, leave_one_out.train), (problem.population, leave_one_out.population):
+                if sample is not None and own is not None:
+                    by_group = sample.groups is not None
+                    shared = shared_rows(*(each.fingerprints(with_groups=by_group) for each in (sample, test)))
+                    total += 0 if shared is None else shared @ own()
+            return total
 
-        return replace(decide(self.solution.scorer, test), shifts=shifts)
+        return replace(predictions_of(margins, test), leave_one_out=changes)
 
-    def evidence(self) -> Measurement:
-        data, basis = self.data, self.plan.basis
-        outcome = self.best_known if basis == "population" else self.weighted_train or self.train
-        rows = {"population": "population", "reweighted": "reweighted training", "shares": "reweighted training"}
-        source = f"{len(outcome.decisions):,} {rows.get(basis, 'training')} rows"
-        doubt = ""
-        if data.population is not None and not data.holds_everyone and repeats_training(data, data.population):
-            doubt = "The population rows are the training rows again, so they say nothing of who was left out."
-        return Measurement(outcome, self.plan.goal.measure, data.groups, basis, source, self._assumption(), doubt)
+    def model_margins(self) -> ModelMargins:
+        held = self.solution.result.leave_one_out.margins()
+        if outcomes := self.plan.outcomes:
+            seen, unseen = (outcomes.on_training_rows(each, 0.0) for each in (held.seen, held.unseen))
+            held = replace(held, seen=seen, unseen=unseen)
+        population = self._train_margins if self.plan.data.population is None else self._population_margins
+        return ModelMargins(population=population, train=self._train_margins, held_out=held)
 
-    def _assumption(self) -> str:
-        data, spec, cells = self.data, self.data.spec, self.plan.problem.cells
-        labelled = bool(self.plan.goal.measure.criterion.outcomes)
-        match self.plan.basis:
-            case "reweighted":
-                blind = data.population is not None and data.population.groups is None
-                needs = ["that selection depended on the inputs alone, and not on the group"] * blind
-            case "shares":
-                needs = ["that the population shares capture everything that selection depended on"]
-            case "worst_case":
-                cause = ", ".join(spec.selection_features or []) or f"which of {len(cells)} clusters a row is in"
-                needs = [f"that selection depended only on {cause}, with no weight off by more than {spec.rho:.0%}"]
-            case "training_only":
-                return "Give population rows or population_shares to find out."
-            case _:
-                return ""
-        return f"This assumes {', and '.join(needs + [_SAME_OUTCOMES] * labelled)}."
+    @cached_property
+    def _as_trained(self) -> DecisionFunction:
+        solution = self.solution
+        return DecisionFunction(
+            predictor=solution.predictor, encoder=self.plan.data.encoder, cut_off=solution.result.cut_off
+        )
 
-    def _shifts(self, measure: FairnessMeasure, *, on_population: bool) -> Floats:
-        return self.plan.problem.shifts(self.solution.fit.unseen, measure, on_population)
+    @cached_property
+    def _train_margins(self) -> Floats:
+        data = self.plan.data
+        return self._population_margins[data.origins] if data.holds_everyone else self.margins(data.train)
 
+    @cached_property
+    def _population_margins(self) -> Floats:
+        assert self.plan.data.population is not None
+        return self.margins(self.plan.data.population)
 
-def repeats_training(data: TrainingData, sample: Sample) -> bool:
-    """Whether nearly all of these rows are training rows, beyond what chance explains."""
-    return len(sample) <= 1.05 * len(data.train) and overlap(sample.rows, data.train.rows) > 0.95
+    def _train_changes(self) -> Floats:
+        changes = self.solution.result.leave_one_out.train()
+        return self.plan.outcomes.on_training_rows(changes, 0.0) if self.plan.outcomes else changes
+
+    def _population_changes(self) -> Floats:
+        leave_one_out = self.solution.result.leave_one_out
+        return leave_one_out.train() if self.plan.outcomes else self.plan.problem.population_changes(leave_one_out)

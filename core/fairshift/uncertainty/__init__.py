@@ -1,1 +1,1 @@
-"""Uncertainty sets: what the selection weights of the training rows may be."""
+"""What selection has hidden: the weights that the training rows may have, and the outcomes of the declined."""

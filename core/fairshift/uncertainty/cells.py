@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from fairshift.fairness.measures import WeightError
-from fairshift.numerics.arrays import Floats, Ints, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
 CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cells:
     """Each training row lies in one cell k, whose weight is within [low_k, high_k]; the rows' weights average 1."""
 
@@ -28,13 +28,25 @@ class Cells:
     error: WeightError | None = None
     """Present exactly when the weights were estimated from knowledge of the population."""
     unsupported_share: float | None = None
+    population_index: Ints | None = None
+    """Each population row's cell; one past the last for a row that is in none."""
+    unsupported_rows: Bools | None = None
+    """The population rows that resemble no training row."""
 
     @classmethod
     def around_one(
-        cls, kind: CellKind, index: Ints, rho: float, descriptions: list[str], shared: bool = False
+        cls, kind: CellKind, index: Ints, rho: float, descriptions: list[str], *, shared: bool = False
     ) -> "Cells":
         ones = np.ones(len(descriptions))
-        return cls(kind, index, ones, ones - rho, ones + rho, descriptions, shared)
+        return cls(
+            kind=kind,
+            index=index,
+            weight=ones,
+            low=ones - rho,
+            high=ones + rho,
+            descriptions=descriptions,
+            shared=shared,
+        )
 
     @classmethod
     def certain(cls, rows: int) -> "Cells":
@@ -52,6 +64,11 @@ class Cells:
     def row_weights(self) -> Floats:
         return self.weight[self.index]
 
+    @property
+    def has_room(self) -> bool:
+        """Whether any weight is uncertain."""
+        return bool((self.high > self.low).any())
+
     def keeping(self, rows: Ints) -> "Cells":
         """The same set over some of the rows, of which every cell must keep one."""
         index = self.index[rows]
@@ -61,13 +78,16 @@ class Cells:
             self, index=index, weight=self.weight * scale, low=self.low * scale, high=self.high * scale, error=error
         )
 
-    def worst(self, losses: Floats) -> Floats:
-        """The row weights that make the total loss largest: a fractional knapsack, filled costliest cell first."""
-        if not (self.high > self.low).any():
+    def worst(self, losses: Floats, sampling_weights: Floats | None = None) -> Floats:
+        """The rows' selection weights that make the loss largest: a fractional knapsack, costliest cell first."""
+        if not self.has_room:
             return self.row_weights
-        order = np.argsort(-sums(self.index, losses, len(self)) / self.rows, kind="stable")
-        room = (self.rows * (self.high - self.low))[order]
-        spare = len(self.index) - self.rows @ self.low
+        mass = self.rows
+        if sampling_weights is not None:
+            mass, losses = sums(self.index, sampling_weights, len(self)), losses * sampling_weights
+        order = np.argsort(-divide(sums(self.index, losses, len(self)), mass), kind="stable")
+        room = (mass * (self.high - self.low))[order]
+        spare = mass @ (self.weight - self.low)
         weights = self.low.copy()
-        weights[order] += np.clip(spare - (room.cumsum() - room), 0, room) / self.rows[order]
+        weights[order] += divide(np.clip(spare - (room.cumsum() - room), 0, room), mass[order])
         return weights[self.index]

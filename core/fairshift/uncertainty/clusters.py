@@ -9,27 +9,33 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairshift.errors import InputError
-from fairshift.features.encoder import Column, EncodedRows, Encoder, read_values
-from fairshift.features.inputs import kind_of
+from fairshift.features.column import read_values
+from fairshift.features.encoder import Encoder
+from fairshift.features.inputs import fit_column, kind_of
+from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import TrainingData
 from fairshift.features.strata import BINS, Strata
-from fairshift.numerics.arrays import Floats, Ints, at_most, chunks, cross
+from fairshift.numerics.arrays import Floats, Ints, at_most, chunks, cross, first_rows
 from fairshift.uncertainty.cells import Cells
 
 # A cell of fewer rows lets the adversary pick out single rows' noise.
 _ROWS_PER_CELL = 30
-_ROWS_TO_FIT = 20_000
-_ROUNDS = 8  # cells need only be compact
+# Cells need only be compact, so a few rounds on a sample, with at least ten rows to a cluster, are enough.
+_ROWS_TO_FIT, _LEAST_ROWS_PER_CLUSTER, _ROUNDS = 20_000, 10, 8
+# In standard deviations. Without it, outliers would take the clusters.
+_REACH = 3
+# The worst case is searched over all strata at every step of the solver.
 _MAX_STRATA = 5_000
 
 
 def cluster_cells(data: TrainingData) -> Cells:
     rows, rng = data.train.rows, np.random.default_rng(data.spec.seed)
-    fitted = _points(rows.take(at_most(np.arange(len(rows)), max(_ROWS_TO_FIT, 10 * data.spec.clusters), rng)))
+    size = max(_ROWS_TO_FIT, _LEAST_ROWS_PER_CLUSTER * data.spec.clusters)
+    fitted = _points(rows.take(at_most(np.arange(len(rows)), size, rng)))
     count = max(1, min(data.spec.clusters, len(rows) // _ROWS_PER_CELL))
     with kmeans(count, _ROUNDS, data.spec.seed) as means:
         means.fit(fitted)
-        nearest = [means.predict(_points(rows.take(part))) for part in chunks(len(rows), 20_000)]
+        nearest = [means.predict(_points(rows.take(part))) for part in chunks(len(rows), _ROWS_TO_FIT)]
     return numbered_clusters(np.concatenate(nearest), data.spec.rho)
 
 
@@ -69,7 +75,7 @@ def strata_cells(data: TrainingData) -> Cells:
         for row in first_rows(index)
     ]
     shared = not set(names) & set(data.spec.protected)
-    return Cells.around_one("strata", index, data.spec.rho, descriptions, shared)
+    return Cells.around_one("strata", index, data.spec.rho, descriptions, shared=shared)
 
 
 def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, EncodedRows]:
@@ -80,15 +86,11 @@ def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, Encod
             message = f"Column {name!r} is empty in every labelled row, so it cannot describe the selection."
             raise InputError("invalid_spec", message, field="selection_features")
     values = [read_values(data.column(name), kind) for name, kind in zip(names, kinds, strict=True)]
-    encoder = Encoder([Column.fit(*described) for described in zip(names, kinds, values, strict=True)])
+    encoder = Encoder(
+        [fit_column(name, kind, each, each)[0] for name, kind, each in zip(names, kinds, values, strict=True)]
+    )
     return encoder, encoder.encode_values(values)
 
 
-def first_rows(index: Ints) -> Ints:
-    """The first row of each cell."""
-    return np.unique(index, return_index=True)[1]
-
-
 def _points(rows: EncodedRows) -> Floats:
-    """Rows as points. Clipped, so that outliers do not take the clusters."""
-    return np.clip(rows.dense(), -3, 3).astype(np.float32)
+    return np.clip(rows.dense(), -_REACH, _REACH).astype(np.float32)

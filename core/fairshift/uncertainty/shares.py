@@ -11,18 +11,21 @@ from fairshift.fairness.measures import WeightError
 from fairshift.features.inputs import TRAINING, kind_of
 from fairshift.features.levels import MISSING, Factor, Levels
 from fairshift.features.samples import TrainingData
-from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, first_rows, sums
 from fairshift.spec import Range, Share, Value
 from fairshift.tables import as_numbers, category_of, find_column
 from fairshift.uncertainty.cells import Cells
-from fairshift.uncertainty.clusters import first_rows
 
 _FIELD = "population_shares"
 # Published shares are rounded.
 _ROUNDING = 0.011
+# Raking converges in tens of rounds if the tables agree, and never if they do not.
+_MAX_ROUNDS, _CONVERGED = 500, 1e-6
+# A share of 0 keeps this trace of weight, so that every group's weighted rate is defined.
+_LEAST_WEIGHT = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CensusTable:
     lines: Ints
     """Each training row's line."""
@@ -48,14 +51,18 @@ def share_cells(data: TrainingData) -> Cells:
     unsupported = min(1.0, sum(float(table.shares[table.empty_lines].sum()) for table in tables))
     mass = sums(data.train.groups, weight[index], data.groups.count) / total
     return Cells(
-        "shares",
-        index,
-        weight,
-        weight * rows / total / commonest,
-        weight * rows / total / rarest,
-        ["; ".join(table.descriptions[table.lines[row]] for table in tables) for row in firsts],
-        # Whose the unsupported rows are is not known, so they may all be any one group's.
-        error=WeightError(index, np.inf, divide(np.full(len(mass), unsupported), mass + unsupported)),
+        kind="shares",
+        index=index,
+        weight=weight,
+        low=weight * rows / total / commonest,
+        high=weight * rows / total / rarest,
+        descriptions=["; ".join(table.descriptions[table.lines[row]] for table in tables) for row in firsts],
+        error=WeightError(
+            cells=index,
+            population_rows=np.inf,
+            # Whose the unsupported rows are is not known, so they may all be any one group's.
+            unsupported=divide(np.full(len(mass), unsupported), mass + unsupported),
+        ),
         unsupported_share=unsupported,
     )
 
@@ -63,14 +70,13 @@ def share_cells(data: TrainingData) -> Cells:
 def _rake(mass: Floats, margins: list[tuple[Ints, Floats]]) -> Floats:
     """Iterative proportional fitting: scale the weights to each table in turn until all agree."""
     weight, worst = np.ones(len(mass)), 0.0
-    for _ in range(500):
+    for _ in range(_MAX_ROUNDS):
         worst = 0.0
         for lines, shares in margins:
             reached, wanted = sums(lines, mass * weight, len(shares)), shares / shares.sum()
             worst = max(worst, np.abs(reached - wanted).max())
-            # A share of 0 keeps a trace of weight, so that every group's weighted rate is defined.
-            weight = np.maximum(weight * divide(wanted, reached)[lines], 1e-6)
-        if worst < 1e-6:
+            weight = np.maximum(weight * divide(wanted, reached)[lines], _LEAST_WEIGHT)
+        if worst < _CONVERGED:
             break
     if worst > _ROUNDING:
         raise _refusal("No weighting of the training rows matches all the tables at once. Check that they agree.")
@@ -97,7 +103,9 @@ def _table(data: TrainingData, lines: list[Share], number: int) -> CensusTable:
             row=int(data.origins[outside[0]]) + 1,
         )
     descriptions = [", ".join(_describe(name, wanted) for name, wanted in line.where.items()) for line in lines]
-    table = CensusTable(owner, np.append(shares, rest if outside.size else 0), [*descriptions, "all others"])
+    table = CensusTable(
+        lines=owner, shares=np.append(shares, rest if outside.size else 0), descriptions=[*descriptions, "all others"]
+    )
     if not table.shares[~table.empty_lines].any():
         raise _refusal(f"No training row is in a line of table {number} that has a share. Check its values.")
     return table

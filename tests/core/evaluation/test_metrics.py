@@ -18,8 +18,14 @@ DECISIONS = SCORES > 0.5
 
 def block(criterion="demographic_parity", table=TABLE, decisions=DECISIONS, labels=LABELS, weights=None):
     groups = Groups.fit(table.get_columns(), table="the rows")
+    codes, attributes = groups.encode(table.get_columns(), table="the rows")
     outcome = Predictions(
-        decisions, SCORES[: len(table)], groups.encode(table.get_columns(), table="the rows"), labels, weights
+        decisions=decisions,
+        scores=SCORES[: len(table)],
+        groups=codes,
+        attributes=attributes,
+        labels=1.0 * labels,
+        weights=weights,
     )
     return measure_block(outcome, groups, CRITERIA[criterion], 0.95)
 

@@ -41,7 +41,7 @@ def test_without_the_population_only_a_population_test_set_can_decide():
     assert (silent.report.verdict.status, silent.report.verdict.basis) == ("inconclusive", "training_only")
     assert (told.report.verdict.status, told.report.verdict.basis) == ("not_met", "test")
     assert told.model.verdict == told.report.verdict
-    assert told.model.scorer.model_dump() == silent.model.scorer.model_dump()
+    assert told.model.document.scorer == silent.model.document.scorer
 
 
 def test_a_population_test_set_overrules_a_false_assumption():

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairshift.fairness.bounds import Comparison, Estimates, wilson
+from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, wilson
 from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 
 
 def compare(hits, sizes, *, is_ratio=False, shift=0.0, unknown=0.0):
     sizes = np.array(sizes, float)
-    rates = Estimates(np.array(hits) / sizes, sizes, np.zeros(len(sizes)) + shift, np.zeros(len(sizes)) + unknown)
+    rates = RateEstimates(
+        rate=np.array(hits) / sizes, size=sizes, optimism=0 * sizes + shift, unknown=0 * sizes + unknown
+    )
     high, low = np.nonzero(~np.eye(len(sizes), dtype=bool))
-    return Comparison(rates[high], rates[low], is_ratio)
+    return PairwiseComparison(high=rates[high], low=rates[low], is_ratio=is_ratio)
 
 
 @pytest.mark.parametrize(("hits", "size"), [(0, 10), (3, 10), (10, 10), (420, 1000)])
@@ -60,7 +62,12 @@ def test_no_favourable_decision_leaves_the_ratio_undefined():
 def test_weights_counted_on_few_population_rows_make_a_rate_less_sure():
     cells = np.arange(4000) % 2
     sizes = [
-        FairnessMeasure(PARITY, np.arange(4000) // 2000, 2, None, np.ones(4000), WeightError(cells, rows, np.zeros(2)))
+        FairnessMeasure(
+            PARITY,
+            np.arange(4000) // 2000,
+            2,
+            weight_error=WeightError(cells=cells, population_rows=rows, unsupported=np.zeros(2)),
+        )
         .estimates(cells == 1)
         .size
         for rows in (np.inf, 200)

@@ -89,11 +89,11 @@ def test_unlabelled_rows_can_be_dropped_and_are_counted():
 
 def test_overlap_tells_shared_people_from_chance_matches():
     data, _ = planned(None, LOANS.train, LOANS.population)
-    rows, half = data.train.rows, np.arange(len(data.train) // 2)
-    assert (overlap(rows, rows), overlap(rows, data.population.rows)) == (1, 0)
-    assert overlap(rows, rows.take(half)) == pytest.approx(0.5, abs=0.01)
+    rows, half = data.train.rows.fingerprints, np.arange(len(data.train) // 2)
+    assert (overlap(rows, rows), overlap(rows, data.population.rows.fingerprints)) == (1, 0)
+    assert overlap(rows, rows[half]) == pytest.approx(0.5, abs=0.01)
     coarse, _ = planned({"features": ["age", "region", "purpose"]}, LOANS.train, LOANS.population)
-    assert overlap(coarse.train.rows, coarse.population.rows) == 0
+    assert overlap(coarse.train.rows.fingerprints, coarse.population.rows.fingerprints) == 0
 
 
 def changed(table, name, value):

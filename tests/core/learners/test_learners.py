@@ -5,10 +5,10 @@ from scipy.optimize import approx_fprime
 from scipy.special import logit
 
 from fairshift import Model
-from fairshift.learners.network import _Adam
-from fairshift.learners.trees import BoostedTrees
-from fairshift.solver.objective import log_loss
-from tests.core.support import FEW, LEARNERS, LOANS, approved, gap, model_of, planned, trained
+from fairshift.learners.network import AdamNetwork
+from fairshift.learners.trees import fit_trees
+from fairshift.numerics.logistic import log_loss
+from tests.core.support import FEW, LEARNERS, LOANS, approved, gap, margins_of, model_of, planned, trained
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -64,29 +64,31 @@ def test_the_same_seed_gives_the_same_file(learner):
 
 def test_stored_trees_give_the_margins_that_the_solver_judged():
     data, plan = planned({"tolerance": 0.01}, LOANS.train, None)
-    solution = BoostedTrees.fit(plan.fair_on_train())
-    assert solution.fit.feasible
-    assert 0.005 < gap(solution.scorer.margins(data.train.rows) > 0, data.train.groups) <= 0.01
+    solution = fit_trees(plan.fair_on_train().problem)
+    assert solution.result.feasible
+    assert 0.005 < gap(margins_of(solution, data.train.rows) > 0, data.train.groups) <= 0.01
 
 
 def test_trees_know_that_their_own_training_rows_flatter_them():
-    _, plan = planned({"unlabelled": "unselected"}, LOANS.applicants, None)
-    women, men = plan.problem.shifts(BoostedTrees.fit(plan.problem).fit.unseen, plan.goal.measure, True)
+    _, plan = planned({"unlabelled": "unselected", "declined_odds": 1}, LOANS.applicants, None)
+    women, men = plan.constraint.measure.rates(
+        plan.problem.population_changes(fit_trees(plan.problem).result.leave_one_out)
+    )
     assert 0.003 < men - women < 0.06
 
 
 def test_the_networks_gradient_agrees_with_finite_differences():
     data, plan = planned({"features": ["age", "housing"]})
-    adam, rng = _Adam(plan.problem), np.random.default_rng(0)
-    adam._all += rng.normal(0, 0.1, adam._all.shape)
+    adam, rng = AdamNetwork(plan.problem), np.random.default_rng(0)
+    adam.parameters += rng.normal(0, 0.1, adam.parameters.shape)
     inputs, gains = data.train.rows.dense()[:40], rng.normal(size=40)
 
     def loss(flat):
-        *weights, biases, outputs = parameters = flat.reshape(adam._all.shape)
+        *weights, biases, outputs = parameters = flat.reshape(adam.parameters.shape)
         sums = inputs @ np.array(weights) + biases
         margins = sums[:, 0] * outputs[0] + np.maximum(sums[:, 1:], 0) @ outputs[1:]
-        return (2 * np.abs(gains) * log_loss(margins, gains > 0)).mean() + (adam._decay * parameters**2).sum() / 2
+        return (2 * np.abs(gains) * log_loss(margins, gains > 0)).mean() + (adam.decay * parameters**2).sum() / 2
 
-    expected = approx_fprime(adam._all.ravel().copy(), loss, 1e-7).reshape(adam._all.shape)
+    expected = approx_fprime(adam.parameters.ravel().copy(), loss, 1e-7).reshape(adam.parameters.shape)
     expected[-1, 0] = 0
-    assert adam.gradient(inputs, gains) == pytest.approx(expected, abs=1e-5)
+    assert adam.gradient(inputs, 2 * np.abs(gains), gains > 0) == pytest.approx(expected, abs=1e-5)

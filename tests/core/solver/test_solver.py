@@ -6,10 +6,10 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from fairshift.learners.logistic import Logistic
-from fairshift.solver.objective import Basis, Design, Objective, Penalty
-from fairshift.solver.problem import cut_for_rate
-from tests.core.support import FEW, LOANS, gap, planned
+from fairshift.learners.logistic import fit_linear, linear_model
+from fairshift.numerics.arrays import cut_for_rate
+from fairshift.solver.objective import AugmentedLagrangian, Objective
+from tests.core.support import FEW, LOANS, gap, margins_of, planned
 
 WORST = {"guarantee": "worst_case"}
 
@@ -31,18 +31,11 @@ def test_the_gradient_agrees_with_finite_differences(options, population):
     data, plan = planned(options, population=population)
     problem, rng = plan.problem, np.random.default_rng(0)
     theta = rng.normal(0, 0.3, data.encoder.width + 1)
-    far = Design(data.population.rows.matrix) if problem.reads_population else None
-    basis = Basis(
-        Design(data.train.rows.matrix),
-        far,
-        data.train.labels * 1.0,
-        problem.error_costs,
-        problem.monotone,
-        0 * theta,
-        2,
+    pairs = plan.constraint.pair_count
+    lagrangian = AugmentedLagrangian(
+        temperature=0.4, penalties=np.full(pairs, 20.0), offsets=rng.uniform(0.1, 0.4, pairs)
     )
-    pairs = len(plan.goal.measure.high)
-    objective = Objective(problem, basis, Penalty(plan.goal, 0.4, np.full(pairs, 20.0), rng.uniform(0.1, 0.4, pairs)))
+    objective = Objective(problem, linear_model(problem), lagrangian)
     assert objective.at(theta).multipliers.any()
     assert objective(theta)[1] == pytest.approx(approx_fprime(theta, lambda t: objective(t)[0], 1e-7), abs=2e-5)
 
@@ -53,33 +46,30 @@ def test_without_a_constraint_it_is_logistic_regression(cost_ratio):
     rows, labels = data.train.rows, data.train.labels
     weights = np.where(labels, 1, cost_ratio) * 2 / (1 + cost_ratio)
     theirs = LogisticRegression(C=1 / 3, tol=1e-10, max_iter=1000).fit(rows.dense(), labels, sample_weight=weights)
-    ours = Logistic.fit(plan.unconstrained()).scorer
+    ours = fit_linear(plan.unconstrained().problem).predictor
     assert np.abs(ours.margins(rows) - theirs.decision_function(rows.dense())).mean() < 0.01
 
 
 def test_it_ends_feasible_and_close_to_the_bound():
     data, plan = planned(None, LOANS.train, LOANS.population)
     for limit in (0.04, 0.08, 0.12):
-        goal = replace(plan.goal, limit=limit)
-        solution = Logistic.fit(replace(plan.problem, goal=goal))
-        decisions = solution.scorer.margins(data.population.rows) > 0
-        bound = goal.measure.compare(decisions, plan.problem.shifts(solution.fit.unseen, goal.measure, True)).upper(
-            0.05
-        )
-        assert (solution.fit.converged, solution.fit.feasible) == (True, True)
+        solution = fit_linear(plan.with_constraint(replace(plan.constraint, limit=limit)).problem)
+        changes = plan.problem.population_changes(solution.result.leave_one_out)
+        bound = plan.constraint.measure.compare(margins_of(solution, data.population.rows) > 0, changes).upper(0.05)
+        assert (solution.result.converged, solution.result.feasible) == (True, True)
         assert limit - 0.008 < bound <= limit
 
 
 def test_a_model_that_is_fair_already_is_left_alone():
     _, plan = planned({"tolerance": 0.9})
-    assert Logistic.fit(plan.problem).fit.theta == pytest.approx(
-        Logistic.fit(replace(plan.problem, goal=None)).fit.theta
+    assert fit_linear(plan.problem).result.theta == pytest.approx(
+        fit_linear(replace(plan.problem, constraints=[])).result.theta
     )
 
 
 def test_the_fair_on_train_baseline_sits_just_inside_the_tolerance():
     data, plan = planned({"tolerance": 0.03}, LOANS.train, LOANS.population)
-    decisions = Logistic.fit(plan.fair_on_train()).scorer.margins(data.train.rows) > 0
+    decisions = margins_of(fit_linear(plan.fair_on_train().problem), data.train.rows) > 0
     assert 0.025 < gap(decisions, data.train.groups) <= 0.03
 
 
@@ -89,9 +79,9 @@ def test_when_only_the_group_predicts_the_result_is_a_constant_rule():
         copy, repaid=pl.when(pl.col("sex") == "male").then(pl.lit("yes")).otherwise(pl.lit("no"))
     )
     data, plan = planned({"features": ["copy"]}, table, LOANS.population.with_columns(copy))
-    solution = Logistic.fit(plan.problem)
-    assert solution.fit.feasible
-    assert (solution.scorer.margins(data.population.rows) > 0).all()
+    solution = fit_linear(plan.problem)
+    assert solution.result.feasible
+    assert (margins_of(solution, data.population.rows) > 0).all()
 
 
 def test_the_estimated_optimism_is_not_below_the_real_one():
@@ -100,10 +90,14 @@ def test_the_estimated_optimism_is_not_below_the_real_one():
     for _ in range(40):
         drawn = rng.integers(len(everyone), size=400)
         _, small = planned({"tolerance": 0.1}, FEW.train, LOANS.population[drawn])
-        solution = Logistic.fit(small.problem)
-        decisions = solution.scorer.margins(everyone.rows) > 0
-        real.append(np.diff(plan.goal.measure.rates(decisions) - small.goal.measure.rates(decisions[drawn])))
-        estimated.append(np.diff(small.problem.shifts(solution.fit.unseen, small.goal.measure, True)))
+        solution = fit_linear(small.problem)
+        decisions = margins_of(solution, everyone.rows) > 0
+        real.append(
+            np.diff(plan.constraint.measure.rates(decisions) - small.constraint.measure.rates(decisions[drawn]))
+        )
+        estimated.append(
+            np.diff(small.constraint.measure.rates(small.problem.population_changes(solution.result.leave_one_out)))
+        )
     assert 0.01 < np.mean(real) < np.mean(estimated) + 0.01 < 0.1
 
 

@@ -20,7 +20,14 @@ def test_the_adversary_agrees_with_an_lp_solver(count, seed):
     index, losses = np.append(np.arange(count), rng.integers(count, size=30)), rng.random(count + 30)
     weight = rng.gamma(2, size=count)
     weight /= weight[index].mean()
-    cells = Cells("strata", index, weight, weight * rng.random(count), weight * (1 + rng.random(count)), [""] * count)
+    cells = Cells(
+        kind="strata",
+        index=index,
+        weight=weight,
+        low=weight * rng.random(count),
+        high=weight * (1 + rng.random(count)),
+        descriptions=[""] * count,
+    )
     bounds = list(zip(cells.low, cells.high, strict=True))
     best = linprog(-np.bincount(index, losses), A_eq=[np.bincount(index)], b_eq=[len(index)], bounds=bounds)
     worst = cells.worst(losses)
@@ -35,10 +42,10 @@ def test_estimated_weights_follow_the_true_ones(one_file):
     kept = rng.random(20_000) < chance
     everyone = truth.table[:20_000].with_columns(outcome=pl.when(pl.Series(kept)).then(pl.int_range(pl.len()) % 2))
     if one_file:
-        _, plan = planned(WORLD_SPEC | {"unlabelled": "unselected"}, everyone, None)
+        _, plan = planned(WORLD_SPEC | {"unlabelled": "unselected", "declined_odds": 1}, everyone, None)
     else:
         _, plan = planned(WORLD_SPEC, everyone.filter(kept), truth.table[20_000:40_000])
-    cells, true = plan.problem.cells, chance.mean() / chance[kept]
+    cells, true = plan.cells, chance.mean() / chance[kept]
     by_cell = np.bincount(cells.index, true) / cells.rows
     assert np.corrcoef(cells.row_weights, true)[0, 1] > 0.85
     assert cells.row_weights.mean() == pytest.approx(1)
@@ -47,25 +54,25 @@ def test_estimated_weights_follow_the_true_ones(one_file):
         weighted = cells.row_weights @ truth.column(name)[:20_000][kept] / kept.sum()
         assert weighted == pytest.approx(truth.column(name).mean(), abs=0.04)
     assert cells.unsupported_share < 0.01
-    assert plan.problem.overlap == one_file
+    assert (plan.problem.shared_rows is not None) == one_file
 
 
 def test_a_hard_cut_off_shows_as_unsupported_rows():
     _, plan = planned(None, LOANS.train.filter(pl.col("income") > 40_000), LOANS.population)
     below = (LOANS.population["income"] <= 40_000).mean()
-    assert 0.7 * below < plan.problem.cells.unsupported_share <= below + 0.01
+    assert 0.7 * below < plan.cells.unsupported_share <= below + 0.01
 
 
 def test_few_distinct_rows_are_the_cells_and_get_the_frequency_ratio():
     data, plan = planned({"features": ["housing"]}, LOANS.train, LOANS.population)
-    cells, kind = plan.problem.cells, (pl.col("sex") == "female") & (pl.col("housing") == "owns")
+    cells, kind = plan.cells, (pl.col("sex") == "female") & (pl.col("housing") == "owns")
     ratio = LOANS.population.select(kind.mean()).item() / LOANS.train.select(kind.mean()).item()
     assert (cells.kind, len(cells)) == ("identical_rows", 4)
     assert cells.row_weights[data.frame.select(kind).to_series().to_numpy()] == pytest.approx(ratio)
 
 
 def test_small_data_gets_fewer_clusters():
-    cells = planned({"rho": 0.3}, population=None)[1].problem.cells
+    cells = planned({"rho": 0.3}, population=None)[1].cells
     assert (cells.kind, len(cells)) == ("clusters", len(FEW.train) // 30)
     assert (cells.low, cells.high) == (pytest.approx(0.7), pytest.approx(1.3))
 
@@ -77,7 +84,7 @@ def line(share, **where):
 def test_raking_reaches_every_table():
     by_sex = [line(0.5, sex="Female"), line(0.5, sex="male")]
     by_age = [line(0.4, age={"max": 30}), line(0.35, age={"min": 30, "max": 50})]  # the rest is implied
-    weights = planned({"population_shares": [by_sex, by_age]}, population=None)[1].problem.cells.row_weights
+    weights = planned({"population_shares": [by_sex, by_age]}, population=None)[1].cells.row_weights
     for rows, share in [
         (FEW.train["sex"] == "female", 0.5),
         (FEW.train["age"] < 30, 0.4),
@@ -88,7 +95,7 @@ def test_raking_reaches_every_table():
 
 def test_a_share_without_training_rows_is_unsupported():
     table = [line(0.9, age={"max": 100}), line(0.1, age={"min": 100})]
-    assert planned({"population_shares": [table]}, population=None)[1].problem.cells.unsupported_share == 0.1
+    assert planned({"population_shares": [table]}, population=None)[1].cells.unsupported_share == 0.1
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_costlier_wrong_approval_approves_fewer():
 def test_the_frontier_prices_each_step_and_leaves_the_model_alone():
     result = train(LOANS.spec | {"frontier": True}, LOANS.train, LOANS.population, LOANS.test)
     points = {point.tolerance: point for point in result.report.frontier}
-    assert result.model.scorer.model_dump() == trained().model.scorer.model_dump()
+    assert result.model.document.scorer == trained().model.document.scorer
     assert all(point.disparity <= tolerance for tolerance, point in points.items())
     assert points[0.05].disparity == result.report.verdict.estimate
     assert points[0.01].accuracy < points[0.1].accuracy < points[0.2].accuracy

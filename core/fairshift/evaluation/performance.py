@@ -1,0 +1,239 @@
+"""A model's accuracy, AUC and bad rate on new rows, with standard errors.
+
+Each is a smooth function of means of y·h(margin), where h is the decision or the margin's rank. Such a mean is
+estimated doubly robustly:
+
+    mean over the population rows of q·h   +   Σ over the training rows of c·(y − q)·h / (population rows)
+
+q is the cross-fitted chance of a good outcome, and c how many population rows a training row's residual stands for. In
+the second term h is the row's leave-one-out value, because a model follows the residuals that it was fitted to. The
+standard errors come from each row's influence, so that two models' differences are paired.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairshift.numerics.arrays import Bools, Floats, divide, sums
+from fairshift.numerics.logistic import sigmoid
+from fairshift.report import Estimate, Figures, Interval
+from fairshift.solver.problem import HeldOutMargins
+from fairshift.uncertainty.cells import Cells
+from fairshift.uncertainty.outcomes import InferredOutcomes
+
+METRICS = "accuracy", "auc", "bad_rate"
+# At the edge of a cut-off a few rows stand for very many. Their weights are capped at this many times the mean, and the
+# outcome model's own error covers the rest.
+_MOST_RELATIVE_WEIGHT = 5.0
+# Optimism that is scaled from refits to half of the rows is itself uncertain, by about this share of it.
+_REFIT_UNCERTAINTY = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelMargins:
+    """One model's margins, less its cut-off."""
+
+    population: Floats
+    train: Floats
+    held_out: HeldOutMargins | None = None
+
+    def shifted(self, cut: float) -> "ModelMargins":
+        held = self.held_out and replace(
+            self.held_out, seen=self.held_out.seen - cut, unseen=self.held_out.unseen - cut
+        )
+        return ModelMargins(population=self.population - cut, train=self.train - cut, held_out=held)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.argsort(self.population)
+
+    @cached_property
+    def positions(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Where the population's, the training rows' and the held-out margins fall among the population's."""
+        ranked, held = self.population[self.order], self.held_out
+        sets = [self.population, self.train, *([held.seen, held.unseen] if held else [])]
+        return [(np.searchsorted(ranked, each), np.searchsorted(ranked, each, side="right")) for each in sets]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearisedEstimate:
+    """A figure, and the independent errors that it is the sum of."""
+
+    value: float
+    errors: Floats
+
+    def __sub__(self, other: "LinearisedEstimate") -> "LinearisedEstimate":
+        return LinearisedEstimate(value=self.value - other.value, errors=self.errors - other.errors)
+
+    def interval(self, confidence: float, least: float = 0.0) -> Interval:
+        half = ndtri((1 + confidence) / 2) * np.linalg.norm(self.errors)
+        low, high = np.clip([self.value - half, self.value + half], least, 1)
+        return float(low), float(high)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoublyRobust:
+    """The estimator under one assumption about the declined."""
+
+    shares: Floats
+    """Each population row's weight; they add up to 1."""
+    chances: Floats
+    residual_weights: Floats
+    """c, over the number of population rows."""
+    train_labels: Floats
+    train_chances: Floats
+    outcomes: InferredOutcomes | None = None
+    modelled: Bools | bool = True
+    """The population rows whose chances carry the outcome model's error."""
+
+    @classmethod
+    def of_labelled_rows(cls, labels: Floats) -> "DoublyRobust":
+        """For a sample of the population with every outcome, which needs no correction."""
+        none = np.empty(0)
+        shares = np.full(len(labels), 1 / len(labels))
+        return cls(shares=shares, chances=labels, residual_weights=none, train_labels=none, train_chances=none)
+
+    @classmethod
+    def at_odds(cls, outcomes: InferredOutcomes, cells: Cells, odds: Floats | float) -> "DoublyRobust":
+        chances = outcomes.chances(odds)
+        own = outcomes.on_training_rows(chances, sigmoid(outcomes.train_look_alike))
+        shares, weights = cells.row_weights, cells.row_weights  # without population rows, the training rows stand in
+        if cells.population_index is not None and cells.unsupported_rows is not None:
+            # A residual also stands for its cell's rows without an outcome, as far as their chances move with it.
+            moving = chances * (1 - chances) * ~outcomes.known * ~cells.unsupported_rows
+            others = divide(
+                sums(cells.population_index, moving, len(cells)), sums(cells.index, own * (1 - own), len(cells))
+            )
+            most = _MOST_RELATIVE_WEIGHT * len(chances) / len(own)
+            shares = np.ones(len(chances))
+            weights = (outcomes.places >= 0) + np.minimum(others, most)[cells.index] * outcomes.fitted_on
+        return cls(
+            shares=shares / shares.sum(),
+            chances=chances,
+            residual_weights=weights / shares.sum(),
+            train_labels=outcomes.train_labels,
+            train_chances=own,
+            outcomes=outcomes,
+        )
+
+    @classmethod
+    def from_lottery(cls, outcomes: InferredOutcomes, approved: Bools) -> "DoublyRobust":
+        """The lottery's rows stand for the declined on their side of the cut-off, so it may favour the swap-ins."""
+        chances, side = outcomes.chances(), approved.astype(np.int64)
+        others = divide(sums(side, outcomes.declined & ~outcomes.known, 2), sums(side, outcomes.by_lot, 2))
+        weights = outcomes.on_training_rows(1 + others[side] * outcomes.by_lot, 0.0)
+        return cls(
+            shares=np.full(len(chances), 1 / len(chances)),
+            chances=chances,
+            residual_weights=weights / len(chances),
+            train_labels=outcomes.train_labels,
+            train_chances=outcomes.on_training_rows(chances, 0.0),
+            outcomes=outcomes,
+            modelled=~outcomes.declined,
+        )
+
+    def estimate(self, metric: str, margins: ModelMargins) -> LinearisedEstimate | None:
+        """None where the metric is undefined."""
+        shares, q = self.shares, self.chances
+        residuals = self.residual_weights * (self.train_labels - self.train_chances)
+        h, train_h, held_out_change = self._ranks(margins) if metric == "auc" else _decisions(margins)
+        joint, good, mean_h = (
+            shares @ (q * h) + residuals @ (train_h + held_out_change),
+            shares @ q + residuals.sum(),
+            shares @ h,
+        )
+        # Each metric moves with a row's outcome by slope·h + level.
+        if metric == "accuracy":
+            value, slope, level = 2 * joint + 1 - good - mean_h, 2.0, -1.0
+            by_row = q * (2 * h - 1) - h
+        elif metric == "bad_rate":
+            if not mean_h:
+                return None
+            value, slope, level = 1 - joint / mean_h, float(-1 / mean_h), 0.0
+            by_row = h * (1 - q - value) / mean_h
+        else:
+            if not 0 < good < 1:
+                return None
+            slope = float(1 / (good * (1 - good)))
+            value = (joint - good**2 / 2) * slope
+            level = float(-(good + value * (1 - 2 * good)) * slope)
+            by_row = q * (slope * h + level) - slope * self._share_below(margins, shares * q)[0]
+        by_outcome = self.residual_weights * (slope * (train_h + held_out_change) + level)
+        spread = self.train_chances * (1 - self.train_chances)
+        if self.outcomes is not None:
+            by_outcome = by_outcome + self.outcomes.influence(
+                shares * (slope * h + level) * q * (1 - q) * self.modelled,
+                -self.residual_weights * (slope * train_h + level) * spread * self.outcomes.fitted_on,
+            )
+        # Half of each row's variance is its squared residual and half the model's, which steadies it where few are bad.
+        deviations = np.sqrt(((self.train_labels - self.train_chances) ** 2 + spread) / 2)
+        is_scaled = margins.held_out is not None and margins.held_out.scale != 1
+        of_optimism = _REFIT_UNCERTAINTY * is_scaled * slope * np.sum(residuals * held_out_change)
+        errors = np.concatenate([shares * (by_row - shares @ by_row), by_outcome * deviations, [of_optimism]])
+        return LinearisedEstimate(value=float(value), errors=errors)
+
+    def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
+        population, train, *held = self._share_below(margins, self.shares)
+        return population, train, margins.held_out.scale * (held[1] - held[0]) if margins.held_out else 0.0
+
+    @staticmethod
+    def _share_below(margins: ModelMargins, mass: Floats) -> list[Floats]:
+        """The population's mass below each margin, with ties as half."""
+        below = np.append(0, mass[margins.order].cumsum())
+        return [(below[first] + below[last]) / 2 for first, last in margins.positions]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensitivityAnalysis:
+    """The estimator under the job's own assumption, and under the extremes that the declined leave open."""
+
+    stated: DoublyRobust
+    extremes: list[DoublyRobust]
+    confidence: float
+
+    @classmethod
+    def of_odds(
+        cls, outcomes: InferredOutcomes, cells: Cells, approved: Bools, confidence: float
+    ) -> "SensitivityAnalysis":
+        """The declined on each side of the cut-off either do as well as their look-alikes, or all go bad."""
+        sides = [(1.0, 1.0), (np.inf, 1.0), (1.0, np.inf), (np.inf, np.inf)] if outcomes.declined.any() else []
+        return cls(
+            stated=DoublyRobust.at_odds(outcomes, cells, outcomes.odds),
+            extremes=[DoublyRobust.at_odds(outcomes, cells, np.where(approved, *odds)) for odds in sides],
+            confidence=confidence,
+        )
+
+    def estimates(self, metric: str, margins: ModelMargins) -> list[LinearisedEstimate | None]:
+        return [each.estimate(metric, margins) for each in (self.stated, *self.extremes)]
+
+    def summarise(self, estimates: list[LinearisedEstimate | None], least: float = 0.0) -> Estimate | None:
+        if (stated := estimates[0]) is None:
+            return None
+        ends = [end for each in estimates if each for end in each.interval(self.confidence, least)]
+        return Estimate(
+            estimate=float(np.clip(stated.value, least, 1)),
+            interval=stated.interval(self.confidence, least),
+            range=(min(ends), max(ends)) if self.extremes else None,
+        )
+
+    def compare(self, delivered: ModelMargins, baselines: list[ModelMargins]) -> list[Figures]:
+        """The delivered model's figures, then for each baseline its own and the delivered model's less those."""
+        columns = {}
+        for metric in METRICS:
+            own = self.estimates(metric, delivered)
+            columns[metric] = [self.summarise(own)]
+            for baseline in baselines:
+                others = self.estimates(metric, baseline)
+                differences = [a - b if a and b else None for a, b in zip(own, others, strict=True)]
+                columns[metric] += [self.summarise(others), self.summarise(differences, least=-1.0)]
+        return [
+            Figures.model_validate(dict(zip(METRICS, row, strict=True))) for row in zip(*columns.values(), strict=True)
+        ]
+
+
+def _decisions(margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
+    held = margins.held_out
+    change = held.scale * (1.0 * (held.unseen > 0) - (held.seen > 0)) if held else 0.0
+    return (margins.population > 0).astype(float), (margins.train > 0).astype(float), change

@@ -1,0 +1,56 @@
+"""Why the rows of an audit may not show a model to be fair."""
+
+import numpy as np
+
+from fairshift.evaluation.recognition import Recognition, has_training_moments, recognise
+from fairshift.evaluation.sentences.recognition import about_recognition
+from fairshift.features.groups import Groups
+from fairshift.features.samples import Sample, digest
+from fairshift.model import Model
+from fairshift.report import Caution, ColumnShift
+from fairshift.tables import category_key
+
+# The usual threshold for a large population stability index, and the index of two samples that hardly overlap.
+_LARGE_DRIFT, _ANOTHER_SCALE = 0.25, 5.0
+_NAMED = 5
+_UNCHECKED = Caution(
+    code="training_rows_unchecked",
+    message="This older model cannot recognise a part of its training rows. If these rows are those, or are only the "
+    "approved, the verdict does not hold.",
+    remedy="Check that they are all the applicants of a later period.",
+)
+
+
+def check_audited_rows(
+    model: Model, sample: Sample, groups: Groups, shifts: list[ColumnShift]
+) -> tuple[list[Caution], list[Caution]]:
+    """The doubts, which keep the verdict from `met`, and the other warnings."""
+    document, keys = model.document, [tuple(map(category_key, values)) for values in groups.values()]
+    own = {tuple(map(category_key, values)): group for group, values in enumerate(document.groups)}
+    if document.sketch is None:
+        found = Recognition(
+            training_share=float(has_training_moments(model.encoder, sample.rows)),
+            are_own_population=digest(sample) == model.provenance.data_hashes.get("population"),
+            resemblance="none",
+        )
+    else:
+        assert sample.groups is not None
+        as_in_training = np.array([own.get(key, len(own)) for key in keys] + [len(own)])[sample.groups]
+        found = recognise(document.sketch, document.profile.strata(model.encoder), sample.rows, as_in_training)
+    doubts, remarks = about_recognition(found, "audited", verdict_met=model.verdict.status == "met")
+    remarks += [_UNCHECKED] * (document.sketch is None)
+    if absent := [" and ".join(document.groups[group]) for key, group in own.items() if key not in keys]:
+        doubts.append(
+            Caution(code="absent_group", message=f"There are no rows to measure for {'; '.join(absent[:_NAMED])}.")
+        )
+    dates = {column.name for column in model.inputs if column.type == "date"}  # later rows have later dates
+    if strange := [shift.name for shift in shifts if shift.psi > _ANOTHER_SCALE and shift.name not in dates]:
+        message = f"In {', '.join(strange[:_NAMED])}, these rows resemble almost none that the model was made for."
+        remedy = "Check that they have the unit and coding of the training data."
+        doubts.append(Caution(code="unlike_training", message=message, remedy=remedy, column=strange[0]))
+    if drifted := [shift.name for shift in shifts if shift.psi > _LARGE_DRIFT]:
+        message = f"These rows differ much from those that the model was made for, in {', '.join(drifted[:_NAMED])}."
+        remarks.append(
+            Caution(code="drift", message=message, remedy="Train again on today's population.", column=drifted[0])
+        )
+    return doubts, remarks

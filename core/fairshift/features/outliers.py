@@ -1,0 +1,89 @@
+"""Wild values and codes in a number column, and the bounds within which its values are held.
+
+The fences are Tukey's, but on the column's *distinct* values. A code then counts once however many rows have it, and a
+column that is mostly zeros still has a spread.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshift.numerics.arrays import Floats, Ints
+
+# The spread runs between these quantiles, so up to a tenth of the distinct values on each side may be wild.
+_TAIL = 0.1
+# A fence lies this many spreads beyond them: 14 standard deviations of a normal column, and beyond all but one in
+# 750 values of a log-normal one with σ = 1.
+_FENCE_SPREADS = 5.0
+# Beyond the fence, a value is wild if it is this many times as far from the middle as the one before it. A long tail
+# has no such leaps.
+_WILD_LEAP = 5.0
+# A row of nines needs a smaller leap, because that is how codes are usually written.
+_NINES, _NINES_LEAP = re.compile(r"9{2,}[6-9]?(\.9+)?"), 1.5
+# A wild value that occurs this often is taken for a code. More codes than _MAX_CODES are a second scale, not codes.
+_LEAST_CODE_ROWS, _MAX_CODES = 2, 8
+# A few negative whole numbers are codes only in a column with at least this many other values.
+_LEAST_AMOUNTS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outliers:
+    low: float
+    high: float
+    """Amounts are held within `low` and `high`."""
+    usual: tuple[float, float]
+    """The range of the ordinary values, widened by one spread. A value outside it deserves a warning."""
+    codes: list[float]
+    """Repeated values that are most likely no amounts, such as 999999999."""
+    wild_rows: int
+    """Rows with a wild value that is not among the codes."""
+
+
+def find_outliers(numbers: Floats, *, allow_codes: bool = True) -> Outliers:
+    """`numbers` holds no NaN, and at least one value."""
+    values, counts = np.unique(numbers, return_counts=True)
+    size = max(float(np.abs(values).max()), 1e-300)  # dividing first keeps differences of huge numbers finite
+    scaled = values / size
+    inner = np.sort([np.quantile(scaled, _TAIL, method="higher"), np.quantile(scaled, 1 - _TAIL, method="lower")])
+    step = np.quantile(np.diff(scaled), 0.5, method="lower") if len(values) > 1 else 1.0
+    spread = max(inner[1] - inner[0], step)
+    fences = inner + np.array([-1, 1]) * _FENCE_SPREADS * spread
+    middle = inner.mean()
+    above, below = (_leaps(values, counts, side * (scaled - middle), fences[1] - middle, step) for side in (1, -1))
+    wild = above | below
+    is_code = (wild | _negative_codes(values)) & (counts >= _LEAST_CODE_ROWS)
+    if not allow_codes or is_code.sum() > _MAX_CODES:
+        is_code[:] = False
+    ordinary = scaled[~wild & ~is_code]
+    usual = np.array([ordinary[0] - spread, ordinary[-1] + spread])
+    largest = np.finfo(float).max
+    with np.errstate(over="ignore"):
+        (low, high), usual = (np.clip(ends * size, -largest, largest) for ends in (np.clip(usual, *fences), usual))
+    return Outliers(
+        low=float(low),
+        high=float(high),
+        usual=(float(usual[0]), float(usual[1])),
+        codes=values[is_code].tolist(),
+        wild_rows=int(counts[wild & ~is_code].sum()),
+    )
+
+
+def _leaps(values: Floats, counts: Ints, distances: Floats, fence: float, step: float) -> np.ndarray:
+    """Which values lie at or beyond the first leap, on the side where the distance from the middle is positive."""
+    order = np.argsort(distances)[-max(int(2 * _TAIL * len(values)), 1) - 1 :]
+    leaps = distances[order[1:]] / np.maximum(distances[order[:-1]], step)
+    for place in np.flatnonzero(leaps > _NINES_LEAP):
+        value = order[place + 1]
+        is_nines = counts[value] >= _LEAST_CODE_ROWS and _NINES.fullmatch(f"{abs(values[value]):.15g}")
+        if (is_nines and len(values) > 2) or (distances[value] > fence and leaps[place] > _WILD_LEAP):
+            return np.asarray(distances >= distances[value])
+    return np.zeros(len(values), bool)
+
+
+def _negative_codes(values: Floats) -> np.ndarray:
+    """Bureaus write −1, or −7 to −9, for "no record". A run down from zero, such as −1, −2, −3, is an amount."""
+    negative = values[values < 0]
+    is_run = len(negative) > 1 and negative[0] == -len(negative)
+    few = len(negative) <= _MAX_CODES // 2 and len(values) - len(negative) >= _LEAST_AMOUNTS
+    return np.asarray((values < 0) & (few and not is_run and bool((negative == np.rint(negative)).all())))

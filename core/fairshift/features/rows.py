@@ -1,0 +1,69 @@
+"""Encoded rows, in the form that every learner reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fairshift.numerics.arrays import Bools, Floats, Ints
+
+Hashes = NDArray[np.uint64]
+# Model files hold sketches of the fingerprints, so these two constants and `mix` must never change.
+# Standardised values are rounded to this many steps, so that a row is the same after a spreadsheet has saved it.
+_STEPS_PER_DEVIATION = 2.0**14
+_GOLDEN_RATIO_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncodedRows:
+    """A sparse design matrix with one entry for each row and input column: the slot that it fills, and its value."""
+
+    slots: NDArray[np.int32]
+    values: Floats
+    width: int
+    """The number of slots."""
+    out_of_range: Bools | None = None
+    """The cells whose number was far outside the training range; None if there are none."""
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def take(self, rows: Ints | Bools | slice) -> "EncodedRows":
+        outside = None if self.out_of_range is None else self.out_of_range[rows]
+        return EncodedRows(slots=self.slots[rows], values=self.values[rows], width=self.width, out_of_range=outside)
+
+    def with_category(self, codes: Ints, count: int) -> "EncodedRows":
+        """These rows with one more column, of `count` categories."""
+        return EncodedRows(
+            slots=np.column_stack([self.slots, self.width + codes]).astype(np.int32),
+            values=np.column_stack([self.values, np.ones(len(self))]),
+            width=self.width + count,
+        )
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """It shares this object's memory."""
+        starts = np.arange(0, self.slots.size + 1, self.slots.shape[1], dtype=np.int32)
+        return sparse.csr_array((self.values.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
+
+    def dense(self) -> Floats:
+        matrix = np.zeros((len(self), self.width))
+        matrix[np.arange(len(self))[:, None], self.slots] = self.values
+        return matrix
+
+    @cached_property
+    def fingerprints(self) -> Hashes:
+        """A hash of each row, which equal rows share and others all but never do."""
+        total = np.zeros(len(self), np.uint64)
+        for slots, values in zip(self.slots.T, self.values.T, strict=True):
+            total = mix(mix(total, slots), np.rint(values * _STEPS_PER_DEVIATION).astype(np.int64))
+        return total
+
+
+def mix(hashes: Hashes, numbers: Ints) -> Hashes:
+    """Fold one more whole number into each hash."""
+    total = (hashes + numbers.astype(np.uint64) + np.uint64(1)) * _GOLDEN_RATIO_MULTIPLIER
+    total = (total ^ (total >> np.uint64(31))) * _GOLDEN_RATIO_MULTIPLIER
+    return np.asarray(total ^ (total >> np.uint64(29)))

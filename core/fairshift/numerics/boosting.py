@@ -1,0 +1,52 @@
+"""Shallow boosted trees on top of a linear score, for the interactions and curves that it misses."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from fairshift.numerics.arrays import Bools, Floats
+from fairshift.numerics.logistic import log_loss
+
+Correction = Callable[[sparse.csr_array], Floats]
+"""From rows to what the trees add to their log-odds."""
+
+# With fewer rows, the held-out ones cannot tell whether the trees help.
+_LEAST_ROWS = 1_000
+# Few, small and heavily shrunk trees: the linear score does most of the work, and these fits must be quick.
+_MAX_TREES, _PATIENCE = 40, 4
+_OPTIONS = {
+    "objective": "binary",
+    "num_leaves": 8,
+    "learning_rate": 0.3,
+    "min_data_in_leaf": 40,
+    "max_bin": 63,
+    "lambda_l2": 10,
+    "num_threads": 1,
+    "force_row_wise": True,
+    "verbosity": -1,
+}
+# Early stopping picks the best of many held-out losses, so a gain below this may be luck.
+_LEAST_GAIN = 0.002
+
+
+def boost(matrix: sparse.csr_array, labels: Floats | Bools, margins: Floats, held_out: Bools) -> Correction:
+    """Trees fitted to the rows that are not held out. They add nothing unless they lower the loss on the others."""
+
+    def nothing(rows: sparse.csr_array) -> Floats:
+        return np.zeros(rows.shape[0])
+
+    if len(labels) < _LEAST_ROWS:
+        return nothing
+    import lightgbm  # needs the system's OpenMP library, so it is imported only when used
+
+    fitted, checked = (
+        lightgbm.Dataset(sparse.csr_matrix(matrix[part]), labels[part], init_score=margins[part])
+        for part in (~held_out, held_out)
+    )
+    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+    booster = lightgbm.train(dict(_OPTIONS), fitted, _MAX_TREES, valid_sets=[checked], callbacks=[stop])
+    linear_loss = log_loss(margins[held_out], labels[held_out]).mean()
+    if booster.best_score["valid_0"]["binary_logloss"] >= linear_loss - _LEAST_GAIN:
+        return nothing
+    return lambda rows: np.asarray(booster.predict(sparse.csr_matrix(rows), raw_score=True, num_threads=1))

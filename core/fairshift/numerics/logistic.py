@@ -1,0 +1,46 @@
+"""The logistic function, its loss, and a plain ridge logistic regression."""
+
+import numpy as np
+
+from fairshift.numerics.arrays import Bools, Floats
+from fairshift.numerics.design import DesignMatrix, Matrix
+from fairshift.numerics.lbfgs import PreconditionedLbfgs
+
+# The preconditioner only speeds the search up, so a rough Hessian from this many rows is enough.
+_ROWS_TO_PRECONDITION = 3_000
+# These fits rank rows or stand in for a chance, for which a mean loss within this of the least is ample.
+_LOSS_TOLERANCE = 1e-5
+_MAX_STEPS = 40
+# Keeps the starting intercept finite when every label is the same.
+_RAREST_SHARE = 1e-4
+
+
+def sigmoid(z: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * z)  # several times faster than SciPy's on long arrays
+
+
+def log_loss(z: Floats, targets: Floats | Bools) -> Floats:
+    """Each row's cross-entropy between its target, in [0, 1], and the log-odds z."""
+    return np.asarray(np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0) - targets * z)
+
+
+def fit_logistic(
+    matrix: Matrix, labels: Floats | Bools, ridge: float, weights: Floats | None = None, offsets: Floats | float = 0.0
+) -> tuple[Floats, float]:
+    """The coefficients and intercept. `ridge` is 1/C in scikit-learn's terms; `offsets` are added to the log-odds."""
+    design = DesignMatrix(matrix)
+    shares = (np.ones(design.rows) if weights is None else weights) / design.rows
+    ridges = design.ridges(ridge)
+    base_rate = float(np.clip(np.average(labels, weights=shares), _RAREST_SHARE, 1 - _RAREST_SHARE))
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        z = design @ theta + offsets
+        gradient = design.transpose_times(shares * (sigmoid(z) - labels)) + ridges * theta
+        return float(shares @ log_loss(z, labels) + ridges @ theta**2 / 2), gradient
+
+    some = DesignMatrix(matrix[:: design.rows // _ROWS_TO_PRECONDITION + 1])
+    variances = np.full(some.rows, shares.sum() * base_rate * (1 - base_rate) / some.rows)
+    hessian = some.gram(variances) + np.diag(some.ridges(ridge))
+    start = np.append(np.zeros(design.width - 1), np.log(base_rate / (1 - base_rate)) - np.mean(offsets))
+    theta = PreconditionedLbfgs(hessian).minimise(loss, start, _MAX_STEPS, _LOSS_TOLERANCE).theta
+    return theta[:-1], float(theta[-1])

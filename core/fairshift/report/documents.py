@@ -1,0 +1,98 @@
+"""A whole report and a whole audit."""
+
+from typing import Any
+
+from fairshift.report.base import Caution, LabelValue, Record
+from fairshift.report.description import Importance
+from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoint, Verdict
+from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
+from fairshift.report.metrics import Baselines, Evaluation, Metrics
+
+
+class ColumnShift(Record):
+    name: str
+    psi: float
+    """The population stability index: under 0.1 is slight, over 0.25 is large."""
+    weighted_psi: float | None = None
+    """The same after the selection weights."""
+
+
+class SampleBias(Record):
+    effective_sample_size: float
+    unsupported_share: float | None
+    """The share of the population that resembles no training row; null when nothing is known of the population."""
+    columns: list[ColumnShift]
+
+
+class DataSummary(Record):
+    label: str
+    positive_label: LabelValue
+    protected: list[str]
+    features: list[str]
+    left_out: list[str]
+    """Columns that were not usable as inputs; a warning gives each one's reason."""
+    unlabelled_rows: int
+    """Rows of the training file without a label: the unselected, open loans, or those dropped."""
+    pending_rows: int = 0
+    """Those of them that were approved and are still open."""
+    missing: dict[str, int]
+    """Training rows with no value, for each input that has any."""
+
+
+class SolverSummary(Record):
+    converged: bool
+    feasible: bool
+    """The constraint holds for the hard decisions. For `paper:*`, the constraint is the bound on the covariance."""
+    iterations: int
+    seconds: float
+
+
+class Provenance(Record):
+    data_hashes: dict[str, str]
+    spec: dict[str, Any]
+    versions: dict[str, str]
+
+
+class Report(Evaluation):
+    format_version: int = 2
+    model_id: str | None = None
+    algorithm: str
+    learner: str
+    criterion: str
+    tolerance: float
+    """The limit on `disparity`; for `impact_ratio`, one minus `min_ratio`."""
+    verdict: Verdict
+    performance: Performance | None = None
+    """What the delivered model is expected to do on new rows. Null in format 1."""
+    bad_rate: BadRate | None = None
+    """Null where nothing is known of the population."""
+    swap_set: SwapSet | None = None
+    """Null, as the next two are, unless the old policy's decision is known for each applicant."""
+    incumbent: Metrics | None = None
+    """The old policy. Its `bad_outcome_rate` is that of its loans with an outcome."""
+    against_incumbent: PolicyComparison | None = None
+    baselines: Baselines
+    sample_bias: SampleBias
+    certificate: Certificate
+    frontier: list[FrontierPoint] | None = None
+    rho_frontier: list[RhoFrontierPoint] | None = None
+    importances: list[Importance]
+    """What drives the model, largest first."""
+    data: DataSummary
+    warnings: list[Caution]
+    solver: SolverSummary
+    provenance: Provenance
+
+
+class Audit(Record):
+    """Decisions on new rows, taken as a sample of the population that the model now meets."""
+
+    format_version: int = 2
+    criterion: str
+    verdict: Verdict
+    metrics: Metrics
+    with_outcomes: Metrics | None = None
+    """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
+    drift: list[ColumnShift]
+    """Each column against the population that the model was made for; empty for a model from elsewhere."""
+    warnings: list[Caution]

@@ -1,0 +1,110 @@
+"""What the model is expected to do on new applicants, and how that compares with the old policy."""
+
+from typing import Literal
+
+from fairshift.report.base import Interval, Record
+
+
+class Estimate(Record):
+    """One figure for new rows."""
+
+    estimate: float
+    interval: Interval
+    """Sampling error, at the job's confidence, if `Performance.assumption` holds."""
+    range: Interval | None = None
+    """From the declined doing as well as approved look-alikes to all of them going bad, with sampling error. Null
+    where no outcome had to be assumed. Where it is given, it is the figure to quote."""
+
+
+class Figures(Record):
+    accuracy: Estimate
+    auc: Estimate | None
+    bad_rate: Estimate | None
+    """The share of unfavourable outcomes among those whom the model approves; null if it approves nobody."""
+
+
+class Performance(Figures):
+    """The delivered model itself, and the two baselines, on new rows of the population."""
+
+    basis: Literal["test", "random_approvals", "assumed", "training_only"]
+    """With `training_only` the figures are for rows like the training rows, and not for the population."""
+    assumption: str
+    unconstrained: Figures
+    fair_on_train: Figures
+    minus_unconstrained: Figures
+    """The delivered model's figures less that baseline's: the cost of fairness. The intervals are paired."""
+    minus_fair_on_train: Figures
+
+
+class BadRateAtOdds(Record):
+    odds: float
+    bad_rate: float
+
+
+class BadRate(Record):
+    """The share of bad outcomes among the applicants whom the delivered model approves, on the population."""
+
+    estimate: float
+    low: float
+    high: float
+    """With the basis `assumed`, from odds of 1 to every swap-in going bad, widened by sampling error. Otherwise a
+    confidence interval."""
+    observed: float | None
+    """Among the model's approvals that have an outcome. They are a selection: this is not the model's bad rate."""
+    basis: Literal["assumed", "random_approvals", "test"]
+    declined_odds: float | None
+    """How many times the odds of a bad outcome of approved look-alikes the declined have: assumed, or estimated from
+    random approvals. Null with the basis `test`, whose estimate does not use it."""
+    by_odds: list[BadRateAtOdds]
+    break_even_odds: float | None
+    """The odds at which the bad rate equals the old policy's; null if there are none."""
+    lottery_rows_needed: int | None
+    """How many swap-ins would have to be approved by lot to know their part of the bad rate to ±1 point. Null if there
+    are not that many, or the range is an interval already."""
+    summary: str
+
+
+class SwapGroup(Record):
+    group: dict[str, str | None]
+    rows: int
+    share: float
+    """Of this group's applicants."""
+    bad_rate: float | None
+
+
+class SwapCell(Record):
+    rows: int
+    bad_rate: float | None
+    inferred: bool
+    """The rates rest on `declined_odds` or on random approvals. If not, they are those of the rows with an outcome."""
+    groups: list[SwapGroup]
+
+
+class SwapSet(Record):
+    """The applicants, by the old policy's decision and the new model's."""
+
+    kept: SwapCell
+    """Approved by both."""
+    swapped_in: SwapCell
+    """Declined by the old policy, and approved by the new model."""
+    swapped_out: SwapCell
+    declined: SwapCell
+
+
+class PolicyComparison(Record):
+    """The new model beside the old policy, at the old policy's approval rate."""
+
+    approval_rate: float
+    cut_off_moved: bool
+    """The delivered model approves another share, so its cut-off was moved for this comparison. The verdict does not
+    hold there."""
+    old_risk_difference: float | None
+    new_risk_difference: float | None
+    old_bad_rate: float
+    new_bad_rate: float
+    new_bad_rate_range: Interval
+    """At best and at worst, as `BadRate.low` and `high`."""
+    explained: float | None
+    """The share of the deviance of the old decisions that the model's inputs explain, on held-out rows. The rest is
+    what the old policy knew and the new model cannot, or chance."""
+    summary: str

@@ -1,0 +1,86 @@
+"""One model measured on one set of rows."""
+
+from pydantic import Field
+
+from fairshift.report.base import Interval, Record
+
+
+class Rates(Record):
+    """How a set of rows was decided. Rates that need labels, or that are undefined, are null."""
+
+    rows: int
+    selection_rate: float | None
+    """The share of favourable decisions."""
+    selection_rate_interval: Interval | None = None
+    accuracy: float | None = None
+    accuracy_interval: Interval | None = None
+    auc: float | None = None
+    precision: float | None = None
+    bad_outcome_rate: float | None = None
+    """The share of unfavourable outcomes among the approved of these rows. The model's is `Report.bad_rate`."""
+    bad_outcome_rate_interval: Interval | None = None
+    true_positive_rate: float | None = None
+    false_positive_rate: float | None = None
+    false_negative_rate: float | None = None
+
+
+class GroupMetrics(Rates):
+    group: dict[str, str | None]
+    """The group's value in each protected column. Rows whose group is unknown have null, and enter no gap."""
+    impact_ratio: float | None = None
+    """This group's selection rate over the highest group's."""
+    impact_ratio_interval: Interval | None = None
+
+
+class Gaps(Record):
+    """The largest differences between groups. Each interval is two-sided and holds over all pairs of groups."""
+
+    risk_difference: float | None
+    risk_difference_interval: Interval | None
+    disparity: float | None
+    """The gap under the chosen criterion; for `impact_ratio`, one minus the ratio."""
+    disparity_interval: Interval | None
+    impact_ratio: float | None
+    impact_ratio_interval: Interval | None
+    groups: list[GroupMetrics]
+
+
+class ColumnGaps(Gaps):
+    """The gaps between the values of one protected column."""
+
+    name: str
+
+
+class CalibrationBin(Record):
+    rows: int
+    mean_score: float
+    favourable_share: float
+
+
+class Metrics(Gaps, Rates):
+    """One model on one set of rows."""
+
+    by_column: list[ColumnGaps] = Field(default=[])
+    """With several protected columns, each alone, on every row that has its value; `groups` crosses them."""
+    calibration: list[CalibrationBin] | None = None
+    """Outcomes by tenth of the score. Scores are bent by fairness, so they need not match."""
+    calibration_error: float | None = None
+
+
+class Evaluation(Record):
+    """One model on every set of rows at hand."""
+
+    train: Metrics | None = None
+    weighted_train: Metrics | None = None
+    """The training rows, weighted to resemble the population."""
+    population: Metrics | None = None
+    test: Metrics | None = None
+    holdout: Metrics | None = None
+    """Without a test set: training rows that a separate fit left out, weighted where weights are known."""
+
+
+class Baselines(Record):
+    unconstrained: Evaluation
+    """The same learner with no fairness constraint and no weights."""
+    fair_on_train: Evaluation
+    """The same learner made fair on its training rows, as if they were the population."""

@@ -1,0 +1,77 @@
+"""Approximate leave-one-out for a linear model.
+
+Leaving a row out moves θ by about H⁻¹·x times the row's gradient, and so moves its own margin by its leverage xᵀH⁻¹x
+times that gradient.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from fairshift.numerics.arrays import Floats, divide
+from fairshift.numerics.design import DesignMatrix
+from fairshift.solver.objective import LinearModel
+from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
+from fairshift.solver.smoothing import bandwidth, decision_changes
+
+# A row moves by far less than the bandwidth, so its decision is smoothed less than in the objective. Margins from
+# refits to half of the rows differ widely, and need less smoothing still.
+LEVERAGE_SMOOTHING, _REFIT_SMOOTHING = 0.5, 0.25
+
+
+class LinearLeaveOneOut:
+    """`refits` is for a learner that also learnt the model's columns from the training rows."""
+
+    def __init__(
+        self,
+        problem: LearningProblem,
+        model: LinearModel,
+        inverse_hessian: Floats,
+        refits: Callable[[], HeldOutMargins] | None,
+    ) -> None:
+        self._problem, self._model, self._inverse, self._refits = problem, model, inverse_hessian, refits
+        self._leverages = cache(lambda design: design.leverages(inverse_hessian))
+        self._from_refits = cache(self._refit_changes)
+
+    def at(self, margins: RowValues, gradients: RowValues) -> LeaveOneOut:
+        cut = self._problem.cut_off(margins)
+        # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
+        temperature = LEVERAGE_SMOOTHING * bandwidth(self._problem.judged(margins))
+
+        def linear() -> HeldOutMargins:
+            seen = margins.train - cut
+            return HeldOutMargins(seen=seen, unseen=seen + self._leverages(self._model.train) * gradients.train)
+
+        def train() -> Floats:
+            moved = linear()
+            return decision_changes(moved.seen, moved.unseen, temperature) + self._from_refits()
+
+        def population() -> Floats:
+            assert margins.population is not None
+            assert gradients.population is not None
+            assert self._model.population is not None
+            seen, leverages = (
+                margins.population - cut,
+                self._free_leverages(self._model.population, gradients.population),
+            )
+            return decision_changes(seen, seen + leverages * gradients.population, temperature)
+
+        return LeaveOneOut(
+            train=train,
+            margins=self._refits or linear,
+            population=None if gradients.population is None else population,
+        )
+
+    def _refit_changes(self) -> Floats | float:
+        if self._refits is None:
+            return 0.0
+        # Unscaled, because a bound on fairness should err on the wide side.
+        held = self._refits()
+        return decision_changes(held.seen, held.unseen, _REFIT_SMOOTHING * bandwidth(held.seen))
+
+    def _free_leverages(self, design: DesignMatrix, gradients: Floats) -> Floats:
+        """Leverages without the direction of the constraint's own gradient, along which the solver undoes any move."""
+        gradient = design.transpose_times(gradients)
+        step = self._inverse @ gradient
+        return np.asarray(self._leverages(design) - divide((design @ step) ** 2, np.array(gradient @ step)))

@@ -1,0 +1,94 @@
+"""The Lagrange multipliers of a cost-sensitive fit, and the cost that they put on approving each row.
+
+A *price* is what approving a whole slice would cost in one cell: the multipliers' gradient, of shape (slices, cells).
+"""
+
+import numpy as np
+
+from fairshift.fairness.constraint import FairnessConstraint
+from fairshift.numerics.arrays import Floats, divide
+from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.solver.problem import LearningProblem, RowValues
+
+# The controller's integral gain, for a pair whose inverse shares add up to 1. Twice this makes the gaps swing.
+_INTEGRAL_GAIN = 0.4
+# Its proportional gain, as a number of steps' worth of the integral one. It damps the swings.
+_PROPORTIONAL_STEPS = 5.0
+# A right decision is worth 1/2. A cost far beyond that only makes the learner chase the rows of a tiny group.
+_MOST_COST = 2.0
+# The logistic learner's ridge, for the model of the group.
+_RIDGE = 3.0
+
+
+class MultiplierController:
+    """A proportional-integral controller, whose error is each pair's hard violation."""
+
+    def __init__(self, problem: LearningProblem, start: Floats | None) -> None:
+        self._problem, self._steps = problem, 0
+        measures = [constraint.measure for constraint in problem.constraints]
+        # A unit of λ costs a row of a slice 1 / the slice's share, so a pair of small slices needs a lower gain.
+        inverse_shares = [(m.weights.sum() / m.mass[m.high] + m.weights.sum() / m.mass[m.low]) for m in measures]
+        self._gains = _INTEGRAL_GAIN / np.concatenate([[], *inverse_shares])
+        self.integral = np.zeros(len(self._gains)) if start is None or len(start) != len(self._gains) else start
+        self.average_prices = [np.zeros((measure.count, int(measure.cells.max()) + 1)) for measure in measures]
+
+    def update(self, margins: RowValues) -> list[Floats]:
+        """Move the multipliers by one step, and return each constraint's prices."""
+        problem, cut_off = self._problem, self._problem.cut_off(margins)
+        violation = np.maximum(problem.assess(margins, cut_off=cut_off).violation, -1.0)
+        # Violated pairs share groups, so their corrections add up.
+        step = self._gains * violation / np.sqrt(max((violation > 0).sum(), 1))
+        self.integral = np.maximum(self.integral + step, 0)
+        multipliers = problem.by_constraint(np.maximum(self.integral + _PROPORTIONAL_STEPS * step, 0))
+        prices = [
+            each.measure.linearise((margins.measured_by(each) > cut_off).astype(float), each.limit)[1](own)
+            for each, own in zip(problem.constraints, multipliers, strict=True)
+        ]
+        self._steps += 1
+        for average, price in zip(self.average_prices, prices, strict=True):
+            average += (price - average) * 2 / (self._steps + 1)  # later steps count for more
+        return prices
+
+
+class RowCosts:
+    """Each training row's part of the prices, were its group drawn as it is among rows with the same inputs.
+
+    On average that equals the part that its own group gives, so the best model is the same. But a learner cannot
+    look fair by memorising single rows' groups, and has less noise to fit. The estimate of the group is a linear
+    model that is used here alone; no delivered model holds it.
+    """
+
+    def __init__(self, problem: LearningProblem, seen: Floats, own_group_share: float) -> None:
+        self._problem = problem
+        self._parts = [_parts(problem, constraint, seen, own_group_share) for constraint in problem.constraints]
+
+    def __call__(self, prices: list[Floats]) -> Floats:
+        """Shape (2, rows): the cost of approving each row if its outcome is good, and if it is bad."""
+        costs = np.zeros((2, len(self._problem.train)))
+        for constraint, parts, price in zip(self._problem.constraints, self._parts, prices, strict=True):
+            measure, outcomes = constraint.measure, constraint.measure.criterion.outcomes
+            for event, by_group in enumerate(price.reshape(len(parts), measure.group_count, -1)):
+                if by_group.shape[1] == 1:
+                    cost = parts[event] @ by_group[:, 0]
+                else:
+                    cost = np.einsum("ij,ji->i", parts[event], by_group[:, measure.cells])
+                costs[int(not outcomes[event]) if outcomes else slice(None)] += cost
+        return np.clip(costs, -_MOST_COST, _MOST_COST) * self._problem.row_weights
+
+
+def _parts(problem: LearningProblem, constraint: FairnessConstraint, seen: Floats, own_group_share: float) -> Floats:
+    """Shape (events, rows, groups): the chance that a row is in a slice, over the slice's share of the rows."""
+    measure, matrix = constraint.train_measure or constraint.measure, problem.train.rows.matrix
+    count = measure.group_count
+    own = measure.groups[:, None] == np.arange(count)
+    chances = np.zeros((measure.criterion.events, *own.shape))
+    for event, membership in zip(chances, measure.membership, strict=True):
+        if not (weights := measure.weights * seen * membership).any():
+            continue
+        for group in range(count == 2, count):  # of two groups, the first has what the second leaves
+            coefficients, intercept = fit_logistic(matrix, own[:, group], _RIDGE, weights)
+            event[:, group] = sigmoid(matrix @ coefficients + intercept)
+        if count == 2:
+            event[:, 0] = 1 - event[:, 1]
+    chances = (1 - own_group_share) * divide(chances, chances.sum(2, keepdims=True)) + own_group_share * own
+    return divide(chances * own.any(1, keepdims=True) * len(own), measure.mass.reshape(-1, 1, count))

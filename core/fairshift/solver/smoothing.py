@@ -1,0 +1,91 @@
+"""Hard decisions have no gradient, so the constraints are optimised on d = sigmoid((margin − cut) / temperature)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize
+
+from fairshift.numerics.arrays import Floats
+from fairshift.numerics.logistic import sigmoid
+from fairshift.solver.problem import LearningProblem, RowValues
+
+# The temperature is a kernel's bandwidth: this many interquartile ranges of the margins at the reference size, and
+# shrinking as Silverman's rule does, with the fifth root of the rows.
+_BANDWIDTH, _REFERENCE_ROWS, _SILVERMAN_POWER = 0.3, 10_000, 0.2
+# A narrower bandwidth than that of this many rows only makes the objective harder to minimise.
+_MOST_ROWS = 100_000
+# Where most margins are equal, their interquartile range is 0.
+_LEAST_SPREAD = 0.02
+# Quartiles of this many rows are as good as exact.
+_ROWS_FOR_QUARTILES = 20_000
+# This many temperatures from the cut, a smoothed decision is 0 or 1 to the last bit.
+_SATURATED = 40
+
+
+def bandwidth(margins: Floats) -> float:
+    """The temperature at which to smooth these rows' decisions."""
+    low, high = np.quantile(margins[:: len(margins) // _ROWS_FOR_QUARTILES + 1], [0.25, 0.75])
+    narrowing = (_REFERENCE_ROWS / min(len(margins), _MOST_ROWS)) ** _SILVERMAN_POWER
+    return float(_BANDWIDTH * max(high - low, _LEAST_SPREAD) * narrowing)
+
+
+def decision_changes(before: Floats, after: Floats, temperature: float) -> Floats:
+    """How each row's smoothed decision changes between two margins, both measured from the cut-off."""
+    return sigmoid(after / temperature) - sigmoid(before / temperature)
+
+
+def smoothed_excess(
+    problem: LearningProblem, margins: RowValues, temperature: float
+) -> tuple[Floats, Callable[[Floats], RowValues]]:
+    """Each pair's excess over its limit, and the map from multipliers to the gradient of Σ multiplier·excess by the
+    margins."""
+    cut, cut_gradient = 0.0, None
+    if problem.selection_rate is not None:
+        cut, cut_gradient = _smooth_cut(*problem.rated(margins), problem.selection_rate, temperature)
+    train, share = sigmoid((margins.train - cut) / temperature), problem.train_share
+    population = sigmoid((problem.judged(margins) - cut) / temperature) if problem.on_population else np.empty(0)
+    excesses, slice_gradients = [], []
+    for constraint in problem.constraints:
+        measure, limit = constraint.measure, constraint.limit
+        if constraint.train_measure is None:
+            excess, slice_gradient = measure.linearise(train, limit)
+        else:
+            excess, slice_gradient = measure.linearise(population, limit)
+            if share:
+                excess += share * (measure.excess(constraint.train_measure.rates(train), limit) - excess)
+        excesses.append(excess)
+        slice_gradients.append(slice_gradient)
+
+    def gradient(multipliers: Floats) -> RowValues:
+        by_train, by_population = np.zeros(len(train)), np.zeros(len(population))
+        parts = zip(problem.constraints, slice_gradients, problem.by_constraint(multipliers / temperature), strict=True)
+        for constraint, slice_gradient, own in parts:
+            by_slice = slice_gradient(own)
+            if constraint.train_measure is None:
+                by_train += constraint.measure.row_gradient(by_slice)
+                continue
+            by_population += constraint.measure.row_gradient((1 - share) * by_slice)
+            if share:
+                by_train += constraint.train_measure.row_gradient(share * by_slice)
+        by_train *= train * (1 - train)
+        by_population *= population * (1 - population)
+        if cut_gradient is None:
+            return RowValues(train=by_train, population=by_population if problem.on_population else None)
+        # Raising one margin raises the cut that keeps the selection rate, and so lowers every other decision.
+        through_cut = -(by_train.sum() + by_population.sum()) * cut_gradient
+        if margins.population is None:
+            return RowValues(train=by_train + through_cut)
+        return RowValues(train=by_train, population=through_cut + (by_population if problem.on_population else 0))
+
+    return np.concatenate(excesses), gradient
+
+
+def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: float) -> tuple[float, Floats]:
+    """The cut at which the smoothed decisions average `rate`, and its derivative by each margin."""
+    shares, reach = weights / weights.sum(), _SATURATED * temperature
+    cut = optimize.brentq(
+        lambda cut: shares @ sigmoid((margins - cut) / temperature) - rate, margins.min() - reach, margins.max() + reach
+    )
+    decisions = sigmoid((margins - cut) / temperature)
+    slopes = shares * decisions * (1 - decisions) + np.finfo(float).tiny
+    return float(cut), slopes / slopes.sum()

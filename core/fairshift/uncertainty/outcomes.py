@@ -1,0 +1,211 @@
+"""Reject inference: the outcomes of applicants who have none.
+
+μ(x), the chance of a good outcome, is cross-fitted on the approved. A declined applicant's odds of a bad outcome are Γ
+times those of approved look-alikes, so its chance is sigmoid(logit μ − log Γ). Γ is the spec's `declined_odds`, unless
+some of the declined were approved by lot: their outcomes then calibrate the chances of the others.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, optimize
+
+from fairshift.features.rows import EncodedRows
+from fairshift.features.samples import Sample, TrainingData
+from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
+from fairshift.numerics.boosting import boost
+from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.uncertainty.cells import Cells
+
+# Each fit sees three quarters of the rows. More folds cost time, and changed no bad rate on the policies.
+_FOLDS = 4
+# The logistic learner's ridge, so that the inferred labels are no flatter than the model that is fitted to them.
+_RIDGE = 3.0
+# More rows would sharpen μ by far less than extrapolating it blurs it.
+_ROWS_TO_FIT = 60_000
+# Beyond this many rows, each is scored by one fold's model and not by all, which would take most of a job's time.
+_ROWS_TO_AVERAGE = 200_000
+# A lottery has few rows, so what it adds to μ for each column is shrunk hard.
+_LOTTERY_RIDGE = 20.0
+# Estimated odds stay within e^±7, about a thousandfold, even if every lottery loan ended alike.
+_MOST_LOG_ODDS = 7.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferredOutcomes:
+    """Arrays are over the population rows, unless named for the training rows."""
+
+    rows: EncodedRows
+    train_rows: EncodedRows
+    look_alike: Floats
+    """logit μ. For a row whose outcome is known, from a fit that did not see it."""
+    train_look_alike: Floats
+    train_labels: Floats
+    places: Ints
+    """Each training row's place among the population rows; −1 if it has none."""
+    observed: Floats
+    """The outcome, or NaN."""
+    declined: Bools
+    """The rows that Γ applies to."""
+    odds: float
+    by_lot: Bools
+    """Approved at random, and with an outcome."""
+    lottery_margins: Floats | None
+    """With a lottery: each row's log-odds of a good outcome, were it declined."""
+    fitted_on: Bools
+    """The training rows that μ was fitted to: all but the lottery's."""
+
+    @cached_property
+    def known(self) -> Bools:
+        return ~np.isnan(self.observed)
+
+    def chances(self, odds: Floats | float | None = None) -> Floats:
+        """Each row's chance of a good outcome, whether or not it is known; by default at the job's own odds."""
+        if odds is None and self.lottery_margins is not None:
+            return sigmoid(np.where(self.declined, self.lottery_margins, self.look_alike))
+        return sigmoid(self.look_alike - np.where(self.declined, np.log(self.odds if odds is None else odds), 0))
+
+    def labels(self, odds: Floats | float | None = None) -> Floats:
+        """The outcome where it is known, and elsewhere its chance."""
+        return np.where(self.known, self.observed, self.chances(odds))
+
+    def on_training_rows(self, values: Floats, otherwise: Floats | float) -> Floats:
+        """The population rows' values for the training rows that are among them."""
+        return np.where(self.places >= 0, values[self.places], otherwise)
+
+    def influence(self, by_margin: Floats, by_train_margin: Floats | None = None) -> Floats:
+        """How much each training row's outcome moves a figure through μ, given the figure's gradient by logit μ.
+
+        This is the delta method for μ's linear part, which carries the error of extrapolating it.
+        """
+        gradient = DesignMatrix(self.rows.matrix).transpose_times(by_margin)
+        if by_train_margin is not None:
+            gradient += self._design.transpose_times(by_train_margin)
+        return np.where(self.fitted_on, self._design @ linalg.cho_solve(self._information, gradient), 0.0)
+
+    def label_variance(self, factors: Floats) -> float:
+        """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
+        spread = self._unknown_spread
+        if self.lottery_margins is None:
+            return float(self.influence(factors * spread) ** 2 @ self._train_spread)
+        # The declined are known no better than the lottery's sample of them tells.
+        among_declined = (factors**2 * spread)[self.declined].sum() * self.declined.sum() / self.by_lot.sum()
+        return float(among_declined + self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread)
+
+    @cached_property
+    def _unknown_spread(self) -> Floats:
+        labels = self.labels()
+        return labels * (1 - labels)
+
+    @cached_property
+    def _train_spread(self) -> Floats:
+        chances = sigmoid(self.train_look_alike)
+        return chances * (1 - chances) * self.fitted_on
+
+    @cached_property
+    def _design(self) -> DesignMatrix:
+        return DesignMatrix(self.train_rows.matrix)
+
+    @cached_property
+    def _information(self) -> tuple[Floats, bool]:
+        ridges = self._design.ridges(_RIDGE) * self._design.rows
+        factor: tuple[Floats, bool] = linalg.cho_factor(self._design.gram(self._train_spread) + np.diag(ridges))
+        return factor
+
+
+def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = False) -> InferredOutcomes:
+    """Without population rows, the training rows stand in for them.
+
+    `with_groups` lets μ see the group, as it must where the groups' error rates are measured on its labels.
+    """
+    train, old, rng = data.train, data.old_decisions, np.random.default_rng(data.spec.seed)
+    population: Sample = train if data.population is None else data.population
+    rows, train_rows = population.rows, train.rows
+    if with_groups and population.groups is not None:
+        count = data.groups.count + 1
+        rows, train_rows = rows.with_category(population.groups, count), train_rows.with_category(train.groups, count)
+    places = np.arange(len(train)) if data.population is None else old.places if old else np.full(len(train), -1)
+    placed, observed = places >= 0, np.full(len(rows), np.nan)
+    observed[places[placed]] = train.labels[placed]
+    by_lot = np.zeros(len(rows), bool) if old is None else old.by_lot & ~np.isnan(observed)
+    fitted_on = ~(placed & by_lot[places])
+    train_look_alike, look_alike = cross_fit(train_rows, train.labels, fitted_on, rows, rng)
+    look_alike[places[placed]] = train_look_alike[placed]
+
+    odds, lottery_margins = data.spec.declined_odds or 1.0, None
+    if by_lot.any():
+        odds = _estimated_odds(look_alike[by_lot], observed[by_lot])
+        lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, rng)
+    if old is not None:
+        declined = ~old.approved
+    else:
+        declined = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
+    return InferredOutcomes(
+        rows=rows,
+        train_rows=train_rows,
+        look_alike=look_alike,
+        train_look_alike=train_look_alike,
+        train_labels=train.labels,
+        places=places,
+        observed=observed,
+        declined=declined,
+        odds=odds,
+        by_lot=by_lot,
+        lottery_margins=lottery_margins,
+        fitted_on=fitted_on,
+    )
+
+
+def cross_fit(
+    rows: EncodedRows, labels: Floats, usable: Bools, others: EncodedRows | None, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
+    by a fit that did not see it, and for `others` as the mean of the fits."""
+    folds = rng.permutation(len(rows)) % _FOLDS
+    own, elsewhere = np.zeros(len(rows)), np.zeros(0 if others is None else len(others))
+    some = at_most(np.flatnonzero(usable), _ROWS_TO_FIT, rng)
+    matrix, averaged = rows.take(some).matrix, len(elsewhere) <= _ROWS_TO_AVERAGE
+    for fold in range(_FOLDS):
+        held_out = (folds[some] == fold) & (folds[some] != fold).any()
+        coefficients, intercept = fit_logistic(matrix, labels[some], _RIDGE, (~held_out).astype(float))
+        trees = boost(matrix, labels[some], matrix @ coefficients + intercept, held_out)
+        wanted = [(own, rows, folds == fold, 1.0)]
+        if others is not None:
+            part = np.full(len(others), True) if averaged else np.arange(len(others)) % _FOLDS == fold
+            wanted.append((elsewhere, others, part, 1 / _FOLDS if averaged else 1.0))
+        for margins, source, part, share in wanted:
+            if part.any():
+                scored = source.matrix if part.all() else source.take(part).matrix
+                margins[part] += share * (scored @ coefficients + intercept + trees(scored))
+    return own, elsewhere
+
+
+def _estimated_odds(look_alike: Floats, outcomes: Floats) -> float:
+    """The maximum-likelihood Γ, at which the lottery's loans have as many good outcomes as expected.
+
+    Half a loan of each kind is added, as Jeffreys' prior does, to keep it finite.
+    """
+    good = (outcomes.sum() + 0.5) / (len(outcomes) + 1)
+    found = optimize.minimize_scalar(
+        lambda log_odds: (sigmoid(look_alike - log_odds).mean() - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    )
+    return float(np.exp(found.x))
+
+
+def _calibrated(
+    rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, rng: np.random.Generator
+) -> Floats:
+    """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
+    if len(lottery) < 2 * _FOLDS:
+        return margins
+    folds, matrix = rng.permutation(len(lottery)) % _FOLDS, rows.take(lottery).matrix
+    corrections = np.zeros((_FOLDS, len(rows)))
+    for fold, correction in enumerate(corrections):
+        seen = (folds != fold).astype(float)
+        coefficients, intercept = fit_logistic(matrix, observed[lottery], _LOTTERY_RIDGE, seen, margins[lottery])
+        correction[:] = rows.matrix @ coefficients + intercept
+    mean = corrections.mean(0)
+    mean[lottery] = corrections[folds, lottery]
+    return np.asarray(margins + mean)
