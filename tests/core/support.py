@@ -10,7 +10,7 @@ from fairshift import InputError, train
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
 from fairshift.training.fit import fit_tables
-from fairshift.training.plan import load, make_plan
+from fairshift.training.plan import load_tables, make_plan
 
 LEARNERS = ["logistic", "boosted_trees", "mlp"]
 LOANS = loan_applicants(6_000, seed=1)
@@ -20,7 +20,7 @@ quick = settings(max_examples=40, derandomize=True, deadline=None, database=None
 
 def planned(options=None, table=FEW.train, population=FEW.population):
     spec = Spec.parse(FEW.spec | (options or {})).resolve(has_population=population is not None, has_test=False)
-    plan = make_plan(load(spec, table, population, None), population)
+    plan = make_plan(load_tables(spec, table, population, None), population)
     return plan.data, plan
 
 

@@ -28,7 +28,7 @@ from fairshift.paper import fit_paper
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.spec import Spec
 from fairshift.training.frontier import certifier, frontier, rho_frontier
-from fairshift.training.plan import Plan, load, make_plan
+from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 from fairshift.uncertainty.cells import Cells
 
@@ -69,7 +69,7 @@ def fit_tables(
     input_order: list[str] | None = None,
 ) -> Fitted:
     """A model without its report. `doubts` are warnings that also keep the verdict from claiming fairness."""
-    data = load(spec.resolve(has_population=population is not None, has_test=False), frame, population, None)
+    data = load_tables(spec.resolve(has_population=population is not None, has_test=False), frame, population, None)
     with one_thread():
         return fit(replace(data, doubts=list(doubts)), population, lambda stage, fraction: None, input_order)
 

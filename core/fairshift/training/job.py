@@ -20,7 +20,7 @@ from fairshift.spec import Spec
 from fairshift.tables import Table, as_frame
 from fairshift.training.fit import Progress, fit, one_thread, solve_plan
 from fairshift.training.forecast import PopulationTest, forecast
-from fairshift.training.plan import Plan, load, plan_with
+from fairshift.training.plan import Plan, load_tables, plan_with
 from fairshift.training.predictions import SolvedPlan, predictions_of
 from fairshift.training.testing import judge_with_test
 
@@ -145,7 +145,7 @@ def _load(
 ) -> TrainingData:
     spec = spec if isinstance(spec, Spec) else Spec.parse(spec)
     spec = spec.resolve(has_population=population is not None, has_test=test is not None)
-    data = load(spec, as_frame(train), population, train.rules if isinstance(train, Table) else None)
+    data = load_tables(spec, as_frame(train), population, train.rules if isinstance(train, Table) else None)
     if test is not None:
         prepare_test(data, test)  # so that a bad test set is refused before the fit
     return data

@@ -30,6 +30,10 @@ from fairshift.uncertainty.shares import share_cells
 # unseen. Beyond a tolerance's worth of those, or where the weights leave less than this share of the rows' worth, the
 # outcomes are inferred instead.
 _MOST_UNSUPPORTED, _LEAST_EFFECTIVE_SHARE = 0.05, 0.1
+# Where the population rows do not hold the training rows, a model is fitted to them alone, so they must be enough.
+_LEAST_ROWS_TO_INFER = 1_000
+# With fewer training rows for each slot, a selection score can separate any two samples.
+_ROWS_PER_SLOT = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +86,9 @@ class Plan:
         return Cells.around_one(self.cells.kind, index, 0.0, descriptions)
 
 
-def load(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules: CellRules | None) -> TrainingData:
+def load_tables(
+    spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules: CellRules | None
+) -> TrainingData:
     """Encode the tables under a resolved spec, and refuse now what would otherwise stop the fit."""
     data = prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec))
     if spec.population_shares or spec.selection_features:
@@ -101,9 +107,10 @@ def load(spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules
 
 
 def make_plan(data: TrainingData, population: pl.DataFrame | None) -> Plan:
-    """`population` is the table that `load` was given."""
+    """`population` is the table that `load_tables` was given."""
     cells = make_cells(data)
-    if population is not None and (cells.unsupported_share or 0) > 1 - LEAST_POPULATION_COVERED:
+    can_tell = len(data.train) >= _ROWS_PER_SLOT * data.encoder.width
+    if population is not None and can_tell and (cells.unsupported_share or 0) > 1 - LEAST_POPULATION_COVERED:
         raise unlike_population(f"{cells.unsupported_share:.1%} of its rows lie beyond all of them")
     inferring = _infers_outcomes(data, cells)
     if inferring != _asks_for_inference(data.spec):
@@ -181,11 +188,11 @@ def _asks_for_inference(spec: Spec) -> bool:
 def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:
     if data.spec.algorithm != "rflearn1" or data.population is None or data.population.groups is None:
         return False
-    return (
-        (_asks_for_inference(data.spec) and data.old_decisions is not None)
-        or (cells.unsupported_share or 0) > _MOST_UNSUPPORTED
-        or effective_size(cells.row_weights) < _LEAST_EFFECTIVE_SHARE * len(data.train)
-    )
+    poor_overlap = (cells.unsupported_share or 0) - cells.unsupported_by_chance > _MOST_UNSUPPORTED
+    poor_overlap |= effective_size(cells.row_weights) < _LEAST_EFFECTIVE_SHARE * len(data.train)
+    if data.old_decisions is None:
+        return poor_overlap and len(data.population) >= _LEAST_ROWS_TO_INFER
+    return poor_overlap or _asks_for_inference(data.spec)
 
 
 def _shared_rows(data: TrainingData) -> sparse.csr_array | None:

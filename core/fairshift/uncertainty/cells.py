@@ -32,6 +32,8 @@ class Cells:
     """Each population row's cell; one past the last for a row that is in none."""
     unsupported_rows: Bools | None = None
     """The population rows that resemble no training row."""
+    unsupported_by_chance: float = 0.0
+    """How much of `unsupported_share` an overfitted selection score explains."""
 
     @classmethod
     def around_one(

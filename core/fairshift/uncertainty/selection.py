@@ -34,6 +34,7 @@ class _Partition:
     population: Ints
     unsupported: Bools
     descriptions: list[str]
+    by_chance: float = 0.0
 
 
 def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Cells:
@@ -74,6 +75,7 @@ def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Ce
         unsupported_share=float(cells.unsupported.mean()),
         population_index=cells.population,
         unsupported_rows=cells.unsupported,
+        unsupported_by_chance=cells.by_chance,
     )
 
 
@@ -102,6 +104,8 @@ def _score_bands(data: TrainingData, population: Sample, train_groups: Ints, gro
     train_scores, scores = selection_scores(data, population, train_groups, groups, interactions=fine)
     index, everyone = np.zeros(len(train_scores), np.int64), np.full(len(scores), -1)
     unsupported, descriptions = np.ones(len(scores), bool), list[str]()
+    # A population covers its own sample, so only overfitting puts a training row beyond every population row.
+    beyond_population = 0
     for group in np.unique(train_groups):
         own, others = train_groups == group, groups == group
         ranked = np.sort(train_scores[own])
@@ -109,6 +113,7 @@ def _score_bands(data: TrainingData, population: Sample, train_groups: Ints, gro
         index[own] = len(descriptions) + np.searchsorted(edges, train_scores[own], side="right")
         everyone[others] = len(descriptions) + np.searchsorted(edges, scores[others], side="right")
         unsupported[others] = scores[others] > ranked[-1] + TIE
+        beyond_population += int((ranked < scores[others].min(initial=np.inf) - TIE).sum())
         descriptions += [f"selection score band {band + 1} of {len(edges) + 1}" for band in range(len(edges) + 1)]
     return _Partition(
         kind="selection_score",
@@ -116,6 +121,7 @@ def _score_bands(data: TrainingData, population: Sample, train_groups: Ints, gro
         population=np.where(everyone < 0, len(descriptions), everyone),
         unsupported=unsupported,
         descriptions=descriptions,
+        by_chance=beyond_population / len(train_scores),
     )
 
 

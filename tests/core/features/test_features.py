@@ -71,7 +71,9 @@ def test_the_stored_schema_decides_and_extremes_stay_finite():
     assert set(model.score_records([record | form for form in forms]).scores) == set(
         model.score_records([record]).scores
     )
-    assert model.score_records([record | {"debt_ratio": 1e308}, record | {"debt_ratio": -1e308}]).scores == [0, 1]
+    extremes = [record | {"debt_ratio": value} for value in (1e308, 50, -50, -1e308)]
+    huge, large, small, tiny = model.score_records(extremes).scores
+    assert 0 < huge == large < small == tiny < 1
 
 
 def test_the_order_and_case_of_columns_change_nothing():
@@ -104,7 +106,7 @@ def changed(table, name, value):
     ("options", "tables", "code", "words"),
     [
         ({"label": "repayed"}, {}, "unknown_column", "Did you mean 'repaid'"),
-        ({"label": "region"}, {}, "invalid_label", "5 values: 'centre'"),
+        ({"label": "region", "positive_label": "north"}, {}, "invalid_label", "5 values: 'centre'"),
         ({}, {"train": FEW.train.filter(repaid="yes")}, "invalid_label", "only 'yes'"),
         ({"positive_label": "paid"}, {}, "invalid_positive_label", "'no', 'yes'"),
         ({"label": "housing", "positive_label": None}, {}, "invalid_positive_label", "Set positive_label"),
