@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from fairshift.errors import FairshiftWarning, InputError
 from fairshift.estimators.alignment import misaligned
 from fairshift.estimators.arguments import as_table, has_names, named_as_in_training, read_arguments
-from fairshift.estimators.fitting import fit_model
 from fairshift.estimators.outcomes import (
     FAVOURABLE,
     NO_OUTCOME,
@@ -27,6 +26,8 @@ from fairshift.estimators.outcomes import (
 )
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation
+from fairshift.spec import Spec
+from fairshift.training.fit import fit_tables
 
 _SEEDS = 2**32  # a spec's seed is below this
 
@@ -43,6 +44,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     confidence: float = 0.95
     rho: float = 0.4
     positive_label: Any = None
+    negative_label: Any = None
+    pending_label: Any = None
     features: list[str] | None = None
     ignore: list[str] | None = None
     categorical: list[str] | None = None
@@ -97,13 +100,15 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tables = read_arguments(
             X, y, sensitive_features, X_population, sensitive_features_population, estimator=type(self).__name__
         )
+        spec = Spec.parse(self._options() | {"label": tables.label, "protected": tables.protected})
         outcomes = tables.frame[tables.label]
         with in_scikit_learns_words(outcomes):
-            model, frontier, rho_frontier = fit_model(self._options(), tables)
+            model = fit_tables(
+                spec, tables.frame, tables.population, doubts=tables.doubts, input_order=tables.input_order
+            ).model
         classes = own_classes(y, outcomes, model)
         warn(model.document.warnings)  # this raises where warnings are errors, so nothing is stored before it
-        self._adopt(model, classes, tables.input_order, named=has_names(X))
-        self.frontier_, self.rho_frontier_ = frontier, rho_frontier
+        self._adopt(model, classes, named=has_names(X))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -227,11 +232,13 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options["seed"] = seed
         return options | {"algorithm": self.algorithm}
 
-    def _adopt(self, model: Model, classes: NDArray[Any], input_order: list[str] | None, *, named: bool) -> None:
+    def _adopt(self, model: Model, classes: NDArray[Any], *, named: bool) -> None:
         """Replace all that an earlier fit left. `classes` is (unfavourable, favourable)."""
         self.classes_, self._favourable = np.sort(classes), int(classes[1] > classes[0])
         self.model_, self.verdict_, self.certificate_ = model, model.verdict, model.certificate
         self.warnings_ = model.document.warnings
+        self.frontier_, self.rho_frontier_ = model.document.frontier, model.document.rho_frontier
+        input_order = model.document.input_order
         self._columns, self.n_features_in_ = input_order, len(input_order or model.inputs)
         self.__dict__.pop("feature_names_in_", None)
         if named:

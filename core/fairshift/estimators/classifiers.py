@@ -47,10 +47,23 @@ class RFLearn1(_RobustClassifier):
         The share of the population to decide favourably, in place of `cost_ratio`.
     monotone : dict, optional
         "increasing" or "decreasing" for number columns in which the score may move one way only. Not for "mlp".
-    positive_label : value, optional
-        The favourable outcome. May be left out for 0/1, true/false and yes/no.
+    positive_label : value or list, optional
+        The favourable outcomes. May be left out for 0/1, true/false and yes/no.
+    negative_label : value or list, optional
+        The unfavourable outcomes, for a y with more than two values. Predictions use the first of each list.
+    pending_label : value or list, optional
+        Values of y that mark a loan that was approved and has no outcome yet.
     unlabelled : {"refuse", "unselected", "drop"}, default="refuse"
         What rows with a blank in y are: an error, applicants who were not selected, or rows to leave out.
+    declined_odds : float, optional
+        The odds of a bad outcome among the declined, as a multiple of those of approved applicants who look the
+        same. By default 3 with ``unlabelled="unselected"``, else 1.
+    random_approval : str, optional
+        A column of X that marks applicants whom the old policy declined and a lottery approved. Their outcomes take
+        the place of `declined_odds`. It is never an input.
+    incumbent : str, optional
+        A column of X with the old policy's decision. By default, rows with an outcome were approved. It is never an
+        input.
     features : list of str, optional
         The inputs. By default, every column of X that has no other role. An array's columns are x0, x1 and so on.
     ignore : list of str, optional
@@ -102,6 +115,9 @@ class RFLearn1(_RobustClassifier):
 
     algorithm = "rflearn1"
 
+    declined_odds: float | None = None
+    random_approval: str | None = None
+    incumbent: str | None = None
     population_shares: list[list[dict[str, Any]]] | None = None
     delta: float = 0.1
 
@@ -124,7 +140,7 @@ class RFLearn2(_RobustClassifier):
         Leave headroom for an unseen shift, or hold the limit for every weighting within `rho`.
     criterion, tolerance, min_ratio, confidence, learner, cost_ratio, selection_rate, monotone, frontier
         As in `RFLearn1`.
-    positive_label, unlabelled, features, ignore, categorical, random_state
+    positive_label, negative_label, pending_label, unlabelled, features, ignore, categorical, random_state
         As in `RFLearn1`, but `unlabelled` cannot be "unselected".
 
     Examples
@@ -162,7 +178,9 @@ class PaperClassifier(FairClassifier):
         The gap that the verdict is judged against. Training does not aim at it.
     rho, clusters
         As in `RFLearn2`.
-    delta, confidence, positive_label, unlabelled, features, ignore, categorical, random_state
+    delta, confidence, features, ignore, categorical, random_state
+        As in `RFLearn1`.
+    positive_label, negative_label, pending_label, unlabelled
         As in `RFLearn1`.
 
     Examples

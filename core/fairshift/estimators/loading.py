@@ -43,6 +43,7 @@ def load(path: str | os.PathLike[str]) -> RFLearn1 | RFLearn2 | PaperClassifier:
     spec: dict[str, Any] = model.provenance.spec | {"random_state": model.provenance.spec.get("seed")}
     options = {each.name: spec[each.name] for each in fields(kind) if spec.get(each.name) not in (None, [], {})}
     estimator: RFLearn1 | RFLearn2 | PaperClassifier = kind(**options)
-    estimator._adopt(model, np.array(model.classes), None, named=False)
-    estimator.frontier_ = estimator.rho_frontier_ = None
+    order = model.document.input_order or []
+    named = order != [f"x{place}" for place in range(len(order))]  # an array's columns were given these names
+    estimator._adopt(model, np.array(model.classes), named=named)
     return estimator

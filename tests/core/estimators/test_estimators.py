@@ -174,3 +174,18 @@ def test_predictions_are_the_callers_own_values(values):
     model = RFLearn2(clusters=5).fit(X, y, sensitive_features=SEX)
     assert (model.classes_.tolist(), model.predict(X).dtype) == (list(values), y.dtype)
     assert model.score(X, y) == (model.predict(X) == y).mean() > 0.7
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_population_that_a_pipeline_did_not_transform_is_refused(output, as_array):
+    pipeline = Pipeline([("scale", StandardScaler().set_output(transform=output)), ("fair", RFLearn1())])
+    error = refusal(
+        pipeline.fit,
+        X[NUMBERS],
+        Y,
+        fair__sensitive_features=SEX,
+        fair__X_population=POPULATION[NUMBERS].to_numpy() if as_array else POPULATION[NUMBERS],
+        fair__sensitive_features_population=POPULATION["sex"],
+    )
+    assert (error.code, "pipeline" in error.message.lower()) == ("population_unlike_training", True)
