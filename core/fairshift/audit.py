@@ -23,6 +23,7 @@ from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Audit, Caution
+from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import CriterionOptions, Value, Values
 from fairshift.tables import as_frame, column_key, find_column
 
@@ -231,6 +232,7 @@ def _audit(
     limit = criterion.limit(options.tolerance, options.min_ratio)
     finding = judge(predictions, measure, "population", limit, options.confidence, doubted=bool(doubts))
     return Audit(
+        format_version=REPORT_FORMAT,
         criterion=options.criterion,
         verdict=state_verdict(finding, groups, doubts=doubts, rows="audited rows"),
         metrics=measure_block(predictions, groups, criterion, options.confidence),

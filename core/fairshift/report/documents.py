@@ -8,6 +8,9 @@ from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoi
 from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
 
+REPORT_FORMAT = 2
+"""Of new reports and audits. Format 2 added fields, and holds the certificate to the chosen criterion."""
+
 
 class ColumnShift(Record):
     name: str
@@ -54,7 +57,7 @@ class Provenance(Record):
 
 
 class Report(Evaluation):
-    format_version: int = 2
+    format_version: int = 1
     model_id: str | None = None
     algorithm: str
     learner: str
@@ -87,7 +90,7 @@ class Report(Evaluation):
 class Audit(Record):
     """Decisions on new rows, taken as a sample of the population that the model now meets."""
 
-    format_version: int = 2
+    format_version: int = 1
     criterion: str
     verdict: Verdict
     metrics: Metrics

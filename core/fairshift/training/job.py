@@ -16,6 +16,7 @@ from fairshift.features.strata import Strata
 from fairshift.model import Model
 from fairshift.numerics.arrays import cross, effective_size, first_rows
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
+from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
 from fairshift.tables import Table, as_frame
 from fairshift.training.fit import Progress, fit, one_thread, solve_plan
@@ -112,6 +113,7 @@ def train(
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(
         **dict(main),
+        format_version=REPORT_FORMAT,
         algorithm=data.spec.algorithm,
         learner=data.spec.learner,
         criterion=data.spec.criterion,
