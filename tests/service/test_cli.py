@@ -193,3 +193,16 @@ def test_help_imports_nothing_heavy():
 def test_every_option_has_a_flag():
     assert set(vars(ReadFlags())) == set(ReadOptions.model_fields)
     assert set(vars(SpecFlags())) == set(Spec.model_fields) - {"population_shares"}
+
+
+def test_what_train_was_told_of_the_cells_need_not_be_told_again(run):
+    labelled = TABLE.drop_nulls("repaid")
+    day_numbers = pl.col("applied_on").to_physical() + 25_569
+    labelled.with_columns(day_numbers, pl.col("debt_ratio").fill_null(-999)).write_csv("coded.csv")
+    labelled.write_csv("plain.csv")
+    spec = ["--label", "repaid", "--protected", "sex", "--no-report", "--json"]
+    told = ["--missing", "-999", "--types", "applied_on:date", "--test-read", "format=csv"]
+    coded = run("train", "coded.csv", "--test", "coded.csv", "--out", "coded.fairshift", *spec, *told)
+    plain = run("train", "plain.csv", "--test", "plain.csv", "--out", "plain.fairshift", *spec)
+    assert json.loads(coded.out)["test"] == json.loads(plain.out)["test"]
+    assert run("predict", "coded.fairshift", "coded.csv").out == run("predict", "plain.fairshift", "plain.csv").out

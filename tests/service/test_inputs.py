@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fairshift.model import Model
 from tests.core.tables.forms import FORMS, SPEC, applicants
 from tests.service.helpers import finish, submit
 
@@ -72,6 +73,11 @@ def findings(report):
     return report | {"model_id": None, "solver": report["solver"] | {"seconds": None}}
 
 
+def fitted(model_file):
+    """All of a model but its record of how its training file was written."""
+    return Model.from_bytes(model_file).document.model_dump(exclude={"rules"})
+
+
 def warned(reply, code):
     return [warning["message"] for warning in reply["warnings"] if warning["code"] == code]
 
@@ -88,7 +94,7 @@ def test_every_saved_form_gives_the_same_model_report_and_scores(service, clean,
     content = FORMS[form](TABLE)
     report = service.train(content)
     assert findings(report) == findings(clean)
-    assert service.model_file(report) == service.model_file(clean)
+    assert fitted(service.model_file(report)) == fitted(service.model_file(clean))
     scored, expected = service.score(clean, content).json(), service.score(clean, records(TABLE)).json()
     assert (scored["predictions"], scored["scores"]) == (expected["predictions"], expected["scores"])
 
@@ -187,6 +193,85 @@ def test_a_label_with_a_full_stop_is_matched_with_a_note(service):
     plain, dotted = (service.train(TABLE, test=t) for t in (LABELLED, LABELLED.with_columns(pl.col("repaid") + ".")))
     assert dotted["test"] == plain["test"]
     assert any("'yes.'" in message for message in warned(dotted, "label_spelling"))
+
+
+CODED = LABELLED.with_columns(pl.col("debt_ratio").fill_null(-999))
+
+
+@pytest.fixture(scope="module")
+def coded(service):
+    """A job whose training file alone was uploaded with missing=-999. Its other tables hold the code too."""
+    train, others = service.upload(CODED.write_csv(), missing="-999"), service.upload(CODED.write_csv())
+    spec = {"label": "repaid", "protected": ["sex"], "population": others["id"], "test": others["id"]}
+    return service.report(submit(service.client, train=train["id"], **spec))
+
+
+def test_a_missing_code_from_training_is_a_blank_in_the_population_and_the_test(service, coded):
+    blank = service.train(LABELLED, spec={"label": "repaid", "protected": ["sex"]}, population=LABELLED, test=LABELLED)
+    assert findings(coded) == findings(blank)
+
+
+def test_a_missing_code_from_training_scores_as_a_blank_by_every_route(service, coded):
+    assert (CODED["debt_ratio"] == -999).any()
+    expected = service.score(coded, records(LABELLED)).json()["scores"]
+    assert service.score(coded, records(CODED.with_columns(pl.col("debt_ratio") + 1e-9))).json()["scores"] != (
+        pytest.approx(expected)
+    )
+    for rows in (records(CODED), *(FORMS[form](CODED) for form in ("plain", "decimal commas", "xlsx", "parquet"))):
+        assert service.score(coded, rows).json()["scores"] == expected
+    row = CODED["debt_ratio"].to_list().index(-999)
+    assert service.score(coded, records(CODED[row])).json()["scores"] == pytest.approx([expected[row]], abs=1e-12)
+
+    columns = pl.DataFrame(records(CODED)).to_dict(as_series=False)
+    tensors = [
+        {
+            "name": name,
+            "shape": [CODED.height],
+            "datatype": "BYTES" if isinstance(data[0], str) else "FP64",
+            "data": data,
+        }
+        for name, data in columns.items()
+    ]
+    reply = service.client.post(f"/v2/models/{coded['model_id']}/infer", json={"inputs": tensors}).json()
+    assert reply["outputs"][1]["data"] == expected
+
+    def audit(frame):
+        request = {"dataset": service.upload(frame.write_csv())["id"]}
+        reply = service.client.post(f"/models/{coded['model_id']}/audits", json=request)
+        assert reply.status_code == 201, reply.text
+        return reply.json() | {"id": None, "created_at": None, "dataset": None}
+
+    assert audit(CODED) == audit(LABELLED)
+
+
+def test_conventions_of_the_training_file_settle_later_values(service):
+    thousands = TABLE.with_columns(pl.col("income").round().cast(pl.Int64))
+    written = thousands.with_columns(
+        pl.col("income").map_elements(lambda value: f"{value:,}".replace(",", "."), pl.String),
+        pl.col("applied_on").dt.strftime("%m/%d/%Y"),
+        pl.col("debt_ratio").cast(pl.String).str.replace(".", ",", literal=True),
+    )
+    report = service.train(written.write_csv(separator=";").encode())
+    row = records(thousands[0])[0] | {"income": 21_500, "applied_on": "2024-03-04", "debt_ratio": None}
+    as_written = row | {"income": "21.500", "applied_on": "03/04/2024"}
+    expected = pytest.approx(service.score(report, [row]).json()["scores"], abs=1e-12)
+    assert service.score(report, [as_written]).json()["scores"] == expected
+    reply = service.score(report, pl.DataFrame([as_written]).write_csv().encode()).json()
+    assert reply["scores"] == expected
+    assert "as in training" in warned(reply, "decimal")[0]
+
+    day_first = [as_written | {"applied_on": "04/03/2024"}, as_written | {"applied_on": "31/03/2024"}]
+    assert service.score(report, pl.DataFrame(day_first).write_csv().encode()).json()["scores"][:1] == expected
+    assert service.score(report, day_first).json()["errors"][0]["field"] == "applied_on"
+
+    # Uploaded alone, these points are taken for decimal ones, and nothing can bring the thousands back.
+    misread = service.upload(written.with_columns(debt_ratio=1).write_csv())["id"]
+    train = service.upload(written.write_csv(separator=";"))["id"]
+    for reply in (
+        service.client.post(f"/models/{report['model_id']}/audits", json={"dataset": misread}),
+        service.client.post("/jobs", json=SPEC | {"train": train, "test": misread}),
+    ):
+        assert (reply.status_code, "decimal=comma" in reply.json()["detail"]) == (422, True)
 
 
 KNOWN = {"spec": {"label": "repaid", "protected": ["sex"]}}

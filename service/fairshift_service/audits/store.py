@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from fairshift.audit import audit_decisions, audit_model
 from fairshift.report import Audit
+from fairshift.tables import column_key
 from fairshift_service.audits.requests import DecisionAuditRequest, ModelAuditRequest
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.datasets.store import Datasets
@@ -20,7 +21,12 @@ class Audits:
         self._datasets = datasets
 
     def of_model(self, loaded: Loaded, request: ModelAuditRequest) -> StoredAudit:
-        audit = audit_model(loaded.model, self._datasets.frame(request.dataset), is_population=request.is_population)
+        model, table = loaded.model, self._datasets.table(request.dataset)
+        used = set(map(column_key, [model.label, *model.protected, *(column.name for column in model.inputs)]))
+        table.check_read_like(
+            model.rules, ignore=[name for name in table.frame.columns if column_key(name) not in used]
+        )
+        audit = audit_model(model, table.frame, is_population=request.is_population)
         try:
             return self._add(audit, request, loaded.id)
         except IntegrityError:  # the model was deleted in the meantime

@@ -27,7 +27,11 @@ class SpecFlags:
         list[str] | None, _spec("A column whose values are the groups. Repeat it to cross several.", _LIST)
     ] = None
     positive_label: Annotated[
-        str | None, _spec("The favourable outcome. Not needed for 0/1, true/false and yes/no.")
+        list[str] | None, _spec("A favourable outcome; repeat it. Not needed for 0/1, true/false and yes/no.", _LIST)
+    ] = None
+    negative_label: Annotated[list[str] | None, _spec("An unfavourable outcome, of several; repeat it.", _LIST)] = None
+    pending_label: Annotated[
+        list[str] | None, _spec("A label of approved loans with no outcome yet; repeat it.", _LIST)
     ] = None
     features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
         None
@@ -52,6 +56,11 @@ class SpecFlags:
     selection_rate: Annotated[float | None, _spec("The share of favourable decisions wanted.")] = None
     monotone: Annotated[list[str] | None, _spec("COLUMN:increasing or COLUMN:decreasing; repeat it.", _LIST)] = None
     delta: Annotated[float | None, _spec("RFLearn1: the chance that the bounds on the weights do not all hold.")] = None
+    declined_odds: Annotated[float | None, _spec("RFLearn1: odds of a bad outcome, declined over like approved.")] = (
+        None
+    )
+    random_approval: Annotated[str | None, _spec("RFLearn1: the column that marks approvals by lottery.")] = None
+    incumbent: Annotated[str | None, _spec("RFLearn1: the column with the old policy's decision.")] = None
     rho: Annotated[float | None, _spec("How far a cell's weight may be off.")] = None
     clusters: Annotated[int | None, _spec("RFLearn2: the number of cells.")] = None
     selection_features: Annotated[

@@ -119,6 +119,8 @@ def _merged_spec(path: Path | None, flags: dict[str, Any]) -> "Spec":
 
     if "monotone" in flags:
         flags = flags | {"monotone": {name: way for name, _, way in (e.rpartition(":") for e in flags["monotone"])}}
+    # One outcome is a value and not a list of one, as it would be in the file of --spec.
+    flags = flags | {name: value[0] for name, value in flags.items() if name.endswith("_label") and len(value) == 1}
     fields = _spec_file(path) if path else {}
     for name in sorted(flags.keys() & fields.keys()):
         # A flag is always text, so 1 in the file agrees with --positive-label 1.

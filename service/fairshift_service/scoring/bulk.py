@@ -52,7 +52,8 @@ class FileScorer:
         kept = [known.setdefault(column_key(name), InputColumn(name=name, type="category")) for name in keep]
         self._keep = list(dict.fromkeys(column.name for column in kept))
         self._notes: list[Note] = []
-        self._frames = iter_batches(path, options, limits, expect=list(known.values()), notes=self._notes)
+        expect = list(known.values())
+        self._frames = iter_batches(path, options, limits, expect=expect, rules=model.rules, notes=self._notes)
         self._rows = 0
         self._warnings: dict[Caution, None] = {}
 
