@@ -7,21 +7,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from fairshift.errors import InputError
-from fairshift.report import Evaluation, Report
+from fairshift.report import Metrics, Report
 from fairshift.synthetic import loan_applicants
 from fairshift_service.datasets.store import Datasets
 from fairshift_service.errors import ServiceError
 from fairshift_service.jobs.intake import Submission
-from fairshift_service.jobs.schemas import ACTIVE, TABLES, Job
+from fairshift_service.jobs.schemas import ACTIVE, Job
 from fairshift_service.jobs.service import Jobs
 
 logger = logging.getLogger(__name__)
 
-_KEY = "fairshift-demo"
+# Not the first release's key, whose job was on other data and may still be stored.
+_KEY = "fairshift-demo-cut-off"
 
 
 def show_demo(jobs: Jobs, datasets: Datasets, url: str) -> None:
-    print("Demo: training on a lender's approved loans, to decide on everyone who applies ...", flush=True)
+    print("Demo: training on a lender's applicants, of whom only the approved have an outcome ...", flush=True)
     try:
         job = _find_or_submit(jobs, datasets)
         while job.status in ACTIVE:
@@ -40,31 +41,42 @@ def _find_or_submit(jobs: Jobs, datasets: Datasets) -> Job:
         if earlier.status in ACTIVE or earlier.model_id is not None:
             return earlier
         jobs.delete(earlier.id)
-        for table in TABLES:
+        for table in ("train", "test"):
             with suppress(ServiceError):  # deleted already, or in use by another job
                 datasets.delete(earlier.spec[table])
-    data = loan_applicants()
+    data = loan_applicants(policy="cut_off")
+    # The test rows are not declared to be the population. The report then knows what a lender's would, and the figures
+    # on those rows show whether it was right.
+    tables = {"train": data.applicants, "test": data.test}
+    spec = data.spec | {"unlabelled": "unselected", "selection_rate": len(data.train) / len(data.applicants)}
     with tempfile.TemporaryDirectory() as folder:
-        files = {table: Path(folder, table) for table in TABLES}
+        files = {table: Path(folder, table) for table in tables}
         for table, path in files.items():
-            getattr(data, table).write_parquet(path)
-        names = {table: f"demo {table}" for table in TABLES}
-        spec = data.spec | {"test_is_population": True}
+            tables[table].write_parquet(path)
+        names = {table: f"demo {table}" for table in tables}
         return jobs.submit(Submission(spec=spec, files=files, names=names, idempotency_key=_KEY))
 
 
 def _summary(report: Report, job_url: str) -> str:
-    def line(name: str, evaluation: Evaluation) -> str:
-        test = evaluation.test
-        assert test is not None
-        return f"  {name:<32}accuracy {test.accuracy:.3f}   true risk difference {test.risk_difference:.3f}"
+    old, rate = report.incumbent, report.bad_rate
+    assert old is not None
+    assert rate is not None
+
+    def line(name: str, metrics: Metrics | None) -> str:
+        assert metrics is not None
+        accuracy = "-" if metrics.accuracy is None else f"{metrics.accuracy:.3f}"
+        return f"  {name:<32}{metrics.risk_difference:>15.3f}{metrics.bad_outcome_rate:>11.3f}{accuracy:>11}"
 
     return "\n".join(
         [
-            f"\nOn new applicants, approved or not (a risk difference up to {report.tolerance:g} counts as fair):",
-            line("Plain model", report.baselines.unconstrained),
-            line("Made fair on its training rows", report.baselines.fair_on_train),
-            line("RFLearn1", report),
+            f"\nThe true figures, each approving about {old.selection_rate:.0%} of the applicants (a risk difference "
+            f"up to {report.tolerance:g} counts as fair):",
+            f"  {'':<32}{'risk difference':>15}{'bad rate':>11}{'accuracy':>11}",
+            line("Old policy", old),
+            line("Plain model", report.baselines.unconstrained.test),
+            line("Made fair on its training rows", report.baselines.fair_on_train.test),
+            line("RFLearn1", report.test),
+            f"Not knowing these, the report put RFLearn1's bad rate at {rate.low:.3f} to {rate.high:.3f}.",
             f"\nReport: {job_url}/report.html\n",
         ]
     )

@@ -61,10 +61,12 @@ def test_train_prints_a_summary_and_writes_the_model_and_the_page(run, trained):
     assert result.out.startswith(f"Verdict: {report.verdict.status.replace('_', ' ')}")
     assert report.verdict.summary in result.words
     assert report.warnings[0].message in result.words
+    assert report.bad_rate.summary in result.words
+    assert report.against_incumbent.summary in result.words
     plain = report.baselines.unconstrained.population
-    assert f"population unconstrained - {plain.selection_rate:.3f} {plain.risk_difference:.3f}" in result.words
+    assert f"Population rows Plain model {plain.selection_rate:.1%} {plain.risk_difference:.3f}" in result.words
     for group in report.population.groups:
-        assert f"{group.group['sex']} {group.rows} {group.selection_rate:.3f}" in result.words
+        assert f"{group.group['sex']} {group.rows} {group.selection_rate:.1%}" in result.words
 
 
 def test_json_is_alone_on_standard_output(run, trained):

@@ -63,6 +63,6 @@ class Training:
     def publish(self, session: Session, job: JobRow, result: TrainingResult) -> None:
         from fairshift_service.models.store import add_model
 
-        job.model_id = add_model(session, result.model, job.id)
+        job.model_id = add_model(session, result.model, job.id, result.report.warnings)
         report = result.report.model_copy(update={"model_id": job.model_id})
         session.add(ReportRow(job_id=job.id, report=report.model_dump(mode="json")))

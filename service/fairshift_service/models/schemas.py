@@ -19,6 +19,8 @@ class ModelSummary(Record):
     """The unfavourable value, then the favourable one."""
     protected: list[str]
     verdict: Verdict
+    warning_codes: list[str] = Field(default_factory=list)
+    """The codes of its report's warnings. Some, such as `may_be_worse_than_incumbent`, outweigh a verdict of `met`."""
 
 
 class ModelDetail(ModelSummary):

@@ -7,10 +7,11 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.model import Model
+from fairshift.report import Caution
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.schemas import ModelSummary
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import AliasRow, ModelRow, new_id
+from fairshift_service.storage.tables import AliasRow, ModelRow, ReportRow, new_id
 
 ID_PREFIX = "model"
 
@@ -46,8 +47,8 @@ class Models:
             raise Conflict("model_in_use", f"An alias points to this model{named}. Move or delete it first.") from None
 
 
-def add_model(session: Session, model: Model, job_id: str | None) -> str:
-    """Store a model as part of the caller's transaction, and return its id."""
+def add_model(session: Session, model: Model, job_id: str | None, warnings: Sequence[Caution] = ()) -> str:
+    """Store a model as part of the caller's transaction, and return its id. `warnings` are its report's."""
     summary = {
         "algorithm": model.algorithm,
         "learner": model.learner,
@@ -56,6 +57,7 @@ def add_model(session: Session, model: Model, job_id: str | None) -> str:
         "classes": model.classes,
         "protected": model.protected,
         "verdict": model.verdict.model_dump(mode="json"),
+        "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
     }
     row = ModelRow(id=new_id(ID_PREFIX), job_id=job_id, summary=summary, file=model.to_bytes())
     session.add(row)
@@ -74,7 +76,13 @@ def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
     aliases: dict[str, list[str]] = {row.id: [] for row in rows}
     for alias in session.scalars(select(AliasRow).where(AliasRow.model_id.in_(aliases)).order_by(AliasRow.name)):
         aliases[alias.model_id].append(alias.name)
-    return [
-        ModelSummary(id=row.id, created_at=row.created_at, job_id=row.job_id, aliases=aliases[row.id], **row.summary)
-        for row in rows
-    ]
+    summaries = []
+    for row in rows:
+        fields = row.summary
+        if "warning_codes" not in fields and row.job_id and (stored := session.get(ReportRow, row.job_id)):
+            # The first release kept them only in the job's report.
+            fields = fields | {"warning_codes": sorted({each["code"] for each in stored.report["warnings"]})}
+        summaries.append(
+            ModelSummary(id=row.id, created_at=row.created_at, job_id=row.job_id, aliases=aliases[row.id], **fields)
+        )
+    return summaries

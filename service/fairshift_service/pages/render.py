@@ -10,20 +10,26 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fairshift.report import Report
-from fairshift.spec import Spec
+from fairshift.spec import USUAL_DECLINED_ODDS, Spec
 from fairshift_service.pages import wording
-from fairshift_service.pages.report import record
-from fairshift_service.pages.report.bias import robustness, sample_bias
-from fairshift_service.pages.report.choices import drivers, frontier
+from fairshift_service.pages.report import details
+from fairshift_service.pages.report.bad_rate import bad_rate
+from fairshift_service.pages.report.certificate import robustness
 from fairshift_service.pages.report.comparison import comparison
-from fairshift_service.pages.report.evidence import Evidence
+from fairshift_service.pages.report.drivers import drivers
+from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import groups
+from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
+from fairshift_service.pages.report.performance import performance_section
+from fairshift_service.pages.report.sample import sample_bias
+from fairshift_service.pages.report.view import ReportView
 
-_SECTIONS = (comparison, groups, sample_bias, robustness, frontier, drivers)
+# In the order of the page. One that a report has no figures for gives None.
+_SECTIONS = (old_policy, bad_rate, performance_section, comparison, groups, sample_bias, robustness, frontier, drivers)
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# Markup, mathematics, and what would turn an address into a link. An underscore inside a word is none of these.
+# What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
 _MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
@@ -39,7 +45,9 @@ def render_model_card(report: Report) -> str:
 
 def render_app() -> str:
     defaults = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
-    return _template("app.html").render(shared=wording.for_app() | {"defaults": defaults})
+    return _template("app.html").render(
+        shared=wording.for_app() | {"defaults": defaults, "usualDeclinedOdds": USUAL_DECLINED_ODDS}
+    )
 
 
 def report_policy() -> str:
@@ -47,7 +55,7 @@ def report_policy() -> str:
 
 
 def app_policy() -> str:
-    """The app parses the report page, style and all, and that is the only text that it may take as HTML."""
+    """The app embeds the report page, so it allows that page's style. It may parse no other text as HTML."""
     return (
         f"default-src 'none'; script-src 'self'; style-src 'self' {_style_hash()}; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "
@@ -56,15 +64,15 @@ def app_policy() -> str:
 
 
 def _content(report: Report) -> dict[str, Any]:
-    evidence = Evidence(report)
+    view = ReportView(report)
     return {
         "report": report,
-        "method": record.method(report),
-        "opening": opening(evidence),
-        "sections": [section(evidence) for section in _SECTIONS],
-        "details": record.details(report),
-        "provenance": record.provenance(report),
-        "limits": record.LIMITS,
+        "method": details.method(report),
+        "opening": opening(view),
+        "sections": [section for build in _SECTIONS if (section := build(view))],
+        "details": details.details(report),
+        "provenance": details.provenance(report),
+        "limits": details.LIMITS,
     }
 
 

@@ -1,5 +1,6 @@
 """The plain names of the report's codes, shared by the report, the model card and the app."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from fairshift.report import Interval
@@ -34,6 +35,11 @@ BASES = {
         "The criterion could not be counted on the population itself. The training rows were weighted to resemble "
         "it, which corrects only for what the recorded columns tell of selection.",
     ),
+    "inferred_outcomes": Term(
+        "Inferred outcomes",
+        "The criterion needs outcomes, and the declined have none. Theirs were inferred from approved applicants who "
+        "look the same. If the declined would have done otherwise, the gap is another.",
+    ),
     "shares": Term(
         "Population shares",
         "No row of the population was seen. The training rows were weighted to match the given shares, which "
@@ -66,6 +72,22 @@ METRICS = {
     "equalized_odds_difference": Term("Odds gap", "the largest gap between groups in true or false positive rate"),
     "impact_ratio": Term("Impact ratio", "the lowest group's selection rate over the highest group's"),
 }
+ROW_SETS = {
+    "train": "Training rows",
+    "holdout": "Held-out rows of another fit",
+    "weighted_train": "Reweighted training rows",
+    "population": "Population rows",
+    "test": "Test rows",
+}
+# The warnings, gravest first, under which a model that meets its limit is still not good news.
+RESERVATIONS = {
+    "favourable_value": "the favourable value may be the wrong one",
+    "worse_than_random": "the model does worse than approving at random",
+    "near_constant": "nearly everyone gets the same decision",
+    "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
+}
+# A figure beside its limit gets from three to this many decimals.
+_MOST_DECIMALS = 6
 LEARNERS = {"logistic": "Logistic regression", "boosted_trees": "Boosted trees", "mlp": "Neural network"}
 ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
 
@@ -73,7 +95,17 @@ ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
 def for_app() -> dict[str, object]:
     terms = {"statuses": STATUSES, "bases": BASES, "criteria": CRITERIA, "metrics": METRICS}
     named = {kind: {code: term._asdict() for code, term in each.items()} for kind, each in terms.items()}
-    return {**named, "learners": LEARNERS, "algorithms": ALGORITHMS}
+    return {**named, "learners": LEARNERS, "algorithms": ALGORITHMS, "rowSets": ROW_SETS, "reservations": RESERVATIONS}
+
+
+def reservation(status: str, warning_codes: Collection[str]) -> str:
+    """The clause that follows a verdict of `met` which must not be shown in green. Otherwise empty."""
+    clauses = [clause for code, clause in RESERVATIONS.items() if code in warning_codes]
+    return f", but {' and '.join(clauses)}" if clauses and status == "met" else ""
+
+
+def group_name(group: Mapping[str, str | None]) -> str:
+    return "(group unknown)" if None in group.values() else " · ".join(map(str, group.values()))
 
 
 def number(value: float | None, interval: Interval | None = None) -> str:
@@ -89,6 +121,15 @@ def points(change: float) -> str:
     return f"{abs(change) * 100:.1f} points"
 
 
+def signed(change: float) -> str:
+    return f"{change:+z.3f}"
+
+
+def signed_points(change: float) -> str:
+    """A change in a share, in percentage points."""
+    return f"{change * 100:+z.1f}"
+
+
 def level(confidence: float) -> str:
     return f"{confidence * 100:g}%"
 
@@ -97,7 +138,7 @@ def against(value: float | None, limit: float) -> str:
     """A figure that stands beside its limit, with enough digits that rounding does not hide which side it is on."""
     if value is None:
         return NO_VALUE
-    digits = next((n for n in range(3, 7) if (round(value, n) - limit) * (value - limit) > 0), 3)
+    digits = next((n for n in range(3, _MOST_DECIMALS + 1) if (round(value, n) - limit) * (value - limit) > 0), 3)
     return f"{value:.{digits}f}"
 
 

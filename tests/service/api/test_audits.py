@@ -58,6 +58,18 @@ def test_a_model_from_elsewhere_is_audited_by_its_decisions(api):
     assert "'approved'" in problem(audit(2000, decision="aproved"), 422, "unknown_column")["detail"]
 
 
+def test_a_status_column_with_many_values_gives_the_bad_rate_of_the_loans_that_have_ended(api):
+    statuses = ["paid"] * 50 + ["settled"] * 10 + ["late"] * 15 + ["lost"] * 5 + ["current"] * 20 + [None] * 100
+    rows = pl.DataFrame({"status": statuses, "approved": [1] * 100 + [0] * 100, "sex": ["f", "m"] * 100})
+    lists = {"positive_label": ["paid", "settled"], "negative_label": ["late", "lost"], "pending_label": "current"}
+    spec = {"decision": "approved", "protected": ["sex"], "label": "status", **lists}
+    audit = api.post("/audits", json={"dataset": upload(api, rows), **spec}).json()
+    assert audit["spec"] == spec
+    assert (audit["with_outcomes"]["rows"], audit["with_outcomes"]["bad_outcome_rate"]) == (80, pytest.approx(0.25))
+    assert audit["metrics"]["bad_outcome_rate"] is None
+    assert api.get(f"/audits/{audit['id']}").json() == audit
+
+
 def test_an_audit_of_what_is_not_there_is_refused(api, model_id, rows):
     problem(api.post(f"/models/{model_id}/audits", json={"dataset": "none"}), 404, "dataset_not_found")
     dataset = upload(api, rows.drop(applicants().spec["protected"]))

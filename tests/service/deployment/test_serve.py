@@ -80,16 +80,24 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     server = sqlite_deployment.serve("--demo", "--data-dir", str(folder))
     url = server.wait_for(r"Report: (\S+)/report.html")[1]
 
-    lines = re.findall(r"^  (\S.*?) +accuracy (\S+) +true risk difference (\S+)$", server.log(), re.MULTILINE)
+    lines = re.findall(r"^  (\S.*?) +(0\.\d+) +(0\.\d+) +(\S+)$", server.log(), re.MULTILINE)
     report = server.client.get(f"{url}/report").json()
     blocks = [
+        report["incumbent"],
         report["baselines"]["unconstrained"]["test"],
         report["baselines"]["fair_on_train"]["test"],
         report["test"],
     ]
-    assert [line[0] for line in lines] == ["Plain model", "Made fair on its training rows", "RFLearn1"]
-    assert [line[1:] for line in lines] == [(f"{b['accuracy']:.3f}", f"{b['risk_difference']:.3f}") for b in blocks]
-    assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, True]
+    assert [line[0] for line in lines] == ["Old policy", "Plain model", "Made fair on its training rows", "RFLearn1"]
+    assert [line[1:3] for line in lines] == [
+        (f"{b['risk_difference']:.3f}", f"{b['bad_outcome_rate']:.3f}") for b in blocks
+    ]
+    assert [line[3] for line in lines] == ["-", *(f"{block['accuracy']:.3f}" for block in blocks[1:])]
+    assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, False, True]
+    rate = report["bad_rate"]
+    assert rate["basis"] == "assumed"  # so the range was made without the rows that it is checked on
+    assert f"bad rate at {rate['low']:.3f} to {rate['high']:.3f}" in server.log()
+    assert rate["low"] < report["test"]["bad_outcome_rate"] < rate["high"]
     stored = ids(server.client, "/datasets"), ids(server.client, "/jobs")
     assert server.stop() == 0
     assert (folder / "fairshift.db").exists()

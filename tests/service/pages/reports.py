@@ -1,10 +1,16 @@
 """One really trained report of each kind."""
 
+import gzip
+import json
 from functools import cache
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import fairshift
+from fairshift.report import Report
+from fairshift.synthetic import loan_applicants
 from tests.service.helpers import applicants
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -27,7 +33,19 @@ def hostile(frame):
 HOSTILE_SPEC = {"label": NAMES["repaid"], "positive_label": VALUES["yes"], "protected": [NAMES["sex"]]}
 
 
+@cache
+def behind_a_cut_off(rows=4_000):
+    """All applicants with the old decision. One in five of the declined was approved by lot, and has an outcome."""
+    everyone = loan_applicants(rows, policy="cut_off").test
+    approved = pl.col("income") > pl.col("income").median()
+    by_lot = ~approved & pl.Series(np.random.default_rng(0).random(rows) < 0.2)
+    return everyone.with_columns(pl.when(approved | by_lot).then(pl.col("repaid")), approved=approved, by_lot=by_lot)
+
+
+@cache
 def _jobs():
+    cut_off, everyone = loan_applicants(4_000, policy="cut_off"), {"unlabelled": "unselected"}
+    lottery = everyone | {"incumbent": "approved", "random_approval": "by_lot", "selection_rate": 0.5}
     data, large = applicants(), applicants(6_000)
     train, population, test = data.train, data.population, data.test
     shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
@@ -42,6 +60,18 @@ def _jobs():
         "no groups": ({"tolerance": 0.15}, train, population.drop("sex")),
         "unknown groups": ({}, train, some_unknown),
         "one file": ({"unlabelled": "unselected", "learner": "boosted_trees"}, data.applicants),
+        "cut-off": (everyone | {"selection_rate": 0.5, "tolerance": 0.08}, cut_off.applicants),
+        "lottery": (lottery, behind_a_cut_off()),
+        "inferred": (everyone | {"criterion": "equal_opportunity", "tolerance": 0.15}, cut_off.applicants),
+        "cut-off ratio": (
+            everyone | {"criterion": "impact_ratio", "protected": ["sex", "housing"]},
+            cut_off.applicants,
+        ),
+        "wrong way round": (
+            {"label": "defaulted", "positive_label": None, "tolerance": 0.1},
+            train.with_columns(defaulted=pl.col("repaid") == "no").drop("repaid"),
+            population,
+        ),
         "ratio": ({"criterion": "impact_ratio", "frontier": True}, train, population),
         "opportunity": ({"criterion": "equal_opportunity", "tolerance": 0.15}, train, population),
         "tiny groups": ({"protected": ["sex", "region"], "criterion": "equalized_odds"}, train.head(150), population),
@@ -50,13 +80,41 @@ def _jobs():
         "no one": ({"cost_ratio": 1000, "criterion": "impact_ratio", "frontier": True}, train, population),
         "paper": ({"algorithm": "paper:rflearn1"}, train, population, test),
         "hostile": (HOSTILE_SPEC | {"tolerance": 0.02}, *map(hostile, (train, population))),
+        "hostile cut-off": (HOSTILE_SPEC | everyone, hostile(cut_off.applicants)),
     }
 
 
-KINDS = list(_jobs())
+def _released():
+    """The reports that the first release stored, whose format is 1."""
+    stored = Path(__file__).parents[2] / "fixtures" / "0.1.0" / "sqlite.json.gz"
+    replies = json.loads(gzip.decompress(stored.read_bytes()))["replies"]
+    reports = {f"released {reply['learner']}": reply for path, reply in replies.items() if path.endswith("/report")}
+    # That release certified an impact-ratio model as it did any other: by its risk difference, against 0.05.
+    parity = reports["released logistic"]
+    verdict = parity["verdict"] | {"metric": "impact_ratio", "limit": 0.8, "summary": "The ratio is known."}
+    certificate = parity["certificate"] | {"largest_certified_rho": 0.123}
+    refit = {
+        "tolerance": 0.2,
+        "accuracy": 0.7,
+        "disparity": 0.15,
+        "selection_rate": 0.5,
+        "largest_certified_rho": 0.123,
+    }
+    changes = {"criterion": "impact_ratio", "tolerance": 0.2, "verdict": verdict, "certificate": certificate}
+    changes["frontier"] = [refit | {"feasible": True, "near_constant": False}]
+    return reports | {"released ratio": parity | changes, "released holdout": parity | _as_holdout(parity)}
+
+
+def _as_holdout(report):
+    return {"test": None, "holdout": report["holdout"] or report["test"]}
+
+
+KINDS = [*_jobs(), *_released()]
 
 
 @cache
 def report_of(kind):
+    if kind.startswith("released"):
+        return Report.model_validate(_released()[kind])
     spec, *frames = _jobs()[kind]
     return fairshift.train(applicants().spec | spec, *frames).report

@@ -1,5 +1,6 @@
 """The app in Chromium, against a real server and worker."""
 
+import json
 import re
 
 import polars as pl
@@ -7,8 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from fairshift import Model
+from fairshift.synthetic import loan_applicants
 from tests.service.helpers import applicants, finish, ids, submit, upload, upload_applicants
-from tests.service.pages.reports import HOSTILE_SPEC, NAMES, VALUES, hostile
+from tests.service.pages.reports import HOSTILE_SPEC, NAMES, VALUES, behind_a_cut_off, hostile
 
 PHONE = {"width": 360, "height": 740}
 
@@ -108,6 +110,158 @@ def test_from_files_to_a_report_and_a_comparison(page, url, sqlite_client):
     expect(page.get_by_role("region", name="Verdicts").get_by_role("link")).to_have_count(2)
     gap = page.get_by_role("row", name="Risk difference Population rows").locator("td").last
     expect(gap).to_contain_text(f"{report['population']['risk_difference']:.3f}")
+
+
+def with_statuses(frame):
+    """Two good values, two bad ones, and loans that are still open."""
+    good, third = pl.col("repaid") == "yes", pl.int_range(pl.len()) % 3 == 0
+    status = (
+        pl.when(pl.col("repaid").is_null()).then(None)
+        .when(pl.int_range(pl.len()) % 10 == 0).then(pl.lit("Current"))
+        .when(good).then(pl.when(third).then(pl.lit("Settled")).otherwise(pl.lit("Paid")))
+        .otherwise(pl.when(third).then(pl.lit("In default")).otherwise(pl.lit("Written off")))
+    )  # fmt: skip
+    return frame.with_columns(status=status).drop("repaid")
+
+
+MEANINGS = {"Paid": "Good", "Settled": "Good", "Written off": "Bad", "In default": "Bad", "Current": "Still open"}
+LISTS = {
+    "positive_label": ["Paid", "Settled"],
+    "negative_label": ["Written off", "In default"],
+    "pending_label": ["Current"],
+}
+
+
+def say_meanings(page):
+    for value, meaning in MEANINGS.items():
+        page.get_by_role("combobox", name=f"{value} (").select_option(label=meaning)
+
+
+def test_a_lender_describes_statuses_and_the_old_policy_without_json(page, url, sqlite_client):
+    odds, lottery = page.get_by_label("How much riskier"), page.get_by_label("Column that marks approvals by lot")
+    page.set_viewport_size(PHONE)
+    page.goto(f"{url}/#/jobs/new")
+    give(page, "Training file", "applicants.csv", with_statuses(behind_a_cut_off()))
+    page.get_by_label("Outcome column").select_option("status")
+    page.get_by_role("group", name="Groups").get_by_label("sex").check()
+    page.get_by_role("radio", name="This file holds everyone").check()
+    button(page, "Start the job").click()
+    complains(page.get_by_role("group", name="What each outcome means"), "Say what “Paid” means")
+    say_meanings(page)
+    page.get_by_label("Column with the old decision").select_option("approved")
+    page.get_by_label("Share to select").fill("0.5")
+    odds.fill("0.5")
+    button(page, "Start the job").click()
+    complains(odds, "greater than or equal to 1")
+    odds.fill("2")
+    assert fits(page)
+    button(page, "Start the job").click()
+    first = shown_job(page, sqlite_client)
+    assert (LISTS | {"declined_odds": 2, "incumbent": "approved"}).items() <= first["spec"].items()
+
+    follow(page, "Change and run again")
+    expect(odds).to_have_value("2")
+    lottery.select_option("by_lot")
+    expect(odds).to_be_hidden()
+    button(page, "Start the job").click()
+    second = shown_job(page, sqlite_client)
+    assert second["spec"] | {"declined_odds": 2} == first["spec"] | {"random_approval": "by_lot"}
+    report = sqlite_client.get(f"/jobs/{second['id']}/report").json()
+    assert report["bad_rate"]["basis"] == "random_approvals"
+    assert not {"approved", "by_lot"} & set(report["data"]["features"])
+    expect(page.locator("#trade")).to_contain_text(report["against_incumbent"]["summary"])
+    assert fits(page)
+
+    follow(page, "Compare")
+    page.get_by_label("Second job").select_option(first["id"])
+    expect(page.get_by_role("region", name="Options that differ").locator("td")).to_have_text(
+        ["random_approval", '"by_lot"', "–", "declined_odds", "–", "2"]
+    )
+    measured, assumed = report["bad_rate"], sqlite_client.get(f"/jobs/{first['id']}/report").json()["bad_rate"]
+    expect(page.get_by_role("row", name=re.compile("^Bad rate")).locator("td")).to_have_text(
+        [
+            "Bad rate",
+            "{estimate:.1%} ({low:.1%} to {high:.1%})".format(**measured),
+            "{low:.1%} to {high:.1%}{estimate:.1%} as assumed".format(**assumed),
+        ]
+    )
+    expect(page.locator("main")).to_contain_text("different odds for the declined")
+
+    page.goto(f"{url}/#/jobs/new/{second['id']}")
+    expect(lottery).to_have_value("by_lot")
+    page.get_by_role("radio", name="I have only the sample").check()
+    for column in ("approved", "by_lot"):
+        expect(page.get_by_role("group", name="Columns to leave out").get_by_label(column)).to_be_checked()
+
+
+def test_a_model_that_may_lose_much_more_is_green_nowhere_and_can_be_run_again(page, url, sqlite_client):
+    data = loan_applicants(4_000, policy="cut_off")
+    spec = data.spec | {"unlabelled": "unselected", "selection_rate": 0.5, "tolerance": 0.08}
+    risky = finish(sqlite_client, submit(sqlite_client, **spec, train=upload(sqlite_client, data.applicants)))
+    sound = finish(sqlite_client, submit(sqlite_client, **upload_applicants(sqlite_client), tolerance=0.1))
+    model = sqlite_client.get(f"/models/{risky['model_id']}").json()
+    assert (model["verdict"]["status"], "may_be_worse_than_incumbent" in model["warning_codes"]) == ("met", True)
+    for view in (f"jobs/{risky['id']}", f"models/{model['id']}"):
+        page.goto(f"{url}/#/{view}")
+        page.reload()
+        expect(page.locator(".verdict h2")).to_contain_text("but the model may make many more bad loans")
+        expect(page.locator(".met")).to_have_count(0)
+    for view in ("jobs", "models", f"jobs/compare/{sound['id']}/{risky['id']}"):
+        page.goto(f"{url}/#/{view}")
+        page.reload()
+        for place, (words, colour) in enumerate({"Met": "met", "Met, with a warning": "conditional"}.items()):
+            expect(page.locator(".badge").nth(place)).to_have_text(words)
+            expect(page.locator(".badge").nth(place)).to_have_class(f"badge {colour}")
+
+    # Its stored spec holds declined_odds, which the service refuses beside population_shares.
+    shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
+    page.goto(f"{url}/#/jobs/new/{risky['id']}")
+    expect(page.get_by_label("How much riskier")).to_have_attribute("placeholder", "3")
+    page.get_by_role("radio", name="I have only the sample").check()
+    page.get_by_label("Leave out the rows that have no outcome").check()
+    page.get_by_text("More options").click()
+    page.get_by_label("Other options").fill(json.dumps({"population_shares": shares}))
+    button(page, "Start the job").click()
+    assert (risky["spec"]["declined_odds"], shown_job(page, sqlite_client)["spec"].get("declined_odds")) == (3, None)
+
+
+def test_an_audit_gives_the_figures_of_the_loans_that_have_an_outcome(page, url, sqlite_client, sqlite_trained):
+    rows = with_statuses(behind_a_cut_off())
+    page.goto(f"{url}/#/audits/new")
+    give(page, "File of decisions", "book.csv", rows)
+    page.get_by_label("Decision column").select_option("approved")
+    page.get_by_label("Favourable decision").select_option("true")
+    page.get_by_label("Outcome column").select_option("status")
+    say_meanings(page)
+    page.get_by_role("checkbox", name="sex").check()
+    page.get_by_role("radio", name="Everyone").check()
+    button(page, "Run the audit").click()
+    ended = rows.filter("approved", pl.col("status") != "Current")["status"]
+    bad_rate = ended.is_in(LISTS["negative_label"]).mean()
+    expect(page.locator("main")).to_contain_text(f"Bad rate of the loans with an outcome{bad_rate:.1%}")
+    expect(page.locator("main")).to_contain_text("These rows are a selection")
+
+    dataset = upload(sqlite_client, behind_a_cut_off())
+    audit = sqlite_client.post(f"/models/{sqlite_trained['model_id']}/audits", json={"dataset": dataset}).json()
+    page.goto(f"{url}/#/audits/{audit['id']}")
+    expect(page.locator("main")).to_contain_text(f"AUC on the loans with an outcome{audit['with_outcomes']['auc']:.3f}")
+
+
+def test_a_cell_that_the_model_doubts_is_marked(page, url, sqlite_trained):
+    page.goto(f"{url}/#/models/{sqlite_trained['model_id']}")
+    for name, value in applicants().population.drop("sex").row(0, named=True).items():
+        field = page.get_by_label(name, exact=True)
+        field.select_option(value) if isinstance(value, str) else field.fill(str(value))
+    age, income = page.get_by_label("age", exact=True), page.get_by_label("income")
+    age.fill("410")
+    income.fill("")
+    button(page, "Score the row").click()
+    expect(age).to_have_accessible_description("Far outside the training range")
+    expect(income).to_have_accessible_description("Never empty in training")
+    expect(page.locator(".doubted")).to_have_count(2)
+    age.fill("41")
+    button(page, "Score the row").click()
+    expect(page.locator(".doubted label")).to_have_text(["income"])
 
 
 def test_how_a_file_was_read_can_be_seen_and_overridden(page, url, sqlite_client):

@@ -7,9 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from fairshift.model import Model
+from fairshift_service.storage.tables import ReportRow
 from tests.service.helpers import finish, ids
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -66,6 +67,17 @@ def test_a_database_answers_as_it_did_and_its_queued_job_runs(deployment, expect
     deployment.worker()
     finish(client, {"id": expected["queued"]})
     assert deployment.scalar("SELECT count(*) FROM jobs WHERE kind = 'training'") == len(ids(client, "/jobs")) >= 5
+
+
+def test_a_stored_model_is_listed_with_its_reports_warnings_and_the_report_is_drawn(deployment, expected):
+    with deployment.database.write() as session:
+        for row in session.scalars(select(ReportRow)):
+            row.report = row.report | {"warnings": [{"code": "near_constant", "message": "It approves everyone."}]}
+    client = deployment.serve(workers=0).client
+
+    models = client.get("/models").json()["items"]
+    assert [model["warning_codes"] for model in models] == [["near_constant"]] * len(expected["models"])
+    assert "It approves everyone." in client.get(f"/jobs/{models[0]['job_id']}/report.html").text
 
 
 def test_a_job_that_was_running_at_the_upgrade_finishes(deployment, expected):

@@ -1,103 +1,109 @@
-"""This model beside its two baselines, on every set of rows."""
+"""This model's gap beside its two baselines', and what else was counted on each set of rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from fairshift.report import Metrics
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.evidence import MODELS, Evidence
-from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
-from fairshift_service.pages.wording import METRICS, level, number, percent
+from fairshift_service.pages.report.strips import Mark, Strip, Strips
+from fairshift_service.pages.report.view import MODELS, ReportView
+from fairshift_service.pages.wording import level, number, percent
 
 
-def comparison(evidence: Evidence) -> Section:
-    verdict = evidence.report.verdict
-    metric, confidence = METRICS[verdict.metric], level(verdict.confidence)
+def comparison(view: ReportView) -> Section:
+    verdict = view.report.verdict
     disparity = Figure(
-        metric.name,
-        f"Each dot is {metric.meaning}, with its {confidence} interval. {'Higher' if evidence.is_ratio else 'Lower'} "
-        f"is fairer; the shaded side of the dashed line is beyond the limit of {verdict.limit:g}.",
-        Strips(list(_strips(evidence, evidence.disparity, number, "not measurable on these rows")), evidence.limit),
+        title=view.metric.name,
+        caption=f"Each dot is {view.metric.meaning}, with its {level(verdict.confidence)} interval. "
+        f"{'Higher' if view.is_ratio else 'Lower'} is fairer; the shaded side of the dashed line is beyond the limit "
+        f"of {verdict.limit:g}.",
+        picture=Strips(strips=list(_strips(view)), limit=view.limit),
     )
-    accuracy = Figure(
-        "Accuracy",
-        f"Each dot is the share of decisions that match the outcome, with its {confidence} interval. Higher is "
-        "better. The model was fitted to the training rows, so they flatter it.",
-        Strips(list(_strips(evidence, _accuracy, percent, "have no outcomes")), in_percent=True, from_zero=False),
+    tables = [_side_by_side(view), _errors(view), *_calibration(view)]
+    return Section(
+        id="comparison",
+        title="Fairness on each set of rows",
+        findings=list(_findings(view)),
+        figures=[disparity],
+        tables=tables,
     )
-    tables = [_side_by_side(evidence), _errors(evidence), *_calibration(evidence)]
-    return Section("comparison", "Fairness and accuracy", list(_findings(evidence)), [disparity, accuracy], tables)
 
 
-def _accuracy(metrics: Metrics, series: Series) -> Mark:
-    return Mark(metrics.accuracy, metrics.accuracy_interval, series)
-
-
-def _strips(
-    evidence: Evidence, mark_of: Callable[[Metrics, Series], Mark], shown: Callable[[float | None], str], lack: str
-) -> Iterator[Strip]:
-    for block in evidence.blocks.values():
-        marks = [mark_of(metrics, series) for series, metrics in block.models.items()]
-        if all(mark.value is None for mark in marks):
-            yield Strip(block.name, note=lack)
-            continue
-        yield Strip(block.name, note=block.standing)
-        yield from (Strip(MODELS[mark.series], [mark], shown(mark.value)) for mark in marks)
-
-
-def _findings(evidence: Evidence) -> Iterator[str]:
-    yield (
-        "The plain model has no fairness constraint. The one that is fair on the sample was held to the limit on its "
-        "training rows, as if they were the population."
-    )
-    judged, tested = evidence.judged, evidence.for_accuracy
-    measures = [
-        (judged, METRICS[evidence.report.verdict.metric].name.lower(), evidence.disparity, number),
-        (tested, "accuracy", _accuracy, percent),
-    ]
-    for block, name, mark_of, shown in measures:
-        values = {series: mark_of(metrics, series).value for series, metrics in block.models.items()}
-        if len(values) == len(MODELS) and None not in values.values():
-            yield (
-                f"On {block.phrase}, this model's {name} is {shown(values['model'])}, against {shown(values['plain'])} "
-                f"for the plain model and {shown(values['naive'])} for the one fair on the sample."
-            )
-
-
-def _side_by_side(evidence: Evidence) -> Table:
+def _side_by_side(view: ReportView) -> Table:
     rows = [
         [
-            block.name,
+            row_set.name,
             MODELS[series],
             f"{metrics.rows:,}",
-            number((gap := evidence.disparity(metrics)).value, gap.interval),
+            number((gap := view.disparity(metrics)).value, gap.interval),
             percent(metrics.accuracy, metrics.accuracy_interval),
             percent(metrics.selection_rate),
         ]
-        for block in evidence.blocks.values()
-        for series, metrics in block.models.items()
+        for row_set in view.row_sets.values()
+        for series, metrics in row_set.models.items()
     ]
-    metric = METRICS[evidence.report.verdict.metric].name
-    return Table("The three models", ["Measured on", "Model", "Rows", metric, "Accuracy", "Selected"], rows, labels=2)
+    headings = ["Measured on", "Model", "Rows", view.metric.name, "Correct on these rows", "Selected"]
+    return Table(title="The three models", headings=headings, rows=rows, label_columns=2)
 
 
-def _errors(evidence: Evidence) -> Table:
-    measured = {block.name: block.own for block in evidence.blocks.values() if block.own.accuracy is not None}
+def _strips(view: ReportView) -> Iterator[Strip]:
+    verdict = view.report.verdict
+    for row_set in view.row_sets.values():
+        marks = [view.disparity(metrics, series) for series, metrics in row_set.models.items()]
+        if verdict.basis == "inferred_outcomes" and row_set is view.verdict_rows:
+            yield Strip(label=row_set.name, note="with inferred outcomes; the verdict gives the bound")
+            yield Strip(label=MODELS["model"], marks=[Mark(value=verdict.estimate)], figure=number(verdict.estimate))
+        elif all(mark.value is None for mark in marks):
+            yield Strip(label=row_set.name, note="not measurable on these rows")
+        else:
+            yield Strip(label=row_set.name, note=row_set.caveat)
+            yield from (Strip(label=MODELS[mark.series], marks=[mark], figure=number(mark.value)) for mark in marks)
+
+
+def _findings(view: ReportView) -> Iterator[str]:
+    if view.report.performance is None:  # otherwise the section before this one has said so
+        yield (
+            "The plain model has no fairness constraint. The one that is fair on the sample was held to the limit on "
+            "its training rows, as if they were the population."
+        )
+    rows = view.verdict_rows
+    gaps = {series: view.disparity(metrics).value for series, metrics in rows.models.items()}
+    if len(gaps) == len(MODELS) and None not in gaps.values():
+        yield (
+            f"On {rows.phrase}, this model's {view.metric.name.lower()} is {number(gaps['model'])}, against "
+            f"{number(gaps['plain'])} for the plain model and {number(gaps['naive'])} for the one fair on the sample."
+        )
+    yield (
+        "In the tables, rates that need outcomes describe only the rows that have one. Training and held-out rows are "
+        "a selection, so their rates are not the model's accuracy or bad rate."
+    )
+
+
+def _errors(view: ReportView) -> Table:
     rows = [
         [
-            name,
+            row_set.name,
             number(own.auc),
             *map(percent, (own.precision, own.bad_outcome_rate, own.true_positive_rate, own.false_positive_rate)),
             number(own.calibration_error),
         ]
-        for name, own in measured.items()
+        for row_set in view.row_sets.values()
+        if (own := row_set.metrics).accuracy is not None
     ]
     rates = ["Precision", "Bad outcomes among selected", "True positive rate", "False positive rate"]
-    return Table("This model's errors", ["Measured on", "AUC", *rates, "Calibration error"], rows)
+    return Table(
+        title="Errors among the rows that have an outcome",
+        headings=["Measured on", "AUC", *rates, "Calibration error"],
+        rows=rows,
+    )
 
 
-def _calibration(evidence: Evidence) -> Iterator[Table]:
-    block = evidence.for_accuracy
-    if bins := block.own.calibration:
+def _calibration(view: ReportView) -> Iterator[Table]:
+    labelled = view.labelled_rows
+    if bins := labelled.metrics.calibration:
         rows = [[number(each.mean_score), f"{each.rows:,}", percent(each.favourable_share)] for each in bins]
         headings = ["Mean score", "Rows", "Favourable outcomes"]
-        yield Table(f"Outcomes by tenth of the score, on the {block.name.lower()}", headings, rows, labels=0)
+        yield Table(
+            title=f"Outcomes by tenth of the score, on the {labelled.name.lower()}",
+            headings=headings,
+            rows=rows,
+            label_columns=0,
+        )

@@ -7,28 +7,35 @@ from fairshift_service.pages.report.curves import Curve
 from fairshift_service.pages.report.strips import Strips
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class KeyFigure:
+    name: str
+    value: str
+    note: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Table:
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    labels: int = 1
-    """This many columns hold words, and the others figures."""
+    label_columns: int = 1
+    """The first this many columns hold words, and the others figures."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Figure:
     title: str
-    reading: str
-    """How to read it."""
+    caption: str
+    """How to read the picture."""
     picture: Strips | Curve
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Section:
     id: str
     title: str
     findings: Sequence[str]
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
-    """Hold every figure that the pictures show."""
+    """They hold every figure that the pictures show, for the model card and for screen readers."""

@@ -28,23 +28,29 @@ _STYLE = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
-_LEAST_SPAN = 0.02  # of an accuracy axis, so that noise does not look like a slope
+# An axis in percent spans at least two points, so that noise does not look like a slope.
+_LEAST_SPAN = 0.02
+# The labels of a logarithmic axis, which is used for odds.
+_LOG_TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts belong to the whole process
 
 Point = tuple[float, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Curve:
     x_label: str
     y_label: str
     points: Sequence[Point]
     ringed: Point | None = None
+    annotated: tuple[Point, str] | None = None
     hollow: Sequence[Point] = ()
     dotted: Sequence[Point] = ()
     x_limit: Limit | None = None
     y_limit: Limit | None = None
-    is_accuracy: bool = False
+    in_percent: bool = False
+    """The y axis is in percent, and need not start at 0."""
+    log_x: bool = False
 
     def svg(self) -> str:
         # Imported here, so that a process that draws nothing does not pay for it.
@@ -63,10 +69,19 @@ class Curve:
             for limit, line in ((self.x_limit, axes.axvline), (self.y_limit, axes.axhline)):
                 if limit:
                     line(limit.value, color=_LIMIT, linestyle="--", linewidth=1)
-            axes.margins(0.07)
+            if self.annotated:
+                point, words = self.annotated
+                axes.plot(*point, "D", color=_LIMIT, markersize=5)
+                axes.annotate(words, point, xytext=(6, -13), textcoords="offset points", color=_LIMIT)
             axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+            if self.log_x:
+                ticks = [tick for tick in _LOG_TICKS if tick <= max(self.points)[0]]
+                axes.set_xscale("log")
+                axes.set_xticks(ticks, [str(tick) for tick in ticks])
+                axes.minorticks_off()
+            axes.margins(0.07)
             low, high = axes.get_ylim()
-            if self.is_accuracy:
+            if self.in_percent:
                 room = max(_LEAST_SPAN - (high - low), 0) / 2
                 axes.set_ylim(low - room, high + room)
                 axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
@@ -81,7 +96,7 @@ def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:
 
 
 def _for_a_page(svg: str) -> str:
-    """The drawing as part of a page: in its font, at its width, and without the inline styles that it forbids."""
+    """The drawing in the page's font and width. Inline styles, which the page's policy forbids, become attributes."""
     root = ElementTree.fromstring(svg.replace("xlink:href", "href"))
     root.attrib = {"viewBox": root.attrib["viewBox"], "class": "curve", "aria-hidden": "true"}
     for element in list(root.iter()):
@@ -90,5 +105,5 @@ def _for_a_page(svg: str) -> str:
         rules = re.findall(r"([\w-]+): ([^;]+)", element.attrib.pop("style", ""))
         element.attrib.update({name: value for name, value in rules if name != "font-family"})
         if element.tag == "g":
-            element.attrib.pop("id", None)  # every drawing numbers its groups alike
+            element.attrib.pop("id", None)  # Matplotlib repeats these ids in every drawing
     return ElementTree.tostring(root, encoding="unicode")

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from fairshift.report import Gaps, GroupMetrics
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.evidence import MODELS, Block, Evidence
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
-from fairshift_service.pages.wording import NO_VALUE, level, number, percent, points
+from fairshift_service.pages.report.view import MODELS, ReportView, RowSet
+from fairshift_service.pages.wording import NO_VALUE, group_name, level, number, percent, points
 
+# A rate on fewer rows is not known to ±10 points.
 _FEW_ROWS = 100
+# More names would bury the sentence; the table has them all.
+_GROUPS_NAMED = 4
 _LEGEND: list[tuple[Series, str]] = [("plain", MODELS["plain"]), ("model", MODELS["model"])]
 _ERROR_RATES = {
     "true_positive_rate": ("True positive rate", "a favourable"),
@@ -17,7 +20,7 @@ _ERROR_RATES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Group:
     own: GroupMetrics
     plain: GroupMetrics | None
@@ -28,7 +31,7 @@ class _Group:
 
     @property
     def name(self) -> str:
-        return " · ".join(map(str, self.own.group.values())) if self.is_known else "(group unknown)"
+        return group_name(self.own.group)
 
     @property
     def size(self) -> str:
@@ -47,63 +50,74 @@ class _Group:
         return f"{'gained' if self.gain > 0 else 'lost'} {points(self.gain)}"
 
 
-def groups(evidence: Evidence) -> Section:
-    block, confidence = evidence.for_groups, level(evidence.report.verdict.confidence)
-    splits = _splits(evidence, block)
-    cut = cut_note(max(map(len, splits.values())))
-    limit = evidence.limit if evidence.is_ratio else None
+def groups(view: ReportView) -> Section:
+    row_set, confidence = view.selection_rate_rows, level(view.report.verdict.confidence)
+    groupings = _groupings(view, row_set)
+    cut = cut_note(max(map(len, groupings.values())))
+    limit = view.limit if view.is_ratio else None
     figures = [
         Figure(
-            "Selection rate",
-            f"The share of each group that gets the favourable decision, with its {confidence} interval. A group "
-            f"gained where the dot lies right of the plain model's ring.{cut}",
-            Strips(list(_strips(splits, "selection_rate")), legend=_LEGEND, in_percent=True),
+            title="Selection rate",
+            caption=f"The share of each group that gets the favourable decision, with its {confidence} interval. A "
+            f"group gained where the dot lies right of the plain model's ring.{cut}",
+            picture=Strips(strips=list(_strips(groupings, "selection_rate")), legend=_LEGEND, in_percent=True),
         ),
         Figure(
-            "Impact ratio",
-            "Each group's selection rate over the highest group's; 1 is parity. "
+            title="Impact ratio",
+            caption="Each group's selection rate over the highest group's; 1 is parity. "
             + (f"The shaded side is below the limit of {limit.value:g}." if limit else "This job set no limit on it.")
             + cut,
-            Strips(list(_strips(splits, "impact_ratio")), limit, _LEGEND),
+            picture=Strips(strips=list(_strips(groupings, "impact_ratio")), limit=limit, legend=_LEGEND),
         ),
     ]
-    tables = [_rates_table(title, members) for title, members in splits.items()]
-    needed = {"equal_opportunity": 1, "equalized_odds": 2}.get(evidence.report.criterion, 0)
-    labelled = evidence.judged if needed else evidence.for_accuracy
-    by_outcome = _splits(evidence, labelled)
+    tables = [_rates_table(title, members) for title, members in groupings.items()]
+    needed = {"equal_opportunity": 1, "equalized_odds": 2}.get(view.report.criterion, 0)
+    labelled, relation = view.verdict_rows if needed else view.labelled_rows, "The criterion compares these."
+    if view.report.verdict.basis == "inferred_outcomes":
+        labelled = view.row_sets["train"]
+        relation = "The verdict also counts the declined, with inferred outcomes, so its gap is another."
+    by_outcome = _groupings(view, labelled)
     for rate, (title, outcome) in list(_ERROR_RATES.items())[:needed]:
-        reading = (
+        caption = (
             f"Among people with {outcome} outcome, the share that gets the favourable decision, on "
-            f"{labelled.phrase}. The criterion compares these.{cut}"
+            f"{labelled.phrase}. {relation}{cut}"
         )
-        figures.append(Figure(title, reading, Strips(list(_strips(by_outcome, rate)), None, _LEGEND, in_percent=True)))
+        figures.append(
+            Figure(
+                title=title,
+                caption=caption,
+                picture=Strips(strips=list(_strips(by_outcome, rate)), limit=None, legend=_LEGEND, in_percent=True),
+            )
+        )
     tables += [_errors_table(title, members, labelled) for title, members in by_outcome.items() if members]
-    findings = [f"Measured on {block.phrase}.", *_movers(next(iter(splits.values())))]
-    return Section("groups", "Groups", findings, figures, [*tables, _gaps_table(block)])
+    findings = [f"Measured on {row_set.phrase}.", *_gains_and_losses(next(iter(groupings.values())))]
+    return Section(
+        id="groups", title="Groups", findings=findings, figures=figures, tables=[*tables, _gaps_table(row_set)]
+    )
 
 
-def _splits(evidence: Evidence, block: Block) -> dict[str, list[_Group]]:
+def _groupings(view: ReportView, row_set: RowSet) -> dict[str, list[_Group]]:
     """The groups that the verdict compares, and then each protected column alone."""
-    plain = block.models.get("plain")
+    plain = row_set.models.get("plain")
     before: list[Gaps] = [plain, *plain.by_column] if plain else []
     baseline = {tuple(group.group.items()): group for gaps in before for group in gaps.groups}
-    named: dict[str, Gaps] = {" × ".join(evidence.report.data.protected): block.own}
-    named |= {column.name: column for column in block.own.by_column}
+    named: dict[str, Gaps] = {" × ".join(view.report.data.protected): row_set.metrics}
+    named |= {column.name: column for column in row_set.metrics.by_column}
     return {
-        title: [_Group(group, baseline.get(tuple(group.group.items()))) for group in gaps.groups]
+        title: [_Group(own=group, plain=baseline.get(tuple(group.group.items()))) for group in gaps.groups]
         for title, gaps in named.items()
     }
 
 
-def _strips(splits: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
+def _strips(groupings: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
     shown = number if rate == "impact_ratio" else percent
-    for title, members in splits.items():
-        yield Strip(f"By {title}")
+    for title, members in groupings.items():
+        yield Strip(label=f"By {title}")
         for group in _extremes(members, rate):
-            own = Mark(group.own[rate], getattr(group.own, f"{rate}_interval", None))
-            plain = Mark(group.plain[rate] if group.plain else None, series="plain")
+            own = Mark(value=group.own[rate], interval=getattr(group.own, f"{rate}_interval", None))
+            plain = Mark(value=group.plain[rate] if group.plain else None, series="plain")
             change = f", {group.change}" if rate == "selection_rate" and group.gain is not None else ""
-            yield Strip(group.name, [plain, own], shown(own.value), group.size + change)
+            yield Strip(label=group.name, marks=[plain, own], figure=shown(own.value), note=group.size + change)
 
 
 def _extremes(members: list[_Group], rate: str) -> list[_Group]:
@@ -114,12 +128,12 @@ def _extremes(members: list[_Group], rate: str) -> list[_Group]:
     return ranked[: MOST_STRIPS // 2] + ranked[MOST_STRIPS // 2 :][-MOST_STRIPS // 2 :]
 
 
-def _movers(members: list[_Group]) -> Iterator[str]:
+def _gains_and_losses(members: list[_Group]) -> Iterator[str]:
     for verb, sign in (("Gained", 1), ("Lost", -1)):
         moved = [(sign * group.gain, group) for group in members if group.is_known and group.gain]
         moved = sorted((pair for pair in moved if pair[0] > 0), key=lambda pair: -pair[0])
-        named = "; ".join(f"{group.name} ({points(size)}, {group.size})" for size, group in moved[:4])
-        more = f"; and {len(moved) - 4} more" if len(moved) > 4 else ""
+        named = "; ".join(f"{group.name} ({points(size)}, {group.size})" for size, group in moved[:_GROUPS_NAMED])
+        more = f"; and {len(moved) - _GROUPS_NAMED} more" if len(moved) > _GROUPS_NAMED else ""
         yield f"{verb} favourable decisions against the plain model: {named or 'no group'}{more}."
 
 
@@ -137,10 +151,10 @@ def _rates_table(title: str, members: list[_Group]) -> Table:
         for group in members
     ]
     headings = ["Group", "Rows", "Selection rate", "Impact ratio", "Plain rate", "Plain ratio", "Against plain"]
-    return Table(f"Decisions by {title}", headings, rows)
+    return Table(title=f"Decisions by {title}", headings=headings, rows=rows)
 
 
-def _errors_table(title: str, members: list[_Group], block: Block) -> Table:
+def _errors_table(title: str, members: list[_Group], row_set: RowSet) -> Table:
     rows = [
         [
             group.name,
@@ -150,14 +164,14 @@ def _errors_table(title: str, members: list[_Group], block: Block) -> Table:
         ]
         for group in members
     ]
-    own = ["Accuracy", "Bad outcomes among selected", "True positive rate", "False positive rate"]
+    own = ["Correct on these rows", "Bad outcomes among selected", "True positive rate", "False positive rate"]
     headings = ["Group", "Rows", *own, "Plain true positive rate", "Plain false positive rate"]
-    return Table(f"Errors by {title}, on the {block.name.lower()}", headings, rows)
+    return Table(title=f"Errors by {title}, among the {row_set.name.lower()} alone", headings=headings, rows=rows)
 
 
-def _gaps_table(block: Block) -> Table:
-    named: list[tuple[str, Gaps]] = [("All groups", block.own)]
-    named += [(f"By {column.name} alone", column) for column in block.own.by_column]
+def _gaps_table(row_set: RowSet) -> Table:
+    named: list[tuple[str, Gaps]] = [("All groups", row_set.metrics)]
+    named += [(f"By {column.name} alone", column) for column in row_set.metrics.by_column]
     rows = [
         [
             name,
@@ -166,4 +180,6 @@ def _gaps_table(block: Block) -> Table:
         ]
         for name, gaps in named
     ]
-    return Table("The largest gaps in selection rate", ["Between", "Risk difference", "Impact ratio"], rows)
+    return Table(
+        title="The largest gaps in selection rate", headings=["Between", "Risk difference", "Impact ratio"], rows=rows
+    )

@@ -1,45 +1,53 @@
-"""The top of the report: the verdict, what it rests on, and its figures."""
+"""The top of the report: the verdict, the trade against the old policy, and the headline figures."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from fairshift_service.pages.report.evidence import Evidence
-from fairshift_service.pages.wording import BASES, METRICS, STATUSES, Term, against, level, percent
-
-
-class KeyFigure(NamedTuple):
-    name: str
-    value: str
-    note: str
+from fairshift_service.pages.report.content import Figure, KeyFigure, Table
+from fairshift_service.pages.report.old_policy import trade_figures, trade_table
+from fairshift_service.pages.report.performance import assumption, key_figures
+from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.wording import BASES, STATUSES, Term, against, level, percent, reservation
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Opening:
     status: str
-    tone: str
-    """The status whose colour to wear."""
+    colour: str
+    """The status whose colour is used."""
     headline: str
+    trade: str | None
+    """How much fairer than the old policy, and for how many more bad loans."""
+    trade_figures: list[Figure]
+    trade_tables: list[Table]
     basis: Term
-    figures: list[KeyFigure]
+    fairness: list[KeyFigure]
+    performance: list[KeyFigure]
+    assumption: str
 
 
-def opening(evidence: Evidence) -> Opening:
-    verdict, tested = evidence.report.verdict, evidence.for_accuracy
-    status, basis = STATUSES[verdict.status], BASES[verdict.basis]
-    hollow = verdict.status == "met" and "near_constant" in evidence.warned
-    side, limit = ("Lower", "at least") if evidence.is_ratio else ("Upper", "at most")
-    plain = f"; plain model {percent(tested.models['plain'].accuracy)}" if "plain" in tested.models else ""
+def opening(view: ReportView) -> Opening:
+    report, verdict, rows = view.report, view.report.verdict, view.selection_rate_rows
+    status, basis, comparison = STATUSES[verdict.status], BASES[verdict.basis], report.against_incumbent
+    but = reservation(verdict.status, view.warning_codes)
+    side, limit = ("Lower", "at least") if view.is_ratio else ("Upper", "at most")
     return Opening(
-        status.name,
-        "conditional" if hollow else verdict.status,
-        status.meaning + ", but nearly everyone gets the same decision" * hollow,
-        basis,
-        [
-            KeyFigure(METRICS[verdict.metric].name, against(verdict.estimate, verdict.limit), basis.name.lower()),
+        status=status.name + ", with a warning" * bool(but),
+        colour="conditional" if but else verdict.status,
+        headline=status.meaning + but,
+        trade=comparison.summary if comparison else None,
+        trade_figures=trade_figures(view, comparison) if comparison else [],
+        trade_tables=[trade_table(comparison)] if comparison else [],
+        basis=basis,
+        fairness=[
+            KeyFigure(name=view.metric.name, value=against(verdict.estimate, verdict.limit), note=basis.name.lower()),
             KeyFigure(
-                f"{side} bound", against(verdict.bound, verdict.limit), f"{level(verdict.confidence)} confidence"
+                name=f"{side} bound",
+                value=against(verdict.bound, verdict.limit),
+                note=f"{level(verdict.confidence)} confidence",
             ),
-            KeyFigure("Limit", f"{verdict.limit:g}", f"the bound must be {limit} this"),
-            KeyFigure("Accuracy", percent(tested.own.accuracy), f"{tested.name.lower()}{plain}"),
+            KeyFigure(name="Limit", value=f"{verdict.limit:g}", note=f"the bound must be {limit} this"),
+            KeyFigure(name="Selected", value=percent(rows.metrics.selection_rate), note=f"of the {rows.name.lower()}"),
         ],
+        performance=key_figures(view),
+        assumption=assumption(report),
     )

@@ -4,6 +4,7 @@ Each strip is a small SVG beside a label in HTML, so that the browser can wrap a
 at any width. Matplotlib could not.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,33 +13,41 @@ from typing import Literal
 
 from fairshift.report import Interval
 
-Series = Literal["model", "plain", "naive"]
+Series = Literal["model", "plain", "naive", "old", "worst", "inferred"]
+"""What a mark stands for, and its class in the style sheet. `naive` is the baseline that is fair on the sample."""
+# As many as fit on a screen beside their caption.
 MOST_STRIPS = 16
+# More labels would collide at a phone's width.
+_MOST_STEPS = 4
+# The axis runs this share past a limit, so that the shaded side shows.
+_PAST_LIMIT = 0.1
+# Keeps a value that lies on a tick from being rounded past it.
+_ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Mark:
     value: float | None
     interval: Interval | None = None
     series: Series = "model"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Strip:
     label: str
     marks: Sequence[Mark] = ()
-    """The last is on top. A strip without any is a heading."""
+    """Drawn in order, so the last covers the others. A strip with no marks is a heading."""
     figure: str = ""
     note: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limit:
     value: float
     is_floor: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Strips:
     strips: Sequence[Strip]
     limit: Limit | None = None
@@ -49,17 +58,17 @@ class Strips:
 
     @cached_property
     def ticks(self) -> list[float]:
-        """At most five round values, whose ends enclose all that is drawn."""
+        """Round values, a hundredth or more apart, whose ends enclose all that is drawn."""
         marks = [mark for strip in self.strips for mark in strip.marks]
         values = [value for mark in marks for value in (mark.value, *(mark.interval or ())) if value is not None]
-        if self.limit:  # with room to show the far side of it
-            values.append(self.limit.value * (0.9 if self.limit.is_floor else 1.1))
+        if self.limit:
+            values.append(self.limit.value * (1 - _PAST_LIMIT if self.limit.is_floor else 1 + _PAST_LIMIT))
             values += [1.0] * self.limit.is_floor
         low, high = 0.0 if self.from_zero else min(values, default=0.0), max(values, default=1.0)
-        steps = (first * 10.0**power for power in range(-2, 309) for first in (1, 2, 2.5, 5))
+        steps = (first * 10.0**power for power in itertools.count(-2) for first in (1, 2, 2.5, 5))
         for step in steps:
-            start, end = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
-            if end - start <= 4:
+            start, end = math.floor(low / step + _ROUNDING), math.ceil(high / step - _ROUNDING)
+            if end - start <= _MOST_STEPS:
                 break
         if start == end:  # a single value: widen toward the inside of [0, 1]
             start, end = (start - 1, end) if start else (start, end + 1)

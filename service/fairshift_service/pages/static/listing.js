@@ -3,6 +3,7 @@
 import { get, remove } from "./api.js";
 import { action, h, muted, table, tableRow } from "./dom.js";
 
+// About a screenful of rows.
 const PAGE = 25;
 
 /** A table of a collection, newest first, that fetches older rows on request. */

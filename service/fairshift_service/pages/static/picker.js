@@ -22,7 +22,7 @@ export class Picker extends Field {
   #types = new Map();
   #options = readOptions();
   #pending = null;
-  #obstacle = null;
+  #whyNotReady = null;
   #status = h("p", { class: "status", role: "status" });
   #notes = h("div");
   #columns = h("div");
@@ -51,7 +51,7 @@ export class Picker extends Field {
       h("option", { value: each.id }, `${datasetName(each)} · ${size(each)} · ${when(each.created_at)}`),
     );
     this.#input = h("input", { type: "file", "aria-label": `${label}: upload a file`, onchange: () => this.#take() });
-    // Or choosing the same file again, after mending it, would count as no change.
+    // Cleared on each click, so that choosing the same file again, after mending it, still fires a change.
     this.#input.addEventListener("click", () => (this.#input.value = ""));
     this.#earlier = h(
       "select",
@@ -72,12 +72,12 @@ export class Picker extends Field {
   }
 
   #id() {
-    if (this.#obstacle) throw Problem.at(this.name, this.#obstacle);
+    if (this.#whyNotReady) throw Problem.at(this.name, this.#whyNotReady);
     return this.chosen?.dataset.id;
   }
 
   #changed() {
-    this.#obstacle = "You changed how this file is read. Choose “Read again” first.";
+    this.#whyNotReady = "You changed how this file is read. Choose “Read again” first.";
   }
 
   #take() {
@@ -107,7 +107,7 @@ export class Picker extends Field {
       const { id } = await json("POST", "datasets", { body: this.#file, query, signal, onProgress });
       return loadDataset(id, signal);
     });
-    // The misread copy would only keep people's data for nothing. If it cannot go now, the data page lists it.
+    // Delete the misread upload, which holds people's data. If that fails, it can be deleted on the Data page.
     if (loaded && replaced) await remove(`datasets/${replaced}`).catch(() => {});
   }
 
@@ -115,22 +115,22 @@ export class Picker extends Field {
     this.#pending?.abort();
     const { signal } = (this.#pending = new AbortController());
     for (const field of [this, ...this.#options]) field.complain("");
-    this.#obstacle = "This file is still being read. Try again in a moment.";
+    this.#whyNotReady = "This file is still being read. Try again in a moment.";
     fill(this.#status, "Reading…");
     try {
       const chosen = await fetchChosen(signal);
-      this.#obstacle = null;
+      this.#whyNotReady = null;
       this.complain("");
       this.#show(chosen);
       return true;
     } catch (error) {
       if (signal.aborted) return false;
       if (error.errors?.[0]?.field === "types") {
-        // The column may be gone under the other options, and then no list is left to take its type back.
+        // Other read options may have removed a column whose type was set. Its menu is gone too, so forget the types.
         this.#types.clear();
         this.#show(this.chosen);
       }
-      this.#obstacle = error.message;
+      this.#whyNotReady = error.message;
       fill(this.#status);
       this.#clear.hidden = false;
       this.complain(blame(this.#options, error));

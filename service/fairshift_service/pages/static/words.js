@@ -1,8 +1,8 @@
 // Names and figures as the report writes them. The names and the spec's defaults come from the server.
 
-export const { statuses, bases, criteria, metrics, learners, algorithms, defaults } = JSON.parse(
-  document.getElementById("shared").textContent,
-);
+const shared = JSON.parse(document.getElementById("shared").textContent);
+export const { statuses, bases, criteria, metrics, learners, algorithms, rowSets, reservations } = shared;
+export const { defaults, usualDeclinedOdds } = shared;
 
 const shown = (format) => (value, interval) => {
   if (value === null || value === undefined) return "–";
@@ -11,6 +11,9 @@ const shown = (format) => (value, interval) => {
 
 export const number = shown((value) => value.toFixed(3));
 export const percent = shown((value) => `${(value * 100).toFixed(1)}%`);
+export const signedPoints = shown((value) =>
+  (value * 100).toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: 1, maximumFractionDigits: 1 }),
+);
 export const count = (amount, noun) => amount.toLocaleString("en") + (noun ? ` ${noun}${amount === 1 ? "" : "s"}` : "");
 export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,8 +1,10 @@
 // One model's audits as dots with intervals on a time axis. Places are in percent, so it fits any width.
 
 import { h, svg } from "../dom.js";
-import { disparity, metrics, number, statuses, when } from "../words.js";
+import { verdictOf } from "../verdict.js";
+import { disparity, metrics, number, when } from "../words.js";
 
+// The distances between ticks, from which the smallest that needs at most four steps is taken.
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.25];
 
 export function auditChart(audits) {
@@ -15,7 +17,7 @@ export function auditChart(audits) {
         value,
         interval: interval ?? [value, value],
         time: Date.parse(audit.created_at),
-        status: audit.verdict.status,
+        verdict: verdictOf(audit),
       };
     })
     .filter((point) => point.value !== null)
@@ -32,11 +34,11 @@ export function auditChart(audits) {
   const beyond = isFloor ? { y: y(limit), height: y(ticks.at(-1) - limit) } : { height: y(limit) };
   const join = (from, to) =>
     svg("line", { class: "trend", x1: x(from.time), y1: y(from.value), x2: x(to.time), y2: y(to.value) });
-  const dot = ({ value, interval, time, status }) =>
+  const dot = ({ value, interval, time, verdict }) =>
     svg(
       "g",
-      { class: `audit ${status}` },
-      svg("title", {}, `${when(time)}: ${number(value, interval)}. ${statuses[status].name}.`),
+      { class: `audit ${verdict.colour}` },
+      svg("title", {}, `${when(time)}: ${number(value, interval)}. ${verdict.name}.`),
       svg("line", { x1: x(time), x2: x(time), y1: y(interval[0]), y2: y(interval[1]) }),
       svg("circle", { cx: x(time), cy: y(value), r: 5 }),
     );

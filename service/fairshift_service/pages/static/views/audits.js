@@ -3,8 +3,11 @@
 import { get } from "../api.js";
 import { card, h, heading, link, linkButton, muted, small, table } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
-import { badge, verdictCard, warningList } from "../verdict.js";
+import { badge, keyFigures, verdictCard, warningList } from "../verdict.js";
 import { against, count, criteria, groupName, metrics, number, percent, shortId, when } from "../words.js";
+
+// The usual thresholds of the population stability index.
+const [SLIGHT_PSI, LARGE_PSI] = [0.1, 0.25];
 
 const title = ({ model_id: model, spec }) =>
   model ? `Model ${shortId(model)} on new rows` : `${spec.decision} by ${spec.protected.join(" × ")}`;
@@ -12,7 +15,7 @@ const title = ({ model_id: model, spec }) =>
 export async function auditsPage(signal) {
   const cells = (audit) => [
     [link(`#/audits/${audit.id}`, title(audit)), small(count(audit.metrics.rows, "row"))],
-    badge(audit.verdict),
+    badge(audit),
     [against(audit.verdict.estimate, audit.verdict.limit), small(metrics[audit.verdict.metric].name)],
     when(audit.created_at),
   ];
@@ -43,7 +46,7 @@ export async function auditPage(signal, id) {
   const selected = ["Selected", percent(measured.selection_rate), `of ${count(measured.rows, "row")}`];
   const psi = drift.map((column) => [
     column.name,
-    column.psi > 0.25 ? "Large" : column.psi < 0.1 ? "None or slight" : "Moderate",
+    column.psi > LARGE_PSI ? "Large" : column.psi < SLIGHT_PSI ? "None or slight" : "Moderate",
     number(column.psi),
   ]);
   return [
@@ -52,11 +55,11 @@ export async function auditPage(signal, id) {
       `Audit ${shortId(id)} · ${criteria[audit.criterion].name} · ${when(audit.created_at)}`,
       model && linkButton(`#/models/${model}`, "Go to the model"),
     ),
-    verdictCard(audit.verdict, { caption: "Verdict", rows: "audited rows", more: selected }),
+    verdictCard(audit, { caption: "Verdict", rows: "audited rows", more: selected }),
     warnings.length > 0 && card("Warnings", warningList(warnings)),
+    outcomes(audit),
     card(
       "Groups",
-      accuracy !== null && muted(`Accuracy on these rows is ${percent(accuracy, measured.accuracy_interval)}.`),
       [measured, ...measured.by_column].map((gaps) => groupTable(gaps, accuracy !== null)),
     ),
     psi.length > 0 &&
@@ -67,6 +70,31 @@ export async function auditPage(signal, id) {
       ),
     h("div", { class: "submit" }, deleteButton(`audits/${id}`, "Delete this audit?", "#/audits")),
   ];
+}
+
+/** What needs outcomes: of all the rows, or of those that have one. */
+function outcomes({ metrics: all, with_outcomes: some }) {
+  const known = some ?? all;
+  if (known.accuracy === null) return null;
+  const rows = some ? "the loans with an outcome" : "these rows";
+  const figures = [
+    ["Rows with an outcome", count(known.rows), `of ${count(all.rows)}`],
+    [`Bad rate of ${rows}`, percent(known.bad_outcome_rate), "among those with a favourable decision"],
+    known.auc !== null && [`AUC on ${rows}`, number(known.auc), "how well the score ranks them"],
+    !some && ["Accuracy on these rows", percent(known.accuracy), "decisions that match the outcome"],
+  ];
+  const cells = (group) => [groupName(group.group), count(group.rows), percent(group.bad_outcome_rate)];
+  return card(
+    some ? "Loans that have an outcome" : "Outcomes",
+    some && muted("These rows are a selection. Their figures are not those of all applicants, or of all approvals."),
+    keyFigures(figures.filter(Boolean)),
+    table(
+      "Outcomes by group",
+      ["Group", "Rows with an outcome", "Bad rate of their approvals"],
+      known.groups.map(cells),
+      1,
+    ),
+  );
 }
 
 function groupTable({ name = "Group", groups }, hasOutcomes) {

@@ -3,17 +3,10 @@
 import { get } from "../api.js";
 import { alert, card, fill, h, heading, link, muted, small, table } from "../dom.js";
 import { grid, select } from "../form.js";
-import { badge, boundName, warningList } from "../verdict.js";
+import { badge, boundName, verdictOf, warningList } from "../verdict.js";
 import * as words from "../words.js";
 
-const { against, number, percent, shortId } = words;
-const BLOCKS = {
-  population: "Population rows",
-  test: "Test rows",
-  weighted_train: "Reweighted training rows",
-  holdout: "Held-out rows",
-  train: "Training rows",
-};
+const { against, number, percent, shortId, signedPoints } = words;
 
 export async function comparePage(signal, ...asked) {
   const { items } = await get("jobs", { query: { status: "succeeded", limit: 200 }, signal });
@@ -48,13 +41,14 @@ function comparison(ids, reports) {
   const part = (title, rows) =>
     h("section", { class: "card comparison" }, h("h2", {}, title), table(title, headings(), rows));
   const verdicts = [
-    row("Verdict", ({ verdict }) => [badge(verdict), small(words.statuses[verdict.status].meaning)]),
+    row("Verdict", (report) => [badge(report), small(verdictOf(report).meaning)]),
     row("Rests on", ({ verdict }) => words.bases[verdict.basis].name),
     row("Estimate", ({ verdict: v }) => [against(v.estimate, v.limit), small(words.metrics[v.metric].name)]),
     row("Bound", ({ verdict: v }) => [against(v.bound, v.limit), small(`${boundName(v)}; the limit is ${v.limit}`)]),
     row("Warnings", ({ warnings }) => warningList(warnings.map(({ message }) => ({ message }))) || "None"),
   ];
-  const figures = Object.entries(BLOCKS).flatMap(([key, name]) => {
+  const uses = (criterion) => reports.some((report) => report.criterion === criterion);
+  const figures = Object.entries(words.rowSets).flatMap(([key, name]) => {
     const measure = (what, read, format) =>
       reports.some((report) => report[key] && read(report[key], report)[0] !== null)
         ? [
@@ -65,23 +59,51 @@ function comparison(ids, reports) {
         : [];
     return [
       ...measure("Risk difference", (block) => [block.risk_difference, block.risk_difference_interval], number),
-      ...measure("Accuracy", (block) => [block.accuracy, block.accuracy_interval], percent),
+      ...(uses("impact_ratio")
+        ? measure("Impact ratio", (block) => words.disparity(block, "impact_ratio"), number)
+        : []),
+      ...measure("Correct on these rows", (block) => [block.accuracy, block.accuracy_interval], percent),
       ...measure("Selected", (block) => [block.selection_rate], percent),
     ];
   });
   const names = new Set(reports.flatMap((report) => Object.keys(report.provenance.spec)));
   const options = [...names]
-    .map((name) => row(name, (report) => JSON.stringify(report.provenance.spec[name]) ?? "–"))
+    .map((name) => row(name, (report) => JSON.stringify(report.provenance.spec[name] ?? undefined) ?? "–"))
     .filter(([, first, second]) => first !== second);
   return [
     warningList(mismatches(reports)),
     part("Verdicts", verdicts),
+    part("Expected on new rows", expected(row, reports)),
     options.length ? part("Options that differ", options) : card("Options that differ", muted("None.")),
-    part("Figures", figures),
+    part("Counted on each set of rows", figures),
   ];
 }
 
+/** The delivered models' own figures. A report of the first release has none. */
+function expected(row, reports) {
+  const quote = (figure, format) => {
+    if (!figure) return "–";
+    if (!figure.range) return format(figure.estimate, figure.interval);
+    return [figure.range.map((end) => format(end)).join(" to "), small(`${format(figure.estimate)} as assumed`)];
+  };
+  const badRate = ({ bad_rate: rate, performance }) =>
+    rate?.basis === "assumed" ? { estimate: rate.estimate, range: [rate.low, rate.high] } : performance?.bad_rate;
+  const earlier = "This report is from an earlier release, which did not estimate these. Run the job again.";
+  return [
+    reports.some((report) => report.against_incumbent) &&
+      row("Against the old policy", (report) => report.against_incumbent?.summary ?? "–"),
+    row("Bad rate", (report) => quote(badRate(report), percent)),
+    row("Accuracy", ({ performance }) => quote(performance?.accuracy, percent)),
+    row("AUC", ({ performance }) => quote(performance?.auc, number)),
+    row(["Cost of fairness", small("Change in accuracy from the plain model, in points")], ({ performance }) =>
+      quote(performance?.minus_unconstrained.accuracy, signedPoints),
+    ),
+    row("The estimates rest on", ({ performance }) => performance?.assumption ?? earlier),
+  ].filter(Boolean);
+}
+
 function caveat(block, report) {
+  if (block === "holdout") return small("not the delivered model");
   return block === "test" && !report.provenance.spec.test_is_population && small("not known to be the population");
 }
 
@@ -90,10 +112,19 @@ function mismatches([first, second]) {
   const [one, other] = [first, second].map((report) => report.provenance.data_hashes);
   const reasons = Object.entries({
     data: Object.keys(one).some((name) => name in other && one[name] !== other[name]),
-    outcome: differ(({ data }) => [data.label, data.positive_label]),
+    outcome: differ(({ data, provenance: { spec } }) => [
+      data.label,
+      [Array.isArray(spec.positive_label) ? spec.positive_label : data.positive_label].flat().map(String).sort(),
+      [spec.pending_label ?? []].flat().map(String).sort(),
+    ]),
     groups: differ(({ data }) => data.protected),
     criterion: differ((report) => report.criterion),
   }).flatMap(([what, differs]) => (differs ? [what] : []));
   const message = `These jobs differ in their ${reasons.join(" and ")}, so their figures do not measure the same thing.`;
-  return reasons.length ? [{ message }] : [];
+  const odds = [first, second].map(({ bad_rate: rate }) => rate?.declined_odds);
+  const assumed =
+    "These jobs take different odds for the declined, which moves their estimates whatever the models do.";
+  return [reasons.length > 0 && { message }, odds.every(Boolean) && odds[0] !== odds[1] && { message: assumed }].filter(
+    Boolean,
+  );
 }

@@ -8,10 +8,10 @@ import { capital, criteria, defaults, method, shortId, subject, when } from "../
 
 export async function jobsPage(signal) {
   const models = await get("models", { query: { limit: 100 }, signal });
-  const verdicts = new Map(models.items.map((model) => [model.id, model.verdict]));
+  const byId = new Map(models.items.map((model) => [model.id, model]));
   const cells = (job) => [
     [link(`#/jobs/${job.id}`, subject(job.spec)), small(shortId(job.id))],
-    standing(job, verdicts, signal),
+    resultCell(job, byId, signal),
     [method(job.spec), small(criteria[job.spec.criterion ?? defaults.criterion].name)],
     when(job.created_at),
   ];
@@ -32,7 +32,7 @@ export async function jobsPage(signal) {
 }
 
 /** The job's status as it changes, and in the end its verdict. */
-function standing(job, verdicts, signal) {
+function resultCell(job, models, signal) {
   const cell = h("span");
   const onChange = ({ status, progress }) => {
     const done = status === "running" ? ` ${Math.round(progress.fraction * 100)}%` : "";
@@ -40,7 +40,7 @@ function standing(job, verdicts, signal) {
   };
   const conclude = async () => {
     const { model_id: id } = isActive(job) ? await follow(job, { signal, everyMs: 2000, onChange }) : job;
-    if (id) fill(cell, badge(verdicts.get(id) ?? (await get(`models/${id}`, { signal })).verdict));
+    if (id) fill(cell, badge(models.get(id) ?? (await get(`models/${id}`, { signal }))));
   };
   onChange(job);
   conclude().catch(() => {}); // the cell keeps the last status known, and the job's page tells what is wrong

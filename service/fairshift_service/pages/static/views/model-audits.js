@@ -4,7 +4,7 @@ import { get, post } from "../api.js";
 import { card, fill, h, link, muted, table } from "../dom.js";
 import { form, Problem } from "../form.js";
 import { Picker, storedDatasets } from "../picker.js";
-import { badge } from "../verdict.js";
+import { badge, verdictOf } from "../verdict.js";
 import { count, disparity, metrics, number, when } from "../words.js";
 import { auditChart } from "./audit-chart.js";
 import { samplingField } from "./new-audit.js";
@@ -24,8 +24,8 @@ export async function modelAudits(model, signal) {
       notice,
       h(
         "div",
-        { class: `card notice ${last.verdict.status}` },
-        badge(last.verdict),
+        { class: `card notice ${verdictOf(last).colour}` },
+        badge(last),
         " ",
         summary,
         h("p", {}, last.verdict.summary),
@@ -53,7 +53,7 @@ export async function modelAudits(model, signal) {
 function auditTable(audits) {
   const cells = (audit) => [
     link(`#/audits/${audit.id}`, when(audit.created_at)),
-    badge(audit.verdict),
+    badge(audit),
     audit.drift.length ? `${audit.drift[0].name} (${number(audit.drift[0].psi)})` : "–",
     number(...disparity(audit.metrics, audit.criterion)),
     count(audit.metrics.rows),

@@ -12,7 +12,7 @@ import { tryRow } from "./try-row.js";
 export async function modelsPage(signal) {
   const cells = (model) => [
     [link(`#/models/${model.id}`, subject(model)), small([shortId(model.id), ...model.aliases].join(" · "))],
-    badge(model.verdict),
+    badge(model),
     [method(model), small(criteria[model.criterion].name)],
     when(model.created_at),
   ];
@@ -38,7 +38,7 @@ export async function modelPage(signal, name) {
       job && linkButton(`#/jobs/${job}`, "Read the report"),
     ),
     audits.notice,
-    verdictCard(model.verdict, { caption: "At training", rows: bases[model.verdict.basis].name.toLowerCase(), more }),
+    verdictCard(model, { caption: "At training", rows: bases[model.verdict.basis].name.toLowerCase(), more }),
     tryRow(model, signal),
     scoreFile(model, signal),
     audits.element,

@@ -4,6 +4,7 @@ import { post } from "../api.js";
 import { criterionFields } from "../criterion.js";
 import { card, h, heading } from "../dom.js";
 import { choices, form, grid, select } from "../form.js";
+import { outcomeFields } from "../outcomes.js";
 import { Picker, storedDatasets } from "../picker.js";
 import { columnOptions, valueOptions } from "../reading.js";
 
@@ -21,8 +22,12 @@ export async function newAuditPage(signal) {
   const rows = new Picker("dataset", "File of decisions", await storedDatasets(signal), { required: true });
   const decision = select("decision", "Decision column", [], needed);
   const approved = select("positive_decision", "Favourable decision", [], needed);
-  const label = select("label", "Outcome column", [], { blank: "None", hint: "Optional. Error rates need it." });
-  const favourable = select("positive_label", "Favourable outcome", [], needed);
+  const label = select("label", "Outcome column", [], {
+    blank: "None",
+    hint: "Optional. It may be empty for the declined.",
+  });
+  const outcomes = outcomeFields("Favourable outcome");
+  const { favourable, meanings } = outcomes;
   const groups = choices("protected", "Groups", "checkbox", [], {
     required: true,
     hint: "Several columns are crossed.",
@@ -30,23 +35,24 @@ export async function newAuditPage(signal) {
   const sampling = samplingField();
   const fairness = criterionFields();
   const steps = [
-    card("Decisions and groups", grid(decision, approved, label, favourable), groups.element, sampling.element),
+    card(
+      "Decisions and groups",
+      grid(decision, approved, label, favourable),
+      [meanings, groups, sampling].map((field) => field.element),
+    ),
     card("Fairness", grid(...fairness.fields)),
   ];
-  const submit = async (values) => {
-    const audit = await post("audits", { ...values, is_population: values.is_population === "true" }, { signal });
+  const submit = async ({ outcomes: lists, ...values }) => {
+    const spec = { ...values, ...lists, is_population: values.is_population === "true" };
+    const audit = await post("audits", spec, { signal });
     location.hash = `#/audits/${audit.id}`;
   };
-  const fields = [rows, decision, approved, label, favourable, groups, sampling, ...fairness.fields];
+  const fields = [rows, decision, approved, label, favourable, meanings, groups, sampling, ...fairness.fields];
   const whole = form(fields, "Run the audit", submit, h("div", { class: "steps" }, card("Data", rows.element), steps));
   const offerValues = () => {
-    for (const [column, value] of [
-      [decision, approved],
-      [label, favourable],
-    ]) {
-      value.offer(valueOptions(rows.chosen, column.read()));
-      value.element.hidden = value.control.length < 2;
-    }
+    approved.offer(valueOptions(rows.chosen, decision.read()));
+    approved.element.hidden = approved.control.length < 2;
+    outcomes.offer(rows.chosen, label.read());
   };
   const offerColumns = () => {
     for (const step of steps) step.hidden = !rows.chosen;

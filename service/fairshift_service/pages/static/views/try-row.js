@@ -6,13 +6,21 @@ import { form, select, text } from "../form.js";
 import { warningList } from "../verdict.js";
 import { against } from "../words.js";
 
+const CELL_WARNINGS = {
+  unexpected_missing: "Never empty in training",
+  unseen_category: "Not seen in training",
+  out_of_range: "Far outside the training range",
+};
+
 export function tryRow(model, signal) {
   const fields = model.inputs.map(fieldFor);
   const result = h("div", { class: "result", role: "status" }, muted("The decision and its reasons appear here."));
   const submit = async () => {
     fill(result);
+    markCells(fields, []);
     const record = Object.fromEntries(fields.map((field) => [field.name, field.read() ?? null]));
     const reply = await post("predict", { model_id: model.id, records: [record], explain: true }, { signal });
+    markCells(fields, reply.row_warnings ?? []);
     fill(result, decision(model, reply), reasons(reply.reasons[0]), warningList(reply.warnings));
   };
   return card(
@@ -20,6 +28,15 @@ export function tryRow(model, signal) {
     muted("An empty field counts as a missing value. Nothing that you type is stored."),
     h("div", { class: "halves" }, form(fields, "Score the row", submit), result),
   );
+}
+
+/** Marks the cells that the model could not take at face value. The reply's warnings say what it did with them. */
+function markCells(fields, rowWarnings) {
+  for (const field of fields) {
+    const warning = rowWarnings.find(({ column }) => column === field.name);
+    field.element.classList.toggle("doubted", Boolean(warning));
+    fill(field.hint, warning && (CELL_WARNINGS[warning.code] ?? "See the warning"));
+  }
 }
 
 function fieldFor({ name, type, categories }) {

@@ -1,0 +1,51 @@
+"""How the sample differs from the population."""
+
+from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
+from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.wording import number, percent
+
+
+def sample_bias(view: ReportView) -> Section:
+    report, title = view.report, "The sample and the population"
+    bias = report.sample_bias
+    if not bias.columns:
+        unknown = (
+            "This method estimated no selection weights, so the report does not show how the sample differs from the "
+            "population. RFLearn1 does, given population rows or shares."
+        )
+        return Section(id="sample", title=title, findings=[unknown])
+    findings = [
+        f"Once weighted, the {view.row_sets['train'].metrics.rows:,} training rows count as "
+        f"{bias.effective_sample_size:,.0f}."
+    ]
+    if bias.unsupported_share is not None:
+        caveat = " No weighting can vouch for accuracy there." if bias.unsupported_share else ""
+        findings.append(f"{percent(bias.unsupported_share)} of the population resembles no training row.{caveat}")
+    checked = any(column.weighted_psi is not None for column in bias.columns)
+    legend: list[tuple[Series, str]] = [("plain", "Before weighting"), ("model", "After weighting")]
+    strips = [
+        Strip(
+            label=column.name,
+            marks=[Mark(value=column.psi, series="plain"), Mark(value=column.weighted_psi)],
+            figure=number(column.psi) + f" → {number(column.weighted_psi)}" * checked,
+        )
+        for column in bias.columns[:MOST_STRIPS]
+    ]
+    caption = (
+        "The ring is how far the sample is from the population in each column, and the dot what is left after "
+        "weighting."
+        if checked
+        else "The ring is how far the weights move each column; what is left is unknown without population rows."
+    )
+    figure = Figure(
+        title="Difference by column",
+        caption=f"{caption} The scale is the population stability index (PSI): under 0.1 is slight, over 0.25 is large."
+        + cut_note(len(bias.columns)),
+        picture=Strips(strips=strips, legend=legend if checked else ()),
+    )
+    rows = [[column.name, number(column.psi), number(column.weighted_psi)] for column in bias.columns]
+    table = Table(
+        title="Population stability index", headings=["Column", "Before weighting", "After weighting"], rows=rows
+    )
+    return Section(id="sample", title=title, findings=findings, figures=[figure], tables=[table])

@@ -1,0 +1,111 @@
+"""A report as its sections need it: each set of rows under its name, and the verdict's metric and limit."""
+
+from dataclasses import dataclass
+
+from fairshift.report import Evaluation, Metrics, Report
+from fairshift_service.pages.report.strips import Limit, Mark, Series
+from fairshift_service.pages.wording import METRICS, ROW_SETS
+
+MODELS: dict[Series, str] = {"plain": "Plain model", "naive": "Fair on the sample", "model": "This model"}
+_ROWS_OF_BASIS = {
+    "population": "population",
+    "inferred_outcomes": "population",
+    "test": "test",
+    "reweighted": "weighted_train",
+    "shares": "weighted_train",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowSet:
+    """One set of rows, with the metrics of the model and of its baselines on it."""
+
+    name: str
+    caveat: str
+    """How far these rows speak for the population."""
+    models: dict[Series, Metrics]
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.models["model"]
+
+    @property
+    def phrase(self) -> str:
+        return f"the {self.name.lower()} ({self.caveat})"
+
+
+class ReportView:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.is_ratio = report.criterion == "impact_ratio"
+        self.metric = METRICS[report.verdict.metric]
+        self.limit = Limit(value=report.verdict.limit, is_floor=self.is_ratio)
+        self.warning_codes = {warning.code for warning in report.warnings}
+        models: dict[Series, Evaluation] = {
+            "plain": report.baselines.unconstrained,
+            "naive": report.baselines.fair_on_train,
+            "model": report,
+        }
+        self.row_sets = {
+            key: RowSet(
+                name=ROW_SETS[key],
+                caveat=caveat,
+                models={series: each[key] for series, each in models.items() if each[key]},
+            )
+            for key, caveat in self._caveats().items()
+            if report[key]
+        }
+
+    @property
+    def verdict_rows(self) -> RowSet:
+        """The rows that the verdict was measured on."""
+        return self._first(_ROWS_OF_BASIS.get(self.report.verdict.basis, "train"), "train")
+
+    @property
+    def selection_rate_rows(self) -> RowSet:
+        """Selection rates need no outcomes, so the population gives them even where it cannot give the verdict."""
+        population = self.row_sets.get("population")
+        if self.report.verdict.basis == "reweighted" and population and population.metrics.groups:
+            return population
+        return self.verdict_rows
+
+    @property
+    def labelled_rows(self) -> RowSet:
+        """Rows with outcomes; if possible, ones that were not fitted to."""
+        return self._first("test", "holdout", "weighted_train", "train")
+
+    @property
+    def certifies_criterion(self) -> bool:
+        """Format 1 certified the risk difference, whichever criterion was chosen."""
+        return self.report.certificate.limit is not None or self.report.criterion == "demographic_parity"
+
+    def disparity(self, metrics: Metrics, series: Series = "model") -> Mark:
+        """The criterion's figure as the verdict gives it."""
+        if self.is_ratio:
+            return Mark(value=metrics.impact_ratio, interval=metrics.impact_ratio_interval, series=series)
+        return Mark(value=metrics.disparity, interval=metrics.disparity_interval, series=series)
+
+    def as_metric(self, disparity: float) -> float:
+        """For the impact ratio, a report's disparity is one minus the ratio."""
+        return 1 - disparity if self.is_ratio else disparity
+
+    def _caveats(self) -> dict[str, str]:
+        report = self.report
+        declared = bool(report.provenance.spec.get("test_is_population"))
+        if report.performance:
+            trusted = report.performance.basis == "test"
+        else:
+            trusted = not self.warning_codes & {"test_unlike_population", "test_repeats_training"}
+        test = "declared a sample of the population" if declared else "not known to stand for the population"
+        sample = "the sample, not the population"
+        weighted = "the sample, weighted toward the population; weights cannot reach people unlike any of it"
+        return {
+            "train": sample,
+            "holdout": f"not the delivered model; {'the weighted sample' if report.weighted_train else sample}",
+            "weighted_train": weighted,
+            "population": "given as the population",
+            "test": test + (", but see the warnings" if declared and not trusted else ""),
+        }
+
+    def _first(self, *keys: str) -> RowSet:
+        return next(self.row_sets[key] for key in keys if key in self.row_sets)
