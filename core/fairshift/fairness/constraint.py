@@ -16,7 +16,7 @@ from fairshift.fairness.bounds import PairwiseComparison
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.numerics.arrays import Bools, Floats, Ints
 
-Target = Literal["bound", "estimate", "headroom", "these_rows"]
+Target = Literal["bound", "headroom", "these_rows", "within_noise"]
 
 # A rate over fewer rows moves in steps about as large as a usual tolerance, so it cannot be steered.
 MIN_ROWS = 30
@@ -38,6 +38,8 @@ _MOST_FOR_TWO_GROUPS, _MOST_FOR_SEVERAL = 0.85, 0.55
 # Where the bound would need a margin of this many slacks, steering the estimate toward zero only chases noise. The
 # margin fades out between the two.
 _NOISE_DOMINATES = 1.5, 3.0
+# A gap is within its noise if it passes the limit by this share of what would refute it.
+_NOISE_SHARE = 0.5
 # The slack of a ratio vanishes with the approval rate, and is divided by.
 _LEAST_SLACK = 1e-4
 
@@ -75,8 +77,9 @@ class FairnessConstraint:
     limit: float
     confidence: float
     target: Target = "bound"
-    """What must be within the limit: the upper confidence bound, where there are rows enough; the estimate, with as
-    much of that safety margin as fits; the estimate, with headroom for an unknown shift; or the gap on these rows."""
+    """What must be within the limit: the upper confidence bound or, with too few rows for that, the estimate with as
+    much of its safety margin as fits; the estimate with headroom for an unknown shift; the gap on these very rows; or
+    that gap less its noise."""
     train_measure: FairnessMeasure | None = None
     """Given exactly when `measure` is on the population rows: the same, on the weighted training rows."""
 
@@ -110,6 +113,9 @@ class FairnessConstraint:
             margin = self._leaving_a_window(needed, slack, _MOST_MARGIN)
             near = np.clip(_PRECISION_ERRORS * error, _FINEST * slack, _COARSEST * slack)
             feasible = whole.upper(risk) <= self.limit
+        elif self.target == "within_noise":
+            margin, near = _NOISE_SHARE * ndtri(risk / len(pairs)) * error, _PRECISION_ERRORS * error
+            feasible = bool((pairs.excess(self.limit) + margin <= near).all())
         else:
             margin = self._margin_on_estimate(allowance - ndtri(risk) * error, allowance, slack)
             near = np.maximum(_COARSEST * slack, np.minimum(margin / 2, _PRECISION_ERRORS * error))

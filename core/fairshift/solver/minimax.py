@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshift.fairness.constraint import ConstraintStatus
+from fairshift.fairness.constraint import ConstraintStatus, Target
 from fairshift.numerics.arrays import Floats
 from fairshift.numerics.lbfgs import Minimum, PreconditionedLbfgs
 from fairshift.solver.leave_one_out import LinearLeaveOneOut
@@ -102,10 +102,9 @@ class MinimaxSolver:
             iterations=self._iterations,
         )
 
-    def aim_at_estimates(self) -> None:
-        """From now on, constrain the estimates and not their confidence bounds."""
-        constraints = [replace(c, target="estimate") if c.target == "bound" else c for c in self.problem.constraints]
-        self.problem = replace(self.problem, constraints=constraints)
+    def relax(self, target: Target) -> None:
+        """From now on, hold every constraint to this target."""
+        self.problem = replace(self.problem, constraints=[replace(c, target=target) for c in self.problem.constraints])
         self.unconstrained = self.trial(self.unconstrained.theta, self.unconstrained.row_gradients)
 
     def constrain(self) -> Trial:

@@ -1,6 +1,7 @@
 """Which model to deliver: a fair one if there is one, but never a useless one for the sake of a proof.
 
-One decision for everyone is always fair, and provably so. A model's *gain* is the cost that it saves over that rule.
+One decision for everyone is always fair, and provably so. A model's *gain* is the cost that it saves over that rule
+(or, at a fixed selection rate, over approving at random).
 """
 
 from collections.abc import Callable
@@ -14,9 +15,10 @@ from fairshift.solver.minimax import MinimaxSolver, SolverResult, Trial
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut
 
-# A model is too poor a stand-in for another if it keeps less than this share of its gain, and loses more than this
-# much accuracy, which is beyond the noise between two fits.
-_LEAST_GAIN_KEPT, _NOTICEABLE_COST = 0.5, 0.02
+# A difference in cost beyond the noise between two fits: two points of accuracy.
+_NOTICEABLE_COST = 0.02
+# A model is poor beside another if it costs noticeably more, and keeps less than this share of the other's gain.
+_LEAST_GAIN_KEPT = 0.5
 # A smaller group's noise must not cost everyone a useful model.
 _LEAST_ROWS_TO_MOVE_CUT_OFF = 200
 # The shares of the approvals, or of the refusals, to keep as the cut-off moves: small moves first.
@@ -31,35 +33,48 @@ def solve(
     if not problem.constraints:
         return solver.result(solver.unconstrained)
     best = solver.constrain()
-    if problem.selection_rate is not None:
-        return solver.result(best)
-    # With two groups, or a worst case that was asked for, a poor model is the true price of the limit.
-    measures = [constraint.measure for constraint in problem.constraints]
-    several = sum(each.group_count for each in measures) > 2 and not isinstance(measures[0], WorstCaseMeasure)
-    if not best.status.feasible:
-        moved = _move_cut_off(solver, best)
-        best = best if several and _is_poor_beside(problem, moved, best) else moved
+    if not best.status.feasible and problem.selection_rate is None:
+        best = _move_cut_off(solver, best)
     result = solver.result(best)
-    aimed_at_bound = any(constraint.target == "bound" for constraint in problem.constraints)
-    if (
-        several
-        and aimed_at_bound
-        and (not best.status.feasible or _is_poor_beside(problem, best, solver.unconstrained))
-    ):
-        solver.aim_at_estimates()
-        useful = solver.constrain()
-        if useful.status.feasible and (not best.status.feasible or _is_poor_beside(problem, best, useful)):
-            best, result = useful, solver.result(useful)
-    return result if _gain(problem, best) >= 0 else _constant(problem, result)
+    if _may_chase_noise(problem):
+        best, result = _give_up_margins(solver, best, result)
+    return result if problem.selection_rate is not None or _gain(problem, best) >= 0 else _constant(problem, result)
+
+
+def _may_chase_noise(problem: LearningProblem) -> bool:
+    """The largest of many gaps is mostly noise, which only a near-constant rule removes. With two groups, or a worst
+    case that was asked for, a poor model is the true price of the limit."""
+    constraints = problem.constraints
+    exact = any(each.target == "these_rows" or isinstance(each.measure, WorstCaseMeasure) for each in constraints)
+    return not exact and sum(each.measure.group_count for each in constraints) > 2
+
+
+def _give_up_margins(solver: MinimaxSolver, best: Trial, result: SolverResult) -> tuple[Trial, SolverResult]:
+    """Ask for less, step by step, while that buys a clearly better model. The verdict then claims no more than holds."""
+    problem = solver.problem
+    for target in ("these_rows", "within_noise"):
+        # A safety margin that proves nothing is given up sooner than a proof is, or than the limit itself.
+        is_kept = best.status.feasible and (best.status.provable or target == "within_noise")
+        share = _LEAST_GAIN_KEPT if is_kept else 1.0
+        if not _is_poor_beside(problem, best, solver.unconstrained, share):
+            break
+        solver.relax(target)
+        relaxed = solver.constrain()
+        if relaxed.status.feasible and _is_poor_beside(problem, best, relaxed, share):
+            within_limit = target == "these_rows"
+            best, result = relaxed, replace(solver.result(relaxed), feasible=within_limit)
+    return best, result
 
 
 def _gain(problem: LearningProblem, trial: Trial) -> float:
-    return min(problem.cost(True), problem.cost(False)) - problem.cost(trial.margins.train > 0)
+    everyone, nobody, rate = problem.cost(True), problem.cost(False), problem.selection_rate
+    blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
+    return blind - problem.cost(trial.margins.train > problem.cut_off(trial.margins))
 
 
-def _is_poor_beside(problem: LearningProblem, trial: Trial, other: Trial) -> bool:
+def _is_poor_beside(problem: LearningProblem, trial: Trial, other: Trial, share: float) -> bool:
     gain, others = _gain(problem, trial), _gain(problem, other)
-    return gain < min(_LEAST_GAIN_KEPT * others, others - _NOTICEABLE_COST)
+    return gain < min(share * others, others - _NOTICEABLE_COST)
 
 
 def _move_cut_off(solver: MinimaxSolver, stuck: Trial) -> Trial:
