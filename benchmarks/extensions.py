@@ -12,7 +12,6 @@ from benchmarks import results
 from benchmarks.results import Run
 from benchmarks.scenarios import NAMES, build
 from benchmarks.verdicts import Setting
-from benchmarks.worlds import world
 from fairshift.features.samples import Sample
 from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
@@ -57,7 +56,7 @@ def on_scenario(case: str, name: str, seed: int, folder: Path, options: dict[str
 
 
 def on_world(case: str, setting: Setting, seed: int) -> Run:
-    truth = world(setting.shares, seed % 4)
+    truth = setting.world(seed)
     options, training, population, _ = setting.tables(truth, seed)
     fitted = fit_tables(spec := Spec.parse(options), training, population)
     with one_thread():

@@ -64,31 +64,38 @@ def worst_case(scenario: Scenario, seed: int) -> Rule:
 
 
 def plain(scenario: Scenario, seed: int) -> Rule:
-    encode, train = _encoder(scenario), scenario.train
-    model = _logistic().fit(encode(train), scenario.favourable(train))
+    encode, train = encoder(scenario), scenario.train
+    model = logistic().fit(encode(train), scenario.favourable(train))
     return Rule(lambda rows: model.predict(encode(rows)))
 
 
 def exponentiated_gradient(
     scenario: Scenario, seed: int, *, to_tolerance: bool, resampled: bool = False, solver: str = "lbfgs"
 ) -> Rule:
+    encode, train = encoder(scenario), resample(scenario, seed) if resampled else scenario.train
+    model = fit_exponentiated_gradient(scenario, train, encode, to_tolerance=to_tolerance, solver=solver)
+    return Rule(lambda rows: model._pmf_predict(encode(rows))[:, 1])
+
+
+def fit_exponentiated_gradient(
+    scenario: Scenario, train: pl.DataFrame, encode: Callable[[pl.DataFrame], Any], *, to_tolerance: bool, solver: str
+) -> Any:
     from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 
-    encode, train = _encoder(scenario), resample(scenario, seed) if resampled else scenario.train
     groups = scenario.groups(train).to_numpy()
     # Fairlearn bounds each group's distance from the overall rate. Of two groups, the smaller is the further from it,
     # by the risk difference times the share of the larger.
     bound = TOLERANCE * np.unique_counts(groups).counts.max() / len(groups) if to_tolerance else None
-    model = ExponentiatedGradient(_logistic(solver), DemographicParity(difference_bound=bound))
+    model = ExponentiatedGradient(logistic(solver), DemographicParity(difference_bound=bound))
     model.fit(encode(train), scenario.favourable(train).astype(int), sensitive_features=groups)
-    return Rule(lambda rows: model._pmf_predict(encode(rows))[:, 1])
+    return model
 
 
 def threshold_optimizer(scenario: Scenario, seed: int) -> Rule:
     from fairlearn.postprocessing import ThresholdOptimizer
 
-    encode, train = _encoder(scenario), scenario.train
-    model = ThresholdOptimizer(estimator=_logistic(), predict_method="predict_proba")
+    encode, train = encoder(scenario), scenario.train
+    model = ThresholdOptimizer(estimator=logistic(), predict_method="predict_proba")
     labels = scenario.favourable(train).astype(int)
     model.fit(encode(train), labels, sensitive_features=scenario.groups(train).to_numpy())
     return Rule(
@@ -100,7 +107,7 @@ def oxonfair(scenario: Scenario, seed: int) -> Rule:
     """Its thresholds need rows that the trees did not see. Cross-fitting gives it every row for both."""
     from oxonfair import DataDict, FairPredictor, group_metrics
 
-    encode, train = _encoder(scenario), scenario.train
+    encode, train = encoder(scenario), scenario.train
     inputs, labels = encode(train), scenario.favourable(train).astype(int)
     groups = np.unique_inverse(scenario.groups(train).to_numpy()).inverse_indices
     trees = partial(HistGradientBoostingClassifier, early_stopping=True, random_state=seed)
@@ -123,11 +130,11 @@ def resample(scenario: Scenario, seed: int) -> pl.DataFrame:
     return scenario.train.select(pl.all().gather(np.searchsorted(ends, marks)))
 
 
-def _logistic(solver: str = "lbfgs") -> Any:
+def logistic(solver: str = "lbfgs") -> Any:
     return LogisticRegression(solver=solver, max_iter=1_000)
 
 
-def _encoder(scenario: Scenario) -> Callable[[pl.DataFrame], Any]:
+def encoder(scenario: Scenario) -> Callable[[pl.DataFrame], Any]:
     spec = scenario.spec
     inputs = scenario.train.drop(spec["label"], *spec["protected"])
     categories = spec.get("categorical") or inputs.select(pl.col(pl.String)).columns

@@ -147,7 +147,7 @@ def markdown(runs: list[Run]) -> str:
 def main(argv: list[str] | None = None) -> None:
     parser = results.arguments(__doc__)
     parser.add_argument("--only", choices=SIDES, help="replace only this side's runs")
-    parser.add_argument("--runs", type=results.at_least(1), default=20)
+    parser.add_argument("--runs", type=results.at_least(1), default=5)
     options = parser.parse_args(argv)
     for side in [options.only] if options.only else SIDES:
         runs = results.replace("paper", "side", list(run(side, options.runs, options.data)), options.out)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from joblib import Parallel, delayed
+
 from benchmarks import results
 from benchmarks.methods import METHODS, OURS, PEERS, TOLERANCE
 from benchmarks.results import Run, having, mean
@@ -112,10 +114,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=_SETS, default=list(METHODS), help="replace only these methods")
     parser.add_argument("--scenarios", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--seeds", type=results.at_least(1), default=SEEDS)
+    parser.add_argument("--processes", type=int, default=-1)
     options = parser.parse_args(argv)
     draws = list(product(dict.fromkeys(options.scenarios), range(options.seeds)))
     for method in dict.fromkeys(method for chosen in options.only for method in _SETS[chosen]):
-        fresh = [run(method, name, seed, options.data) for name, seed in draws]
+        fresh = Parallel(options.processes)(delayed(run)(method, name, seed, options.data) for name, seed in draws)
         runs = results.replace("peers", "method", fresh, options.out)
     results.publish("peers", markdown(runs), runs, options.out)
 

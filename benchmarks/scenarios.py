@@ -18,13 +18,13 @@ from fairshift.numerics.arrays import Bools
 
 _SAMPLED_SHARE = 0.6
 # The label, its favourable value and the protected column.
-_ROLES = {
+ROLES = {
     "adult": ("income", ">50K", "sex"),
     "dutch": ("occupation", "1", "sex"),
     "compas": ("two_year_recid", "0", "race"),
     "law": ("pass_bar", "1.0", "race"),
 }
-FILES = [f"{source}.csv" for source in _ROLES]
+FILES = [f"{source}.csv" for source in ROLES]
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ PAPER_NAMES = [name for name, selection in _SELECTIONS.items() if selection.fixe
 def build(name: str, seed: int, folder: Path | str) -> Scenario:
     """One draw of a scenario from the files in `folder`."""
     selection, source, rng = _SELECTIONS[name], name.partition("-")[0], np.random.default_rng(seed)
-    label, favourable, protected = _ROLES[source]
-    everyone = _read(Path(folder), source)
+    label, favourable, protected = ROLES[source]
+    everyone = read(Path(folder), source)
     if not selection.fixed_head:
         everyone = everyone[rng.permutation(len(everyone))]
     head = selection.fixed_head or int(_SAMPLED_SHARE * len(everyone))
@@ -100,10 +100,17 @@ def build(name: str, seed: int, folder: Path | str) -> Scenario:
     if source == "dutch":  # every column of the census is a code
         spec["categorical"] = everyone.drop(label, protected).columns
     selected_on = list(dict.fromkeys(selection.chance.meta.root_names()))
-    return Scenario(train, population.drop(label), test, spec, selected_on, candidates)
+    return Scenario(
+        train=train,
+        population=population.drop(label),
+        test=test,
+        spec=spec,
+        selected_on=selected_on,
+        candidates=candidates,
+    )
 
 
 @cache
-def _read(folder: Path, source: str) -> pl.DataFrame:
+def read(folder: Path, source: str) -> pl.DataFrame:
     rows = pl.read_csv(folder / f"{source}.csv", infer_schema_length=None)
     return rows.filter(pl.col("race").is_in(["African-American", "Caucasian"])) if source == "compas" else rows

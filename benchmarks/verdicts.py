@@ -20,6 +20,8 @@ from fairshift.training.fit import fit_tables
 from fairshift.training.job import train
 
 _VARIANTS = 4
+# A hundred runs cannot tell 3% from 5%. A setting with more false claims than this share gets this many times the runs.
+_CLOSE_TO_THE_LIMIT, _MORE_RUNS = 0.03, 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Setting:
     knows: Literal["rows", "rows without groups", "one file", "the same applicants", "shares", "nothing"] = "rows"
     test: Literal["none", "biased", "biased, declared unbiased", "unbiased"] = "none"
     options: dict[str, Any] = field(default_factory=dict)
+    skewed: bool = False
+    true_odds: float | None = None
+    """The declined have exactly these odds of going bad, against their look-alikes'."""
+    lottery: float = 0.0
+    """The share of the declined who are approved at random."""
+
+    def world(self, seed: int) -> World:
+        plain = world(self.shares, seed % _VARIANTS, skewed=self.skewed)
+        return plain if self.true_odds is None else plain.with_declined_odds(self.selection, self.true_odds)
 
     @property
     def is_ample(self) -> bool:
@@ -48,7 +59,10 @@ class Setting:
         applicants, kept = truth.draw(self.applicants, rng, self.selection)
         training, population, test = applicants.filter(kept), None, None
         if self.knows == "one file":
-            training = applicants.with_columns(pl.when(pl.Series(kept)).then(pl.col("outcome")))
+            by_lot = ~kept & (rng.random(len(kept)) < self.lottery)
+            training = applicants.with_columns(pl.when(pl.Series(kept | by_lot)).then(pl.col("outcome")))
+            if self.lottery:
+                training, spec["random_approval"] = training.with_columns(by_lot=by_lot), "by_lot"
             spec["unlabelled"] = "unselected"
         elif self.knows == "shares":
             spec["population_shares"] = truth.shares()
@@ -74,6 +88,15 @@ _FOUR_GROUPS = Setting("four groups", population=40_000, applicants=20_000, shar
 _SHARES = Setting("population shares", "on group and grade", applicants=20_000, knows="shares")
 _WORST_CASE = Setting(
     "RFLearn2, worst case", "on grade, within rho", applicants=20_000, knows="nothing", options=_WORST
+)
+_HIDDEN = replace(_ONE_FILE, name="one file, a cut-off with a hidden column", selection="hidden cut-off")
+_STATED_ODDS = Setting(
+    "equal opportunity, a cut-off, the odds as stated",
+    "hard cut-off",
+    applicants=20_000,
+    knows="one file",
+    options={"criterion": "equal_opportunity"},
+    true_odds=3,
 )
 # Trees and the network take ten times as long, so they get fewer rows, and a wider limit where those need it.
 _FOR_FLEXIBLE = [
@@ -117,11 +140,29 @@ SETTINGS = [
         for name, learner in (("trees", "boosted_trees"), ("network", "mlp"))
         for setting in _FOR_FLEXIBLE
     ),
+    Setting("13% minority, skewed inputs, 120 categories", population=16_000, shares=(0.87, 0.13), skewed=True),
+    _HIDDEN,
+    replace(_HIDDEN, name="two files, a cut-off with a hidden column", knows="the same applicants"),
+    replace(_ONE_FILE, name="one file, odds of 1", options={"declined_odds": 1}),
+    _STATED_ODDS,
+    replace(_STATED_ODDS, name="the same with a hidden column", selection="hidden cut-off"),
+    replace(
+        _STATED_ODDS, name="equalized odds, a cut-off, the odds as stated", options={"criterion": "equalized_odds"}
+    ),
+    replace(
+        _HIDDEN,
+        name="equal opportunity, random approvals",
+        applicants=20_000,
+        lottery=0.1,
+        options=_STATED_ODDS.options,
+    ),
+    replace(_HIDDEN, name="trees: a cut-off with a hidden column", options={"learner": "boosted_trees"}),
+    replace(_HIDDEN, name="network: a cut-off with a hidden column", options={"learner": "mlp"}),
 ]
 
 
 def simulate(setting: Setting, seed: int) -> Run:
-    truth = world(setting.shares, seed % _VARIANTS)
+    truth = setting.world(seed)
     options, training, population, test = setting.tables(truth, seed)
     spec = Spec.parse(options).resolve(has_population=population is not None, has_test=test is not None)
     if test is None:  # the baselines and the holdout fit would take most of the time, and change nothing here
@@ -155,7 +196,7 @@ def summarise(runs: list[Run]) -> str:
         return results.mean(known, key) if known else np.nan
 
     def percent(value: float) -> str:
-        return "" if np.isnan(value) else f"{value:.0%}"
+        return "" if np.isnan(value) else f"{value:.1%}"
 
     by_setting = {setting.name: some for setting in SETTINGS if (some := results.having(runs, setting=setting.name))}
     rows = []
@@ -181,7 +222,7 @@ def summarise(runs: list[Run]) -> str:
     useful = min(ample, default=np.nan)
     goals = [
         (f"False claims, all {len(runs):,} runs", "≤ 5%", f"{false:.1%}", false <= 0.05),
-        ("False claims, the worst setting", "≤ 10%", f"{worst:.0%}", worst <= 0.1),
+        ("False claims, the worst setting", "≤ 5%", f"{worst:.1%}", worst <= 0.05),
         ("95% intervals that cover the truth", "≥ 93%", f"{covered:.1%}", covered >= 0.93),
         (
             "`met` and not `near_constant` with 2,000 rows a group, the worst setting",
@@ -204,7 +245,10 @@ def main() -> None:
         for number, setting in enumerate(SETTINGS):
             if any(part in setting.name for part in options.only):
                 results.progress(setting.name)
-                fresh = parallel(delayed(simulate)(setting, 10_000 * number + run) for run in range(options.runs))
+                seeds = range(10_000 * number, 10_000 * number + _MORE_RUNS * options.runs)
+                fresh = parallel(delayed(simulate)(setting, seed) for seed in seeds[: options.runs])
+                if results.mean(fresh, "false_claim") > _CLOSE_TO_THE_LIMIT:
+                    fresh += parallel(delayed(simulate)(setting, seed) for seed in seeds[options.runs :])
                 runs = results.replace("verdicts", "setting", fresh, options.out)
     results.publish("verdicts", summarise(runs), runs, options.out)
 

@@ -146,9 +146,11 @@ def _rates(predictions: Predictions, members: Bools, confidence: float) -> dict[
 
 
 def _auc(scores: Floats, labels: Bools, weights: Floats) -> float | None:
-    from sklearn.metrics import roc_auc_score  # slow to import, and a process that only scores never needs it
+    from sklearn.metrics import auc, roc_curve  # slow to import, and a process that only scores never needs it
 
-    return None if labels.all() or not labels.any() else float(roc_auc_score(labels, scores, sample_weight=weights))
+    if labels.all() or not labels.any():
+        return None
+    return float(auc(*roc_curve(labels, scores, pos_label=True, sample_weight=weights, drop_intermediate=False)[:2]))
 
 
 def _calibration(predictions: Predictions) -> dict[str, Any]:

@@ -54,8 +54,12 @@ def first_rows(index: Ints) -> Ints:
 
 def cut_for_rate(margins: Floats, weights: Floats, rate: float) -> float:
     """A cut between two margins that puts as near to `rate` of the weight above it as ties allow."""
-    order = np.argsort(-margins)
-    ranked = np.concatenate([[margins.max() + 2], margins[order], [margins.min() - 2]])
-    above = np.append(0, weights[order].cumsum()) / weights.sum()
+    if np.ptp(weights):
+        order = np.argsort(-margins)
+        margins, weights = margins[order], weights[order]
+    else:  # sorting alone is several times quicker, and the solver does this at every step
+        margins = np.sort(margins)[::-1]
+    ranked = np.concatenate([[margins[0] + 2], margins, [margins[-1] - 2]])
+    above = np.append(0, weights.cumsum()) / weights.sum()
     place = np.where(ranked[:-1] - ranked[1:] > TIE, np.abs(above - rate), np.inf).argmin()
     return float(ranked[place] + ranked[place + 1]) / 2

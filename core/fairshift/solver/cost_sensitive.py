@@ -130,7 +130,7 @@ def fit_to_costs(
     )
     from_cut_off = own_margins - problem.cut_off(margins)
     refits = cache(lambda: _refit_on_halves(problem, begin, labels_from, from_cut_off))
-    result = solve(problem, model, terms.theta, refits)
+    result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
     return CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
 
 

@@ -64,6 +64,8 @@ class LearningProblem:
     cost_ratio: float = 1.0
     selection_rate: float | None = None
     seed: int = 0
+    may_refit: bool = True
+    """False spares a flexible learner the fits that estimate its optimism, where no verdict will rest on it."""
 
     @cached_property
     def on_population(self) -> bool:

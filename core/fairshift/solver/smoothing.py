@@ -1,6 +1,7 @@
 """Hard decisions have no gradient, so the constraints are optimised on d = sigmoid((margin − cut) / temperature)."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import optimize
@@ -83,9 +84,17 @@ def smoothed_excess(
 def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: float) -> tuple[float, Floats]:
     """The cut at which the smoothed decisions average `rate`, and its derivative by each margin."""
     shares, reach = weights / weights.sum(), _SATURATED * temperature
-    cut = optimize.brentq(
-        lambda cut: shares @ sigmoid((margins - cut) / temperature) - rate, margins.min() - reach, margins.max() + reach
-    )
+
+    @cache
+    def miss(cut: float) -> float:
+        return float(shares @ sigmoid((margins - cut) / temperature) - rate)
+
+    # The smooth cut is seldom more than a temperature from the hard one, and a tight bracket saves most evaluations.
+    near = float(np.quantile(margins[:: len(margins) // _ROWS_FOR_QUARTILES + 1], 1 - rate))
+    low, high = near - temperature, near + temperature
+    if not miss(low) > 0 > miss(high):
+        low, high = margins.min() - reach, margins.max() + reach
+    cut = optimize.brentq(miss, low, high)
     decisions = sigmoid((margins - cut) / temperature)
     slopes = shares * decisions * (1 - decisions) + np.finfo(float).tiny
     return float(cut), slopes / slopes.sum()

@@ -50,7 +50,7 @@ def _may_chase_noise(problem: LearningProblem) -> bool:
 
 
 def _give_up_margins(solver: MinimaxSolver, best: Trial, result: SolverResult) -> tuple[Trial, SolverResult]:
-    """Ask for less, step by step, while that buys a clearly better model. The verdict then claims no more than holds."""
+    """Ask for less, step by step, while that buys a clearly better model."""
     problem = solver.problem
     for target in ("these_rows", "within_noise"):
         # A safety margin that proves nothing is given up sooner than a proof is, or than the limit itself.

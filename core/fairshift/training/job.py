@@ -92,7 +92,7 @@ def train(
         fitted = fit(data, population, progress)
         model, plan, data = fitted.model, fitted.solved.plan, fitted.solved.plan.data
         progress("baselines", 0.6)
-        models = _with_baselines(fitted.solved)
+        models = fitted.solved.with_baselines()
         progress("evaluating", 0.7)
         warnings, hashes, population_test = list[Caution](), model.provenance.data_hashes, None
         if test is None:
@@ -153,11 +153,6 @@ def _load(
     return data
 
 
-def _with_baselines(chosen: SolvedPlan) -> list[SolvedPlan]:
-    plain = SolvedPlan.solve(chosen.plan.unconstrained())
-    return [chosen, plain, SolvedPlan.solve(chosen.plan.fair_on_train(), plain)]
-
-
 def _holdouts(models: list[SolvedPlan]) -> list[Predictions | None]:
     """The model and both baselines, fitted again without some rows' outcomes and decided on those."""
     plan = models[0].plan
@@ -171,11 +166,12 @@ def _holdouts(models: list[SolvedPlan]) -> list[Predictions | None]:
         return [None] * len(models)
     kept, left = np.flatnonzero(~held), np.flatnonzero(held)
     smaller = plan_with(data.keeping(kept), cells.keeping(kept), inferring=plan.outcomes is not None)
+    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
     weights = cells.row_weights[left] if cells.error else None
     error, sample = cells.error and replace(cells.error, cells=cells.index[left]), data.train.take(left)
     return [
         replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error)
-        for each in _with_baselines(solve_plan(smaller))
+        for each in solve_plan(smaller).with_baselines()
     ]
 
 

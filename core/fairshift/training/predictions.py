@@ -57,6 +57,11 @@ class SolvedPlan:
         problem = replace(plan.problem, population_offsets=solved._population_margins - as_solved)
         return cls(plan=plan, solution=learner(problem, solved.solution))
 
+    def with_baselines(self) -> list["SolvedPlan"]:
+        """This one, the unconstrained baseline, and the one that is fair on its training rows."""
+        plain = SolvedPlan.solve(self.plan.unconstrained())
+        return [self, plain, SolvedPlan.solve(self.plan.fair_on_train(), plain)]
+
     @cached_property
     def average(self) -> AverageApplicant:
         """Of the population, as far as it is known."""
