@@ -20,6 +20,8 @@ from fairshift.training.fit import fit_tables, one_thread
 from fairshift.training.forecast import forecast
 
 _LEAST_COVERAGE, _MOST_WIDTH = 0.9, 2.0
+# Trees and the network take many times as long, and get this share of the runs.
+_FLEXIBLE_SHARE = 0.6
 _SOFT = Setting("population rows", population=4_000, applicants=5_000)
 _CUT_OFF = Setting("a cut-off, the odds as stated", "hidden cut-off", applicants=5_000, knows="one file", true_odds=3)
 _LOTTERY = replace(_CUT_OFF, name="random approvals", applicants=8_000, true_odds=None, lottery=0.1)
@@ -101,7 +103,7 @@ def main() -> None:
         delayed(simulate)(setting, 10_000 * number + run)
         for number, setting in enumerate(SETTINGS)
         if any(part in setting.name for part in options.only)
-        for run in range(options.runs)
+        for run in range(max(int(options.runs * _FLEXIBLE_SHARE), 2) if "learner" in setting.options else options.runs)
     )
     runs = [run for fit in fits for run in fit]
     results.publish("intervals", summarise(runs), runs, options.out)

@@ -27,8 +27,9 @@ METRICS = "accuracy", "auc", "bad_rate"
 # At the edge of a cut-off a few rows stand for very many. Their weights are capped at this many times the mean, and the
 # outcome model's own error covers the rest.
 _MOST_RELATIVE_WEIGHT = 5.0
-# Optimism that is scaled from refits to half of the rows is itself uncertain, by about this share of it.
-_REFIT_UNCERTAINTY = 0.3
+# The model is tuned on the lottery's few rows too, and errs where they mislead. In simulation that made the true error
+# this many times the sampling error.
+_LOTTERY_INFLATION = 1.15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,12 +64,19 @@ class LinearisedEstimate:
 
     value: float
     errors: Floats
+    """One for each row, and so shared with another model's estimate."""
+    own_error: float
+    """That of its correction for optimism."""
 
     def __sub__(self, other: "LinearisedEstimate") -> "LinearisedEstimate":
-        return LinearisedEstimate(value=self.value - other.value, errors=self.errors - other.errors)
+        return LinearisedEstimate(
+            value=self.value - other.value,
+            errors=self.errors - other.errors,
+            own_error=float(np.hypot(self.own_error, other.own_error)),
+        )
 
     def interval(self, confidence: float, least: float = 0.0) -> Interval:
-        half = ndtri((1 + confidence) / 2) * np.linalg.norm(self.errors)
+        half = ndtri((1 + confidence) / 2) * np.hypot(np.linalg.norm(self.errors), self.own_error)
         low, high = np.clip([self.value - half, self.value + half], least, 1)
         return float(low), float(high)
 
@@ -87,6 +95,7 @@ class DoublyRobust:
     outcomes: InferredOutcomes | None = None
     modelled: Bools | bool = True
     """The population rows whose chances carry the outcome model's error."""
+    inflation: float = 1.0
 
     @classmethod
     def of_labelled_rows(cls, labels: Floats) -> "DoublyRobust":
@@ -132,6 +141,7 @@ class DoublyRobust:
             train_chances=outcomes.on_training_rows(chances, 0.0),
             outcomes=outcomes,
             modelled=~outcomes.declined,
+            inflation=_LOTTERY_INFLATION,
         )
 
     def estimate(self, metric: str, margins: ModelMargins) -> LinearisedEstimate | None:
@@ -169,10 +179,10 @@ class DoublyRobust:
             )
         # Half of each row's variance is its squared residual and half the model's, which steadies it where few are bad.
         deviations = np.sqrt(((self.train_labels - self.train_chances) ** 2 + spread) / 2)
-        is_scaled = margins.held_out is not None and margins.held_out.scale != 1
-        of_optimism = _REFIT_UNCERTAINTY * is_scaled * slope * np.sum(residuals * held_out_change)
-        errors = np.concatenate([shares * (by_row - shares @ by_row), by_outcome * deviations, [of_optimism]])
-        return LinearisedEstimate(value=float(value), errors=errors)
+        errors = np.concatenate([shares * (by_row - shares @ by_row), self.inflation * by_outcome * deviations])
+        held = margins.held_out
+        own_error = held.uncertainty / held.scale * slope * np.sum(residuals * held_out_change) if held else 0.0
+        return LinearisedEstimate(value=float(value), errors=errors, own_error=float(own_error))
 
     def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
         population, train, *held = self._share_below(margins, self.shares)

@@ -30,13 +30,11 @@ _PRECISION_ERRORS = 0.2
 _FINEST, _COARSEST = 0.005, 0.05
 # With `guarantee: "estimated"`, the share of the slack that is kept free for the unseen shift.
 _HEADROOM = 0.8
-# The margins of a pair and of its reverse may take this share of the slack. The rest is the window to hit.
-_MOST_MARGIN = 0.9
-# The same where the bound is out of reach. A narrow window for one pair binds every other through it, so several
-# groups get a wider one.
-_MOST_FOR_TWO_GROUPS, _MOST_FOR_SEVERAL = 0.85, 0.55
+# The margins of a pair and of its reverse may take this share of the slack; the rest is the window to hit. Where the
+# bound is out of reach the precision is coarser, and needs a wider window.
+_MOST_MARGIN, _MOST_MARGIN_ON_ESTIMATE = 0.9, 0.85
 # Where the bound would need a margin of this many slacks, steering the estimate toward zero only chases noise. The
-# margin fades out between the two.
+# margin fades out between the two. With 150 population rows to a group, that saves two points of accuracy.
 _NOISE_DOMINATES = 1.5, 3.0
 # A gap is within its noise if it passes the limit by this share of what would refute it.
 _NOISE_SHARE = 0.5
@@ -130,12 +128,12 @@ class FairnessConstraint:
         """Safety margin on the point estimate, for when the confidence bound is not used."""
         if self.target == "these_rows":
             return np.zeros_like(slack)
-        wanted, most = for_bound, _MOST_FOR_TWO_GROUPS if self.measure.group_count == 2 else _MOST_FOR_SEVERAL
+        wanted = for_bound
         if self.target == "headroom":
             # A flexible learner's optimism may use up the headroom; half of the slack is then kept beyond it.
-            wanted, most = np.maximum(_HEADROOM * slack, allowance + slack / 2), _MOST_FOR_TWO_GROUPS
+            wanted = np.maximum(_HEADROOM * slack, allowance + slack / 2)
         fading = np.interp(for_bound / slack, _NOISE_DOMINATES, [1.0, 0.0])
-        return np.asarray(self._leaving_a_window(wanted, slack, most) * fading)
+        return np.asarray(self._leaving_a_window(wanted, slack, _MOST_MARGIN_ON_ESTIMATE) * fading)
 
     def _leaving_a_window(self, margin: Floats, slack: Floats, most: float) -> Floats:
         """Shrink the margins of a pair and its reverse, which squeeze one gap from both sides, until it has room."""

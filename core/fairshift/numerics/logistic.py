@@ -13,10 +13,12 @@ _LOSS_TOLERANCE = 1e-5
 _MAX_STEPS = 40
 # Keeps the starting intercept finite when every label is the same.
 _RAREST_SHARE = 1e-4
+# Just below where exp overflows.
+_LARGEST_EXPONENT = 700
 
 
 def sigmoid(z: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * z)  # several times faster than SciPy's on long arrays
+    return 1 / (1 + np.exp(np.minimum(-z, _LARGEST_EXPONENT)))  # NumPy vectorises this, and SciPy's expit does not
 
 
 def log_loss(z: Floats, targets: Floats | Bools) -> Floats:

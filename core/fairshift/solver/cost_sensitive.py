@@ -33,7 +33,7 @@ _STEPS_PER_REPLY, _FIRST_REPLY_SHARE = 5, 0.5
 _RIDGE = 3.0
 # A fit to half of the rows memorises more of each. In simulation a fit to all of them showed this share of its
 # optimism in accuracy, between the 1/2 of a fixed number of parameters and the 1/√2 of a noise-limited one.
-_FULL_FIT_OPTIMISM = 0.6
+_FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.6, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,4 +158,9 @@ def _refit_on_halves(
         ranked = np.sort(own)
         refitted[half] = ordered[(np.searchsorted(ranked, own) + np.searchsorted(ranked, own, side="right") - 1) // 2]
     rows = np.arange(len(margins))
-    return HeldOutMargins(seen=refitted[halves, rows], unseen=refitted[1 - halves, rows], scale=_FULL_FIT_OPTIMISM)
+    return HeldOutMargins(
+        seen=refitted[halves, rows],
+        unseen=refitted[1 - halves, rows],
+        scale=_FULL_FIT_OPTIMISM,
+        uncertainty=_UNCERTAINTY,
+    )

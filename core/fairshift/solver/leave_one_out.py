@@ -18,6 +18,9 @@ from fairshift.solver.smoothing import bandwidth, decision_changes
 # A row moves by far less than the bandwidth, so its decision is smoothed less than in the objective. Margins from
 # refits to half of the rows differ widely, and need less smoothing still.
 LEVERAGE_SMOOTHING, _REFIT_SMOOTHING = 0.5, 0.25
+# The Hessian leaves out the curvature that an adversary adds, so its leverages are too large. In
+# simulation the true optimism in accuracy and AUC was this share of the estimate, give or take the second.
+_SHARE_IF_STIFFENED, _UNCERTAINTY = 0.7, 0.4
 
 
 class LinearLeaveOneOut:
@@ -41,7 +44,9 @@ class LinearLeaveOneOut:
 
         def linear() -> HeldOutMargins:
             seen = margins.train - cut
-            return HeldOutMargins(seen=seen, unseen=seen + self._leverages(self._model.train) * gradients.train)
+            unseen = seen + self._leverages(self._model.train) * gradients.train
+            scale = _SHARE_IF_STIFFENED if self._problem.cells.has_room else 1.0
+            return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=_UNCERTAINTY)
 
         def train() -> Floats:
             moved = linear()

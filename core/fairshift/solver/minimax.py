@@ -29,11 +29,11 @@ _SUM_TOLERANCE, _MEAN_TOLERANCE = 0.02, 1e-5
 _RELATIVE_PENALTY = 10.0
 # A gap that the model can hardly move would otherwise get an enormous penalty.
 _LEAST_SENSITIVITY = 1e-3
-# Step sizes adapt as in Rprop: halved when a pair overshoots its aim, and grown while it does not. They may pass 1 only
-# after the first rounds, which travel far as it is.
-_STEP_GROWTH, _LARGEST_STEP, _CAUTIOUS_ROUNDS = 1.3, 3.0, 3
+# Step sizes adapt as in Rprop: halved when a pair overshoots its aim, and grown back to 1 while it does not.
+_STEP_GROWTH = 1.3
 # Small groups' gaps jump about their aims, and are seldom all within the limit unless the aims lie well inside it.
 # After this many rounds without a feasible model, each moves the aims inward by this share of the limit.
+# Without that, one fit in twelve to eight uneven groups ended outside it.
 _ROUNDS_BEFORE_TIGHTENING, _TIGHTENING = 16, 0.08
 # Bisection between two models stops at 1/64 of the way, which is a few decisions.
 _BISECTIONS = 6
@@ -120,7 +120,7 @@ class MinimaxSolver:
             if round_ >= _ROUNDS_BEFORE_TIGHTENING and not any(each.status.feasible for each in trials):
                 tightening += _TIGHTENING * limits
             violation = np.maximum(trial.status.violation + tightening, -1.0)  # no gap is further than 1 from its aim
-            grown = np.minimum(step_sizes * _STEP_GROWTH, 1.0 if round_ < _CAUTIOUS_ROUNDS else _LARGEST_STEP)
+            grown = np.minimum(step_sizes * _STEP_GROWTH, 1.0)
             step_sizes, last_violation = np.where(violation * last_violation < 0, step_sizes / 2, grown), violation
             step = np.where((multipliers > 0) | (violation > 0), step_sizes, 1) * violation
             smooth_excess, _ = smoothed_excess(problem, trial.margins, self._temperature)

@@ -32,6 +32,8 @@ class HeldOutMargins:
     unseen: Floats
     scale: float = 1.0
     """The share of the difference that a fit to all the rows would show."""
+    uncertainty: float = 0.0
+    """The standard error of that share."""
 
 
 @dataclass(frozen=True, kw_only=True)

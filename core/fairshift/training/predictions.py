@@ -139,7 +139,12 @@ class SolvedPlan:
         held = self.solution.result.leave_one_out.margins()
         if outcomes := self.plan.outcomes:
             seen, unseen = (outcomes.on_training_rows(each, 0.0) for each in (held.seen, held.unseen))
-            held = replace(held, seen=seen, unseen=unseen)
+            # An outcome also reaches the model through the labels that were inferred from it, which leaving its row
+            # out does not undo. That lies between no effect and as much again for each inferred label.
+            reach = float(np.sqrt(max(len(outcomes.known) / len(seen), 1)))
+            held = replace(
+                held, seen=seen, unseen=unseen, scale=held.scale * reach, uncertainty=held.uncertainty * reach
+            )
         population = self._train_margins if self.plan.data.population is None else self._population_margins
         return ModelMargins(population=population, train=self._train_margins, held_out=held)
 
