@@ -31,6 +31,9 @@ _ROWS_TO_AVERAGE = 200_000
 _LOTTERY_RIDGE = 20.0
 # Estimated odds stay within e^±7, about a thousandfold, even if every lottery loan ended alike.
 _MOST_LOG_ODDS = 7.0
+# Beyond every training row, μ has the wrong shape by an amount that no sampling error shows. Its log-odds there are
+# taken to be off by this standard deviation in each group, which is about what the public cut-offs showed.
+_EXTRAPOLATION_ERROR = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,8 @@ class InferredOutcomes:
     """The outcome, or NaN."""
     declined: Bools
     """The rows that Γ applies to."""
+    unsupported: Bools
+    """The rows that resemble no training row."""
     odds: float
     by_lot: Bools
     """Approved at random, and with an outcome."""
@@ -89,7 +94,8 @@ class InferredOutcomes:
         """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
         spread = self._unknown_spread
         if self.lottery_margins is None:
-            return float(self.influence(factors * spread) ** 2 @ self._train_spread)
+            of_shape = _EXTRAPOLATION_ERROR * (factors * spread) @ self.unsupported
+            return float(self.influence(factors * spread) ** 2 @ self._train_spread + of_shape**2)
         # The declined are known no better than the lottery's sample of them tells.
         among_declined = (factors**2 * spread)[self.declined].sum() * self.declined.sum() / self.by_lot.sum()
         return float(among_declined + self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread)
@@ -138,10 +144,7 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     if by_lot.any():
         odds = _estimated_odds(look_alike[by_lot], observed[by_lot])
         lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, rng)
-    if old is not None:
-        declined = ~old.approved
-    else:
-        declined = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
+    unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
     return InferredOutcomes(
         rows=rows,
         train_rows=train_rows,
@@ -150,7 +153,8 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         train_labels=train.labels,
         places=places,
         observed=observed,
-        declined=declined,
+        declined=unsupported if old is None else ~old.approved,
+        unsupported=unsupported,
         odds=odds,
         by_lot=by_lot,
         lottery_margins=lottery_margins,
