@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide
 
 # The spread runs between these quantiles, so up to a tenth of the distinct values on each side may be wild.
 _TAIL = 0.1
@@ -25,6 +25,15 @@ _NINES, _NINES_LEAP = re.compile(r"9{2,}[6-9]?(\.9+)?"), 1.5
 _LEAST_CODE_ROWS, _MAX_CODES = 2, 8
 # A few negative whole numbers are codes only in a column with at least this many other values.
 _LEAST_AMOUNTS = 20
+# In a column with fewer values, such as a loan's term, wide gaps are usual. There the gap before a wild value, or
+# before a row of nines, must also be this many times the range of the values within.
+_WILD_GAP, _NINES_GAP = 10.0, 3.0
+# Many different wild values, as in rows that use another unit, are too many of the distinct values for the fences. They
+# are told by their rows instead: at most this share, a little over the tenth that is promised.
+_MOST_WILD_ROWS = 0.15
+# They lie beyond a leap of this size, which must follow this many ordinary values: the first few amounts of a column
+# that is mostly zeros leap too. After fewer, only a handful of values beyond a vast leap count.
+_CLUSTER_LEAP, _LEAST_ORDINARY, _VAST_LEAP = 10.0, 10, 1000.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +54,17 @@ def find_outliers(numbers: Floats, *, allow_codes: bool = True) -> Outliers:
     values, counts = np.unique(numbers, return_counts=True)
     size = max(float(np.abs(values).max()), 1e-300)  # dividing first keeps differences of huge numbers finite
     scaled = values / size
-    inner = np.sort([np.quantile(scaled, _TAIL, method="higher"), np.quantile(scaled, 1 - _TAIL, method="lower")])
-    step = np.quantile(np.diff(scaled), 0.5, method="lower") if len(values) > 1 else 1.0
+    wild = _far_cluster(scaled, counts) | _far_cluster(-scaled[::-1], counts[::-1])[::-1]
+    rest = scaled[~wild]
+    inner = np.sort([np.quantile(rest, _TAIL, method="higher"), np.quantile(rest, 1 - _TAIL, method="lower")])
+    step = np.quantile(np.diff(rest), 0.5, method="lower") if len(rest) > 1 else 1.0
     spread = max(inner[1] - inner[0], step)
     fences = inner + np.array([-1, 1]) * _FENCE_SPREADS * spread
     middle = inner.mean()
-    above, below = (_leaps(values, counts, side * (scaled - middle), fences[1] - middle, step) for side in (1, -1))
-    wild = above | below
+    above, below = (
+        _leaps(values[~wild], counts[~wild], side * (rest - middle), fences[1] - middle, step) for side in (1, -1)
+    )
+    wild[~wild] = above | below
     is_code = (wild | _negative_codes(values)) & (counts >= _LEAST_CODE_ROWS)
     if not allow_codes or is_code.sum() > _MAX_CODES:
         is_code[:] = False
@@ -69,6 +82,18 @@ def find_outliers(numbers: Floats, *, allow_codes: bool = True) -> Outliers:
     )
 
 
+def _far_cluster(values: Floats, counts: Ints) -> Bools:
+    """Which of these ascending values belong to a small share of the rows that lies far above all the others."""
+    shares = counts.cumsum() / counts.sum()
+    lowest, median, highest = np.searchsorted(shares, [_MOST_WILD_ROWS, 0.5, 1 - _MOST_WILD_ROWS])
+    places = np.arange(highest + 1, len(values))
+    reach = values[places - 1] - values[lowest]
+    leaps = divide(values[places] - values[median], reach)
+    is_handful = len(values) - places <= _MAX_CODES
+    found = (leaps > _CLUSTER_LEAP) & ((places - lowest >= _LEAST_ORDINARY) | (is_handful & (leaps > _VAST_LEAP)))
+    return np.asarray(np.arange(len(values)) >= places[found].min(initial=len(values)))
+
+
 def _leaps(values: Floats, counts: Ints, distances: Floats, fence: float, step: float) -> np.ndarray:
     """Which values lie at or beyond the first leap, on the side where the distance from the middle is positive."""
     order = np.argsort(distances)[-max(int(2 * _TAIL * len(values)), 1) - 1 :]
@@ -76,6 +101,10 @@ def _leaps(values: Floats, counts: Ints, distances: Floats, fence: float, step: 
     for place in np.flatnonzero(leaps > _NINES_LEAP):
         value = order[place + 1]
         is_nines = counts[value] >= _LEAST_CODE_ROWS and _NINES.fullmatch(f"{abs(values[value]):.15g}")
+        before = distances[order[place]]
+        gap = (distances[value] - before) / max(before - distances.min(), step)
+        if len(values) < _LEAST_AMOUNTS and gap <= (_NINES_GAP if is_nines else _WILD_GAP):
+            continue
         if (is_nines and len(values) > 2) or (distances[value] > fence and leaps[place] > _WILD_LEAP):
             return np.asarray(distances >= distances[value])
     return np.zeros(len(values), bool)
