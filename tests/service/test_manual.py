@@ -33,13 +33,17 @@ def run_page(name, folder, url):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("README.md", ["The limit is met on the population.", '"predictions":["yes"]']),
+        (
+            "README.md",
+            ["The limit is met on the population.", "At the old policy's approval rate", '"predictions":["yes"]'],
+        ),
         ("docs/walkthrough.md", ["The limit is not met.", "reason_1", "not_met\n{'name': 'income'"]),
         pytest.param(
             "docs/library.md",
             ["The limit is met on the population.", "Explanation(", "The limit is not met."],
             marks=pytest.mark.slow,
         ),
+        ("docs/declined.md", ["At the old policy's approval rate of 50%", "if they all go bad"]),
         pytest.param("docs/app.md", ["The limit is met on the population."], marks=pytest.mark.slow),
         pytest.param("docs/paper.md", ["The limit is not met."], marks=pytest.mark.slow),
     ],
