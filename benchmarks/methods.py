@@ -70,7 +70,7 @@ def plain(scenario: Scenario, seed: int) -> Rule:
 
 
 def exponentiated_gradient(
-    scenario: Scenario, seed: int, *, to_tolerance: bool, resampled: bool = False, solver: str = "lbfgs"
+    scenario: Scenario, seed: int, *, to_tolerance: bool, resampled: bool = False, solver: str = "newton-cholesky"
 ) -> Rule:
     encode, train = encoder(scenario), resample(scenario, seed) if resampled else scenario.train
     model = fit_exponentiated_gradient(scenario, train, encode, to_tolerance=to_tolerance, solver=solver)

@@ -77,7 +77,9 @@ def fairlearn(lender: Lender, seed: int) -> tuple[np.ndarray, dict[str, float]]:
 
     def scores(rows: pl.DataFrame) -> np.ndarray:
         parts = zip(model.weights_[model.predictors_.index], model.predictors_, strict=True)
-        return np.sum([share * each.predict_proba(encode(rows))[:, -1] for share, each in parts if share], axis=0)
+        return np.asarray(
+            np.sum([share * each.predict_proba(encode(rows))[:, -1] for share, each in parts if share], axis=0)
+        )
 
     return scores(tables.test) > np.quantile(scores(tables.population), 1 - lender.rate), {}
 

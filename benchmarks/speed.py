@@ -24,8 +24,8 @@ JOB, JOB_WITH_TEST = "a whole job, holdout fits included", "a whole job with a t
 LARGE = [name for name in NAMES if name.startswith(("adult", "dutch"))]
 FITS: dict[str, Callable[[Scenario, int], object]] = {
     OURS: METHODS["rflearn1"].fit,
-    GRADIENT: METHODS["gradient"].fit,
-    NEWTON: partial(exponentiated_gradient, to_tolerance=True, solver="newton-cholesky"),
+    GRADIENT: partial(exponentiated_gradient, to_tolerance=True, solver="lbfgs"),
+    NEWTON: METHODS["gradient"].fit,
 }
 _SPEED_UP = 10
 

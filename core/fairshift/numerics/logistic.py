@@ -18,7 +18,8 @@ _LARGEST_EXPONENT = 700
 
 
 def sigmoid(z: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-z, _LARGEST_EXPONENT)))  # NumPy vectorises this, and SciPy's expit does not
+    # NumPy vectorises this, and SciPy's expit does not.
+    return np.asarray(1 / (1 + np.exp(np.minimum(-z, _LARGEST_EXPONENT))))
 
 
 def log_loss(z: Floats, targets: Floats | Bools) -> Floats:
