@@ -20,7 +20,7 @@ export function tryRow(model, signal) {
     markCells(fields, []);
     const record = Object.fromEntries(fields.map((field) => [field.name, field.read() ?? null]));
     const reply = await post("predict", { model_id: model.id, records: [record], explain: true }, { signal });
-    markCells(fields, reply.row_warnings ?? []);
+    markCells(fields, reply.warnings);
     fill(result, decision(model, reply), reasons(reply.reasons[0]), warningList(reply.warnings));
   };
   return card(
@@ -30,10 +30,10 @@ export function tryRow(model, signal) {
   );
 }
 
-/** Marks the cells that the model could not take at face value. The reply's warnings say what it did with them. */
-function markCells(fields, rowWarnings) {
+/** Marks the cells that the model could not take at face value. With one row, a warning's column is its cell. */
+function markCells(fields, warnings) {
   for (const field of fields) {
-    const warning = rowWarnings.find(({ column }) => column === field.name);
+    const warning = warnings.find(({ column }) => column === field.name);
     field.element.classList.toggle("doubted", Boolean(warning));
     fill(field.hint, warning && (CELL_WARNINGS[warning.code] ?? "See the warning"));
   }
