@@ -14,7 +14,7 @@ from fairshift.features.rows import EncodedRows, Hashes
 from fairshift.features.samples import TrainingData
 from fairshift.features.strata import Strata
 from fairshift.model.sketch import ColumnCounts, RowSketch, TrainingSketch, histogram_of
-from fairshift.numerics.arrays import TIE, Floats, Ints, sums
+from fairshift.numerics.arrays import Floats, Ints, sums
 
 # How seldom a true population may be taken for the training rows.
 _FALSE_ALARMS = 1e-4
@@ -36,6 +36,8 @@ _LARGEST_SELECTED_SHARE = 0.9
 _MOST_COLUMNS = 20
 # Half a row in each stratum, as in Jeffreys' prior, keeps the likelihood ratio finite.
 _PRIOR_ROWS = 0.5
+# In standard deviations: more than single precision moves a mean, and far less than another sample does.
+_SAME_MOMENTS = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +87,11 @@ def recognise(sketch: TrainingSketch, strata: Strata, rows: EncodedRows, groups:
         own = share <= min(
             _selected_share(sketch.train, sum(sketch.population.histogram)) + _LEAST_SHARE, _MOST_TRAINING_SHARE
         )
-        own = own or _too_alike(sketch.population, rows.fingerprints, 1 - _LARGEST_SELECTED_SHARE)
+        # Where nearly all were selected, the training rows are like the population too, but nearer to themselves.
+        nearer = _distance(sketch.population, rows.fingerprints)[0] < _distance(sketch.train, rows.fingerprints)[0]
+        own = own or (nearer and _too_alike(sketch.population, rows.fingerprints, 1 - _LARGEST_SELECTED_SHARE))
+    # A part of the population that was picked as the sample was does not stand for it.
+    own = own and resemblance != "sample_and_not_population"
     return Recognition(training_share=share, are_own_population=own, resemblance=resemblance)
 
 
@@ -108,16 +114,20 @@ def has_training_moments(encoder: Encoder, rows: EncodedRows) -> bool:
         for place, column in enumerate(encoder.columns)
         if column.type != "category"
     ]
-    return bool(amounts) and all(len(each) and abs(each.mean()) + abs(each.var() - 1) < TIE for each in amounts)
+    return bool(amounts) and all(
+        len(each) and abs(each.mean()) + abs(each.var() - 1) < _SAME_MOMENTS for each in amounts
+    )
 
 
 def member_share(sketch: RowSketch, fingerprints: Hashes, dispersion: float = 1.0) -> float:
     """The share of these rows that are the sketch's own; 0 unless that is beyond chance."""
     unseen = sketch.singleton_share / (sketch.singleton_share + _ODDS_ALLOWANCE * (1 - sketch.singleton_share))
     expected, rows = unseen * (1 - sketch.false_positive_rate), len(fingerprints)
-    if expected * rows < _LEAST_EXPECTED_MISSES:
-        return float(_too_alike(sketch, fingerprints, dispersion))
     missed = 1 - sketch.may_hold(fingerprints).mean()
+    if expected * rows < _LEAST_EXPECTED_MISSES:
+        # A part of the rows has a histogram like any other sample's, but strangers would not all pass the filter.
+        is_part = not missed and rows <= sum(sketch.histogram) and (1 - expected) ** rows < _FALSE_ALARMS
+        return float(is_part or _too_alike(sketch, fingerprints, dispersion))
     most_missed = wilson(np.array(missed), np.array(float(rows)), -ndtri(_FALSE_ALARMS))[1]
     return float(1 - missed / expected) if 1 - most_missed / expected > _LEAST_SHARE else 0.0
 
@@ -126,9 +136,13 @@ def _selected_share(train: RowSketch, applicants: float) -> float:
     return sum(train.histogram) / max(applicants, 1)
 
 
+def _distance(sketch: RowSketch, fingerprints: Hashes) -> tuple[float, int]:
+    return chi_square(np.array(sketch.histogram), histogram_of(fingerprints).astype(float))
+
+
 def _too_alike(sketch: RowSketch, fingerprints: Hashes, dispersion: float) -> bool:
     """Whether two histograms agree better than chance allows: the lower tail of the chi-square test."""
-    statistic, freedom = chi_square(np.array(sketch.histogram), histogram_of(fingerprints).astype(float))
+    statistic, freedom = _distance(sketch, fingerprints)
     return freedom >= _LEAST_FREEDOM and bool(chdtr(freedom, statistic / dispersion) < _FALSE_ALARMS)
 
 
