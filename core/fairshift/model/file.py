@@ -84,12 +84,15 @@ def check_parts(document: ModelDocument, encoder: Encoder) -> None:
         and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
         and all(min(shares) >= 0 and math.isclose(sum(shares), 1, abs_tol=0.01) for shares in document.profile.shares)
         and not any(column.codes if column.type == "category" else column.categories for column in columns)
+        and all(column.low <= column.high for column in columns)
+        and set(document.monotone) <= {column.name for column in columns if column.type != "category"}
+        and (document.label_values is None or document.label_values.classes == document.classes)
         and all(len(group) == len(document.protected) for group in document.groups)
         and all(
             each.place < len(columns)
             and list(map(len, table)) == [strata.count(each.place)] * (len(document.groups) + 1)
             for each in (document.sketch.columns if document.sketch else [])
-            for table in (each.train, each.population or each.train)
+            for table in (each.train, each.train if each.population is None else each.population)
         )
     )
     if not whole:

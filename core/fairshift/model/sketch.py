@@ -45,6 +45,13 @@ class RowSketch(Record):
             raise ValueError("the filter is empty")
         return text
 
+    @field_validator("histogram")
+    @classmethod
+    def _has_rows(cls, counts: list[float]) -> list[float]:
+        if not any(counts):
+            raise ValueError("the histogram is empty")
+        return counts
+
     @property
     def false_positive_rate(self) -> float:
         return float(self._bits().mean())
