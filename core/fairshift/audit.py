@@ -18,7 +18,14 @@ from fairshift.evaluation.verdict import judge
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.features.groups import Groups
-from fairshift.features.labels import FAVOURABLE, LabelValues, doubt_favourable, encode_labels, find_label_values
+from fairshift.features.labels import (
+    FAVOURABLE,
+    LabelValues,
+    doubt_favourable,
+    encode_labels,
+    find_label_values,
+    with_counterpart,
+)
 from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.numerics.arrays import Ints
@@ -156,7 +163,7 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
     label = None if spec.label is None else frame[find_column(frame.columns, spec.label, field="label", table=_TABLE)]
     if label is not None and label.name == column.name:
         raise _outcomes_as_decisions(f"Column {column.name!r} is named as both the decision and the label.")
-    values = find_label_values(column, spec.positive_decision, decisions=True)
+    values = find_label_values(with_counterpart(column), spec.positive_decision, decisions=True)
     decisions, warnings = encode_labels(column, values, table=_TABLE)
     if spec.positive_decision is None:
         warnings += doubt_favourable(column.name, values, "positive_decision")
@@ -165,12 +172,16 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
         message = f"Row {row} has no decision in column {column.name!r}. Fill it in, or take the row out."
         raise InputError("missing_decision", message, field="decision", row=row)
     if label is not None:
-        values = find_label_values(label, spec.positive_label, spec.negative_label, spec.pending_label)
+        values = find_label_values(
+            with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
+        )
         if spec.positive_label is None and spec.negative_label is None:
             warnings += doubt_favourable(label.name, values, "positive_label")
     audited = _read(frame, spec.protected, label, values)
-    agree = (decisions == audited.outcomes)[audited.outcomes >= 0]
-    if len(agree) >= _LEAST_ROWS_FOR_A_COPY and agree.all() == agree.any():
+    known = audited.outcomes >= 0
+    agree = (decisions == audited.outcomes)[known]
+    # Loans that were all approved and all repaid agree too, and are no copy.
+    if len(agree) >= _LEAST_ROWS_FOR_A_COPY and np.ptp(decisions[known]) and agree.all() == agree.any():
         raise _outcomes_as_decisions(f"Column {column.name!r} is a copy of the outcomes in {audited.label!r}.")
     audited = replace(audited, warnings=warnings + audited.warnings)
     return _audit(audited, Predictions(decisions=decisions == FAVOURABLE), spec, spec.is_population, [])

@@ -85,6 +85,10 @@ class CriterionOptions(_Options):
             field = str(first["loc"][0]) if first["loc"] else "spec"
             if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
                 message = f"The spec has no field {field!r}.{did_you_mean(field, cls.model_fields)}"
+            elif field.endswith(("_label", "_decision")):
+                # The first error of a union names only one of the types that would do.
+                lists = ", or a list of one or more" * field.endswith("_label")
+                message = f"{field}: Input should be a text, a number, true or false{lists}."
             else:
                 message = f"{'.'.join(map(str, first['loc'])) or field}: {first['msg']}."
             raise InputError("invalid_spec", message, field=field) from None
@@ -219,8 +223,12 @@ class Spec(CriterionOptions):
         if self.population_shares is not None:
             unread.setdefault("declined_odds", "beside population_shares, which hold no declined applicant")
         if self.unlabelled != "unselected":
-            for name in ("random_approval", "incumbent"):
-                unread.setdefault(name, 'unless the training file holds every applicant (unlabelled: "unselected")')
+            one_file = 'unless the training file holds every applicant (unlabelled: "unselected")'
+            # rflearn2 is what `auto` becomes without the declined, so naming it would not say what is lacking.
+            if self.algorithm in ("rflearn1", "rflearn2"):
+                unread |= {"random_approval": one_file, "incumbent": one_file}
+            if self.algorithm == "rflearn2":
+                unread["declined_odds"] = f"{one_file} or population rows are given"
         elif self.random_approval is not None:
             unread.setdefault("declined_odds", "beside random_approval, from which the odds are estimated")
         return unread

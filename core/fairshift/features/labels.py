@@ -68,6 +68,19 @@ def find_label_values(
     )
 
 
+def with_counterpart(series: pl.Series) -> pl.Series:
+    """A column of nothing but 0, true, no or the like, with the other value added. An audit can measure such a column,
+    although nothing could be learned from it."""
+    held = {category_key(name) for name in Factor.of(series).counts()}
+    for pair in _OBVIOUS:
+        if held and held < pair:
+            (other,) = pair - held
+            typed = _typed(other, series)
+            own = series.cast(pl.String) if isinstance(typed, str) else series
+            return own.drop_nulls().unique().extend_constant(typed, 1)
+    return series
+
+
 def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tuple[Ints, list[Caution]]:
     """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
     sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
@@ -123,6 +136,10 @@ def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -
 
 
 def _unsorted(column: str, names: list[str], rest: list[str], open_sides: int, decisions: bool) -> str:
+    if len(rest) < open_sides and len(names) > 1:
+        return (
+            f"Column {column!r} holds {listing(names)}, and the spec leaves none of them for one of the two outcomes."
+        )
     if len(rest) < open_sides or decisions:
         held = f"holds {len(names)} values: {listing(names)}" if names else "is empty"
         held = f"holds only {names[0]!r}" if len(names) == 1 else held

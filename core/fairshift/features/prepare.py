@@ -44,7 +44,8 @@ def prepare(
         cautions += doubt_favourable(spec.label, values, "positive_label")
     origins = np.flatnonzero(labels >= 0)
     cautions += _check_unlabelled(spec, labels)
-    groups = Groups.fit([frame[name].gather(origins) for name in spec.protected], table=TRAINING)
+    labelled = TRAINING if len(origins) == len(frame) else "the training rows that have an outcome"
+    groups = Groups.fit([frame[name].gather(origins) for name in spec.protected], table=labelled)
     encoder, rows, about_inputs = fit_inputs(frame, spec, origins, population, learn_from_everyone=learn_from_everyone)
 
     def sample(kept: Ints) -> Sample:

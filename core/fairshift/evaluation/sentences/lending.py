@@ -53,10 +53,11 @@ def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
             f"{span} of the loans that the model approves go bad. This range assumes no hidden selection: the declined "
             "could not be told from the approved, and if the old policy knew more than the columns, the rate is higher."
         ) + unsupported * (data.population is not None)
+    odds = "the same odds as" if rate.declined_odds == 1 else f"{rate.declined_odds:.3g} times the odds of"
     return (
         f"{span} of the loans that the model approves go bad: the first if those whom the old policy declined do as "
-        f"well as approved look-alikes, the second if they all go bad. At {rate.declined_odds:.3g} times the "
-        f"look-alikes' odds of going bad it is {rate.estimate:.1%}."
+        f"well as approved look-alikes, the second if they all go bad, each widened by sampling error. If they "
+        f"go bad at {odds} the look-alikes, it is about {rate.estimate:.1%}."
     )
 
 
@@ -75,8 +76,8 @@ def describe_comparison(comparison: PolicyComparison) -> str:
     ]
     if comparison.cut_off_moved:
         sentences.append(
-            "The delivered model approves another share, so its cut-off was moved for this comparison; set "
-            "selection_rate to train for this one."
+            "The delivered model approves another share, so its cut-off was moved for this comparison, and the verdict "
+            "does not hold there; set selection_rate to train for this one."
         )
     if comparison.explained is not None:
         rest = "; the rest was chance, or knowledge that the new model lacks" * (comparison.explained < _WELL_EXPLAINED)
