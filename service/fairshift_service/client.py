@@ -324,7 +324,7 @@ class Client:
         -------
         Predictions
             `predictions` in the label's own values, `scores` and, with `explain`, `reasons`, in the order of the rows.
-            `warnings` tells of values that training never saw.
+            `warnings` tells of values that training never saw, and `row_warnings` of the rows that have them.
 
         Raises
         ------

@@ -112,15 +112,17 @@ class Model:
         rows = self.encoder.encode(self.rules.apply(as_frame(frame)), table="the rows to score", first_row=first_row)
         return self._score_rows(rows, explain, first_row)
 
-    def score_records(self, records: Sequence[Mapping[str, Any]], *, explain: bool = False) -> Scored:
+    def score_records(
+        self, records: Sequence[Mapping[str, Any]], *, explain: bool = False, first_row: int = 1
+    ) -> Scored:
         """`score` for JSON-like records. For a few rows this is far quicker than building a table."""
-        numbered = enumerate(self.rules.apply_to_records(records), 1)
+        numbered = enumerate(self.rules.apply_to_records(records), first_row)
         cells = [self.encoder.encode_record(record, row) for row, record in numbered]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
             score = score_of(self.decision_function.margin(cells[0]))
             return Scored(predictions=[self.classes[score > 0.5]], scores=[score], warnings=[])
-        return self._score_rows(self.encoder.rows_of(cells), explain, 1)
+        return self._score_rows(self.encoder.rows_of(cells), explain, first_row)
 
     def weights(self) -> Weights:
         """The coefficients in each column's own unit, if the model is linear; the importances; the selection weights.

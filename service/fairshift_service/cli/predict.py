@@ -21,6 +21,9 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(help="A column to copy to the output, such as an identifier; repeat it.")
     ] = None,
+    row_warnings: Annotated[
+        bool | None, typer.Option(help="Write this last column, or not. By default, only if some row has a warning.")
+    ] = None,
     read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
 ) -> None:
     """Score a file, and write each row's prediction and score as CSV to standard output."""
@@ -34,9 +37,8 @@ def predict(
     with input_file(model) as path:
         loaded = Model.load(path)
     with input_file(file) as path:
-        result = FileScorer(loaded, path, options, limits, explain=explain, keep=keep or ()).write_csv(
-            sys.stdout.buffer
-        )
+        scorer = FileScorer(loaded, path, options, limits, explain=explain, keep=keep or ())
+        result = scorer.write_csv(sys.stdout.buffer, row_warnings=row_warnings)
         sys.stdout.buffer.flush()
     for warning in result.warnings:
         tell(f"Warning: {warning.message} {warning.remedy or ''}".rstrip())

@@ -124,7 +124,7 @@ def _merged_spec(path: Path | None, flags: dict[str, Any]) -> "Spec":
     fields = _spec_file(path) if path else {}
     for name in sorted(flags.keys() & fields.keys()):
         # A flag is always text, so 1 in the file agrees with --positive-label 1.
-        if fields[name] is not None and flags[name] not in (fields[name], json.dumps(fields[name])):
+        if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
             refuse(printable(f"--{name.replace('_', '-')} contradicts {name} in {path}. Give one of them."))
     fields = fields | {name: value for name, value in flags.items() if fields.get(name) is None}
     for name in ("label", "protected"):
@@ -132,6 +132,11 @@ def _merged_spec(path: Path | None, flags: dict[str, Any]) -> "Spec":
             refuse(f"Name the {name} column with --{name}, or in the file of --spec.")
     with refusing():
         return Spec.parse(fields)
+
+
+def _texts(value: Any) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    return [each if isinstance(each, str) else json.dumps(each) for each in values]
 
 
 def _spec_file(path: Path) -> dict[str, Any]:

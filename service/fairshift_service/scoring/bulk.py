@@ -14,11 +14,14 @@ from pydantic import TypeAdapter
 
 from fairshift.errors import InputError
 from fairshift.model import Model, Scored
-from fairshift.report import Caution, Explanation, InputColumn
+from fairshift.report import Caution, Explanation, InputColumn, RowWarning
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
+ROW_WARNINGS = TypeAdapter(list[RowWarning])
+_MARKS = "row_warnings"
 _SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
+_SLICES_WITHOUT_REASONS = 8  # every cell may still get a warning, and this many slices of those take about 100 MB
 _MAIN_REASONS = 4  # lenders customarily give an applicant up to four
 
 
@@ -57,27 +60,33 @@ class FileScorer:
         self._rows = 0
         self._warnings: dict[Caution, None] = {}
 
-    def write_csv(self, out: IO[bytes]) -> BulkResult:
-        for index, (frame, scored) in enumerate(self._batches()):
-            answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
-            if scored.reasons is not None:
-                answers = answers.hstack(_reason_columns(self._model, scored.reasons))
-            if clash := set(self._keep) & set(answers.columns):
-                raise InputError("invalid_option", f"The reply has its own column {min(clash)!r}.", field="keep")
-            table = pl.DataFrame([*frame.select(pl.selectors.by_name(self._keep)), *answers])
-            out.write(csv_text(table, header=index == 0).encode())
+    def write_csv(self, out: IO[bytes], folder: Path | None = None, *, row_warnings: bool | None = None) -> BulkResult:
+        """By default the last column, `row_warnings`, is there only if some row has one. That is known only at the end,
+        so the answers wait in a file in `folder`."""
+        with TemporaryFile(dir=folder) as waiting:
+            sizes = [
+                waiting.write(self._answers(frame, scored, marked=row_warnings is not False).write_ipc(None).getvalue())
+                for frame, scored in self._batches()
+            ]
+            waiting.seek(0)
+            for index, size in enumerate(sizes):
+                table = pl.read_ipc(waiting.read(size))
+                if row_warnings is None and not self._warnings:
+                    table = table.drop(_MARKS)
+                out.write(csv_text(table, header=index == 0).encode())
         return self._result()
 
     def write_json(self, out: IO[bytes], model_id: str, folder: Path) -> BulkResult:
         """The document that scoring the same rows as records gives. Each of its arrays grows in a file of its own."""
         with ExitStack() as stack:
-            names = ["predictions", "scores", *["reasons"] * self._explain]
+            names = ["predictions", "scores", "row_warnings", *["reasons"] * self._explain]
             arrays = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in names}
-            for index, (_, scored) in enumerate(self._batches()):
+            for _, scored in self._batches():
                 parts = [orjson.dumps(scored.predictions), orjson.dumps(scored.scores)]
-                parts.append(EXPLANATIONS.dump_json(scored.reasons or []))
+                parts += [ROW_WARNINGS.dump_json(scored.row_warnings), EXPLANATIONS.dump_json(scored.reasons or [])]
                 for file, part in zip(arrays.values(), parts, strict=False):
-                    file.write(b"," * (index > 0) + part[1:-1])
+                    if items := part[1:-1]:
+                        file.write(b"," * (file.tell() > 0) + items)
             result = self._result()
             out.write(orjson.dumps({"model_id": model_id, "warnings": as_data(result.warnings)})[:-1])
             for name, file in arrays.items():
@@ -88,9 +97,20 @@ class FileScorer:
             out.write(b"}")
         return result
 
+    def _answers(self, frame: pl.DataFrame, scored: Scored, *, marked: bool) -> pl.DataFrame:
+        answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
+        if scored.reasons is not None:
+            answers = answers.hstack(_reason_columns(self._model, scored.reasons))
+        if marked:
+            answers = answers.hstack([_marks(scored, first_row=self._rows - frame.height + 1)])
+        if clash := set(self._keep) & set(answers.columns):
+            raise InputError("invalid_option", f"The reply has its own column {min(clash)!r}.", field="keep")
+        return pl.DataFrame([*frame.select(pl.selectors.by_name(self._keep)), *answers])
+
     def _batches(self) -> Iterator[tuple[pl.DataFrame, Scored]]:
+        step = slice_rows(self._model) * (1 if self._explain else _SLICES_WITHOUT_REASONS)
         for batch in self._frames:
-            for frame in batch.iter_slices(slice_rows(self._model) if self._explain else batch.height or 1):
+            for frame in batch.iter_slices(step):
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
                 self._rows += frame.height
                 self._warnings |= dict.fromkeys(scored.warnings)
@@ -103,6 +123,15 @@ class FileScorer:
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:
     return [warning.model_dump() for warning in warnings]
+
+
+def _marks(scored: Scored, first_row: int) -> pl.Series:
+    """Each row's warnings as one text, such as "out_of_range: age; unseen_category: region"."""
+    by_row: dict[int, list[str]] = {}
+    for warning in scored.row_warnings:
+        by_row.setdefault(warning.row - first_row, []).append(f"{warning.code}: {warning.column}")
+    empty = pl.repeat(None, len(scored.scores), dtype=pl.String, eager=True).alias(_MARKS)
+    return empty.scatter(list(by_row), ["; ".join(texts) for texts in by_row.values()]) if by_row else empty
 
 
 def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Series]:

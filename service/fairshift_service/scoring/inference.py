@@ -12,7 +12,7 @@ from fairshift.model import Model
 from fairshift.tables import find_column
 from fairshift_service.models.cache import Loaded
 from fairshift_service.models.dependencies import CacheDep, ModelName
-from fairshift_service.scoring.bulk import as_data
+from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.schemas import check_row_count
 from fairshift_service.scoring.tensors import (
@@ -154,7 +154,10 @@ def _answer(name: str, loaded: Loaded, body: InferenceRequest, rows: list[dict[s
     if body.id is not None:
         reply["id"] = body.id
     if scored.warnings:
-        reply["parameters"] = {"warnings": orjson.dumps(as_data(scored.warnings)).decode()}
+        reply["parameters"] = {
+            "warnings": orjson.dumps(as_data(scored.warnings)).decode(),
+            "row_warnings": ROW_WARNINGS.dump_json(scored.row_warnings).decode(),
+        }
     header = orjson.dumps(reply)
     if not binary:
         return Response(header, media_type="application/json")

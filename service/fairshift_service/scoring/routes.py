@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from fairshift.errors import InputError
 from fairshift.report import Caution
 from fairshift_service.models.cache import Loaded
-from fairshift_service.scoring.bulk import EXPLANATIONS, BulkResult, FileScorer, as_data, slice_rows
+from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, BulkResult, FileScorer, as_data, slice_rows
 from fairshift_service.scoring.payload import Run, in_thread, parse_body, with_body
 from fairshift_service.scoring.schemas import Predictions, PredictRequest
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
@@ -37,6 +37,9 @@ class PredictQuery(FileQuery):
     explain: bool | None = Field(default=None, description="Also give each row's reasons.")
     keep: list[str] | None = Field(
         default=None, description="A column of the file, such as an id, to copy into the CSV reply."
+    )
+    row_warnings: bool | None = Field(
+        default=None, description="Whether a CSV reply has this column. By default, only if some row has a warning."
     )
 
 
@@ -133,18 +136,16 @@ def _either(field: str, in_query: Any, in_body: Any) -> Any:
 def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) -> bytes:
     """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
     model_id, model = loaded
-    reply: dict[str, Any] = {"model_id": model_id, "predictions": [], "scores": []}
+    reply: dict[str, Any] = {"model_id": model_id, "predictions": [], "scores": [], "row_warnings": []}
     warnings: dict[Caution, None] = {}
     step = slice_rows(model)
     for start in range(0, len(rows), step):
-        try:
-            scored = model.score_records(rows[start : start + step], explain=explain)
-        except InputError:
-            model.score_records(rows[: start + step])  # raises it again, with the row counted from the first
-            raise
+        scored = model.score_records(rows[start : start + step], explain=explain, first_row=start + 1)
         reply["predictions"] += scored.predictions
         reply["scores"] += scored.scores
         warnings |= dict.fromkeys(scored.warnings)
+        if scored.row_warnings:
+            reply["row_warnings"].append(orjson.Fragment(ROW_WARNINGS.dump_json(scored.row_warnings)[1:-1]))
         if scored.reasons is not None:
             reply.setdefault("reasons", []).append(orjson.Fragment(EXPLANATIONS.dump_json(scored.reasons)[1:-1]))
     return orjson.dumps(reply | {"warnings": as_data(warnings)})
@@ -152,8 +153,9 @@ def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) ->
 
 async def _score_file(request: Request, loaded: Loaded, path: Path, query: PredictQuery) -> Response:
     as_json = _wants_json(request)
-    if as_json and query.keep:
-        raise InputError("invalid_option", "keep applies to a CSV reply. Send Accept: text/csv.", field="keep")
+    for name in ("keep", "row_warnings"):
+        if as_json and getattr(query, name) is not None:
+            raise InputError("invalid_option", f"{name} applies to a CSV reply. Send Accept: text/csv.", field=name)
     reply = path.with_name("reply")
 
     def score() -> BulkResult:
@@ -162,7 +164,9 @@ async def _score_file(request: Request, loaded: Loaded, path: Path, query: Predi
             loaded.model, path, query.options(), limits, explain=bool(query.explain), keep=query.keep or ()
         )
         with reply.open("wb") as out:
-            return scorer.write_json(out, loaded.id, path.parent) if as_json else scorer.write_csv(out)
+            if as_json:
+                return scorer.write_json(out, loaded.id, path.parent)
+            return scorer.write_csv(out, path.parent, row_warnings=query.row_warnings)
 
     result = await run_heavy(request, score)
     request.app.state.metrics.rows_scored.inc(result.rows)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
 
 from fairshift.errors import InputError, LimitError
-from fairshift.report import Caution, Explanation, LabelValue, Record
+from fairshift.report import Caution, Explanation, LabelValue, Record, RowWarning
 
 CELL_SCHEMA = {"type": ["string", "number", "boolean", "null"]}
 _MAX_FIELDS = 20  # more than any valid body has, so one that is cut to this many is still refused
@@ -97,6 +97,8 @@ class Predictions(Record):
     warnings: list[Caution]
     reasons: list[Explanation] | None = None
     """Present with `explain`."""
+    row_warnings: list[RowWarning] = Field(default_factory=list)
+    """The cells that the model could not take at face value. Most rows have none."""
 
 
 def check_row_count(rows: int, limit: int) -> None:
