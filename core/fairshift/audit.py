@@ -231,7 +231,7 @@ def _audit(
         )
         with_outcomes = measure_block(loans, groups, criterion, options.confidence)
         message = (
-            f"{(~known).sum():,} rows have no outcome. The figures under with_outcomes are for the other "
+            f"{(~known).sum():,} rows have no outcome. The figures that need one are for the other "
             f"{known.sum():,} alone, which are a selection."
         )
         remedy = "Do not read them as the figures of all applicants."

@@ -66,7 +66,7 @@ class LinearisedEstimate:
     errors: Floats
     """One for each row, and so shared with another model's estimate."""
     own_error: float
-    """That of its correction for optimism."""
+    """That of its correction for optimism, and of having few rows."""
 
     def __sub__(self, other: "LinearisedEstimate") -> "LinearisedEstimate":
         return LinearisedEstimate(
@@ -182,7 +182,11 @@ class DoublyRobust:
         errors = np.concatenate([shares * (by_row - shares @ by_row), self.inflation * by_outcome * deviations])
         held = margins.held_out
         own_error = held.uncertainty / held.scale * slope * np.sum(residuals * held_out_change) if held else 0.0
-        return LinearisedEstimate(value=float(value), errors=errors, own_error=float(own_error))
+        # A normal interval collapses on a few rows that agree. This error gives it the reach of Wilson's there.
+        rows = np.count_nonzero(h) if metric == "bad_rate" else len(h)
+        return LinearisedEstimate(
+            value=float(value), errors=errors, own_error=float(np.hypot(own_error, 2 / (rows + 4)))
+        )
 
     def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
         population, train, *held = self._share_below(margins, self.shares)

@@ -59,7 +59,7 @@ def judge(
         status = "not_met"
     elif upper is not None and upper <= limit and basis != "training_only" and not len(absent) and not doubted:
         status = "met" if basis in DIRECT else "conditional"
-    more_rows_help = status == "inconclusive" and basis != "training_only"
+    more_rows_help = status == "inconclusive" and basis != "training_only" and not doubted
     return Finding(
         status=status,
         basis=basis,

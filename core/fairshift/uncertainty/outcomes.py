@@ -17,6 +17,7 @@ from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
 from fairshift.numerics.boosting import boost
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.spec import USUAL_DECLINED_ODDS
 from fairshift.uncertainty.cells import Cells
 
 # Each fit sees three quarters of the rows. More folds cost time, and changed no bad rate on the policies.
@@ -29,6 +30,9 @@ _ROWS_TO_FIT = 60_000
 _ROWS_TO_AVERAGE = 200_000
 # A lottery has few rows, so what it adds to μ for each column is shrunk hard.
 _LOTTERY_RIDGE = 20.0
+# A lottery's estimate of Γ starts from the usual odds, with the weight of this many loans, so that a few cannot swing
+# it. The correction by column waits until the lottery has twice as many.
+_PRIOR_LOANS = 10
 # Estimated odds stay within e^±7, about a thousandfold, even if every lottery loan ended alike.
 _MOST_LOG_ODDS = 7.0
 # Beyond every training row, μ has the wrong shape by an amount that no sampling error shows. Its log-odds there are
@@ -187,11 +191,9 @@ def cross_fit(
 
 
 def _estimated_odds(look_alike: Floats, outcomes: Floats) -> float:
-    """The maximum-likelihood Γ, at which the lottery's loans have as many good outcomes as expected.
-
-    Half a loan of each kind is added, as Jeffreys' prior does, to keep it finite.
-    """
-    good = (outcomes.sum() + 0.5) / (len(outcomes) + 1)
+    """The Γ at which the lottery's loans, with the prior's, have as many good outcomes as expected."""
+    prior = _PRIOR_LOANS * sigmoid(look_alike - np.log(USUAL_DECLINED_ODDS)).mean()
+    good = (outcomes.sum() + prior) / (len(outcomes) + _PRIOR_LOANS)
     found = optimize.minimize_scalar(
         lambda log_odds: (sigmoid(look_alike - log_odds).mean() - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     )
@@ -202,7 +204,7 @@ def _calibrated(
     rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, rng: np.random.Generator
 ) -> Floats:
     """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
-    if len(lottery) < 2 * _FOLDS:
+    if len(lottery) < 2 * _PRIOR_LOANS:
         return margins
     folds, matrix = rng.permutation(len(lottery)) % _FOLDS, rows.take(lottery).matrix
     corrections = np.zeros((_FOLDS, len(rows)))

@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 from benchmarks import intervals
@@ -66,8 +65,7 @@ def test_a_population_test_set_is_measured_directly_and_a_biased_one_is_not():
     assert trained().report.bad_rate.basis == "assumed"
 
 
-def test_two_copies_of_a_model_differ_by_nothing():
-    estimate = DoublyRobust.of_labelled_rows(LABELS).estimate(
-        "auc", ModelMargins(population=MARGINS, train=np.empty(0))
-    )
-    assert (estimate - replace(estimate)).interval(0.95, least=-1) == (0, 0)
+def test_a_few_good_loans_do_not_show_a_low_bad_rate():
+    margins = ModelMargins(population=np.where(np.arange(400) < 3, 1.0, -1.0), train=np.empty(0))
+    interval = DoublyRobust.of_labelled_rows(np.ones(400)).estimate("bad_rate", margins).interval(0.95)
+    assert interval == pytest.approx(tuple(stats.binomtest(0, 3).proportion_ci(method="wilson")), abs=0.02)

@@ -65,6 +65,11 @@ def test_the_training_rows_cannot_pass_for_the_population():
     assert "test_repeats_training" in codes(as_test)
 
 
+def test_more_rows_are_not_promised_to_settle_a_doubt():
+    verdict = train(FEW.spec, FEW.train, FEW.train, FEW.test).report.verdict
+    assert (verdict.status, verdict.rows_needed) == ("inconclusive", None)
+
+
 def test_a_test_set_unlike_the_population_is_named():
     report = train(LOANS.spec, LOANS.train, LOANS.population, loan_applicants(6_000, seed=9).train).report
     assert "test_unlike_population" in codes(report)

@@ -95,6 +95,13 @@ def test_random_approvals_find_the_odds_and_narrow_the_range_to_an_interval():
     assert "by_lot" not in result.report.data.features
 
 
+def test_one_random_approval_hardly_moves_the_odds():
+    spec, table, _, _ = HIDDEN.tables(HIDDEN.world(0), 0)
+    lucky = pl.int_range(pl.len()) == table["outcome"].is_null().arg_max()
+    table = table.with_columns(pl.when(lucky).then(1).otherwise("outcome").alias("outcome"), lucky=lucky)
+    assert 1.5 < fit_tables(Spec.parse(spec | {"random_approval": "lucky"}), table).solved.plan.outcomes.odds < 3
+
+
 def test_overrides_do_not_pass_for_a_lottery():
     world = HIDDEN.world(0)
     spec, table, _, _ = HIDDEN.tables(world, 0)
