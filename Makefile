@@ -32,7 +32,7 @@ format: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	@test -d "$(DATA)" || { echo "Give the data folder: make bench DATA=FOLDER (see docs/benchmarks.md)"; exit 2; }
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name --data "$(DATA)" || exit; done
+	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) --data "$(DATA)" $($(name)) &&) true
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fairshift needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 
 import fairshift
 from benchmarks import results
@@ -108,10 +109,15 @@ SIDES = {"letter": letter, "defaults": defaults}
 
 
 def run(side: str, seeds: int, folder: Path) -> Iterator[Run]:
-    for name, seed in product(PAPER_NAMES, range(seeds)):
-        results.progress(f"{side}, {name}, seed {seed}")
-        for figures in SIDES[side](build(name, seed, folder), seed):
-            yield {"side": side, "scenario": name, "seed": seed, **figures}
+    draws = product(PAPER_NAMES, range(seeds))
+    for runs in Parallel(-1)(delayed(_one_draw)(side, name, seed, folder) for name, seed in draws):
+        yield from runs
+
+
+def _one_draw(side: str, name: str, seed: int, folder: Path) -> list[Run]:
+    results.progress(f"{side}, {name}, seed {seed}")
+    found = SIDES[side](build(name, seed, folder), seed)
+    return [{"side": side, "scenario": name, "seed": seed, **figures} for figures in found]
 
 
 def markdown(runs: list[Run]) -> str:

@@ -20,8 +20,8 @@ from fairshift.training.fit import fit_tables
 from fairshift.training.job import train
 
 _VARIANTS = 4
-# A hundred runs cannot tell 3% from 5%. A setting with more false claims than this share gets this many times the runs.
-_CLOSE_TO_THE_LIMIT, _MORE_RUNS = 0.03, 4
+# A hundred runs cannot tell 3% from 5%. A setting with more false claims than this share gets more runs.
+_CLOSE_TO_THE_LIMIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -237,15 +237,18 @@ def summarise(runs: list[Run]) -> str:
 def main() -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--runs", type=results.at_least(1), default=100, help="runs to a setting")
+    parser.add_argument("--most-runs", type=results.at_least(1), default=400, help="to a setting near the limit")
+    parser.add_argument("--resume", action="store_true", help="skip the settings whose runs are stored")
     parser.add_argument("--only", nargs="+", default=[""], help="rerun only the settings whose names hold one of these")
     parser.add_argument("--processes", type=int, default=-1)
     options = parser.parse_args()
     runs = results.stored("verdicts", options.out)
     with Parallel(options.processes) as parallel:
         for number, setting in enumerate(SETTINGS):
-            if any(part in setting.name for part in options.only):
+            is_done = options.resume and results.having(runs, setting=setting.name)
+            if not is_done and any(part in setting.name for part in options.only):
                 results.progress(setting.name)
-                seeds = range(10_000 * number, 10_000 * number + _MORE_RUNS * options.runs)
+                seeds = range(10_000 * number, 10_000 * number + max(options.runs, options.most_runs))
                 fresh = parallel(delayed(simulate)(setting, seed) for seed in seeds[: options.runs])
                 if results.mean(fresh, "false_claim") > _CLOSE_TO_THE_LIMIT:
                     fresh += parallel(delayed(simulate)(setting, seed) for seed in seeds[options.runs :])
