@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
 from joblib import Parallel, delayed
-from scipy.special import ndtri
 
 from benchmarks import methods, results
 from benchmarks.lenders import NAMES, Lender, build
@@ -114,7 +114,7 @@ def run(title: str, method: Method, name: str, seed: int, folder: Path) -> Run:
     }
     if not stated:
         return found
-    noise = ndtri(0.975) * np.sqrt(rate * (1 - rate) / approved.sum())  # of the test rows' own bad rate
+    noise = NormalDist().inv_cdf(0.975) * np.sqrt(rate * (1 - rate) / approved.sum())  # of the test rows' own bad rate
     return found | {
         "covered": bool(stated["low"] - noise <= rate <= stated["high"] + noise),
         "width": stated["high"] - stated["low"],
