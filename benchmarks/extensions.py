@@ -92,13 +92,13 @@ def _census(everyone: pl.DataFrame, training: pl.DataFrame, columns: list[str]) 
     ]
 
 
-def _jobs(folder: Path) -> Iterator[Any]:
+def _jobs(folder: Path, seeds: int) -> Iterator[Any]:
     real, generated = delayed(on_scenario), delayed(on_world)
-    for seed in range(20):
+    for seed in range(4 * seeds):
         yield generated("four large groups, generated", replace(_GENERATED, shares=(0.25,) * 4), seed)
         for criterion in _CRITERIA:
             yield generated(f"{criterion}, generated", replace(_GENERATED, options={"criterion": criterion}), seed)
-    for seed in range(5):
+    for seed in range(seeds):
         for learner in LEARNERS:
             options: dict[str, Any] = {"protected": ["sex", "race"], "learner": learner}
             yield real(f"sex × race on adult-paper, {learner}", "adult-paper", seed, folder, options)
@@ -118,16 +118,16 @@ def summarise(runs: list[Run]) -> str:
     def count(case: str, key: str) -> int:
         return sum(run[key] for run in cases[case])
 
-    def goal(case: str, least: int) -> tuple[str, str, str, bool]:
+    def goal(case: str, least: float) -> tuple[str, str, str, bool]:
         fair, total = count(case, "fair"), len(cases[case])
-        return f"Truly fair: {case}", f"{least} of {total}", f"{fair} of {total}", fair >= least
+        return f"Truly fair: {case}", f"{least:.0%}", f"{fair} of {total}", fair >= least * total
 
     rated = cases["selection rate 0.6 on law-lsat"]
     off = max(abs(run["selection_rate"] - 0.6) for run in rated)
     goals = [
-        *(goal(f"{name}, generated", 18) for name in ("four large groups", *_CRITERIA)),
-        goal("population shares, four scenarios", 16),
-        goal("selection rate 0.6 on law-lsat", 4),
+        *(goal(f"{name}, generated", 0.9) for name in ("four large groups", *_CRITERIA)),
+        goal("population shares, four scenarios", 0.8),
+        goal("selection rate 0.6 on law-lsat", 0.8),
         ("The furthest that its rate is from 0.6", "≤ 0.02", f"{off:.3f}", off <= 0.02),
     ]
     header = ["case", "runs", "accuracy", "approved", "true disparity", "truly fair", "`fair_on_train` fair"]
@@ -151,9 +151,10 @@ def summarise(runs: list[Run]) -> str:
 
 def main() -> None:
     parser = results.arguments(__doc__)
+    parser.add_argument("--seeds", type=results.at_least(1), default=5, help="generated cases get four times as many")
     parser.add_argument("--processes", type=int, default=-1)
     options = parser.parse_args()
-    runs = Parallel(options.processes)(_jobs(options.data))
+    runs = Parallel(options.processes)(_jobs(options.data, options.seeds))
     results.publish("extensions", summarise(runs), runs, options.out)
 
 

@@ -238,6 +238,7 @@ def main() -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--runs", type=results.at_least(1), default=100, help="runs to a setting")
     parser.add_argument("--most-runs", type=results.at_least(1), default=400, help="to a setting near the limit")
+    parser.add_argument("--flexible-share", type=float, default=1.0, help="of those runs, for trees and the network")
     parser.add_argument("--resume", action="store_true", help="skip the settings whose runs are stored")
     parser.add_argument("--only", nargs="+", default=[""], help="rerun only the settings whose names hold one of these")
     parser.add_argument("--processes", type=int, default=-1)
@@ -248,10 +249,12 @@ def main() -> None:
             is_done = options.resume and results.having(runs, setting=setting.name)
             if not is_done and any(part in setting.name for part in options.only):
                 results.progress(setting.name)
-                seeds = range(10_000 * number, 10_000 * number + max(options.runs, options.most_runs))
-                fresh = parallel(delayed(simulate)(setting, seed) for seed in seeds[: options.runs])
+                share = options.flexible_share if "learner" in setting.options else 1
+                first, most = (max(round(share * count), 1) for count in (options.runs, options.most_runs))
+                seeds = range(10_000 * number, 10_000 * number + max(first, most))
+                fresh = parallel(delayed(simulate)(setting, seed) for seed in seeds[:first])
                 if results.mean(fresh, "false_claim") > _CLOSE_TO_THE_LIMIT:
-                    fresh += parallel(delayed(simulate)(setting, seed) for seed in seeds[options.runs :])
+                    fresh += parallel(delayed(simulate)(setting, seed) for seed in seeds[first:])
                 runs = results.replace("verdicts", "setting", fresh, options.out)
     results.publish("verdicts", summarise(runs), runs, options.out)
 

@@ -52,7 +52,7 @@ def test_a_constant_model_is_not_given_another_fits_figures():
     job = train({"label": "repaid", "protected": ["sex"]}, table)
     assert len(set(job.model.score(table).predictions)) == 1
     truth = metrics.roc_auc_score(table["repaid"], job.model.score(table).scores)
-    assert job.report.performance.auc.estimate == pytest.approx(truth, abs=0.02)
+    assert job.report.performance.auc.interval[0] <= truth <= job.report.performance.auc.interval[1]
     assert job.report.performance.minus_unconstrained.accuracy.interval[1] < -0.2
     assert (job.report.performance.basis, job.report.bad_rate) == ("training_only", None)
 

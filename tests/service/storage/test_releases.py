@@ -69,6 +69,7 @@ def test_a_database_answers_as_it_did_and_its_queued_job_runs(deployment, expect
     assert deployment.scalar("SELECT count(*) FROM jobs WHERE kind = 'training'") == len(ids(client, "/jobs")) >= 5
 
 
+@pytest.mark.parametrize("expected", ["0.1.0"], indirect=True)  # later releases store the codes with the model
 def test_a_stored_model_is_listed_with_its_reports_warnings_and_the_report_is_drawn(deployment, expected):
     with deployment.database.write() as session:
         for row in session.scalars(select(ReportRow)):

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from fairshift.tables.formats import child
 from tests.service.deployments import until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
@@ -94,4 +95,9 @@ def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client)
     assert_queue_goes_on(client)
     assert finish(client, waiting, "cancelled")["attempts"] == 0
     assert finish(client, job, "cancelled")["model_id"] is None
-    until(lambda: len(server.family()) == 4, "serve, its worker, the trainer and Python's resource tracker alone")
+
+    def others():
+        """The server is shared, so it may keep a reader from another test's upload."""
+        return [process for process in server.family() if child.__name__ not in " ".join(process.cmdline())]
+
+    until(lambda: len(others()) == 4, "serve, its worker, the trainer and Python's resource tracker alone")
