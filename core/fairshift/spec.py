@@ -19,7 +19,8 @@ Algorithm = Literal[
     "paper:rflearn2",
     "paper:rflearn2-",
 ]
-LearnerName = Literal["logistic", "boosted_trees", "mlp"]
+LearnerName = Literal["logistic", "boosted_trees", "mlp", "scorecard"]
+Direction = Literal["increasing", "decreasing"]
 CriterionName = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "impact_ratio"]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Value = StrictBool | StrictInt | Number | StrictStr
@@ -62,6 +63,14 @@ class Share(_Options):
     where: dict[str, Value | Range | None] = Field(min_length=1)
     """A value or a range for each column; null stands for a missing value."""
     share: Number = Field(ge=0, le=1)
+
+
+class PointScale(_Options):
+    """A scorecard's scale: `base` points stand for good-to-bad odds of `odds`, and `pdo` more points double them."""
+
+    base: Number = Field(default=600, ge=-1e6, le=1e6)
+    odds: Number = Field(default=50, gt=0, le=1e6)
+    pdo: Number = Field(default=20, ge=1, le=1e4)
 
 
 class CriterionOptions(_Options):
@@ -109,7 +118,28 @@ class CriterionOptions(_Options):
         return {"min_ratio": f"to the criterion {self.criterion}, whose limit is tolerance"}
 
 
-class Spec(CriterionOptions):
+class ReviewOptions(CriterionOptions):
+    """Who is compared with whom. Jobs and audits share these."""
+
+    combine: Literal["crossed", "separately"] = "crossed"
+    """Whether the groups are the protected columns' values crossed, or each column is a constraint of its own."""
+    reference: dict[str, Value] = {}
+    """For a protected or monitored column, the group that every other is held against, one way only."""
+    bands: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
+    """For a protected or monitored number column, where to cut it: [62] makes the groups `<62` and `62+`."""
+    monitor: list[str] = []
+    """Columns that are measured like protected ones, and are never constrained and never inputs."""
+    min_group_share: Number = Field(default=0.0, ge=0, lt=0.5)
+    """Groups with a smaller share of the rows are monitored, and the verdict does not cover them."""
+    group_probabilities: dict[str, Annotated[dict[str, str], Field(min_length=1)]] = {}
+    """For a protected attribute that is not recorded: each of its values, and the column that holds its chance."""
+    weight: str | None = Field(default=None, min_length=1)
+    """A column of sampling weights: how many applicants each row stands for."""
+    time: str | None = Field(default=None, min_length=1)
+    """A column of application dates, never an input. Figures are then also given period by period."""
+
+
+class Spec(ReviewOptions):
     """What to train. An option that the chosen algorithm would not read is an error."""
 
     label: str = Field(min_length=1)
@@ -147,8 +177,15 @@ class Spec(CriterionOptions):
     """The cost of a wrong favourable decision over that of a wrong unfavourable one."""
     selection_rate: Number | None = Field(default=None, gt=0, lt=1)
     """The share of favourable decisions wanted on the population, in place of `cost_ratio`."""
-    monotone: dict[str, Literal["increasing", "decreasing"]] = {}
-    """Number columns in which the score may move one way only."""
+    monotone: dict[str, Direction] | Literal["auto"] = {}
+    """Number columns in which the score may move one way only. With `auto`, each keeps the direction that it clearly
+    has in a plain model."""
+    points: PointScale = PointScale()
+    """For `scorecard`: the scale of its points."""
+    special_values: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
+    """For a number column, codes such as −9 that are not amounts. Each gets an effect of its own."""
+    reason_codes: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    """The wording of each reason for a refusal, and the columns that it stands for."""
     delta: Number = Field(default=0.1, gt=0, lt=1)
     """RFLearn1: all cells' weight bounds hold together with probability 1 − delta."""
     population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = Field(default=None, min_length=1)
@@ -196,7 +233,7 @@ class Spec(CriterionOptions):
         if self.test_is_population and not has_test:
             raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
         if self.monotone and self.learner == "mlp":
-            raise _conflict("monotone", "The network cannot promise a monotone score. Use logistic or boosted_trees.")
+            raise _conflict("monotone", "The network cannot promise a monotone score. Use another learner.")
         if self.features is not None and self.ignore:
             raise _conflict("ignore", "features already lists every input, so ignore has no effect. Give one of them.")
         options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
@@ -207,6 +244,11 @@ class Spec(CriterionOptions):
             return resolved.model_copy(update={"declined_odds": odds})
         return resolved
 
+    @property
+    def directions(self) -> dict[str, Direction]:
+        """The directions that `monotone` names; none while it is still `auto`."""
+        return {} if self.monotone == "auto" else self.monotone
+
     def as_applied(self) -> dict[str, Any]:
         """Every option that a resolved spec's algorithm reads, defaults included, as JSON data."""
         return self.model_dump(mode="json", exclude=set(self._unread()))
@@ -216,6 +258,8 @@ class Spec(CriterionOptions):
         # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
         others -= {name for name in ("learner", "criterion", "frontier") if self._is_default(name)}
         unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
+        if self.learner != "scorecard":
+            unread["points"] = "unless the learner is scorecard"
         if self.selection_rate is not None:
             unread.setdefault("cost_ratio", "beside selection_rate, which sets the cut-off")
         if self.selection_features is not None:

@@ -1,7 +1,7 @@
 """Which columns become a model's inputs, and why the others do not."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,6 +12,7 @@ from fairshift.features.column import MAX_CATEGORIES, Column, Kind, Values, read
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
 from fairshift.features.outliers import Outliers, find_outliers
+from fairshift.features.roles import POPULATION, columns_with_roles
 from fairshift.features.rows import EncodedRows
 from fairshift.features.scale import check_same_scale
 from fairshift.numerics.arrays import Floats, Ints
@@ -19,7 +20,6 @@ from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import column_key, column_type, find_column
 
-TRAINING, POPULATION = "the training data", "the population"
 # The solver holds a square matrix of this side.
 _MAX_SLOTS = 6_000
 # With no more values than this, a column in which none repeats may be an input all the same.
@@ -29,40 +29,6 @@ _EXPECTED_REPEATS = 10
 # From here on a float no longer holds every whole number that a file may.
 _LARGEST_AMOUNT = 1e15
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|index|row|unnamed\W*\d*)$|^id[\W_])|[a-z](Id|ID)$")
-
-
-def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
-    """The spec with every column spelled as in the training data, after checking that no column has two roles."""
-
-    def find(field: str, wanted: Sequence[str]) -> list[str]:
-        found = [find_column(names, name, field=field, table=TRAINING) for name in wanted]
-        for name in found:
-            if found.count(name) > 1:
-                raise InputError("invalid_spec", f"{field} names column {name!r} twice. Name it once.", field=field)
-        return found
-
-    lists = "protected", "features", "ignore", "categorical", "selection_features"
-    singles = [field for field in ("label", "random_approval", "incumbent") if getattr(spec, field)]
-    named = {field: find(field, [getattr(spec, field)]) for field in singles}
-    named |= {field: find(field, getattr(spec, field)) for field in lists if getattr(spec, field)}
-    named |= {"monotone": find("monotone", list(spec.monotone))} if spec.monotone else {}
-    clashes = {
-        "label": ("protected", "features", "ignore", "selection_features", "monotone", "random_approval", "incumbent"),
-        "random_approval": ("protected", "features", "monotone", "incumbent"),
-        "incumbent": ("protected", "features", "monotone"),
-        "protected": ("features", "ignore", "monotone"),
-        "ignore": ("monotone",),
-        "categorical": ("monotone",),
-    }
-    for role, others in clashes.items():
-        for other in others:
-            for name in set(named.get(role, ())) & set(named.get(other, ())):
-                message = f"Column {name!r} is named in both {role} and {other}. Take it out of one of them."
-                raise InputError("invalid_spec", message, field=other)
-    update: dict[str, object] = {**named, **{field: named[field][0] for field in singles}}
-    if spec.monotone:
-        update["monotone"] = dict(zip(named["monotone"], spec.monotone.values(), strict=True))
-    return spec.model_copy(update=update)
 
 
 def kind_of(series: pl.Series, spec: Spec) -> Kind:
@@ -76,7 +42,7 @@ def fit_inputs(
     frame: pl.DataFrame, spec: Spec, labelled: Ints, population: pl.DataFrame | None, *, learn_from_everyone: bool
 ) -> tuple[Encoder, EncodedRows, list[Caution]]:
     """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
-    taken = {spec.label, spec.random_approval, spec.incumbent, *spec.protected, *spec.ignore}
+    taken = columns_with_roles(spec)
     names = spec.features or [name for name in frame.columns if name not in taken]
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.
@@ -84,7 +50,7 @@ def fit_inputs(
         kind = kind_of(frame[name], spec)
         values = read_values(frame[name], kind)
         seen = take_values(values, labelled)
-        if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.monotone):
+        if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.directions):
             cautions.append(caution)
             continue
         everyone = values if spec.unlabelled == "unselected" else seen
@@ -95,7 +61,7 @@ def fit_inputs(
             check_same_scale(name, kind, seen, others)
             everyone = _joined(seen, others)
         # A code with an effect of its own would break the promise of a monotone score.
-        allow_codes = kind == "number" and name not in spec.monotone
+        allow_codes = kind == "number" and name not in spec.directions
         column, notes = fit_column(name, kind, everyone if learn_from_everyone else seen, everyone, allow_codes)
         columns.append(column)
         kept.append(values)
@@ -169,7 +135,7 @@ def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
         )
         raise InputError("too_many_features", message, field="features")
     ordered = {column.name for column in encoder.columns if column.type != "category"}
-    for name in spec.monotone.keys() - ordered:
+    for name in spec.directions.keys() - ordered:
         message = f"monotone names {name!r}, which is not a number or date among the model's inputs. Take it out."
         raise InputError("invalid_spec", message, field="monotone")
 

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.inputs import TRAINING
 from fairshift.features.labels import FAVOURABLE, encode_labels, find_label_values
 from fairshift.features.levels import MISSING, Factor, Levels, listing
 from fairshift.features.overlap import match_rows, matches_beyond_chance
+from fairshift.features.roles import TRAINING
 from fairshift.features.samples import OldDecisions, Sample
 from fairshift.numerics.arrays import Bools, Ints, sums
 from fairshift.report import Caution

@@ -6,10 +6,11 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
-from fairshift.features.inputs import POPULATION, TRAINING, fit_inputs, match_columns, naming_table
+from fairshift.features.inputs import fit_inputs, naming_table
 from fairshift.features.labels import FAVOURABLE, PENDING, doubt_favourable, encode_labels, find_label_values
 from fairshift.features.levels import MISSING
 from fairshift.features.old_decisions import match_old_decisions, read_old_decisions
+from fairshift.features.roles import POPULATION, TRAINING, match_columns
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import LabelledSample, Sample, TrainingData
 from fairshift.numerics.arrays import Ints

@@ -44,6 +44,7 @@ from fairshift.report.metrics import (
     Metrics,
     Rates,
 )
+from fairshift.report.review import Comparison
 
 __all__ = [
     "Audit",
@@ -60,6 +61,7 @@ __all__ = [
     "ColumnCertificate",
     "ColumnGaps",
     "ColumnShift",
+    "Comparison",
     "DataSummary",
     "Estimate",
     "Evaluation",

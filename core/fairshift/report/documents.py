@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from fairshift.report.base import Caution, LabelValue, Record
 from fairshift.report.description import Importance
 from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoint, Verdict
 from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
+from fairshift.report.review import Comparison
 
 REPORT_FORMAT = 2
 """Of new reports and audits. Format 2 added fields, and holds the certificate to the chosen criterion."""
@@ -65,6 +68,8 @@ class Report(Evaluation):
     tolerance: float
     """The limit on `disparity`; for `impact_ratio`, one minus `min_ratio`."""
     verdict: Verdict
+    comparisons: list[Comparison] = Field(default=[])
+    """Each group against its reference, on the rows that the verdict rests on. Empty in format 1."""
     performance: Performance | None = None
     """What the delivered model is expected to do on new rows. Null in format 1."""
     bad_rate: BadRate | None = None
@@ -94,6 +99,7 @@ class Audit(Record):
     criterion: str
     verdict: Verdict
     metrics: Metrics
+    comparisons: list[Comparison] = Field(default=[])
     with_outcomes: Metrics | None = None
     """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
     drift: list[ColumnShift]

@@ -114,7 +114,7 @@ def fit(
         input_order=input_order,
         scorer=solved.solution.predictor.model_dump(),
         cut_off=result.cut_off,
-        monotone=list(spec.monotone),
+        monotone=list(spec.directions),
         average_margin=average.margin,
         average_contributions=average.contributions.tolist(),
         importances=[

@@ -155,7 +155,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         train_measure=train_measure,
     )
     monotone = np.zeros(data.encoder.width, np.int64)
-    for name, direction in spec.monotone.items():
+    for name, direction in spec.directions.items():
         monotone[data.encoder.starts[data.encoder.names.index(name)]] = 1 if direction == "increasing" else -1
     problem = LearningProblem(
         train=train,

@@ -85,7 +85,7 @@ class SolvedPlan:
         """As the stored model would give them."""
         data, function = self.plan.data, self._as_trained
         if data.encoder.untrained[sample.rows.slots].any():
-            monotone = [data.encoder.names.index(name) for name in data.spec.monotone]
+            monotone = [data.encoder.names.index(name) for name in data.spec.directions]
             function = replace(function, neutral=self.average.contributions, monotone=monotone)
         return function.margins(sample.rows)
 

@@ -8,8 +8,9 @@ from scipy.special import ndtri
 from fairshift.errors import InputError
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
-from fairshift.features.inputs import TRAINING, kind_of
+from fairshift.features.inputs import kind_of
 from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.roles import TRAINING
 from fairshift.features.samples import TrainingData
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, first_rows, sums
 from fairshift.spec import Range, Share, Value
