@@ -18,6 +18,7 @@ from fairshift.tables import ReadOptions
 from fairshift.training.job import train
 from fairshift_service.cli import main
 from fairshift_service.cli.flags import ReadFlags, SpecFlags
+from fairshift_service.cli.spec import spec_fields
 from tests.core.tables.forms import FORMS, SPEC, applicants
 
 TABLE = applicants(400)
@@ -89,6 +90,25 @@ def test_the_spec_file_and_the_flags_are_merged(run):
     assert (spec["rho"], spec["protected"], spec["monotone"]) == (0.3, ["sex", "postcode"], {"income": "increasing"})
 
 
+@pytest.mark.parametrize(
+    ("name", "entries", "field"),
+    [
+        ("monotone", ["auto"], "auto"),
+        ("monotone", ["a:b:increasing"], {"a:b": "increasing"}),
+        ("reference", ["sex=Male", "income:>=50K"], {"sex": "Male", "income": ">=50K"}),
+        ("bands", ["age:25,62", "age:80"], {"age": [25, 62, 80]}),
+        ("special_values", ["months:-9,-8"], {"months": [-9, -8]}),
+        ("group_probabilities", ["race:Black:b", "race:White=w"], {"race": {"Black": "b", "White": "w"}}),
+        ("points", ["base:500,odds:20", "pdo:40"], {"base": 500, "odds": 20, "pdo": 40}),
+        ("reason_codes", ["R1: debt, high:debt", "R1: debt, high:dti"], {"R1: debt, high": ["debt", "dti"]}),
+    ],
+)
+def test_flags_for_the_fields_that_are_objects(name, entries, field):
+    Path("spec.json").write_text(json.dumps({name: field}))
+    assert spec_fields(None, {name: entries}) == spec_fields(Path("spec.json"), {name: entries}) == {name: field}
+    Spec.parse(SPEC | spec_fields(None, {name: entries}))
+
+
 def test_read_flags_reach_every_file_but_one_with_options_of_its_own(run):
     labelled = TABLE.drop_nulls("repaid")
     labelled.write_csv("train.data", include_header=False)
@@ -119,6 +139,9 @@ def test_a_users_text_is_neither_markup_nor_an_escape(run):
         ([*TRAIN, "--ignore", "regon"], "Did you mean 'region'"),
         ([*TRAIN, "--tolerance", "2"], "tolerance"),
         ([*TRAIN, "--clusters", "5"], "does not apply"),
+        ([*TRAIN, "--bands", "age:old"], "--bands as COLUMN:NUMBER"),
+        ([*TRAIN, "--reference", "sex:Male", "--reference", "sex:Female"], "nothing twice"),
+        ([*TRAIN, "--monotone", "auto", "--monotone", "income:increasing"], "auto alone"),
         ([*TRAIN, "--decimal", "dot"], "decimal"),
         ([*TRAIN, "--spec", "other.json"], "--label contradicts label in other.json"),
         ([*TRAIN, "--spec", "rows.csv"], "not valid JSON"),

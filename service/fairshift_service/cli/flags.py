@@ -14,17 +14,21 @@ def _spec(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="The spec", show_default=False)
 
 
+def _review(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Who is compared with whom", show_default=False)
+
+
 def _read(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel=READ_PANEL, show_default=False)
 
 
 @dataclass(kw_only=True)
-class SpecFlags:
-    """The fields of `Spec`, but for `population_shares`."""
+class ReviewFlags:
+    """The fields that a job and an audit share."""
 
     label: Annotated[str | None, _spec("The column that holds the outcome.")] = None
     protected: Annotated[
-        list[str] | None, _spec("A column whose values are the groups. Repeat it to cross several.", _LIST)
+        list[str] | None, _spec("A column whose values are the groups. Repeat it for several.", _LIST)
     ] = None
     positive_label: Annotated[
         list[str] | None, _spec("A favourable outcome; repeat it. Not needed for 0/1, true/false and yes/no.", _LIST)
@@ -33,15 +37,6 @@ class SpecFlags:
     pending_label: Annotated[
         list[str] | None, _spec("A label of approved loans with no outcome yet; repeat it.", _LIST)
     ] = None
-    features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
-        None
-    )
-    ignore: Annotated[list[str] | None, _spec("A column to leave out; repeat it.", _LIST)] = None
-    categorical: Annotated[list[str] | None, _spec("A column of numeric codes; repeat it.", _LIST)] = None
-    unlabelled: Annotated[str | None, _spec("What rows with an empty label are: refuse, unselected or drop.")] = None
-    test_is_population: Annotated[bool | None, _spec("The test rows are an unbiased sample of the population.")] = None
-    algorithm: Annotated[str | None, _spec("auto, rflearn1, rflearn2, or one of the paper's, such as paper:lr.")] = None
-    learner: Annotated[str | None, _spec("logistic, boosted_trees or mlp.")] = None
     criterion: Annotated[
         str | None, _spec("demographic_parity, equal_opportunity, equalized_odds or impact_ratio.")
     ] = None
@@ -50,11 +45,49 @@ class SpecFlags:
         float | None, _spec("For impact_ratio: the least ratio of selection rates that counts as fair.")
     ] = None
     confidence: Annotated[float | None, _spec("The level of the verdict's bound and of every interval.")] = None
+    combine: Annotated[str | None, _review("Several protected columns: crossed or separately.")] = None
+    reference: Annotated[
+        list[str] | None, _review("COLUMN:VALUE, the group that the others are held against; repeat it.", _LIST)
+    ] = None
+    bands: Annotated[list[str] | None, _review("COLUMN:25,62 cuts a number into groups; repeat it.", _LIST)] = None
+    monitor: Annotated[list[str] | None, _review("A column to measure and not constrain; repeat it.", _LIST)] = None
+    min_group_share: Annotated[float | None, _review("Groups with a smaller share are only measured.")] = None
+    group_probabilities: Annotated[
+        list[str] | None, _review("ATTRIBUTE:VALUE:COLUMN, where the column has the value's chance; repeat it.", _LIST)
+    ] = None
+    weight: Annotated[str | None, _review("A column of sampling weights.")] = None
+    time: Annotated[str | None, _review("A column of application dates, for figures period by period.")] = None
+
+
+@dataclass(kw_only=True)
+class SpecFlags(ReviewFlags):
+    """The fields of `Spec`, but for `population_shares`."""
+
+    features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
+        None
+    )
+    ignore: Annotated[list[str] | None, _spec("A column to leave out; repeat it.", _LIST)] = None
+    categorical: Annotated[list[str] | None, _spec("A column of numeric codes; repeat it.", _LIST)] = None
+    unlabelled: Annotated[str | None, _spec("What rows with an empty label are: refuse, unselected or drop.")] = None
+    test_is_population: Annotated[bool | None, _spec("The test rows are an unbiased sample of the population.")] = None
+    algorithm: Annotated[str | None, _spec("auto, rflearn1, rflearn2, or one of the paper's, such as paper:lr.")] = None
+    learner: Annotated[str | None, _spec("logistic, scorecard, boosted_trees or mlp.")] = None
     cost_ratio: Annotated[
         float | None, _spec("The cost of a wrong favourable decision over that of a wrong unfavourable one.")
     ] = None
     selection_rate: Annotated[float | None, _spec("The share of favourable decisions wanted.")] = None
-    monotone: Annotated[list[str] | None, _spec("COLUMN:increasing or COLUMN:decreasing; repeat it.", _LIST)] = None
+    monotone: Annotated[
+        list[str] | None, _spec("auto; or COLUMN:increasing or COLUMN:decreasing, repeated.", _LIST)
+    ] = None
+    points: Annotated[
+        list[str] | None, _spec("A scorecard's scale: base:600, odds:50 or pdo:20; repeat it.", _LIST)
+    ] = None
+    special_values: Annotated[
+        list[str] | None, _spec("COLUMN:-9,-8 names codes that are not amounts; repeat it.", _LIST)
+    ] = None
+    reason_codes: Annotated[
+        list[str] | None, _spec("TEXT:COLUMN gives a column its reason's wording; repeat it.", _LIST)
+    ] = None
     delta: Annotated[float | None, _spec("RFLearn1: the chance that the bounds on the weights do not all hold.")] = None
     declined_odds: Annotated[float | None, _spec("RFLearn1: odds of a bad outcome, declined over like approved.")] = (
         None
@@ -94,6 +127,6 @@ class ReadFlags:
     merge_spellings: Annotated[bool | None, _read("Whether Male and male are one category.")] = None
 
 
-def given(flags: SpecFlags | ReadFlags) -> dict[str, Any]:
+def given(flags: ReviewFlags | ReadFlags) -> dict[str, Any]:
     """The flags that are on the command line, by name."""
     return {name: value for name, value in asdict(flags).items() if value is not None}

@@ -1,6 +1,5 @@
 """`fairshift train`."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -12,11 +11,11 @@ import typer
 from typer_di import Depends, create_di_wrapper
 
 from fairshift_service.cli.flags import READ_PANEL, ReadFlags, SpecFlags, given
+from fairshift_service.cli.spec import spec_fields
 from fairshift_service.cli.startup import load_settings, refuse
 from fairshift_service.cli.terminal import input_file, printable, refusing, tell, tell_notes
 
 if TYPE_CHECKING:
-    from fairshift.spec import Spec
     from fairshift.tables import ReadOptions
 
 _OWN_OPTIONS = "OPTION=VALUE for the {} file, which then takes none of the other reading flags; repeat it."
@@ -46,6 +45,7 @@ def train(
     read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
 ) -> None:
     """Train a model with no server, and print its report."""
+    from fairshift.spec import Spec
     from fairshift.tables import Table, read_table
 
     if report and no_report:
@@ -54,7 +54,8 @@ def train(
         report = _page_beside(out or Path(file.name))
     _check_outputs([out, report], [file, population, test, spec])
     limits = load_settings().table_limits
-    job = _merged_spec(spec, given(spec_flags))
+    with refusing():
+        job = Spec.parse(spec_fields(spec, given(spec_flags), required=("label", "protected")))
     sources = {"train": (file, None), "population": (population, population_read), "test": (test, test_read)}
     options = {role: _read_options(role, *source, given(read_flags)) for role, source in sources.items()}
 
@@ -112,49 +113,6 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> Non
                     )
                 )
         taken.add(os.path.realpath(path))
-
-
-def _merged_spec(path: Path | None, flags: dict[str, Any]) -> "Spec":
-    from fairshift.spec import Spec
-
-    if "monotone" in flags:
-        flags = flags | {"monotone": {name: way for name, _, way in (e.rpartition(":") for e in flags["monotone"])}}
-    # One outcome is a value and not a list of one, as it would be in the file of --spec.
-    flags = flags | {name: value[0] for name, value in flags.items() if name.endswith("_label") and len(value) == 1}
-    fields = _spec_file(path) if path else {}
-    for name in sorted(flags.keys() & fields.keys()):
-        # A flag is always text, so 1 in the file agrees with --positive-label 1.
-        if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
-            refuse(printable(f"--{name.replace('_', '-')} contradicts {name} in {path}. Give one of them."))
-    fields = fields | {name: value for name, value in flags.items() if fields.get(name) is None}
-    for name in ("label", "protected"):
-        if name not in fields:
-            refuse(f"Name the {name} column with --{name}, or in the file of --spec.")
-    with refusing():
-        return Spec.parse(fields)
-
-
-def _texts(value: Any) -> list[str]:
-    values = value if isinstance(value, list) else [value]
-    return [each if isinstance(each, str) else json.dumps(each) for each in values]
-
-
-def _spec_file(path: Path) -> dict[str, Any]:
-    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        names = [name for name, _ in pairs]
-        if len(set(names)) < len(names):
-            raise ValueError(f"{max(names, key=names.count)!r} is given twice")
-        return dict(pairs)
-
-    with input_file(path) as readable:
-        content = readable.read_bytes()
-    try:
-        fields = json.loads(content, object_pairs_hook=once_each)
-    except (ValueError, RecursionError) as error:
-        refuse(printable(f"{path} is not valid JSON: {error}."))
-    if not isinstance(fields, dict):
-        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
-    return fields
 
 
 def _read_options(role: str, path: Path | None, own: list[str] | None, shared: dict[str, Any]) -> "ReadOptions":

@@ -1,0 +1,116 @@
+"""From flags, and the file of `--spec`, to the fields of a spec."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairshift_service.cli.startup import refuse
+from fairshift_service.cli.terminal import input_file, printable
+
+# The parts of an entry are set apart by : or =. The part that is free text may hold either, as in `income:>=50K`.
+_NAME_THEN_TEXT = re.compile(r"([^:=]+)[:=](.+)", re.DOTALL)
+_TEXT_THEN_NAME = re.compile(r"(.+)[:=]([^:=]+)", re.DOTALL)
+
+
+def spec_fields(path: Path | None, flags: dict[str, Any], *, required: Sequence[str] = ()) -> dict[str, Any]:
+    """The file's fields with the flags added. A flag that contradicts the file is refused."""
+    flags = {name: _as_field(name, value) for name, value in flags.items()}
+    fields = _spec_file(path) if path else {}
+    for name in sorted(flags.keys() & fields.keys()):
+        # A flag is always text, so 1 in the file agrees with --positive-label 1.
+        if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
+            refuse(printable(f"{flag(name)} contradicts {name} in {path}. Give one of them."))
+    fields = fields | {name: value for name, value in flags.items() if fields.get(name) is None}
+    for name in required:
+        if name not in fields:
+            refuse(f"Name the {name} column with {flag(name)}, or in the file of --spec.")
+    return fields
+
+
+def flag(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
+
+
+def _as_field(name: str, value: Any) -> Any:
+    if name.endswith("_label") and len(value) == 1:
+        return value[0]  # one outcome is a value and not a list of one, as it would be in the file
+    if name not in _MAPPINGS:
+        return value
+    form, parse = _MAPPINGS[name]
+    try:
+        return parse(value)
+    except ValueError:
+        refuse(f"Write each {flag(name)} as {form}, and name nothing twice.")
+
+
+def _split(pattern: re.Pattern[str], entries: Iterable[str]) -> list[tuple[str, str]]:
+    matches = [pattern.fullmatch(entry) for entry in entries]
+    if not all(matches):
+        raise ValueError
+    return [(match[1], match[2]) for match in matches if match]
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = [name for name, _ in pairs]
+    if len(set(names)) < len(names):
+        raise ValueError(f"{max(names, key=names.count)!r} is given twice")
+    return dict(pairs)
+
+
+def _gathered(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
+    lists: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        lists.setdefault(name, []).append(value)
+    return lists
+
+
+def _monotone(entries: list[str]) -> str | dict[str, str]:
+    return "auto" if entries == ["auto"] else _once_each(_split(_TEXT_THEN_NAME, entries))
+
+
+def _numbers(entries: list[str]) -> dict[str, list[float]]:
+    pairs = _split(_TEXT_THEN_NAME, entries)
+    return _gathered((column, float(number)) for column, numbers in pairs for number in numbers.split(","))
+
+
+def _points(entries: list[str]) -> dict[str, float]:
+    pairs = _split(_TEXT_THEN_NAME, ",".join(entries).split(","))
+    return _once_each([(name, float(number)) for name, number in pairs])
+
+
+def _probabilities(entries: list[str]) -> dict[str, dict[str, str]]:
+    by_attribute = _gathered(_split(_NAME_THEN_TEXT, entries))
+    return {attribute: _once_each(_split(_TEXT_THEN_NAME, rest)) for attribute, rest in by_attribute.items()}
+
+
+# The fields that are JSON objects: how one entry is written, and what reads them all.
+_MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
+    "monotone": ("COLUMN:increasing or COLUMN:decreasing, or give auto alone", _monotone),
+    "reference": ("COLUMN:VALUE", lambda entries: _once_each(_split(_NAME_THEN_TEXT, entries))),
+    "bands": ("COLUMN:NUMBER,NUMBER", _numbers),
+    "special_values": ("COLUMN:NUMBER,NUMBER", _numbers),
+    "group_probabilities": ("ATTRIBUTE:VALUE:COLUMN", _probabilities),
+    "points": ("base:NUMBER, odds:NUMBER or pdo:NUMBER", _points),
+    "reason_codes": ("TEXT:COLUMN", lambda entries: _gathered(_split(_TEXT_THEN_NAME, entries))),
+}
+
+
+def _texts(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _texts(each) for name, each in value.items()}
+    values = value if isinstance(value, list) else [value]
+    return [each if isinstance(each, str) else json.dumps(each) for each in values]
+
+
+def _spec_file(path: Path) -> dict[str, Any]:
+    with input_file(path) as readable:
+        content = readable.read_bytes()
+    try:
+        fields = json.loads(content, object_pairs_hook=_once_each)
+    except (ValueError, RecursionError) as error:
+        refuse(printable(f"{path} is not valid JSON: {error}."))
+    if not isinstance(fields, dict):
+        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
+    return fields
