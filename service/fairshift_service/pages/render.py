@@ -10,7 +10,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fairshift.report import Report
-from fairshift.spec import USUAL_DECLINED_ODDS, Spec
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import details
 from fairshift_service.pages.report.bad_rate import bad_rate
@@ -24,6 +23,7 @@ from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.sample import sample_bias
 from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.shell import api_facts
 
 # In the order of the page. One that a report has no figures for gives None.
 _SECTIONS = (old_policy, bad_rate, performance_section, comparison, groups, sample_bias, robustness, frontier, drivers)
@@ -44,10 +44,7 @@ def render_model_card(report: Report) -> str:
 
 
 def render_app() -> str:
-    defaults = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
-    return _template("app.html").render(
-        shared=wording.for_app() | {"defaults": defaults, "usualDeclinedOdds": USUAL_DECLINED_ODDS}
-    )
+    return _template("app.html").render(shared=wording.for_app() | api_facts())
 
 
 def report_policy() -> str:

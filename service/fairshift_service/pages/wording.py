@@ -88,7 +88,12 @@ RESERVATIONS = {
 }
 # A figure beside its limit gets from three to this many decimals.
 _MOST_DECIMALS = 6
-LEARNERS = {"logistic": "Logistic regression", "boosted_trees": "Boosted trees", "mlp": "Neural network"}
+LEARNERS = {
+    "logistic": "Logistic regression",
+    "boosted_trees": "Boosted trees",
+    "mlp": "Neural network",
+    "scorecard": "Scorecard",
+}
 ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
 
 
