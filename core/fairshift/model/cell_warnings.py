@@ -17,6 +17,7 @@ class CellChecker:
     def __init__(self, encoder: Encoder, *, neutral: bool) -> None:
         self._encoder, self._neutral = encoder, neutral
         self._by_slot = np.zeros(encoder.width, np.int8)
+        self._by_slot[encoder.untrained] = _UNSEEN
         for place, column in enumerate(encoder.columns):
             self._by_slot[encoder.missing_slot(place)] = 0 if column.has_missing else _MISSING
             if column.type == "category":

@@ -63,7 +63,7 @@ class DecisionFunction:
     def _untrained(self, rows: EncodedRows) -> tuple[np.ndarray, Bools]:
         """The rows that have an untrained value to make neutral, and which of their cells."""
         cells = self.encoder.untrained[rows.slots]
-        affected = np.flatnonzero(cells.any(1) & (self.neutral is not None))
+        affected = np.flatnonzero(cells.any(1) & (self.neutral is not None and not self.predictor.scores_untrained))
         return affected, cells[affected]
 
     def _excess(self, rows: EncodedRows, untrained: Bools) -> Floats:

@@ -15,6 +15,7 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.labels import LabelValues
 from fairshift.features.profile import Profile
 from fairshift.model.predictors.base import Parameter
+from fairshift.model.risk import RiskMap
 from fairshift.model.sketch import TrainingSketch
 from fairshift.report import (
     Caution,
@@ -73,6 +74,9 @@ class ModelDocument(Record):
     """The columns that an estimator was given, by which it reads an array."""
     frontier: list[FrontierPoint] | None = None
     rho_frontier: list[RhoFrontierPoint] | None = None
+    risk: RiskMap | None = None
+    reason_codes: dict[str, list[str]] = Field(default_factory=dict)
+    """The lender's wording of each reason, and the columns that it stands for."""
 
 
 def check_parts(document: ModelDocument, encoder: Encoder) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +16,12 @@ from fairshift.features.rows import EncodedRows
 from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.decision import DecisionFunction, score_of
 from fairshift.model.file import ModelDocument, check_parts, invalid, pack, unpack
+from fairshift.model.points import points_table
 from fairshift.model.predictors import PREDICTORS
 from fairshift.model.predictors.linear import LinearPredictor
+from fairshift.model.predictors.scorecard import Scorecard
 from fairshift.report import Caution, Coefficient, Explanation, InputColumn, LabelValue, Reason, RowWarning, Weights
+from fairshift.report.deployment import PointsTable
 from fairshift.tables import as_frame, category_key
 
 
@@ -31,6 +35,10 @@ class Scored:
     reasons: list[Explanation] | None = None
     row_warnings: list[RowWarning] = field(default_factory=list)
     """The cells that the warnings are about."""
+    risks: list[float] | None = None
+    """Each row's chance of a bad outcome. None for a model that an earlier release trained."""
+    points: list[int] | None = None
+    """For a scorecard."""
 
 
 class Model:
@@ -76,8 +84,10 @@ class Model:
             for each in document.columns
         ]
         neutral = document.format_version > 1
+        predictor = PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width)
+        self.scorecard = predictor if isinstance(predictor, Scorecard) else None
         self.decision_function = DecisionFunction(
-            predictor=PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width),
+            predictor=predictor,
             encoder=encoder,
             cut_off=document.cut_off,
             neutral=np.array(document.average_contributions) if neutral else None,
@@ -120,8 +130,7 @@ class Model:
         cells = [self.encoder.encode_record(record, row) for row, record in numbered]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
-            score = score_of(self.decision_function.margin(cells[0]))
-            return Scored(predictions=[self.classes[score > 0.5]], scores=[score], warnings=[])
+            return self._answers([self.decision_function.margin(cells[0])], [], None, [])
         return self._score_rows(self.encoder.rows_of(cells), explain, first_row)
 
     def weights(self) -> Weights:
@@ -144,6 +153,33 @@ class Model:
             importances=self.document.importances,
             cells=self.document.cells,
         )
+
+    def points_table(self) -> PointsTable | None:
+        """A scorecard's bins with their points, its base and its cut-off. None for another learner."""
+        return None if self.scorecard is None else points_table(self.scorecard, self.encoder)
+
+    def export(
+        self, format: str, *, dialect: str | None = None, table: str | None = None, keep: Sequence[str] = ()
+    ) -> str | bytes:
+        """The model in a form that runs without fairshift.
+
+        Parameters
+        ----------
+        format : {"sql", "onnx", "scorecard"}
+            One `SELECT`; an ONNX graph, as bytes; or a scorecard's points as CSV.
+        dialect, table : str, optional
+            For `sql`: the database, by default `postgres`, and the table to read, by default `applicants`.
+        keep : list of str
+            For `sql`: columns to copy to the output, such as an identifier.
+
+        Raises
+        ------
+        InputError
+            If the format or the dialect is unknown, or this model's learner has no such form.
+        """
+        export_model = import_module("fairshift.model.export").export_model
+        exported: str | bytes = export_model(self, format, dialect=dialect, table=table, keep=keep)
+        return exported
 
     def to_bytes(self) -> bytes:
         """The model file."""
@@ -174,15 +210,27 @@ class Model:
 
     def _score_rows(self, rows: EncodedRows, explain: bool, first_row: int) -> Scored:
         if not len(rows):
-            return Scored(predictions=[], scores=[], warnings=[], reasons=[] if explain else None)
-        margins = self.decision_function.margins(rows).tolist()
-        scores, warnings = [score_of(margin) for margin in margins], self.cell_checker.warnings(rows)
+            return self._answers([], [], [] if explain else None, [])
+        margins, warnings = self.decision_function.margins(rows).tolist(), self.cell_checker.warnings(rows)
+        row_warnings = self.cell_checker.row_warnings(rows, first_row) if warnings else []
+        return self._answers(margins, warnings, self._explain(rows, margins) if explain else None, row_warnings)
+
+    def _answers(
+        self,
+        margins: list[float],
+        warnings: list[Caution],
+        reasons: list[Explanation] | None,
+        row_warnings: list[RowWarning],
+    ) -> Scored:
+        scores, risk_map, scorecard = list(map(score_of, margins)), self.document.risk, self.scorecard
         return Scored(
             predictions=[self.classes[score > 0.5] for score in scores],
             scores=scores,
             warnings=warnings,
-            reasons=self._explain(rows, margins) if explain else None,
-            row_warnings=self.cell_checker.row_warnings(rows, first_row) if warnings else [],
+            reasons=reasons,
+            row_warnings=row_warnings,
+            risks=None if risk_map is None else list(map(risk_map.risk, margins)),
+            points=None if scorecard is None else list(map(scorecard.points_at, margins)),
         )
 
     def _explain(self, rows: EncodedRows, margins: list[float]) -> list[Explanation]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fairshift.report.base import Record
 
 
@@ -10,6 +12,12 @@ class InputColumn(Record):
     type: Literal["number", "category", "date"]
     categories: list[str] | None = None
     """The values seen in training."""
+    codes: list[float] | None = None
+    """Numbers that are not amounts, each with an effect of its own."""
+    words: list[str] | None = None
+    """Text that a number column takes, such as `Exempt`."""
+    flag: bool = False
+    """A number column of 0 and 1, which also takes false and true."""
 
 
 class Importance(Record):
@@ -49,7 +57,21 @@ class Weights(Record):
 class Reason(Record):
     column: str
     contribution: float
-    """How far this column moved the margin from the average applicant's. Negative pulls the score down."""
+    """How far this column moved the margin from the average applicant's, or from a scorecard's best bin. Negative pulls
+    the score down."""
+    value: float | str | None = None
+    """The applicant's own; null if it is missing."""
+    code: str | None = None
+    """The lender's wording, where `reason_codes` gives one."""
+    points_lost: int | None = None
+    """For a scorecard: how many fewer points than the column's best bin has."""
+
+
+class AdverseReason(Reason):
+    """Something that counted against the applicant. Columns with the same `code` are one reason: `contribution` and
+    `points_lost` are their sums, and `column` and `value` those of the one that counted most."""
+
+    columns: list[str]
 
 
 class Explanation(Record):
@@ -59,6 +81,8 @@ class Explanation(Record):
     margin: float
     contributions: list[Reason]
     """Every input column, the one that pulled the score down most first."""
+    adverse_reasons: list[AdverseReason] = Field(default=[])
+    """Only what counted against the applicant, the weightiest first."""
 
 
 class RowWarning(Record):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,6 +22,8 @@ class Predictor(BaseModel, ABC):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    scores_untrained: ClassVar[bool] = False
+    """Its margins already give a value that training never had the average applicant's effect."""
 
     @abstractmethod
     def margins(self, rows: EncodedRows) -> Floats:

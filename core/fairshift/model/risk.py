@@ -1,0 +1,46 @@
+"""The risk map: from a decision's margin to the chance of a bad outcome."""
+
+from bisect import bisect_right
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fairshift.model.decision import score_of
+from fairshift.model.predictors.base import Parameter
+from fairshift.report import Record
+from fairshift.report.deployment import RiskSummary
+
+
+class RiskMap(Record):
+    """The log-odds of a bad outcome are a falling broken line in the margin. Its end pieces run on beyond the knots.
+
+    The margin says how far an applicant is from the cut-off, which fairness, costs and the approval rate all move, so
+    one minus the score is no chance of anything.
+    """
+
+    margins: list[Parameter] = Field(min_length=2)
+    """The knots, rising."""
+    log_odds: list[Parameter]
+    """At each knot."""
+    summary: RiskSummary
+
+    @model_validator(mode="after")
+    def _falls(self) -> Self:
+        if len(self.log_odds) != len(self.margins) or min(np.diff(self.margins)) <= 0:
+            raise ValueError("the knots must rise, and each needs its log-odds")
+        if not all(-np.inf < slope < 0 for slope in self.slopes):
+            raise ValueError("the risk must fall as the margin rises")
+        return self
+
+    @cached_property
+    def slopes(self) -> list[float]:
+        """Of the piece that starts at each knot but the last."""
+        with np.errstate(over="ignore"):
+            return list((np.diff(self.log_odds) / np.diff(self.margins)).tolist())
+
+    def risk(self, margin: float) -> float:
+        slopes = self.slopes
+        piece = bisect_right(self.margins, margin, 1, len(slopes)) - 1
+        return score_of(self.log_odds[piece] + slopes[piece] * (margin - self.margins[piece]))
