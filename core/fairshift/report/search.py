@@ -1,0 +1,78 @@
+"""The record of a search for alternatives: every model that was tried, measured on the same unseen rows."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fairshift.report.base import Caution, Interval, LabelValue, Record
+from fairshift.report.fairness import Verdict
+from fairshift.report.lending import Estimate
+from fairshift.report.review import Comparison
+
+BadRateBasis = Literal["test", "random_approvals", "assumed", "observed", "training_only"]
+
+
+class Candidate(Record):
+    """One model that was tried, or the old policy. Its figures are null until its job has succeeded."""
+
+    number: int
+    """Its place in the search, from 0."""
+    kind: Literal["plain", "alternative", "incumbent"]
+    """`plain` is the search's own spec with no limit enforced. `incumbent` is the old policy, and has no model."""
+    name: str
+    changes: dict[str, Any]
+    """How it differs from the search's spec: `learner`, `tolerance` or `min_ratio`, `dropped`, or `constrain`."""
+    learner: str | None = None
+    limit: float | None = None
+    """The `tolerance` or `min_ratio` that it was trained to. Null for the plain model and the incumbent."""
+    dropped: list[str] = Field(default=[])
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] = "queued"
+    error: str | None = None
+    job_id: str | None = None
+    model_id: str | None = None
+    """Both ids are null outside the service, and once the job or the model has been deleted."""
+    verdict: Verdict | None = None
+    """Its model's, against `verdict.limit`, and allowing for the choice among all candidates."""
+    warning_codes: list[str] = Field(default=[])
+    selection_rate: float | None = None
+    bad_rate: float | None = None
+    """Among all whom it approves, the swap-ins included. With the basis `assumed` it rests on `declined_odds`."""
+    bad_rate_range: Interval | None = None
+    """The figure to quote, as a report's `bad_rate.low` and `high`."""
+    bad_rate_basis: BadRateBasis | None = None
+    """As a report's. `observed` is the old policy's own loans; `training_only` says nothing of the population."""
+    bad_rate_over_plain: Estimate | None = None
+    """Its bad rate less the plain model's. The interval is paired, and so narrower than the two ranges suggest."""
+    auc: float | None = None
+    disparity: float | None = None
+    """The largest gap that the verdict covers, under the criterion; for `impact_ratio`, one minus the ratio."""
+    disparity_interval: Interval | None = None
+    comparisons: list[Comparison] = Field(default=[])
+    dominated: bool = False
+    """Another candidate is no worse in `bad_rate` and `disparity`, and better in one. It may be so by chance."""
+
+
+class SearchReport(Record):
+    """What a search tried, and what came of it."""
+
+    name: str | None = None
+    created_at: datetime | None = None
+    files: dict[str, str | None] = Field(default={})
+    """The name of each table, under `train`, `population` and `test`."""
+    spec: dict[str, Any]
+    """As resolved, with `search`."""
+    criterion: str
+    limit: float
+    """The spec's own limit on `disparity`; for `impact_ratio`, one minus `min_ratio`."""
+    planned: int
+    """The number of models that every verdict allows for."""
+    positive_label: LabelValue | None = None
+    compared_on: Literal["held_back", "test"] | None = None
+    """Null, as `positive_label` and `compared_rows` are, until the plain model is done."""
+    compared_rows: int | None = None
+    candidates: list[Candidate]
+    recommended: int | None = None
+    """The `number` of the candidate that serves best, of those that are shown to keep the spec's own limit."""
+    summary: str
+    warnings: list[Caution]
