@@ -16,6 +16,7 @@ from fairshift.features.labels import LabelValues
 from fairshift.features.profile import Profile
 from fairshift.model.predictors.base import Parameter
 from fairshift.model.risk import RiskMap
+from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.model.sketch import TrainingSketch
 from fairshift.report import (
     Caution,
@@ -74,6 +75,8 @@ class ModelDocument(Record):
     """The columns that an estimator was given, by which it reads an array."""
     frontier: list[FrontierPoint] | None = None
     rho_frontier: list[RhoFrontierPoint] | None = None
+    score_distribution: ScoreDistribution | None = None
+    """Of the population, as far as it is known; None in older models."""
     risk: RiskMap | None = None
     reason_codes: dict[str, list[str]] = Field(default_factory=dict)
     """The lender's wording of each reason, and the columns that it stands for."""

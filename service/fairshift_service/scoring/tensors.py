@@ -4,7 +4,7 @@ import struct
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StrictBool, WithJsonSchema
 
 from fairshift.errors import InputError
 from fairshift_service.scoring.schemas import CELL_SCHEMA, EXAMPLE_ROW, Body
@@ -20,7 +20,13 @@ _EXAMPLE = [
 _Data = Annotated[list[Any], WithJsonSchema({"type": "array", "items": {"anyOf": [CELL_SCHEMA, {"type": "array"}]}})]
 
 
-class InputParameters(Body):
+class Parameters(BaseModel):
+    """The protocol leaves these free-form, and clients put their own notes there."""
+
+    model_config = ConfigDict(extra="ignore", use_attribute_docstrings=True)
+
+
+class InputParameters(Parameters):
     binary_data_size: NonNegativeInt | None = None
     content_type: str | None = None
     """MLServer's note on how to decode. The model's own schema decides."""
@@ -68,7 +74,7 @@ class InputTensor(Body):
         return InputError("invalid_tensor", f"The input {self.name!r} {reason}.", field=self.name)
 
 
-class OutputParameters(Body):
+class OutputParameters(Parameters):
     binary_data: StrictBool | None = None
     content_type: str | None = None
 
@@ -78,13 +84,15 @@ class RequestedOutput(Body):
     parameters: OutputParameters = OutputParameters()
 
 
-class RequestParameters(Body):
+class RequestParameters(Parameters):
     binary_data_output: StrictBool = False
     content_type: str | None = None
 
 
 class InferenceRequest(Body):
     id: str | None = None
+    model_name: str | None = None
+    """KServe's client repeats it here. The name in the path decides."""
     parameters: RequestParameters = RequestParameters()
     inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
     outputs: list[RequestedOutput] = Field([], max_length=2)
