@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from dbos import DBOS, WorkflowSerializationFormat
@@ -17,13 +18,13 @@ from fairshift_service.processes import end_with_parent, on_stop_signal
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
 from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat, new_worker_id
+from fairshift_service.worker.lookout import IDLE_SECONDS, Lookout
 from fairshift_service.worker.recovery import clear_ended, recover_orphans
 from fairshift_service.worker.retry import retry_storage
 from fairshift_service.worker.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
-_QUEUE_POLL_SECONDS = 0.1  # DBOS's default of a second is longer than a small job takes
 _RECOVERY_SECONDS = 1.0  # between looks for dead workers' jobs; small beside the worker timeout
 _STOP_SECONDS = 4  # for each of the two steps of a shutdown, so that both fit in the ten seconds that Docker allows
 
@@ -38,18 +39,24 @@ def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
     worker_id = new_worker_id()
     supervisor = Supervisor(settings, database, kinds)
     heartbeat = Heartbeat(database, worker_id)
+    lookout = Lookout(database)
     failed = threading.Event()
+
+    def until_recovery() -> None:
+        time.sleep(_RECOVERY_SECONDS)
+        lookout.wait_for_work()
 
     def work() -> None:
         try:
             retry_storage(heartbeat.beat)
             interval = settings.worker_timeout_seconds / BEATS_PER_TIMEOUT
-            _in_background(lambda: _repeat(heartbeat.beat, interval, stop))
+            _in_background(lambda: _repeat(heartbeat.beat, partial(time.sleep, interval), stop))
             _listen(database, supervisor, worker_id)
             logger.info("worker ready", extra={"worker_id": worker_id, "pid": os.getpid()})
             queue = queue_client(database)
-            _in_background(lambda: _repeat(lambda: clear_ended(database, queue), _RECOVERY_SECONDS, stop))
-            _repeat(lambda: recover_orphans(database, queue, worker_id), _RECOVERY_SECONDS, stop)
+            _in_background(lambda: _repeat(lookout.look, lookout.pause, stop))
+            _in_background(lambda: _repeat(lambda: clear_ended(database, queue), until_recovery, stop))
+            _repeat(lambda: recover_orphans(database, queue, worker_id), until_recovery, stop)
         except Exception:
             logger.exception("the worker could not start")
             failed.set()
@@ -80,6 +87,7 @@ def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
             "system_database_engine": database.engine,
             "run_migrations": False,
             "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": IDLE_SECONDS,  # our workflow awaits no notification
             "log_level": "WARNING",
         }
     )
@@ -91,10 +99,10 @@ def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
             threading.Event().wait()  # shutting down: an entry that never finishes keeps its place in the queue
 
     DBOS.launch()
-    DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=_QUEUE_POLL_SECONDS)
+    DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=IDLE_SECONDS)
 
 
-def _repeat(task: Callable[[], None], seconds: float, stop: threading.Event) -> None:
+def _repeat(task: Callable[[], None], pause: Callable[[], None], stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             with unavailable_as_error():
@@ -103,7 +111,7 @@ def _repeat(task: Callable[[], None], seconds: float, stop: threading.Event) -> 
             logger.warning("waiting for the database: %s", error)
         except Exception:
             logger.exception("a periodic task failed, and will run again")
-        time.sleep(seconds)
+        pause()
 
 
 def _in_background(target: Callable[[], None]) -> threading.Thread:
