@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.column import Column, Values, read_values
-from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
+from fairshift.features.column import Column
+from fairshift.features.levels import MISSING, UNSEEN, Factor
 from fairshift.features.rows import EncodedRows
+from fairshift.features.values import Values, Worded, numbers_in, row_count
 from fairshift.numerics.arrays import Bools
-from fairshift.tables import category_of, days_of, find_column, number_of
+from fairshift.tables import category_key, category_of, days_of, find_column, number_of
 
 Cell = tuple[int, float, bool]
 """A slot, its value, and whether the number was far outside the training range."""
@@ -29,35 +30,38 @@ class Encoder:
         self.width: int = self.starts.pop()
         names = [name for column in columns for name in column.slot_names()]
         self.untrained: Bools = np.array([name is None for name in names])
-        self._levels = [Levels(column.categories) for column in columns]
+        self._levels = [column.levels for column in columns]
         self._usual = [column.usual_range for column in columns]
 
     def read(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> list[Values]:
         """Each input's values, in the column's own unit."""
         found = [frame[find_column(frame.columns, name, field=name, table=table)] for name in self.names]
-        return [read_values(series, column.type, first_row) for series, column in zip(found, self.columns, strict=True)]
+        return [column.read(series, first_row) for series, column in zip(found, self.columns, strict=True)]
 
     def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
         return self.encode_values(self.read(frame, table=table, first_row=first_row))
 
     def encode_values(self, columns: Sequence[Values]) -> EncodedRows:
-        first = columns[0]
-        shape = len(first.index if isinstance(first, Factor) else first), len(columns)
+        shape = row_count(columns[0]), len(columns)
         slots, values, outside = np.empty(shape, np.int32), np.empty(shape), np.zeros(shape, bool)
         for place, (column, given) in enumerate(zip(self.columns, columns, strict=True)):
             if isinstance(given, Factor):
                 filled = np.array([self._category(place, text) for text in given.texts]).reshape(-1, 3)
                 slots[:, place], values[:, place] = filled[given.index, 0], filled[given.index, 1]
                 continue
-            missing, (least, most) = np.isnan(given), self._usual[place]
+            numbers, (least, most) = numbers_in(given), self._usual[place]
+            missing = np.isnan(numbers)
             with np.errstate(over="ignore"):
-                standard = np.clip((given - column.center) / column.scale, column.low, column.high)
+                standard = np.clip((numbers - column.center) / column.scale, column.low, column.high)
             slots[:, place] = self.starts[place] + missing
             values[:, place] = np.where(missing, column.has_missing, standard)
-            outside[:, place] = (given < least) | (given > most)
-            for slot, code in enumerate(column.codes, self.starts[place] + 2):
-                coded = given == code
-                slots[coded, place], values[coded, place], outside[coded, place] = slot, 1.0, False
+            outside[:, place] = (numbers < least) | (numbers > most)
+            apart = [numbers == code for code in column.codes]
+            if isinstance(given, Worded):
+                words = self._levels[place].codes(given.words)
+                apart += [words == word for word in range(len(column.words))]
+            for index, rows in enumerate(apart):
+                slots[rows, place], values[rows, place], outside[rows, place] = self._apart(place, index)
         return EncodedRows(
             slots=slots, values=values, width=self.width, out_of_range=outside if outside.any() else None
         )
@@ -72,6 +76,11 @@ class Encoder:
                 if column.type == "category":
                     cells.append(self._category(place, category_of(value)))
                     continue
+                if column.words and isinstance(value, str) and (word := self._levels[place].code(value)) >= 0:
+                    cells.append(self._apart(place, len(column.codes) + word))
+                    continue
+                if column.aliases and isinstance(value, str | bool | np.bool_):
+                    value = column.aliases.get(category_key(str(value)), value)
                 number = days_of(value) if column.type == "date" else number_of(value)
             except InputError as error:
                 raise InputError(error.code, error.message, field=name, row=row) from None
@@ -81,7 +90,7 @@ class Encoder:
             if math.isnan(number):
                 cells.append((self.starts[place] + 1, float(column.has_missing), False))
             elif number in column.codes:
-                cells.append((self.starts[place] + 2 + column.codes.index(number), 1.0, False))
+                cells.append(self._apart(place, column.codes.index(number)))
             else:
                 standard, (least, most) = (number - column.center) / column.scale, self._usual[place]
                 bounded = min(max(standard, column.low), column.high)
@@ -100,6 +109,11 @@ class Encoder:
     def missing_slot(self, place: int) -> int:
         column = self.columns[place]
         return int(self.starts[place]) + (len(column.categories) if column.type == "category" else 1)
+
+    def _apart(self, place: int, index: int) -> Cell:
+        """The cell of one of a number column's codes and words, which are counted together."""
+        slot = self.starts[place] + 2 + index
+        return slot, float(not self.untrained[slot]), False
 
     def _category(self, place: int, text: str | None) -> Cell:
         code = self._levels[place].code(text)

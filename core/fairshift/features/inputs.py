@@ -1,89 +1,130 @@
 """Which columns become a model's inputs, and why the others do not."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.column import MAX_CATEGORIES, Column, Kind, Values, read_values, take_values
+from fairshift.features.column import Column, Kind, read_values
 from fairshift.features.encoder import Encoder
-from fairshift.features.levels import Factor
+from fairshift.features.levels import Factor, listing
 from fairshift.features.outliers import Outliers, find_outliers
 from fairshift.features.roles import POPULATION, columns_with_roles
 from fairshift.features.rows import EncodedRows
 from fairshift.features.scale import check_same_scale
+from fairshift.features.unusable import LEAST_CATEGORY_ROWS, is_constant, names_rows, reason_to_leave_out
+from fairshift.features.values import Values, amounts_in, joined, numbers_in, take_values, word_counts
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import column_key, column_type, find_column
+from fairshift.tables import (
+    LEAST_REPEATS,
+    CellRules,
+    category_key,
+    column_key,
+    column_type,
+    find_column,
+    find_words,
+    flags_as_numbers,
+    holds_numbers,
+)
 
 # The solver holds a square matrix of this side.
 _MAX_SLOTS = 6_000
-# With no more values than this, a column in which none repeats may be an input all the same.
-_FEW = 20
-# Whole numbers that never repeat are serial numbers if amounts of that range would have repeated this often.
-_EXPECTED_REPEATS = 10
 # From here on a float no longer holds every whole number that a file may.
 _LARGEST_AMOUNT = 1e15
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|ssn|index|row|unnamed\W*\d*)$|^id[\W_])|[a-z](Id|ID)$")
 
 
-def kind_of(series: pl.Series, spec: Spec) -> Kind:
+def kind_of(series: pl.Series, spec: Spec, rules: CellRules | None = None) -> Kind:
+    if series.name in spec.special_values and holds_numbers(series):
+        return "number"
     declared = series.name in spec.categorical or series.name in spec.protected
     # A whole number that a float cannot hold is a code, as the reader takes it to be in a file.
     is_code = series.dtype.is_integer() and bool((series.cast(pl.Float64).abs() >= _LARGEST_AMOUNT).any())
-    return "category" if declared or is_code else column_type(series)
+    return "category" if declared or is_code else column_type(series, rules)
+
+
+def read_amounts(series: pl.Series, spec: Spec, rules: CellRules | None = None) -> Floats:
+    """A number column of the training data, with NaN for what is no amount: a blank, a word or a special value."""
+    special = spec.special_values.get(series.name, [])
+    numbers = numbers_in(read_values(series, "number", words=_words(series, None, rules), codes=special))
+    return np.where(np.isin(numbers, special), np.nan, numbers)
 
 
 def fit_inputs(
-    frame: pl.DataFrame, spec: Spec, labelled: Ints, population: pl.DataFrame | None, *, learn_from_everyone: bool
+    frame: pl.DataFrame,
+    spec: Spec,
+    labelled: Ints,
+    population: pl.DataFrame | None,
+    *,
+    learn_from_everyone: bool,
+    rules: CellRules | None = None,
 ) -> tuple[Encoder, EncodedRows, list[Caution]]:
     """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
-    taken = columns_with_roles(spec)
+    rules, taken = rules or CellRules(), columns_with_roles(spec)
     names = spec.features or [name for name in frame.columns if name not in taken]
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.
     for name in sorted(names, key=lambda name: (column_key(name), name)):
-        kind = kind_of(frame[name], spec)
-        values = read_values(frame[name], kind)
-        seen = take_values(values, labelled)
-        if caution := _unusable(name, kind, seen, asked_for=spec.features is not None or name in spec.directions):
+        given = _read_input(frame[name], spec, population, rules)
+        seen = take_values(given.values, labelled)
+        if caution := reason_to_leave_out(name, given.kind, seen, spec, rules):
             cautions.append(caution)
             continue
-        everyone = values if spec.unlabelled == "unselected" else seen
+        everyone = given.values if spec.unlabelled == "unselected" else seen
         if population is not None:
-            with naming_table(POPULATION):
-                found = find_column(population.columns, name, field=name, table=POPULATION)
-                others = read_values(population[found], kind)
-            check_same_scale(name, kind, seen, others)
-            everyone = _joined(seen, others)
-        # A code with an effect of its own would break the promise of a monotone score.
-        allow_codes = kind == "number" and name not in spec.directions
-        column, notes = fit_column(name, kind, everyone if learn_from_everyone else seen, everyone, allow_codes)
+            others = _read_population(name, given, population)
+            check_same_scale(name, given.kind, seen, others, given.special)
+            everyone = joined(seen, others)
+        column, notes = fit_column(
+            name,
+            given.kind,
+            everyone if learn_from_everyone else seen,
+            everyone,
+            # A guessed code with an effect of its own would break the promise of a monotone score.
+            allow_codes=given.kind == "number" and name not in spec.directions,
+            special=given.special,
+            words=given.words,
+            exact_spellings=rules.merge_spellings is False,
+            least_rows=LEAST_CATEGORY_ROWS if isinstance(seen, Factor) and names_rows(seen) else 1,
+        )
         columns.append(column)
-        kept.append(values)
+        kept.append(given.values)
         cautions += notes
+        if is_constant(seen):
+            message = f"Column {name!r} is the same in every labelled row, so they cannot show what it does."
+            remedy = "Take it out of the inputs."
+            cautions.append(Caution(code="constant_column", message=message, remedy=remedy, column=name))
     encoder = Encoder(columns)
     _check(encoder, spec, cautions)
     return encoder, encoder.encode_values(kept), cautions
 
 
 def fit_column(
-    name: str, kind: Kind, values: Values, everyone: Values, allow_codes: bool = True
+    name: str,
+    kind: Kind,
+    values: Values,
+    everyone: Values,
+    allow_codes: bool = True,
+    *,
+    special: Sequence[float] = (),
+    words: Sequence[str] = (),
+    exact_spellings: bool = False,
+    least_rows: int = 1,
 ) -> tuple[Column, list[Caution]]:
     """Bounds come from `everyone`, or a cut-off on this column would put the declined out of range."""
     if isinstance(values, Factor):
-        column = Column.of_categories(name, values)
-        message = f"Column {name!r} has more than {MAX_CATEGORIES} values. The rarest are treated as one."
+        column = Column.of_categories(name, values, exact_spellings=exact_spellings, least_rows=least_rows)
+        message = f"Column {name!r} has more than {len(column.categories)} values. The rarest are treated as one."
         remedy = "Merge its values into fewer, meaningful ones."
         return column, [Caution(code="many_categories", message=message, remedy=remedy, column=name)] * column.has_other
-    assert not isinstance(everyone, Factor)
-    outliers = find_outliers(everyone[~np.isnan(everyone)], allow_codes=allow_codes)
-    column = Column.of_numbers(name, kind, values, outliers)
-    return column, list(_about_outliers(column, outliers))
+    amounts = amounts_in(everyone, list(special))
+    outliers = find_outliers(amounts if len(amounts) else np.zeros(1), allow_codes=allow_codes)
+    column = Column.of_numbers(name, kind, values, outliers, special, words)
+    return column, list(_about_numbers(column, outliers, special, everyone))
 
 
 @contextmanager
@@ -97,20 +138,65 @@ def naming_table(table: str) -> Iterator[None]:
         raise InputError(error.code, f"In {table}: {error.message}", field=error.field, row=error.row) from None
 
 
-def _joined(first: Values, second: Values) -> Values:
-    if isinstance(first, Factor) and isinstance(second, Factor):
-        return first.followed_by(second)
-    return np.append(np.asarray(first), np.asarray(second))
+@dataclass(frozen=True, kw_only=True)
+class _Input:
+    """A column of the training data, and what it may hold beside amounts."""
+
+    kind: Kind
+    values: Values
+    special: list[float]
+    words: list[str]
 
 
-def _about_outliers(column: Column, outliers: Outliers) -> Iterator[Caution]:
-    if column.codes:
-        codes = ", ".join(f"{code:.15g}" for code in column.codes)
+def _read_input(series: pl.Series, spec: Spec, population: pl.DataFrame | None, rules: CellRules) -> _Input:
+    kind, special = kind_of(series, spec, rules), spec.special_values.get(series.name, [])
+    words = _words(series, population, rules) if kind == "number" else []
+    return _Input(kind=kind, values=read_values(series, kind, words=words, codes=special), special=special, words=words)
+
+
+def _words(series: pl.Series, population: pl.DataFrame | None, rules: CellRules | None) -> list[str]:
+    """The population adds a word only if it recurs there: once, it is more likely a slip or a shifted cell."""
+    rule = rules and rules.rule_for(series.name)
+    words = [*(rule.words if rule else ()), *find_words(series)]
+    for other in () if population is None else population:
+        if column_key(other.name) == column_key(series.name):
+            words += find_words(flags_as_numbers(other), least_rows=LEAST_REPEATS)
+    return list({category_key(word): word for word in reversed(words)}.values())
+
+
+def _read_population(name: str, given: _Input, population: pl.DataFrame) -> Values:
+    series = population[find_column(population.columns, name, field=name, table=POPULATION)]
+    if given.kind == "number" and np.isin(amounts_in(given.values, given.special), (0, 1)).all():
+        series = flags_as_numbers(series)
+    with naming_table(POPULATION):
+        return read_values(series, given.kind, words=given.words, codes=given.special)
+
+
+def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float], everyone: Values) -> Iterator[Caution]:
+    if untrained := [*(f"{code:.15g}" for code in column.untrained_codes), *map(repr, column.untrained_words)]:
+        yield Caution(
+            code="untrained_special_value",
+            message=f"No row that the model learnt from has {', '.join(untrained)} in column {column.name!r}. Such a "
+            "cell will count as the average applicant's value does, neither for nor against.",
+            remedy="Check how it is written. If such rows are usual, train with some of them.",
+            column=column.name,
+        )
+    if words := [word for word in word_counts(everyone) if word not in column.untrained_words]:
+        yield Caution(
+            code="number_words",
+            message=f"Column {column.name!r} is read as numbers, but some cells hold {listing(words)}. Each word is "
+            "kept apart from a blank, and has an effect of its own.",
+            remedy="If a word only means that the value is not known, say so with the read option missing.",
+            column=column.name,
+        )
+    if guessed := [code for code in column.codes if code not in special]:
+        codes = ", ".join(f"{code:.15g}" for code in guessed)
         yield Caution(
             code="likely_code",
             message=f"In column {column.name!r}, {codes} stands far from the other values in several rows, as a code "
             "would. It was given an effect of its own, and not read as an amount.",
-            remedy="If it means that the value is not known, say so with the read option missing.",
+            remedy="If it is a code, add it to special_values. If it means that the value is not known, say so with "
+            "the read option missing.",
             column=column.name,
         )
     if outliers.wild_rows:
@@ -129,44 +215,16 @@ def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
         message = f"No column is left to learn from.{reasons} Add columns beside the label and the protected ones."
         raise InputError("no_features", message, field="features")
     if encoder.width > _MAX_SLOTS:
-        message = (
-            f"The columns and their categories make {encoder.width} inputs; the most is {_MAX_SLOTS}. List the "
-            "columns that matter in features."
-        )
+        remedy = "Name fewer columns" if spec.features else "List the columns that matter in features"
+        message = f"The columns and their categories make {encoder.width} inputs; the most is {_MAX_SLOTS}. {remedy}."
         raise InputError("too_many_features", message, field="features")
     ordered = {column.name for column in encoder.columns if column.type != "category"}
     for name in spec.directions.keys() - ordered:
         message = f"monotone names {name!r}, which is not a number or date among the model's inputs. Take it out."
         raise InputError("invalid_spec", message, field="monotone")
-
-
-def _unusable(name: str, kind: Kind, values: Values, *, asked_for: bool) -> Caution | None:
-    if isinstance(values, Factor):
-        counts = list(values.counts().values())
-        distinct, complete = len(counts), sum(counts) == len(values.index)
-        names_rows = distinct > _FEW and sum(count for count in counts if count <= 2) > sum(counts) / 2
-    else:
-        present = values[~np.isnan(values)]
-        distinct, complete = len(present) and 1 + bool(np.ptp(present)), len(present) == len(values)
-        names_rows = kind == "number" and not asked_for and _numbers_rows(name, present)
-    if names_rows:
-        return Caution(
-            code="identifier_column",
-            message=f"Column {name!r} looks like an identifier or free text, so it was left out.",
-            remedy="Put it in ignore. If it is a real number input, list it in features.",
-            column=name,
+    numbers = {column.name for column in encoder.columns if column.type == "number"}
+    for name in sorted(spec.special_values.keys() - numbers):
+        why = "does not hold numbers" if name in encoder.names else "is not among the model's inputs"
+        raise InputError(
+            "invalid_spec", f"special_values names {name!r}, which {why}. Take it out.", field="special_values"
         )
-    if distinct == 0 or (distinct == 1 and complete):
-        message = f"Column {name!r} is the same in every labelled row, so it was left out."
-        return Caution(code="constant_column", message=message, remedy="Put it in ignore.", column=name)
-    return None
-
-
-def _numbers_rows(name: str, numbers: Floats) -> bool:
-    """Whole numbers that never repeat, where an amount of that range would have, or under an identifier's name."""
-    if len(numbers) <= _FEW or (numbers != np.rint(numbers)).any() or len(np.unique(numbers[:_FEW])) < _FEW:
-        return False
-    if len(np.unique(numbers)) < len(numbers):
-        return False
-    expected_repeats = len(numbers) ** 2 / (2 * np.ptp(numbers))
-    return bool(expected_repeats > _EXPECTED_REPEATS or _ID_NAME.search(name))

@@ -1,7 +1,7 @@
 """The distinct values of a column of categories, and the code of each row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,12 +55,14 @@ class Factor:
 
 
 class Levels:
-    """Known categories. Any spelling of one gives its code."""
+    """Known categories. Any spelling of one gives its code, unless spellings are `exact`, and so does an alias."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], *, aliases: Mapping[str, str] | None = None, exact: bool = False) -> None:
         self.names = list(names)
         self._exact = {name: code for code, name in enumerate(names)}
-        self._folded = {category_key(name): code for code, name in reversed(list(enumerate(names)))}
+        self._folded = {alias: self._exact[name] for alias, name in (aliases or {}).items()}
+        if not exact:
+            self._folded |= {category_key(name): code for code, name in reversed(list(enumerate(names)))}
 
     def code(self, text: str | None) -> int:
         if text is None:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from fairshift.errors import InputError
-from fairshift.features.column import Kind, Values
+from fairshift.features.aliases import find_aliases
+from fairshift.features.column import Kind
 from fairshift.features.levels import UNSEEN, Factor, Levels
+from fairshift.features.values import Values, amounts_in
 
 # With fewer rows, a range or a set of categories can be narrow by chance.
 _LEAST_ROWS = 50
@@ -18,15 +20,16 @@ _CAUSES = (
 )
 
 
-def check_same_scale(name: str, kind: Kind, train: Values, population: Values) -> None:
+def check_same_scale(name: str, kind: Kind, train: Values, population: Values, special: list[float]) -> None:
     """A date is exempt, because the population may well come from a later period."""
     if isinstance(train, Factor) and isinstance(population, Factor):
-        codes = Levels(list(train.counts())).codes(population)
+        counts = train.counts()
+        codes = Levels(list(counts), aliases=find_aliases(counts)).codes(population)
         known, unseen = (codes >= 0).sum(), (codes == UNSEEN).sum()
         if unseen >= _LEAST_ROWS and known < LEAST_POPULATION_COVERED * unseen:
             raise unlike_population(f"almost none of its values in column {name!r} occurs in training", name)
-    elif kind == "number" and not isinstance(train, Factor) and not isinstance(population, Factor):
-        own, other = train[~np.isnan(train)], population[~np.isnan(population)]
+    elif kind == "number":
+        own, other = amounts_in(train, special), amounts_in(population, special)
         if min(len(own), len(other)) >= _LEAST_ROWS and (
             _share_within(own, other) < _LEAST_TRAINING_COVERED or _share_within(other, own) < LEAST_POPULATION_COVERED
         ):
@@ -34,7 +37,7 @@ def check_same_scale(name: str, kind: Kind, train: Values, population: Values) -
 
 
 def unlike_population(reason: str, column: str | None = None) -> InputError:
-    otherwise = f" If {column!r} truly differs, as a year would, put it in ignore." if column else ""
+    otherwise = f" If {column!r} truly differs, as a year would, leave it out of the inputs." if column else ""
     message = f"The population resembles almost no training row: {reason}. {_CAUSES}{otherwise}"
     return InputError("population_unlike_training", message, field="population")
 

@@ -31,7 +31,7 @@ def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class Strata:
-    """The strata of each column of an encoder. Missing values, codes and unseen categories have their own."""
+    """The strata of each column of an encoder. Missing values, codes, words and unseen categories have their own."""
 
     encoder: Encoder
     edges: list[Floats | None]
@@ -67,7 +67,7 @@ class Strata:
         if edges is None:
             return column.slot_names()[stratum] or column.name
         if stratum > len(edges):
-            return column.slot_names()[stratum - len(edges)] or f"{column.name} is missing"
+            return column.slot_labels()[stratum - len(edges)]
         shown = [
             str(date(1970, 1, 1) + timedelta(round(edge))) if column.type == "date" else f"{round(edge, 9) + 0:.6g}"
             for edge in (edges * column.scale + column.center).tolist()

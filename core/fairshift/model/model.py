@@ -20,9 +20,9 @@ from fairshift.model.points import points_table
 from fairshift.model.predictors import PREDICTORS
 from fairshift.model.predictors.linear import LinearPredictor
 from fairshift.model.predictors.scorecard import Scorecard
-from fairshift.report import Caution, Coefficient, Explanation, InputColumn, LabelValue, Reason, RowWarning, Weights
+from fairshift.report import Caution, Coefficient, Explanation, LabelValue, Reason, RowWarning, Weights
 from fairshift.report.deployment import PointsTable
-from fairshift.tables import as_frame, category_key
+from fairshift.tables import as_frame
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +79,7 @@ class Model:
         self.label_values = document.label_values or LabelValues(
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
-        self.inputs = [
-            InputColumn(name=each.name, type=each.type, categories=sorted(each.categories, key=category_key) or None)
-            for each in document.columns
-        ]
+        self.inputs = [each.described() for each in document.columns]
         neutral = document.format_version > 1
         predictor = PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width)
         self.scorecard = predictor if isinstance(predictor, Scorecard) else None

@@ -5,14 +5,18 @@ from fairshift.tables.cells import means_missing
 from fairshift.tables.dates import as_days, days_of
 from fairshift.tables.export import csv_text
 from fairshift.tables.frames import as_frame
-from fairshift.tables.names import column_key, find_column
+from fairshift.tables.names import column_key, find_column, is_index_name
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.read import iter_batches, read_table
 from fairshift.tables.rules import CellRules
-from fairshift.tables.table import Note, Table, column_type
+from fairshift.tables.table import Note, Table, column_type, holds_numbers
+from fairshift.tables.words import FLAG_NUMBERS, LEAST_REPEATS, TRUTH_PAIRS, find_words, flags_as_numbers, split_words
 
 __all__ = [
+    "FLAG_NUMBERS",
+    "LEAST_REPEATS",
+    "TRUTH_PAIRS",
     "CellRules",
     "Limits",
     "Note",
@@ -29,8 +33,13 @@ __all__ = [
     "csv_text",
     "days_of",
     "find_column",
+    "find_words",
+    "flags_as_numbers",
+    "holds_numbers",
+    "is_index_name",
     "iter_batches",
     "means_missing",
     "number_of",
     "read_table",
+    "split_words",
 ]

@@ -23,7 +23,8 @@ from fairshift.tables.names import column_key, find_column
 from fairshift.tables.numbers import CURRENCY, exact_text
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CellRules, ColumnRule
-from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of
+from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of, words_among_numbers
+from fairshift.tables.words import split_words
 
 _LONGEST_AMOUNT = 1e15  # an integer of more than 15 digits is an identifier: a float would not keep them all
 _EXAMPLES = 5  # of values listed in a note, which should stay one line
@@ -39,6 +40,7 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
     declared = {name: kind for name in names if (kind := stated.get(name) or declared_in_training(context, name))}
     cleaned: dict[str, pl.Series] = {}
     evidence: dict[str, ConventionEvidence] = {}
+    worded: dict[str, pl.Series] = {}
     while columns:
         column = columns.pop(0)
         name = column.name
@@ -48,8 +50,11 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
         if name in context.unnamed and not _keeps_unnamed(context, column):
             continue
         cleaned[name] = column
-        if found := _evidence_of(context, column, declared.get(name)):
+        numbers, words = _without_words(context, column, declared.get(name))
+        if found := _evidence_of(context, numbers, declared.get(name)):
             evidence[name] = found
+            if words.count():
+                cleaned[name], worded[name] = numbers, words
 
     rules = {}
     for name, column in cleaned.items():
@@ -62,9 +67,11 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
         elif is_text(column):
             column = _categories(context, column, declared=name in declared)
         rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated)
-        rules[name] = rule
-        cleaned[name] = column = _narrowed(without_missing_values(context, column, rule))
-        outcome = f"is read as a {column_type(column)}" if column.count() else "is empty"
+        column = _narrowed(without_missing_values(context, column, rule))
+        if name in worded:
+            column, rule = _with_words(context, column, worded.pop(name), rule)
+        cleaned[name], rules[name] = column, rule
+        outcome = f"is read as a {rule.type}" if column.count() else "is empty"
         context.note("type", f"{name!r} {outcome}.", column=name, option="types", routine=True)
     return Table(frame=pl.DataFrame(cleaned), notes=list(context.notes.values()), rules=_table_rules(context, rules))
 
@@ -155,6 +162,35 @@ def _keeps_unnamed(context: ReadContext, column: pl.Series) -> bool:
         return True
     context.note("empty_column", f"Left out {name!r}: it has no name and no values.", column=name, option="keep_empty")
     return False
+
+
+def _without_words(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> tuple[pl.Series, pl.Series]:
+    """A number column less its words, and its words alone. Any other column has none."""
+    if not is_text(column) or declared not in (None, "number"):
+        return split_words(column, ())
+    rule = context.training_rules.rule_for(column.name)
+    words = [
+        *words_among_numbers(column, sample_of(column)),
+        *(context.options.words or ()),
+        *(rule.words if rule else ()),
+    ]
+    numbers, found = split_words(column, words)
+    if found.count() and not declared and likely_type(sample_of(numbers)) != "number":
+        return split_words(column, ())
+    return numbers, found
+
+
+def _with_words(
+    context: ReadContext, numbers: pl.Series, words: pl.Series, rule: ColumnRule
+) -> tuple[pl.Series, ColumnRule]:
+    """Parsed numbers with their words put back. The column is then text, from which each number can be read exactly."""
+    found = words.drop_nulls().unique().sort().to_list()
+    message = (
+        f"{numbers.name!r} is read as numbers, but has {', '.join(map(repr, found))} in "
+        f"{counted(words.count(), 'cell')}. A word is kept apart from a blank, and gets an effect of its own."
+    )
+    context.note("number_words", message, column=numbers.name, option="missing")
+    return exact_text(numbers).fill_null(words), ColumnRule(**rule.model_dump() | {"words": found})
 
 
 def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> ConventionEvidence | None:

@@ -21,6 +21,7 @@ from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CellRules
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import CODE, column_type, likely_type, sample_of
+from fairshift.tables.words import flags_as_numbers, split_words
 
 _DTYPES = {"number": pl.Float64, "date": pl.Date}
 _NAMES_SHOWN = 10  # of absent columns in an error, which should stay short
@@ -36,13 +37,15 @@ def expected_batches(context: ReadContext, source: Source, expect: Sequence[Inpu
         if column.type != "category"
     }
 
+    words = {column.name: column.words or [] for column in expect}
+
     def checked() -> Iterator[pl.DataFrame]:
         first_row = 1
         for batch in _expected_columns(context, source, expect):
             cells = pl.DataFrame({c.name: _cells(context, batch[c.name], c, declared.get(c.name)) for c in expect})
             for name, found in evidence.items():
                 if is_text(cells[name]):
-                    found.add(cells[name], first_row)
+                    found.add(split_words(cells[name], words[name])[0], first_row)
                 if error := found.unparsed_error():
                     raise error
             yield cells
@@ -81,8 +84,10 @@ def _expected_columns(context: ReadContext, source: Source, expect: Sequence[Inp
 
 def _typed(context: ReadContext, cells: pl.Series, column: InputColumn, conventions: Conventions) -> pl.Series:
     if column.type != "category":
+        cells, words = split_words(cells, column.words or ())
         values = (parse(cells, conventions) if is_text(cells) else cells).cast(_DTYPES[column.type])
-        return without_missing_values(context, values, column_rule(context, column.type, conventions))
+        values = without_missing_values(context, values, column_rule(context, column.type, conventions))
+        return exact_text(values).fill_null(words) if column.words else values
     if column.categories is None:  # only passed through, as an identifier is
         return cells
     text = _known_spelling(as_categories(cells), column.categories)
@@ -109,7 +114,7 @@ def _cells(context: ReadContext, cells: pl.Series, column: InputColumn, declared
         cells = as_categories(cells)
     if column.type == "category" and column.categories is None:  # not an input, so training has no say in it
         context = replace(context, training_rules=CellRules())
-    cells = clean(context, cells, declared)
+    cells = clean(context, flags_as_numbers(cells) if column.flag else cells, declared)
     return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
 
 

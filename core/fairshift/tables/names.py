@@ -7,12 +7,19 @@ from collections.abc import Iterable
 from fairshift.errors import InputError, did_you_mean
 
 _WORD_BREAK = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
+# What pandas, Polars and R call a first column that has no name, and pandas its own index.
+_INDEX_NAME = re.compile(r"(?:Unnamed: 0(?:\.[0-9]+)*|__UNNAMED__0|\.\.\.1|__index_level_[0-9]+__)?")
 _NAMES_SHOWN = 12  # of a table's columns in an error, which should stay short
 
 
 def column_key(name: str) -> str:
     """The form under which `Debt Ratio`, `debt-ratio` and `debt_ratio ` are one name."""
     return _WORD_BREAK.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def is_index_name(name: str) -> bool:
+    """Whether this is the name under which a saved row index comes back."""
+    return bool(_INDEX_NAME.fullmatch(name))
 
 
 def literal_name(name: str) -> str:

@@ -53,6 +53,8 @@ class ReadOptions(BaseModel):
     """Entries `COLUMN:TYPE`, where the type is `number`, `category` or `date`."""
     missing: list[str] | None = None
     """More values that stand for a missing one, in every column."""
+    words: list[str] | None = None
+    """Text that number columns keep apart from a blank, such as `NA`, where the reader would not by itself."""
     merge_spellings: bool | None = None
     """Whether `Male` and `male` are one category, as they are by default."""
 
@@ -102,7 +104,7 @@ class ReadOptions(BaseModel):
     def _named_mark(cls, value: Any) -> Any:
         return {"point": ".", "comma": ","}.get(value, value) if isinstance(value, str) else value
 
-    @field_validator("columns", "types", "missing", mode="before")
+    @field_validator("columns", "types", "missing", "words", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
         if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):

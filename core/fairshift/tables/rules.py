@@ -41,6 +41,10 @@ class ColumnRule(Record):
     """The option `missing`, in lower case."""
     missing_values: list[float] = Field(default_factory=list)
     """Those of the words that are numbers, or dates as days since 1970. They are missing however they are written."""
+    words: list[str] = Field(default_factory=list)
+    """Text that the number column keeps apart from a blank, such as `Exempt`."""
+    is_index: bool = False
+    """The column is a saved row index, and so never an input."""
 
     @cached_property
     def takes_day_numbers(self) -> bool:

@@ -14,7 +14,7 @@ def spooled(batches: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]
     """Go through all the batches, holding one at a time, and then give them again."""
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
         parts = [
-            (spool.write(each.write_ipc_stream(None, compression="lz4").getbuffer()), each.height) for each in batches
+            (spool.write(each.write_ipc_stream(None, compression="lz4").getvalue()), each.height) for each in batches
         ]
         spool.seek(0)
         # A batch of empty JSON records has rows but no columns, which the stream does not keep.

@@ -1,8 +1,8 @@
 """A table as it was read, with what the reader decided on the way."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, Literal
 
@@ -10,12 +10,14 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.report import Record
+from fairshift.tables.categories import category_key
 from fairshift.tables.cells import BLANKS, is_missing, means_missing, trimmed
 from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CellRules
+from fairshift.tables.words import MAX_WORDS, find_words, split_words
 
 # Digits that are an identifier and not an amount: a postcode's leading zero, or more digits than a float can hold.
 CODE = r"^0[0-9]+$|^\+?[0-9]{16,}$"
@@ -50,12 +52,22 @@ class Table:
         return [
             {
                 "name": column.name,
-                "type": column_type(column),
+                "type": column_type(column, self.rules),
                 "missing": column.null_count(),
                 "distinct": column.drop_nulls().n_unique(),
             }
             for column in self.frame
         ]
+
+    def typed_as(self, types: Mapping[str, str]) -> "Table":
+        """This table with the types that it was stored with. Text that an earlier release took for categories, such as
+        `Dec-2015`, then stays so."""
+        kept = [
+            column.cast(pl.Categorical)
+            for column in self.frame
+            if types.get(column.name) == "category" and column_type(column) != "category"
+        ]
+        return replace(self, frame=self.frame.with_columns(kept))
 
     def check_read_like(self, training: CellRules, *, ignore: Collection[str] = ()) -> None:
         """Refuse a table that was read without the training table's rules, if a default then changed its cells in a
@@ -69,19 +81,25 @@ class Table:
                 setting = "comma" if rule.convention == "," else str(rule.convention)
             if note.code == "merged_spellings" and training.merge_spellings is False and not self.rules.merge_spellings:
                 setting = "false"
+            if note.code == "missing" and rule:
+                lost = [word for word in rule.words if repr(word).lower() in note.message.lower()]
+                setting = ",".join(lost)
             if setting:
+                option = "words" if note.code == "missing" else note.option
                 message = (
                     f"Column {note.column!r} was read otherwise than in the training data. Read the file again with "
-                    f"{note.option}={setting}, or with another value of {note.option} if it really differs."
+                    f"{option}={setting}"
+                    + ("." if option == "words" else f", or with another value of {option} if it really differs.")
                 )
-                raise InputError("read_differently", message, field=note.option)
+                raise InputError("read_differently", message, field=option)
 
 
-def column_type(series: pl.Series) -> ColumnType:
-    """How a model should read this column.
+def column_type(series: pl.Series, rules: CellRules | None = None) -> ColumnType:
+    """How a model should read this column. `rules` are those of its table, if it was read from a file.
 
-    Text that is nearly all dates, or nearly all numbers and many different ones, has that type: a stray word in it is
-    then an error that names the row, and not the cause of thousands of categories. Categorical is always a category.
+    Many different numbers are a number column however often a few words stand among them. Text that is nearly all
+    dates, or nearly all numbers and many different ones, has that type whatever the rest is: a slip in it is then an
+    error that names the row, and not the cause of thousands of categories. Categorical is always a category.
     """
     if series.dtype.is_numeric():
         return "number"
@@ -89,11 +107,32 @@ def column_type(series: pl.Series) -> ColumnType:
         return "date"
     if series.dtype != pl.String:
         return "category"
+    if rules and (rule := rules.rule_for(series.name)) and rule.words:
+        return "number"
     sample = sample_of(series)
     kind = likely_type(sample)
-    if kind == "number" and (sum(map(is_number, sample)) <= _FEW_VALUES or trimmed(series).str.contains(CODE).any()):
-        return "category"
-    return kind or "category"
+    if kind == "date":
+        return kind
+    has_many = (kind == "number" and sum(map(is_number, sample)) > _FEW_VALUES) or words_among_numbers(series, sample)
+    return "number" if has_many and not trimmed(series).str.contains(CODE).any() else "category"
+
+
+def holds_numbers(series: pl.Series) -> bool:
+    """Whether a column could be read as numbers, if few, with or without words among them."""
+    if series.dtype != pl.String:
+        return series.dtype.is_numeric()
+    return likely_type(sample_of(split_words(series, find_words(series))[0])) == "number"
+
+
+def words_among_numbers(text: pl.Series, sample: Counter[str]) -> list[str]:
+    """The words of a column that has many different numbers and only a few different words; else none."""
+    if len({category_key(value) for value in sample if not is_number(value)}) > MAX_WORDS:
+        return []
+    if text.n_unique() <= _FEW_VALUES or not (words := find_words(text)):
+        return []
+    rest = trimmed(split_words(text, words)[0]).unique()
+    rest = rest.filter(~is_missing(rest))
+    return words if len(rest) > _FEW_VALUES and likely_type(sample_of(rest)) == "number" else []
 
 
 def sample_of(text: pl.Series) -> Counter[str]:

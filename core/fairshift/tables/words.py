@@ -1,0 +1,87 @@
+"""Words in a column of numbers, such as `Exempt` or `<5`, and the words for true and false."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+import polars as pl
+
+from fairshift.tables.categories import as_categories, category_key
+from fairshift.tables.cells import is_text, map_distinct, means_missing, trimmed
+from fairshift.tables.dates import is_date
+from fairshift.tables.numbers import is_number, parse_numbers
+
+# Each pair is a word for true and its opposite, as `category_key` gives them.
+TRUTH_PAIRS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
+FLAG_NUMBERS = {word: number for pair in TRUTH_PAIRS for word, number in zip(pair, "10", strict=True)}
+# More different words than this among numbers are a column's real values, and not exceptions to them.
+MAX_WORDS = 8
+# Text that fills this many cells was meant. In fewer, `12o0` or `approx 5` is a slip that hides an amount.
+LEAST_REPEATS = 3
+# "Not applicable" usually stands for a blank. Where a column has blanks as well, its writer told the two apart.
+NOT_APPLICABLE = "n/a"
+_BOUND = re.compile(r"^[<>≤≥]|[0-9%] ?\+$|^(?:under|over|above|below|less than|more than) | or (?:more|less)$")
+_INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
+
+
+def other_text(cells: pl.Series) -> Counter[str]:
+    """The cells of a column that are no numbers, by their text."""
+    if not is_text(cells):
+        return Counter()
+    text = trimmed(cells).drop_nulls()
+    for mark in (".", ","):
+        text = text.filter(parse_numbers(text, mark).is_null())
+    return Counter(dict(as_categories(text).drop_nulls().alias("text").value_counts().iter_rows()))
+
+
+def find_words(cells: pl.Series, *, least_rows: int = 1) -> list[str]:
+    """The words among a column's numbers, each under its commonest spelling; none if there are too many.
+
+    Slips, infinities and the usual ways to write a missing value are no words.
+    """
+    others = other_text(cells)
+    spellings: dict[str, Counter[str]] = {}
+    for text, count in others.items():
+        spellings.setdefault(category_key(text), Counter())[text] = count
+    missing = {key for key, seen in spellings.items() if any(map(means_missing, seen))}
+    if len(spellings) - len(missing) > MAX_WORDS:
+        return []
+    if missing == {NOT_APPLICABLE} and min(spellings[NOT_APPLICABLE].total(), _blanks(cells)) >= LEAST_REPEATS:
+        missing.clear()
+    return [
+        min(seen, key=lambda text: (-seen[text], text))
+        for key, seen in sorted(spellings.items())
+        if key not in missing and seen.total() >= least_rows and _is_word(key, seen.total())
+    ]
+
+
+def split_words(cells: pl.Series, words: Collection[str]) -> tuple[pl.Series, pl.Series]:
+    """The column without these words in any spelling, and a column of them alone, as `words` spells them."""
+    if not words or not is_text(cells):
+        return cells, pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
+    by_key = {category_key(word): word for word in words}
+    text = cells.cast(pl.String)
+    # Plain numbers, which may be a million different ones, are spared the trip through Python.
+    rest = text.set(text.cast(pl.Float64, strict=False).is_not_null(), None)
+    found = map_distinct(rest, lambda value: by_key.get(category_key(value)), pl.String)
+    return text.set(found.is_not_null(), None), found
+
+
+def flags_as_numbers(cells: pl.Series) -> pl.Series:
+    """A column with true and false, in any of their spellings, as 1 and 0."""
+    if cells.dtype == pl.Boolean:
+        return cells.cast(pl.Int64)
+    if not is_text(cells):
+        return cells
+    rest, truths = split_words(cells, FLAG_NUMBERS)
+    return rest.fill_null(truths.replace(FLAG_NUMBERS))
+
+
+def _blanks(cells: pl.Series) -> int:
+    return trimmed(cells).null_count()
+
+
+def _is_word(key: str, rows: int) -> bool:
+    if is_number(key) or is_date(key) or _INFINITY.fullmatch(key):  # a number here is one too large for a float
+        return False
+    return rows >= LEAST_REPEATS or bool(_BOUND.search(key)) or not any(map(str.isdigit, key))
