@@ -103,6 +103,13 @@ def fit_inputs(
     return encoder, encoder.encode_values(kept), cautions
 
 
+def fit_alone(series: pl.Series, spec: Spec, rules: CellRules, rows: Ints) -> tuple[Column, Values]:
+    """Some rows of any column of the training data, and the column that they would make as an input."""
+    given = _read_input(series, spec, None, rules)
+    values = take_values(given.values, rows)
+    return fit_column(series.name, given.kind, values, values, special=given.special, words=given.words)[0], values
+
+
 def fit_column(
     name: str,
     kind: Kind,
