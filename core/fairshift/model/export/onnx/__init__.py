@@ -1,0 +1,1 @@
+"""A model as an ONNX graph, in double precision throughout. `model` puts it together."""

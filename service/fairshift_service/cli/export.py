@@ -1,0 +1,48 @@
+"""`fairshift export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairshift_service.cli.startup import refuse
+from fairshift_service.cli.terminal import input_file, refusing
+
+_FORMAT_BY_SUFFIX = {".sql": "sql", ".onnx": "onnx", ".csv": "scorecard"}
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A model file.", show_default=False)],
+    *,
+    format: Annotated[
+        str | None, typer.Option(help="sql, onnx, or scorecard for the points as CSV. By default, as --out ends.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The file to write. By default, standard output.")] = None,
+    dialect: Annotated[str | None, typer.Option(help="For sql: postgres (the default), sqlite, tsql and more.")] = None,
+    table: Annotated[str | None, typer.Option(help="For sql, the table to read. By default, applicants.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="For sql, a column to copy to the output, such as a key; repeat it.")
+    ] = None,
+) -> None:
+    """Write a model in a form that runs without fairshift: SQL, ONNX or a scorecard's points."""
+    from fairshift.model import Model
+    from fairshift.model.export import export_model
+
+    format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "")
+    if format is None:
+        refuse("Give --format sql, onnx or scorecard, or an --out that ends in .sql, .onnx or .csv.")
+    if format == "onnx" and out is None and sys.stdout.isatty():
+        refuse("ONNX is not text. Give --out, or redirect the output to a file.")
+    with input_file(model) as path:
+        loaded = Model.load(path)
+    with refusing():
+        if out and out.exists() and model.exists() and out.samefile(model):
+            refuse("--out names the model file itself. Choose another name.")
+        exported = export_model(loaded, format, dialect=dialect, table=table, keep=keep or ())
+        content = exported.encode() if isinstance(exported, str) else exported
+        if out:
+            out.write_bytes(content)
+        else:
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()

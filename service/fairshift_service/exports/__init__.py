@@ -1,0 +1,1 @@
+"""A stored model as SQL, ONNX or a table of points."""
