@@ -30,7 +30,9 @@ async def export(
     threads: ThreadsDep,
     dialect: Annotated[SqlDialect | None, Query(description="For `sql`; `postgres` by default.")] = None,
     table: Annotated[str | None, Query(description="For `sql`, the table to read; `applicants` by default.")] = None,
-    keep: Annotated[list[str] | None, Query(description="For `sql`, a column to copy to the output; repeat it.")] = None,
+    keep: Annotated[
+        list[str] | None, Query(description="For `sql`, a column to copy to the output; repeat it.")
+    ] = None,
 ) -> Response:
     """The model in a form that runs without fairshift, and gives the same predictions, scores and risks."""
     model_id, model = await cache.get(model_id)

@@ -4,15 +4,27 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, get_args
 
 from fairshift.errors import InputError, did_you_mean
+from fairshift.model.export.inputs import inputs_of
+from fairshift.model.export.points import to_csv
 
 if TYPE_CHECKING:
     from fairshift.model.model import Model
 
 ExportFormat = Literal["sql", "onnx", "scorecard"]
 SqlDialect = Literal[
-    "postgres", "postgresql", "sqlite", "bigquery", "databricks", "duckdb", "mysql", "redshift", "snowflake", "trino", "tsql"
+    "postgres",
+    "postgresql",
+    "sqlite",
+    "bigquery",
+    "databricks",
+    "duckdb",
+    "mysql",
+    "redshift",
+    "snowflake",
+    "trino",
+    "tsql",
 ]
-_ANSWERS = {"prediction", "score", "risk"}
+_ANSWERS = {"prediction", "score", "risk", "points"}
 
 
 def export_model(
@@ -31,7 +43,14 @@ def export_model(
     for option, value in {"dialect": dialect, "table": table, "keep": keep or None}.items():
         if value is not None:
             raise InputError("invalid_option", f"{option} is for the format sql only. Leave it out.", field=option)
-    return _onnx(model)
+    return _onnx(model) if format == "onnx" else _points(model)
+
+
+def _points(model: "Model") -> str:
+    if (table := model.points_table()) is None:
+        message = f"A model of the learner {model.learner} has no points. Train one with the learner scorecard."
+        raise InputError("unsupported_export", message, field="format")
+    return to_csv(table, inputs_of(model.encoder, model.rules))
 
 
 def _onnx(model: "Model") -> bytes:
@@ -54,5 +73,5 @@ def _check_names(table: str, keep: list[str]) -> None:
         if not all(name and "\0" not in name for name in names):
             raise InputError("invalid_option", f"{option} has a name that is empty or holds NUL.", field=option)
     if len(set(keep)) < len(keep) or _ANSWERS & set(map(str.lower, keep)):
-        message = "keep cannot name a column twice, nor one called prediction, score or risk."
+        message = "keep cannot name a column twice, nor one called prediction, score, risk or points."
         raise InputError("invalid_option", message, field="keep")

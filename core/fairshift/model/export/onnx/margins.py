@@ -11,6 +11,7 @@ from fairshift.model.export.onnx.graph import Graph
 from fairshift.model.export.onnx.trees import Forest
 from fairshift.model.predictors.linear import LinearPredictor
 from fairshift.model.predictors.network import NeuralNetwork
+from fairshift.model.predictors.scorecard import Scorecard
 from fairshift.model.predictors.trees import TreeEnsemble
 
 
@@ -23,6 +24,9 @@ class Learner(Protocol):
 
 
 def margins(graph: Graph, function: DecisionFunction, slots: str, values: str) -> str:
+    if isinstance(card := function.predictor, Scorecard):
+        above = graph("Sub", points(graph, card, slots, values), card.cut_off)
+        return graph("Mul", graph("Add", graph("Cast", above, to=TensorProto.DOUBLE), 0.5), card.unit)
     learner, encoder = _learner(graph, function), function.encoder
     plain = graph("Sub", learner.margins(slots, values), function.cut_off)
     if function.neutral is None:
@@ -33,6 +37,23 @@ def margins(graph: Graph, function: DecisionFunction, slots: str, values: str) -
         values = graph("Where", graph("Gather", is_centred, slots), 0.0, values)
     average = graph("MatMul", untrained, function.neutral[:, None])
     return graph("Sub", plain, graph("Sub", learner.contribution(slots, values, untrained), average))
+
+
+def points(graph: Graph, card: Scorecard, slots: str, values: str) -> str:
+    """An amount has the points of its column's lowest range, and a step for each edge that it has reached."""
+    by_slot = [column.points[bin_] for column in card.columns for bin_ in column.slot_bins]
+    total = graph("Add", graph.row_sums(graph("Gather", by_slot, slots)), card.base)
+    edges = [
+        (place, column.start, threshold, column.points[number + 1] - column.points[number])
+        for place, column in enumerate(card.columns)
+        for number, threshold in enumerate(column.thresholds)
+    ]
+    if not edges:
+        return total
+    places, starts, thresholds, steps = zip(*edges, strict=True)
+    is_amount = graph("Equal", graph("Gather", slots, places, axis=1), starts)
+    reached = graph("And", is_amount, graph("GreaterOrEqual", graph("Gather", values, places, axis=1), thresholds))
+    return graph("Add", total, graph.row_sums(graph("Where", reached, steps, 0)))
 
 
 def _learner(graph: Graph, function: DecisionFunction) -> Learner:

@@ -9,7 +9,8 @@ from onnx import TensorProto, helper
 from fairshift.model.export.inputs import inputs_of
 from fairshift.model.export.onnx.cells import encode, is_text
 from fairshift.model.export.onnx.graph import ML_DOMAIN, Graph
-from fairshift.model.export.onnx.margins import margins
+from fairshift.model.export.onnx.margins import margins, points
+from fairshift.model.risk import RiskMap
 
 if TYPE_CHECKING:
     from fairshift.model.model import Model
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 # Those of ONNX 1.16, the first with patterns for text and with trees in double precision. They are stated, because the
 # installed onnx package would write versions that a runtime may not know yet.
 _OPSETS, _IR_VERSION = {"": 21, ML_DOMAIN: 5}, 10
-_OUTPUTS = "prediction", "score", "risk"
 _SHAPE = ["rows", 1]
 _DESCRIPTION = (
     "A fairshift model ({learner}). Each input is one column, of shape [rows, 1]. Numbers are doubles, with NaN for "
@@ -26,26 +26,33 @@ _DESCRIPTION = (
 
 
 def to_onnx(model: "Model") -> bytes:
-    inputs, names = inputs_of(model.encoder, model.rules), _input_names(model.encoder.names)
+    classes, card = np.array(model.classes), model.scorecard
+    types = {
+        "prediction": helper.np_dtype_to_tensor_dtype(classes.dtype),
+        "score": TensorProto.DOUBLE,
+        "risk": TensorProto.DOUBLE,
+        **({"points": TensorProto.INT64} if card else {}),
+    }
+    inputs, names = inputs_of(model.encoder, model.rules), _input_names(model.encoder.names, list(types))
     graph = Graph(name for number in count() if (name := f"v{number}") not in names)
     encoded = [encode(graph, given, name) for given, name in zip(inputs, names, strict=True)]
     slots = graph("Concat", *(each.slots for each in encoded), axis=1)
     values = graph("Concat", *(each.values for each in encoded), axis=1)
     margin = margins(graph, model.decision_function, slots, values)
-    classes = np.array(model.classes)
     favourable = graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)
-    answers = graph("Gather", classes, favourable), _sigmoid(graph, margin), graph("Add", margin, np.nan)
-    for name, answer in zip(_OUTPUTS, answers, strict=True):
+    answers = [graph("Gather", classes, favourable), _sigmoid(graph, margin), _risk(graph, model.document.risk, margin)]
+    if card:
+        answers.append(points(graph, card, slots, values))
+    for name, answer in zip(types, answers, strict=True):
         graph.node("Identity", [answer], [name])
     described = helper.make_tensor_value_info
-    types = helper.np_dtype_to_tensor_dtype(classes.dtype), TensorProto.DOUBLE, TensorProto.DOUBLE
     proto = graph.proto(
         "fairshift",
         [
             described(name, TensorProto.STRING if is_text(given) else TensorProto.DOUBLE, _SHAPE, given.column.type)
             for given, name in zip(inputs, names, strict=True)
         ],
-        [described(name, kind, _SHAPE) for name, kind in zip(_OUTPUTS, types, strict=True)],
+        [described(name, kind, _SHAPE) for name, kind in types.items()],
     )
     file = helper.make_model(
         proto,
@@ -57,15 +64,24 @@ def to_onnx(model: "Model") -> bytes:
     return bytes(file.SerializeToString())
 
 
-def _input_names(columns: list[str]) -> list[str]:
+def _input_names(columns: list[str], outputs: list[str]) -> list[str]:
     """ONNX lets no input have an output's name, or none: a column `score` becomes `score_input`."""
     names = []
     for column in columns:
         name = column
-        while name in ("", *_OUTPUTS) or (name != column and name in columns):
+        while name in ("", *outputs) or (name != column and name in columns):
             name += "_input"
         names.append(name)
     return names
+
+
+def _risk(graph: Graph, risk: RiskMap | None, margin: str) -> str:
+    if risk is None:
+        return graph("Add", margin, np.nan)
+    passed = graph("GreaterOrEqual", margin, [*risk.margins[1:-1], np.inf])  # never empty, and the last never holds
+    piece = graph.row_sums(graph("Cast", passed, to=TensorProto.INT64))
+    knot, log_odds, slope = (graph("Gather", each, piece) for each in (risk.margins, risk.log_odds, risk.slopes))
+    return _sigmoid(graph, graph("Add", log_odds, graph("Mul", slope, graph("Sub", margin, knot))))
 
 
 def _sigmoid(graph: Graph, log_odds: str) -> str:

@@ -39,7 +39,9 @@ class Forest:
             domain=ML_DOMAIN,
             n_targets=1,
             tree_roots=roots.tolist(),
-            nodes_featureids=np.searchsorted(self._used, np.concatenate([tree.split_feature for tree in trees])).tolist(),
+            nodes_featureids=np.searchsorted(
+                self._used, np.concatenate([tree.split_feature for tree in trees])
+            ).tolist(),
             nodes_modes=numpy_helper.from_array(np.full(sum(sizes), _AT_MOST, np.uint8)),
             nodes_splits=numpy_helper.from_array(np.concatenate([tree.threshold for tree in trees])),
             leaf_targetids=[0] * len(leaves),
@@ -84,7 +86,9 @@ class Forest:
         points, weights = quadrature(len(slots))
         factors = graph("Add", shares, graph("Mul", slopes, points[:, None, None]))  # [points, slots, leaves]
         relative = graph("Div", graph("Mul", slopes, graph("Gather", flags, features)), factors)
-        derivatives = graph("Mul", graph("ReduceProd", factors, [1], keepdims=0), graph("ReduceSum", relative, [1], keepdims=0))
+        derivatives = graph(
+            "Mul", graph("ReduceProd", factors, [1], keepdims=0), graph("ReduceSum", relative, [1], keepdims=0)
+        )
         return graph("MatMul", weights, graph("MatMul", derivatives, [[leaf.value] for leaf in leaves]))
 
     def _dense(self, slots: str, values: str) -> str:

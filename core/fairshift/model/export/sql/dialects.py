@@ -16,7 +16,9 @@ from fairshift.report import LabelValue
 # Long sums are bracketed in groups of this many terms: SQLite refuses an expression that is 1,000 operators deep.
 _TERMS_PER_GROUP = 50
 # Tab, line feed, carriage return and the no-break space become spaces; then runs of up to eight spaces become one.
-_SPACED = "REPLACE(REPLACE(REPLACE(REPLACE(CAST(cell AS VARCHAR), CHR(9), ' '), CHR(10), ' '), CHR(13), ' '), '\xa0', ' ')"
+_SPACED = (
+    "REPLACE(REPLACE(REPLACE(REPLACE(CAST(cell AS VARCHAR), CHR(9), ' '), CHR(10), ' '), CHR(13), ' '), '\xa0', ' ')"
+)
 _TIDIED = f"TRIM(REPLACE(REPLACE(REPLACE({_SPACED}, '  ', ' '), '  ', ' '), '  ', ' '))"
 
 
@@ -41,7 +43,7 @@ class Dialect:
 
     def real(self, value: float) -> str:
         text = repr(min(max(float(value), -sys.float_info.max), sys.float_info.max))
-        return text.removesuffix(".0") if "e" in text or not self.float_suffix else text + self.float_suffix
+        return text if "e" in text else text + self.float_suffix
 
     def text(self, cell: str) -> str:
         return self._translated("TRIM(CAST(cell AS VARCHAR))", cell)
@@ -65,8 +67,8 @@ class Dialect:
         """The same for `days`."""
         return []
 
-    def source(self, select: str) -> str:
-        """The first step of a query of very many operators."""
+    def uncompiled(self, select: str) -> str:
+        """The first step of a query with too many operators to be worth compiling."""
         return select
 
     def _translated(self, template: str, cell: str) -> str:
@@ -112,7 +114,7 @@ class PostgreSQL(_IsoDates):
     def misread_as_date(self, cell: str) -> list[str]:
         return [f"{self._day(cell)} NOT LIKE '____-__-__'"]  # else a setting of the server decides what 03/04/2025 is
 
-    def source(self, select: str) -> str:
+    def uncompiled(self, select: str) -> str:
         for _ in range(self._HIDDEN_POWERS_OF_TEN):
             select = f"SELECT * FROM ({select}\nLIMIT (SELECT CAST(NULL AS BIGINT))) AS not_compiled"
         return select

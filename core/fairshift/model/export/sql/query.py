@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fairshift.errors import InputError
-from fairshift.model.decision import DecisionFunction
 from fairshift.model.export.inputs import inputs_of
 from fairshift.model.export.sql.cells import Cell
 from fairshift.model.export.sql.dialects import Dialect, case, dialect_named, total
+from fairshift.model.export.sql.terms import linear_term, points_term
 from fairshift.model.export.sql.trees import Forest
 from fairshift.model.predictors.linear import LinearPredictor
+from fairshift.model.predictors.scorecard import Scorecard
 from fairshift.model.predictors.trees import TreeEnsemble
+from fairshift.model.risk import RiskMap
 
 if TYPE_CHECKING:
     from fairshift.model.model import Model
@@ -32,65 +34,62 @@ _HEADER = """\
 def to_sql(model: "Model", dialect_name: str, table: str, keep: Sequence[str]) -> str:
     dialect, function = dialect_named(dialect_name), model.decision_function
     cells = [Cell(input=each, dialect=dialect) for each in inputs_of(model.encoder, model.rules)]
-    kept = [f"kept_{number}" for number in range(1, len(keep) + 1)]
-
-    def select(columns: list[str], source: str) -> str:
-        if len(columns) > dialect.most_columns:
-            message = (
-                f"The query would need {len(columns):,} columns, and {dialect_name} allows {dialect.most_columns:,}. "
-                "Export the model as onnx, or train it with fewer features."
-            )
-            raise InputError("unsupported_export", message, field="format")
-        return "SELECT\n    " + ",\n    ".join(columns) + f"\n  FROM {source}"
-
-    taken = [f"given.{dialect.name(name)} AS {alias}" for name, alias in zip(keep, kept, strict=True)]
-    taken += [cell.selected_from("given") for cell in cells]
-    steps = {"fairshift_cells": select(taken, f"{'.'.join(map(dialect.name, table.split('.')))} AS given")}
+    kept = {f"kept_{number}": dialect.name(name) for number, name in enumerate(keep, 1)}
+    copied = [f"given.{name} AS {alias}" for alias, name in kept.items()]
+    source = f"{'.'.join(map(dialect.name, table.split('.')))} AS given"
+    first = _select(copied + [cell.selected_from("given") for cell in cells], source, dialect)
+    answers, real = _answers(model, dialect), dialect.real
     match function.predictor:
         case LinearPredictor() as linear:
-            terms = [_linear_term(cell, linear, function) for cell in cells]
-            margin = total([dialect.real(linear.intercept - function.cut_off), *terms])
+            terms = [real(linear.intercept - function.cut_off), *(linear_term(c, linear, function) for c in cells)]
+            later = {"margins": [f"{dialect.number(total(terms))} AS margin"]}
+        case Scorecard() as card:
+            terms = [str(card.base), *map(points_term, cells, card.columns)]
+            margin = f"({dialect.number('points')} - {card.cut_off} + {real(0.5)}) * {real(card.unit)}"
+            later = {"points": [f"{total(terms)} AS points"], "margins": ["points", f"{margin} AS margin"]}
+            answers.append("points")
         case TreeEnsemble() as trees:
-            forest = Forest(trees, function, cells, dialect)
-            steps["fairshift_cells"] = dialect.source(steps["fairshift_cells"])
-            steps["fairshift_encoded"] = select(kept + forest.encoded(), "fairshift_cells")
-            margin = forest.margin()
+            forest, first = Forest(trees, function, cells, dialect), dialect.uncompiled(first)
+            later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
         case _:
             message = f"A model of the learner {model.learner} cannot be written as SQL. Export it as onnx."
             raise InputError("unsupported_export", message, field="format")
-    steps["fairshift_margins"] = select([*kept, f"{dialect.number(margin)} AS margin"], list(steps)[-1])
-    copied = [f"{alias} AS {dialect.name(name)}" for name, alias in zip(keep, kept, strict=True)]
-    header = _HEADER.format(learner=model.learner, dialect=dialect_name)
+    steps = {"fairshift_cells": first}
+    for name, columns in later.items():
+        steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
     body = ",\n".join(f"{name} AS (\n  {step}\n  {dialect.fence}".rstrip() + "\n)" for name, step in steps.items())
-    return f"{header}WITH {body}\n{select(copied + _answers(model, dialect), 'fairshift_margins')}\n"
+    last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, "fairshift_margins", dialect)
+    return f"{_HEADER.format(learner=model.learner, dialect=dialect_name)}WITH {body}\n{last}\n"
 
 
-def _linear_term(cell: Cell, linear: LinearPredictor, function: DecisionFunction) -> str:
-    given, column, real = cell.input, cell.input.column, cell.dialect.real
-
-    def effect(slot: int) -> str:
-        coefficient = linear.coefficients[slot]
-        if slot in given.untrained:
-            return real(0 if function.neutral is None else function.neutral[given.place])
-        if column.type == "category" or slot != given.start:
-            return real(coefficient)
-        # The bounds are tried in the column's own unit, so that no absurd amount is ever computed with.
-        held = [
-            (f"{cell.amount} {beyond} {real(bound * column.scale + column.center)}", real(coefficient * bound))
-            for beyond, bound in (("<", column.low), (">", column.high))
-        ]
-        standardised = f"({cell.dialect.number(cell.amount) if column.type == 'date' else cell.amount} - {real(column.center)}) / {real(column.scale)}"
-        return case(held, f"{standardised} * {real(coefficient)}", "\n        ")
-
-    return cell.by_slot(effect)
+def _select(columns: list[str], source: str, dialect: Dialect) -> str:
+    if len(columns) > dialect.most_columns:
+        message = (
+            f"The query would need {len(columns):,} columns, and the most for this dialect is "
+            f"{dialect.most_columns:,}. Export the model as onnx, or train it with fewer features."
+        )
+        raise InputError("unsupported_export", message, field="format")
+    return "SELECT\n    " + ",\n    ".join(columns) + f"\n  FROM {source}"
 
 
 def _answers(model: "Model", dialect: Dialect) -> list[str]:
     unfavourable, favourable = map(dialect.literal, model.classes)
     prediction = case([("margin > 0", favourable), ("margin <= 0", unfavourable)], "NULL")
-    return [f"{prediction} AS prediction", f"{_sigmoid('margin')} AS score", f"{dialect.number('NULL')} AS risk"]
+    risk = dialect.number("NULL") if model.document.risk is None else _risk(model.document.risk, dialect)
+    return [f"{prediction} AS prediction", f"{_sigmoid('margin', dialect)} AS score", f"{risk} AS risk"]
 
 
-def _sigmoid(log_odds: str) -> str:
-    ends = [(f"{log_odds} < -{_LARGEST_EXPONENT}", "0.0"), (f"{log_odds} > {_LARGEST_EXPONENT}", "1.0")]
-    return case(ends, f"1 / (1 + EXP(-({log_odds})))")
+def _risk(risk: RiskMap, dialect: Dialect) -> str:
+    real = dialect.real
+    *pieces, last = (
+        _sigmoid(f"{real(log_odds)} + {real(slope)} * (margin - {real(knot)})", dialect)
+        for knot, log_odds, slope in zip(risk.margins, risk.log_odds, risk.slopes, strict=False)
+    )
+    return case(
+        list(zip((f"margin < {real(end)}" for end in risk.margins[1:-1]), pieces, strict=True)), last, "\n      "
+    )
+
+
+def _sigmoid(log_odds: str, dialect: Dialect) -> str:
+    ends = (f"{log_odds} < -{_LARGEST_EXPONENT}", 0.0), (f"{log_odds} > {_LARGEST_EXPONENT}", 1.0)
+    return case([(beyond, dialect.real(end)) for beyond, end in ends], f"1 / (1 + EXP(-({log_odds})))")

@@ -81,7 +81,9 @@ class Forest:
         }
         if neutral is None or not flags or not self._roots:
             return []
-        averages = [f"{real(neutral[cell.input.place])} * {flags[cell.name]}" for cell in self._cells if cell.name in flags]
+        averages = [
+            f"{real(neutral[cell.input.place])} * {flags[cell.name]}" for cell in self._cells if cell.name in flags
+        ]
         shapley = self._shapley_values(flags)
         return [case([(f"{total(list(flags.values()), ' ')} > 0", f"{total(averages)}\n    - ({shapley})")], "0")]
 
@@ -112,7 +114,9 @@ class Forest:
         # With the larger branch first, an open bracket is all that SQLite's small parser stack holds for each level.
         branches = sorted(node.branches, key=lambda branch: -len(branch[1].leaves))
         both = " + ".join(f"{self._expected(child)} * {self._factor(side)}" for side, child in branches)
-        return f"({both})" if node.before == Interval(slot=node.before.slot) else f"({both}) / {self._factor(node.before)}"
+        return (
+            f"({both})" if node.before == Interval(slot=node.before.slot) else f"({both}) / {self._factor(node.before)}"
+        )
 
     def _factor(self, interval: Interval) -> str:
         given = self._cell_of[interval.slot].input

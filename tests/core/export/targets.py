@@ -1,0 +1,101 @@
+"""Running an export as its user would: with a database driver, onnxruntime or the csv module, and no fairshift."""
+
+import csv
+import io
+import json
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import onnxruntime
+import polars as pl
+import psycopg
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def sql_type(dtype):
+    types = {pl.Float64: "DOUBLE PRECISION", pl.Int64: "BIGINT", pl.Date: "DATE", pl.Boolean: "BOOLEAN"}
+    return "TIMESTAMP" if dtype == pl.Datetime else types.get(type(dtype), "TEXT")
+
+
+def create(frame, table):
+    return f"CREATE TABLE {table} ({', '.join(f'{quoted(each.name)} {sql_type(each.dtype)}' for each in frame)})"
+
+
+def answers(cursor):
+    rows = cursor.fetchall()
+    return {column[0]: [row[place] for row in rows] for place, column in enumerate(cursor.description)}
+
+
+def on_sqlite(query, frame, table="applicants"):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(create(frame, table))
+        rows = frame.cast({pl.Date: pl.String, pl.Datetime: pl.String}).rows()
+        database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * frame.width)})", rows)
+        return answers(database.execute(query))
+
+
+def on_postgres(url, query, frame, table="applicants"):
+    with psycopg.connect(url) as database, database.transaction(force_rollback=True), database.cursor() as cursor:
+        cursor.execute(create(frame, table).encode())
+        with cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+            for row in frame.rows():
+                copy.write_row(row)
+        return answers(cursor.execute(query.encode()))
+
+
+def on_onnxruntime(file, frame):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session, feed = onnxruntime.InferenceSession(file, options), {}
+    for wanted in session.get_inputs():
+        cells = frame[wanted.name if wanted.name in frame.columns else wanted.name.removesuffix("_input")]
+        if wanted.type == "tensor(string)":
+            feed[wanted.name] = np.array(cells.cast(pl.String).fill_null("").to_list(), object).reshape(-1, 1)
+        else:
+            feed[wanted.name] = cells.cast(pl.Float64).to_numpy().reshape(-1, 1)
+    results = session.run(None, feed)
+    assert {result.shape for result in results} == {(len(frame), 1)}
+    return {each.name: result[:, 0].tolist() for each, result in zip(session.get_outputs(), results, strict=True)}
+
+
+def by_adding_points(text, frame):
+    """Each row's points and whether they reach the cut-off, by the rules of docs/export.md."""
+    columns, fixed = {}, {}
+    for line in csv.DictReader(io.StringIO(text, newline="")):
+        if line["kind"] in ("base", "cut_off"):
+            fixed[line["kind"]] = int(line["points"])
+        else:
+            line["values"] = json.loads(line["values"] or "[]")
+            columns.setdefault(json.loads(line["column_json"]), []).append(line)
+    totals = np.full(len(frame), fixed["base"])
+    for name, bins in columns.items():
+        points = {cell: int(bin_of(cell, bins)["points"]) for cell in frame[name].unique()}
+        totals += [points[cell] for cell in frame[name]]
+    return totals.tolist(), (totals >= fixed["cut_off"]).tolist()
+
+
+def bin_of(cell, bins):
+    text = "" if cell is None else " ".join(str(cell).split())
+    if not text:
+        return next(each for each in bins if each["kind"] == "missing")
+    for fold in (str, str.lower):
+        for each in bins:
+            if fold(text) in [fold(value) for value in each["values"] if isinstance(value, str)]:
+                return each
+    if bins[0]["type"] == "category":
+        return next(each for each in bins if each["kind"] == "other")
+    read = float if bins[0]["type"] == "number" else str
+    value = read(text)
+    within = [
+        each
+        for each in bins
+        if each["kind"] == "range"
+        and (not each["low"] or read(each["low"]) <= value)
+        and (not each["high"] or value < read(each["high"]))
+    ]
+    assert len(within) == 1
+    return next((each for each in bins if value in each["values"]), within[0])
