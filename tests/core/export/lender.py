@@ -12,7 +12,7 @@ from fairshift import train
 from fairshift.synthetic import loan_applicants
 from fairshift.tables import ReadOptions, read_table
 
-NAME = "=1+1\"; DROP TABLE applicants; --\n*/ 100% `a` [b] ?'\\"
+NAME = "=1+1\"; DROP TABLE applicants; -- */ 100% `a` [b] ?'\\"
 CATEGORIES = [
     "O'Brien",
     'say "no"',
@@ -53,7 +53,8 @@ def widened(frame, rng):
         score=rng.normal(600 + 20 * good, 50).round(-1),
         months_since_arrears=np.where(rng.random(rows) < 0.3, -9 + good, rng.integers(0, 80, rows)),
         branch=pl.Series([f"B{number}" for number in rng.integers(0, 270, rows)]),
-        term=rng.choice([12, 24, 36], rows, p=None) + 12 * good,
+        term=rng.choice([12, 24, 36], rows) + 12 * good,
+        guarantor=(rng.random(rows) < 0.3 + 0.2 * good).astype(int),
         insured=rng.random(rows) < 0.3 + 0.2 * good,
         ltv=pl.Series(np.where(rng.random(rows) < 0.1 + 0.1 * good, "Exempt", rng.normal(80, 9, rows).round(2))),
     )

@@ -44,6 +44,8 @@ def test_those_rows_have_every_kind_of_cell():
     model = lender.model("boosted_trees")
     columns = {column.name: column for column in model.encoder.columns}
     assert columns["branch"].has_other
+    assert columns["ltv"].words == ["Exempt"]
+    assert columns["months_since_arrears"].untrained_codes == [-7]
     assert columns["opened"].type == "date"
     assert {-9, -8} <= set(columns["months_since_arrears"].codes)
     assert sorted(columns[lender.NAME].categories) == sorted(lender.CATEGORIES)
@@ -131,7 +133,7 @@ def test_margins_too_large_to_exponentiate(run):
 def wide_model(columns):
     model = model_of({}, FEW)
     place = model.encoder.names.index("income")
-    profile = {name: [value[place]] * columns for name, value in model.document.profile}
+    profile = {name: [getattr(model.document.profile, name)[place]] * columns for name in ("edges", "shares")}
     return rebuilt(
         model,
         columns=[Column(name=f"x{number}", type="number", has_missing=False) for number in range(columns)],
@@ -165,6 +167,8 @@ def test_other_spellings_and_types(run):
         .head(6)
         .with_columns(
             pl.Series(lender.NAME, ["Zu\u0308rich", "zürich.", '\xa0say\n "NO"', "Zurich", "A|(B", "b"]),
+            guarantor=pl.Series([True, False, None] * 2),
+            insured=pl.Series(["1", "0", "Yes", "N", "TRUE", "2"]),
             term=pl.Series([12.0, 24.0, 24.5, -999.0, None, 48.0]),
             opened=pl.Series([datetime(2012, 5, day, 23, 59) for day in range(1, 7)]),
         )

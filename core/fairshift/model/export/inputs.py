@@ -77,7 +77,7 @@ class Input:
 
     @cached_property
     def _names(self) -> dict[str, None]:
-        return dict.fromkeys(self.column.categories)
+        return dict.fromkeys([*self.column.categories, *self.column.words])
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -85,7 +85,7 @@ class Input:
 
     def _spellings(self) -> Iterator[str]:
         rule = self.rules.rule_for(self.column.name)
-        for name in self._names:
+        for name in (*self._names, *self.column.aliases):
             yield from (name, category_key(name), unicodedata.normalize("NFD", name))
             yield from _with_decimals(name) or [f"{name}."]
         yield from sorted(MISSING_WORDS)

@@ -50,7 +50,10 @@ def _values(bin_: PointsBin, given: Input) -> str | None:
         if given.column.type == "category":
             return _json(words)
         return _json([*map(day_text if given.column.type == "date" else float, missing), *words])
-    return _json([value for value in bin_.values if value not in missing]) if bin_.values else None
+    aliases = [
+        alias for alias, text in given.column.aliases.items() if bin_.kind == "categories" and text in bin_.values
+    ]
+    return _json([value for value in bin_.values if value not in missing] + aliases) if bin_.values else None
 
 
 def _limit(limit: float | str | None) -> str | None:

@@ -28,7 +28,7 @@ class Encoded:
 
 
 def is_text(given: Input) -> bool:
-    return given.column.type != "number"
+    return given.column.type != "number" or bool(given.column.words)
 
 
 def encode(graph: Graph, given: Input, cells: str) -> Encoded:
@@ -105,6 +105,6 @@ def _split(graph: Graph, texts: str, separator: str) -> str:
 
 
 def _refusing(graph: Graph, given: Input, unreadable: str, slots: str) -> str:
-    """The slots, unless a cell is unreadable. ONNX cannot raise, but an index out of range fails with its node's name."""
+    """The slots, if every cell is readable. ONNX cannot raise, but an index out of range fails, naming its node."""
     name = f"column {given.column.name!r} has a cell that is not a {given.column.type}"
     return graph("Add", slots, graph("Gather", [0], graph("Cast", unreadable, to=TensorProto.INT64), name=name))

@@ -21,7 +21,7 @@ _OPSETS, _IR_VERSION = {"": 21, ML_DOMAIN: 5}, 10
 _SHAPE = ["rows", 1]
 _DESCRIPTION = (
     "A fairshift model ({learner}). Each input is one column, of shape [rows, 1]. Numbers are doubles, with NaN for "
-    "missing. Categories, dates as YYYY-MM-DD, and numbers among which there may be words are strings, empty for missing."
+    "missing. Categories, dates as YYYY-MM-DD, and numbers with words among them are strings, empty for missing."
 )
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fairshift.model.export.inputs import Input
 from fairshift.model.export.sql.dialects import Dialect, case
@@ -13,6 +14,7 @@ _NAME_LENGTH = 16
 # SQLite, MySQL and SQL Server store true and false as 1 and 0.
 _STORED_BOOLEANS = {"1": "true", "0": "false"}
 _GAP = "\n      "
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,13 @@ class Cell:
     def selected_from(self, table: str) -> str:
         # With its table, because SQLite takes a quoted name that it cannot find for a string.
         cell = f"{table}.{self.dialect.name(self.input.column.name)}"
-        return f"{self.dialect.tidied(cell) if self.input.column.type == 'category' else cell} AS {self.name}"
+        if self.input.column.type == "category":
+            cell = self.dialect.tidied(cell)
+        elif flags := self.input.column.aliases:  # a column of 0 and 1 also takes booleans, and yes and no
+            text = self.dialect.text(cell)
+            branches = [(among, f"'{digit}'") for among, digit in self._among(f"LOWER({text})", flags)]
+            cell = case(branches, text, _GAP)
+        return f"{cell} AS {self.name}"
 
     def by_slot(self, result: Callable[[int], str]) -> str:
         """The result for the slot that the cell fills; NULL for a cell that cannot be read."""
@@ -50,7 +58,7 @@ class Cell:
             if set(map(str.lower, given.column.categories)) <= set(_STORED_BOOLEANS.values()):
                 lower = {digit: lower[word] for digit, word in _STORED_BOOLEANS.items() if word in lower} | lower
         else:
-            text = dialect.text(self.name)
+            text = (dialect.tidied if given.column.words else dialect.text)(self.name)
         yield from self._among(text, given.by_exact_text)
         yield from self._among(f"LOWER({text})", lower)
         if given.column.type == "category":
@@ -62,9 +70,10 @@ class Cell:
         yield from ((condition, None) for condition in misread)
         yield from ((f"{self.amount} = {dialect.real(number)}", slot) for number, slot in given.by_number.items())
 
-    def _among(self, text: str, table: Mapping[str, int]) -> Iterator[tuple[str, int]]:
+    def _among(self, text: str, table: Mapping[str, Found]) -> Iterator[tuple[str, Found]]:
+        """A condition for each distinct entry of the table."""
         spellings = defaultdict(list)
-        for spelling, slot in table.items():
-            spellings[slot].append(self.dialect.literal(spelling))
-        for slot, literals in spellings.items():
-            yield f"{text} IN ({', '.join(literals)})", slot
+        for spelling, found in table.items():
+            spellings[found].append(self.dialect.literal(spelling))
+        for found, literals in spellings.items():
+            yield f"{text} IN ({', '.join(literals)})", found
