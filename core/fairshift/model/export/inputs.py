@@ -60,7 +60,7 @@ class Input:
     @cached_property
     def by_lower_text(self) -> dict[str, int]:
         """Texts in lower case, trimmed and with single spaces. It is tried after `by_exact_text`."""
-        table = {}
+        table: dict[str, int] = {}
         for text in self._spellings():
             # Where `A` and `a` were kept apart, this table is for the remaining ways to write them.
             cases = text.lower(), text.upper(), text.title(), text.title().swapcase()

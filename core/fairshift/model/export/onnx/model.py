@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Those of ONNX 1.16, the first with patterns for text and with trees in double precision. They are stated, because the
 # installed onnx package would write versions that a runtime may not know yet.
 _OPSETS, _IR_VERSION = {"": 21, ML_DOMAIN: 5}, 10
-_SHAPE = ["rows", 1]
+_SHAPE = "rows", 1
 _DESCRIPTION = (
     "A fairshift model ({learner}). Each input is one column, of shape [rows, 1]. Numbers are doubles, with NaN for "
     "missing. Categories, dates as YYYY-MM-DD, and numbers with words among them are strings, empty for missing."

@@ -27,7 +27,7 @@ class Forest:
         sizes = [len(tree.threshold) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         first_split, first_leaf = np.repeat(roots, sizes), np.repeat(roots + np.arange(len(trees)), sizes)
-        branches = {}
+        branches: dict[str, list[int]] = {}
         for truth, field in (("true", "left_child"), ("false", "right_child")):
             children = np.concatenate([getattr(tree, field) for tree in trees])
             numbers = np.where(children < 0, first_leaf + ~children, first_split + children)
