@@ -11,6 +11,7 @@ from fairshift_service.audits import routes as audits
 from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
 from fairshift_service.datasets.store import Datasets
+from fairshift_service.jobs import comparisons
 from fairshift_service.jobs import routes as job_routes
 from fairshift_service.jobs.metrics import JobCollector
 from fairshift_service.jobs.service import Jobs
@@ -31,6 +32,7 @@ from fairshift_service.web.uploads import Uploads
 ROUTERS = (
     datasets.router,
     job_routes.router,
+    comparisons.router,
     models.router,
     audits.router,
     inference.router,

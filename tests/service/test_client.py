@@ -85,7 +85,8 @@ def test_the_manuals_example_runs(sqlite_shared, capsys):
 
 def test_every_public_name_has_an_example_that_runs(sqlite_deployment):
     url, worker = sqlite_deployment.serve(workers=0).url, sqlite_deployment.worker()
-    methods = [method for name, method in vars(Client).items() if not name.startswith("_") and name != "close"]
+    methods = [method for base in Client.__mro__ for name, method in vars(base).items() if not name.startswith("_")]
+    methods.remove(Client.close)
     others = [getattr(client_module, name) for name in client_module.__all__ if name != "Client"]
     names, runner = {}, doctest.DocTestRunner()
     for documented in (Client, *others, *methods, Client.close):
@@ -97,6 +98,8 @@ def test_every_public_name_has_an_example_that_runs(sqlite_deployment):
         names = examples.globs
         if documented is Client:
             worker.stop()  # or a job could finish before its example has cancelled it
+        elif documented is Client.cancel:
+            sqlite_deployment.worker()
 
 
 @pytest.mark.slow

@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-FEATURES = {f"fairshift_service.{name}" for name in ("audits", "datasets", "jobs", "models", "pages", "scoring")}
+FEATURES = {
+    f"fairshift_service.{name}" for name in ("audits", "datasets", "jobs", "models", "pages", "scoring", "searches")
+}
 EVERY_WEB_MODULE = """
 import importlib, pkgutil, fairshift_service.web as web
 for module in pkgutil.walk_packages(web.__path__, "fairshift_service.web."):
@@ -21,7 +23,7 @@ def test_the_client_loads_no_server_code_sql_or_scipy():
     libraries = {"sqlalchemy", "scipy", "sklearn", "fastapi", "starlette", "uvicorn", "dbos", "alembic", "matplotlib"}
     assert not libraries & loaded
     inside = {name for name in loaded - FEATURES if name.startswith("fairshift_service.")}
-    assert {name for name in inside if not name.endswith(".schemas")} == {"fairshift_service.client"}
+    assert {name.split(".")[1] for name in inside if not name.endswith(".schemas")} == {"client"}
 
 
 def test_web_loads_no_feature():

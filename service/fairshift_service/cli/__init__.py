@@ -2,6 +2,7 @@
 
 import typer
 
+from fairshift_service.cli.alias import alias
 from fairshift_service.cli.predict import predict
 from fairshift_service.cli.serve import serve
 from fairshift_service.cli.train import train
@@ -16,6 +17,6 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can show local variables, and so people's data
     )
-    for command in (serve, worker, train, predict):
+    for command in (serve, worker, train, predict, alias):
         app.command()(command)
     app(prog_name="fairshift")

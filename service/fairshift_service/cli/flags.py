@@ -110,7 +110,7 @@ class SpecFlags(ReviewFlags):
 class ReadFlags:
     """The fields of `ReadOptions`."""
 
-    format: Annotated[str | None, _read("csv, xlsx, parquet, json or jsonl.")] = None
+    format: Annotated[str | None, _read("csv, xlsx, xls, parquet, json, jsonl, sas7bdat, xpt, dta or sav.")] = None
     separator: Annotated[str | None, _read("A character, or comma, semicolon, tab, pipe or space.")] = None
     encoding: Annotated[str | None, _read("Such as utf-8, utf-16 or windows-1250.")] = None
     sheet: Annotated[str | None, _read("The sheet's name, or its number from 1.")] = None
@@ -124,6 +124,9 @@ class ReadFlags:
     date_order: Annotated[str | None, _read("dmy, mdy or ymd.")] = None
     types: Annotated[list[str] | None, _read("COLUMN:number, COLUMN:category or COLUMN:date; repeat it.", _LIST)] = None
     missing: Annotated[list[str] | None, _read("A value that stands for a missing one; repeat it.", _LIST)] = None
+    words: Annotated[
+        list[str] | None, _read("Text that number columns keep apart from a blank, such as NA.", _LIST)
+    ] = None
     merge_spellings: Annotated[bool | None, _read("Whether Male and male are one category.")] = None
 
 

@@ -1,4 +1,4 @@
-"""What `train` and `predict` share: their input files, and what they tell the person at the terminal."""
+"""What the commands share: their input files, and what they tell the person at the terminal."""
 
 import re
 import shutil
@@ -26,6 +26,14 @@ def printable(text: object) -> str:
 
 def tell(message: str) -> None:
     typer.echo(printable(message), err=True)
+
+
+def write_json(value: object) -> None:
+    """Records, or a list of them, to standard output."""
+    from pydantic_core import to_json
+
+    sys.stdout.buffer.write(to_json(value, indent=2) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def tell_notes(path: Path, notes: Iterable["Note"], *, verbose: bool) -> None:

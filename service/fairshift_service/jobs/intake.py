@@ -1,20 +1,21 @@
-"""Accepting a training job: check what can be checked without training, then store it in one transaction."""
+"""Accepting a training job or a search: check what can be checked without training, then store it at once."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+import polars as pl
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.errors import InputError
-from fairshift.spec import Spec
 from fairshift.tables import CellRules, ReadOptions, Table
 from fairshift_service.datasets.store import Datasets, Prepared
 from fairshift_service.errors import NotFound, TooBusy
@@ -24,9 +25,13 @@ from fairshift_service.jobs.store import add_job, describe
 from fairshift_service.jobs.training import TRAINING
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import DatasetRow, JobRow, new_id
+from fairshift_service.storage.tables import DatasetRow, JobRow, Json, SearchRow, new_id
 
 logger = logging.getLogger(__name__)
+
+Asked = TypeVar("Asked", bound=JobSpec)
+Row = TypeVar("Row", JobRow, SearchRow)
+Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,7 @@ class Submission:
     read_options: ReadOptions = field(default_factory=ReadOptions)
     idempotency_key: str | None = None
 
-    def parse(self) -> JobSpec:
+    def parse(self, schema: type[Asked]) -> Asked:
         if not isinstance(self.spec, dict):
             raise InputError("invalid_spec", "The spec must be a JSON object.", field="spec")
         for table in self.files:
@@ -51,7 +56,7 @@ class Submission:
         if not self.files and (unused := sorted(self.read_options.model_dump(exclude_none=True))):
             message = f"{unused[0]} tells how to read a file, and this request has none. Give it to POST /datasets."
             raise InputError("invalid_option", message, field=unused[0])
-        return JobSpec.parse(self.spec | dict.fromkeys(self.files, "to be stored"))
+        return schema.parse(self.spec | dict.fromkeys(self.files, "to be stored"))
 
     def fingerprint(self) -> str:
         """Equal for two requests that ask for the same thing."""
@@ -63,48 +68,68 @@ class Submission:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-class Intake:
+class Intake(ABC, Generic[Asked, Row, Reply]):
+    """What jobs and searches share: their tables, their idempotency keys, and the limit on the queue."""
+
+    noun: str
+    """What is submitted, and the prefix of its ids."""
+    schema: type[Asked]
+    table: type[Row]
+
     def __init__(self, settings: Settings, database: Database) -> None:
         self._max_queued = settings.max_queued_jobs
         self._database = database
         self._datasets = Datasets(database, settings.table_limits)
-        self._queue = queue_client(database)
+        self.queue = queue_client(database)
 
-    def submit(self, submission: Submission) -> Job:
-        """Queue a job, or return the one that has this idempotency key. Holds the job's tables in memory."""
-        spec = submission.parse()
+    @abstractmethod
+    def check(self, spec: Asked, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:
+        """Refuse what would stop the work, or give the options as they will be applied."""
+
+    @abstractmethod
+    def add(self, session: Session, row: Row, dataset_ids: Iterable[str]) -> None:
+        """Store the row, and queue its work."""
+
+    @abstractmethod
+    def describe(self, session: Session, row: Row) -> Reply: ...
+
+    def submit(self, submission: Submission) -> Reply:
+        """Queue the work, or return that which has this idempotency key. Holds its tables in memory."""
+        spec = submission.parse(self.schema)
         key = submission.idempotency_key
         fingerprint = None if key is None else submission.fingerprint()
-        if earlier := self._job_with_key(key, fingerprint):
+        if earlier := self._with_key(key, fingerprint):
             return earlier
         try:
             with self._database.read() as session:
-                self._require_queue_space(session)  # fail before the files are read
-            resolved, uploads = self._check(spec, submission)
-            job = JobRow(id=new_id("job"), kind=TRAINING, idempotency_key=key, request_hash=fingerprint)
-            self._store(job, resolved, spec.dataset_ids, uploads)
+                self.require_queue_space(session)  # fail before the files are read
+            row = self.table(id=new_id(self.noun), name=spec.name, idempotency_key=key, request_hash=fingerprint)
+            uploads = self._prepare(row, spec, submission)
+            reply = self._store(row, spec.dataset_ids, uploads)
         except (IntegrityError, TooBusy):
             # Meanwhile a request with the same key may have been accepted, or a data set may have been deleted.
-            if earlier := self._job_with_key(key, fingerprint):
+            if earlier := self._with_key(key, fingerprint):
                 return earlier
             self._require_datasets({t: i for t, i in spec.dataset_ids.items() if t not in submission.files})
             raise
-        logger.info("job accepted", extra={"job_id": job.id})
-        return describe(job)
+        logger.info("%s accepted", self.noun, extra={f"{self.noun}_id": row.id})
+        return reply
 
-    def _job_with_key(self, key: str | None, fingerprint: str | None) -> Job | None:
+    def _with_key(self, key: str | None, fingerprint: str | None) -> Reply | None:
         if key is None:
             return None
         with self._database.read() as session:
-            job = session.scalar(select(JobRow).filter_by(idempotency_key=key))
-        if job is not None and job.request_hash != fingerprint:
-            message = f"This Idempotency-Key belongs to the job {job.id}, whose request was different. Use a new key."
-            raise InputError("idempotency_key_reused", message, field="Idempotency-Key")
-        return None if job is None else describe(job)
+            row = session.scalar(select(self.table).filter_by(idempotency_key=key))
+            if row is not None and row.request_hash != fingerprint:
+                message = (
+                    f"This Idempotency-Key belongs to the {self.noun} {row.id}, whose request was different. "
+                    "Use a new key."
+                )
+                raise InputError("idempotency_key_reused", message, field="Idempotency-Key")
+            return None if row is None else self.describe(session, row)
 
-    def _check(self, spec: JobSpec, submission: Submission) -> tuple[Spec, dict[str, Prepared]]:
-        from fairshift.training.job import check  # a process that only scores can spare the solver
-
+    def _prepare(self, row: Row, spec: Asked, submission: Submission) -> dict[str, Prepared]:
+        """Read and check the tables, fill in the row, and give the files as they will be stored."""
         options = spec.options
         options.resolve(has_population=spec.population is not None, has_test=spec.test is not None)  # needs no rows
         train = self._table("train", spec.dataset_ids["train"], submission, None)
@@ -117,11 +142,10 @@ class Intake:
             with _naming(name, "data set"):
                 table.check_read_like(train.rules, ignore=options.ignore)
         frames = {name: table.frame for name, table in others.items()}
-        resolved = check(options, train, frames.get("population"), frames.get("test"))
+        row.spec = self.check(spec, train, frames.get("population"), frames.get("test"))
         tables = {"train": train, **others}
-        return resolved, {
-            name: self._datasets.prepare(tables[name], submission.names.get(name)) for name in submission.files
-        }
+        row.fingerprints = {name: _hash_of_cells(table.frame) for name, table in tables.items()}
+        return {name: self._datasets.prepare(tables[name], submission.names.get(name)) for name in submission.files}
 
     def _table(self, name: str, dataset_id: str, submission: Submission, rules: CellRules | None) -> Table:
         """The file that came with the job, read under the training table's `rules`; or else the stored data set."""
@@ -133,17 +157,19 @@ class Intake:
         except NotFound:
             raise _no_dataset(name, dataset_id) from None
 
-    def _store(self, job: JobRow, spec: Spec, ids: dict[str, str], uploads: Mapping[str, Prepared]) -> None:
+    def _store(self, row: Row, ids: dict[str, str], uploads: Mapping[str, Prepared]) -> Reply:
         with self._database.write() as session:
             ids = ids | {table: self._datasets.add(session, prepared).id for table, prepared in uploads.items()}
             self._database.lock(session, "intake")
-            self._require_queue_space(session)
-            job.spec = ids | spec.as_applied()
-            add_job(session, self._queue, job, ids.values())
+            self.require_queue_space(session)
+            row.spec = ids | row.spec
+            row.files = {name: session.scalar(select(DatasetRow.name).filter_by(id=ids[name])) for name in ids}
+            self.add(session, row, ids.values())
+            return self.describe(session, row)
 
-    def _require_queue_space(self, session: Session) -> None:
+    def require_queue_space(self, session: Session, jobs: int = 1) -> None:
         queued = session.scalar(select(func.count()).where(JobRow.status == "queued")) or 0
-        if queued >= self._max_queued:
+        if queued + jobs > self._max_queued:
             raise TooBusy("queue_full", f"The queue is at its limit of {self._max_queued:,} waiting jobs.")
 
     def _require_datasets(self, ids: Mapping[str, str]) -> None:
@@ -151,6 +177,30 @@ class Intake:
             for table, dataset_id in ids.items():
                 if session.get(DatasetRow, dataset_id) is None:
                     raise _no_dataset(table, dataset_id)
+
+
+class JobIntake(Intake[JobSpec, JobRow, Job]):
+    noun, schema, table = "job", JobSpec, JobRow
+
+    def check(self, spec: JobSpec, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:
+        from fairshift.training.job import check  # a process that only scores can spare the solver
+
+        return check(spec.options, train, population, test).as_applied()
+
+    def add(self, session: Session, row: JobRow, dataset_ids: Iterable[str]) -> None:
+        row.kind = TRAINING
+        add_job(session, self.queue, row, dataset_ids)
+
+    def describe(self, session: Session, row: JobRow) -> Job:
+        return describe(session, row)
+
+
+def _hash_of_cells(frame: pl.DataFrame) -> str:
+    """Of the cells as text, since Parquet's bytes and Polars' own hashes change from one release to the next."""
+    total = hashlib.sha256(frame.clear().write_csv().encode())
+    for rows in frame.iter_slices():
+        total.update(rows.write_csv(include_header=False).encode())
+    return f"sha256:{total.hexdigest()}"
 
 
 @contextmanager

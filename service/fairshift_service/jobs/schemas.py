@@ -5,11 +5,15 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from fairshift.report import Record
+from fairshift.report import LabelValue, Record, Verdict
+from fairshift.report.origin import Origin
 from fairshift.spec import Spec
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
+CANDIDATE = "candidate"
+"""In the stored spec of a search's job, the key that says which candidate it is. Clients do not see it."""
+LONGEST_NAME = 200  # a line of a list
 TABLES = ("train", "population", "test")
 
 EXAMPLE_OPTIONS: dict[str, Any] = {"label": "repaid", "positive_label": "yes", "protected": ["sex"]}
@@ -21,6 +25,8 @@ class JobSpec(Spec):
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE_SPEC]})
 
+    name: str | None = Field(default=None, min_length=1, max_length=LONGEST_NAME)
+    """What lists and reports call it, and its model. It need not be unique."""
     train: str = Field(min_length=1)
     """The id of the labelled rows, which may be a biased sample."""
     population: str | None = Field(default=None, min_length=1)
@@ -35,7 +41,7 @@ class JobSpec(Spec):
     @property
     def options(self) -> Spec:
         """The library's part of the spec."""
-        return Spec.parse(self.model_dump(exclude=set(TABLES), exclude_unset=True))
+        return Spec.parse(self.model_dump(include=set(Spec.model_fields), exclude_unset=True))
 
 
 class Progress(Record):
@@ -52,7 +58,7 @@ class JobError(Record):
     row: int | None = None
 
 
-class Job(Record):
+class Job(Origin):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -79,9 +85,18 @@ class Job(Record):
     """How often training has started. It starts again after a crash or the loss of a worker."""
     model_id: str | None
     """Set once the job has succeeded, and until the model is deleted."""
+    verdict: Verdict | None = None
+    """This and the next two are its report's."""
+    warning_codes: list[str] = Field(default=[])
+    positive_label: LabelValue | None = None
+    aliases: list[str] = Field(default=[])
+    """Those that point to its model."""
+    search_id: str | None = None
+    """The search that it is a candidate of. It may have been deleted since."""
     error: JobError | None
     spec: dict[str, Any]
-    """As resolved, with every default. Posting it again trains the same model."""
+    """As resolved, with every default. Posting it again trains the same model; a search's candidate is then fitted
+    to the rows that were held back too."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from fairshift.report import Report
 from fairshift_service.errors import Conflict
 from fairshift_service.jobs import states
-from fairshift_service.jobs.intake import Intake
+from fairshift_service.jobs.intake import JobIntake
 from fairshift_service.jobs.schemas import ACTIVE, Job
 from fairshift_service.jobs.store import describe, find_job
 from fairshift_service.jobs.training import TRAINING
@@ -17,26 +17,27 @@ from fairshift_service.storage.tables import AliasRow, JobRow, ReportRow
 class Jobs:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._database = database
-        self.submit = Intake(settings, database).submit
+        self.submit = JobIntake(settings, database).submit
         self.draining = False
         """Set when the process is stopping, so that clients who wait for a job are answered now."""
 
     def get(self, job_id: str) -> Job:
         with self._database.read() as session:
-            return describe(find_job(session, job_id))
+            return describe(session, find_job(session, job_id))
 
     def with_key(self, idempotency_key: str) -> Job | None:
         with self._database.read() as session:
             job = session.scalar(select(JobRow).filter_by(idempotency_key=idempotency_key))
-        return None if job is None else describe(job)
+            return None if job is None else describe(session, job)
 
     def report(self, job_id: str) -> Report:
         with self._database.read() as session:
             job = find_job(session, job_id)
             stored = session.get(ReportRow, job_id)
         if stored is not None:
-            return Report.model_validate(stored.report)
-        if job.kind != TRAINING:
+            origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
+            return Report.model_validate(stored.report | origin | {"created_at": job.finished_at})
+        if job.kind != TRAINING and job.search_id is None:
             raise Conflict("no_report", f"Only a training job has a report, and this job's kind is {job.kind}.")
         if job.status in ACTIVE:
             raise Conflict("job_not_finished", f"The job is {job.status}. Wait for it with GET /jobs/{job.id}?wait=60.")
@@ -51,7 +52,7 @@ class Jobs:
                 states.end(session, job, "cancelled")
             elif job.status != "cancelled":
                 raise Conflict("job_finished", f"The job has already {job.status}.")
-        return describe(job)
+            return describe(session, job)
 
     def delete(self, job_id: str) -> None:
         with self._database.write() as session:

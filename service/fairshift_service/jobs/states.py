@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from fairshift_service.jobs.schemas import ACTIVE, JobError, JobStatus
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import JobInputRow, JobRow, Json, now
+from fairshift_service.storage.tables import CandidateRow, JobInputRow, JobRow, Json, now
 
 logger = logging.getLogger(__name__)
 
@@ -89,6 +89,9 @@ def end(session: Session, job: JobRow, status: JobStatus) -> None:
     if status == "succeeded":
         job.fraction = 1.0
     session.execute(delete(JobInputRow).filter_by(job_id=job.id))
+    if job.search_id is not None:
+        kept = {name: getattr(job, name) for name in ("error", "started_at", "finished_at", "model_id")}
+        session.execute(update(CandidateRow).filter_by(job_id=job.id).values(ending=status, **kept))
 
 
 def _count_failure(session: Session, job: JobRow, error: JobError, max_attempts: int) -> None:

@@ -63,6 +63,11 @@ class Training:
     def publish(self, session: Session, job: JobRow, result: TrainingResult) -> None:
         from fairshift_service.models.store import add_model
 
-        job.model_id = add_model(session, result.model, job.id, result.report.warnings)
+        job.model_id = add_model(session, result.model, job, result.report.warnings)
+        job.summary = {
+            "verdict": result.report.verdict.model_dump(mode="json"),
+            "warning_codes": sorted({warning.code for warning in result.report.warnings}),
+            "positive_label": result.report.data.positive_label,
+        }
         report = result.report.model_copy(update={"model_id": job.model_id})
         session.add(ReportRow(job_id=job.id, report=report.model_dump(mode="json")))

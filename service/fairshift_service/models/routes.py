@@ -1,13 +1,14 @@
 from typing import Annotated
 
-from fastapi import Path, Response
+from fastapi import Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from fairshift.report import Weights
 from fairshift_service.models.aliases import NAME_PATTERN, Aliases, describe
 from fairshift_service.models.dependencies import CacheDep, ModelName
-from fairshift_service.models.schemas import Alias, AliasTarget, ModelDetail, ModelSummary
+from fairshift_service.models.history import history, roll_back
+from fairshift_service.models.schemas import Alias, AliasMove, AliasTarget, ModelDetail, ModelSummary
 from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
 from fairshift_service.web.dependencies import DatabaseDep, from_state
@@ -21,9 +22,16 @@ AliasesDep = Annotated[Aliases, from_state("aliases")]
 
 
 @router.get("/models")
-def list_models(paging: PagingQuery, database: DatabaseDep) -> Page[ModelSummary]:
+def list_models(
+    paging: PagingQuery,
+    database: DatabaseDep,
+    live: Annotated[bool | None, Query(description="Only models that an alias points to, or only the others.")] = None,
+) -> Page[ModelSummary]:
+    query = select(ModelRow)
+    if live is not None:
+        query = query.where(ModelRow.id.in_(select(AliasRow.model_id)) == live)
     with database.read() as session:
-        rows, cursor = paginate(session, select(ModelRow), ModelRow.id, paging)
+        rows, cursor = paginate(session, query, ModelRow.id, paging)
         return Page(items=summarise(session, rows), next_cursor=cursor)
 
 
@@ -84,6 +92,20 @@ def list_aliases(paging: PagingQuery, database: DatabaseDep) -> Page[Alias]:
 @router.get("/aliases/{name}", responses=problems(404))
 def get_alias(name: str, aliases: AliasesDep) -> Alias:
     return aliases.get(name)
+
+
+@router.get("/aliases/{name}/history", responses=problems(404))
+def list_alias_moves(name: str, paging: PagingQuery, database: DatabaseDep) -> Page[AliasMove]:
+    """Every move of the alias, newest first. It is kept when the alias or a model is deleted."""
+    return history(database, name, paging)
+
+
+@router.post("/aliases/{name}/rollback", responses=problems(404, 409))
+async def roll_back_alias(name: str, database: DatabaseDep, cache: CacheDep) -> Alias:
+    """Undo the alias's last move. A second rollback undoes the first."""
+    alias = await run_in_threadpool(roll_back, database, name)
+    cache.invalidate()
+    return alias
 
 
 @router.delete("/aliases/{name}", status_code=204, responses=problems(404))

@@ -1,16 +1,35 @@
 from datetime import datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fairshift.report import Certificate, InputColumn, LabelValue, Provenance, Record, Verdict
+from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, Provenance, Record, Verdict
+from fairshift.report.origin import Origin
 
 
-class ModelSummary(Record):
+class AuditSummary(Record):
+    id: str
+    created_at: datetime
+    dataset_name: str | None
+    verdict: Verdict
+    warning_codes: list[str]
+    drift: ColumnShift | None
+    """The column that has moved most."""
+    score_psi: float | None
+
+
+class ModelSummary(Origin):
     id: str
     created_at: datetime
     job_id: str | None
     """The job that trained it, and holds its report. It may have been deleted since."""
+    search_id: str | None = None
+    """The search that it is a candidate of. It may have been deleted since."""
     aliases: list[str]
+    """The model is live if it has any."""
+    rollback_for: list[str] = Field(default=[])
+    """The aliases that a rollback would return to this model."""
+    last_audit: AuditSummary | None = None
     algorithm: str
     learner: str
     criterion: str
@@ -36,6 +55,20 @@ class Alias(Record):
     previous_model_id: str | None
     """Where it pointed before its last move, for a rollback."""
     updated_at: datetime
+
+
+MoveAction = Literal["set", "rollback", "delete"]
+
+
+class AliasMove(Record):
+    id: str
+    created_at: datetime
+    action: MoveAction
+    model_id: str | None
+    """Where the alias pointed from then on; null if it was deleted."""
+    model_name: str | None
+    model_exists: bool
+    previous_model_id: str | None
 
 
 class AliasTarget(BaseModel):

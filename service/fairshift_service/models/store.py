@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.model import Model
 from fairshift.report import Caution
+from fairshift.report.origin import Origin
 from fairshift_service.errors import Conflict, NotFound
-from fairshift_service.models.schemas import ModelSummary
+from fairshift_service.models.schemas import AuditSummary, ModelSummary
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import AliasRow, ModelRow, ReportRow, new_id
+from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ModelRow, ReportRow, new_id
 
 ID_PREFIX = "model"
 
@@ -47,7 +48,7 @@ class Models:
             raise Conflict("model_in_use", f"An alias points to this model{named}. Move or delete it first.") from None
 
 
-def add_model(session: Session, model: Model, job_id: str | None, warnings: Sequence[Caution] = ()) -> str:
+def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequence[Caution] = ()) -> str:
     """Store a model as part of the caller's transaction, and return its id. `warnings` are its report's."""
     summary = {
         "algorithm": model.algorithm,
@@ -59,7 +60,9 @@ def add_model(session: Session, model: Model, job_id: str | None, warnings: Sequ
         "verdict": model.verdict.model_dump(mode="json"),
         "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
     }
-    row = ModelRow(id=new_id(ID_PREFIX), job_id=job_id, summary=summary, file=model.to_bytes())
+    if job is not None:
+        summary |= {name: getattr(job, name) for name in (*Origin.model_fields, "search_id") if getattr(job, name)}
+    row = ModelRow(id=new_id(ID_PREFIX), job_id=job.id if job else None, summary=summary, file=model.to_bytes())
     session.add(row)
     session.flush()
     return row.id
@@ -73,16 +76,45 @@ def find_model(session: Session, name: str) -> ModelRow:
 
 
 def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
-    aliases: dict[str, list[str]] = {row.id: [] for row in rows}
-    for alias in session.scalars(select(AliasRow).where(AliasRow.model_id.in_(aliases)).order_by(AliasRow.name)):
-        aliases[alias.model_id].append(alias.name)
+    ids = [row.id for row in rows]
+    concerned = AliasRow.model_id.in_(ids) | AliasRow.previous_model_id.in_(ids)
+    aliases = session.scalars(select(AliasRow).where(concerned).order_by(AliasRow.name)).all()
+    latest = select(func.max(AuditRow.id)).where(AuditRow.model_id.in_(ids)).group_by(AuditRow.model_id)
+    audits = {
+        audit.model_id: _summarise_audit(audit)
+        for audit in session.scalars(select(AuditRow).where(AuditRow.id.in_(latest)))
+    }
     summaries = []
     for row in rows:
         fields = row.summary
         if "warning_codes" not in fields and row.job_id and (stored := session.get(ReportRow, row.job_id)):
             # The first release kept them only in the job's report.
-            fields = fields | {"warning_codes": sorted({each["code"] for each in stored.report["warnings"]})}
+            fields = fields | {"warning_codes": _codes(stored.report)}
         summaries.append(
-            ModelSummary(id=row.id, created_at=row.created_at, job_id=row.job_id, aliases=aliases[row.id], **fields)
+            ModelSummary(
+                id=row.id,
+                created_at=row.created_at,
+                job_id=row.job_id,
+                aliases=[alias.name for alias in aliases if alias.model_id == row.id],
+                rollback_for=[alias.name for alias in aliases if alias.previous_model_id == row.id],
+                last_audit=audits.get(row.id),
+                **fields,
+            )
         )
     return summaries
+
+
+def _summarise_audit(row: AuditRow) -> AuditSummary:
+    return AuditSummary(
+        id=row.id,
+        created_at=row.created_at,
+        dataset_name=row.result.get("dataset_name"),
+        verdict=row.result["verdict"],
+        warning_codes=_codes(row.result),
+        drift=next(iter(row.result["drift"]), None),
+        score_psi=row.result.get("score_psi"),
+    )
+
+
+def _codes(document: Json) -> list[str]:
+    return sorted({warning["code"] for warning in document["warnings"]})

@@ -106,6 +106,14 @@ class JobRow(Base):
     model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"), index=True)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     request_hash: Mapped[str | None]
+    name: Mapped[str | None]
+    files: Mapped[Json | None]
+    """The name of each table, which outlives its data set."""
+    fingerprints: Mapped[Json | None]
+    summary: Mapped[Json | None]
+    """What lists show of its report."""
+    search_id: Mapped[str | None]
+    """The search that it is a candidate of, which may have been deleted since."""
 
 
 class JobInputRow(Base):
@@ -144,6 +152,57 @@ class AliasRow(Base):
     previous_model_id: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+
+
+class AliasMoveRow(Base):
+    """One entry of an alias's history. It outlives the alias and the models."""
+
+    __tablename__ = "alias_moves"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    alias: Mapped[str] = mapped_column(index=True)
+    action: Mapped[str]
+    model_id: Mapped[str | None]
+    model_name: Mapped[str | None]
+    previous_model_id: Mapped[str | None]
+
+
+class SearchRow(Base):
+    """A search has no state of its own but a cancel: it stands where its candidates' jobs do."""
+
+    __tablename__ = "searches"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    cancelled_at: Mapped[datetime | None]
+    name: Mapped[str | None]
+    files: Mapped[Json]
+    fingerprints: Mapped[Json]
+    spec: Mapped[Json]
+    """As a training job's, with `search`."""
+    setting: Mapped[Json | None]
+    """What the plain model's job found: the rows of the comparison, and the incumbent."""
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    request_hash: Mapped[str | None]
+
+
+class CandidateRow(Base):
+    """One model of a search. It keeps how its job ended, since the job may be deleted."""
+
+    __tablename__ = "candidates"
+
+    search_id: Mapped[str] = mapped_column(ForeignKey("searches.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    record: Mapped[Json]
+    """What is tried and, once the job has succeeded, its figures."""
+    ending: Mapped[str | None]
+    """The job's last status; null while it is queued or running."""
+    error: Mapped[Json | None]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+    model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"), index=True)
 
 
 class AuditRow(Base):

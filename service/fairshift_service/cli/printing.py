@@ -1,0 +1,66 @@
+"""Sections of text and tables on standard output. Everything from a user's file goes through `text`, and so is never
+markup."""
+
+import io
+import sys
+from collections.abc import Collection, Iterable, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from fairshift.report import Caution, Verdict
+from fairshift_service.cli.terminal import printable
+from fairshift_service.pages.report import content
+from fairshift_service.pages.wording import reservation
+
+Section = list[RenderableType]
+"""A heading, then its body. An empty one is left out."""
+
+_COLOURS = {"met": "green", "conditional": "yellow", "inconclusive": "yellow", "not_met": "red"}
+# A pipe has no width of its own. The widest table fits in this one.
+_PIPED_WIDTH = 120
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    for heading, *body in filter(None, sections):
+        console.print(heading)
+        for part in body:
+            console.print(Padding(part, (0, 0, 0, 2), expand=False))
+        console.print()
+
+
+def status_in_words(verdict: Verdict, warning_codes: Collection[str]) -> str:
+    return verdict.status.replace("_", " ") + reservation(verdict.status, warning_codes)
+
+
+def verdict_section(verdict: Verdict, warnings: Sequence[Caution], about: str) -> Section:
+    codes = [warning.code for warning in warnings]
+    colour = _COLOURS["conditional" if reservation(verdict.status, codes) else verdict.status]
+    heading = text(f"Verdict: {status_in_words(verdict, codes)}", f"bold {colour}")
+    return [heading, text(verdict.summary), text(about, "dim")]
+
+
+def warnings_section(warnings: Sequence[Caution]) -> Section:
+    bullets = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+    for warning in warnings:
+        bullets.add_row("-", text(f"{warning.message} {warning.remedy or ''}".rstrip()))
+    return [text("Warnings", "bold yellow"), bullets] if warnings else []
+
+
+def table(source: content.Table) -> Table:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, heading in enumerate(source.headings):
+        drawn.add_column(text(heading), justify="left" if index < source.label_columns else "right", overflow="fold")
+    for row in source.rows:
+        drawn.add_row(*map(text, row))
+    return drawn
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style=style)

@@ -1,0 +1,163 @@
+"""A client for a running service. `Client` has an example from training to scoring."""
+
+from typing import Any
+
+from fairshift.report import Report
+from fairshift_service.client.aliases import AliasCalls
+from fairshift_service.client.encoding import job_path
+from fairshift_service.client.errors import JobFailedError, ProblemError
+from fairshift_service.client.models import ModelCalls
+from fairshift_service.jobs.schemas import Job
+
+__all__ = ["Client", "JobFailedError", "ProblemError"]
+
+
+class Client(ModelCalls, AliasCalls):
+    """A connection to a fairshift service. Close it when done, or use it in a `with` block.
+
+    A *table* is a pandas or Polars frame, a list of dicts, or the path of a file. Every call raises `ProblemError` if
+    the service refuses it, `httpx.TransportError` if the service cannot be reached, and `OSError` if a file cannot be
+    opened.
+
+    Parameters
+    ----------
+    url : str
+        The service's address.
+    api_key : str, optional
+        Needed if the service has keys.
+    timeout : float
+        The seconds that the service may stay silent, as while it reads a large file.
+
+    Examples
+    --------
+    The other examples in this package go on from this one.
+
+    >>> from fairshift.synthetic import loan_applicants
+    >>> from fairshift_service.client import Client, JobFailedError, ProblemError
+    >>> loans = loan_applicants(rows=4_000)
+    >>> client = Client("http://127.0.0.1:8000")
+    >>> job = client.wait(client.train(loans.train, loans.population, **loans.spec))
+    >>> client.report(job).verdict.status
+    'met'
+    >>> len(client.predict(job, loans.test.head(3)).predictions)
+    3
+    """
+
+    def train(
+        self, train: Any, population: Any = None, test: Any = None, *, idempotency_key: str | None = None, **spec: Any
+    ) -> Job:
+        """Queue a training job, and return without waiting for it.
+
+        Parameters
+        ----------
+        train : table or Dataset
+            The labelled rows, which may be a biased sample.
+        population : table or Dataset, optional
+            Rows of the population. Their label is never read.
+        test : table or Dataset, optional
+            Labelled rows to evaluate on. The model never depends on them.
+        idempotency_key : str, optional
+            The same call with the same key gives the same job, so it is safe to repeat after a lost reply.
+        **spec
+            The job's spec. `label` and `protected` are required; `name` is what lists and reports will show.
+
+        Returns
+        -------
+        Job
+            For `wait`. Its `spec` has every default filled in, and the ids under which the tables were stored.
+
+        Raises
+        ------
+        ProblemError
+            If the spec does not fit the tables, or the queue is full. Nothing is stored then.
+
+        Examples
+        --------
+        >>> other = client.train(loans.train, loans.population, label="repaid", protected=["sex"], tolerance=0.1)
+        >>> other.status, other.spec["algorithm"]
+        ('queued', 'rflearn1')
+        """
+        return Job.model_validate(self._submit("/jobs", (train, population, test), spec, idempotency_key))
+
+    def wait(self, job: Job | str, *, timeout: float | None = None) -> Job:
+        """Wait until a job has succeeded. The wait outlasts an outage of up to a minute, such as a restart.
+
+        Parameters
+        ----------
+        job : Job or str
+            A job, or its id.
+        timeout : float, optional
+            In seconds. By default there is none.
+
+        Returns
+        -------
+        Job
+            With its `model_id`.
+
+        Raises
+        ------
+        JobFailedError
+            If the job failed or was cancelled.
+        TimeoutError
+            If it has not ended in time. The job goes on.
+
+        Examples
+        --------
+        >>> client.wait(job.id, timeout=600).status
+        'succeeded'
+        """
+        ended = Job.model_validate(self._wait(job_path(job), timeout))
+        if ended.status != "succeeded":
+            raise JobFailedError(ended)
+        return ended
+
+    def cancel(self, job: Job | str) -> Job:
+        """Stop a queued or running job. It will publish no model.
+
+        Parameters
+        ----------
+        job : Job or str
+            A job, or its id.
+
+        Returns
+        -------
+        Job
+            With the status `cancelled`, also if it had that status before.
+
+        Raises
+        ------
+        ProblemError
+            With the code `job_finished`, if the job has already succeeded or failed.
+
+        Examples
+        --------
+        >>> client.cancel(client.train(loans.train, loans.population, learner="mlp", **loans.spec)).status
+        'cancelled'
+        """
+        return Job.model_validate(self._call("POST", f"{job_path(job)}/cancel").json())
+
+    def report(self, job: Job | str) -> Report:
+        """Fetch the report of a job that has succeeded.
+
+        Parameters
+        ----------
+        job : Job or str
+            A job, or its id.
+
+        Returns
+        -------
+        fairshift.report.Report
+            The verdict and the figures behind it. `fairshift_service.pages` renders it as a page or a model card.
+
+        Raises
+        ------
+        ProblemError
+            With the code `job_not_finished`, or `no_report` if the job failed or was cancelled.
+
+        Examples
+        --------
+        >>> report = client.report(job)
+        >>> report.verdict.basis, report.population.risk_difference < 0.05
+        ('population', True)
+        """
+        return Report.model_validate(self._call("GET", f"{job_path(job)}/report").json())

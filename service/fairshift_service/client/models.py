@@ -1,0 +1,136 @@
+"""Using a stored model: scoring and audits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.client.connection import Connection
+from fairshift_service.client.encoding import as_file, as_json, query_of, segment
+from fairshift_service.client.errors import ProblemError
+from fairshift_service.datasets.schemas import Dataset
+from fairshift_service.jobs.schemas import Job
+from fairshift_service.scoring.schemas import Predictions
+
+
+class ModelCalls(Connection):
+    def predict(self, model: Job | str, rows: Any, *, explain: bool = False, **read_options: Any) -> Predictions:
+        """Score rows with a stored model.
+
+        Parameters
+        ----------
+        model : Job or str
+            A job that has succeeded, a model's id, or an alias.
+        rows : table
+            With the model's input columns. Others are ignored.
+        explain : bool
+            Also give each row's reasons.
+        **read_options
+            As for `upload`.
+
+        Returns
+        -------
+        Predictions
+            `predictions` in the label's own values, `scores` and, with `explain`, `reasons`, in the order of the rows.
+            `warnings` tells of values that training never saw, and `row_warnings` of the rows that have them.
+
+        Raises
+        ------
+        ProblemError
+            If there is no such model, a column is missing or a cell cannot be read.
+        ValueError
+            If `model` is a job that has no model.
+        TypeError
+            If `rows` is a `Dataset`.
+
+        Examples
+        --------
+        >>> scored = client.predict(job, loans.test.head(2), explain=True)
+        >>> scored.predictions == ["yes" if score > 0.5 else "no" for score in scored.scores]
+        True
+        >>> len(scored.reasons)
+        2
+        """
+        query = query_of(model_id=self._model_id(model), explain=explain, **read_options)
+        with as_file(rows) as (_, file):
+            reply = self._call("POST", "/predict", params=query, content=file, headers={"Accept": "application/json"})
+        return Predictions.model_validate(reply.json())
+
+    def audit(self, model: Job | str, rows: Any, *, is_population: bool = True, **options: Any) -> StoredAudit:
+        """Check a stored model's fairness and drift on new rows. The rows and the result are stored.
+
+        Parameters
+        ----------
+        model : Job or str
+            A job that has succeeded, a model's id, or an alias.
+        rows : table or Dataset
+            With the model's inputs and the protected columns. The label is optional.
+        is_population : bool
+            Whether the rows are all applicants or a random sample of them. If not, as with the approved alone, pass
+            False; the verdict cannot then be `met`.
+        **options
+            Whom to compare with whom, where that differs from training: `protected`, `reference`, `monitor` and so on.
+
+        Returns
+        -------
+        StoredAudit
+            A `fairshift.report.Audit` (`verdict`, `metrics`, `drift`) with an `id`.
+
+        Raises
+        ------
+        ProblemError
+            If there is no such model, or the rows lack a column. Rows that this call uploaded are deleted again.
+        ValueError
+            If `model` is a job that has no model.
+
+        Examples
+        --------
+        >>> audit = client.audit(job, loan_applicants(rows=4_000, seed=1).population)
+        >>> max(column.psi for column in audit.drift) < 0.1
+        True
+        """
+        return self._audit(
+            f"/models/{segment(self._model_id(model))}/audits", rows, {"is_population": is_population, **options}
+        )
+
+    def audit_decisions(self, rows: Any, *, decision: str, protected: Sequence[str], **spec: Any) -> StoredAudit:
+        """Check the decisions that some other model made. The rows and the result are stored.
+
+        Parameters
+        ----------
+        rows : table or Dataset
+        decision : str
+            The column of decisions.
+        protected : sequence of str
+            The columns whose values are the groups.
+        **spec
+            The other fields of `fairshift.DecisionAuditSpec`, such as `positive_decision`, `label` or `tolerance`.
+
+        Returns
+        -------
+        StoredAudit
+            As from `audit`, with no `model_id` and no drift.
+
+        Raises
+        ------
+        ProblemError
+            If the spec does not fit the rows. Rows that this call uploaded are deleted again.
+
+        Examples
+        --------
+        >>> rows = [{"sex": "female", "approved": number < 30} for number in range(100)]
+        >>> rows += [{"sex": "male", "approved": number < 70} for number in range(100)]
+        >>> audit = client.audit_decisions(rows, decision="approved", protected=["sex"])
+        >>> round(audit.metrics.risk_difference, 2), audit.verdict.status
+        (0.4, 'not_met')
+        """
+        return self._audit("/audits", rows, {"decision": decision, "protected": protected, **spec})
+
+    def _audit(self, path: str, rows: Any, spec: dict[str, Any]) -> StoredAudit:
+        dataset = rows if isinstance(rows, Dataset) else self.upload(rows)
+        try:
+            reply = self._call("POST", path, content=as_json({**spec, "dataset": dataset.id}))
+        except ProblemError as error:
+            if dataset is not rows and error.status < 500:  # the caller has no id by which to delete these rows
+                self._call("DELETE", f"/datasets/{dataset.id}")
+            raise
+        return StoredAudit.model_validate(reply.json())
