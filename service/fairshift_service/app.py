@@ -11,6 +11,7 @@ from fairshift_service.audits import routes as audits
 from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
 from fairshift_service.datasets.store import Datasets
+from fairshift_service.exports import routes as exports
 from fairshift_service.jobs import comparisons
 from fairshift_service.jobs import routes as job_routes
 from fairshift_service.jobs.metrics import JobCollector
@@ -34,6 +35,7 @@ ROUTERS = (
     job_routes.router,
     comparisons.router,
     models.router,
+    exports.router,
     audits.router,
     inference.router,
     health.router,

@@ -1,4 +1,4 @@
-"""Using a stored model: scoring and audits."""
+"""Using a stored model: scoring, audits and exports."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -124,6 +124,45 @@ class ModelCalls(Connection):
         (0.4, 'not_met')
         """
         return self._audit("/audits", rows, {"decision": decision, "protected": protected, **spec})
+
+    def export(
+        self,
+        model: Job | str,
+        format: str,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: Sequence[str] = (),
+    ) -> str | bytes:
+        """Fetch a stored model in a form that scores without fairshift.
+
+        Parameters
+        ----------
+        model : Job or str
+            A job that has succeeded, a model's id, or an alias.
+        format : str
+            `sql`, `onnx`, or `scorecard` for the points as CSV.
+        dialect, table, keep
+            For `sql`: the database, the table of applicants, and columns to copy to the result.
+
+        Returns
+        -------
+        str or bytes
+            Bytes for `onnx`.
+
+        Raises
+        ------
+        ProblemError
+            If there is no such model, or it has no such form.
+
+        Examples
+        --------
+        >>> "SELECT" in client.export(job, "sql", dialect="sqlite")
+        True
+        """
+        query = query_of(format=format, dialect=dialect, table=table) | {"keep": list(keep)}
+        reply = self._call("GET", f"/models/{segment(self._model_id(model))}/export", params=query)
+        return reply.content if format == "onnx" else reply.text
 
     def _audit(self, path: str, rows: Any, spec: dict[str, Any]) -> StoredAudit:
         dataset = rows if isinstance(rows, Dataset) else self.upload(rows)
