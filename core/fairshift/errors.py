@@ -1,6 +1,8 @@
 """The errors that bad input raises. Each names its cause, where it lies and, where there is one, the remedy."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -62,3 +64,16 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_key = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_key, n=1, cutoff=0.5)
     return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
+
+
+@contextmanager
+def numbering_rows(kept: Any) -> Iterator[None]:
+    """For an error about one of the kept rows: give its number in the whole table."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        row = int(kept[error.row - 1]) + 1
+        message = re.sub(rf"(?<=[Rr]ow )({error.row}|{error.row:,})\b", str(row), error.message, count=1)
+        raise InputError(error.code, message, field=error.field, row=row) from None

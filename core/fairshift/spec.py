@@ -29,7 +29,8 @@ Values = Value | Annotated[list[Value], Field(min_length=1)]
 # Lenders commonly take the declined to be 2 to 4 times as risky as approved applicants who look the same.
 USUAL_DECLINED_ODDS = 3.0
 
-_DEFAULT_METHOD = {"learner", "criterion", "min_ratio", "cost_ratio", "selection_rate", "monotone", "frontier"}
+_REVIEW = {"combine", "reference", "min_group_share", "group_probabilities", "weight", "constrain", "chosen_among"}
+_DEFAULT_METHOD = _REVIEW | {"learner", "criterion", "min_ratio", "cost_ratio", "selection_rate", "monotone", "frontier"}
 _PENALTY = {"beta", "sigma"}
 # Options that only some algorithms read. All others apply to every algorithm.
 _OWN_OPTIONS: dict[str, set[str]] = {
@@ -151,7 +152,7 @@ class Spec(ReviewOptions):
     pending_label: Values | None = None
     """Values that mark a loan that was approved and has no outcome yet."""
     protected: list[str] = Field(min_length=1)
-    """The columns whose values, crossed, are the groups. They are never inputs of the model."""
+    """The columns whose values are the groups. They are never inputs of the model."""
     features: list[str] | None = Field(default=None, min_length=1)
     """The model's inputs. By default, every column but the label, the protected and the ignored ones."""
     ignore: list[str] = []
@@ -204,6 +205,10 @@ class Spec(ReviewOptions):
     """`paper:*`: the bound on the covariance between group and margin."""
     frontier: StrictBool = False
     """Also fit over a range of tolerances, to show what each step costs."""
+    constrain: StrictBool = True
+    """False trains with no limit enforced. The verdict still judges the model by the limit."""
+    chosen_among: StrictInt = Field(default=1, ge=1, le=1000)
+    """The number of models that this one is picked from. The verdict allows for the choice."""
     seed: StrictInt = Field(default=0, ge=0, lt=2**32)
     """The same data, spec and seed give the same model."""
 
@@ -234,6 +239,11 @@ class Spec(ReviewOptions):
             raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
         if self.monotone and self.learner == "mlp":
             raise _conflict("monotone", "The network cannot promise a monotone score. Use another learner.")
+        if self.group_probabilities and self.guarantee == "worst_case":
+            message = "A worst case needs each row's group. With group_probabilities, leave guarantee out."
+            raise _conflict("guarantee", message)
+        if self.frontier and not self.constrain:
+            raise _conflict("frontier", "The frontier varies the limit, and constrain is false. Leave one of them out.")
         if self.features is not None and self.ignore:
             raise _conflict("ignore", "features already lists every input, so ignore has no effect. Give one of them.")
         options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
@@ -256,7 +266,7 @@ class Spec(ReviewOptions):
     def _unread(self) -> dict[str, str]:
         others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[self.algorithm]
         # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
-        others -= {name for name in ("learner", "criterion", "frontier") if self._is_default(name)}
+        others -= {name for name in ("learner", "criterion", "frontier", "combine", "constrain") if self._is_default(name)}
         unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
         if self.learner != "scorecard":
             unread["points"] = "unless the learner is scorecard"

@@ -1,6 +1,7 @@
 """The certificate: how wrong the sample may be before the model is unfair."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,12 +11,10 @@ from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import RATIO_STEPS
 from fairshift.features.samples import LabelledSample, TrainingData
 from fairshift.features.strata import Strata
-from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, divide, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, divide
 from fairshift.report import Certificate, CertificatePoint, ColumnCertificate
 from fairshift.uncertainty.cells import Cells
 
-Tally = tuple[Floats, Floats]
-"""The mass and the approval rate of each group (rows) in each cell (columns), within one event."""
 # At 1 a weight may vanish, and a rate with it.
 _LARGEST_RHO = 0.999
 # Three rounds of ten steps find the largest rho to 0.001.
@@ -25,6 +24,16 @@ _CURVE = np.arange(10) / 10
 _BATCH_CELLS = 100_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """The mass and the approval rate of each group (rows) in each cell (columns), within one event."""
+
+    mass: Floats
+    rate: Floats
+    compared: Bools | bool = True
+    """As in `Membership`; by default, all pairs."""
+
+
 class Certifier:
     """Worst cases of one model's decisions on `sample`, around the weights of `cells`."""
 
@@ -32,21 +41,23 @@ class Certifier:
         self._data, self._sample, self._cells, self._decisions = data, sample, cells, decisions
         self._criterion = CRITERIA[data.spec.criterion]
         self._limit = self._criterion.limit(data.spec.tolerance, data.spec.min_ratio)
+        membership, weights = data.groups.membership(sample), sample.relative_weights * cells.row_weights
+        self._measures = {
+            criterion: FairnessMeasure(criterion, membership, labels=sample.labels, weights=weights)
+            for criterion in {PARITY, self._criterion}
+        }
 
     def certificate(self) -> Certificate:
         data, sample, cells, rho = self._data, self._sample, self._cells, self._data.spec.rho
         radii, strata = np.unique(np.append(_CURVE, rho)), Strata.fit(data.encoder, sample.rows)
         curves, columns = {}, {}
-        for criterion in {PARITY, self._criterion}:
+        for criterion in self._measures:
             own = [self._tallies(criterion, cells.index)] * len(radii)
             curves[criterion] = np.maximum.accumulate(_worst(criterion, own, radii, shared=cells.shared))
             each = [self._tallies(criterion, strata.of(sample.rows, place)) for place in range(len(strata.edges))]
             columns[criterion] = _worst(criterion, each, np.full(len(each), rho), shared=True)
         chosen, at_rho = self._criterion, int(np.argmax(radii == rho))
-        measure = FairnessMeasure(
-            chosen, sample.groups, data.groups.count, labels=sample.labels, weights=cells.row_weights
-        )
-        observed = measure.compare(self._decisions)
+        observed = self._measures[chosen].compare(self._decisions)
         gap = observed.disparity()
         return Certificate(
             rho=rho,
@@ -78,17 +89,14 @@ class Certifier:
         return None if None in found else min((rho for rho in found if rho is not None), default=None)
 
     def _tallies(self, criterion: Criterion, index: Ints) -> list[Tally]:
-        """One for each event that holds two groups or more."""
-        sample, count, width = self._sample, self._data.groups.count, int(index.max()) + 1
-        places, tallies = sample.groups * width + index, []
-        for membership in criterion.membership(len(sample), sample.labels):
-            mass, approved = (
-                sums(places, self._cells.row_weights * membership * part, count * width).reshape(count, width)
-                for part in (1, self._decisions)
-            )
-            filled = np.ix_(mass.any(1), mass.any(0))
-            if mass.any(1).sum() > 1:
-                tallies.append((mass[filled], divide(approved, mass)[filled]))
+        """One for each event that holds a pair to compare."""
+        measure, tallies = self._measures[criterion], []
+        masses, rates = (each.reshape(criterion.events, measure.group_count, -1) for each in measure.by_cell(index, self._decisions))
+        for mass, rate in zip(masses, rates, strict=True):
+            held = mass.any(1) & measure.membership.covered
+            filled, compared = np.ix_(held, mass[held].any(0)), measure.membership.compared[np.ix_(held, held)]
+            if compared.any():
+                tallies.append(Tally(mass=mass[filled], rate=rate[filled], compared=compared))
         return tallies
 
 
@@ -109,23 +117,24 @@ def largest_rho(tally: Tally, limit: float, *, shared: bool, is_ratio: bool = Fa
 def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool, is_ratio: bool = False) -> Floats:
     """An upper bound on the largest disparity between two groups, for each tally at its radius."""
 
-    def disparities(high: Floats, low: Floats) -> Floats:
-        gaps = (high[:, None] - low) * (1 - np.eye(len(high)))
+    def disparities(high: Floats, low: Floats, compared: Bools | bool) -> Floats:
+        gaps = (high[:, None] - low) * (1 - np.eye(len(high))) * compared
         return divide(gaps, high[:, None]) if is_ratio else gaps
 
     worst, open_pairs = np.zeros(len(tallies)), []
-    for place, ((mass, rate), rho) in enumerate(zip(tallies, radii, strict=True)):
+    for place, (tally, rho) in enumerate(zip(tallies, radii, strict=True)):
+        mass, rate = tally.mass, tally.rate
         highest, lowest = (rate_at(raising_factors(mass, sign * rate, rho), mass, rate) for sign in (1, -1))
-        apart, nominal = disparities(highest, lowest), rate_at(np.ones_like(mass), mass, rate)
+        apart, nominal = disparities(highest, lowest, tally.compared), rate_at(np.ones_like(mass), mass, rate)
         # Groups with their own weights can only be further apart, so most pairs need no closer look.
-        worst[place] = disparities(nominal, nominal).max() if shared else apart.max()
+        worst[place] = disparities(nominal, nominal, tally.compared).max() if shared else apart.max()
         open_pairs += [(mass.shape[1], place, high, low) for high, low in np.argwhere(apart > worst[place])]
     open_pairs.sort()
     for part in chunks(len(open_pairs), _BATCH_CELLS // open_pairs[-1][0] if open_pairs else 1):
         batch = open_pairs[part]
         a, p, b, q = arrays = np.zeros((4, len(batch), batch[-1][0]))
         for row, (width, place, high, low) in enumerate(batch):
-            mass, rate = tallies[place]
+            mass, rate = tallies[place].mass, tallies[place].rate
             arrays[:, row, :width] = mass[high], rate[high], mass[low], rate[low]
         places = np.array([place for _, place, _, _ in batch])
         gaps = SharedGap(a=a, p=p, b=b, q=q, rho=radii[places, None])

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import optimize
 from scipy.special import ndtri
 
-from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.samples import OldDecisions, Sample, TrainingData
-from fairshift.numerics.arrays import Bools, at_most
+from fairshift.numerics.arrays import Bools, Floats, at_most
 from fairshift.numerics.logistic import log_loss
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
 from fairshift.uncertainty.cells import Cells
@@ -50,8 +50,9 @@ def lottery_rows_needed(outcomes: InferredOutcomes, approved: Bools, confidence:
     swapped_in = approved & outcomes.declined
     if not swapped_in.any():
         return None
-    bad = max(1 - float(outcomes.chances(1.0)[swapped_in].mean()), 0.5)
-    share = swapped_in.sum() / approved.sum()
+    weights = outcomes.weights
+    bad = max(bad_share(outcomes.chances(1.0), swapped_in * weights) or 0.0, 0.5)
+    share = weights @ swapped_in / (weights @ approved)
     rows = math.ceil((ndtri((1 + confidence) / 2) * share / _WANTED_HALF_WIDTH) ** 2 * bad * (1 - bad))
     rows = max(rows, LEAST_LOTTERY_ROWS)
     return rows if rows <= swapped_in.sum() else None
@@ -66,22 +67,23 @@ def lottery_is_random(outcomes: InferredOutcomes, approved: Bools) -> bool:
 
 
 def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:
-    labels, old = outcomes.labels(), ~outcomes.declined
+    labels, old, weights = outcomes.labels(), ~outcomes.declined, population.relative_weights
+    listed = [] if population.groups is None else list(each_group(data.groups, population, weights))
 
     def cell(rows: Bools, *, inferred: bool) -> SwapCell:
         counted = rows if inferred else rows & outcomes.known
-        groups = []
-        for group in [] if population.groups is None else np.unique(population.groups):
-            members = population.groups == group
-            groups.append(
-                SwapGroup(
-                    group=data.groups.describe(group),
-                    rows=int((rows & members).sum()),
-                    share=float(rows[members].mean()),
-                    bad_rate=bad_share(labels, counted & members),
-                )
+        groups = [
+            SwapGroup(
+                group=each.values,
+                rows=round(float(each.chances @ rows)),
+                share=weighted_share(rows, each.weights) or 0.0,
+                bad_rate=bad_share(labels, counted * each.weights),
             )
-        return SwapCell(rows=int(rows.sum()), bad_rate=bad_share(labels, counted), inferred=inferred, groups=groups)
+            for each in listed
+            if each.chances.any()
+        ]
+        bad_rate = bad_share(labels, counted * weights)
+        return SwapCell(rows=int(rows.sum()), bad_rate=bad_rate, inferred=inferred, groups=groups)
 
     return SwapSet(
         kept=cell(old & approved, inferred=False),
@@ -93,30 +95,33 @@ def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes,
 
 def incumbent_metrics(data: TrainingData, population: Sample, outcomes: InferredOutcomes) -> Metrics:
     """Rates that need the outcomes of the declined, such as accuracy, stay null."""
-    old, spec = ~outcomes.declined, data.spec
-    decisions = Predictions(decisions=old, groups=population.groups, attributes=population.attributes)
-    metrics = measure_block(decisions, data.groups, CRITERIA[spec.criterion], spec.confidence)
-    loans = old & outcomes.known
+    old, spec, weights = ~outcomes.declined, data.spec, population.relative_weights
+    metrics = measure_block(Predictions.on(population, old), data.groups, CRITERIA[spec.criterion], spec.confidence)
+    loans, good = old & outcomes.known, np.nan_to_num(outcomes.observed)
 
-    def rates(rows: Bools) -> dict[str, float | None]:
-        bad = bad_share(outcomes.observed, rows)
+    def rates(among: Floats) -> dict[str, float | None]:
+        bad = bad_share(good, loans * among)
         return {"bad_outcome_rate": bad, "precision": None if bad is None else 1 - bad}
 
-    groups = [each.model_copy(update=rates(loans & (population.groups == k))) for k, each in enumerate(metrics.groups)]
-    return metrics.model_copy(update={**rates(loans), "groups": groups})
+    listed = each_group(data.groups, population, weights) if metrics.groups else []
+    groups = [own.model_copy(update=rates(each.weights)) for own, each in zip(metrics.groups, listed, strict=True)]
+    return metrics.model_copy(update={**rates(weights), "groups": groups})
 
 
 def explained_share(population: Sample, old: OldDecisions, seed: int) -> float | None:
     """McFadden's pseudo-R² of the old decisions on the inputs, cross-fitted."""
     rng = np.random.default_rng(seed)
     some = at_most(np.arange(len(population)), _ROWS_TO_EXPLAIN, rng)
-    approved = old.approved[some].astype(float)
-    if not 0 < (rate := approved.mean()) < 1:
+    approved, weights = old.approved[some].astype(float), population.take(some).uneven_weights
+    if not 0 < (rate := np.average(approved, weights=weights)) < 1:
         return None
-    margins, _ = cross_fit(population.rows.take(some), approved, np.ones(len(some), bool), None, rng)
-    blind = log_loss(np.full(len(some), math.log(rate / (1 - rate))), approved).mean()
-    return max(float(1 - log_loss(margins, approved).mean() / blind), 0.0)
+    margins, _ = cross_fit(population.rows.take(some), approved, np.ones(len(some), bool), None, rng, weights)
+    own, blind = (
+        np.average(log_loss(each, approved), weights=weights)
+        for each in (margins, np.full(len(some), math.log(rate / (1 - rate))))
+    )
+    return max(float(1 - own / blind), 0.0)
 
 
-def bad_share(labels: np.ndarray, rows: Bools) -> float | None:
-    return float(1 - labels[rows].mean()) if rows.any() else None
+def bad_share(labels: Floats, weights: Floats | Bools) -> float | None:
+    return weighted_share(1 - labels, weights)

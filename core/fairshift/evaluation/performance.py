@@ -98,26 +98,26 @@ class DoublyRobust:
     inflation: float = 1.0
 
     @classmethod
-    def of_labelled_rows(cls, labels: Floats) -> "DoublyRobust":
+    def of_labelled_rows(cls, labels: Floats, weights: Floats) -> "DoublyRobust":
         """For a sample of the population with every outcome, which needs no correction."""
-        none = np.empty(0)
-        shares = np.full(len(labels), 1 / len(labels))
+        none, shares = np.empty(0), weights / weights.sum()
         return cls(shares=shares, chances=labels, residual_weights=none, train_labels=none, train_chances=none)
 
     @classmethod
     def at_odds(cls, outcomes: InferredOutcomes, cells: Cells, odds: Floats | float) -> "DoublyRobust":
         chances = outcomes.chances(odds)
         own = outcomes.on_training_rows(chances, sigmoid(outcomes.train_look_alike))
-        shares, weights = cells.row_weights, cells.row_weights  # without population rows, the training rows stand in
+        sampling = outcomes.train_weights
+        shares = weights = cells.row_weights * sampling  # without population rows, the training rows stand in
         if cells.population_index is not None and cells.unsupported_rows is not None:
             # A residual also stands for its cell's rows without an outcome, as far as their chances move with it.
-            moving = chances * (1 - chances) * ~outcomes.known * ~cells.unsupported_rows
+            moving = chances * (1 - chances) * ~outcomes.known * ~cells.unsupported_rows * outcomes.weights
             others = divide(
-                sums(cells.population_index, moving, len(cells)), sums(cells.index, own * (1 - own), len(cells))
+                sums(cells.population_index, moving, len(cells)), sums(cells.index, own * (1 - own) * sampling, len(cells))
             )
             most = _MOST_RELATIVE_WEIGHT * len(chances) / len(own)
-            shares = np.ones(len(chances))
-            weights = (outcomes.places >= 0) + np.minimum(others, most)[cells.index] * outcomes.fitted_on
+            shares = outcomes.weights
+            weights = outcomes.on_training_rows(shares, 0.0) + np.minimum(others, most)[cells.index] * sampling * outcomes.fitted_on
         return cls(
             shares=shares / shares.sum(),
             chances=chances,
@@ -131,10 +131,10 @@ class DoublyRobust:
     def from_lottery(cls, outcomes: InferredOutcomes, approved: Bools) -> "DoublyRobust":
         """The lottery's rows stand for the declined on their side of the cut-off, so it may favour the swap-ins."""
         chances, side = outcomes.chances(), approved.astype(np.int64)
-        others = divide(sums(side, outcomes.declined & ~outcomes.known, 2), sums(side, outcomes.by_lot, 2))
-        weights = outcomes.on_training_rows(1 + others[side] * outcomes.by_lot, 0.0)
+        unknown, drawn = (sums(side, outcomes.weights * rows, 2) for rows in (outcomes.declined & ~outcomes.known, outcomes.by_lot))
+        weights = outcomes.on_training_rows(outcomes.weights * (1 + divide(unknown, drawn)[side] * outcomes.by_lot), 0.0)
         return cls(
-            shares=np.full(len(chances), 1 / len(chances)),
+            shares=outcomes.weights / len(chances),
             chances=chances,
             residual_weights=weights / len(chances),
             train_labels=outcomes.train_labels,

@@ -59,7 +59,7 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
     own = {str(place): table(place, train.rows, train.groups) for place in order}
     others: dict[str, Floats] = {}
     if population is not None and population.groups is not None:
-        others = {str(place): table(place, population.rows, population.groups) for place in order}
+        others = {str(place): table(place, population.rows, population.groups, population.uneven_weights) for place in order}
     elif weights is not None:
         others = {str(place): table(place, train.rows, train.groups, weights) for place in order}
     differing = unlike_columns(own, others)
@@ -77,8 +77,8 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
     )
 
 
-def recognise(sketch: TrainingSketch, strata: Strata, rows: EncodedRows, groups: Ints) -> Recognition:
-    """`groups` are numbered as the model's are."""
+def recognise(sketch: TrainingSketch, strata: Strata, rows: EncodedRows, groups: Ints | None) -> Recognition:
+    """`groups` are numbered as the model's are. Without them, the groups are pooled."""
     share = member_share(sketch.train, rows.fingerprints)
     resemblance = _resemblance(sketch, strata, rows, groups)
     own = sketch.population is not None and member_share(sketch.population, rows.fingerprints) > _MOST_TRAINING_SHARE
@@ -100,7 +100,7 @@ def population_is_sample(data: TrainingData, sketch: TrainingSketch) -> bool:
     if data.population is None:
         return False
     if data.holds_everyone and data.old_decisions is not None:
-        return bool(data.old_decisions.approved.mean() > _MOST_LABELLED_SHARE)
+        return bool(np.average(data.old_decisions.approved, weights=data.population.weights) > _MOST_LABELLED_SHARE)
     # The counts of a sample and of the applicants that it was drawn from agree more closely than independent ones.
     selected = _selected_share(sketch.train, len(data.population))
     dispersion = (1 - selected) / (1 + selected) if selected < _LARGEST_SELECTED_SHARE else 1.0
@@ -147,13 +147,17 @@ def _too_alike(sketch: RowSketch, fingerprints: Hashes, dispersion: float) -> bo
 
 
 def _resemblance(
-    sketch: TrainingSketch, strata: Strata, rows: EncodedRows, groups: Ints
+    sketch: TrainingSketch, strata: Strata, rows: EncodedRows, groups: Ints | None
 ) -> Literal["none", "sample", "sample_and_not_population"]:
+    def table(counts: Floats | list[list[float]]) -> Floats:
+        return np.asarray(np.sum(counts, axis=0) if groups is None else counts)
+
+    codes = np.zeros(len(rows), np.int64) if groups is None else groups
     given = {
-        str(each.place): _counts(strata, each.place, rows, groups, len(each.train) - 1, None) for each in sketch.columns
+        str(each.place): table(_counts(strata, each.place, rows, codes, len(each.train) - 1, None)) for each in sketch.columns
     }
-    own = {str(each.place): np.array(each.train) for each in sketch.columns}
-    others = {str(each.place): np.array(each.population) for each in sketch.columns if each.population is not None}
+    own = {str(each.place): table(each.train) for each in sketch.columns}
+    others = {str(each.place): table(each.population) for each in sketch.columns if each.population is not None}
     if not others:
         return "none" if unlike_columns(own, given) else "sample"
     log_likelihood_ratio = sum((given[key] * (_log_shares(own[key]) - _log_shares(others[key]))).sum() for key in given)

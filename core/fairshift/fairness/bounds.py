@@ -10,13 +10,13 @@ near 0 or 1.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from fairshift.numerics.arrays import Floats, Ints, divide
+from fairshift.numerics.arrays import Bools, Floats, Ints, divide
 
 
 def wilson(rate: Floats, size: Floats, z: float) -> tuple[Floats, Floats]:
@@ -38,20 +38,28 @@ class RateEstimates:
     """How the rate would move on rows that the model was not tuned on."""
     unknown: Floats
     """The share of the group, within its event, about which the rows say nothing."""
+    least_error: Floats
+    """The standard error of a regression's estimate, which unlike a count's does not vanish near 0 or 1."""
 
     def __getitem__(self, index: Ints) -> "RateEstimates":
-        return RateEstimates(
-            rate=self.rate[index], size=self.size[index], optimism=self.optimism[index], unknown=self.unknown[index]
+        return RateEstimates(**{each.name: getattr(self, each.name)[index] for each in fields(self)})
+
+    def grown(self, growth: Floats) -> "RateEstimates":
+        """The same rates from this many times the rows."""
+        return replace(
+            self, size=self.size * growth, optimism=self.optimism / growth, least_error=self.least_error / np.sqrt(growth)
         )
 
     def errors(self, z: float) -> tuple[Floats, Floats]:
         """The standard errors downward and upward that Wilson's interval at `z` implies."""
         z = max(z, 1.0)
         low, high = wilson(self.rate, self.size, z)
-        return (self.rate - low) / z, (high - self.rate) / z
+        return np.maximum((self.rate - low) / z, self.least_error), np.maximum((high - self.rate) / z, self.least_error)
 
     def intervals(self, confidence: float) -> tuple[Floats, Floats]:
-        low, high = wilson(self.rate, self.size, ndtri((1 + confidence) / 2))
+        z = ndtri((1 + confidence) / 2)
+        low, high = wilson(self.rate, self.size, z)
+        low, high = np.minimum(low, self.rate - z * self.least_error), np.maximum(high, self.rate + z * self.least_error)
         low = low * (1 - self.unknown) + np.minimum(self.optimism, 0)
         high = high + self.unknown * (1 - high) + np.maximum(self.optimism, 0)
         return np.clip(low, 0, 1), np.clip(high, 0, 1)
@@ -64,12 +72,16 @@ class PairwiseComparison:
     high: RateEstimates
     low: RateEstimates
     is_ratio: bool
+    one_way: Bools
+    """The pairs whose reverse is not compared: a group and its reference."""
+    correlation: Floats
+    """Of the two rates' errors."""
 
     def __len__(self) -> int:
         return len(self.high.rate)
 
     def __getitem__(self, pairs: Ints) -> "PairwiseComparison":
-        return replace(self, high=self.high[pairs], low=self.low[pairs])
+        return replace(self, high=self.high[pairs], low=self.low[pairs], one_way=self.one_way[pairs], correlation=self.correlation[pairs])
 
     def disparity(self) -> float | None:
         """The largest gap; None where there is no pair, or no rate above 0 to divide by."""
@@ -93,7 +105,12 @@ class PairwiseComparison:
         """The standard error of each excess, upward or downward, as a function of the limit."""
         z = self._joint_z(risk)
         high, low = self.high.errors(z)[side > 0], self.low.errors(z)[side < 0]
-        return lambda limit: np.hypot(coefficients(limit, self.is_ratio)[0] * high, low) + 1e-12
+
+        def at(limit: float) -> Floats:
+            scaled = coefficients(limit, self.is_ratio)[0] * high
+            return np.asarray(np.sqrt(scaled**2 + low**2 - 2 * self.correlation * scaled * low) + 1e-12)
+
+        return at
 
     def upper(self, risk: float) -> float:
         """The least limit at which the pairs' chances of truly exceeding it add up to `risk`.
@@ -123,13 +140,15 @@ class PairwiseComparison:
         return self.lower((1 - confidence) / 2), self.upper((1 - confidence) / 2)
 
     def at_parity(self) -> "PairwiseComparison":
-        """The same evidence, had each pair's rates come out equal."""
+        """The same evidence, had each pair's rates come out equal. A group that is above its reference stays so."""
         rate = (self.high.rate * self.high.size + self.low.rate * self.low.size) / (self.high.size + self.low.size)
-        return replace(self, high=replace(self.high, rate=rate), low=replace(self.low, rate=rate))
+        stays = self.one_way & (self.low.rate > self.high.rate)
+        high, low = (replace(side, rate=np.where(stays, side.rate, rate)) for side in (self.high, self.low))
+        return replace(self, high=high, low=low)
 
     def _joint_z(self, risk: float) -> float:
         """Bonferroni's critical value. A pair and its reverse cannot both exceed a limit, so they count once."""
-        return float(-ndtri(risk / max(len(self) / 2, 1)))
+        return float(-ndtri(risk / max((len(self) + self.one_way.sum()) / 2, 1)))
 
     @staticmethod
     def _root(falling: Callable[[float], float], start: float, end: float) -> float:

@@ -133,7 +133,10 @@ class FairnessConstraint:
             # A flexible learner's optimism may use up the headroom; half of the slack is then kept beyond it.
             wanted = np.maximum(_HEADROOM * slack, allowance + slack / 2)
         fading = np.interp(for_bound / slack, _NOISE_DOMINATES, [1.0, 0.0])
-        return np.asarray(self._leaving_a_window(wanted, slack, _MOST_MARGIN_ON_ESTIMATE) * fading)
+        margin = self._leaving_a_window(wanted, slack, _MOST_MARGIN_ON_ESTIMATE)
+        # No reverse pair holds a group back, so without this it would be pushed above its reference.
+        one_way = self.measure.one_way[self.pairs]
+        return np.asarray(np.where(one_way, np.minimum(margin, _MOST_MARGIN_ON_ESTIMATE * slack), margin) * fading)
 
     def _leaving_a_window(self, margin: Floats, slack: Floats, most: float) -> Floats:
         """Shrink the margins of a pair and its reverse, which squeeze one gap from both sides, until it has room."""

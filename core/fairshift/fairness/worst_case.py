@@ -6,7 +6,8 @@ import numpy as np
 
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coefficients
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
-from fairshift.fairness.measures import FairnessMeasure, SliceGradient
+from fairshift.fairness.measures import FairnessMeasure, SliceGradient, WeightError
+from fairshift.features.membership import Membership
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
 # Dinkelbach's iteration for the worst ratio converges faster than linearly; a few steps settle it.
@@ -19,16 +20,17 @@ class WorstCaseMeasure(FairnessMeasure):
     def __init__(self, nominal: FairnessMeasure, cells: Ints, rho: float, *, shared: bool) -> None:
         super().__init__(
             nominal.criterion,
-            nominal.groups,
-            nominal.group_count,
+            nominal.membership,
             labels=nominal.labels,
             weights=nominal.weights,
-            pairs=nominal.pairs,
         )
         self.nominal, self.rho, self.shared = nominal, rho, shared
         self.cells, self._width = cells, int(cells.max()) + 1
         self._slice_cells = self.slices * self._width + cells
         self.cell_mass = self._by_cell(self._shares)
+
+    def regrouped(self, membership: Membership, weight_error: WeightError | None) -> "WorstCaseMeasure":
+        return WorstCaseMeasure(super().regrouped(membership, weight_error), self.cells, self.rho, shared=self.shared)
 
     def cell_rates(self, decisions: Floats | Bools) -> Floats:
         return divide(self._by_cell(self._shares * decisions), self.cell_mass)
@@ -49,7 +51,9 @@ class WorstCaseMeasure(FairnessMeasure):
             high, low = side(self.high, raised), side(self.low, lowered)
             kappa = np.minimum(divide(low.rate, high.rate, 1.0), 1.0)
         low = replace(low, rate=np.maximum(low.rate - slack, 0))
-        return PairwiseComparison(high=high, low=low, is_ratio=self.criterion.is_ratio)
+        return PairwiseComparison(
+            high=high, low=low, is_ratio=self.criterion.is_ratio, one_way=self.one_way, correlation=np.zeros(len(slack))
+        )
 
     def linearise(self, decisions: Floats, limit: float) -> tuple[Floats, SliceGradient]:
         kappa, allowed = coefficients(limit, self.criterion.is_ratio)
@@ -90,3 +94,8 @@ class WorstCaseMeasure(FairnessMeasure):
         return sums(self._slice_cells.ravel(), values.ravel(), self.count * self._width).reshape(
             self.count, self._width
         )
+
+
+def nominal_of(measure: FairnessMeasure) -> FairnessMeasure:
+    """The measure at its estimated weights."""
+    return measure.nominal if isinstance(measure, WorstCaseMeasure) else measure

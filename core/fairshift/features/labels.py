@@ -15,7 +15,7 @@ from fairshift.tables import category_key, category_of, means_missing
 
 FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
 Given = LabelValue | Sequence[LabelValue] | None
-_OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
+OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
 # Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands before them.
 _BAD_EVENT = re.compile(
     r"default|charge ?d? ?off|writ+en? ?off|delinq|dlq|arrears|past ?due|overdue|bankrupt|foreclos|fraud|recid|churn"
@@ -41,12 +41,13 @@ def find_label_values(
     series: pl.Series, favourable: Given, unfavourable: Given = None, pending: Given = None, *, decisions: bool = False
 ) -> LabelValues:
     """Sort a column's values. One side may be left out where only one value remains for it."""
-    field, option = ("decision", "positive_decision") if decisions else ("label", "positive_label")
+    field = "decision" if decisions else "label"
+    option = f"positive_{field}"
     names = list(Factor.of(series).counts())
-    given = {option: favourable, "negative_label": unfavourable, "pending_label": pending}
+    given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
     good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
     if twice := [name for name in good + bad + still_open if (good + bad + still_open).count(name) > 1]:
-        message = f"{twice[0]!r} is listed twice in {option}, negative_label and pending_label. List it once."
+        message = f"{twice[0]!r} is listed twice in {option}, negative_{field} and pending_{field}. List it once."
         raise InputError("invalid_spec", message, field=option)
     rest = [name for name in names if name not in good + bad + still_open]
     open_sides = (not good) + (not bad)
@@ -56,7 +57,7 @@ def find_label_values(
     if len(rest) != open_sides:
         raise InputError("invalid_label", _unsorted(series.name, names, rest, open_sides, decisions), field=field)
     if open_sides == 2:
-        if (obvious := _OBVIOUS.get(frozenset(map(category_key, rest)))) is None:
+        if (obvious := OBVIOUS.get(frozenset(map(category_key, rest)))) is None:
             message = f"Column {series.name!r} holds {listing(rest)}. Set {option} to the favourable one."
             raise InputError("invalid_positive_label", message, field=option)
         good = [rest.pop(Levels(rest).code(obvious))]
@@ -72,7 +73,7 @@ def with_counterpart(series: pl.Series) -> pl.Series:
     """A column of nothing but 0, true, no or the like, with the other value added. An audit can measure such a column,
     although nothing could be learned from it."""
     held = {category_key(name) for name in Factor.of(series).counts()}
-    for pair in _OBVIOUS:
+    for pair in OBVIOUS:
         if held and held < pair:
             (other,) = pair - held
             typed = _typed(other, series)
@@ -122,12 +123,16 @@ def doubt_favourable(column: str, values: LabelValues, option: str) -> list[Caut
     ]
 
 
+def as_list(given: Given) -> list[LabelValue]:
+    return [] if given is None else [given] if isinstance(given, LabelValue) else list(given)
+
+
 def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -> list[str]:
     """The given values as the column spells them. A list may also name values that this file happens to lack."""
-    values = [] if given is None else [given] if isinstance(given, LabelValue) else list(given)
+    values = as_list(given)
     texts = [category_of(value) or "" for value in values]
     codes = list(map(Levels(names).code, texts))
-    if values and max(codes) < 0 and option != "pending_label":
+    if values and max(codes) < 0 and not option.startswith("pending"):
         message = f"{option} is {given!r}, but column {series.name!r} holds {listing(names)}. Give one of them."
         raise InputError(
             "invalid_positive_label" if option.startswith("pos") else "invalid_label", message, field=option

@@ -51,6 +51,8 @@ def match_old_decisions(
     loans = np.append(train.fingerprints(with_groups=by_group), pending.fingerprints(with_groups=by_group))
     everyone = population.fingerprints(with_groups=by_group)
     places = match_rows(loans, everyone)
+    if not _weighted_alike(train, population, places[: len(train)]):
+        places[:] = -1
     unmatched, has_odds = int((places < 0).sum()), (spec.declined_odds or 1) > 1
     # Where few rows are distinct, any larger sample holds the training rows. Giving the odds says that it really does.
     if unmatched > _MOST_UNMATCHED * len(loans) or not (has_odds or matches_beyond_chance(loans, everyone)):
@@ -68,6 +70,13 @@ def match_old_decisions(
     remedy = "Check that both files cover the same period. Where those loans differ in a cell, they count as declined."
     cautions = [Caution(code="loans_not_in_population", message=message, remedy=remedy)] * (unmatched > 0)
     return OldDecisions(approved=approved, by_lot=np.zeros_like(approved), places=places[: len(train)]), cautions
+
+
+def _weighted_alike(train: Sample, population: Sample, places: Ints) -> bool:
+    """If the loans were thinned and the population was not, the loans that were left out would pass for declined."""
+    found = places >= 0
+    ratios = train.relative_weights[found] / population.relative_weights[places[found]]
+    return not found.any() or np.isclose(ratios, np.median(ratios)).mean() > 1 - _MOST_UNMATCHED
 
 
 def _lottery(series: pl.Series) -> Bools:

@@ -1,11 +1,16 @@
 """The tables of a job, checked and encoded."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, numbering_rows
 from fairshift.features.encoder import Encoder
-from fairshift.features.groups import Groups
+from fairshift.features.groups import Groups, about_unread_attributes
+from fairshift.features.weights import read_weights
 from fairshift.features.inputs import fit_inputs, naming_table
 from fairshift.features.labels import FAVOURABLE, PENDING, doubt_favourable, encode_labels, find_label_values
 from fairshift.features.levels import MISSING
@@ -46,12 +51,16 @@ def prepare(
     origins = np.flatnonzero(labels >= 0)
     cautions += _check_unlabelled(spec, labels)
     labelled = TRAINING if len(origins) == len(frame) else "the training rows that have an outcome"
-    groups = Groups.fit([frame[name].gather(origins) for name in spec.protected], table=labelled)
+    # Crossed groups are those of the loans, as each needs outcomes of its own. A review takes every applicant's.
+    reviewed = spec.combine == "separately" or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
+    sources = [frame, *([] if population is None else [population])] if reviewed else [frame[origins]]
+    groups = Groups.fit(spec, spec.protected, sources, table=TRAINING if reviewed else labelled)
     encoder, rows, about_inputs = fit_inputs(frame, spec, origins, population, learn_from_everyone=learn_from_everyone)
 
     def sample(kept: Ints) -> Sample:
-        codes, attributes = groups.encode([frame[name].gather(kept) for name in spec.protected], table=TRAINING)
-        return Sample(rows=rows if len(kept) == len(rows) else rows.take(kept), groups=codes, attributes=attributes)
+        whole = len(kept) == len(rows)
+        with numbering_rows(kept):
+            return _sample(frame if whole else frame[kept], rows if whole else rows.take(kept), groups, spec, "train")
 
     everyone, old, pending = None, None, labels == PENDING
     if spec.unlabelled == "unselected":
@@ -60,9 +69,13 @@ def prepare(
         cautions, pending = cautions + about_old, old.approved & (labels < 0)
     train = _with_labels(sample(origins) if everyone is None else everyone.take(origins), labels[origins])
     if population is not None:
-        everyone = _population(population, encoder, groups)
+        everyone = _population(population, encoder, groups, spec)
         old, about_old = match_old_decisions(spec, train, sample(np.flatnonzero(pending)), everyone)
         cautions += about_old
+    if spec.min_group_share:
+        counted = train if everyone is None or everyone.groups is None else everyone
+        groups = groups.with_shares(counted, counted.relative_weights, spec.min_group_share)
+    cautions += about_unread_attributes(groups, frame)
     if pending.any():
         message = f"{pending.sum():,} approved loans are still open, so they have no outcome to learn from."
         remedy = "Loans that end early are not typical. If many are open, train on an older period."
@@ -93,30 +106,33 @@ def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[LabelledSampl
         lack = "is a loan that is still open" if labels[row - 1] == PENDING else f"has no {label.name!r}"
         message = f"Row {row} of {TEST} {lack}. Every test row needs an outcome: take such rows out."
         raise InputError("missing_label", message, field="test", row=row)
-    protected = [frame[find_column(frame.columns, name, field="test", table=TEST)] for name in data.groups.columns]
-    rows, (codes, attributes) = _encode(data.encoder, frame, TEST), data.groups.encode(protected, table=TEST)
-    return _with_labels(Sample(rows=rows, groups=codes, attributes=attributes), labels), cautions
+    sample = _sample(frame, _encode(data.encoder, frame, TEST), data.groups, data.spec, "test")
+    return _with_labels(sample, labels), cautions
+
+
+def _sample(frame: pl.DataFrame, rows: EncodedRows, groups: Groups, spec: Spec, role: str) -> Sample:
+    table = {"train": TRAINING, "population": POPULATION, "test": TEST}[role]
+    grouped = groups.encode(frame, table=table, field="protected" if role == "train" else role)
+    weights = read_weights(frame, spec.weight, table=table, required=role == "train")
+    return Sample(rows=rows, groups=grouped.groups, attributes=grouped.attributes, chances=grouped.chances, weights=weights)
 
 
 def _with_labels(sample: Sample, labels: Ints) -> LabelledSample:
-    assert sample.groups is not None
-    observed = (labels == FAVOURABLE).astype(float)
-    return LabelledSample(rows=sample.rows, groups=sample.groups, attributes=sample.attributes, labels=observed)
+    return sample.labelled((labels == FAVOURABLE).astype(float))
 
 
-def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups) -> Sample:
+def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups, spec: Spec) -> Sample:
     rows = _encode(encoder, frame, POPULATION)
-    if set(map(column_key, frame.columns)).isdisjoint(map(column_key, groups.columns)):
-        return Sample(rows=rows)
-    names = [find_column(frame.columns, name, field="population", table=POPULATION) for name in groups.columns]
-    codes, attributes = groups.encode([frame[name] for name in names], table=POPULATION)
-    if len(np.unique(codes[codes < groups.count])) < 2:
+    if not any(each.is_in(frame) for each in groups.attributes if not each.monitored):
+        return Sample(rows=rows, weights=read_weights(frame, spec.weight, table=POPULATION, required=False))
+    sample = _sample(frame, rows, groups, spec, "population")
+    if np.count_nonzero(groups.membership(sample).rows) < 2:
         message = (
             "The population holds fewer than two groups. Give rows of every group, or take the protected columns out "
             "of it if they are not known."
         )
         raise InputError("one_group", message, field="population")
-    return Sample(rows=rows, groups=codes, attributes=attributes)
+    return sample
 
 
 def _check_unlabelled(spec: Spec, labels: Ints) -> list[Caution]:

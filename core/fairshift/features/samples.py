@@ -1,7 +1,7 @@
 """Sets of encoded rows, and all that a model may depend on."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,7 +25,8 @@ class Sample:
     rows: EncodedRows
     groups: Ints | None = None
     attributes: Ints | None = None
-    """Shape (rows, protected columns): the level in each, or MISSING. A row may know its race and not its group."""
+    chances: Floats | None = None
+    """These three are as in `GroupedRows`."""
     labels: Floats | None = None
     """The chance of a favourable outcome: 0 or 1 where it was observed, in between where it was inferred."""
     weights: Floats | None = None
@@ -35,7 +36,7 @@ class Sample:
         return len(self.rows)
 
     def take(self, rows: Ints) -> Self:
-        arrays = {name: getattr(self, name) for name in ("groups", "attributes", "labels", "weights")}
+        arrays = {name: getattr(self, name) for name in ("groups", "attributes", "chances", "labels", "weights")}
         taken = {name: array[rows] for name, array in arrays.items() if array is not None}
         return replace(self, rows=self.rows.take(rows), **taken)
 
@@ -43,6 +44,14 @@ class Sample:
     def relative_weights(self) -> Floats:
         """The sampling weights, scaled to average 1."""
         return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+
+    @property
+    def uneven_weights(self) -> Floats | None:
+        """`relative_weights`, or None where the rows have no sampling weights."""
+        return None if self.weights is None else self.relative_weights
+
+    def labelled(self, labels: Floats) -> "LabelledSample":
+        return LabelledSample(**{each.name: getattr(self, each.name) for each in fields(self)} | {"labels": labels})
 
     def fingerprints(self, *, with_groups: bool) -> Hashes:
         if with_groups and self.groups is not None:
@@ -108,7 +117,7 @@ def digest(sample: Sample) -> str:
     """A hash of the values that were used, so one table has one hash however it was saved."""
     total = hashlib.sha256()
     labels = None if sample.labels is None else sample.labels == 1
-    for array in (sample.rows.slots, sample.rows.values, sample.groups, labels):
+    for array in (sample.rows.slots, sample.rows.values, sample.groups, labels, sample.chances, sample.weights):
         if array is not None:
             total.update(np.ascontiguousarray(array).data)
     return f"sha256:{total.hexdigest()}"

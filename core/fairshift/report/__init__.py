@@ -45,9 +45,25 @@ from fairshift.report.metrics import (
     Rates,
 )
 from fairshift.report.review import Comparison
+from fairshift.report.deployment import CutOff, PointsBand, PointsBin, PointsColumn, PointsTable, RiskSummary
+from fairshift.report.description import AdverseReason
+from fairshift.report.effects import Effect, GapShare, GapSources
+from fairshift.report.periods import Period, Timeline
 
 __all__ = [
     "Audit",
+    "CutOff",
+    "PointsBand",
+    "PointsBin",
+    "PointsColumn",
+    "PointsTable",
+    "RiskSummary",
+    "AdverseReason",
+    "Effect",
+    "GapShare",
+    "GapSources",
+    "Period",
+    "Timeline",
     "BadRate",
     "BadRateAtOdds",
     "Baselines",

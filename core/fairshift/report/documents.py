@@ -1,11 +1,15 @@
 """A whole report and a whole audit."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
 from fairshift.report.base import Caution, LabelValue, Record
+from fairshift.report.deployment import CutOff, PointsTable, RiskSummary
 from fairshift.report.description import Importance
+from fairshift.report.effects import Effect, GapSources
+from fairshift.report.periods import Timeline
 from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoint, Verdict
 from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
@@ -21,6 +25,10 @@ class ColumnShift(Record):
     """The population stability index: under 0.1 is slight, over 0.25 is large."""
     weighted_psi: float | None = None
     """The same after the selection weights."""
+    chance_psi: float | None = None
+    """In an audit: the index that so many rows show on average when nothing has changed."""
+    drifted: bool | None = None
+    """In an audit: it has moved by more than chance explains, and by much. Never so for a date."""
 
 
 class SampleBias(Record):
@@ -62,6 +70,12 @@ class Provenance(Record):
 class Report(Evaluation):
     format_version: int = 1
     model_id: str | None = None
+    name: str | None = None
+    created_at: datetime | None = None
+    files: dict[str, str | None] = Field(default={})
+    """Each table's file name, by its role. The service and the command line fill these three in."""
+    search_id: str | None = None
+    """The search that this model was a candidate of."""
     algorithm: str
     learner: str
     criterion: str
@@ -86,6 +100,16 @@ class Report(Evaluation):
     rho_frontier: list[RhoFrontierPoint] | None = None
     importances: list[Importance]
     """What drives the model, largest first."""
+    effects: list[Effect] = Field(default=[])
+    gap_sources: list[GapSources] = Field(default=[])
+    risk: RiskSummary | None = None
+    """What the model's `risks` rest on. Null in format 1, as the next two are."""
+    cut_offs: list[CutOff] | None = None
+    """What other cut-offs would do, the strictest first."""
+    scorecard: PointsTable | None = None
+    timeline: Timeline | None = None
+    """With `time`: the applicants period by period."""
+    test_timeline: Timeline | None = None
     data: DataSummary
     warnings: list[Caution]
     solver: SolverSummary
@@ -97,6 +121,11 @@ class Audit(Record):
 
     format_version: int = 1
     criterion: str
+    decision: str | None = None
+    """The column of decisions, or the model's label."""
+    favourable: LabelValue | None = None
+    undecided_rows: int = 0
+    """Rows that were left out, on request, because they have no decision yet."""
     verdict: Verdict
     metrics: Metrics
     comparisons: list[Comparison] = Field(default=[])
@@ -104,4 +133,7 @@ class Audit(Record):
     """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
     drift: list[ColumnShift]
     """Each column against the population that the model was made for; empty for a model from elsewhere."""
+    score_psi: float | None = None
+    """The same index for the model's scores. Null for a model from elsewhere, or of format 1."""
+    timeline: Timeline | None = None
     warnings: list[Caution]

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fairshift.report.base import Record
 
 Status = Literal["met", "conditional", "not_met", "inconclusive"]
@@ -22,6 +24,14 @@ class Verdict(Record):
     summary: str
     rows_needed: int | None = None
     """Where a small group keeps the verdict open: about how many rows of it would settle the question."""
+    not_covered: list[str] = Field(default=[])
+    """The groups below `min_group_share`, as `column=value`. The verdict says nothing of them."""
+    gap_exists: bool = False
+    """Some group is behind another by more than chance, whether or not that is beyond the limit."""
+    breaking_dependence: float | None = None
+    """For a `conditional` verdict on inferred groups: the limit would break if, among people of one true group, the
+    chance of approval rose by this much from a probability of 0 to one of 1. Null if no rise would do it, and for a
+    criterion that needs outcomes."""
 
 
 class ColumnCertificate(Record):

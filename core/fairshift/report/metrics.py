@@ -15,6 +15,10 @@ class Rates(Record):
     accuracy: float | None = None
     accuracy_interval: Interval | None = None
     auc: float | None = None
+    gini: float | None = None
+    """Twice the AUC, less 1."""
+    ks: float | None = None
+    """Kolmogorov and Smirnov's statistic: the largest distance between the good and the bad rows' scores."""
     precision: float | None = None
     bad_outcome_rate: float | None = None
     """The share of unfavourable outcomes among the approved of these rows. The model's is `Report.bad_rate`."""
@@ -28,12 +32,13 @@ class GroupMetrics(Rates):
     group: dict[str, str | None]
     """The group's value in each protected column. Rows whose group is unknown have null, and enter no gap."""
     impact_ratio: float | None = None
-    """This group's selection rate over the highest group's."""
+    """This group's selection rate over its reference's, and at most 1; without one, over the highest group's."""
     impact_ratio_interval: Interval | None = None
 
 
 class Gaps(Record):
-    """The largest differences between groups. Each interval is two-sided and holds over all pairs of groups."""
+    """The largest differences among the pairs of groups that are compared. Each interval is two-sided and holds over
+    all those pairs."""
 
     risk_difference: float | None
     risk_difference_interval: Interval | None
@@ -46,9 +51,10 @@ class Gaps(Record):
 
 
 class ColumnGaps(Gaps):
-    """The gaps between the values of one protected column."""
+    """The gaps between all the values of one column, both ways, whatever its reference and however small they are."""
 
     name: str
+    monitored: bool = False
 
 
 class CalibrationBin(Record):
@@ -61,7 +67,7 @@ class Metrics(Gaps, Rates):
     """One model on one set of rows."""
 
     by_column: list[ColumnGaps] = Field(default=[])
-    """With several protected columns, each alone, on every row that has its value; `groups` crosses them."""
+    """Each protected and monitored column alone, on every row that has its value. Empty where it would repeat `groups`."""
     calibration: list[CalibrationBin] | None = None
     """Outcomes by tenth of the score. Scores are bent by fairness, so they need not match."""
     calibration_error: float | None = None

@@ -129,7 +129,7 @@ def fit_to_costs(
         ridge=_RIDGE,
     )
     from_cut_off = own_margins - problem.cut_off(margins)
-    refits = cache(lambda: _refit_on_halves(problem, begin, labels_from, from_cut_off))
+    refits = cache(lambda: refit_on_halves(problem, begin, labels_from, from_cut_off))
     result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
     return CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
 
@@ -140,7 +140,7 @@ def _adversarys_reply(problem: LearningProblem, labels: WeightedLabels, margins:
     return problem.worst_weights(labels.weights / estimated * log_loss(margins, labels.targets)) / estimated
 
 
-def _refit_on_halves(
+def refit_on_halves(
     problem: LearningProblem,
     begin: Callable[[LearningProblem], IterativeLearner],
     labels_from: Callable[[Floats], WeightedLabels],

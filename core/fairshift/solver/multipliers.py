@@ -79,16 +79,18 @@ class RowCosts:
 def _parts(problem: LearningProblem, constraint: FairnessConstraint, seen: Floats, own_group_share: float) -> Floats:
     """Shape (events, rows, groups): the chance that a row is in a slice, over the slice's share of the rows."""
     measure, matrix = constraint.train_measure or constraint.measure, problem.train.rows.matrix
-    count = measure.group_count
-    own = measure.groups[:, None] == np.arange(count)
-    chances = np.zeros((measure.criterion.events, *own.shape))
-    for event, membership in zip(chances, measure.membership, strict=True):
-        if not (weights := measure.weights * seen * membership).any():
-            continue
-        for group in range(count == 2, count):  # of two groups, the first has what the second leaves
-            coefficients, intercept = fit_logistic(matrix, own[:, group], _RIDGE, weights)
-            event[:, group] = sigmoid(matrix @ coefficients + intercept)
-        if count == 2:
-            event[:, 0] = 1 - event[:, 1]
-    chances = (1 - own_group_share) * divide(chances, chances.sum(2, keepdims=True)) + own_group_share * own
-    return divide(chances * own.any(1, keepdims=True) * len(own), measure.mass.reshape(-1, 1, count))
+    parts = np.zeros((measure.criterion.events, len(seen), measure.group_count))
+    for division in measure.membership.divisions:
+        own, to_loadings = division.regressors, division.to_loadings(measure.weights)
+        known, held = own.any(1), np.flatnonzero(own.any(0) | (np.arange(own.shape[1]) < division.count))
+        for event, membership in zip(parts, measure.in_event, strict=True):
+            chances = np.zeros(own.shape)
+            if (weights := measure.weights * seen * membership * known).any():
+                for group in held[int(len(held) == 2) :]:  # of two groups, the first has what the second leaves
+                    coefficients, intercept = fit_logistic(matrix, own[:, group], _RIDGE, weights)
+                    chances[:, group] = sigmoid(matrix @ coefficients + intercept)
+                if len(held) == 2:
+                    chances[:, held[0]] = 1 - chances[:, held[1]]
+            chances = (1 - own_group_share) * divide(chances, chances.sum(1, keepdims=True)) + own_group_share * own
+            event[:, division.groups] = chances @ to_loadings * known[:, None]
+    return divide(parts * len(seen), measure.mass.reshape(-1, 1, measure.group_count))

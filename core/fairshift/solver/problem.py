@@ -1,13 +1,15 @@
 """What a learner is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
+from fairshift.features.encoder import Encoder
+from fairshift.spec import PointScale
 from fairshift.features.samples import LabelledSample, Sample
 from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
 from fairshift.uncertainty.cells import Cells
@@ -65,6 +67,9 @@ class LearningProblem:
     """What the stored model will add to the population's margins, for values that no training row has."""
     cost_ratio: float = 1.0
     selection_rate: float | None = None
+    encoder: Encoder | None = None
+    """What the slots stand for; a scorecard cuts columns in their own unit."""
+    points: PointScale = field(default_factory=PointScale)
     seed: int = 0
     may_refit: bool = True
     """False spares a flexible learner the fits that estimate its optimism, where no verdict will rest on it."""
@@ -100,7 +105,7 @@ class LearningProblem:
             return 1.0
         shared = 0.0 if self.shared_rows is None else self.shared_rows.sum() / len(self.train)
         size = effective_size(self.row_weights) * (1 - shared) * (1 - (self.cells.unsupported_share or 0))
-        return float(size / (size + len(self.population)))
+        return float(size / (size + effective_size(self.population.relative_weights)))
 
     def worst_weights(self, losses: Floats) -> Floats:
         """The `row_weights` that an adversary would pick."""

@@ -46,7 +46,7 @@ def _may_chase_noise(problem: LearningProblem) -> bool:
     case that was asked for, a poor model is the true price of the limit."""
     constraints = problem.constraints
     exact = any(each.target == "these_rows" or isinstance(each.measure, WorstCaseMeasure) for each in constraints)
-    return not exact and sum(each.measure.group_count for each in constraints) > 2
+    return not exact and sum(each.measure.membership.covered.sum() for each in constraints) > 2
 
 
 def _give_up_margins(solver: MinimaxSolver, best: Trial, result: SolverResult) -> tuple[Trial, SolverResult]:

@@ -16,7 +16,7 @@ from fairshift.evaluation.recognition import population_is_sample, sketch_traini
 from fairshift.evaluation.sentences import cautions
 from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
 from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
-from fairshift.evaluation.verdict import judge
+from fairshift.evaluation.verdict import Finding, judge
 from fairshift.features.profile import Profile
 from fairshift.features.samples import TrainingData, digest
 from fairshift.model import Model
@@ -41,6 +41,7 @@ class Fitted:
     model: Model
     solved: SolvedPlan
     solver: SolverSummary
+    finding: Finding
 
     @property
     def origins(self) -> Ints:
@@ -90,13 +91,13 @@ def fit(
         seconds=time.perf_counter() - started,
     )
     progress("certifying", 0.4)
-    weights = plan.cells.row_weights if plan.cells.error else None
+    weights = plan.train_weights if plan.cells.error else None
     profile = Profile.of(
-        data.encoder, *((data.population.rows, None) if data.population else (data.train.rows, weights))
+        data.encoder, *((data.population.rows, data.population.uneven_weights) if data.population else (data.train.rows, plan.train_weights))
     )
     by_importance = np.argsort(-average.importances, kind="stable").tolist()
     sketch = sketch_training(data, profile.strata(data.encoder), weights, by_importance)
-    verdict, warnings = _judge(solved, sketch)
+    finding, verdict, warnings = _judge(solved, sketch)
     certificate = certifier(solved).certificate()
     if spec.frontier:
         progress("frontier", 0.45)
@@ -130,7 +131,7 @@ def fit(
         warnings=warnings,
         provenance=_provenance(data),
     )
-    return Fitted(model=Model(document), solved=solved, solver=solver)
+    return Fitted(model=Model(document), solved=solved, solver=solver, finding=finding)
 
 
 def solve_plan(plan: Plan, warm: SolvedPlan | None = None) -> SolvedPlan:
@@ -139,12 +140,12 @@ def solve_plan(plan: Plan, warm: SolvedPlan | None = None) -> SolvedPlan:
     return SolvedPlan.solve(plan, warm)
 
 
-def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Verdict, list[Caution]]:
+def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict, list[Caution]]:
     plan, data, constraint = solved.plan, solved.plan.data, solved.plan.constraint
     is_sample = population_is_sample(data, sketch)
     doubts = [*data.doubts, *[POPULATION_IS_SAMPLE] * is_sample]
     finding = judge(
-        solved.judged, constraint.measure, plan.basis, constraint.limit, constraint.confidence, doubted=bool(doubts)
+        solved.judged, constraint, plan.basis, data.spec.confidence, doubted=bool(doubts)
     )
     verdict = state_verdict(
         finding, data.groups, assumption=assumption_of(data, plan.basis, len(plan.cells)), doubts=doubts
@@ -168,7 +169,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Verdict, list[Ca
         warnings += [each for each in about_cells if each.code != "out_of_range" or each.column not in wild]
         alike = all(column.population is None for column in sketch.columns) and data.old_decisions is None
         warnings += [POPULATION_LIKE_SAMPLE] * (alike and not is_sample and verdict.status in ("met", "conditional"))
-    return verdict, warnings
+    return finding, verdict, warnings
 
 
 def _provenance(data: TrainingData) -> Provenance:

@@ -10,7 +10,8 @@ from fairshift.evaluation import lending
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
 from fairshift.evaluation.sentences import lending as sentences
 from fairshift.fairness.criteria import PARITY
-from fairshift.fairness.measures import FairnessMeasure
+from fairshift.evaluation.metrics import Predictions
+from fairshift.features.samples import LabelledSample
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Estimate, Metrics, Performance, PolicyComparison, SwapSet
 from fairshift.training.plan import Plan
@@ -28,7 +29,7 @@ _SAME_RATE = 0.02
 class PopulationTest:
     """Test rows that are a fair sample of the population."""
 
-    labels: Floats
+    sample: LabelledSample
     margins: list[Floats]
     """The delivered model's, then each baseline's."""
 
@@ -49,11 +50,11 @@ def forecast(models: list[SolvedPlan], test: PopulationTest | None) -> Forecast:
     outcomes, own = plan.outcomes or infer_outcomes(data, plan.cells), models[0].model_margins()
     approved = own.population > 0
     if test is None:
-        source, analysis, warnings = _analysis(plan, outcomes, approved)
+        source, analysis, warnings = analysis_of(plan, outcomes, approved)
         margins = [own, *(each.model_margins() for each in models[1:])]
     else:
         source, warnings = "test", []
-        stated = DoublyRobust.of_labelled_rows(test.labels)
+        stated = DoublyRobust.of_labelled_rows(test.sample.labels, test.sample.relative_weights)
         analysis = SensitivityAnalysis(stated=stated, extremes=[], confidence=data.spec.confidence)
         margins = [ModelMargins(population=each, train=np.empty(0)) for each in test.margins]
     figures, plain, minus_plain, naive, minus_naive = analysis.compare(margins[0], margins[1:])
@@ -85,7 +86,7 @@ def forecast(models: list[SolvedPlan], test: PopulationTest | None) -> Forecast:
     )
 
 
-def _analysis(
+def analysis_of(
     plan: Plan, outcomes: InferredOutcomes, approved: Bools
 ) -> tuple[Source, SensitivityAnalysis, list[Caution]]:
     confidence, warnings = plan.data.spec.confidence, []
@@ -114,7 +115,7 @@ def _bad_rate(
     if basis == "assumed" and data.population is None:
         # Census lines with no training row: at worst all of their applicants are approved, and go bad.
         unsupported = cells.unsupported_share or 0.0
-        supported = (1 - unsupported) * float(np.average(approved, weights=cells.row_weights))
+        supported = (1 - unsupported) * float(np.average(approved, weights=plan.train_weights))
         high = (high * supported + unsupported) / (supported + unsupported)
     grid = sorted({*_ODDS, outcomes.odds}) if outcomes.declined.any() and approved.any() else []
     needs_lottery = basis == "assumed" and data.old_decisions is not None
@@ -122,7 +123,7 @@ def _bad_rate(
         estimate=figure.estimate,
         low=low,
         high=high,
-        observed=lending.bad_share(data.train.labels, margins.train > 0),
+        observed=lending.bad_share(data.train.labels, (margins.train > 0) * data.train.relative_weights),
         basis=basis,
         declined_odds=None if basis == "test" else outcomes.odds,
         by_odds=[
@@ -151,15 +152,16 @@ def _compare(
     data, rate = plan.data, incumbent.selection_rate or 0.0
     assert data.population is not None
     assert data.old_decisions is not None
-    moved = abs(float((own.population > 0).mean()) - rate) > _SAME_RATE
-    cut = cut_for_rate(own.population, np.ones(len(own.population)), rate) if moved else 0.0
-    approved, groups = own.population > cut, data.population.groups
-    analysis = on_test or _analysis(plan, outcomes, approved)[1]
+    moved = abs(Predictions.on(data.population, own.population > 0).selection_rate - rate) > _SAME_RATE
+    cut = cut_for_rate(own.population, data.population.relative_weights, rate) if moved else 0.0
+    decided = Predictions.on(data.population, approved := own.population > cut)
+    analysis = on_test or analysis_of(plan, outcomes, approved)[1]
     figure = analysis.summarise(analysis.estimates("bad_rate", measured.shifted(cut) if moved else measured))
     # A model with few distinct scores cannot be cut at the old rate.
-    if figure is None or incumbent.bad_outcome_rate is None or abs(float(approved.mean()) - rate) > _SAME_RATE:
+    if figure is None or incumbent.bad_outcome_rate is None or abs(decided.selection_rate - rate) > _SAME_RATE:
         return None
-    gap = None if groups is None else FairnessMeasure(PARITY, groups, data.groups.count).compare(approved).disparity()
+    parity = decided.measure(PARITY, data.groups)
+    gap = None if parity is None else decided.compare(parity).disparity()
     comparison = PolicyComparison(
         approval_rate=rate,
         cut_off_moved=moved,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import column_counts, psi, ranked
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.fairness.criteria import CRITERIA
@@ -95,6 +96,7 @@ def train(
         models = fitted.solved.with_baselines()
         progress("evaluating", 0.7)
         warnings, hashes, population_test = list[Caution](), model.provenance.data_hashes, None
+        finding, judged = fitted.finding, fitted.solved.judged_sample
         if test is None:
             others = [{"holdout": each} for each in _holdouts(models)]
         else:
@@ -104,7 +106,8 @@ def train(
             tested = judge_with_test(plan, model, sample, on_test[0])
             others, hashes = [{"test": each} for each in on_test], hashes | {"test": digest(sample)}
             warnings += tested.warnings
-            population_test = PopulationTest(labels=sample.labels, margins=margins) if tested.is_population else None
+            population_test = PopulationTest(sample=sample, margins=margins) if tested.is_population else None
+            finding, judged = (tested.finding, sample) if tested.finding else (finding, judged)
             # The model file must not go on claiming what the test set has overruled.
             model = Model(model.document.model_copy(update={"verdict": tested.verdict}))
         main, plain, naive = (_evaluate(each, more) for each, more in zip(models, others, strict=True))
@@ -119,6 +122,7 @@ def train(
         criterion=data.spec.criterion,
         tolerance=plan.constraint.limit,
         verdict=model.verdict,
+        comparisons=compare_groups(finding, data.groups, judged.weights),
         performance=expected.performance,
         bad_rate=expected.bad_rate,
         swap_set=expected.swap_set,
@@ -165,9 +169,9 @@ def _holdouts(models: list[SolvedPlan]) -> list[Predictions | None]:
     if not held.any():
         return [None] * len(models)
     kept, left = np.flatnonzero(~held), np.flatnonzero(held)
-    smaller = plan_with(data.keeping(kept), cells.keeping(kept), inferring=plan.outcomes is not None)
+    smaller = plan_with(data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None)
     smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
-    weights = cells.row_weights[left] if cells.error else None
+    weights = plan.train_weights[left] if cells.error or data.spec.weight else None
     error, sample = cells.error and replace(cells.error, cells=cells.index[left]), data.train.take(left)
     return [
         replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error)
@@ -188,13 +192,13 @@ def _sample_bias(plan: Plan) -> SampleBias:
     data, cells, columns = plan.data, plan.cells, []
     if cells.error:
         strata = Strata.fit(data.encoder, (data.population or data.train).rows)
-        sample, weighted = (column_counts(strata, data.groups, data.train, each) for each in (None, cells.row_weights))
-        population = column_counts(strata, data.groups, data.population) if data.population else weighted
+        sample, weighted = (column_counts(strata, data.groups, data.train, each) for each in (data.train.uneven_weights, plan.train_weights))
+        population = column_counts(strata, data.groups, data.population, data.population.uneven_weights) if data.population else weighted
         for name, counts in population.items():
             after = psi(counts, weighted[name]) if data.population else None
             columns.append(ColumnShift(name=name, psi=psi(counts, sample[name]), weighted_psi=after))
     return SampleBias(
-        effective_sample_size=effective_size(cells.row_weights),
+        effective_sample_size=effective_size(plan.train_weights),
         unsupported_share=cells.unsupported_share,
         columns=ranked(columns),
     )

@@ -1,6 +1,7 @@
 """RFLearn1 and RFLearn2: what each puts in the loss, and where each measures fairness."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,12 @@ from fairshift.errors import InputError
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.fairness.worst_case import WorstCaseMeasure
+from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
 from fairshift.features.overlap import placement, shared_rows
 from fairshift.features.prepare import prepare
 from fairshift.features.samples import LabelledSample, TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
-from fairshift.numerics.arrays import cross, effective_size, first_rows
+from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
 from fairshift.report import Basis
 from fairshift.solver.problem import LearningProblem
 from fairshift.spec import Spec
@@ -46,17 +47,24 @@ class Plan:
     outcomes: InferredOutcomes | None
     """Given exactly when the loss is over the population rows, with inferred labels."""
     problem: LearningProblem
+    constraint: FairnessConstraint
+    """What the model is judged by, whether or not the problem enforces it."""
     basis: Basis
 
-    @property
-    def constraint(self) -> FairnessConstraint:
-        return self.problem.constraints[0]
+    @cached_property
+    def train_weights(self) -> Floats:
+        """What makes the training rows stand for the population: their sampling times their selection weights."""
+        return self.data.train.relative_weights * self.cells.row_weights
+
+    def disparity(self, decisions: Bools) -> float | None:
+        """Under the chosen criterion, for decisions on the rows that the verdict rests on."""
+        return nominal_of(self.constraint.measure).compare(decisions).disparity()
 
     def with_constraint(self, constraint: FairnessConstraint) -> "Plan":
-        return replace(self, problem=replace(self.problem, constraints=[constraint]))
+        return replace(self, constraint=constraint, problem=replace(self.problem, constraints=[constraint]))
 
     def unconstrained(self) -> "Plan":
-        """A plain model on the training rows: no weights, no inferred outcomes and no fairness."""
+        """A plain model on the training rows: no selection weights, no inferred outcomes and no fairness."""
         data = self.data
         problem = replace(
             self.problem,
@@ -71,7 +79,7 @@ class Plan:
     def fair_on_train(self) -> "Plan":
         """What a tool that takes the sample for the population would solve."""
         train, own = self.data.train, self.constraint
-        measure = FairnessMeasure(own.measure.criterion, train.groups, own.measure.group_count, labels=train.labels)
+        measure = FairnessMeasure(own.measure.criterion, self.data.groups.membership(train), labels=train.labels, weights=train.uneven_weights)
         return self.unconstrained().with_constraint(
             replace(own, measure=measure, target="these_rows", train_measure=None)
         )
@@ -129,28 +137,30 @@ def make_cells(data: TrainingData) -> Cells:
 
 
 def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
-    spec, train, population, count = data.spec, data.train, data.population, data.groups.count
+    spec, train, population, groups = data.spec, data.train, data.population, data.groups
     criterion, basis, outcomes, train_measure = CRITERIA[spec.criterion], _weighted_basis(data), None, None
+    weights = train.relative_weights * cells.row_weights
     if inferring and population is not None and population.groups is not None:
         outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
-        train = LabelledSample(rows=population.rows, groups=population.groups, labels=outcomes.labels())
+        train = population.labelled(outcomes.labels())
         measure = FairnessMeasure(
-            criterion, train.groups, count, labels=train.labels, label_variance=outcomes.label_variance
+            criterion, groups.membership(train), labels=train.labels, weights=train.uneven_weights, label_variance=outcomes.label_variance
         )
         basis = "inferred_outcomes" if criterion.outcomes else "population"
     elif basis == "population" and population is not None and population.groups is not None:
-        measure = FairnessMeasure(criterion, population.groups, count)
-        train_measure = FairnessMeasure(criterion, train.groups, count, weights=cells.row_weights)
+        measure = FairnessMeasure(criterion, groups.membership(population), weights=population.uneven_weights)
+        train_measure = FairnessMeasure(criterion, groups.membership(train), weights=weights)
     else:
         measure = FairnessMeasure(
-            criterion, train.groups, count, labels=train.labels, weights=cells.row_weights, weight_error=cells.error
+            criterion, groups.membership(train), labels=train.labels, weights=weights, weight_error=cells.error
         )
     constraint = FairnessConstraint(
         measure=WorstCaseMeasure(measure, cells.index, spec.rho, shared=cells.shared)
         if basis == "worst_case"
         else measure,
         limit=criterion.limit(spec.tolerance, spec.min_ratio),
-        confidence=spec.confidence,
+        # Bonferroni's rule, over the models that this one may be picked from.
+        confidence=1 - (1 - spec.confidence) / spec.chosen_among if spec.chosen_among > 1 else spec.confidence,
         target="headroom" if basis == "training_only" else "bound",
         train_measure=train_measure,
     )
@@ -161,14 +171,16 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         train=train,
         cells=Cells.certain(len(train)) if outcomes else cells,
         monotone=monotone,
-        constraints=[constraint],
+        constraints=[constraint] * spec.constrain,
         population=None if outcomes else population,
         shared_rows=None if outcomes else _shared_rows(data),
         cost_ratio=spec.cost_ratio,
         selection_rate=spec.selection_rate,
+        encoder=data.encoder,
+        points=spec.points,
         seed=spec.seed,
     )
-    return Plan(data=data, cells=cells, outcomes=outcomes, problem=problem, basis=basis)
+    return Plan(data=data, cells=cells, outcomes=outcomes, problem=problem, constraint=constraint, basis=basis)
 
 
 def _weighted_basis(data: TrainingData) -> Basis:

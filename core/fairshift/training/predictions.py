@@ -32,9 +32,7 @@ class AverageApplicant:
 
 def predictions_of(margins: Floats, sample: Sample) -> Predictions:
     scores = expit(margins)
-    return Predictions(
-        decisions=scores > 0.5, scores=scores, groups=sample.groups, attributes=sample.attributes, labels=sample.labels
-    )
+    return Predictions.on(sample, scores > 0.5, scores)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +66,8 @@ class SolvedPlan:
         data = self.plan.data
         sample = data.train if data.population is None else data.population
         some = at_most(np.arange(len(sample)), _ROWS_TO_AVERAGE, np.random.default_rng(data.spec.seed))
-        rows, weights = sample.rows.take(some), np.ones(len(some))
-        weights = self.plan.cells.row_weights[some] if data.population is None else weights
+        rows = sample.rows.take(some)
+        weights = (self.plan.train_weights if data.population is None else sample.relative_weights)[some]
         contributions = self._as_trained.contributions(rows)
         counted = weights[:, None] * ~data.encoder.untrained[rows.slots]
         counted[:, ~counted.any(0)] = 1
@@ -95,8 +93,8 @@ class SolvedPlan:
 
     @cached_property
     def weighted_train(self) -> Predictions | None:
-        cells = self.plan.cells
-        return replace(self.train, weights=cells.row_weights, weight_error=cells.error) if cells.error else None
+        error = self.plan.cells.error
+        return replace(self.train, weights=self.plan.train_weights, weight_error=error) if error else None
 
     @cached_property
     def population(self) -> Predictions | None:
@@ -119,6 +117,11 @@ class SolvedPlan:
         """The decisions on the rows that the constraint is measured on."""
         on_population = self.plan.outcomes or self.plan.constraint.on_population
         return self.best_known if on_population else self.weighted_train or self.train
+
+    @property
+    def judged_sample(self) -> Sample:
+        data = self.plan.data
+        return data.population if data.population is not None and self.judged is self.population else data.train
 
     def test(self, test: Sample, margins: Floats) -> Predictions:
         """Test rows that the fit also saw, as training or as population rows, flatter it as those do."""

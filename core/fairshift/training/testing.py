@@ -1,13 +1,13 @@
 """What a test set adds to the verdict, and why it may add nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairshift.evaluation.drift import column_counts, unlike_columns
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.recognition import recognise
 from fairshift.evaluation.sentences.recognition import about_recognition
 from fairshift.evaluation.sentences.verdict import state_verdict
-from fairshift.evaluation.verdict import judge, weigh_test
+from fairshift.evaluation.verdict import Finding, judge, weigh_test
 from fairshift.features.samples import LabelledSample
 from fairshift.model import Model
 from fairshift.report import Caution, Verdict
@@ -22,6 +22,8 @@ class TestedVerdict:
     warnings: list[Caution]
     is_population: bool
     """The test rows were declared a fair sample of the population, and nothing speaks against that."""
+    finding: Finding | None = None
+    """Given where the verdict now rests on the test rows."""
 
 
 def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions: Predictions) -> TestedVerdict:
@@ -32,23 +34,23 @@ def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions:
     # The predictions already allow for test rows that the model was tuned on as population rows.
     doubts, remarks = about_recognition(found, "test", verdict_met=True)
     if data.population is not None and (
-        unlike := unlike_columns(*(column_counts(strata, data.groups, each) for each in (data.population, test)))
+        unlike := unlike_columns(*(column_counts(strata, data.groups, each, each.uneven_weights) for each in (data.population, test)))
     ):
         differ = Caution(
             code="test_unlike_population",
             message=f"The test rows differ from the population rows in {', '.join(unlike[:_COLUMNS_NAMED])}.",
-            remedy="Do not read the test figures as the population's.",
+            remedy="They cannot both stand for the population. Find out which does, and train again with that one.",
             column=unlike[0],
         )
         doubts = [differ, *(doubt for doubt in doubts if doubt.code != "like_training")]
     warnings = [*model.cell_checker.warnings(test.rows, " of the test data"), *doubts, *remarks * declared]
-    measure = predictions.measure(constraint.measure.criterion, data.groups.count)
+    measure = predictions.measure(constraint.measure.criterion, data.groups)
     if not declared or measure is None:
         return TestedVerdict(verdict=model.verdict, warnings=warnings, is_population=False)
-    finding = judge(predictions, measure, "test", constraint.limit, constraint.confidence, doubted=bool(doubts))
+    finding = judge(predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(doubts))
     tested = state_verdict(finding, data.groups, doubts=doubts)
     verdict = weigh_test(model.verdict, tested)
     if verdict.status in ("met", "conditional") and (finding.estimate or 0) > constraint.limit:
         message = f"On the test rows the metric is {tested.estimate:.3f}, beyond the limit, though within their noise."
         warnings.append(Caution(code="test_beyond_limit", message=message, remedy="Check on more population rows."))
-    return TestedVerdict(verdict=verdict, warnings=warnings, is_population=not doubts)
+    return TestedVerdict(verdict=verdict, warnings=warnings, is_population=not doubts, finding=finding if verdict is tested else None)

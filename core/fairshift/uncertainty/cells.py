@@ -14,7 +14,10 @@ CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "s
 
 @dataclass(frozen=True, kw_only=True)
 class Cells:
-    """Each training row lies in one cell k, whose weight is within [low_k, high_k]; the rows' weights average 1."""
+    """Each training row lies in one cell k, whose weight is within [low_k, high_k]; the rows' weights average 1.
+
+    These are selection weights. A row's whole weight is its cell's times its own sampling weight.
+    """
 
     kind: CellKind
     index: Ints
@@ -71,10 +74,10 @@ class Cells:
         """Whether any weight is uncertain."""
         return bool((self.high > self.low).any())
 
-    def keeping(self, rows: Ints) -> "Cells":
+    def keeping(self, rows: Ints, sampling_weights: Floats | None = None) -> "Cells":
         """The same set over some of the rows, of which every cell must keep one."""
         index = self.index[rows]
-        scale = 1 / self.weight[index].mean()
+        scale = 1 / np.average(self.weight[index], weights=None if sampling_weights is None else sampling_weights[rows])
         error = self.error and replace(self.error, cells=index)
         return replace(
             self, index=index, weight=self.weight * scale, low=self.low * scale, high=self.high * scale, error=error

@@ -12,6 +12,7 @@ from fairshift.errors import InputError
 from fairshift.features.column import read_values
 from fairshift.features.encoder import Encoder
 from fairshift.features.inputs import fit_column, kind_of
+from fairshift.features.roles import probability_columns
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import TrainingData
 from fairshift.features.strata import BINS, Strata
@@ -74,7 +75,7 @@ def strata_cells(data: TrainingData) -> Cells:
         ", ".join(strata.describe(place, int(column[row])) for place, column in enumerate(codes))
         for row in first_rows(index)
     ]
-    shared = not set(names) & set(data.spec.protected)
+    shared = not set(names) & {*data.spec.protected, *probability_columns(data.spec)}
     return Cells.around_one("strata", index, data.spec.rho, descriptions, shared=shared)
 
 

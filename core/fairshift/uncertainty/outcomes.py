@@ -13,7 +13,7 @@ from scipy import linalg, optimize
 
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample, TrainingData
-from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
+from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, effective_size
 from fairshift.numerics.boosting import boost
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import fit_logistic, sigmoid
@@ -50,6 +50,9 @@ class InferredOutcomes:
     """logit μ. For a row whose outcome is known, from a fit that did not see it."""
     train_look_alike: Floats
     train_labels: Floats
+    weights: Floats
+    train_weights: Floats
+    """The two samples' sampling weights. Each averages 1."""
     places: Ints
     """Each training row's place among the population rows; −1 if it has none."""
     observed: Floats
@@ -92,7 +95,7 @@ class InferredOutcomes:
         gradient = DesignMatrix(self.rows.matrix).transpose_times(by_margin)
         if by_train_margin is not None:
             gradient += self._design.transpose_times(by_train_margin)
-        return np.where(self.fitted_on, self._design @ linalg.cho_solve(self._information, gradient), 0.0)
+        return self.fitted_on * self.train_weights * (self._design @ linalg.cho_solve(self._information, gradient))
 
     def label_variance(self, factors: Floats) -> float:
         """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
@@ -101,7 +104,8 @@ class InferredOutcomes:
             of_shape = _EXTRAPOLATION_ERROR * (factors * spread) @ self.unsupported
             return float(self.influence(factors * spread) ** 2 @ self._train_spread + of_shape**2)
         # The declined are known no better than the lottery's sample of them tells.
-        among_declined = (factors**2 * spread)[self.declined].sum() * self.declined.sum() / self.by_lot.sum()
+        thinning = effective_size(self.weights[self.declined]) / effective_size(self.weights[self.by_lot])
+        among_declined = (factors**2 * spread)[self.declined].sum() * thinning
         return float(among_declined + self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread)
 
     @cached_property
@@ -121,7 +125,7 @@ class InferredOutcomes:
     @cached_property
     def _information(self) -> tuple[Floats, bool]:
         ridges = self._design.ridges(_RIDGE) * self._design.rows
-        factor: tuple[Floats, bool] = linalg.cho_factor(self._design.gram(self._train_spread) + np.diag(ridges))
+        factor: tuple[Floats, bool] = linalg.cho_factor(self._design.gram(self._train_spread * self.train_weights) + np.diag(ridges))
         return factor
 
 
@@ -133,7 +137,9 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     train, old, rng = data.train, data.old_decisions, np.random.default_rng(data.spec.seed)
     population: Sample = train if data.population is None else data.population
     rows, train_rows = population.rows, train.rows
-    if with_groups and population.groups is not None:
+    if with_groups and data.groups.are_separate and population.attributes is not None and train.attributes is not None:
+        rows, train_rows = data.groups.beside(rows, population.attributes), data.groups.beside(train_rows, train.attributes)
+    elif with_groups and population.groups is not None:
         count = data.groups.count + 1
         rows, train_rows = rows.with_category(population.groups, count), train_rows.with_category(train.groups, count)
     places = np.arange(len(train)) if data.population is None else old.places if old else np.full(len(train), -1)
@@ -141,13 +147,13 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     observed[places[placed]] = train.labels[placed]
     by_lot = np.zeros(len(rows), bool) if old is None else old.by_lot & ~np.isnan(observed)
     fitted_on = ~(placed & by_lot[places])
-    train_look_alike, look_alike = cross_fit(train_rows, train.labels, fitted_on, rows, rng)
+    train_look_alike, look_alike = cross_fit(train_rows, train.labels, fitted_on, rows, rng, train.uneven_weights)
     look_alike[places[placed]] = train_look_alike[placed]
 
-    odds, lottery_margins = data.spec.declined_odds or 1.0, None
+    odds, lottery_margins, weights = data.spec.declined_odds or 1.0, None, population.relative_weights
     if by_lot.any():
-        odds = _estimated_odds(look_alike[by_lot], observed[by_lot])
-        lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, rng)
+        odds = _estimated_odds(look_alike[by_lot], observed[by_lot], weights[by_lot])
+        lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, weights, rng)
     unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
     return InferredOutcomes(
         rows=rows,
@@ -155,6 +161,8 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         look_alike=look_alike,
         train_look_alike=train_look_alike,
         train_labels=train.labels,
+        weights=weights,
+        train_weights=train.relative_weights,
         places=places,
         observed=observed,
         declined=unsupported if old is None else ~old.approved,
@@ -167,7 +175,7 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
 
 
 def cross_fit(
-    rows: EncodedRows, labels: Floats, usable: Bools, others: EncodedRows | None, rng: np.random.Generator
+    rows: EncodedRows, labels: Floats, usable: Bools, others: EncodedRows | None, rng: np.random.Generator, weights: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
     by a fit that did not see it, and for `others` as the mean of the fits."""
@@ -175,10 +183,11 @@ def cross_fit(
     own, elsewhere = np.zeros(len(rows)), np.zeros(0 if others is None else len(others))
     some = at_most(np.flatnonzero(usable), _ROWS_TO_FIT, rng)
     matrix, averaged = rows.take(some).matrix, len(elsewhere) <= _ROWS_TO_AVERAGE
+    weights = None if weights is None else weights[some]
     for fold in range(_FOLDS):
         held_out = (folds[some] == fold) & (folds[some] != fold).any()
-        coefficients, intercept = fit_logistic(matrix, labels[some], _RIDGE, (~held_out).astype(float))
-        trees = boost(matrix, labels[some], matrix @ coefficients + intercept, held_out)
+        coefficients, intercept = fit_logistic(matrix, labels[some], _RIDGE, ~held_out * (1.0 if weights is None else weights))
+        trees = boost(matrix, labels[some], matrix @ coefficients + intercept, held_out, weights)
         wanted = [(own, rows, folds == fold, 1.0)]
         if others is not None:
             part = np.full(len(others), True) if averaged else np.arange(len(others)) % _FOLDS == fold
@@ -190,18 +199,19 @@ def cross_fit(
     return own, elsewhere
 
 
-def _estimated_odds(look_alike: Floats, outcomes: Floats) -> float:
+def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> float:
     """The Γ at which the lottery's loans, with the prior's, have as many good outcomes as expected."""
-    prior = _PRIOR_LOANS * sigmoid(look_alike - np.log(USUAL_DECLINED_ODDS)).mean()
-    good = (outcomes.sum() + prior) / (len(outcomes) + _PRIOR_LOANS)
+    shares, loans = weights / weights.sum(), effective_size(weights)
+    prior = _PRIOR_LOANS * shares @ sigmoid(look_alike - np.log(USUAL_DECLINED_ODDS))
+    good = (loans * shares @ outcomes + prior) / (loans + _PRIOR_LOANS)
     found = optimize.minimize_scalar(
-        lambda log_odds: (sigmoid(look_alike - log_odds).mean() - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        lambda log_odds: (shares @ sigmoid(look_alike - log_odds) - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     )
     return float(np.exp(found.x))
 
 
 def _calibrated(
-    rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, rng: np.random.Generator
+    rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, weights: Floats, rng: np.random.Generator
 ) -> Floats:
     """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
     if len(lottery) < 2 * _PRIOR_LOANS:
@@ -209,7 +219,7 @@ def _calibrated(
     folds, matrix = rng.permutation(len(lottery)) % _FOLDS, rows.take(lottery).matrix
     corrections = np.zeros((_FOLDS, len(rows)))
     for fold, correction in enumerate(corrections):
-        seen = (folds != fold).astype(float)
+        seen = (folds != fold) * weights[lottery] / weights[lottery].mean()
         coefficients, intercept = fit_logistic(matrix, observed[lottery], _LOTTERY_RIDGE, seen, margins[lottery])
         correction[:] = rows.matrix @ coefficients + intercept
     mean = corrections.mean(0)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
 from fairshift.features.samples import Sample, TrainingData
-from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, cross, divide, first_rows, sums
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.uncertainty.cells import CellKind, Cells
 from fairshift.uncertainty.selection_score import selection_scores
 
@@ -42,28 +42,35 @@ def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Ce
     train, by_group = data.train, population.groups is not None
     train_groups = train.groups if by_group else np.zeros(len(train), np.int64)
     groups = population.groups if population.groups is not None else np.zeros(len(population), np.int64)
-    cells = _identical_rows(data, population, train_groups, groups)
+    # Identical rows would not balance the other attributes.
+    cells = None if data.groups.are_separate else _identical_rows(data, population, train_groups, groups)
     cells = cells or _score_bands(data, population, train_groups, groups, fine)
     descriptions = cells.descriptions
     if by_group:
         owners = train_groups[first_rows(cells.train)]
         descriptions = [f"{data.groups.name(group)}: {text}" for group, text in zip(owners, descriptions, strict=True)]
 
-    rows, counts = (sums(index, None, len(descriptions)) for index in (cells.train, cells.population))
+    # In one file, both samples are in the unit of the applicants' weights, so that a cell's two totals can be divided.
+    everyone = population.relative_weights
+    own = everyone[data.origins] if data.holds_everyone else train.relative_weights
+    rows, counts = sums(cells.train, own, len(descriptions)), sums(cells.population, everyone, len(descriptions))
+    squares = sums(cells.population, everyone**2, len(rows))
     z = -ndtri(data.spec.delta / (2 * len(rows)))
     if data.holds_everyone:
-        rarest, commonest = wilson(rows / counts, counts, z)
+        rarest, commonest = wilson(np.minimum(rows / counts, 1), counts**2 / squares, z)
         low, high = 1 / commonest, 1 / rarest
     else:
-        low, high = (share / (1 - share) for share in wilson(counts / (rows + counts), rows + counts, z))
+        size = (rows + counts) ** 2 / (sums(cells.train, own**2, len(rows)) + squares)
+        low, high = (share / (1 - share) for share in wilson(counts / (rows + counts), size, z))
     weight = np.maximum(counts, _LEAST_COUNT) / rows
-    scale, count = len(train) / (weight @ rows), data.groups.count
+    scale, unsupported_share = own.sum() / (weight @ rows), float(np.average(cells.unsupported, weights=everyone))
     if by_group:
-        unsupported = divide(sums(groups, cells.unsupported, count), sums(groups, None, count))
+        membership = data.groups.membership(population)
+        unsupported = divide(membership.totals(everyone * cells.unsupported), membership.totals(everyone))
     else:
         # Whose the unsupported rows are is not known, so they may all be any one group's.
-        mass = sums(train.groups, (weight * scale)[cells.train], count) / len(train)
-        unsupported = np.minimum(divide(np.full(count, cells.unsupported.mean()), mass), 1)
+        mass = data.groups.membership(train).totals(own * (weight * scale)[cells.train]) / own.sum()
+        unsupported = np.minimum(divide(np.full(len(mass), unsupported_share), mass), 1)
     return Cells(
         kind=cells.kind,
         index=cells.train,
@@ -71,8 +78,8 @@ def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Ce
         low=np.minimum(low, weight) * scale,
         high=np.maximum(high, weight) * scale,
         descriptions=descriptions,
-        error=WeightError(cells=cells.train, population_rows=len(population), unsupported=unsupported),
-        unsupported_share=float(cells.unsupported.mean()),
+        error=WeightError(cells=cells.train, population_rows=effective_size(everyone), unsupported=unsupported),
+        unsupported_share=unsupported_share,
         population_index=cells.population,
         unsupported_rows=cells.unsupported,
         unsupported_by_chance=cells.by_chance,

@@ -6,6 +6,7 @@ population in every column.
 """
 
 import numpy as np
+from scipy import sparse
 
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample, TrainingData
@@ -35,19 +36,30 @@ def selection_scores(
     groups = groups if data.holds_everyone else np.append(train_groups, groups)
     outside = np.ones(len(groups), bool)
     outside[data.origins if data.holds_everyone else slice(len(train))] = False
+    samples = [population] if data.holds_everyone else [data.train, population]
+    weights = np.concatenate([sample.relative_weights for sample in samples])
     strata = Strata.fit(data.encoder, population.rows)
+
+    def design(wanted: Ints) -> sparse.csr_array:
+        rows = _with_steps(strata, parts, wanted)
+        if data.groups.are_separate and population.attributes is not None:
+            # The rows are stratified by the first attribute, and selection may have depended on the others too.
+            attributes = np.vstack([sample.attributes for sample in samples if sample.attributes is not None])
+            rows = data.groups.beside(rows, attributes[wanted])
+        return rows.matrix
+
     scores = np.zeros(len(groups))
     for group in np.unique(train_groups):
         members = np.flatnonzero(groups == group)
         fitted = at_most(members, _ROWS_TO_FIT, rng)
         if outside[fitted].all() or not outside[fitted].any():
             continue
-        matrix = _with_steps(strata, parts, fitted).matrix
-        coefficients, intercept = fit_logistic(matrix, outside[fitted], _RIDGE)
+        matrix, own = design(fitted), weights[fitted] if data.spec.weight else None
+        coefficients, intercept = fit_logistic(matrix, outside[fitted], _RIDGE, own)
         held_out = np.arange(len(fitted)) % _ONE_HELD_OUT_IN == 0
-        trees = boost(matrix, outside[fitted], matrix @ coefficients + intercept, held_out) if interactions else None
+        trees = boost(matrix, outside[fitted], matrix @ coefficients + intercept, held_out, own) if interactions else None
         for chunk in chunks(len(members), _ROWS_TO_FIT):
-            matrix = matrix if len(fitted) == len(members) else _with_steps(strata, parts, members[chunk]).matrix
+            matrix = matrix if len(fitted) == len(members) else design(members[chunk])
             scores[members[chunk]] = matrix @ coefficients + intercept + (trees(matrix) if trees else 0)
     if data.holds_everyone:
         return scores[data.origins], scores

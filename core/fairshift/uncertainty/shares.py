@@ -12,7 +12,7 @@ from fairshift.features.inputs import kind_of
 from fairshift.features.levels import MISSING, Factor, Levels
 from fairshift.features.roles import TRAINING
 from fairshift.features.samples import TrainingData
-from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, first_rows, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.spec import Range, Share, Value
 from fairshift.tables import as_numbers, category_of, find_column
 from fairshift.uncertainty.cells import Cells
@@ -46,11 +46,12 @@ def share_cells(data: TrainingData) -> Cells:
     tables, total = census_tables(data), len(data.train)
     index = cross([table.lines for table in tables])
     firsts = first_rows(index)
-    rows = sums(index, None, len(firsts))
+    sampling = data.train.relative_weights
+    rows, size = sums(index, sampling, len(firsts)), effective_size(sampling)
     weight = _rake(rows / total, [(table.lines[firsts], table.shares * ~table.empty_lines) for table in tables])
-    rarest, commonest = wilson(rows / total, np.full(len(rows), total), -ndtri(data.spec.delta / (2 * len(rows))))
+    rarest, commonest = wilson(rows / total, np.full(len(rows), size), -ndtri(data.spec.delta / (2 * len(rows))))
     unsupported = min(1.0, sum(float(table.shares[table.empty_lines].sum()) for table in tables))
-    mass = sums(data.train.groups, weight[index], data.groups.count) / total
+    mass = data.groups.membership(data.train).totals(sampling * weight[index]) / total
     return Cells(
         kind="shares",
         index=index,

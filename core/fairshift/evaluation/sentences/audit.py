@@ -22,11 +22,14 @@ _UNCHECKED = Caution(
 
 
 def check_audited_rows(
-    model: Model, sample: Sample, groups: Groups, shifts: list[ColumnShift]
+    model: Model, sample: Sample, groups: Groups, shifts: list[ColumnShift], *, regrouped: bool
 ) -> tuple[list[Caution], list[Caution]]:
-    """The doubts, which keep the verdict from `met`, and the other warnings."""
+    """The doubts, which keep the verdict from `met`, and the other warnings.
+
+    `regrouped` says that the audit has other groups than the model was trained for.
+    """
     document, keys = model.document, [tuple(map(category_key, values)) for values in groups.values()]
-    own = {tuple(map(category_key, values)): group for group, values in enumerate(document.groups)}
+    own = {} if regrouped else {tuple(map(category_key, values)): group for group, values in enumerate(document.groups)}
     if document.sketch is None:
         found = Recognition(
             training_share=float(has_training_moments(model.encoder, sample.rows)),
@@ -36,10 +39,12 @@ def check_audited_rows(
     else:
         assert sample.groups is not None
         as_in_training = np.array([own.get(key, len(own)) for key in keys] + [len(own)])[sample.groups]
-        found = recognise(document.sketch, document.profile.strata(model.encoder), sample.rows, as_in_training)
+        found = recognise(document.sketch, document.profile.strata(model.encoder), sample.rows, None if regrouped else as_in_training)
     doubts, remarks = about_recognition(found, "audited", verdict_met=model.verdict.status == "met")
     remarks += [_UNCHECKED] * (document.sketch is None)
-    if absent := [" and ".join(document.groups[group]) for key, group in own.items() if key not in keys]:
+    lacking = [document.groups[group] for key, group in own.items() if key not in keys]
+    named = (", ".join(f"{name}={value}" for name, value in zip(document.protected, values, strict=True) if value) for values in lacking)
+    if absent := [name for name in named if name not in model.verdict.not_covered]:
         doubts.append(
             Caution(code="absent_group", message=f"There are no rows to measure for {'; '.join(absent[:_NAMED])}.")
         )

@@ -35,7 +35,7 @@ def about_finding(finding: Finding, groups: Groups) -> Iterator[Caution]:
             if finding.basis == "worst_case"
             else "Set selection_rate or cost_ratio to the cut-off that you would really use.",
         )
-    rows = finding.measure.rows.reshape(-1, groups.count).min(0)
+    rows = np.where(finding.measure.membership.covered, finding.measure.rows.reshape(-1, groups.count).min(0), np.inf)
     small = np.flatnonzero((rows < _SMALL_GROUP) | ((rows == rows.min()) & bool(finding.rows_needed)))
     if len(small):
         named = "; ".join(f"{groups.name(group)} ({rows[group]:,.0f} rows)" for group in small[:_GROUPS_NAMED])
@@ -51,15 +51,15 @@ def about_finding(finding: Finding, groups: Groups) -> Iterator[Caution]:
 
 def about_unknown_groups(groups: Groups, tables: dict[str, Ints | None]) -> Iterator[Caution]:
     """`tables` holds the attributes of each set of rows, under what to call those rows."""
-    for place, name in enumerate(groups.columns):
+    for place, name in enumerate(each.name for each in groups.attributes):
         counts = {rows: (codes[:, place] == MISSING).sum() for rows, codes in tables.items() if codes is not None}
         if any(counts.values()):
             listed = " and ".join(f"{count:,} {rows}" for rows, count in counts.items() if count)
             others = " Each other protected column's own figures, in by_column, still count them."
             yield Caution(
                 code="unknown_group",
-                message=f"{listed} have no value in {name!r}. They enter no gap between groups."
-                + others * (len(groups.columns) > 1),
+                message=f"{listed} have no value in {name!r}. They enter no gap between "
+                + (f"groups.{others}" if groups.are_crossed and name in groups.columns else "its groups."),
                 remedy="Fill in the missing values if you can, and check that they are not mostly of one group.",
                 column=name,
             )
@@ -68,6 +68,9 @@ def about_unknown_groups(groups: Groups, tables: dict[str, Ints | None]) -> Iter
 def about_fit(data: TrainingData, result: SolverResult, rate: float) -> Iterator[Caution]:
     if data.spec.algorithm.startswith("paper:"):
         yield from _about_paper_fit(result)
+    elif not data.spec.constrain:
+        message = "This model was trained with no limit enforced. The verdict only measures it against the limit."
+        yield Caution(code="unconstrained", message=message, remedy="Leave constrain out to train a fair model.")
     elif not result.feasible:
         yield Caution(
             code="constraint_not_met",
@@ -94,10 +97,12 @@ def about_overlap(cells: Cells, *, inferred: bool) -> Iterator[Caution]:
         instead = (
             "Their outcomes were inferred, and cannot be checked." if inferred else "Accuracy on them is not known."
         )
+        where = "is in lines of the shares that have" if cells.kind == "shares" else "resembles"
+        beyond = f"{unsupported:.1%} of the population {where} no training row. {instead} "
         yield Caution(
             code="poor_overlap",
-            message=f"{unsupported:.1%} of the population resembles no training row, and once weighted the "
-            f"{rows:,} training rows count as {size:,.0f}. {instead}",
+            message=beyond * (unsupported > _MOST_UNSUPPORTED)
+            + f"Once weighted, the {rows:,} training rows count as {size:,.0f}.",
             remedy="Get outcomes for some applicants of the kind that was turned down, by approving them at random.",
         )
 

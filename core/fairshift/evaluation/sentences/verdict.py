@@ -26,7 +26,8 @@ _ROWS: dict[Basis, str] = {
     "training_only": "training rows",
 }
 NO_HIDDEN_SELECTION = "that, among applicants who look alike, being selected says nothing more of the outcome"
-_GROUPS_NAMED = 3
+_GROUPS_NAMED, _SMALL_GROUPS_NAMED = 3, 10
+_DECIMALS = range(3, 7)
 
 
 def state_verdict(
@@ -36,10 +37,20 @@ def state_verdict(
     criterion = finding.measure.criterion
     opening = _OPENINGS[finding.status]
     if finding.status == "inconclusive" and finding.basis == "training_only":
-        opening = "Nothing is known of the population, so fairness on it is not shown."
-    sentences = [opening, _figures(finding, f"{len(finding.measure.groups):,} {rows or _ROWS[finding.basis]}")]
+        opening = "Fairness on the population is not shown."
+    gap = finding.surest_gap if finding.basis in DIRECT and not finding.doubted else None
+    if finding.status == "inconclusive" and gap:
+        opening = "There is a gap between groups, and the data cannot tell whether it is within the limit."
+    source = f"{len(finding.measure.membership):,} {rows or _ROWS[finding.basis]}"
+    sentences = [opening, _figures(finding, groups, source)]
+    if gap and finding.status in ("inconclusive", "not_met"):
+        sentences.append(
+            f"The rate of {groups.name(gap.low)} is {gap.low_rate:.1%} against {gap.high_rate:.1%} for "
+            f"{groups.name(gap.high)}, which chance does not explain."
+        )
     if finding.status != "not_met" or finding.basis not in DIRECT:
         sentences += [assumption, *(doubt.message for doubt in doubts)]
+    sentences += _about_probabilities(finding, groups)
     return Verdict(
         status=finding.status,
         basis=finding.basis,
@@ -50,6 +61,9 @@ def state_verdict(
         confidence=finding.confidence,
         summary=" ".join(filter(None, [*sentences, *_reservations(finding, groups)])),
         rows_needed=finding.rows_needed,
+        not_covered=[groups.name(group) for group in np.flatnonzero(groups.small)],
+        gap_exists=gap is not None,
+        breaking_dependence=finding.breaking_dependence,
     )
 
 
@@ -84,7 +98,28 @@ def about_the_declined(data: TrainingData) -> str:
     return clause if data.old_decisions else f"{clause}, and that there was no hidden selection among the others"
 
 
-def _figures(finding: Finding, source: str) -> str:
+def _about_probabilities(finding: Finding, groups: Groups) -> Iterator[str]:
+    if not finding.measure.inferred.any():
+        return
+    names = " and ".join(each.name for each in groups.attributes if each.is_inferred and not each.monitored)
+    yield (
+        f"The groups of {names} are inferred. This assumes that the probabilities are calibrated on these rows, and "
+        "that within a group they say nothing of the decision."
+    )
+    if finding.breaking_dependence is not None:
+        yield (
+            "The limit would break if, within a group, the chance of approval rose by "
+            f"{100 * finding.breaking_dependence:.1f} points between a probability of 0 and one of 1."
+        )
+
+
+def _beside_limit(value: float, limit: float) -> str:
+    """With as many decimals as it takes to show which side of the limit the value is on."""
+    places = next((n for n in _DECIMALS if (round(value, n) - limit) * (value - limit) > 0), _DECIMALS[0])
+    return f"{value:.{places}f}"
+
+
+def _figures(finding: Finding, groups: Groups, source: str) -> str:
     criterion, refuted = finding.measure.criterion, finding.status == "not_met"
     estimate, bound = (finding.nominal_estimate, finding.lower) if refuted else (finding.estimate, finding.upper)
     if estimate is None or bound is None:
@@ -92,15 +127,18 @@ def _figures(finding: Finding, source: str) -> str:
         reason = "no row gets a favourable decision" if len(finding.measure.high) else reason
         return f"On {source} the metric is undefined, because {reason}."
     worst = "at worst " if finding.basis == "worst_case" and not refuted else ""
-    what = (
-        f"the lowest approval rate is {worst}{criterion.shown(estimate):.3f} of the highest"
-        if criterion.is_ratio
-        else f"the largest gap between groups in {criterion.phrase} is {worst}{estimate:.3f}"
-    )
+    one_way, limit = finding.measure.one_way, criterion.shown(finding.limit)
+    value, within = _beside_limit(criterion.shown(estimate), limit), ", in any one attribute," * groups.are_separate
+    if criterion.is_ratio:
+        highest = "its reference group's" if one_way.all() else "the one it is held against" if one_way.any() else "the highest"
+        what = f"the lowest approval rate{within} is {worst}{value} of {highest}"
+    else:
+        between = "of a group behind its reference" if one_way.all() else "between groups"
+        what = f"the largest gap {between} in {criterion.phrase}{within} is {worst}{value}"
     side = "at least" if refuted != criterion.is_ratio else "at most"
     return (
-        f"On {source} {what}, and with {finding.confidence * 100:g}% confidence {side} {criterion.shown(bound):.3f}; "
-        f"the limit is {criterion.shown(finding.limit):g}."
+        f"On {source} {what}, and with {finding.confidence * 100:g}% confidence {side} "
+        f"{_beside_limit(criterion.shown(bound), limit)}; the limit is {limit:g}."
     )
 
 
@@ -110,13 +148,23 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
         others = " and others" * (len(absent) > _GROUPS_NAMED)
         yield f"There are no rows to measure for {'; '.join(absent[:_GROUPS_NAMED])}{others}."
     if finding.rows_needed:
-        smallest = int(np.where(measure.rows > 0, measure.rows, np.inf).argmin()) % measure.group_count
-        rows = int((measure.groups == smallest).sum())
+        slices = np.union1d(measure.high, measure.low)
+        smallest = int(slices[measure.rows[slices].argmin()]) % measure.group_count
+        rows = round(measure.membership.rows[smallest])
         yield (
             f"The group {groups.name(smallest)} has {rows:,} rows; "
             f"about {finding.rows_needed:,} in each would settle it."
         )
-    if unknown := int((measure.groups == measure.group_count).sum()):
-        yield f"The verdict leaves out {unknown:,} rows whose group is unknown."
+    unknown = {each.first: int((each.codes == each.count).sum()) for each in measure.membership.divisions}
+    if groups.are_separate and any(unknown.values()):
+        counts = (f"{rows:,} for {', '.join(groups.describe(first))}" for first, rows in unknown.items() if rows)
+        yield f"Each attribute leaves out only the rows that lack it: {', '.join(counts)}."
+    elif any(unknown.values()):
+        yield f"The verdict leaves out {unknown[0]:,} rows whose group is unknown."
+    if small := [groups.name(group) for group in np.flatnonzero(groups.small)]:
+        others = f" and {len(small) - _SMALL_GROUPS_NAMED} others" * (len(small) > _SMALL_GROUPS_NAMED)
+        yield f"It does not cover the groups below min_group_share: {'; '.join(small[:_SMALL_GROUPS_NAMED])}{others}."
+    if finding.confidence > finding.interval_confidence:
+        yield "The confidence was raised to allow for picking this model from several."
     if is_near_constant(rate := finding.selection_rate):
         yield f"The model gives nearly everyone the same decision ({rate:.1%} approved), so this says little."

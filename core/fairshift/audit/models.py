@@ -1,0 +1,76 @@
+"""An audit of one of our own models."""
+
+from typing import Any
+
+from scipy.special import expit
+
+from fairshift.audit.options import GROUPING, ModelAuditSpec
+from fairshift.audit.rows import TABLE, AuditedRows, as_rows, judge_rows
+from fairshift.evaluation.drift import drift
+from fairshift.evaluation.sentences.audit import check_audited_rows
+from fairshift.features.samples import Sample
+from fairshift.model import Model
+from fairshift.report import Audit, Caution
+from fairshift.tables import column_key
+
+
+def audit_model(model: Model, rows: Any, *, is_population: bool = True, **options: Any) -> Audit:
+    """Judge a model on new rows, by default by the groups, criterion and limit that it was trained for.
+
+    Parameters
+    ----------
+    model : Model
+    rows : pandas or Polars frame
+        They need the model's inputs and its protected columns. The label may be absent, or known for only some.
+    is_population : bool
+        The rows are all applicants, or a fair sample of them. If not, the verdict cannot be `met`; nor can it be if
+        they turn out to be the model's training rows.
+    **options
+        In place of the model's own: `protected`, which may name columns that training did not, and the criterion's
+        and the review's options of `DecisionAuditSpec`.
+
+    Returns
+    -------
+    Audit
+        The verdict, the metrics, each column's drift, and the warnings.
+
+    Raises
+    ------
+    InputError
+        If a column is absent, a cell cannot be read, or the rows hold fewer than two groups.
+
+    Examples
+    --------
+    >>> from fairshift import audit_model, train
+    >>> from fairshift.synthetic import loan_applicants
+    >>> loans = loan_applicants(2_000)
+    >>> model = train(loans.spec, loans.train).model
+    >>> audit_model(model, loans.population).verdict.status, audit_model(model, loans.train).verdict.status
+    ('not_met', 'inconclusive')
+    """
+    frame = model.rules.apply(as_rows(rows))
+    trained = model.provenance.spec | {"protected": model.protected}
+    spec, lacking = ModelAuditSpec.parse(options | {"is_population": bool(is_population)}).over(trained, frame.columns)
+    encoded = model.encoder.encode(frame, table=TABLE)
+    label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
+    audited = AuditedRows.read(frame, spec, spec.protected or model.protected, label, model.label_values)
+    shifts = drift(model.document.profile, model.encoder, encoded)
+    regrouped = any(getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING)
+    sample = Sample(rows=encoded, groups=audited.grouped.groups)
+    doubts, remarks = check_audited_rows(model, sample, audited.groups, shifts, regrouped=regrouped)
+    scores = expit(model.decision_function.margins(encoded))
+    audit = judge_rows(audited, scores > 0.5, scores, spec, is_population=spec.is_population, doubts=doubts)
+    if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
+        remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]
+    remarks += [
+        Caution(
+            code="column_absent",
+            message=f"The model's spec names column {name!r}, which these rows lack. They were audited without it.",
+            remedy="Add it if it applies to these rows too.",
+            column=name,
+        )
+        for name in lacking
+    ]
+    warnings = [*audit.warnings, *model.cell_checker.warnings(encoded), *remarks]
+    named = {"decision": model.label, "favourable": model.label_values.classes[1]}
+    return audit.model_copy(update={**named, "drift": shifts, "warnings": warnings})
