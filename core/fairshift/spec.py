@@ -30,7 +30,15 @@ Values = Value | Annotated[list[Value], Field(min_length=1)]
 USUAL_DECLINED_ODDS = 3.0
 
 _REVIEW = {"combine", "reference", "min_group_share", "group_probabilities", "weight", "constrain", "chosen_among"}
-_DEFAULT_METHOD = _REVIEW | {"learner", "criterion", "min_ratio", "cost_ratio", "selection_rate", "monotone", "frontier"}
+_DEFAULT_METHOD = _REVIEW | {
+    "learner",
+    "criterion",
+    "min_ratio",
+    "cost_ratio",
+    "selection_rate",
+    "monotone",
+    "frontier",
+}
 _PENALTY = {"beta", "sigma"}
 # Options that only some algorithms read. All others apply to every algorithm.
 _OWN_OPTIONS: dict[str, set[str]] = {
@@ -266,7 +274,9 @@ class Spec(ReviewOptions):
     def _unread(self) -> dict[str, str]:
         others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[self.algorithm]
         # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
-        others -= {name for name in ("learner", "criterion", "frontier", "combine", "constrain") if self._is_default(name)}
+        others -= {
+            name for name in ("learner", "criterion", "frontier", "combine", "constrain") if self._is_default(name)
+        }
         unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
         if self.learner != "scorecard":
             unread["points"] = "unless the learner is scorecard"

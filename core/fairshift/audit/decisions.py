@@ -55,13 +55,20 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
     if outcome == column.name:
         raise _outcomes_as_decisions(f"Column {column.name!r} is named as both the decision and the label.")
     decisions, values, warnings = read_decisions(
-        column, spec.positive_decision, spec.negative_decision, spec.pending_decision, drop=spec.undecided == "drop", table=TABLE
+        column,
+        spec.positive_decision,
+        spec.negative_decision,
+        spec.pending_decision,
+        drop=spec.undecided == "drop",
+        table=TABLE,
     )
     kept, favourable = np.flatnonzero(decisions >= 0), values.classes[1]
     undecided, frame, decisions = len(frame) - len(kept), frame[kept], decisions[kept]
     label: pl.Series | None = None if outcome is None else frame[outcome]
     if label is not None:
-        values = find_label_values(with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label)
+        values = find_label_values(
+            with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
+        )
         if spec.positive_label is None and spec.negative_label is None:
             warnings += doubt_favourable(label.name, values, "positive_label")
     with numbering_rows(kept):

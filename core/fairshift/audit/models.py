@@ -55,7 +55,9 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     audited = AuditedRows.read(frame, spec, spec.protected or model.protected, label, model.label_values)
     shifts = drift(model.document.profile, model.encoder, encoded)
-    regrouped = any(getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING)
+    regrouped = any(
+        getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING
+    )
     sample = Sample(rows=encoded, groups=audited.grouped.groups)
     doubts, remarks = check_audited_rows(model, sample, audited.groups, shifts, regrouped=regrouped)
     scores = expit(model.decision_function.margins(encoded))

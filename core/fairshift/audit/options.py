@@ -16,8 +16,8 @@ class DecisionAuditSpec(ReviewOptions):
     """Which columns hold the decisions of a model from elsewhere, and what to hold them to.
 
     Beside its own fields it takes a job's `criterion`, `tolerance`, `min_ratio` and `confidence`, and its options for a
-    review: `combine`, `reference`, `bands`, `monitor`, `min_group_share`, `group_probabilities`, `weight` and `time`. An
-    unknown field is an error.
+    review: `combine`, `reference`, `bands`, `monitor`, `min_group_share`, `group_probabilities`, `weight` and `time`.
+    An unknown field is an error.
 
     Examples
     --------
@@ -64,7 +64,9 @@ class ModelAuditSpec(ReviewOptions):
         kept = {name: trained[name] for name in ModelAuditSpec.model_fields if name in trained and name not in given}
         protected = set(map(column_key, (kept | given)["protected"]))
         optional = [*kept.get("monitor", []), *filter(None, [kept.get("weight"), kept.get("time")])]
-        chances = {column_key(name): list(by_value.values()) for name, by_value in kept.get("group_probabilities", {}).items()}
+        chances = {
+            column_key(name): list(by_value.values()) for name, by_value in kept.get("group_probabilities", {}).items()
+        }
 
         def has_chances(name: str) -> bool:
             return any(column_key(column) in held for column in chances.get(column_key(name), []))
@@ -72,7 +74,9 @@ class ModelAuditSpec(ReviewOptions):
         lacking = [name for name in optional if column_key(name) not in held and not has_chances(name)]
         kept = {name: value for name, value in kept.items() if name not in ("weight", "time") or value not in lacking}
         if "monitor" in kept:
-            kept["monitor"] = [name for name in kept["monitor"] if name not in lacking and column_key(name) not in protected]
+            kept["monitor"] = [
+                name for name in kept["monitor"] if name not in lacking and column_key(name) not in protected
+            ]
         named = protected | set(map(column_key, (kept | given).get("monitor", [])))
         for option in set(_BY_ATTRIBUTE) & set(kept):
             kept[option] = {name: value for name, value in kept[option].items() if column_key(name) in named}

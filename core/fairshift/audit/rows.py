@@ -41,12 +41,19 @@ class AuditedRows:
 
     @classmethod
     def read(
-        cls, frame: pl.DataFrame, options: ReviewOptions, protected: list[str], label: pl.Series | None, values: LabelValues
+        cls,
+        frame: pl.DataFrame,
+        options: ReviewOptions,
+        protected: list[str],
+        label: pl.Series | None,
+        values: LabelValues,
     ) -> "AuditedRows":
         groups = Groups.fit(options, protected, [frame], table=TABLE)
         grouped, weights = groups.encode(frame, table=TABLE), read_weights(frame, options.weight, table=TABLE)
         if options.min_group_share:
-            groups = groups.with_shares(grouped, np.ones(len(frame)) if weights is None else weights, options.min_group_share)
+            groups = groups.with_shares(
+                grouped, np.ones(len(frame)) if weights is None else weights, options.min_group_share
+            )
         column = pl.repeat(None, len(frame), eager=True) if label is None else label
         outcomes, warnings = encode_labels(column, values, table=TABLE)
         return cls(
@@ -67,7 +74,13 @@ def as_rows(rows: Any) -> pl.DataFrame:
 
 
 def judge_rows(
-    audited: AuditedRows, decisions: Bools, scores: Floats | None, options: ReviewOptions, *, is_population: bool, doubts: list[Caution]
+    audited: AuditedRows,
+    decisions: Bools,
+    scores: Floats | None,
+    options: ReviewOptions,
+    *,
+    is_population: bool,
+    doubts: list[Caution],
 ) -> Audit:
     criterion, groups, known = CRITERIA[options.criterion], audited.groups, audited.outcomes >= 0
     labelled = Predictions(
@@ -92,7 +105,9 @@ def judge_rows(
     doubts = [*[_NOT_THE_POPULATION] * (not is_population), *doubts]
     doubts += [_NEEDS_OUTCOMES] * bool(criterion.outcomes and not known.all())
     # Without outcomes, a criterion that needs them has no row to measure.
-    measure = FairnessMeasure(criterion, groups.membership(predictions), labels=predictions.labels, weights=audited.weights)
+    measure = FairnessMeasure(
+        criterion, groups.membership(predictions), labels=predictions.labels, weights=audited.weights
+    )
     limit = criterion.limit(options.tolerance, options.min_ratio)
     constraint = FairnessConstraint(measure=measure, limit=limit, confidence=options.confidence)
     finding = judge(predictions, constraint, "population", options.confidence, doubted=bool(doubts))

@@ -1,7 +1,7 @@
 """From scikit-learn's arguments (X, y and the rest) to the named tables that the library trains on and scores."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from fairshift.errors import InputError
 from fairshift.estimators.alignment import misaligned
 from fairshift.estimators.folds import cut_by_folds, unwrap
 from fairshift.estimators.outcomes import outcome_column
+from fairshift.features.roles import probability_columns
 from fairshift.report import Caution
+from fairshift.spec import ReviewOptions
 from fairshift.tables import as_frame, column_key, find_column
 
 
@@ -65,6 +67,25 @@ def read_arguments(
         input_order=inputs.columns,
         doubts=doubts,
     )
+
+
+def with_sample_weight(tables: FitTables, X: Any, sample_weight: Any) -> tuple[FitTables, str]:
+    """The tables with the weights as a column of the training rows, and that column's name."""
+    rows = len(tables.frame)
+    weights = as_frame(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight)
+    if weights.shape != (rows, 1):
+        message = f"sample_weight must be one column of {rows:,} values, as X has rows."
+        raise InputError("invalid_table", message, field="sample_weight")
+    taken = [*tables.frame.columns, *([] if tables.population is None else tables.population.columns)]
+    name, doubts = _free_name("sample_weight", taken), [*tables.doubts, *misaligned(X=X, sample_weight=sample_weight)]
+    return replace(tables, frame=tables.frame.with_columns(weights.to_series().alias(name)), doubts=doubts), name
+
+
+def attributes_of(sensitive: list[str], options: ReviewOptions) -> list[str]:
+    """The protected attributes, where some sensitive features may be the probabilities of one."""
+    chances = set(map(column_key, probability_columns(options)))
+    inferred = [name for name in options.group_probabilities if name not in options.monitor]
+    return [*inferred, *(name for name in sensitive if column_key(name) not in chances and name not in inferred)]
 
 
 def named_as_in_training(X: Any, input_order: list[str], *, estimator: str, argument: str = "X") -> pl.DataFrame:

@@ -13,7 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairshift.errors import FairshiftWarning, InputError
 from fairshift.estimators.alignment import misaligned
-from fairshift.estimators.arguments import as_table, has_names, named_as_in_training, read_arguments
+from fairshift.estimators.arguments import (
+    as_table,
+    attributes_of,
+    has_names,
+    named_as_in_training,
+    read_arguments,
+    with_sample_weight,
+)
 from fairshift.estimators.outcomes import (
     FAVOURABLE,
     NO_OUTCOME,
@@ -26,7 +33,7 @@ from fairshift.estimators.outcomes import (
 )
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation
-from fairshift.spec import Spec
+from fairshift.spec import ReviewOptions, Spec
 from fairshift.training.fit import fit_tables
 
 _SEEDS = 2**32  # a spec's seed is below this
@@ -50,6 +57,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ignore: list[str] | None = None
     categorical: list[str] | None = None
     unlabelled: str = "refuse"
+    bands: dict[str, list[float]] | None = None
+    monitor: list[str] | None = None
+    time: str | None = None
+    special_values: dict[str, list[float]] | None = None
+    reason_codes: dict[str, list[str]] | None = None
     random_state: int | np.random.RandomState | np.random.Generator | None = 0
 
     # With metadata routing on, a pipeline passes these without being asked: fit has no meaning without them.
@@ -65,6 +77,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sensitive_features: Any,
         X_population: Any = None,
         sensitive_features_population: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Train the model, and judge whether it is fair on the population.
 
@@ -82,6 +95,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Rows of the whole population, with X's columns and no outcome. See `keep_whole` for cross-validation.
         sensitive_features_population : column, table or str, optional
             Their protected attributes, if X_population does not hold them under the same names.
+        sample_weight : column of shape (n_samples,), optional
+            Sampling weights: how many applicants each row of X stands for. To weigh X_population too, put the
+            weights in a column of both tables and name it in `weight`.
 
         Returns
         -------
@@ -97,10 +113,20 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         FairshiftWarning
             Once for each item of `warnings_`.
         """
+        options = self._options()
+        inferred = ReviewOptions.parse(
+            {name: options[name] for name in ("group_probabilities", "monitor") if name in options}
+        )
+        if isinstance(sensitive_features, str) and sensitive_features in inferred.group_probabilities:
+            sensitive_features = as_table(X).select(inferred.group_probabilities[sensitive_features].values())
         tables = read_arguments(
             X, y, sensitive_features, X_population, sensitive_features_population, estimator=type(self).__name__
         )
-        spec = Spec.parse(self._options() | {"label": tables.label, "protected": tables.protected})
+        if sample_weight is not None:
+            if "weight" in options:
+                raise InputError("invalid_spec", "Give weight or sample_weight, and not both.", field="sample_weight")
+            tables, options["weight"] = with_sample_weight(tables, X, sample_weight)
+        spec = Spec.parse(options | {"label": tables.label, "protected": attributes_of(tables.protected, inferred)})
         outcomes = tables.frame[tables.label]
         with in_scikit_learns_words(outcomes):
             model = fit_tables(
@@ -286,4 +312,6 @@ def _plain(value: Any) -> Any:
     """NumPy values and pandas indexes, as a grid search or `df.columns` gives them, as Python's."""
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value

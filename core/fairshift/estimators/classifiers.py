@@ -16,8 +16,14 @@ class _RobustClassifier(FairClassifier):
     learner: str = "logistic"
     cost_ratio: float = 1.0
     selection_rate: float | None = None
-    monotone: dict[str, str] | None = None
+    monotone: dict[str, str] | str | None = None
     frontier: bool = False
+    combine: str = "crossed"
+    reference: dict[str, Any] | None = None
+    min_group_share: float = 0.0
+    group_probabilities: dict[str, dict[str, str]] | None = None
+    weight: str | None = None
+    points: dict[str, float] | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -39,14 +45,38 @@ class RFLearn1(_RobustClassifier):
         the highest.
     confidence : float, default=0.95
         The level of the verdict's one-sided bound.
-    learner : {"logistic", "boosted_trees", "mlp"}, default="logistic"
+    learner : {"logistic", "scorecard", "boosted_trees", "mlp"}, default="logistic"
         The kind of model.
     cost_ratio : float, default=1.0
         The cost of a wrong favourable decision over that of a wrong unfavourable one.
     selection_rate : float, optional
         The share of the population to decide favourably, in place of `cost_ratio`.
-    monotone : dict, optional
-        "increasing" or "decreasing" for number columns in which the score may move one way only. Not for "mlp".
+    monotone : dict or "auto", optional
+        "increasing" or "decreasing" for number columns in which the score may move one way only. With "auto", each
+        keeps the direction that it clearly has in a plain model. Not for "mlp".
+    combine : {"crossed", "separately"}, default="crossed"
+        Whether several protected columns are crossed into groups, or each is held to the limit by itself.
+    reference : dict, optional
+        For a protected column, the group that every other is held against, one way only.
+    bands : dict, optional
+        For a protected number column, where to cut it: ``{"age": [62]}`` makes the groups `<62` and `62+`.
+    monitor : list of str, optional
+        Columns of X that are neither constrained nor inputs. Audits of the model measure them.
+    min_group_share : float, default=0
+        Groups with a smaller share of the rows are not constrained, and the verdict does not cover them.
+    group_probabilities : dict, optional
+        ``{attribute: {value: column}}`` for an attribute that is known only by probability. The columns may be in
+        `sensitive_features` or in X.
+    weight : str, optional
+        A column of X with sampling weights, in place of `sample_weight`.
+    time : str, optional
+        A column of X with application dates. It is never an input, and audits of the model go period by period.
+    special_values : dict, optional
+        For a number column, the codes that are not amounts. Each gets an effect of its own.
+    reason_codes : dict, optional
+        The wording of each reason for a refusal, and the columns that it stands for.
+    points : dict, optional
+        For "scorecard": `base`, `odds` and `pdo`, by default 600 points at 50 to 1, and 20 to double the odds.
     positive_label : value or list, optional
         The favourable outcomes. May be left out for 0/1, true/false and yes/no.
     negative_label : value or list, optional
@@ -142,6 +172,10 @@ class RFLearn2(_RobustClassifier):
         As in `RFLearn1`.
     positive_label, negative_label, pending_label, unlabelled, features, ignore, categorical, random_state
         As in `RFLearn1`, but `unlabelled` cannot be "unselected".
+    combine, reference, bands, monitor, min_group_share, group_probabilities, weight, time
+        As in `RFLearn1`.
+    special_values, reason_codes, points
+        As in `RFLearn1`.
 
     Examples
     --------

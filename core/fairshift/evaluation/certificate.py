@@ -91,7 +91,9 @@ class Certifier:
     def _tallies(self, criterion: Criterion, index: Ints) -> list[Tally]:
         """One for each event that holds a pair to compare."""
         measure, tallies = self._measures[criterion], []
-        masses, rates = (each.reshape(criterion.events, measure.group_count, -1) for each in measure.by_cell(index, self._decisions))
+        masses, rates = (
+            each.reshape(criterion.events, measure.group_count, -1) for each in measure.by_cell(index, self._decisions)
+        )
         for mass, rate in zip(masses, rates, strict=True):
             held = mass.any(1) & measure.membership.covered
             filled, compared = np.ix_(held, mass[held].any(0)), measure.membership.compared[np.ix_(held, held)]

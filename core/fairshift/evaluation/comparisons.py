@@ -29,7 +29,9 @@ _LEAST_ERROR = 1e-12
 def compare_groups(finding: Finding, groups: Groups, sampling_weights: Floats | None) -> list[Comparison]:
     """On the rows of a finding, and with its basis and limit. `sampling_weights` are those rows' own, unscaled."""
     per_row = 1.0 if sampling_weights is None else float(sampling_weights.mean())
-    return [row for place in range(len(groups.attributes)) for row in _Attribute(finding, groups, place, per_row).rows()]
+    return [
+        row for place in range(len(groups.attributes)) for row in _Attribute(finding, groups, place, per_row).rows()
+    ]
 
 
 class _Attribute:
@@ -91,7 +93,9 @@ class _Attribute:
             totals, weights = self._parity.membership.totals, self._parity.weights
             weighted = divide(totals(weights * self._predictions.decisions), totals(weights))
             figures["weighted_risk_difference"] = weighted[reference] - weighted[group]
-            figures["breaking_dependence"] = breaking_dependence(self._chosen, self._pairs(group, reference), self._predictions, self._finding.limit)
+            figures["breaking_dependence"] = breaking_dependence(
+                self._chosen, self._pairs(group, reference), self._predictions, self._finding.limit
+            )
         return figures
 
     def _pairs(self, group: int, reference: int) -> Ints:
@@ -106,7 +110,11 @@ class _Attribute:
         if worst.disparity() is None:
             return "inconclusive"
         one_way = np.full(len(pairs), self._attribute.reference is not None)
-        worst, nominal, risk = replace(worst, one_way=one_way), replace(nominal, one_way=one_way), 1 - finding.confidence
+        worst, nominal, risk = (
+            replace(worst, one_way=one_way),
+            replace(nominal, one_way=one_way),
+            1 - finding.confidence,
+        )
         rows = self._chosen.mass.reshape(-1, self._chosen.group_count)[:, [group, reference]]
         status = status_of(
             nominal.lower(risk),
@@ -139,7 +147,11 @@ class _Attribute:
         """Shape (groups, 2): the mean of the scores, and of their squares."""
         if (scores := self._predictions.scores) is None:
             return None
-        weights = [each.weights for each in each_group(self._alone, self._predictions, self._parity.weights) if each.number is not None]
+        weights = [
+            each.weights
+            for each in each_group(self._alone, self._predictions, self._parity.weights)
+            if each.number is not None
+        ]
         return divide(np.array([[each @ scores, each @ scores**2] for each in weights]), self._parity.mass[:, None])
 
     def _score_difference(self, group: int, reference: int) -> float | None:
@@ -148,7 +160,10 @@ class _Attribute:
             return None
         both = [reference, group]
         (means, squares), rows = self._score_moments[both].T, self._parity.rows[both]
-        if rows.sum() <= len(both) or (pooled := rows @ (squares - means**2) / (rows.sum() - len(both))) <= np.finfo(float).eps:
+        if (
+            rows.sum() <= len(both)
+            or (pooled := rows @ (squares - means**2) / (rows.sum() - len(both))) <= np.finfo(float).eps
+        ):
             return None
         return float((means[0] - means[1]) / np.sqrt(pooled))
 

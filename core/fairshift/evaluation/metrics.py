@@ -47,7 +47,10 @@ class Predictions:
         )
 
     def take(self, rows: Ints) -> "Predictions":
-        arrays = {name: getattr(self, name) for name in ("decisions", "scores", "groups", "attributes", "chances", "labels", "weights")}
+        arrays = {
+            name: getattr(self, name)
+            for name in ("decisions", "scores", "groups", "attributes", "chances", "labels", "weights")
+        }
         error, changes = self.weight_error, self.leave_one_out
         return Predictions(
             **{name: array[rows] for name, array in arrays.items() if array is not None},
@@ -109,7 +112,7 @@ def each_group(groups: Groups, rows: HasGroups, weights: Floats) -> Iterator[Gro
 
 def weighted_share(hits: Floats | Bools, weights: Floats | Bools) -> float | None:
     total = float(np.sum(weights))
-    return float(np.clip(np.sum(hits * weights) / total, 0, 1)) if total > 0 else None
+    return float(np.clip(float(np.sum(hits * weights)) / total, 0, 1)) if total > 0 else None
 
 
 def error_for_attribute(error: WeightError | None, groups: Groups, place: int) -> WeightError | None:
@@ -127,7 +130,11 @@ def measure_block(predictions: Predictions, groups: Groups, criterion: Criterion
     if predictions.attributes is not None and (len(groups.attributes) > 1 or not all_pairs):
         for place, attribute in enumerate(groups.attributes):
             error = error_for_attribute(predictions.weight_error, groups, place)
-            alone = replace(predictions, weight_error=error, leave_one_out=predictions.leave_one_out and (lambda: np.asarray(predictions.changes)))
+            alone = replace(
+                predictions,
+                weight_error=error,
+                leave_one_out=predictions.leave_one_out and (lambda: np.asarray(predictions.changes)),
+            )
             gaps = _gaps(alone, groups.of_attribute(place), criterion, confidence)
             by_column.append(ColumnGaps(name=attribute.name, monitored=attribute.monitored, **gaps))
     return Metrics(

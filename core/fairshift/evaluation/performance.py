@@ -113,11 +113,15 @@ class DoublyRobust:
             # A residual also stands for its cell's rows without an outcome, as far as their chances move with it.
             moving = chances * (1 - chances) * ~outcomes.known * ~cells.unsupported_rows * outcomes.weights
             others = divide(
-                sums(cells.population_index, moving, len(cells)), sums(cells.index, own * (1 - own) * sampling, len(cells))
+                sums(cells.population_index, moving, len(cells)),
+                sums(cells.index, own * (1 - own) * sampling, len(cells)),
             )
             most = _MOST_RELATIVE_WEIGHT * len(chances) / len(own)
             shares = outcomes.weights
-            weights = outcomes.on_training_rows(shares, 0.0) + np.minimum(others, most)[cells.index] * sampling * outcomes.fitted_on
+            weights = (
+                outcomes.on_training_rows(shares, 0.0)
+                + np.minimum(others, most)[cells.index] * sampling * outcomes.fitted_on
+            )
         return cls(
             shares=shares / shares.sum(),
             chances=chances,
@@ -131,8 +135,12 @@ class DoublyRobust:
     def from_lottery(cls, outcomes: InferredOutcomes, approved: Bools) -> "DoublyRobust":
         """The lottery's rows stand for the declined on their side of the cut-off, so it may favour the swap-ins."""
         chances, side = outcomes.chances(), approved.astype(np.int64)
-        unknown, drawn = (sums(side, outcomes.weights * rows, 2) for rows in (outcomes.declined & ~outcomes.known, outcomes.by_lot))
-        weights = outcomes.on_training_rows(outcomes.weights * (1 + divide(unknown, drawn)[side] * outcomes.by_lot), 0.0)
+        unknown, drawn = (
+            sums(side, outcomes.weights * rows, 2) for rows in (outcomes.declined & ~outcomes.known, outcomes.by_lot)
+        )
+        weights = outcomes.on_training_rows(
+            outcomes.weights * (1 + divide(unknown, drawn)[side] * outcomes.by_lot), 0.0
+        )
         return cls(
             shares=outcomes.weights / len(chances),
             chances=chances,

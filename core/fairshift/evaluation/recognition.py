@@ -59,7 +59,9 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
     own = {str(place): table(place, train.rows, train.groups) for place in order}
     others: dict[str, Floats] = {}
     if population is not None and population.groups is not None:
-        others = {str(place): table(place, population.rows, population.groups, population.uneven_weights) for place in order}
+        others = {
+            str(place): table(place, population.rows, population.groups, population.uneven_weights) for place in order
+        }
     elif weights is not None:
         others = {str(place): table(place, train.rows, train.groups, weights) for place in order}
     differing = unlike_columns(own, others)
@@ -154,7 +156,8 @@ def _resemblance(
 
     codes = np.zeros(len(rows), np.int64) if groups is None else groups
     given = {
-        str(each.place): table(_counts(strata, each.place, rows, codes, len(each.train) - 1, None)) for each in sketch.columns
+        str(each.place): table(_counts(strata, each.place, rows, codes, len(each.train) - 1, None))
+        for each in sketch.columns
     }
     own = {str(each.place): table(each.train) for each in sketch.columns}
     others = {str(each.place): table(each.population) for each in sketch.columns if each.population is not None}

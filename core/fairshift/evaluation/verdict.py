@@ -95,13 +95,17 @@ def judge(
         nominal_estimate=nominal.disparity(),
         lower=lower,
         surest_gap=_surest_gap(nominal, measure, lower, risk) if lower > 0 else None,
-        breaking_dependence=breaking_dependence(measure, inferred, predictions, limit) if status == "conditional" else None,
+        breaking_dependence=breaking_dependence(measure, inferred, predictions, limit)
+        if status == "conditional"
+        else None,
         absent_groups=absent,
         rows_needed=_rows_needed(comparison, measure, limit, risk) if more_rows_help else None,
     )
 
 
-def status_of(lower: float, upper: float | None, limit: float, basis: Basis, *, may_claim: bool, inferred: bool) -> Status:
+def status_of(
+    lower: float, upper: float | None, limit: float, basis: Basis, *, may_claim: bool, inferred: bool
+) -> Status:
     """From the confidence bounds on a disparity. `inferred` groups are an assumption, whatever the rows."""
     if lower > limit:
         return "not_met"

@@ -47,7 +47,10 @@ class RateEstimates:
     def grown(self, growth: Floats) -> "RateEstimates":
         """The same rates from this many times the rows."""
         return replace(
-            self, size=self.size * growth, optimism=self.optimism / growth, least_error=self.least_error / np.sqrt(growth)
+            self,
+            size=self.size * growth,
+            optimism=self.optimism / growth,
+            least_error=self.least_error / np.sqrt(growth),
         )
 
     def errors(self, z: float) -> tuple[Floats, Floats]:
@@ -59,7 +62,10 @@ class RateEstimates:
     def intervals(self, confidence: float) -> tuple[Floats, Floats]:
         z = ndtri((1 + confidence) / 2)
         low, high = wilson(self.rate, self.size, z)
-        low, high = np.minimum(low, self.rate - z * self.least_error), np.maximum(high, self.rate + z * self.least_error)
+        low, high = (
+            np.minimum(low, self.rate - z * self.least_error),
+            np.maximum(high, self.rate + z * self.least_error),
+        )
         low = low * (1 - self.unknown) + np.minimum(self.optimism, 0)
         high = high + self.unknown * (1 - high) + np.maximum(self.optimism, 0)
         return np.clip(low, 0, 1), np.clip(high, 0, 1)
@@ -81,7 +87,13 @@ class PairwiseComparison:
         return len(self.high.rate)
 
     def __getitem__(self, pairs: Ints) -> "PairwiseComparison":
-        return replace(self, high=self.high[pairs], low=self.low[pairs], one_way=self.one_way[pairs], correlation=self.correlation[pairs])
+        return replace(
+            self,
+            high=self.high[pairs],
+            low=self.low[pairs],
+            one_way=self.one_way[pairs],
+            correlation=self.correlation[pairs],
+        )
 
     def disparity(self) -> float | None:
         """The largest gap; None where there is no pair, or no rate above 0 to divide by."""

@@ -92,7 +92,11 @@ class FairnessMeasure:
         """Each slice's rate. `changes` are the rows' leave-one-out changes, whose mean in a slice is its optimism."""
         rate = np.clip(self.rates(decisions), 0, 1)
         residuals, bernoulli = decisions - rate[self.slices], rate * (1 - rate)
-        sandwich, more, unknown = self._total((self._shares * residuals) ** 2), np.zeros(self.count), np.zeros(self.count)
+        sandwich, more, unknown = (
+            self._total((self._shares * residuals) ** 2),
+            np.zeros(self.count),
+            np.zeros(self.count),
+        )
         if error := self.weight_error:
             more += self._variance_of_weights(error, residuals)
             # At worst, every unsupported row of a group lies in the event.
@@ -128,7 +132,10 @@ class FairnessMeasure:
         width, rate = int(cells.max()) + 1, self.rates(decisions)
         mass, moved = (
             sums((self.slices * width + cells).ravel(), part.ravel(), self.count * width).reshape(-1, width)
-            for part in (self._in_each_event(self._chances) * self.weights, self._shares * (decisions - rate[self.slices]))
+            for part in (
+                self._in_each_event(self._chances) * self.weights,
+                self._shares * (decisions - rate[self.slices]),
+            )
         )
         mass = divide(mass, mass.sum(1, keepdims=True))
         return mass, (rate[:, None] + divide(moved, mass)) * (mass > 0)
@@ -151,7 +158,7 @@ class FairnessMeasure:
         return np.asarray(np.einsum("ij,ij->j", by_slice.ravel()[self._slice_cells], self._shares))
 
     def _correlations(self, decisions: Floats | Bools, rate: Floats) -> Floats:
-        """Of each pair's two estimates. Inferred groups share their rows, so one's error is much the other's reversed."""
+        """Of each pair's two estimates. Inferred groups share their rows, so their errors go opposite ways."""
         if not self.inferred.any():
             return np.zeros(len(self.high))
         layers = np.flatnonzero(self.inferred[self.slices[:, 0]])
@@ -166,7 +173,9 @@ class FairnessMeasure:
         """The cells' population shares are counts too. Their error moves a rate as far as the cells' rates differ."""
         width = int(error.cells.max()) + 1
         places = (self.slices * width + error.cells).ravel()
-        mass, moved = (sums(places, part.ravel(), self.count * width) for part in (np.abs(self._shares), self._shares * residuals))
+        mass, moved = (
+            sums(places, part.ravel(), self.count * width) for part in (np.abs(self._shares), self._shares * residuals)
+        )
         between_cells = divide(moved**2, mass).reshape(self.count, width).sum(1)
         return divide(between_cells, error.population_rows * self.mass / self.weights.sum())
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError, did_you_mean
+from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
 from fairshift.features.membership import ROUNDING, Division
 from fairshift.numerics.arrays import Floats, Ints
@@ -58,7 +60,9 @@ class Attribute:
         return codes, (codes[:, None] == np.arange(self.count)).astype(float)
 
     def _chances(self, frame: pl.DataFrame, table: str) -> Floats:
-        names = [find_column(frame.columns, name, field="group_probabilities", table=table) for name in self.chance_columns]
+        names = [
+            find_column(frame.columns, name, field="group_probabilities", table=table) for name in self.chance_columns
+        ]
         chances = np.column_stack([_numbers(frame[name], table, "group_probabilities") for name in names])
         blank, total = np.isnan(chances), np.nansum(chances, axis=1)
         faults = {
@@ -95,11 +99,17 @@ def fit_attributes(
         role = "protected" if place < len(protected) else "monitor"
         if name in chances:
             if name in bands:
-                raise InputError("invalid_spec", f"{name!r} is known by probability, so it has no bands.", field="bands")
+                raise InputError(
+                    "invalid_spec", f"{name!r} is known by probability, so it has no bands.", field="bands"
+                )
             attribute = _inferred(name, chances[name], frames[0], table)
         else:
             columns = [frames[0][find_column(frames[0].columns, name, field=role, table=table)]]
-            columns += [frame[find_column(frame.columns, name, field=role, table=table)] for frame in frames[1:] if has_column(frame, name)]
+            columns += [
+                frame[find_column(frame.columns, name, field=role, table=table)]
+                for frame in frames[1:]
+                if has_column(frame, name)
+            ]
             attribute = _recorded(columns, _edges(name, bands.get(name, [])), role, table)
         reference = _reference(attribute, references[name], table) if name in references else None
         attributes.append(replace(attribute, reference=reference, monitored=role == "monitor"))
@@ -112,14 +122,20 @@ def has_column(frame: pl.DataFrame, name: str) -> bool:
 
 def band_names(edges: Sequence[float]) -> list[str]:
     texts = [f"{edge:.15g}" for edge in edges]
-    return [f"<{texts[0]}", *(f"{low} to <{high}" for low, high in zip(texts, texts[1:], strict=False)), f"{texts[-1]}+"]
+    return [
+        f"<{texts[0]}",
+        *(f"{low} to <{high}" for low, high in pairwise(texts)),
+        f"{texts[-1]}+",
+    ]
 
 
 def _by_attribute(given: Mapping[str, T], names: list[str], option: str) -> dict[str, T]:
     known = {column_key(name): name for name in names}
     for name in given:
         if column_key(name) not in known:
-            message = f"{option} names {name!r}, which is neither in protected nor in monitor.{did_you_mean(name, names)}"
+            message = (
+                f"{option} names {name!r}, which is neither in protected nor in monitor.{did_you_mean(name, names)}"
+            )
             raise InputError("invalid_spec", message, field=option)
     return {known[column_key(name)]: value for name, value in given.items()}
 
@@ -163,7 +179,7 @@ def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: st
         remedy = "Give fewer bands." if edges else "Merge them, or cut a number into a few groups with bands."
         message = f"{subject} has {len(names)} different values, too many to compare. {remedy}"
         raise InputError("too_many_groups", message, field=role)
-    return Attribute(name=name, levels=Levels(names), edges=edges)
+    return Attribute(name=name, levels=Levels(names, aliases=find_aliases(names)), edges=edges)
 
 
 def _inferred(name: str, by_value: Mapping[str, str], frame: pl.DataFrame, table: str) -> Attribute:
@@ -174,7 +190,9 @@ def _inferred(name: str, by_value: Mapping[str, str], frame: pl.DataFrame, table
     levels = Levels(values if len(values) > 1 else [values[0], f"not {values[0]}"])
     attribute = Attribute(name=name, levels=levels, chance_columns=columns)
     codes, chances = attribute.read(frame, table=table, field="group_probabilities")
-    division = Division(first=0, count=attribute.count, codes=np.where(codes < 0, attribute.count, codes), chances=chances)
+    division = Division(
+        first=0, count=attribute.count, codes=np.where(codes < 0, attribute.count, codes), chances=chances
+    )
     if not (identified := division.to_loadings(np.ones(len(frame))).any(0)).all():
         message = (
             f"In {table}, the probabilities do not tell {levels.names[int(identified.argmin())]!r} from the other "

@@ -4,7 +4,16 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.labels import OBVIOUS, Given, LabelValues, as_list, doubt_favourable, encode_labels, find_label_values, with_counterpart
+from fairshift.features.labels import (
+    OBVIOUS,
+    Given,
+    LabelValues,
+    as_list,
+    doubt_favourable,
+    encode_labels,
+    find_label_values,
+    with_counterpart,
+)
 from fairshift.features.levels import MISSING, Factor, Levels, listing
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution
@@ -31,7 +40,9 @@ def read_decisions(
         )
         raise InputError("invalid_label", message, field="decision")
     # In a file of refusals alone, or of approvals, one side has no value to be found by.
-    absent = [str(value) for side in (favourable, unfavourable) for value in as_list(side)[:1] if _others(held, side) == held]
+    absent = [
+        str(value) for side in (favourable, unfavourable) for value in as_list(side)[:1] if _others(held, side) == held
+    ]
     sides = pl.Series(series.name, [*decided, *absent]) if len(decided) == 1 and absent else series
     if len(decided) == 1 and not absent:
         sides = with_counterpart(series.filter(Levels(decided).codes(Factor.of(series)) >= 0))

@@ -10,11 +10,11 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.features.attributes import Attribute, fit_attributes, has_column
-from fairshift.report import Caution
 from fairshift.features.levels import MISSING, UNSEEN, Factor, listing
 from fairshift.features.membership import Division, Membership
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide
+from fairshift.report import Caution
 from fairshift.spec import ReviewOptions
 from fairshift.tables import find_column
 
@@ -93,7 +93,9 @@ class Groups:
             small[each.groups] = divide(totals[each.groups], np.array(weights @ (each.codes < each.count))) < least
         groups = replace(self, small=small & ~self.is_reference)
         if not groups.compared.any():
-            message = f"No two groups each have {least:.1%} of the rows, so none can be compared. Lower min_group_share."
+            message = (
+                f"No two groups each have {least:.1%} of the rows, so none can be compared. Lower min_group_share."
+            )
             raise InputError("one_group", message, field="min_group_share")
         return groups
 
@@ -155,7 +157,9 @@ class Groups:
                     first=int(np.argmax(self.members[:, place] != ANY)),
                     count=count,
                     codes=np.where(codes == MISSING, count, codes),
-                    chances=rows.chances[:, starts[place] : starts[place + 1]] if inferred and rows.chances is not None else None,
+                    chances=rows.chances[:, starts[place] : starts[place + 1]]
+                    if inferred and rows.chances is not None
+                    else None,
                 )
             )
         return Membership(divisions=divisions, compared=self.compared)
@@ -169,6 +173,10 @@ class Groups:
 
     def name(self, group: int) -> str:
         return ", ".join(f"{column}={value or 'unknown'}" for column, value in self.describe(group).items())
+
+    @property
+    def small_names(self) -> list[str]:
+        return [self.name(group) for group in range(self.count) if self.small[group]]
 
     def of_attribute(self, place: int) -> "Groups":
         """The groups of one attribute, all compared both ways, on every row that has its value."""
@@ -198,7 +206,9 @@ class Groups:
         return np.flatnonzero((self.members != ANY).any(0)).tolist()
 
     def _unseen_group(self, frame: pl.DataFrame, row: int, places: list[int], table: str) -> InputError:
-        names = [find_column(frame.columns, self.attributes[place].name, field="protected", table=table) for place in places]
+        names = [
+            find_column(frame.columns, self.attributes[place].name, field="protected", table=table) for place in places
+        ]
         values = ", ".join(f"{name}={Factor.of(frame[name].slice(row, 1)).texts[0]!r}" for name in names)
         message = (
             f"Row {row + 1} of {table} is in the group {values}, which no labelled training row is in. Add training "

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from fairshift.errors import InputError
+from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution, LabelValue, Record
@@ -86,7 +87,8 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
     sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
     known = [value for side in sides.values() for value in side]
-    column, levels = Factor.of(series), Levels([str(category_of(value)) for value in known])
+    names = [str(category_of(value)) for value in known]
+    column, levels = Factor.of(series), Levels(names, aliases=find_aliases(names))
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1

@@ -1,16 +1,11 @@
 """The tables of a job, checked and encoded."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError, numbering_rows
 from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups, about_unread_attributes
-from fairshift.features.weights import read_weights
 from fairshift.features.inputs import fit_inputs, naming_table
 from fairshift.features.labels import FAVOURABLE, PENDING, doubt_favourable, encode_labels, find_label_values
 from fairshift.features.levels import MISSING
@@ -18,10 +13,11 @@ from fairshift.features.old_decisions import match_old_decisions, read_old_decis
 from fairshift.features.roles import POPULATION, TRAINING, match_columns
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import LabelledSample, Sample, TrainingData
+from fairshift.features.weights import read_weights
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import CellRules, column_key, find_column
+from fairshift.tables import CellRules, find_column
 
 TEST = "the test data"
 
@@ -52,10 +48,14 @@ def prepare(
     cautions += _check_unlabelled(spec, labels)
     labelled = TRAINING if len(origins) == len(frame) else "the training rows that have an outcome"
     # Crossed groups are those of the loans, as each needs outcomes of its own. A review takes every applicant's.
-    reviewed = spec.combine == "separately" or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
+    reviewed = (
+        spec.combine == "separately" or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
+    )
     sources = [frame, *([] if population is None else [population])] if reviewed else [frame[origins]]
     groups = Groups.fit(spec, spec.protected, sources, table=TRAINING if reviewed else labelled)
-    encoder, rows, about_inputs = fit_inputs(frame, spec, origins, population, learn_from_everyone=learn_from_everyone)
+    encoder, rows, about_inputs = fit_inputs(
+        frame, spec, origins, population, learn_from_everyone=learn_from_everyone, rules=rules
+    )
 
     def sample(kept: Ints) -> Sample:
         whole = len(kept) == len(rows)
@@ -114,7 +114,9 @@ def _sample(frame: pl.DataFrame, rows: EncodedRows, groups: Groups, spec: Spec, 
     table = {"train": TRAINING, "population": POPULATION, "test": TEST}[role]
     grouped = groups.encode(frame, table=table, field="protected" if role == "train" else role)
     weights = read_weights(frame, spec.weight, table=table, required=role == "train")
-    return Sample(rows=rows, groups=grouped.groups, attributes=grouped.attributes, chances=grouped.chances, weights=weights)
+    return Sample(
+        rows=rows, groups=grouped.groups, attributes=grouped.attributes, chances=grouped.chances, weights=weights
+    )
 
 
 def _with_labels(sample: Sample, labels: Ints) -> LabelledSample:

@@ -51,7 +51,8 @@ class Sample:
         return None if self.weights is None else self.relative_weights
 
     def labelled(self, labels: Floats) -> "LabelledSample":
-        return LabelledSample(**{each.name: getattr(self, each.name) for each in fields(self)} | {"labels": labels})
+        own = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "labels"}
+        return LabelledSample(**own, labels=labels)
 
     def fingerprints(self, *, with_groups: bool) -> Hashes:
         if with_groups and self.groups is not None:

@@ -30,7 +30,9 @@ _OPTIONS = {
 _LEAST_GAIN = 0.002
 
 
-def boost(matrix: sparse.csr_array, labels: Floats | Bools, margins: Floats, held_out: Bools, weights: Floats | None = None) -> Correction:
+def boost(
+    matrix: sparse.csr_array, labels: Floats | Bools, margins: Floats, held_out: Bools, weights: Floats | None = None
+) -> Correction:
     """Trees fitted to the rows that are not held out. They add nothing unless they lower the loss on the others."""
 
     def nothing(rows: sparse.csr_array) -> Floats:
@@ -41,12 +43,19 @@ def boost(matrix: sparse.csr_array, labels: Floats | Bools, margins: Floats, hel
     import lightgbm  # needs the system's OpenMP library, so it is imported only when used
 
     fitted, checked = (
-        lightgbm.Dataset(sparse.csr_matrix(matrix[part]), labels[part], weight=None if weights is None else weights[part], init_score=margins[part])
+        lightgbm.Dataset(
+            sparse.csr_matrix(matrix[part]),
+            labels[part],
+            weight=None if weights is None else weights[part],
+            init_score=margins[part],
+        )
         for part in (~held_out, held_out)
     )
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     booster = lightgbm.train(dict(_OPTIONS), fitted, _MAX_TREES, valid_sets=[checked], callbacks=[stop])
-    linear_loss = np.average(log_loss(margins[held_out], labels[held_out]), weights=None if weights is None else weights[held_out])
+    linear_loss = np.average(
+        log_loss(margins[held_out], labels[held_out]), weights=None if weights is None else weights[held_out]
+    )
     if booster.best_score["valid_0"]["binary_logloss"] >= linear_loss - _LEAST_GAIN:
         return nothing
     return lambda rows: np.asarray(booster.predict(sparse.csr_matrix(rows), raw_score=True, num_threads=1))

@@ -2,7 +2,9 @@
 so a field that is added later needs a default."""
 
 from fairshift.report.base import Caution, Interval, LabelValue, Record
+from fairshift.report.deployment import CutOff, PointsBand, PointsBin, PointsColumn, PointsTable, RiskSummary
 from fairshift.report.description import (
+    AdverseReason,
     CellWeight,
     Coefficient,
     Explanation,
@@ -13,6 +15,7 @@ from fairshift.report.description import (
     Weights,
 )
 from fairshift.report.documents import Audit, ColumnShift, DataSummary, Provenance, Report, SampleBias, SolverSummary
+from fairshift.report.effects import Effect, GapShare, GapSources
 from fairshift.report.fairness import (
     Basis,
     Certificate,
@@ -44,26 +47,12 @@ from fairshift.report.metrics import (
     Metrics,
     Rates,
 )
-from fairshift.report.review import Comparison
-from fairshift.report.deployment import CutOff, PointsBand, PointsBin, PointsColumn, PointsTable, RiskSummary
-from fairshift.report.description import AdverseReason
-from fairshift.report.effects import Effect, GapShare, GapSources
 from fairshift.report.periods import Period, Timeline
+from fairshift.report.review import Comparison
 
 __all__ = [
-    "Audit",
-    "CutOff",
-    "PointsBand",
-    "PointsBin",
-    "PointsColumn",
-    "PointsTable",
-    "RiskSummary",
     "AdverseReason",
-    "Effect",
-    "GapShare",
-    "GapSources",
-    "Period",
-    "Timeline",
+    "Audit",
     "BadRate",
     "BadRateAtOdds",
     "Baselines",
@@ -78,12 +67,16 @@ __all__ = [
     "ColumnGaps",
     "ColumnShift",
     "Comparison",
+    "CutOff",
     "DataSummary",
+    "Effect",
     "Estimate",
     "Evaluation",
     "Explanation",
     "Figures",
     "FrontierPoint",
+    "GapShare",
+    "GapSources",
     "Gaps",
     "GroupMetrics",
     "Importance",
@@ -92,6 +85,11 @@ __all__ = [
     "LabelValue",
     "Metrics",
     "Performance",
+    "Period",
+    "PointsBand",
+    "PointsBin",
+    "PointsColumn",
+    "PointsTable",
     "PolicyComparison",
     "Provenance",
     "Rates",
@@ -99,6 +97,7 @@ __all__ = [
     "Record",
     "Report",
     "RhoFrontierPoint",
+    "RiskSummary",
     "RowWarning",
     "SampleBias",
     "SolverSummary",
@@ -106,6 +105,7 @@ __all__ = [
     "SwapCell",
     "SwapGroup",
     "SwapSet",
+    "Timeline",
     "Verdict",
     "Weights",
 ]

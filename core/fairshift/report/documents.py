@@ -9,10 +9,10 @@ from fairshift.report.base import Caution, LabelValue, Record
 from fairshift.report.deployment import CutOff, PointsTable, RiskSummary
 from fairshift.report.description import Importance
 from fairshift.report.effects import Effect, GapSources
-from fairshift.report.periods import Timeline
 from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoint, Verdict
 from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
+from fairshift.report.periods import Timeline
 from fairshift.report.review import Comparison
 
 REPORT_FORMAT = 2

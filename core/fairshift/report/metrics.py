@@ -67,7 +67,7 @@ class Metrics(Gaps, Rates):
     """One model on one set of rows."""
 
     by_column: list[ColumnGaps] = Field(default=[])
-    """Each protected and monitored column alone, on every row that has its value. Empty where it would repeat `groups`."""
+    """Each protected and monitored column alone, on every row that has its value. Empty if that is `groups`."""
     calibration: list[CalibrationBin] | None = None
     """Outcomes by tenth of the score. Scores are bent by fairness, so they need not match."""
     calibration_error: float | None = None

@@ -82,7 +82,10 @@ def _parts(problem: LearningProblem, constraint: FairnessConstraint, seen: Float
     parts = np.zeros((measure.criterion.events, len(seen), measure.group_count))
     for division in measure.membership.divisions:
         own, to_loadings = division.regressors, division.to_loadings(measure.weights)
-        known, held = own.any(1), np.flatnonzero(own.any(0) | (np.arange(own.shape[1]) < division.count))
+        known, held = (
+            division.codes < division.count,
+            np.flatnonzero(own.any(0) | (np.arange(own.shape[1]) < division.count)),
+        )
         for event, membership in zip(parts, measure.in_event, strict=True):
             chances = np.zeros(own.shape)
             if (weights := measure.weights * seen * membership * known).any():

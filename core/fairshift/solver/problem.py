@@ -9,9 +9,9 @@ from scipy import sparse
 
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.encoder import Encoder
-from fairshift.spec import PointScale
 from fairshift.features.samples import LabelledSample, Sample
 from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
+from fairshift.spec import PointScale
 from fairshift.uncertainty.cells import Cells
 
 

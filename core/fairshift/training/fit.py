@@ -93,7 +93,12 @@ def fit(
     progress("certifying", 0.4)
     weights = plan.train_weights if plan.cells.error else None
     profile = Profile.of(
-        data.encoder, *((data.population.rows, data.population.uneven_weights) if data.population else (data.train.rows, plan.train_weights))
+        data.encoder,
+        *(
+            (data.population.rows, data.population.uneven_weights)
+            if data.population
+            else (data.train.rows, plan.train_weights)
+        ),
     )
     by_importance = np.argsort(-average.importances, kind="stable").tolist()
     sketch = sketch_training(data, profile.strata(data.encoder), weights, by_importance)
@@ -144,9 +149,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
     plan, data, constraint = solved.plan, solved.plan.data, solved.plan.constraint
     is_sample = population_is_sample(data, sketch)
     doubts = [*data.doubts, *[POPULATION_IS_SAMPLE] * is_sample]
-    finding = judge(
-        solved.judged, constraint, plan.basis, data.spec.confidence, doubted=bool(doubts)
-    )
+    finding = judge(solved.judged, constraint, plan.basis, data.spec.confidence, doubted=bool(doubts))
     verdict = state_verdict(
         finding, data.groups, assumption=assumption_of(data, plan.basis, len(plan.cells)), doubts=doubts
     )

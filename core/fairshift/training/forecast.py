@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from fairshift.evaluation import lending
+from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
 from fairshift.evaluation.sentences import lending as sentences
 from fairshift.fairness.criteria import PARITY
-from fairshift.evaluation.metrics import Predictions
 from fairshift.features.samples import LabelledSample
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Estimate, Metrics, Performance, PolicyComparison, SwapSet

@@ -169,7 +169,9 @@ def _holdouts(models: list[SolvedPlan]) -> list[Predictions | None]:
     if not held.any():
         return [None] * len(models)
     kept, left = np.flatnonzero(~held), np.flatnonzero(held)
-    smaller = plan_with(data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None)
+    smaller = plan_with(
+        data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None
+    )
     smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
     weights = plan.train_weights[left] if cells.error or data.spec.weight else None
     error, sample = cells.error and replace(cells.error, cells=cells.index[left]), data.train.take(left)
@@ -192,8 +194,15 @@ def _sample_bias(plan: Plan) -> SampleBias:
     data, cells, columns = plan.data, plan.cells, []
     if cells.error:
         strata = Strata.fit(data.encoder, (data.population or data.train).rows)
-        sample, weighted = (column_counts(strata, data.groups, data.train, each) for each in (data.train.uneven_weights, plan.train_weights))
-        population = column_counts(strata, data.groups, data.population, data.population.uneven_weights) if data.population else weighted
+        sample, weighted = (
+            column_counts(strata, data.groups, data.train, each)
+            for each in (data.train.uneven_weights, plan.train_weights)
+        )
+        population = (
+            column_counts(strata, data.groups, data.population, data.population.uneven_weights)
+            if data.population
+            else weighted
+        )
         for name, counts in population.items():
             after = psi(counts, weighted[name]) if data.population else None
             columns.append(ColumnShift(name=name, psi=psi(counts, sample[name]), weighted_psi=after))

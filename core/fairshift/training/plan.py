@@ -14,7 +14,7 @@ from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
 from fairshift.features.overlap import placement, shared_rows
 from fairshift.features.prepare import prepare
-from fairshift.features.samples import LabelledSample, TrainingData
+from fairshift.features.samples import TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
 from fairshift.report import Basis
@@ -79,7 +79,9 @@ class Plan:
     def fair_on_train(self) -> "Plan":
         """What a tool that takes the sample for the population would solve."""
         train, own = self.data.train, self.constraint
-        measure = FairnessMeasure(own.measure.criterion, self.data.groups.membership(train), labels=train.labels, weights=train.uneven_weights)
+        measure = FairnessMeasure(
+            own.measure.criterion, self.data.groups.membership(train), labels=train.labels, weights=train.uneven_weights
+        )
         return self.unconstrained().with_constraint(
             replace(own, measure=measure, target="these_rows", train_measure=None)
         )
@@ -144,7 +146,11 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
         train = population.labelled(outcomes.labels())
         measure = FairnessMeasure(
-            criterion, groups.membership(train), labels=train.labels, weights=train.uneven_weights, label_variance=outcomes.label_variance
+            criterion,
+            groups.membership(train),
+            labels=train.labels,
+            weights=train.uneven_weights,
+            label_variance=outcomes.label_variance,
         )
         basis = "inferred_outcomes" if criterion.outcomes else "population"
     elif basis == "population" and population is not None and population.groups is not None:

@@ -34,7 +34,9 @@ def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions:
     # The predictions already allow for test rows that the model was tuned on as population rows.
     doubts, remarks = about_recognition(found, "test", verdict_met=True)
     if data.population is not None and (
-        unlike := unlike_columns(*(column_counts(strata, data.groups, each, each.uneven_weights) for each in (data.population, test)))
+        unlike := unlike_columns(
+            *(column_counts(strata, data.groups, each, each.uneven_weights) for each in (data.population, test))
+        )
     ):
         differ = Caution(
             code="test_unlike_population",
@@ -47,10 +49,14 @@ def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions:
     measure = predictions.measure(constraint.measure.criterion, data.groups)
     if not declared or measure is None:
         return TestedVerdict(verdict=model.verdict, warnings=warnings, is_population=False)
-    finding = judge(predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(doubts))
+    finding = judge(
+        predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(doubts)
+    )
     tested = state_verdict(finding, data.groups, doubts=doubts)
     verdict = weigh_test(model.verdict, tested)
     if verdict.status in ("met", "conditional") and (finding.estimate or 0) > constraint.limit:
         message = f"On the test rows the metric is {tested.estimate:.3f}, beyond the limit, though within their noise."
         warnings.append(Caution(code="test_beyond_limit", message=message, remedy="Check on more population rows."))
-    return TestedVerdict(verdict=verdict, warnings=warnings, is_population=not doubts, finding=finding if verdict is tested else None)
+    return TestedVerdict(
+        verdict=verdict, warnings=warnings, is_population=not doubts, finding=finding if verdict is tested else None
+    )

@@ -9,9 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairshift.errors import InputError
-from fairshift.features.column import read_values
 from fairshift.features.encoder import Encoder
-from fairshift.features.inputs import fit_column, kind_of
+from fairshift.features.inputs import fit_alone
 from fairshift.features.roles import probability_columns
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import TrainingData
@@ -81,16 +80,15 @@ def strata_cells(data: TrainingData) -> Cells:
 
 def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, EncodedRows]:
     """Any columns of the labelled training rows, whether or not they are inputs."""
-    kinds = [kind_of(data.frame[name], data.spec) for name in names]
     for name in names:
         if data.column(name).null_count() == len(data.train):
             message = f"Column {name!r} is empty in every labelled row, so it cannot describe the selection."
             raise InputError("invalid_spec", message, field="selection_features")
-    values = [read_values(data.column(name), kind) for name, kind in zip(names, kinds, strict=True)]
-    encoder = Encoder(
-        [fit_column(name, kind, each, each)[0] for name, kind, each in zip(names, kinds, values, strict=True)]
+    columns, values = zip(
+        *(fit_alone(data.frame[name], data.spec, data.rules, data.origins) for name in names), strict=True
     )
-    return encoder, encoder.encode_values(values)
+    encoder = Encoder(list(columns))
+    return encoder, encoder.encode_values(list(values))
 
 
 def _points(rows: EncodedRows) -> Floats:

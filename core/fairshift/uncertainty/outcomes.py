@@ -95,7 +95,8 @@ class InferredOutcomes:
         gradient = DesignMatrix(self.rows.matrix).transpose_times(by_margin)
         if by_train_margin is not None:
             gradient += self._design.transpose_times(by_train_margin)
-        return self.fitted_on * self.train_weights * (self._design @ linalg.cho_solve(self._information, gradient))
+        by_row = self._design @ linalg.cho_solve(self._information, gradient)
+        return np.where(self.fitted_on, self.train_weights * by_row, 0.0)
 
     def label_variance(self, factors: Floats) -> float:
         """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
@@ -125,7 +126,9 @@ class InferredOutcomes:
     @cached_property
     def _information(self) -> tuple[Floats, bool]:
         ridges = self._design.ridges(_RIDGE) * self._design.rows
-        factor: tuple[Floats, bool] = linalg.cho_factor(self._design.gram(self._train_spread * self.train_weights) + np.diag(ridges))
+        factor: tuple[Floats, bool] = linalg.cho_factor(
+            self._design.gram(self._train_spread * self.train_weights) + np.diag(ridges)
+        )
         return factor
 
 
@@ -138,7 +141,10 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     population: Sample = train if data.population is None else data.population
     rows, train_rows = population.rows, train.rows
     if with_groups and data.groups.are_separate and population.attributes is not None and train.attributes is not None:
-        rows, train_rows = data.groups.beside(rows, population.attributes), data.groups.beside(train_rows, train.attributes)
+        rows, train_rows = (
+            data.groups.beside(rows, population.attributes),
+            data.groups.beside(train_rows, train.attributes),
+        )
     elif with_groups and population.groups is not None:
         count = data.groups.count + 1
         rows, train_rows = rows.with_category(population.groups, count), train_rows.with_category(train.groups, count)
@@ -175,7 +181,12 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
 
 
 def cross_fit(
-    rows: EncodedRows, labels: Floats, usable: Bools, others: EncodedRows | None, rng: np.random.Generator, weights: Floats | None = None
+    rows: EncodedRows,
+    labels: Floats,
+    usable: Bools,
+    others: EncodedRows | None,
+    rng: np.random.Generator,
+    weights: Floats | None = None,
 ) -> tuple[Floats, Floats]:
     """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
     by a fit that did not see it, and for `others` as the mean of the fits."""
@@ -186,7 +197,9 @@ def cross_fit(
     weights = None if weights is None else weights[some]
     for fold in range(_FOLDS):
         held_out = (folds[some] == fold) & (folds[some] != fold).any()
-        coefficients, intercept = fit_logistic(matrix, labels[some], _RIDGE, ~held_out * (1.0 if weights is None else weights))
+        coefficients, intercept = fit_logistic(
+            matrix, labels[some], _RIDGE, ~held_out * (1.0 if weights is None else weights)
+        )
         trees = boost(matrix, labels[some], matrix @ coefficients + intercept, held_out, weights)
         wanted = [(own, rows, folds == fold, 1.0)]
         if others is not None:

@@ -57,7 +57,9 @@ def selection_scores(
         matrix, own = design(fitted), weights[fitted] if data.spec.weight else None
         coefficients, intercept = fit_logistic(matrix, outside[fitted], _RIDGE, own)
         held_out = np.arange(len(fitted)) % _ONE_HELD_OUT_IN == 0
-        trees = boost(matrix, outside[fitted], matrix @ coefficients + intercept, held_out, own) if interactions else None
+        trees = (
+            boost(matrix, outside[fitted], matrix @ coefficients + intercept, held_out, own) if interactions else None
+        )
         for chunk in chunks(len(members), _ROWS_TO_FIT):
             matrix = matrix if len(fitted) == len(members) else design(members[chunk])
             scores[members[chunk]] = matrix @ coefficients + intercept + (trees(matrix) if trees else 0)

@@ -8,13 +8,13 @@ from scipy.special import ndtri
 from fairshift.errors import InputError
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
-from fairshift.features.inputs import kind_of
+from fairshift.features.inputs import kind_of, read_amounts
 from fairshift.features.levels import MISSING, Factor, Levels
 from fairshift.features.roles import TRAINING
 from fairshift.features.samples import TrainingData
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.spec import Range, Share, Value
-from fairshift.tables import as_numbers, category_of, find_column
+from fairshift.tables import category_of, find_column
 from fairshift.uncertainty.cells import Cells
 
 _FIELD = "population_shares"
@@ -122,12 +122,12 @@ def _meets(data: TrainingData, name: str, wanted: Value | Range | None) -> Bools
         return np.asarray(
             Levels([text] if text else []).codes(Factor.of(data.column(name))) == (0 if text else MISSING)
         )
-    if kind_of(data.frame[name], data.spec) != "number" and not data.frame[name].dtype.is_numeric():
+    if kind_of(data.frame[name], data.spec, data.rules) != "number" and not data.frame[name].dtype.is_numeric():
         raise _refusal(f"Column {name!r} does not hold numbers, so it takes a value and not a range.")
     low, high = -np.inf if wanted.min is None else wanted.min, np.inf if wanted.max is None else wanted.max
     if low >= high:
         raise _refusal(f"The range of {name!r} from {low:g} to {high:g} is empty: max is not included.")
-    numbers = as_numbers(data.frame[name])[data.origins]
+    numbers = read_amounts(data.frame[name], data.spec, data.rules)[data.origins]
     return (numbers >= low) & (numbers < high)
 
 

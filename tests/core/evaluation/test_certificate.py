@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from fairshift import train
-from fairshift.evaluation.certificate import largest_rho, worst_gaps
+from fairshift.evaluation.certificate import Tally, largest_rho, worst_gaps
 from tests.core.support import LOANS, approved, quick
 
 
@@ -19,6 +19,10 @@ def tallies(draw, most_cells):
     mass[:, 0] += 0.05
     rate = rng.random(shape)
     return mass, rate.round() if draw(st.booleans()) else rate
+
+
+def as_tally(mass, rate):
+    return Tally(mass=mass, rate=rate)
 
 
 def rates_under(factors, mass, rate):
@@ -33,7 +37,7 @@ radii = st.floats(0, 0.95)
 def test_no_weighting_in_the_set_exceeds_the_certificate(tally, rho, shared):
     rng, shape = np.random.default_rng(0), (2000, 1 if shared else len(tally[0]), tally[0].shape[1])
     factors = 1 + rho * np.concatenate([rng.uniform(-1, 1, shape), rng.choice([-1, 1], shape)])
-    bound = worst_gaps([tally], np.array([rho]), shared=shared)[0]
+    bound = worst_gaps([as_tally(*tally)], np.array([rho]), shared=shared)[0]
     assert np.ptp(rates_under(factors, *tally), axis=1).max() <= bound + 1e-9
 
 
@@ -43,7 +47,7 @@ def test_with_weights_for_each_group_it_equals_brute_force(tally, rho):
     corners = np.array(list(itertools.product([1 - rho, 1 + rho], repeat=tally[0].shape[1])))
     rates = rates_under(corners[:, None], *tally)
     expected = max(rates[:, a].max() - rates[:, b].min() for a, b in itertools.permutations(range(rates.shape[1]), 2))
-    assert worst_gaps([tally], np.array([rho]), shared=False)[0] == pytest.approx(expected, abs=1e-9)
+    assert worst_gaps([as_tally(*tally)], np.array([rho]), shared=False)[0] == pytest.approx(expected, abs=1e-9)
 
 
 @quick
@@ -54,15 +58,15 @@ def test_with_shared_weights_it_is_within_two_thousandths_of_brute_force(tally, 
     start = grid[np.ptp(rates_under(grid[:, None], *tally), axis=1).argmax()]
     # The largest gap can lie inside an edge of the box, so the best grid point is polished.
     found = optimize.minimize(lambda w: -np.ptp(rates_under(w, *tally)), start, bounds=[(1 - rho, 1 + rho)] * cells)
-    assert -1e-9 <= worst_gaps([tally], np.array([rho]), shared=True)[0] + found.fun <= 0.002
+    assert -1e-9 <= worst_gaps([as_tally(*tally)], np.array([rho]), shared=True)[0] + found.fun <= 0.002
 
 
 def test_largest_rho_worked_on_paper():
     # Each group has one cell that is all approved and one that is not: the rates reach (1 ± ρ)/2, a gap of ρ.
     tally = np.ones((2, 2)), np.array([[1.0, 0.0], [1.0, 0.0]])
-    assert 0.049 <= largest_rho(tally, 0.05, shared=False) <= 0.05
-    assert largest_rho(tally, 0.05, shared=True) == pytest.approx(0.999)
-    assert largest_rho((np.ones((2, 1)), np.array([[0.6], [0.5]])), 0.05, shared=False) is None
+    assert 0.049 <= largest_rho(as_tally(*tally), 0.05, shared=False) <= 0.05
+    assert largest_rho(as_tally(*tally), 0.05, shared=True) == pytest.approx(0.999)
+    assert largest_rho(as_tally(np.ones((2, 1)), np.array([[0.6], [0.5]])), 0.05, shared=False) is None
 
 
 @pytest.mark.parametrize("columns", [["employment"], ["employment", "sex"]])

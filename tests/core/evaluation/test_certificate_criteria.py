@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from fairshift.evaluation.certificate import worst_gaps
+from fairshift.evaluation.certificate import Tally, worst_gaps
 from tests.core.support import FEW, model_of
 
 
@@ -18,7 +18,7 @@ def test_the_bound_on_a_ratio_is_just_above_brute_force(shared, seed):
     rates = factors @ (mass * rate).T / (factors @ mass.T)
     pairs = list(itertools.permutations(rates.T, 2))
     least = min((low / high).min() if shared else low.min() / high.max() for low, high in pairs)
-    bound = worst_gaps([(mass, rate)], np.array([rho]), shared=shared, is_ratio=True)[0]
+    bound = worst_gaps([Tally(mass=mass, rate=rate)], np.array([rho]), shared=shared, is_ratio=True)[0]
     assert 1 - least - 1e-9 <= bound <= 1 - least + (0.01 if shared else 1e-9)
 
 

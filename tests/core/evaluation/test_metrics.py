@@ -8,6 +8,7 @@ from fairshift.evaluation.drift import psi
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.groups import Groups
+from fairshift.spec import ReviewOptions
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame({"sex": rng.choice(["f", "m"], 900), "race": rng.choice(["a", "b", "c"], 900)})
@@ -17,8 +18,9 @@ DECISIONS = SCORES > 0.5
 
 
 def block(criterion="demographic_parity", table=TABLE, decisions=DECISIONS, labels=LABELS, weights=None):
-    groups = Groups.fit(table.get_columns(), table="the rows")
-    codes, attributes = groups.encode(table.get_columns(), table="the rows")
+    groups = Groups.fit(ReviewOptions(), table.columns, [table], table="the rows")
+    grouped = groups.encode(table, table="the rows")
+    codes, attributes = grouped.groups, grouped.attributes
     outcome = Predictions(
         decisions=decisions,
         scores=SCORES[: len(table)],

@@ -5,15 +5,22 @@ from scipy import stats
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, wilson
 from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.measures import FairnessMeasure, WeightError
+from fairshift.features.membership import Membership
 
 
 def compare(hits, sizes, *, is_ratio=False, shift=0.0, unknown=0.0):
     sizes = np.array(sizes, float)
     rates = RateEstimates(
-        rate=np.array(hits) / sizes, size=sizes, optimism=0 * sizes + shift, unknown=0 * sizes + unknown
+        rate=np.array(hits) / sizes,
+        size=sizes,
+        optimism=0 * sizes + shift,
+        unknown=0 * sizes + unknown,
+        least_error=0 * sizes,
     )
     high, low = np.nonzero(~np.eye(len(sizes), dtype=bool))
-    return PairwiseComparison(high=rates[high], low=rates[low], is_ratio=is_ratio)
+    return PairwiseComparison(
+        high=rates[high], low=rates[low], is_ratio=is_ratio, one_way=high < 0, correlation=0.0 * high
+    )
 
 
 @pytest.mark.parametrize(("hits", "size"), [(0, 10), (3, 10), (10, 10), (420, 1000)])
@@ -64,8 +71,7 @@ def test_weights_counted_on_few_population_rows_make_a_rate_less_sure():
     sizes = [
         FairnessMeasure(
             PARITY,
-            np.arange(4000) // 2000,
-            2,
+            Membership.of(np.arange(4000) // 2000, 2),
             weight_error=WeightError(cells=cells, population_rows=rows, unsupported=np.zeros(2)),
         )
         .estimates(cells == 1)

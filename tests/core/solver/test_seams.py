@@ -11,6 +11,7 @@ from fairshift import Model
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA, PARITY
 from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.membership import Membership
 from fairshift.learners import LEARNERS
 from fairshift.learners.logistic import fit_linear, linear_model
 from fairshift.solver.objective import AugmentedLagrangian, Objective
@@ -23,7 +24,7 @@ UNKNOWN = 2
 def on_housing(data, table, limit, pairs=None):
     """A constraint on the training rows, of which every third does not know its housing."""
     groups = np.where(np.arange(len(table)) % 3, (table["housing"] == "owns").to_numpy(), UNKNOWN)
-    measure = FairnessMeasure(PARITY, groups, 2, pairs=pairs)
+    measure = FairnessMeasure(PARITY, Membership.of(groups, 2, pairs))
     return FairnessConstraint(measure=measure, limit=limit, confidence=0.95, target="these_rows"), groups
 
 
@@ -60,7 +61,9 @@ def test_the_gradient_holds_for_several_constraints_on_weighted_rows_with_soft_l
     data, plan = planned({"selection_rate": rate} if rate else {"cost_ratio": 2})
     rng, rows = np.random.default_rng(0), len(data.train)
     train = replace(data.train, labels=rng.random(rows), weights=rng.gamma(2, size=rows))
-    odds = FairnessMeasure(CRITERIA["equalized_odds"], train.groups, 2, labels=train.labels, weights=train.weights)
+    odds = FairnessMeasure(
+        CRITERIA["equalized_odds"], Membership.of(train.groups, 2), labels=train.labels, weights=train.weights
+    )
     constraints = [plan.constraint, on_housing(data, FEW.train, 0.1, [(1, 0)])[0]]
     constraints.append(FairnessConstraint(measure=odds, limit=0.02, confidence=0.95))
     problem = replace(plan.problem, train=train, constraints=constraints)
@@ -103,7 +106,9 @@ def test_the_adversary_counts_sampling_weights_as_an_lp_solver_does():
 
 
 def test_a_soft_label_puts_a_row_in_both_events():
-    measure = FairnessMeasure(CRITERIA["equalized_odds"], np.array([0, 0, 1]), 2, labels=np.array([0.75, 0.25, 0.5]))
+    measure = FairnessMeasure(
+        CRITERIA["equalized_odds"], Membership.of(np.array([0, 0, 1]), 2), labels=np.array([0.75, 0.25, 0.5])
+    )
     assert measure.rates(np.array([True, False, True])) == pytest.approx([0.75, 1, 0.25, 1])
 
 

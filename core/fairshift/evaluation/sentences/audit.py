@@ -39,11 +39,16 @@ def check_audited_rows(
     else:
         assert sample.groups is not None
         as_in_training = np.array([own.get(key, len(own)) for key in keys] + [len(own)])[sample.groups]
-        found = recognise(document.sketch, document.profile.strata(model.encoder), sample.rows, None if regrouped else as_in_training)
+        found = recognise(
+            document.sketch, document.profile.strata(model.encoder), sample.rows, None if regrouped else as_in_training
+        )
     doubts, remarks = about_recognition(found, "audited", verdict_met=model.verdict.status == "met")
     remarks += [_UNCHECKED] * (document.sketch is None)
     lacking = [document.groups[group] for key, group in own.items() if key not in keys]
-    named = (", ".join(f"{name}={value}" for name, value in zip(document.protected, values, strict=True) if value) for values in lacking)
+    named = (
+        ", ".join(f"{name}={value}" for name, value in zip(document.protected, values, strict=True) if value)
+        for values in lacking
+    )
     if absent := [name for name in named if name not in model.verdict.not_covered]:
         doubts.append(
             Caution(code="absent_group", message=f"There are no rows to measure for {'; '.join(absent[:_NAMED])}.")

@@ -111,18 +111,18 @@ def about_inputs(data: TrainingData) -> Iterator[Caution]:
     for name, other in leaks(data):
         if other == data.spec.label:
             message = f"Column {name!r} alone predicts the label almost perfectly."
-            remedy = "If it is known only after the outcome, put it in ignore."
+            remedy = "If it is known only after the outcome, leave it out of the inputs."
             yield Caution(code="label_leak", message=message, remedy=remedy, column=name)
         else:
             message = f"Column {name!r} all but copies the protected {other!r}, so the model can read the group."
-            yield Caution(code="protected_proxy", message=message, remedy="Put it in ignore.", column=name)
+            yield Caution(code="protected_proxy", message=message, remedy="Leave it out of the inputs.", column=name)
     for name in set_by_old_decision(data):
         yield Caution(
             code="old_decision_input",
             message=f"Column {name!r} tells the approved from the declined almost perfectly, so the model may only "
             "repeat the old decision.",
-            remedy="If it is known only after that decision, put it in ignore. If it is the decision, name it in "
-            "incumbent.",
+            remedy="If it is known only after that decision, leave it out of the inputs. If it is the decision, name "
+            "it in incumbent.",
             column=name,
         )
 

@@ -31,7 +31,7 @@ def performance_assumption(data: TrainingData, basis: str) -> str:
     if basis == "test":
         return "Measured on the test rows, which were given as a fair sample of the population."
     if basis == "training_only":
-        return "These figures are for new rows like the training rows. Nothing is known of the population."
+        return "These figures are for new rows like the training rows, and not for the population."
     if data.population is None:
         return f"This assumes that the population shares capture the selection, and {NO_HIDDEN_SELECTION}."
     if basis == "assumed" and data.spec.random_approval:

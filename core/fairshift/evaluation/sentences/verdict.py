@@ -61,7 +61,7 @@ def state_verdict(
         confidence=finding.confidence,
         summary=" ".join(filter(None, [*sentences, *_reservations(finding, groups)])),
         rows_needed=finding.rows_needed,
-        not_covered=[groups.name(group) for group in np.flatnonzero(groups.small)],
+        not_covered=groups.small_names,
         gap_exists=gap is not None,
         breaking_dependence=finding.breaking_dependence,
     )
@@ -130,7 +130,13 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
     one_way, limit = finding.measure.one_way, criterion.shown(finding.limit)
     value, within = _beside_limit(criterion.shown(estimate), limit), ", in any one attribute," * groups.are_separate
     if criterion.is_ratio:
-        highest = "its reference group's" if one_way.all() else "the one it is held against" if one_way.any() else "the highest"
+        highest = (
+            "its reference group's"
+            if one_way.all()
+            else "the one it is held against"
+            if one_way.any()
+            else "the highest"
+        )
         what = f"the lowest approval rate{within} is {worst}{value} of {highest}"
     else:
         between = "of a group behind its reference" if one_way.all() else "between groups"
@@ -161,7 +167,7 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
         yield f"Each attribute leaves out only the rows that lack it: {', '.join(counts)}."
     elif any(unknown.values()):
         yield f"The verdict leaves out {unknown[0]:,} rows whose group is unknown."
-    if small := [groups.name(group) for group in np.flatnonzero(groups.small)]:
+    if small := groups.small_names:
         others = f" and {len(small) - _SMALL_GROUPS_NAMED} others" * (len(small) > _SMALL_GROUPS_NAMED)
         yield f"It does not cover the groups below min_group_share: {'; '.join(small[:_SMALL_GROUPS_NAMED])}{others}."
     if finding.confidence > finding.interval_confidence:
