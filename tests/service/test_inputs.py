@@ -121,9 +121,32 @@ def test_the_stored_schema_decides_what_a_code_is(service):
         reply = service.score(report, rows).json()
         assert [reply["scores"].index(score) for score in reply["scores"]] == [0, 0, 0, 0, 4, 5, 5]
         assert reply["warnings"] == []
-    assert "postcode" in service.score(report, [row | {"postcode": 2138}]).json()["warnings"][0]["message"]
+    reply = service.score(report, [row, row | {"postcode": 2138}, row | {"postcode": 2139}]).json()
+    assert reply["scores"][0] == reply["scores"][1] != reply["scores"][2]
+    assert [(warning["row"], warning["column"]) for warning in reply["row_warnings"]] == [(3, "postcode")]
     inputs = service.client.get(f"/models/{report['model_id']}").json()["inputs"]
     assert "NA" in next(column["categories"] for column in inputs if column["name"] == "region")
+
+
+def test_words_and_special_values_mean_the_same_in_uploads_jobs_scoring_and_audits(service):
+    table = LABELLED.with_columns(
+        rate=pl.when(ROW % 3 > 0).then(pl.lit("Exempt")).when(ROW % 2 > 0).then((ROW / 8 + 1).cast(pl.String)),
+        age=pl.when(ROW % 10 == 0).then(-9).otherwise("age"),
+    )
+    dataset = service.upload(table.write_csv())
+    assert dataset["columns"][-1]["type"] == "number"
+    spec = KNOWN["spec"] | {"special_values": {"age": [-9, -8]}, "selection_features": ["rate", "age"]}
+    report = service.report(submit(service.client, train=dataset["id"], test=dataset["id"], **spec))
+    inputs = {each["name"]: each for each in service.client.get(f"/models/{report['model_id']}").json()["inputs"]}
+    assert (inputs["rate"]["words"], inputs["age"]["codes"]) == (["Exempt"], [-9, -8])
+    assert report["data"]["missing"]["rate"] == table["rate"].null_count()
+    expected = service.score(report, records(table)).json()
+    for form in ("plain", "xls", "sas7bdat"):
+        reply = service.score(report, FORMS[form](table)).json()
+        assert (reply["scores"], reply["row_warnings"]) == (expected["scores"], [])
+    audit = service.client.post(f"/models/{report['model_id']}/audits", json={"dataset": dataset["id"]})
+    assert audit.status_code == 201, audit.text
+    assert not warned(audit.json(), "drift")
 
 
 def test_missing_values_are_used_and_counted(service, clean):
@@ -280,7 +303,7 @@ REFUSED = {
     "a header alone": (b"repaid,sex\n", {}, ["header"]),
     "a PDF": (b"%PDF-1.7\n", {}, ["PDF", "CSV"]),
     "ragged rows": (b"repaid,sex,age\nyes,Male,30\nno,Female\n", {}, ["line 3"]),
-    "duplicate names": (b"repaid,sex,age,age\nyes,Male,30,31\n", {}, ["'age'", "Rename"]),
+    "duplicate names": (TABLE.write_csv().replace("income", "age").encode(), {}, ["'age'", "Rename"]),
     "no header": (TABLE.write_csv(include_header=False).encode(), {}, ["looks like data", "header=false"]),
     "an unknown column": (TABLE, {"label": "repayed"}, ["'repayed'", "'repaid'"]),
     "one label": (TABLE.with_columns(repaid=pl.lit("yes")), {}, ["'repaid'", "'yes'"]),

@@ -4,7 +4,7 @@ Each column owns a run of slots of the design matrix. A number has its value, a 
 each code and then for each word. A category has one for each value, then "missing" and "other".
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
@@ -17,7 +17,16 @@ from fairshift.features.levels import Factor, Levels
 from fairshift.features.outliers import Outliers
 from fairshift.features.values import Values, Worded, amounts_in, numbers_in, word_counts
 from fairshift.report import InputColumn, Record
-from fairshift.tables import FLAG_NUMBERS, as_days, as_numbers, category_key, find_words, flags_as_numbers, split_words
+from fairshift.tables import (
+    FLAG_NUMBERS,
+    as_days,
+    as_numbers,
+    category_key,
+    find_words,
+    flags_as_numbers,
+    month_as_date,
+    split_words,
+)
 
 Kind = Literal["number", "category", "date"]
 # Each category is a coefficient. Rarer ones than these have too few rows to estimate one.
@@ -67,7 +76,15 @@ class Column(Record):
         return self
 
     @classmethod
-    def of_categories(cls, name: str, values: Factor, *, exact_spellings: bool = False, least_rows: int = 1) -> Self:
+    def of_categories(
+        cls,
+        name: str,
+        values: Factor,
+        *,
+        exact_spellings: bool = False,
+        least_rows: int = 1,
+        labels: Mapping[str, str] | None = None,
+    ) -> Self:
         """A category with fewer rows than `least_rows` gets no slot of its own."""
         values = replace(values, declared=values.declared or exact_spellings)
         counts = values.counts()
@@ -82,7 +99,7 @@ class Column(Record):
             has_missing=sum(counts.values()) < len(values.index),
             categories=kept,
             has_other=len(kept) < len(counts),
-            aliases={alias: text for alias, text in find_aliases(counts).items() if text in kept},
+            aliases={alias: text for alias, text in find_aliases(counts, labels).items() if text in kept},
             exact_spellings=exact_spellings,
         )
 
@@ -159,6 +176,10 @@ class Column(Record):
         """Later cells, read as this column's were."""
         if self.type == "number" and self.aliases:
             series = flags_as_numbers(series)
+        if self.type == "category" and series.dtype == pl.Date:
+            # An upload now has dates where an older model was trained on the texts Dec-2015 and Jan-2016.
+            months = {day: text for text in self.categories if (day := month_as_date(text))}
+            series = series.cast(pl.String).replace(months)
         return read_values(series, self.type, first_row, words=self.words, codes=self.codes)
 
     def slot_labels(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Which columns become a model's inputs, and why the others do not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from fairshift.features.column import Column, Kind, read_values
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor, listing
 from fairshift.features.outliers import Outliers, find_outliers
-from fairshift.features.roles import POPULATION, columns_with_roles
+from fairshift.features.roles import POPULATION, TRAINING, columns_with_roles
 from fairshift.features.rows import EncodedRows
 from fairshift.features.scale import check_same_scale
 from fairshift.features.unusable import LEAST_CATEGORY_ROWS, is_constant, names_rows, reason_to_leave_out
@@ -30,6 +30,8 @@ from fairshift.tables import (
     find_words,
     flags_as_numbers,
     holds_numbers,
+    namesakes,
+    shared_name,
 )
 
 # The solver holds a square matrix of this side.
@@ -49,7 +51,7 @@ def kind_of(series: pl.Series, spec: Spec, rules: CellRules | None = None) -> Ki
 
 def read_amounts(series: pl.Series, spec: Spec, rules: CellRules | None = None) -> Floats:
     """A number column of the training data, with NaN for what is no amount: a blank, a word or a special value."""
-    special = spec.special_values.get(series.name, [])
+    special = _special(series.name, spec, rules)
     numbers = numbers_in(read_values(series, "number", words=_words(series, None, rules), codes=special))
     return np.where(np.isin(numbers, special), np.nan, numbers)
 
@@ -66,6 +68,8 @@ def fit_inputs(
     """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
     rules, taken = rules or CellRules(), columns_with_roles(spec)
     names = spec.features or [name for name in frame.columns if name not in taken]
+    for name in namesakes(names):
+        raise shared_name(name, field=name.strip(), table=TRAINING)
     columns, kept, cautions = [], [], []
     # Sorted, so that the order of a file's columns has no effect on the model.
     for name in sorted(names, key=lambda name: (column_key(name), name)):
@@ -89,6 +93,7 @@ def fit_inputs(
             special=given.special,
             words=given.words,
             exact_spellings=rules.merge_spellings is False,
+            labels=rule.labels if (rule := rules.rule_for(name)) else None,
             least_rows=LEAST_CATEGORY_ROWS if isinstance(seen, Factor) and names_rows(seen) else 1,
         )
         columns.append(column)
@@ -120,11 +125,14 @@ def fit_column(
     special: Sequence[float] = (),
     words: Sequence[str] = (),
     exact_spellings: bool = False,
+    labels: Mapping[str, str] | None = None,
     least_rows: int = 1,
 ) -> tuple[Column, list[Caution]]:
     """Bounds come from `everyone`, or a cut-off on this column would put the declined out of range."""
     if isinstance(values, Factor):
-        column = Column.of_categories(name, values, exact_spellings=exact_spellings, least_rows=least_rows)
+        column = Column.of_categories(
+            name, values, exact_spellings=exact_spellings, least_rows=least_rows, labels=labels
+        )
         message = f"Column {name!r} has more than {len(column.categories)} values. The rarest are treated as one."
         remedy = "Merge its values into fewer, meaningful ones."
         return column, [Caution(code="many_categories", message=message, remedy=remedy, column=name)] * column.has_other
@@ -156,9 +164,14 @@ class _Input:
 
 
 def _read_input(series: pl.Series, spec: Spec, population: pl.DataFrame | None, rules: CellRules) -> _Input:
-    kind, special = kind_of(series, spec, rules), spec.special_values.get(series.name, [])
+    kind, special = kind_of(series, spec, rules), _special(series.name, spec, rules)
     words = _words(series, population, rules) if kind == "number" else []
     return _Input(kind=kind, values=read_values(series, kind, words=words, codes=special), special=special, words=words)
+
+
+def _special(name: str, spec: Spec, rules: CellRules | None) -> list[float]:
+    rule = rules and rules.rule_for(name)
+    return sorted({*spec.special_values.get(name, ()), *(rule.codes if rule else ())})
 
 
 def _words(series: pl.Series, population: pl.DataFrame | None, rules: CellRules | None) -> list[str]:

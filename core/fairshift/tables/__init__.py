@@ -2,10 +2,10 @@
 
 from fairshift.tables.categories import as_categories, category_key, category_of
 from fairshift.tables.cells import means_missing
-from fairshift.tables.dates import as_days, days_of
+from fairshift.tables.dates import as_days, days_of, month_as_date
 from fairshift.tables.export import csv_text
 from fairshift.tables.frames import as_frame
-from fairshift.tables.names import column_key, find_column, is_index_name
+from fairshift.tables.names import column_key, find_column, is_index_name, matching_columns, namesakes, shared_name
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.read import iter_batches, read_table
@@ -38,8 +38,12 @@ __all__ = [
     "holds_numbers",
     "is_index_name",
     "iter_batches",
+    "matching_columns",
     "means_missing",
+    "month_as_date",
+    "namesakes",
     "number_of",
     "read_table",
+    "shared_name",
     "split_words",
 ]

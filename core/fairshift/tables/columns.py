@@ -18,7 +18,8 @@ from fairshift.tables.conventions import (
     parse,
     stated_convention,
 )
-from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, serials_as_dates
+from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date, serials_as_dates
+from fairshift.tables.labels import apply_labels
 from fairshift.tables.names import column_key, find_column
 from fairshift.tables.numbers import CURRENCY, exact_text
 from fairshift.tables.options import ColumnType
@@ -41,9 +42,11 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
     cleaned: dict[str, pl.Series] = {}
     evidence: dict[str, ConventionEvidence] = {}
     worded: dict[str, pl.Series] = {}
+    extras: dict[str, dict[str, object]] = {}
     while columns:
         column = columns.pop(0)
         name = column.name
+        column, extras[name] = apply_labels(context, column, declared.get(name))
         if isinstance(column.dtype, pl.Categorical | pl.Enum) and trimmed(column).str.contains("[0-9]").any():
             declared.setdefault(name, "category")
         column = clean(context, column, declared.get(name))
@@ -66,10 +69,11 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
             column = _parsed(context, column, found.type, conventions)
         elif is_text(column):
             column = _categories(context, column, declared=name in declared)
-        rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated)
+        rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated, name=name)
         column = _narrowed(without_missing_values(context, column, rule))
         if name in worded:
-            column, rule = _with_words(context, column, worded.pop(name), rule)
+            column, extras[name]["words"] = _with_words(context, column, worded.pop(name))
+        rule = ColumnRule.model_validate(rule.model_dump() | extras[name] | {"is_index": _is_index(context, column)})
         cleaned[name], rules[name] = column, rule
         outcome = f"is read as a {rule.type}" if column.count() else "is empty"
         context.note("type", f"{name!r} {outcome}.", column=name, option="types", routine=True)
@@ -104,10 +108,17 @@ def clean(context: ReadContext, column: pl.Series, declared: ColumnType | None) 
 
 
 def column_rule(
-    context: ReadContext, kind: ColumnType, conventions: Conventions, *, marks: str = "", declared: bool = False
+    context: ReadContext,
+    kind: ColumnType,
+    conventions: Conventions,
+    *,
+    marks: str = "",
+    declared: bool = False,
+    name: str = "",
 ) -> ColumnRule:
     """The rule that reads later cells as this column's were read. `marks` is the punctuation that its cells had."""
-    words = _missing_words(context)
+    in_file = sorted(context.missing_codes.get(name, ()))
+    words = _missing_words(context) + [code.lower() for code in in_file]
     if kind == "category":
         return ColumnRule(type=kind, declared=declared, missing_words=words)
     if stated := stated_convention(context, kind):
@@ -117,7 +128,9 @@ def column_rule(
     values: list[float] = []
     if words:
         # A list with commas has its fractions written with points, whatever the column has: so try both.
-        named = parse(trimmed(pl.Series(context.options.missing)), (*conventions, *CANDIDATES[kind]))
+        named = parse(
+            trimmed(pl.Series([*(context.options.missing or ()), *in_file])), (*conventions, *CANDIDATES[kind])
+        )
         values = named.drop_nulls().to_physical().cast(pl.Float64).to_list()
     return ColumnRule(
         type=kind,
@@ -155,6 +168,19 @@ def _merges_spellings(context: ReadContext) -> bool:
     return context.training_rules.merge_spellings is not False if stated is None else stated
 
 
+def _is_index(context: ReadContext, column: pl.Series) -> bool:
+    """Rows are named by whole numbers or dates, which repeat where tables were stacked, or by texts that do not."""
+    if column.name != context.index_name or column.null_count() or column.dtype.is_float():
+        return False
+    if not (column.dtype.is_integer() or column.dtype == pl.Date or column.is_unique().all()):
+        return False
+    message = (
+        f"The first column has no name. It was called {column.name!r}, and is taken for a row index: never an input."
+    )
+    context.note("unnamed_column", message, column=column.name, option="columns")
+    return True
+
+
 def _keeps_unnamed(context: ReadContext, column: pl.Series) -> bool:
     name = column.name
     if column.count() or context.options.keep_empty:
@@ -168,21 +194,14 @@ def _without_words(context: ReadContext, column: pl.Series, declared: ColumnType
     """A number column less its words, and its words alone. Any other column has none."""
     if not is_text(column) or declared not in (None, "number"):
         return split_words(column, ())
-    rule = context.training_rules.rule_for(column.name)
-    words = [
-        *words_among_numbers(column, sample_of(column)),
-        *(context.options.words or ()),
-        *(rule.words if rule else ()),
-    ]
+    words = [*words_among_numbers(column, sample_of(column)), *context.words_for(column.name)]
     numbers, found = split_words(column, words)
     if found.count() and not declared and likely_type(sample_of(numbers)) != "number":
         return split_words(column, ())
     return numbers, found
 
 
-def _with_words(
-    context: ReadContext, numbers: pl.Series, words: pl.Series, rule: ColumnRule
-) -> tuple[pl.Series, ColumnRule]:
+def _with_words(context: ReadContext, numbers: pl.Series, words: pl.Series) -> tuple[pl.Series, list[str]]:
     """Parsed numbers with their words put back. The column is then text, from which each number can be read exactly."""
     found = words.drop_nulls().unique().sort().to_list()
     message = (
@@ -190,7 +209,7 @@ def _with_words(
         f"{counted(words.count(), 'cell')}. A word is kept apart from a blank, and gets an effect of its own."
     )
     context.note("number_words", message, column=numbers.name, option="missing")
-    return exact_text(numbers).fill_null(words), ColumnRule(**rule.model_dump() | {"words": found})
+    return exact_text(numbers).fill_null(words), found
 
 
 def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> ConventionEvidence | None:
@@ -206,7 +225,7 @@ def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType |
         return None
     evidence = ConventionEvidence(context=context, column=column.name, type=kind)
     evidence.add(column)
-    if (error := evidence.unparsed_error()) is None:
+    if (error := evidence.unparsed_error(declared=bool(declared))) is None:
         return evidence
     if declared:
         raise error
@@ -246,6 +265,8 @@ def _parsed(context: ReadContext, text: pl.Series, kind: ValueType, conventions:
         return values
     if text.str.contains(TIME_OF_DAY).any():
         _note_time(context, name)
+    if any(map(month_as_date, sample_of(text))):
+        context.note("month", f"Months in {name!r} were read as their first days.", column=name, option="types")
     if not text.filter(values.is_not_null()).str.contains("[0-9]{4}").all():
         message = f"Two-digit years in {name!r} were read as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
         context.note("short_year", message, column=name, option="types")

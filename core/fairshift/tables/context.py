@@ -10,6 +10,8 @@ from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note
 
+REPEAT_MARK = "\0"
+
 
 @dataclass(kw_only=True)
 class ReadContext:
@@ -20,12 +22,22 @@ class ReadContext:
     """Of the model that the file is read for. They settle what the options and the file leave open."""
     wanted: frozenset[str] | None = None
     """When reading for a model: the `column_key` of each column that it needs. The others cause no refusal."""
+    expected_words: tuple[str, ...] = ()
+    """When reading for a model: the text that its number columns take."""
     decimal_point_is_customary: bool = True
     """Whether files of this kind are written with a decimal point, so that 1.234 needs no second look."""
     unnamed: set[str] = field(default_factory=set)
     """The stand-in names of columns that have none in the file."""
     names_vary: bool = False
     """Whether a later batch may bring a column that the first lacks, as JSON records may."""
+    index_name: str | None = None
+    """The stand-in name of a first column that alone has none, as a saved row index does."""
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a column of a SAS, Stata or SPSS file, the label of each code."""
+    missing_codes: dict[str, set[str]] = field(default_factory=dict)
+    """For a column of an SPSS file, the values that it declares missing."""
+    sas_catalog: Path | None = None
+    """The file of value labels that came in one archive with a SAS table."""
     notes: dict[tuple[str, str | None], Note] = field(default_factory=dict)
 
     def note(
@@ -37,16 +49,23 @@ class ReadContext:
     def wants(self, name: str) -> bool:
         return self.wanted is None or column_key(name) in self.wanted
 
+    def words_for(self, name: str) -> list[str]:
+        """The text that the option `words`, or training, keeps apart from a blank in a number column."""
+        rule = self.training_rules.rule_for(name)
+        return [*(rule.words if rule else ()), *(self.options.words or ())]
+
+    def not_given(self, *options: str) -> list[str]:
+        """Those of the options that an error may still advise."""
+        return [option for option in options if getattr(self.options, option) is None]
+
     def distinct_names(self, names: list[str]) -> list[str]:
-        """Refuse two names that differ in case at most. Repeats of a column that is not needed are numbered."""
+        """Each repeat of a name, in any case, is numbered until its cells have been compared with the first's."""
         seen: Counter[str] = Counter()
         distinct = []
         for name in names:
             seen[name.casefold()] += 1
             count = seen[name.casefold()]
-            if count > 1 and self.wants(name):
-                raise duplicate_column(name)
-            distinct.append(literal_name(name) if count == 1 else f"{name}\0{count}")
+            distinct.append(literal_name(name) if count == 1 else f"{name}{REPEAT_MARK}{count}")
         return distinct
 
 
@@ -63,9 +82,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def not_a_table(what: str) -> InputError:
-    message = f"The file is {what}, not a table that can be read. Save the table as CSV, xlsx, Parquet or JSON."
-    return InputError("unsupported_format", message, field="format")
+def not_a_table(what: str, remedy: str = "Save the table as CSV, xlsx, Parquet or JSON.") -> InputError:
+    return InputError(
+        "unsupported_format", f"The file is {what}, not a table that can be read. {remedy}", field="format"
+    )
+
+
+def invalid_encoding(context: ReadContext, problem: str) -> InputError:
+    remedy = (
+        "name its encoding with the option encoding"
+        if context.not_given("encoding")
+        else "check which encoding it really has"
+    )
+    return InputError("invalid_encoding", f"{problem} Save the file as UTF-8, or {remedy}.", field="encoding")
 
 
 def no_rows() -> InputError:

@@ -141,13 +141,14 @@ class ConventionEvidence:
             record("ambiguous", ambiguous)
             self.ambiguous_marks.update(marks_in(text.filter(ambiguous), self.type))
 
-    def unparsed_error(self) -> InputError | None:
+    def unparsed_error(self, *, declared: bool) -> InputError | None:
         """The error for the first cell that is no value under either convention, if there is one."""
         if "unparsed" not in self.first_rows or self._is_year_first:
             return None
         problem = NOT_A_NUMBER if self.type == "number" else NOT_A_DATE
-        problem += " The option missing names more words for an unknown value."
-        if self.type == "date":
+        if self.context.not_given("missing"):
+            problem += " The option missing names more words for an unknown value."
+        if self.type == "date" and not declared:
             problem += f" For a spreadsheet's day numbers, give types={self.column}:date."
         return self._error("invalid", "unparsed", problem)
 

@@ -15,7 +15,7 @@ from fairshift.tables.cells import cell_error, first_true, is_missing, map_disti
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 TIME_OF_DAY = (
-    r"(?:T|,? )[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?"
+    r"(?:T|:|,? )[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?"
     r"(?: ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?$"
 )
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -34,9 +34,23 @@ _UNAMBIGUOUS = [
         rf"{_WEEKDAY}(?P<m>[a-z]{{3,9}})\.?[-/ ]{_DAY},?[-/ ]{_YEAR}",
     )
 ]
+# A month stands for its first day. 12.2015 is a number, and Dec 15 is more likely a day than Dec-15 is.
+_CENTURY_YEAR = "(?P<y>(?:19|20)[0-9]{2})"
+_MONTHS_ALONE = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_CENTURY_YEAR}(?:[-/](?=..)|m)(?P<m>[0-9]{{1,2}})",
+        rf"{_CENTURY_YEAR}[-/ ](?P<m>[a-z]{{3,9}})",
+        rf"(?P<m>[0-9]{{1,2}})[-/]{_CENTURY_YEAR}",
+        rf"(?P<m>[a-z]{{3,9}})\.?,?[-/ ]?{_CENTURY_YEAR}",
+        r"(?P<m>[a-z]{3})-(?P<y>[0-9]{2})",
+    )
+]
 # With points, a two-digit year needs a two-digit day and month: 1.2.10 is more likely a version number.
 _ALL_DIGITS = re.compile(r"(?![0-9]\.[0-9]+\...$|..\..\...$)([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})")
-_SERIAL = r"^[0-9]{3,5}(?:\.[0-9]+)?$"  # days since 1900, with the time of day as a fraction
+_SERIAL = re.compile(r"([0-9]{3,5})(?:[.,][0-9]+)?")  # days since 1900, with the time of day as a fraction
+# 2015 and 201512. As day numbers, these years would all lie in 1905.
+_YEAR_OR_MONTH = re.compile(r"((?:19|20)[0-9]{2})(0[1-9]|1[0-2])?")
 _SERIAL_OF_1970 = 25_569  # the day number that spreadsheets give 1970-01-01
 FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
 
@@ -50,6 +64,8 @@ def parse_date(text: str, order: DateOrder) -> int | None:
         parts = dict(zip(order, match.group(1, 3, 4), strict=True))
     elif match := next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _UNAMBIGUOUS)), None):
         parts = match.groupdict()
+    elif match := _month_alone(text):
+        parts = match.groupdict() | {"d": "1"}
     else:
         return None
     year = int(parts["y"])
@@ -60,6 +76,15 @@ def parse_date(text: str, order: DateOrder) -> int | None:
         return date(year, month, int(parts["d"])).toordinal() - _EPOCH
     except ValueError:
         return None
+
+
+def _month_alone(text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(text.lower()) for pattern in _MONTHS_ALONE)), None)
+
+
+def month_as_date(text: str) -> str | None:
+    """A month with no day, such as Dec-2015, as its first day in YYYY-MM-DD; None for other text."""
+    return date_text(text, "ymd") if _month_alone(text) else None
 
 
 def is_date(text: str) -> bool:
@@ -80,16 +105,19 @@ def date_text(text: str, order: DateOrder) -> str | None:
 
 
 def date_of_serial(text: str) -> str | None:
-    """A spreadsheet's day number, such as 45958, as YYYY-MM-DD; None for other text."""
-    if not re.fullmatch(_SERIAL, text):
-        return None
-    return date.fromordinal(int(float(text)) - _SERIAL_OF_1970 + _EPOCH).isoformat()
+    """A number in a column that is declared a date, as YYYY-MM-DD: a spreadsheet's day number such as 45958, a year, or
+    a month such as 201512. None for other text."""
+    if match := _YEAR_OR_MONTH.fullmatch(text):
+        return f"{match[1]}-{match[2] or '01'}-01"
+    if match := _SERIAL.fullmatch(text):
+        return date.fromordinal(int(match[1]) - _SERIAL_OF_1970 + _EPOCH).isoformat()
+    return None
 
 
 def serials_as_dates(text: pl.Series) -> pl.Series:
-    """Text with a spreadsheet's day numbers, such as 45958, rewritten as dates."""
-    serials = text.set(~text.str.contains(_SERIAL), None).cast(pl.Float64).floor().cast(pl.Int32)
-    return (serials - _SERIAL_OF_1970).cast(pl.Date).cast(pl.String).fill_null(text)
+    """`date_of_serial` for a column, whose other text stays as it is."""
+    digits = text.set(~text.str.contains("^[0-9.,]+$").fill_null(False), None)
+    return map_distinct(digits, date_of_serial, pl.String).fill_null(text)
 
 
 def _parse_independently(text: str) -> float:

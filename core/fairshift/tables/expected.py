@@ -15,9 +15,11 @@ from fairshift.tables.columns import clean, column_rule, declared_in_training, w
 from fairshift.tables.context import ReadContext, duplicate_column
 from fairshift.tables.conventions import ConventionEvidence, Conventions, parse
 from fairshift.tables.formats import Source
+from fairshift.tables.labels import as_the_model_knows
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import LOOKS_GROUPED, exact_text, parse_numbers
 from fairshift.tables.options import ColumnType
+from fairshift.tables.repeats import without_copies
 from fairshift.tables.rules import CellRules
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import CODE, column_type, likely_type, sample_of
@@ -46,7 +48,7 @@ def expected_batches(context: ReadContext, source: Source, expect: Sequence[Inpu
             for name, found in evidence.items():
                 if is_text(cells[name]):
                     found.add(split_words(cells[name], words[name])[0], first_row)
-                if error := found.unparsed_error():
+                if error := found.unparsed_error(declared=name in declared):
                     raise error
             yield cells
             first_row += batch.height
@@ -63,23 +65,24 @@ def _expected_columns(context: ReadContext, source: Source, expect: Sequence[Inp
     spare: set[str] = set()
     for batch in source():
         by_key = defaultdict(list)
-        for cells in batch:
+        for cells in without_copies(context, batch):
             by_key[column_key(cells.name)].append(cells)
         spare.update(name for name in batch.columns if not context.wants(name))
         columns = {}
-        for name in (column.name for column in expect):
+        for name, column in ((column.name, column) for column in expect):
             found = by_key[column_key(name)]
             found = [cells for cells in found if cells.name == name] or found
             if len(found) > 1:
                 raise duplicate_column(name)
             if found:
                 absent.pop(name, None)
-            columns[name] = found[0] if found else pl.repeat(None, batch.height, dtype=pl.String, eager=True)
+            cells = found[0] if found else pl.repeat(None, batch.height, dtype=pl.String, eager=True)
+            columns[name] = as_the_model_knows(context, cells, column)
         if absent and not context.names_vary:
             break
         yield pl.DataFrame(columns)
     if absent:
-        raise _absent(list(absent), sorted(spare), len(absent) < len(expect))
+        raise _absent(context, list(absent), sorted(spare), len(absent) < len(expect))
 
 
 def _typed(context: ReadContext, cells: pl.Series, column: InputColumn, conventions: Conventions) -> pl.Series:
@@ -144,7 +147,7 @@ def _evidence_of_unused(context: ReadContext, source: Source) -> list[Convention
                     evidence[column.name] = ConventionEvidence(context=context, column=column.name, type=kind)
                 if column.name in evidence:
                     evidence[column.name].add(text)
-    return [found for found in evidence.values() if found.unparsed_error() is None]
+    return [found for found in evidence.values() if found.unparsed_error(declared=False) is None]
 
 
 def _known_spelling(text: pl.Series, categories: list[str]) -> pl.Series:
@@ -159,10 +162,14 @@ def _known_spelling(text: pl.Series, categories: list[str]) -> pl.Series:
     return text.scatter(unknown, known.fill_null(cells))
 
 
-def _absent(absent: list[str], spare: list[str], has_header: bool) -> InputError:
+def _absent(context: ReadContext, absent: list[str], spare: list[str], has_header: bool) -> InputError:
     """A name from the file is offered only if it surely has a header, for otherwise that is a person's value."""
     listed = ", ".join(map(repr, absent[:_NAMES_SHOWN])) + (" and more" if len(absent) > _NAMES_SHOWN else "")
     hint = " If it has no header, give header=false and the names with the option columns."
+    if context.options.columns is not None or context.options.header is not None:
+        hint = " Check the names."
+    if context.options.header is False and context.options.columns is None:
+        hint = " Give the names with the option columns."
     if has_header:
         hint = did_you_mean(absent[0], spare) or " Add it to the file."
     message = f"The file has no column {listed}, which the model needs.{hint}"

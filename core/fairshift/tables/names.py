@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from fairshift.errors import InputError, did_you_mean
@@ -27,6 +28,21 @@ def literal_name(name: str) -> str:
     return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
+def namesakes(names: Iterable[str]) -> list[str]:
+    """Those of a table's columns that differ from each other and had one name in their file."""
+    padded = [name for name in names if name.endswith(" ")]
+    counts = Counter(map(column_key, padded))
+    return [name for name in padded if counts[column_key(name)] > 1]
+
+
+def shared_name(name: str, *, field: str, table: str) -> InputError:
+    message = (
+        f"The name {name.strip()!r} is a duplicate: two columns of {table} have it, and their cells differ. "
+        "Rename or remove one of them, or leave both out of the job."
+    )
+    return InputError("duplicate_column", message, field=field)
+
+
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
     """The name that equals `wanted`, or else all that share its key."""
     names = list(names)
@@ -42,6 +58,8 @@ def find_column(names: Iterable[str], wanted: str, *, field: str, table: str) ->
     found = matching_columns(names, wanted)
     if len(found) == 1:
         return found[0]
+    if namesakes(found):
+        raise shared_name(wanted, field=field, table=table)
     if found:
         message = f"{wanted!r} could be {found[0]!r} or {found[1]!r} in {table}. Rename one of them."
         raise InputError("duplicate_column", message, field=field)

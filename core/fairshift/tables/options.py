@@ -11,7 +11,20 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from fairshift.errors import InputError, LimitError, did_you_mean
 
 ColumnType = Literal["number", "category", "date"]
-Format = Literal["csv", "xlsx", "parquet", "json", "jsonl"]
+Format = Literal["csv", "xlsx", "xls", "parquet", "json", "jsonl", "sas7bdat", "xpt", "dta", "sav", "por"]
+FORMAT_NAMES: dict[Format, str] = {
+    "csv": "CSV",
+    "xlsx": "xlsx",
+    "xls": "xls",
+    "parquet": "Parquet",
+    "json": "JSON",
+    "jsonl": "JSON Lines",
+    "sas7bdat": "SAS",
+    "xpt": "SAS transport",
+    "dta": "Stata",
+    "sav": "SPSS",
+    "por": "SPSS portable",
+}
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _TYPES = ("number", "category", "date")
@@ -26,25 +39,25 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     format: Format | None = None
-    """The kind of file, inside gzip or not. By default its content tells."""
+    """The kind of file, inside gzip or zip or not. By default its content tells."""
     separator: str | None = None
     """CSV: the character between cells, or `comma`, `semicolon`, `tab`, `pipe` or `space`."""
     encoding: str | None = None
-    """CSV and JSON: the text encoding, such as `utf-8`, `utf-16` or `windows-1250`."""
+    """CSV, JSON, SAS, Stata and SPSS: the text encoding, such as `utf-8`, `utf-16` or `windows-1250`."""
     sheet: str | None = None
-    """xlsx: the name of the sheet, or its number from 1."""
+    """Excel: the name of the sheet, or its number from 1."""
     header: bool | None = None
-    """CSV and xlsx: whether the first row holds the column names."""
+    """CSV and Excel: whether the first row holds the column names."""
     columns: list[str] | None = None
-    """CSV and xlsx: the names of all columns, in order. They replace those of the header, if there is one."""
+    """CSV and Excel: the names of all columns, in order. They replace those of the header, if there is one."""
     skip_rows: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
-    """CSV and xlsx: the number of lines above the table."""
+    """CSV and Excel: the number of lines above the table."""
     skip_after_header: int | None = Field(default=None, ge=0, le=_MAX_UNIT_ROWS)
-    """CSV and xlsx: the number of rows between the header and the data, such as units."""
+    """CSV and Excel: the number of rows between the header and the data, such as units."""
     skip_footer: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
-    """CSV and xlsx: the number of rows below the table, such as totals, not counting empty ones."""
+    """CSV and Excel: the number of rows below the table, such as totals, not counting empty ones."""
     keep_empty: bool | None = None
-    """CSV and xlsx: keep rows that hold nothing but separators, and empty columns that have no name."""
+    """CSV and Excel: keep rows that hold nothing but separators, and empty columns that have no name."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other of the two then groups thousands."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None

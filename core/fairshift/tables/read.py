@@ -1,6 +1,7 @@
 """From a file to a typed table: bytes, then rows under their names, then types."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +14,7 @@ from fairshift.tables.formats import Source, open_source
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, exact_text
 from fairshift.tables.options import Limits, ReadOptions
+from fairshift.tables.repeats import settle_repeats
 from fairshift.tables.rules import CellRules
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import Note, Table
@@ -28,7 +30,7 @@ def read_table(
     expect: Sequence[InputColumn] | None = None,
     rules: CellRules | None = None,
 ) -> Table:
-    """Read CSV, xlsx, Parquet, JSON or JSON Lines, in gzip or not.
+    """Read CSV, Excel, Parquet, JSON, JSON Lines, SAS, Stata or SPSS, as it is or in gzip or zip.
 
     Parameters
     ----------
@@ -60,10 +62,9 @@ def read_table(
         batches = iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes)
         return Table(frame=pl.concat(batches), notes=notes)
     context = _context(path, options, limits, rules)
-    with spooled(
-        _source_within_limits(context)()
-    ) as batches:  # on disk, so that a file refused late has taken little memory
-        return typed_table(context, _whole_columns(batches))
+    # The rows wait on disk, so that a file refused late has taken little memory.
+    with _source_within_limits(context) as source, spooled(source()) as batches:
+        return typed_table(context, settle_repeats(context, _whole_columns(batches)))
 
 
 def iter_batches(
@@ -81,8 +82,10 @@ def iter_batches(
     """
     context = _context(path, options, limits, rules)
     context.wanted = frozenset(column_key(column.name) for column in expect)
-    for batch in expected_batches(context, _source_within_limits(context), expect):
-        yield from batch.iter_slices(_BATCH_ROWS)
+    context.expected_words = tuple(word for column in expect for word in column.words or ())
+    with _source_within_limits(context) as source:
+        for batch in expected_batches(context, source, expect):
+            yield from batch.iter_slices(_BATCH_ROWS)
     if notes is not None:
         notes.extend(context.notes.values())
 
@@ -98,9 +101,8 @@ def _context(
     )
 
 
-def _source_within_limits(context: ReadContext) -> Source:
-    source = open_source(context)
-
+@contextmanager
+def _source_within_limits(context: ReadContext) -> Iterator[Source]:
     def batches() -> Iterator[pl.DataFrame]:
         rows, names = 0, set()
         for batch in source():
@@ -112,7 +114,8 @@ def _source_within_limits(context: ReadContext) -> Source:
         if not rows or not names:
             raise no_rows()
 
-    return batches
+    with open_source(context) as source:
+        yield batches
 
 
 def _whole_columns(batches: Iterator[pl.DataFrame]) -> list[pl.Series]:

@@ -43,6 +43,10 @@ class ColumnRule(Record):
     """Those of the words that are numbers, or dates as days since 1970. They are missing however they are written."""
     words: list[str] = Field(default_factory=list)
     """Text that the number column keeps apart from a blank, such as `Exempt`."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """The category that each code stands for, as a SAS, Stata or SPSS file labelled it."""
+    codes: list[float] = Field(default_factory=list)
+    """The numbers that such a file labelled among many that it did not, so that they are no amounts."""
     is_index: bool = False
     """The column is a saved row index, and so never an input."""
 
@@ -54,7 +58,7 @@ class ColumnRule(Record):
     def changes_cells(self) -> bool:
         """False for plain decimal points, which are read so without any rule."""
         rewrites = self.convention is not None and (self.convention, self.marks) != (".", ".")
-        return rewrites or self.takes_day_numbers or bool(self.missing_words)
+        return rewrites or self.takes_day_numbers or bool(self.missing_words or self.labels)
 
     def read(self, value: Any) -> Any:
         """None for a missing value, text that reads one way only for an ambiguous one, and else the value itself."""
@@ -68,6 +72,8 @@ class ColumnRule(Record):
             return value
         if text.lower() in self.missing_words:
             return None
+        if text in self.labels and text not in self.labels.values():
+            return self.labels[text]
         if self.takes_day_numbers:
             value = date_of_serial(text) or value
         if self.convention and isinstance(value, str) and any(mark in value for mark in self.marks):
@@ -84,6 +90,8 @@ class ColumnRule(Record):
         if self.type != "category" and (is_text(cells) or (self.takes_day_numbers and cells.dtype.is_numeric())):
             text = exact_text(cells).cast(pl.String)
             return map_distinct(text, self.unless_contradicted(text.drop_nulls().unique()).read, pl.String)
+        if self.labels:
+            return map_distinct(as_categories(cells), self.read, pl.String)
         if not self.missing_words:
             return cells
         if self.type == "date" and isinstance(cells.dtype, pl.Date | pl.Datetime):

@@ -16,11 +16,16 @@ TRUTH_PAIRS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "
 FLAG_NUMBERS = {word: number for pair in TRUTH_PAIRS for word, number in zip(pair, "10", strict=True)}
 # More different words than this among numbers are a column's real values, and not exceptions to them.
 MAX_WORDS = 8
-# Text that fills this many cells was meant. In fewer, `12o0` or `approx 5` is a slip that hides an amount.
+# Text with digits that fills this many cells was meant. In fewer, `12o0` or `approx 5` is a slip that hides an amount.
 LEAST_REPEATS = 3
 # "Not applicable" usually stands for a blank. Where a column has blanks as well, its writer told the two apart.
 NOT_APPLICABLE = "n/a"
 _BOUND = re.compile(r"^[<>≤≥]|[0-9%] ?\+$|^(?:under|over|above|below|less than|more than) | or (?:more|less)$")
+# Other text in one cell alone may be an amount in words, or a cell that has shifted.
+_USUAL = re.compile(
+    r"exempt|unknown|missing|withheld|refused|declined|suppressed|redacted|confidential|pending|never|other|tb[acd]"
+    r"|unavailable|undisclosed|(?:not|no) [a-z ]+"
+)
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 
 
@@ -84,4 +89,5 @@ def _blanks(cells: pl.Series) -> int:
 def _is_word(key: str, rows: int) -> bool:
     if is_number(key) or is_date(key) or _INFINITY.fullmatch(key):  # a number here is one too large for a float
         return False
-    return rows >= LEAST_REPEATS or bool(_BOUND.search(key)) or not any(map(str.isdigit, key))
+    least_rows = LEAST_REPEATS if any(map(str.isdigit, key)) else 2
+    return rows >= least_rows or bool(_BOUND.search(key) or _USUAL.fullmatch(key))

@@ -5,11 +5,15 @@ import gzip
 import io
 import json
 import unicodedata
+import zipfile
 from datetime import date, timedelta
 
 import numpy as np
 import openpyxl
 import polars as pl
+import xlwt
+
+from tests.core.tables.packages import sas7bdat, saved
 
 SPEC = {"label": "repaid", "protected": ["sex"], "unlabelled": "unselected"}
 
@@ -68,6 +72,22 @@ def workbook(rows, top=1, left=1, **other_sheets):
     return written(book.save)
 
 
+def old_workbook(rows):
+    book, day = xlwt.Workbook(), xlwt.easyxf(num_format_str="yyyy-mm-dd")
+    sheet = book.add_sheet("Sheet")
+    for row, values in enumerate(rows):
+        for column, value in enumerate(values):
+            sheet.write(row, column, value, *[day] * isinstance(value, date))
+    return written(book.save)
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
 def written(write):
     file = io.BytesIO()
     write(file)
@@ -113,9 +133,19 @@ def _spaced(frame):
     return "".join(" , ".join(row) + " \n" for row in rows).encode()
 
 
+def _lined_up(frame):
+    rows = [[f'"{cell}"' if " " in cell or not cell else cell for cell in row] for row in cells(frame)]
+    return "".join("".join(cell.rjust(16) for cell in row) + " \n" for row in rows).encode()
+
+
 def _with_total(frame):
     total = [str(frame[name].sum()) if name == "income" else "" for name in frame.columns[1:]]
     return delimited([*cells(frame), ["Total", *total]])
+
+
+def _stata_12(frame, file):
+    table = frame.with_columns(pl.col(pl.String).fill_null("")).to_pandas()
+    table.to_stata(file, write_index=False, convert_dates=dict.fromkeys(frame.select(pl.col(pl.Date)).columns, "td"))
 
 
 def _json(value, **style):
@@ -161,6 +191,20 @@ FORMS = {
     "spaces around cells": _spaced,
     "other spellings": _respelled,
     "totals": _with_total,
+    "spaces": lambda frame: _plain(frame, separator=" "),
+    "lined up": _lined_up,
+    "codes above the header": lambda frame: delimited([[f"X{n}" for n in range(frame.width)], *cells(frame)]),
+    "closing sentences": lambda frame: _plain(frame) + b"\n\nTotal amount funded in policy code 1: 6417608175\n",
+    "a column twice": lambda frame: delimited([[*row, row[3]] for row in cells(frame)]),
+    "zip": lambda frame: zipped({"loans/": b"", "loans/a.csv": _plain(frame), "__MACOSX/loans/._a.csv": b"\0"}),
+    "xlsx in zip": lambda frame: zipped({"README.txt": b"Loans", "a.xlsx": written(frame.write_excel)}),
+    "xls": lambda frame: old_workbook([frame.columns, *frame.rows()]),
+    "sas7bdat": sas7bdat,
+    "xpt": lambda frame: saved("xport", frame),
+    "dta": lambda frame: saved("dta", frame),
+    "dta of Stata 12": lambda frame: written(lambda file: _stata_12(frame, file)),
+    "sav": lambda frame: saved("sav", frame),
+    "zsav in gzip": lambda frame: gzip.compress(saved("sav", frame, compress=True)),
     "xlsx": lambda frame: workbook([frame.columns, *frame.rows()]),
     "xlsx of text": lambda frame: workbook(cells(frame)),
     "xlsx with a title and a margin": lambda frame: workbook([["Applicants"], [], frame.columns, *frame.rows()], 2, 3),

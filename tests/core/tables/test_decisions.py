@@ -195,7 +195,6 @@ def test_a_stray_word_among_numbers_is_named_and_never_a_thousand_categories(rea
         ("a,b\n" + "1,2\n" * 500 + "3", "ragged_row", "line 502"),
         ('a,b\n1,"open\n2,x\n', "unclosed_quote", "Line 2"),
         ('a,b\n1,"open\n2,x\n3,"again\n4,y\n', "unclosed_quote", "Line 2"),
-        ("age,sex,Age\n1,x,2\n", "duplicate_column", "'Age'"),
         ('[{"a": 1, "a": 2}]', "duplicate_column", "'a'"),
         ("39, State-gov, 77516\n50, Private, 83311\n", "missing_header", "first row looks like data"),
         ("|title\n39, State-gov\n50, Private\n", "missing_header", "header=false"),

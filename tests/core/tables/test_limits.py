@@ -14,13 +14,31 @@ import pytest
 from fairshift.errors import LimitError
 from fairshift.tables import Limits
 from fairshift.tables.formats import child
-from tests.core.tables.forms import FORMS, applicants, workbook, written
+from tests.core.tables.forms import FORMS, applicants, workbook, written, zipped
+from tests.core.tables.packages import saved
 
 MIB = 2**20
 SHEET = "xl/worksheets/sheet1.xml"
 
 
-@pytest.mark.parametrize("form", ["plain", "gzip", "xlsx", "parquet", "json", "json lines", "json by column"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "plain",
+        "gzip",
+        "zip",
+        "xlsx",
+        "xls",
+        "parquet",
+        "json",
+        "json lines",
+        "json by column",
+        "sas7bdat",
+        "xpt",
+        "dta",
+        "sav",
+    ],
+)
 def test_a_table_at_each_limit_is_read_and_one_past_it_refused(read, refusal, form):
     content = FORMS[form](applicants(30))
     assert read(content, Limits(max_rows=30, max_columns=9, max_cells=270)).frame.shape == (30, 9)
@@ -53,6 +71,9 @@ def repeated_text(rows):
 
 BOMBS = {
     "gzip": (lambda: gzip.compress(b"a,b\n" + b"1,2\n" * (MIB // 4)) * 200, "too_large"),
+    "zip": (lambda: zipped({"a.csv": b"a,b\n" + b"1,2\n" * 5 * MIB}), "too_large"),
+    "gzip in zip": (lambda: zipped({"a.gz": gzip.compress(b"1,2\n" * MIB) * 50}), "too_large"),
+    "zsav of one value": (lambda: saved("sav", pl.select(a=pl.repeat(1, 100_001)), compress=True), "too_many_rows"),
     "one endless line": (lambda: gzip.compress(b"a,b\n1," + b"x" * 9 * MIB), "row_too_long"),
     "a late endless line": (lambda: gzip.compress(b"a,b\n" + b"1,2\n" * 200 + b"x" * 9 * MIB), "row_too_long"),
     "a million columns": (lambda: b"a," * MIB, "too_many_columns"),

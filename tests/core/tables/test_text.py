@@ -64,3 +64,14 @@ def test_objects_may_follow_each_other_over_several_lines(read):
 )
 def test_json_that_is_cut_short_or_runs_on_is_never_a_shorter_table(refusal, content):
     assert refusal(content).code == "invalid_json"
+
+
+@pytest.mark.parametrize("content", ['[{"a": 1 "b": 2}]', '[{"a": 1} {"a": 2}]', '{"a": [1 2]}', '{"a": "x" "b": 2}\n'])
+def test_json_that_lacks_a_comma_is_refused(refusal, content):
+    assert refusal(content).code == "invalid_json"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("cell", ["Genève\0\0\0\0", "\x1b[32mGenève\x1b[0m"])
+def test_padding_and_colour_codes_do_not_hide_the_encoding(read, encoding, cell):
+    assert read(f"number,town\n1,{cell}\n2,Bern\n".encode(encoding)).frame["town"].to_list() == ["Genève", "Bern"]

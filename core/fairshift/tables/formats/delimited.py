@@ -7,7 +7,6 @@ numbers, so any other block, and the head of the file, goes through the slower `
 import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import IO
 
@@ -17,7 +16,8 @@ from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS
 from fairshift.tables.context import ReadContext
 from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
-from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout, usual_width
+from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
+from fairshift.tables.formats.separators import Separator, find_separator
 from fairshift.tables.formats.streams import open_text
 
 BLOCK_CHARS = 4 * 2**20  # parsed at a time: enough for Polars to be quick, and small beside the machine's memory
@@ -27,7 +27,6 @@ _SEPARATOR_SAMPLE_CHARS = 2**20  # holds the rows that the separator is told fro
 _MAX_HEAD_CHARS = 16 * 2**20
 _MAX_HEAD_LINES = 2**20
 _LEAST_HEAD_ROWS = 3  # a title, a header and a row of data
-_SEPARATORS = {"\t": "a tab", ";": "a semicolon", "|": "a vertical bar", ",": "a comma"}  # the first wins a tie
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n\x80-\U0010ffff])"?\n', re.IGNORECASE)
 
 
@@ -61,43 +60,28 @@ class _LineReader:
 
 
 def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
-    with open_text(context.path, encoding) as text:
+    with open_text(context, encoding) as text:
         start = text.read(_SEPARATOR_SAMPLE_CHARS)
     first_line = 1 + (context.options.skip_rows or 0)
     declared = _SEPARATOR_LINE.match(start)
     if declared and context.options.skip_rows is None:
         first_line = 2
-    separator = context.options.separator or (declared[1] if declared else _likeliest_separator(start, first_line))
-    context.decimal_point_is_customary = separator == ","
-    name = _SEPARATORS.get(separator, repr(separator))
-    context.note("separator", f"The separator is {name}.", option="separator", routine=True)
+    sample = start.split("\n", first_line + HEAD_ROWS)[first_line - 1 : first_line + HEAD_ROWS]
+    separator = find_separator(sample, context.options.separator or (declared[1] if declared else None))
+    context.decimal_point_is_customary = separator.mark in ", "
+    context.note("separator", f"The separator is {separator.name}.", option="separator", routine=True)
 
-    with open_text(context.path, encoding) as text:
+    with open_text(context, encoding) as text:
         lines = _LineReader(context, text)
         lines.skip_to(first_line)
         layout = find_layout(context, list(_head(context, lines, separator)))
-    with open_text(context.path, encoding) as text:
+    with open_text(context, encoding) as text:
         lines = _LineReader(context, text)
         lines.skip_to(layout.first_line)
         yield from data_rows(context, layout, _blocks(context, lines, separator, len(layout.names)))
 
 
-def _likeliest_separator(start: str, first_line: int) -> str:
-    """The one that cuts the most lines into equally many cells."""
-    lines = start.split("\n", first_line + HEAD_ROWS)[first_line - 1 : first_line + HEAD_ROWS]
-
-    def agreement(separator: str) -> int:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):  # the rows before a fault are evidence enough
-            rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        width = usual_width(rows)
-        return sum(len(cells) == width for cells in rows) if width > 1 else 0
-
-    scores = {separator: agreement(separator) for separator in _SEPARATORS}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
-
-
-def _head(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[Row]:
+def _head(context: ReadContext, lines: _LineReader, separator: Separator) -> Iterator[Row]:
     found = size = 0
     for row in _rows(context, lines, separator):
         context.limits.check_shape(0, len(row.cells) - 1)
@@ -112,9 +96,9 @@ def _head(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[
             return
 
 
-def _rows(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[Row]:
+def _rows(context: ReadContext, lines: _LineReader, separator: Separator) -> Iterator[Row]:
     """Rows by the `csv` module, which forgives a stray quote unless it would swallow the lines after it."""
-    mark = re.escape(separator)
+    mark = re.escape(separator.mark)
     cell = rf'(?: *+"(?:[^"]++|"")*+" *|(?! *")[^{mark}\n]*+)'
     well_quoted = re.compile(rf"{cell}(?:{mark}{cell})*+\n?")
     taken: list[str] = []
@@ -131,11 +115,12 @@ def _rows(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[
 
     first = lines.count + 1
     try:
-        for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True):
+        for cells in separator.split(feed()):
             if len(taken) > 1 and not well_quoted.fullmatch("".join(taken)):
                 raise csv.Error
+            named = separator.in_runs or taken[0].startswith('"')
             taken.clear()
-            yield Row(line=first, cells=cells, height=lines.count + 1 - first)
+            yield Row(line=first, cells=cells, height=lines.count + 1 - first, may_have_name=named)
             first = lines.count + 1
     except csv.Error:
         message = (
@@ -145,9 +130,9 @@ def _rows(context: ReadContext, lines: _LineReader, separator: str) -> Iterator[
         raise InputError("unclosed_quote", message) from None
 
 
-def _blocks(context: ReadContext, lines: _LineReader, separator: str, width: int) -> Iterator[RowBlock]:
+def _blocks(context: ReadContext, lines: _LineReader, separator: Separator, width: int) -> Iterator[RowBlock]:
     while text := lines.block():
-        if block := _quick_block(context, text, lines.count + 1, separator, width):
+        if not separator.in_runs and (block := _quick_block(context, text, lines.count + 1, separator.mark, width)):
             lines.count += block.rows.height + block.blank_lines
             yield block
             continue
@@ -164,7 +149,7 @@ def _blocks(context: ReadContext, lines: _LineReader, separator: str, width: int
 
 def _quick_block(context: ReadContext, text: str, first_line: int, separator: str, width: int) -> RowBlock | None:
     """The block by Polars, if each line is empty or a whole row of the right length with tidy quotes."""
-    if separator == " " or (context.options.keep_empty and width == 1):
+    if context.options.keep_empty and width == 1:
         return None
     every = pl.Series("text", [text.removesuffix("\n")]).str.split("\n").explode().fill_null("").to_frame()
     lines = every.with_columns(pl.int_range(first_line, first_line + pl.len()).alias(LINE)).filter(pl.col("text") != "")
@@ -195,7 +180,7 @@ def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> RowBlock:
     kept = [
         row for row in rows if keep_blank or (row.cells and len(row.cells) == width) or "".join(row.cells).strip(BLANKS)
     ]
-    padded = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells, _ in kept]
+    padded = [row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width] for row in kept]
     columns = list(zip(*padded, strict=True)) or [()] * width
     frame = pl.DataFrame(
         [pl.Series(str(index), cells, dtype=pl.String) for index, cells in enumerate(columns)]

@@ -1,22 +1,19 @@
 """From the cells of a CSV file or a sheet to data rows: empty rows, footers and ragged rows are dealt with here."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.tables.cells import BLANKS, first_true, means_missing
+from fairshift.tables.cells import BLANKS, first_true
 from fairshift.tables.context import ReadContext, counted
+from fairshift.tables.formats.footers import ends_in_footer
 from fairshift.tables.formats.layout import Layout
-from fairshift.tables.numbers import is_number
 
 LINE, LENGTH = "line", "length"
-_FOOTER_ROWS = 3  # the most that are taken for a footer unasked: a subtotal, a total and a row count
+_FOOTER_ROWS = 10  # the most that are taken for a footer unasked: a few totals, a row count and a source
 _SHEET_ROWS = 2**20  # a spreadsheet may export this many empty rows below a small table
-_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis) ?:?", re.IGNORECASE)
-_END_OF_EXPORT = re.compile(r"```|\x1a|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +33,7 @@ def data_rows(context: ReadContext, layout: Layout, blocks: Iterable[RowBlock]) 
 
     def release(rows: pl.DataFrame) -> pl.DataFrame:
         if (index := first_true(rows[LENGTH] != len(cells))) is not None:
-            raise _ragged(rows[LINE][index], rows[LENGTH][index], len(cells), released + index + 1)
+            raise _ragged(context, rows[LINE][index], rows[LENGTH][index], len(cells), released + index + 1)
         return rows.select(cells).rename(dict(zip(cells, names, strict=True)))
 
     for block in blocks:
@@ -63,6 +60,8 @@ def _with_numbered_gaps(context: ReadContext, names: list[str]) -> list[str]:
         stand_in = f"column_{index + 1}"
         numbered[index] = stand_in + "_" * (stand_in in taken)
         context.unnamed.add(numbered[index])
+    if not names[0] and any(names):
+        context.index_name = numbered[0]
     return numbered
 
 
@@ -70,7 +69,7 @@ def _footer_length(context: ReadContext, rows: pl.DataFrame, cells: list[str]) -
     length = context.options.skip_footer
     if length is None:
         length = 0
-        while length < min(_FOOTER_ROWS, rows.height - 1) and _ends_in_footer(rows.head(rows.height - length), cells):
+        while length < min(_FOOTER_ROWS, rows.height - 1) and ends_in_footer(rows[: rows.height - length, cells]):
             length += 1
     if length := min(length, rows.height):
         message = f"Skipped {counted(length, 'row')} from line {rows[LINE][-length]} on, as totals or a footer."
@@ -78,25 +77,9 @@ def _footer_length(context: ReadContext, rows: pl.DataFrame, cells: list[str]) -
     return length
 
 
-def _ends_in_footer(rows: pl.DataFrame, cells: list[str]) -> bool:
-    last = {name: text for name in cells if (text := (rows[name][-1] or "").strip(BLANKS))}
-    if not last:
-        return False
-    (column, word), *others = last.items()
-    if not others and _END_OF_EXPORT.fullmatch(word):
-        return True
-    return bool(
-        _TOTAL.fullmatch(word)
-        and others
-        and all(is_number(text) or means_missing(text) for _, text in others)
-        and (rows[column].str.strip_chars(BLANKS) == word).sum() == 1
-    )
-
-
-def _ragged(line: int, length: int, width: int, row: int) -> InputError:
+def _ragged(context: ReadContext, line: int, length: int, width: int, row: int) -> InputError:
     remedy = "Put quotes around cells that hold the separator" if length > width else "Fill in the missing separators"
-    message = (
-        f"The rows are ragged: line {line} has {counted(length, 'cell')}, but the table has {width}. "
-        f"{remedy}, or set the option separator, skip_rows or skip_footer."
-    )
+    if options := context.not_given("separator", "skip_rows", "skip_footer"):
+        remedy += f", or set the option {' or '.join(options)}"
+    message = f"The rows are ragged: line {line} has {counted(length, 'cell')}, but the table has {width}. {remedy}."
     return InputError("ragged_row", message, row=row)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from fairshift.errors import InputError
@@ -17,6 +18,8 @@ HEAD_ROWS = 2 * _TITLE_ROWS  # looked at to find the layout, so that the table's
 _COMPARED_ROWS = 20  # below a row, that tell what its columns hold
 _VALUE_SHARE = 0.8  # of numbers or dates in those rows that make a column one of values, allowing a few stray words
 _LEAST_UNITS = 2  # one word above numbers may be a stray cell; two in the same row are a row of units
+_CODE_NAME = re.compile(r"[A-Za-z_]{0,9}[-_. ]?[0-9]+[A-Za-z]?|[A-Z]{1,2}")  # X1, VAR_007, Q12b, 3, AB
+_CODE_SHARE = 0.75  # of a row's names: the identifier and the outcome often have plain ones
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
@@ -26,6 +29,8 @@ class Row(NamedTuple):
     cells: list[str]
     height: int = 1
     """The lines that it takes."""
+    may_have_name: bool = False
+    """It begins as R and pandas write a row's name, for which they leave no room in the header."""
 
     @property
     def filled(self) -> int:
@@ -54,8 +59,9 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
         raise no_rows()
     if options.skip_rows is None:
         rows = rows[_title_length(context, rows) :]
+        rows = rows[_has_codes_above_header(context, rows) :]
     if title := rows[0].line - 1:
-        context.note("title", f"Skipped {counted(title, 'line')} above the table, as a title.", option="skip_rows")
+        context.note("title", f"Skipped {counted(title, 'line')} above the table's header.", option="skip_rows")
 
     has_header = _has_header(context, rows)
     data = rows[1:] if has_header else rows
@@ -65,11 +71,13 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
         context.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
     if not data:
         raise no_rows()
-    if has_header and options.skip_after_header is None and _is_units(data):
+    if has_header and options.skip_after_header is None and _is_units(context, data):
         message = (
             f"Line {data[0].line} looks like units or a second header: it has words above columns of numbers. "
             "Give skip_after_header=1 to leave it out, or skip_after_header=0 to read it as data."
         )
+        if context.not_given("skip_rows"):
+            message += f" If it holds the real names, give skip_rows={data[0].line - 1}."
         raise InputError("units_row", message, field="skip_after_header", row=1)
 
     names = _aligned_header(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
@@ -113,6 +121,23 @@ def _title_length(context: ReadContext, rows: list[Row]) -> int:
     return start
 
 
+def _has_codes_above_header(context: ReadContext, rows: list[Row]) -> bool:
+    """Whether the first row is X1, X2 and so on, or anything else that a model does not ask for, over the names."""
+    options = context.options
+    if len(rows) < 3 or options.header is False or options.skip_after_header is not None:
+        return False
+    if context.wanted and (_names_all_wanted(context, rows[0]) or _names_all_wanted(context, rows[1])):
+        return not _names_all_wanted(context, rows[0])
+    if sum(bool(_CODE_NAME.fullmatch(cell)) for cell in rows[0].cells) < _CODE_SHARE * rows[0].filled:
+        return False
+    names = [(cell, below) for cell, below in _columns(rows[1:]) if cell]
+    return (
+        len({cell for cell, _ in names}) == len(names) >= rows[0].filled
+        and not any(_is_value(cell) or cell in below or _BRACKETED.fullmatch(cell) for cell, below in names)
+        and sum(_holds_values(below) and not means_missing(cell) for cell, below in names) >= _LEAST_UNITS
+    )
+
+
 def _names_all_wanted(context: ReadContext, row: Row) -> bool:
     return bool(context.wanted and context.wanted <= set(map(column_key, row.cells)))
 
@@ -152,11 +177,15 @@ def _header_evidence(rows: list[Row]) -> int:
     return -1 if values or repeats > rows[0].filled / 2 else 0
 
 
-def _is_units(data: list[Row]) -> bool:
+def _is_units(context: ReadContext, data: list[Row]) -> bool:
+    """A word that recurs below, or that a number column is known to take, is no unit."""
+    words = [*(context.options.words or ()), *context.expected_words]
     units = 0
     for cell, below in _columns(data):
         if not cell:
             continue
+        if cell != "-" and (cell in below or cell.casefold() in map(str.casefold, words)):
+            return False
         if _holds_values(below) and not _is_value(cell) and (cell == "-" or not means_missing(cell)):
             units += 1
         elif not _BRACKETED.fullmatch(cell):
@@ -180,12 +209,23 @@ def _is_value(cell: str) -> bool:
 
 
 def _aligned_header(names: list[str], data: list[Row]) -> list[str]:
-    """The header, allowing for a separator at the end of it alone, or at the end of every data row alone."""
+    """The header, allowing for a separator at the end of it alone, or at the end of every data row alone, and
+    for row names that have no cell in it."""
     width = usual_width([row.cells for row in data])
     if width < len(names) and not any(names[width:]):
         return names[:width]
+    if width == len(names) + 1 and _have_row_names(data):
+        return ["", *names]
     spare = len(data) > 1 and not any(cell for row in data for cell in row.cells[len(names) :])
     return [*names, ""] if spare and width == len(names) + 1 else names
+
+
+def _have_row_names(data: list[Row]) -> bool:
+    """Whether the rows begin with their numbers, and do not merely end in a separator."""
+    rows = data[:_COMPARED_ROWS]
+    if len(rows) < 2 or not all(row.may_have_name and re.fullmatch("[0-9]{1,15}", row.cells[0]) for row in rows):
+        return False
+    return any(row.cells[-1] for row in data) and all(int(a.cells[0]) < int(b.cells[0]) for a, b in pairwise(rows))
 
 
 def _given_names(given: list[str], names: list[str], data: list[Row]) -> list[str]:

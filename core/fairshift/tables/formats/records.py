@@ -10,6 +10,8 @@ from typing import IO, Any, TypeGuard
 import json_stream
 import polars as pl
 from json_stream.base import StreamingJSONBase, StreamingJSONList
+from json_stream.select_tokenizer import default_tokenizer
+from json_stream.tokenizer import TokenType
 
 from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
@@ -63,7 +65,7 @@ def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     context.names_vary = True
     spellings: dict[str, str] = {}
     progress = _Progress(value_limit=context.limits.max_row_bytes)
-    with open_text(context.path, encoding) as text:
+    with open_text(context, encoding) as text:
         batch, batch_start = [], 0
         for row, record in enumerate(_records(context, text, progress), 1):
             if not isinstance(record, dict):
@@ -81,7 +83,7 @@ def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
 def _records(context: ReadContext, text: IO[str], progress: _Progress) -> Iterator[Any]:
     """The entries of one list, the rows of one object around the table, or else the file's values one by one."""
     try:
-        values = json_stream.load_many(progress.pieces(text))
+        values = json_stream.load_many(progress.pieces(text), tokenizer=_checked_tokens)
         for first in islice(values, 1):
             if isinstance(first, StreamingJSONList):
                 yield from (_loaded(context, record) for record in first)
@@ -101,9 +103,24 @@ def _records(context: ReadContext, text: IO[str], progress: _Progress) -> Iterat
     except (ValueError, OSError):
         message = (
             f"The JSON is broken or cut short on line {progress.line}. "
-            "It may hold no comment, code fence or spare comma."
+            "It may hold no comment or code fence, and no comma may be spare or lacking."
         )
         raise progress.refusal or InputError("invalid_json", message) from None
+
+
+def _checked_tokens(*arguments: Any, **options: Any) -> Iterator[tuple[Any, Any]]:
+    """The parser's tokens. By itself it takes two values with no comma between them, as in a file edited by hand."""
+    depth, after_value, operator = 0, False, TokenType.OPERATOR
+    for token in default_tokenizer(*arguments, **options):
+        mark = token[1] if token[0] == operator else None
+        if after_value and depth and mark in (None, "{", "["):
+            raise ValueError("a comma is lacking")
+        if mark is None:
+            after_value = True
+        else:
+            after_value = mark in "]}"
+            depth += (mark in "[{") - after_value
+        yield token
 
 
 def _loaded(context: ReadContext, value: Any, depth: int = 0) -> Any:
@@ -119,7 +136,9 @@ def _loaded(context: ReadContext, value: Any, depth: int = 0) -> Any:
     ]
     record = dict(pairs)
     if len(record) < len(pairs):
-        context.distinct_names([name for name, _ in pairs])
+        for name, item in pairs:
+            if item != record[name] and context.wants(name):
+                raise duplicate_column(name)
     return record
 
 
@@ -131,7 +150,7 @@ def _unwrapped(context: ReadContext, document: Any) -> Iterator[Any]:
     names, rows = document.get("columns"), document.get("data")
     lists = [key for key, value in document.items() if value and _all(value, dict)]
     if _all(names, str) and _all(rows, list) and all(len(row) == len(names) for row in rows):
-        context.distinct_names(names)
+        names = context.distinct_names(names)
         shape, records = "'columns' and 'data'", (dict(zip(names, row, strict=True)) for row in rows)
     elif len(lists) == 1 and not (context.wanted and any(map(context.wants, document.keys() - lists))):
         shape, records = f"the list {lists[0]!r}", (record for record in document[lists[0]])
@@ -168,7 +187,7 @@ def _frame(context: ReadContext, records: list[dict[str, Any]], spellings: dict[
         values = [record.get(key) for record in records]
         if name in columns:
             pairs = list(zip(columns[name], values, strict=True))
-            if context.wants(name) and any(old is not None and new is not None for old, new in pairs):
+            if context.wants(name) and any(None not in pair and pair[0] != pair[1] for pair in pairs):
                 raise duplicate_column(name)
             values = [new if old is None else old for old, new in pairs]
         columns[name] = values

@@ -13,13 +13,14 @@ from typing import IO
 
 import chardet
 
-from fairshift.errors import InputError
-from fairshift.tables.context import ReadContext, damaged
+from fairshift.tables.context import ReadContext, damaged, invalid_encoding
 
 _CHUNK_BYTES = 2**20  # read at a time: few calls, and little memory
-_SAMPLE_BYTES = 4096  # enough of a file to tell its format or its encoding
+_SAMPLE_BYTES = 4096  # enough of a file to tell its encoding
+_HEAD_BYTES = 2**16  # enough to tell its format, though an ARFF file begins with pages of remarks
 # Left to choose among all code pages, the detector takes a short Spanish or Norwegian file for an eastern European one.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_WIDE_TEXT = re.compile(rb"^\xff\xfe|^\xfe\xff|^\0|\0[\r\n]\0|^(?:[^\0]\0){2}")  # a byte-order mark, or two-byte ASCII
 
 
 def is_gzip(path: Path) -> bool:
@@ -65,12 +66,16 @@ def check_size(context: ReadContext) -> None:
 
 def head_of(path: Path) -> bytes:
     with open_bytes(path) as file:
-        return file.read(_SAMPLE_BYTES)
+        return file.read(_HEAD_BYTES)
 
 
 def encoding_of(path: Path) -> str:
     """The encoding of the file's first line that is not ASCII. `open_text` refuses a file that changes it later."""
-    found = chardet.detect(_first_accented_line(path), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    line = _first_accented_line(path)
+    # The detector takes padding and colour codes for binary data. In UTF-16 and UTF-32, zero bytes are the text itself.
+    if not line.isascii() and not _WIDE_TEXT.search(head_of(path)[:_SAMPLE_BYTES]):
+        line = line.translate(None, b"\0\x1b")
+    found = chardet.detect(line, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     return "utf-8" if found in (None, "ascii", "utf-8-sig") else str(found)
 
 
@@ -81,21 +86,18 @@ def note_encoding(context: ReadContext, encoding: str) -> None:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+def open_text(context: ReadContext, encoding: str) -> Iterator[IO[str]]:
     """The text with every kind of line end as a line feed, and without a byte-order mark. A byte that does not decode
     is refused, never replaced."""
-    with open_bytes(path) as file, io.TextIOWrapper(file, encoding, newline=None) as text:
+    with open_bytes(context.path) as file, io.TextIOWrapper(file, encoding, newline=None) as text:
         try:
             if text.read(1) != "\ufeff":
                 text.seek(0)
             yield text
         except UnicodeError as error:
             unread = len(error.object) - error.start if isinstance(error, UnicodeDecodeError) else file.tell()
-            message = (
-                f"The text is not valid {_shown(encoding)} near byte {file.tell() - unread:,}. Save the file as UTF-8, "
-                "or name its encoding with the option encoding."
-            )
-            raise InputError("invalid_encoding", message, field="encoding") from None
+            problem = f"The text is not valid {_shown(encoding)} near byte {file.tell() - unread:,}."
+            raise invalid_encoding(context, problem) from None
 
 
 def _first_accented_line(path: Path) -> bytes:
@@ -109,7 +111,7 @@ def _first_accented_line(path: Path) -> bytes:
                 file.seek(start)
                 sample = file.read(position - start) + file.readline(_SAMPLE_BYTES)
                 return sample + file.read(-len(sample) % 4)  # whole characters of UTF-16 and UTF-32
-    return head_of(path)
+    return head_of(path)[:_SAMPLE_BYTES]
 
 
 def _shown(encoding: str) -> str:

@@ -1,30 +1,48 @@
-"""A sheet of an xlsx workbook."""
+"""A sheet of an Excel workbook, xlsx or xls."""
 
+import io
+import re
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
 from fairshift.errors import InputError, did_you_mean
-from fairshift.tables.cells import BLANKS, text_bytes
-from fairshift.tables.context import ReadContext, damaged, no_rows, not_a_table
+from fairshift.tables.cells import BLANKS, first_true, text_bytes
+from fairshift.tables.context import ReadContext, no_rows, not_a_table
+from fairshift.tables.formats.archive import is_workbook, opened_zip
 from fairshift.tables.formats.child import read_in_child
 from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
+from fairshift.tables.formats.native import plain
 from fairshift.tables.formats.streams import unpacked
 from fairshift.tables.numbers import exact_text
 
 _BYTES_PER_CELL = 32  # in the parser's grid, which has room for every cell up to the furthest one
 _LEAST_COLUMNS = 3  # a table to train on has a label, a group and an input
+# The parser gives up at an error that Excel has gained since 2007, such as #SPILL!.
+_NEWER_ERROR = re.compile(
+    rb"""( t=["']e["'][^<>]*+>\s*+(?:<(?:\w+:)?f\b[^<>]*+>(?:[^<]*+</(?:\w+:)?f>)?\s*+)?<(?:\w+:)?v>)"""
+    rb"(?!#(?:N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)<)[^<]++"
+)
+# Other files in the container that xls uses, by the name of a stream that each has.
+_OTHER_STREAMS = {
+    "EncryptedPackage": ("a workbook with a password", "Save it without one."),
+    "WordDocument": ("a Word document",),
+    "PowerPoint Document": ("a PowerPoint presentation",),
+}
+# A duration is given as a time after the end of 1899. Few are of ten years, and few dates are so early.
+_EARLY_TIME = r"^(?:18[0-9]{2}|190[0-9])-[0-9]{2}-[0-9]{2} [0-9:.]+$"
 
 
-def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
+def workbook_batches(context: ReadContext, kind: str) -> Callable[[], Iterator[pl.DataFrame]]:
     """The sheet is loaded once, whole; the function returned gives it as one batch."""
     with unpacked(context.path) as path:
-        size = _checked_size(context, path)
-        cells, numbers = read_in_child(_parse, context, path, kind="xlsx", size=size)
+        size = _checked_size(context, path) if kind == "xlsx" else path.stat().st_size
+        cells, numbers = read_in_child(partial(_parse, kind), context, path, kind=kind, size=size)
     cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
     text = pl.col(pl.String)
     filled = cells.slice(context.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
@@ -44,24 +62,39 @@ def xlsx_batches(context: ReadContext) -> Callable[[], Iterator[pl.DataFrame]]:
 
 def _checked_size(context: ReadContext, path: Path) -> int:
     """What the archive says that it expands to. `_parse` holds it to that by its checksums."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            parts = archive.infolist()
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise damaged("xlsx") from None
-    if not any(part.filename.lower().endswith("workbook.xml") for part in parts):
-        raise not_a_table("a zip archive or a document other than an xlsx workbook")
-    size = sum(part.file_size for part in parts)
+    with opened_zip(path, "xlsx") as archive:
+        if not is_workbook(archive):
+            raise not_a_table("a zip archive inside another", "Unpack it, and give the table itself.")
+        size = sum(part.file_size for part in archive.infolist())
     context.limits.check_bytes(size)
     return size
 
 
-def _parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
-    """Two frames: every cell of the chosen sheet as text, and which of them are numeric cells."""
+def _xlsx_bytes(path: Path) -> bytes:
+    """The workbook with #N/A for each newer error. Reading every part also checks it: fastexcel reads on past a
+    damaged one, and dates then come out as numbers."""
     with zipfile.ZipFile(path) as archive:
-        if archive.testzip():  # fastexcel reads on past a damaged part, and dates then come out as numbers
-            raise damaged("xlsx")
-    book = fastexcel.read_excel(path)
+        if not [part for part in archive.infolist() if _NEWER_ERROR.search(archive.read(part))]:
+            return path.read_bytes()
+        with zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
+            for part in archive.infolist():
+                copy.writestr(part.filename, _NEWER_ERROR.sub(rb"\1#N/A", archive.read(part)))
+    return mended.getvalue()
+
+
+def _xls_bytes(path: Path) -> bytes:
+    data = path.read_bytes()
+    if "Workbook\0".encode("utf-16-le") not in data:
+        for stream, refusal in _OTHER_STREAMS.items():
+            if stream.encode("utf-16-le") in data:
+                raise not_a_table(*refusal)
+    return data
+
+
+def _parse(kind: str, context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
+    """Two frames: every cell of the chosen sheet as text, and which of them are numeric cells."""
+    # Given a path, fastexcel would go by its extension.
+    book = fastexcel.read_excel(_xlsx_bytes(path) if kind == "xlsx" else _xls_bytes(path))
     sheet = _choose_sheet(context, book)
     name = sheet.name
     context.limits.check_bytes(sheet.height * sheet.width * _BYTES_PER_CELL)
@@ -78,11 +111,23 @@ def _parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
     cells, numbers = {}, {}
     for index, (text, number, truth) in enumerate(zip(texts, floats, truths, strict=True)):
         is_number = truth.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(True)
+        if (days := _durations(book, name, sheet.selected_columns[index].absolute_index, text)) is not None:
+            number, is_number = days.fill_null(number), is_number | days.is_not_null()
         text = text.str.replace(r"^1899-12-31 ([0-9:.]+)$|^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "${1}${2}")
         cells[str(index)] = exact_text(number).zip_with(is_number, text)
         numbers[str(index)] = is_number
     yield pl.DataFrame(cells)
     yield pl.DataFrame(numbers)
+
+
+def _durations(book: fastexcel.ExcelReader, sheet: str, column: int, text: pl.Series) -> pl.Series | None:
+    """A column of durations, such as 30:15 in the format [h]:mm, in days; None for any other."""
+    if (row := first_true(text.str.contains(_EARLY_TIME))) is None:
+        return None
+    load = partial(book.load_sheet, sheet, header_row=None, use_columns=[column])
+    if load(skip_rows=row, n_rows=1, schema_sample_rows=1).selected_columns[0].dtype != "duration":
+        return None
+    return plain(load(skip_rows=0, dtypes="duration").to_polars().to_series())
 
 
 def _choose_sheet(context: ReadContext, book: fastexcel.ExcelReader) -> fastexcel.ExcelSheet:
