@@ -70,7 +70,9 @@ def records(frame):
 
 def findings(report):
     """A report without what differs from run to run."""
-    return report | {"model_id": None, "solver": report["solver"] | {"seconds": None}}
+    return (
+        report | dict.fromkeys(["model_id", "created_at", "files"]) | {"solver": report["solver"] | {"seconds": None}}
+    )
 
 
 def fitted(model_file):
