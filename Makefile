@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 MARKS =
 BIN := $(VENV)/bin
-BENCHMARKS ?= verdicts intervals policies peers plot paper extensions speed growth scoring soak
+BENCHMARKS ?= verdicts review_verdicts intervals policies reviews peers plot paper extensions speed growth scoring soak
 
 .PHONY: run test test-quick test-all pytest lint format bench
 

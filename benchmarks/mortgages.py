@@ -1,18 +1,20 @@
 """Generated mortgage applications with four protected attributes, for reviews whose truth is known."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import expit, softmax
 
-RACES = {"White": 0.62, "Black": 0.16, "Asian": 0.12, "Other": 0.10}
+RACES = {"White": 0.5, "Black": 0.16, "Asian": 0.12, "Native": 0.11, "Other": 0.11}
 # How each group's means differ from the reference's, in standard deviations. One group does better than it.
-_ADVANTAGE = {"White": 0.0, "Black": -0.7, "Asian": 0.5, "Other": -0.3}
+_ADVANTAGE = {"White": 0.0, "Black": -0.7, "Asian": 0.5, "Native": -0.5, "Other": -0.3}
 TINY_GROUP, TINY_ROWS = "Pacific Islander", 38
 ATTRIBUTES = "race", "ethnicity", "sex", "age"
 _MISSING_SHARE = 0.08
+_TRUE_ROWS, _VARIANTS = 100_000, 4
 SPEC: dict[str, Any] = {
     "label": "repaid",
     "protected": list(ATTRIBUTES),
@@ -30,28 +32,34 @@ class Mortgages:
     applicants: pl.DataFrame
     """With an outcome only for the approved, and each attribute missing on rows of its own."""
     truth: pl.DataFrame
-    """Other applicants, with every attribute and outcome."""
+    """The population, with every attribute and the `chance` of a good outcome."""
 
 
-def mortgages(rows: int, seed: int, *, truth_rows: int = 200_000) -> Mortgages:
-    rng = np.random.default_rng(seed)
-    applicants = draw(rows, rng)
+def mortgages(rows: int, seed: int, *, tiny_group: bool = True) -> Mortgages:
+    """The applicants are drawn from the truth, so a model's true rates are exact means over it."""
+    rng, truth = np.random.default_rng(seed), _everyone(seed % _VARIANTS)
+    applicants = truth[rng.integers(_TRUE_ROWS, size=rows)]
+    applicants = applicants.with_columns(repaid=(rng.random(rows) < applicants["chance"].to_numpy()).astype(int)).drop(
+        "chance"
+    )
     approved = rng.random(rows) < 0.2 + 0.6 * applicants["income"].rank().to_numpy() / rows
     hidden = {name: pl.Series(rng.random(rows) < _MISSING_SHARE) for name in ATTRIBUTES}
     hidden["repaid"] = pl.Series(~approved)
     applicants = applicants.with_columns(pl.when(~blank).then(pl.col(name)) for name, blank in hidden.items())
-    race = applicants["race"].scatter(rng.choice(rows, TINY_ROWS, replace=False), TINY_GROUP)
-    return Mortgages(applicants=applicants.with_columns(race), truth=draw(truth_rows, rng))
+    race = applicants["race"].scatter(rng.choice(rows, TINY_ROWS * tiny_group, replace=False), TINY_GROUP)
+    return Mortgages(applicants=applicants.with_columns(race), truth=truth)
 
 
-def draw(rows: int, rng: np.random.Generator) -> pl.DataFrame:
+@cache
+def _everyone(variant: int) -> pl.DataFrame:
+    rows, rng = _TRUE_ROWS, np.random.default_rng([variant, _TRUE_ROWS])
     race = rng.choice(len(RACES), rows, p=list(RACES.values()))
     hispanic, female, age = rng.random(rows) < 0.18, rng.random(rows) < 0.42, rng.integers(21, 80, rows)
     advantage = np.array(list(_ADVANTAGE.values()))[race] - 0.45 * hispanic
     income = advantage - 0.5 * female - 0.4 * (age >= 62) + rng.normal(size=rows)
     score, savings = 0.7 * advantage + rng.normal(size=rows), 0.3 * income + rng.normal(size=rows)
     debt, tenure = -0.2 * income + rng.normal(size=rows), 0.02 * (age - 50) + rng.normal(size=rows)
-    merit = 0.9 + 0.6 * income + 0.9 * score + 0.5 * savings - 0.7 * debt + 0.4 * tenure
+    merit = 2.0 + 0.6 * income + 0.9 * score + 0.5 * savings - 0.7 * debt + 0.4 * tenure
     return pl.DataFrame(
         {
             "income": np.round(70 * np.exp(0.3 * income), 1),
@@ -63,7 +71,7 @@ def draw(rows: int, rng: np.random.Generator) -> pl.DataFrame:
             "ethnicity": np.where(hispanic, "Hispanic", "Not Hispanic"),
             "sex": np.where(female, "Female", "Male"),
             "age": age,
-            "repaid": (rng.random(rows) < expit(merit)).astype(int),
+            "chance": expit(merit),
         }
     )
 
@@ -76,19 +84,28 @@ def with_probabilities(
     own = frame[column].to_numpy()[:, None] == np.array(list(shares))
     reach = separation / np.sqrt(2)
     chances = softmax(np.log(list(shares.values())) + reach * (reach * own + rng.normal(size=own.shape)), axis=1)
-    return frame.with_columns(pl.Series(f"p_{value}", chances[:, k].round(4)) for k, value in enumerate(shares))
-
-
-def rates_against_references(
-    truth: pl.DataFrame, approved: np.ndarray, spec: dict[str, Any]
-) -> list[tuple[float, float]]:
-    """The true approval rate of each group that a spec holds against a reference, and its reference's."""
-    decided = truth.with_columns(
-        approved=approved, age=pl.when(pl.col("age") < 62).then(pl.lit("<62")).otherwise(pl.lit("62+"))
+    chances[~own.any(1)] = np.nan
+    return frame.with_columns(
+        pl.Series(f"p_{value}", chances[:, k].round(4), nan_to_null=True) for k, value in enumerate(shares)
     )
-    pairs = []
+
+
+def true_disparity(truth: pl.DataFrame, approved: np.ndarray, spec: dict[str, Any]) -> float:
+    """The largest gap that a spec limits, computed without the library; for the impact ratio, one minus the ratio."""
+    band = pl.when(pl.col("age") < 62).then(pl.lit("<62")).otherwise(pl.lit("62+"))
+    mass = pl.col("chance") if spec.get("criterion") == "equal_opportunity" else pl.col("chance") * 0 + 1
+    decided, gaps = truth.with_columns(approved=approved, age=band, mass=mass), [0.0]
     for column in spec["protected"]:
-        rates = dict(decided.group_by(column).agg(pl.col("approved").mean()).rows())
-        reference = rates.pop(spec["reference"][column])
-        pairs += [(rate, reference) for rate in rates.values()]
-    return pairs
+        rates = dict(decided.group_by(column).agg(pl.col("mass").dot("approved") / pl.col("mass").sum()).rows())
+        reference = spec.get("reference", {}).get(column)
+        high, low = max(rates.values()) if reference is None else rates[reference], min(rates.values())
+        gaps.append(1 - low / high if spec.get("criterion") == "impact_ratio" else high - low)
+    return max(gaps)
+
+
+def thinned(frame: pl.DataFrame, rows: pl.Series, one_in: int, rng: np.random.Generator) -> pl.DataFrame:
+    """Keep one in so many of these rows, with that as their `weight`."""
+    rows = rows.fill_null(False)
+    return frame.with_columns(weight=1 + (one_in - 1) * rows.cast(pl.Int64)).filter(
+        ~rows | pl.Series(rng.random(len(frame)) < 1 / one_in)
+    )
