@@ -15,6 +15,7 @@ from fairshift_service.pages.report import details
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import robustness
 from fairshift_service.pages.report.comparison import comparison
+from fairshift_service.pages.report.details import Origin
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import groups
@@ -25,22 +26,22 @@ from fairshift_service.pages.report.sample import sample_bias
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.shell import api_facts
 
-# In the order of the page. One that a report has no figures for gives None.
-_SECTIONS = (old_policy, bad_rate, performance_section, comparison, groups, sample_bias, robustness, frontier, drivers)
+# In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
+_SECTIONS = (groups, old_policy, bad_rate, drivers, performance_section, comparison, sample_bias, robustness, frontier)
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
 _MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def render_report(report: Report) -> str:
+def render_report(report: Report, origin: Origin | None = None) -> str:
     """One HTML file that needs nothing else and runs no script."""
-    return _template("report.html").render(_content(report), style=_style(), policy=report_policy())
+    return _template("report.html").render(_content(report, origin or Origin()), style=_style(), policy=report_policy())
 
 
-def render_model_card(report: Report) -> str:
+def render_model_card(report: Report, origin: Origin | None = None) -> str:
     """The same facts in Markdown."""
-    return _template("model-card.md").render(_content(report))
+    return _template("model-card.md").render(_content(report, origin or Origin()))
 
 
 def render_app() -> str:
@@ -60,13 +61,18 @@ def app_policy() -> str:
     )
 
 
-def _content(report: Report) -> dict[str, Any]:
-    view = ReportView(report)
+def _content(report: Report, origin: Origin) -> dict[str, Any]:
+    view, data = ReportView(report), report.data
+    named = report.provenance.spec.get("positive_label")
+    favourable = named if isinstance(named, list) else data.positive_label
+    sections = [section for build in _SECTIONS if (section := build(view))]
     return {
         "report": report,
+        "title": origin.name or details.subject(data.label, data.protected, separately=view.is_separate),
+        "masthead": details.masthead(origin, data.label, favourable),
         "method": details.method(report),
         "opening": opening(view),
-        "sections": [section for build in _SECTIONS if (section := build(view))],
+        "sections": sorted(sections, key=lambda section: bool(section.gist)),
         "details": details.details(report),
         "provenance": details.provenance(report),
         "limits": details.LIMITS,

@@ -1,6 +1,6 @@
 """The plain names of the report's codes, shared by the report, the model card and the app."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from fairshift.report import Interval
@@ -42,13 +42,12 @@ BASES = {
     ),
     "shares": Term(
         "Population shares",
-        "No row of the population was seen. The training rows were weighted to match the given shares, which "
-        "corrects only for what those shares tell of selection.",
+        "The training rows were weighted to match the given shares, which corrects only for what those shares tell of selection.",
     ),
     "worst_case": Term(
         "Worst case over weightings",
-        "No row of the population was seen. The figure is the worst over every weighting of the training rows within "
-        "the radius ρ. A population further away than that is not covered.",
+        "The figure is the worst over every weighting of the training rows within the radius ρ. "
+        "A population further away than that is not covered.",
     ),
     "training_only": Term(
         "Training rows only",
@@ -83,11 +82,16 @@ ROW_SETS = {
 RESERVATIONS = {
     "favourable_value": "the favourable value may be the wrong one",
     "worse_than_random": "the model does worse than approving at random",
+    "label_leak": "an input may give the outcome away",
     "near_constant": "nearly everyone gets the same decision",
+    "protected_proxy": "an input copies a protected column",
+    "direction_reversed": "a column's effect was turned round",
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
 # A figure beside its limit gets from three to this many decimals.
 _MOST_DECIMALS = 6
+# More names would bury a sentence; a table has them all.
+_MOST_NAMED = 4
 LEARNERS = {
     "logistic": "Logistic regression",
     "boosted_trees": "Boosted trees",
@@ -111,6 +115,12 @@ def reservation(status: str, warning_codes: Collection[str]) -> str:
 
 def group_name(group: Mapping[str, str | None]) -> str:
     return "(group unknown)" if None in group.values() else " · ".join(map(str, group.values()))
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, parted by semicolons because a user's names may hold commas."""
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
 
 
 def number(value: float | None, interval: Interval | None = None) -> str:

@@ -23,7 +23,7 @@ def bad_rate(view: ReportView) -> Section | None:
         )
     # Where the declined are not known, the odds touch few rows, and a flat curve would suggest that they do not matter.
     if not rate.by_odds or report.swap_set is None:
-        return Section(id="bad-rate", title="Bad loans", findings=findings)
+        return Section(id="bad-rate", title="Bad loans", gist="What the bad rate rests on", findings=findings)
     rows = [[_odds(each.odds), percent(each.bad_rate)] for each in rate.by_odds]
     table = Table(title="Bad rate by the odds of the declined", headings=["Odds", "Bad rate"], rows=rows)
     return Section(

@@ -16,6 +16,13 @@ _CELLS = {
     "clusters": "clusters of similar rows",
     "strata": "strata of the selection columns",
 }
+# The search for the largest radius ends here, so this figure is the end of the scale and no finding.
+_WHOLE_RANGE = 0.999
+
+
+def radius(largest: float | None) -> str:
+    """The largest certified radius, for a table."""
+    return "any" if largest is not None and largest >= _WHOLE_RANGE else number(largest)
 
 
 def robustness(view: ReportView) -> Section:
@@ -68,6 +75,7 @@ def robustness(view: ReportView) -> Section:
     return Section(
         id="robustness",
         title="If the sample is more biased than we know",
+        gist="The worst case as the weights go wrong, and through which column",
         findings=findings,
         figures=figures,
         tables=tables,
@@ -90,8 +98,14 @@ def certificate_findings(view: ReportView) -> Iterator[str]:
         )
     elif (largest := certificate.largest_certified_rho) is None:
         yield f"On those rows it is beyond {limit} even at ρ = 0, so no radius is certified."
+    elif largest >= _WHOLE_RANGE:
+        yield f"Sampling error aside, reweighting those cells does not take it beyond {limit}."
     else:
         yield f"Sampling error aside, it stays within {limit} up to ρ = {number(largest)}."
+    if view.certifies_criterion and (certificate.largest_certified_rho is None) == (
+        view.report.verdict.status in ("met", "conditional")
+    ):
+        yield "This stress test is not the verdict, which has its own rows and allows for sampling error."
     yield f"This covers bias between the {_CELLS[certificate.cell_kind]}, and none within them."
     if view.report.verdict.basis == "inferred_outcomes":
         yield "It takes the inferred outcomes as true."

@@ -12,7 +12,8 @@ def comparison(view: ReportView) -> Section:
     verdict = view.report.verdict
     disparity = Figure(
         title=view.metric.name,
-        caption=f"Each dot is {view.metric.meaning}, with its {level(verdict.confidence)} interval. "
+        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(verdict.confidence)} interval, which reaches "
+        "further than the verdict's one-sided bound. "
         f"{'Higher' if view.is_ratio else 'Lower'} is fairer; the shaded side of the dashed line is beyond the limit "
         f"of {verdict.limit:g}.",
         picture=Strips(strips=list(_strips(view)), limit=view.limit),
@@ -21,6 +22,7 @@ def comparison(view: ReportView) -> Section:
     return Section(
         id="comparison",
         title="Fairness on each set of rows",
+        gist="What ignoring the selection would have done to the gap",
         findings=list(_findings(view)),
         figures=[disparity],
         tables=tables,
@@ -66,7 +68,7 @@ def _findings(view: ReportView) -> Iterator[str]:
         )
     rows = view.verdict_rows
     gaps = {series: view.disparity(metrics).value for series, metrics in rows.models.items()}
-    if len(gaps) == len(MODELS) and None not in gaps.values():
+    if gaps.keys() == {"plain", "naive", "model"} and None not in gaps.values():
         yield (
             f"On {rows.phrase}, this model's {view.metric.name.lower()} is {number(gaps['model'])}, against "
             f"{number(gaps['plain'])} for the plain model and {number(gaps['naive'])} for the one fair on the sample."

@@ -21,6 +21,13 @@ class Table:
     rows: Sequence[Sequence[str]]
     label_columns: int = 1
     """The first this many columns hold words, and the others figures."""
+    note: str = ""
+    """How to read it."""
+    tones: Sequence[str] = ()
+    """For each row, a class of the style sheet that colours its last cell of words, or none."""
+    is_open: bool = False
+    """It is shown at once. The others are folded away."""
+    in_card: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,26 @@ class Figure:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Download:
+    """A small file that travels inside the page."""
+
+    text: str
+    file_name: str
+    csv: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """One of the three things that the first screen says."""
+
+    headline: str
+    detail: str
+    figure: Figure | None = None
+    table: Table | None = None
+    small_print: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Section:
     id: str
     title: str
@@ -39,3 +66,6 @@ class Section:
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
     """They hold every figure that the pictures show, for the model card and for screen readers."""
+    download: Download | None = None
+    gist: str = ""
+    """If given, the section is folded away under its title and this line."""

@@ -1,6 +1,9 @@
 """What the model is, how it was made, and what no report can promise."""
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from fairshift.report import Report
 from fairshift_service.pages.report.content import Table
@@ -11,11 +14,49 @@ LIMITS = (
     "outcomes correct for it. Only outcomes from a fair sample of the declined can show how much it matters.",
     "Where the population has people unlike any training row, the model's accuracy is unknown.",
     "Outcomes are taken as true. If they were recorded with bias, the model learns that bias.",
-    "One criterion was checked, for the groups named and at the model's own cut-off of 0.5. Scores are not "
-    "probabilities, and another cut-off has no verdict.",
+    "One criterion was checked, for the groups named and at the model's own cut-off. "
+    "Another cut-off has no verdict, and a score is not a probability.",
     "Populations change. Audit the model on new rows once it is in use.",
     "This is statistical evidence. It does not say whether a use of the model is lawful or right.",
 )
+
+_FILES = {"train": "Training file", "population": "Population file", "test": "Test file"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What a saved page says of where it came from, beyond what the report holds.
+
+    Parameters
+    ----------
+    name : str, optional
+        The name that the job or search was given.
+    created_at : datetime, optional
+        When it was submitted.
+    files : dict, optional
+        The name of the file behind `train`, `population` and `test`.
+
+    Examples
+    --------
+    >>> Origin(name="Spring cards", files={"train": "applications.csv"}).files["train"]
+    'applications.csv'
+    """
+
+    name: str | None = None
+    created_at: datetime | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+
+
+def masthead(origin: Origin, label: str, favourable: object) -> list[tuple[str, str]]:
+    """What tells one saved page from another. `favourable` is a value or a list of them."""
+    values = favourable if isinstance(favourable, list) else [favourable]
+    date = [("Date", f"{origin.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC")] if origin.created_at else []
+    files = [(words, origin.files[table]) for table, words in _FILES.items() if table in origin.files]
+    return [*date, *files, ("Favourable", f"{label} = {' or '.join(map(_plain, values))}")]
+
+
+def subject(label: str, protected: Sequence[str], *, separately: bool) -> str:
+    return f"{label} by {(', ' if separately else ' × ').join(protected)}"
 
 
 def method(report: Report) -> str:
@@ -28,7 +69,6 @@ def details(report: Report) -> list[tuple[str, str]]:
     data, solver, criterion = report.data, report.solver, CRITERIA[report.criterion]
     spec = report.provenance.spec
     unselected = spec.get("unlabelled") == "unselected"
-    good = spec["positive_label"] if isinstance(spec.get("positive_label"), list) else [data.positive_label]
     unlabelled = (
         f"{data.unlabelled_rows - data.pending_rows:,}, {'taken as the unselected' if unselected else 'left out'}"
     )
@@ -36,8 +76,9 @@ def details(report: Report) -> list[tuple[str, str]]:
     facts = {
         "Model": report.model_id,
         "Method": method(report) + paper * report.algorithm.startswith("paper:"),
-        "Predicts": f"{data.label}; the favourable value is {' or '.join(map(_plain, good))}",
-        "Groups": ", ".join(data.protected),
+        "Predicts": data.label,
+        "Groups": ", ".join(data.protected) + ", each alone" * (spec.get("combine") == "separately"),
+        "Monitored only": ", ".join(spec.get("monitor", [])),
         "Criterion": f"{criterion.name}. {criterion.meaning}",
         "Inputs": ", ".join(data.features),
         "Not usable as inputs": ", ".join(data.left_out),
@@ -46,6 +87,8 @@ def details(report: Report) -> list[tuple[str, str]]:
         "Loans that are still open": f"{data.pending_rows:,}" if data.pending_rows else None,
         "The old policy's decision": _never_input(spec.get("incumbent")),
         "Approved by lot": _never_input(spec.get("random_approval")),
+        "Sampling weights": _never_input(spec.get("weight")),
+        "Application dates": _never_input(spec.get("time")),
         "Solver": f"{'Converged' if solver.converged else 'Did not converge'} in {solver.iterations:,} iterations and "
         f"{solver.seconds:.2f} s{'' if solver.feasible else ', without meeting its constraint'}",
     }
@@ -54,8 +97,10 @@ def details(report: Report) -> list[tuple[str, str]]:
 
 def provenance(report: Report) -> list[Table]:
     made = report.provenance
+    unread = "tolerance" if report.criterion == "impact_ratio" else "min_ratio"  # the other criteria's limit
+    options = {name: value for name, value in made.spec.items() if value not in (None, [], {}) and name != unread}
     parts = [
-        ("Options", ["Option", "Value"], {name: value for name, value in made.spec.items() if value is not None}),
+        ("Options", ["Option", "Value"], options),
         ("Data fingerprints", ["Table", "Hash"], made.data_hashes),
         ("Software", ["Package", "Version"], made.versions),
     ]

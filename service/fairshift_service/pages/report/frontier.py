@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fairshift.report import FrontierPoint, RhoFrontierPoint
+from fairshift_service.pages.report.certificate import radius
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.curves import Curve
 from fairshift_service.pages.report.view import ReportView
@@ -12,19 +13,25 @@ _FIT = "Correct on the fitted rows"
 _HOLLOW = "A hollow dot missed its limit, or gives nearly everyone the same decision."
 
 
-def frontier(view: ReportView) -> Section:
-    report, title = view.report, "Other limits"
+def frontier(view: ReportView) -> Section | None:
+    report = view.report
     drawn = [_by_limit(view, report.frontier)] if report.frontier else []
     drawn += [_by_radius(view, report.rho_frontier)] if report.rho_frontier else []
     if not drawn:
-        hint = "" if report.algorithm.startswith("paper:") else " Train with the option frontier to see them."
-        return Section(id="frontier", title=title, findings=[f"No models were fitted at other limits.{hint}"])
+        return None
     findings = [
         f"The model was fitted again at other limits. Each refit is scored on {_fitted_rows(view)}. That is not the "
         "model's accuracy: compare the points only with each other. No refit has a verdict of its own."
     ]
     figures = [figure for figure, _ in drawn if isinstance(figure.picture, Curve) and figure.picture.points]
-    return Section(id="frontier", title=title, findings=findings, figures=figures, tables=[table for _, table in drawn])
+    return Section(
+        id="frontier",
+        title="Other limits",
+        gist="What a tighter or a wider limit would cost",
+        findings=findings,
+        figures=figures,
+        tables=[table for _, table in drawn],
+    )
 
 
 def refits_table(view: ReportView, refits: Sequence[FrontierPoint]) -> Table:
@@ -35,7 +42,7 @@ def refits_table(view: ReportView, refits: Sequence[FrontierPoint]) -> Table:
             number(None if refit.disparity is None else view.as_metric(refit.disparity)),
             percent(refit.accuracy),
             percent(refit.selection_rate),
-            *[number(refit.largest_certified_rho)] * view.certifies_criterion,
+            *[radius(refit.largest_certified_rho)] * view.certifies_criterion,
         ]
         for refit in refits
     ]

@@ -1,63 +1,20 @@
-"""The new model beside the old policy: the trade in one picture, the swap set, and both policies' gaps."""
+"""The new model beside the old policy: the swap set, and both policies' gaps."""
 
 from collections.abc import Iterator
 
-from fairshift.report import Gaps, Metrics, PolicyComparison, SwapCell, SwapSet
+from fairshift.report import Gaps, Metrics, SwapCell, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
-from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import group_name, level, number, percent
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.view import MODELS, ReportView
+from fairshift_service.pages.wording import group_name, number, percent
 
-_OLD, _NEW = "Old policy", "This model"
+_OLD, _NEW = MODELS["old"], MODELS["model"]
 _CELLS = {
     "kept": ("Kept", "approved by both"),
     "swapped_in": ("Swapped in", "newly approved"),
     "swapped_out": ("Swapped out", "newly declined"),
     "declined": ("Declined", "by both"),
 }
-
-
-def trade_figures(view: ReportView, comparison: PolicyComparison) -> list[Figure]:
-    report, (best, worst) = view.report, comparison.new_bad_rate_range
-
-    def bar(name: str, value: float | None, series: Series) -> Strip:
-        return Strip(label=name, marks=[Mark(value=value, series=series)], figure=percent(value))
-
-    # The limit is on this gap only under demographic parity, and only at the model's own cut-off.
-    limit = view.limit if report.criterion == "demographic_parity" and not comparison.cut_off_moved else None
-    gaps = [bar(_OLD, comparison.old_risk_difference, "old"), bar(_NEW, comparison.new_risk_difference, "model")]
-    rates = [
-        bar(_OLD, comparison.old_bad_rate, "old"),
-        bar("New, at best", best, "model"),
-        bar("New, at worst", worst, "worst"),
-    ]
-    if report.bad_rate and report.bad_rate.basis != "assumed":
-        ends = f"Best and worst are the ends of a {level(report.verdict.confidence)} interval."
-    else:
-        ends = "At best the newly approved do as well as their look-alikes; at worst all go bad."
-    return [
-        Figure(
-            title="Gap in approval rates",
-            caption="Between the groups that are approved most and least."
-            + " The dashed line is the limit." * bool(limit),
-            picture=Strips(strips=gaps, limit=limit, as_bars=True, in_percent=True),
-        ),
-        Figure(title="Loans that go bad", caption=ends, picture=Strips(strips=rates, as_bars=True, in_percent=True)),
-    ]
-
-
-def trade_table(comparison: PolicyComparison) -> Table:
-    new_rate = percent(comparison.new_bad_rate, comparison.new_bad_rate_range)
-    rows = [
-        [_OLD, number(comparison.old_risk_difference), percent(comparison.old_bad_rate)],
-        [
-            _NEW + ", with its cut-off moved" * comparison.cut_off_moved,
-            number(comparison.new_risk_difference),
-            new_rate,
-        ],
-    ]
-    title = f"Both approving {percent(comparison.approval_rate)}"
-    return Table(title=title, headings=["Policy", "Risk difference", "Bad rate (at best to at worst)"], rows=rows)
 
 
 def old_policy(view: ReportView) -> Section | None:
@@ -69,8 +26,6 @@ def old_policy(view: ReportView) -> Section | None:
         f"At its own cut-off this model approves {percent(new.selection_rate)} of the applicants, and the old policy "
         f"approved {percent(old.selection_rate)}. It swaps in {swaps.swapped_in.rows:,} whom the old policy declined, "
         f"and swaps out {swaps.swapped_out.rows:,} whom it approved.",
-        f"The old policy's risk difference was {number(old.risk_difference)} and its impact ratio "
-        f"{number(old.impact_ratio)}. This model's are {number(new.risk_difference)} and {number(new.impact_ratio)}.",
     ]
     if report.against_incumbent is None:
         findings.append("The two could not be compared at one approval rate, so their bad rates are not like for like.")

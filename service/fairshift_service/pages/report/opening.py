@@ -1,12 +1,15 @@
-"""The top of the report: the verdict, the trade against the old policy, and the headline figures."""
+"""The first screen: one answer on fairness, one on cost, and one on what to do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fairshift_service.pages.report.content import Figure, KeyFigure, Table
-from fairshift_service.pages.report.old_policy import trade_figures, trade_table
-from fairshift_service.pages.report.performance import assumption, key_figures
-from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import BASES, STATUSES, Term, against, level, percent, reservation
+from fairshift.report import Caution
+from fairshift_service.pages.report.advice import advice
+from fairshift_service.pages.report.content import Answer, Figure
+from fairshift_service.pages.report.cost import cost
+from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
+from fairshift_service.pages.report.view import MODELS, ReportView
+from fairshift_service.pages.wording import BASES, STATUSES, against, reservation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,40 +17,64 @@ class Opening:
     status: str
     colour: str
     """The status whose colour is used."""
-    headline: str
-    trade: str | None
-    """How much fairer than the old policy, and for how many more bad loans."""
-    trade_figures: list[Figure]
-    trade_tables: list[Table]
-    basis: Term
-    fairness: list[KeyFigure]
-    performance: list[KeyFigure]
-    assumption: str
+    fairness: Answer
+    cost: Answer
+    advice: Answer
+    warnings: list[Caution]
+    """Those that the advice does not already give."""
 
 
 def opening(view: ReportView) -> Opening:
-    report, verdict, rows = view.report, view.report.verdict, view.selection_rate_rows
-    status, basis, comparison = STATUSES[verdict.status], BASES[verdict.basis], report.against_incumbent
-    but = reservation(verdict.status, view.warning_codes)
-    side, limit = ("Lower", "at least") if view.is_ratio else ("Upper", "at most")
+    verdict = view.report.verdict
+    has_reservation = bool(reservation(verdict.status, view.warning_codes))
+    step, acted_on = advice(view)
     return Opening(
-        status=status.name + ", with a warning" * bool(but),
-        colour="conditional" if but else verdict.status,
-        headline=status.meaning + but,
-        trade=comparison.summary if comparison else None,
-        trade_figures=trade_figures(view, comparison) if comparison else [],
-        trade_tables=[trade_table(comparison)] if comparison else [],
-        basis=basis,
-        fairness=[
-            KeyFigure(name=view.metric.name, value=against(verdict.estimate, verdict.limit), note=basis.name.lower()),
-            KeyFigure(
-                name=f"{side} bound",
-                value=against(verdict.bound, verdict.limit),
-                note=f"{level(verdict.confidence)} confidence",
-            ),
-            KeyFigure(name="Limit", value=f"{verdict.limit:g}", note=f"the bound must be {limit} this"),
-            KeyFigure(name="Selected", value=percent(rows.metrics.selection_rate), note=f"of the {rows.name.lower()}"),
-        ],
-        performance=key_figures(view),
-        assumption=assumption(report),
+        status=STATUSES[verdict.status].name + ", with a warning" * has_reservation,
+        colour="conditional" if has_reservation else verdict.status,
+        fairness=_fairness(view),
+        cost=cost(view),
+        advice=step,
+        warnings=[warning for warning in view.report.warnings if warning is not acted_on],
+    )
+
+
+def _fairness(view: ReportView) -> Answer:
+    """The verdict's own words and no others, so that it is given once and with one bound."""
+    first, stop, rest = view.report.verdict.summary.partition(". ")
+    return Answer(headline=first + stop.strip(), detail=rest, figure=_gaps(view), small_print=" ".join(_basis(view)))
+
+
+def _basis(view: ReportView) -> Iterator[str]:
+    verdict = view.report.verdict
+    basis = BASES[verdict.basis]
+    yield f"What it rests on: {basis.name.lower()}."
+    if verdict.basis == "test" and view.doubts_test:
+        yield "They are in doubt as a sample of the population, so they can show the limit to be broken, but not met."
+        return
+    yield basis.meaning
+    if view.declares_test and verdict.basis not in ("test", "population"):
+        reason = "are in doubt, and" if view.doubts_test else "were also counted, but"
+        yield f"The test rows {reason} did not settle the question."
+
+
+def _gaps(view: ReportView) -> Figure | None:
+    report, rows = view.report, view.verdict_rows
+    if report.verdict.basis in ("worst_case", "inferred_outcomes"):
+        return None  # the verdict's figure is not a count, and the other models have none like it
+    models = {series: metrics for series, metrics in rows.models.items() if series != "naive"}
+    if report.incumbent and report.verdict.basis == "population":
+        models = {"old": report.incumbent, **models}
+    gaps: dict[Series, float | None] = {series: view.disparity(each).value for series, each in models.items()}
+    gaps["model"] = report.verdict.estimate
+    strips = [
+        Strip(label=MODELS[series], marks=[Mark(value=gap, series=series)], figure=against(gap, view.limit.value))
+        for series, gap in gaps.items()
+        if gap is not None
+    ]
+    if gaps["model"] is None:
+        return None
+    return Figure(
+        title=view.metric.name,
+        caption="The shaded side is beyond the limit.",
+        picture=Strips(strips=strips, limit=view.limit, as_bars=True),
     )

@@ -1,48 +1,59 @@
 """What the delivered model is expected to do on new rows. Rates among the rows with an outcome are never used here."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-from fairshift.report import Estimate, Figures, Performance, Report
+from fairshift.report import Estimate, Figures, Metrics, Performance, Report
 from fairshift_service.pages.report.content import Figure, KeyFigure, Section, Table
 from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import NO_VALUE, level, number, percent, signed, signed_points
 
 Format = Callable[[float], str]
-# Each measure's name, how a value is written, and how a difference is.
-_MEASURES: dict[str, tuple[str, Format, Format]] = {
-    "bad_rate": ("Bad rate", percent, signed_points),
-    "accuracy": ("Accuracy", percent, signed_points),
-    "auc": ("AUC", number, signed),
-}
+# Each measure's name, how a value is written, and how a difference is. Gini is 2 AUC − 1.
+_MEASURES: list[tuple[str, str, Format, Format]] = [
+    ("bad_rate", "Bad rate", percent, signed_points),
+    ("auc", "Gini", lambda auc: number(2 * auc - 1), lambda change: signed(2 * change)),
+    ("accuracy", "Accuracy", percent, signed_points),
+]
+_AUC: tuple[str, str, Format, Format] = ("auc", "AUC", number, signed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BesidePlain:
+    """One measure of this model and of the plain one, as text."""
+
+    name: str
+    own: str
+    plain: str
+    difference: str
+
+
+def beside_plain(view: ReportView) -> list[BesidePlain]:
+    report, performance = view.report, view.report.performance
+    approved = _counted("Approved", view.selection_rate_rows.models, "selection_rate")
+    if performance is None:
+        rows = view.labelled_rows
+        return [_counted(f"Accuracy on the {rows.name.lower()}", rows.models, "accuracy"), approved]
+    own, plain, less = _delivered(report, performance), performance.unconstrained, performance.minus_unconstrained
+    expected = [
+        BesidePlain(
+            name=name,
+            own=_headline(own[measure], shown),
+            plain=_headline(plain[measure], shown),
+            difference=_span(less[measure], changed) if less[measure] else NO_VALUE,
+        )
+        for measure, name, shown, changed in _MEASURES
+    ]
+    return [*expected, approved]
 
 
 def key_figures(view: ReportView) -> list[KeyFigure]:
-    report, performance = view.report, view.report.performance
-    if performance is None:
-        rows = view.labelled_rows
-        plain = f"; plain model {percent(rows.models['plain'].accuracy)}" if "plain" in rows.models else ""
-        return [
-            KeyFigure(
-                name=f"Accuracy on the {rows.name.lower()}",
-                value=percent(rows.metrics.accuracy),
-                note=rows.caveat + plain,
-            )
-        ]
-    scope = " on the sample" * (performance.basis == "training_only")
-
-    def key_figure(name: str, figure: Estimate | None, shown: Format, unit: str = "") -> KeyFigure:
-        if figure is None:
-            return KeyFigure(name=name, value=NO_VALUE, note="not defined for this model")
-        if figure.range:
-            return KeyFigure(name=name, value=_span(figure, shown), note=f"{unit}{shown(figure.estimate)} as assumed")
-        interval = f"{level(report.verdict.confidence)} interval {_span(figure, shown)}"
-        return KeyFigure(name=name, value=shown(figure.estimate), note=unit + interval)
-
-    own, cost = _delivered(report, performance), performance.minus_unconstrained.accuracy
+    """The same, for the terminal."""
+    scope = " on the sample" * (view.is_for_the_sample and view.report.performance is not None)
     return [
-        *(key_figure(name + scope, own[measure], shown) for measure, (name, shown, _) in _MEASURES.items()),
-        key_figure("Cost of fairness", cost, signed_points, "change in accuracy from the plain model, in points; "),
+        KeyFigure(name=each.name + scope, value=each.own, note=f"plain model {each.plain}; change {each.difference}")
+        for each in beside_plain(view)
     ]
 
 
@@ -54,15 +65,14 @@ def assumption(report: Report) -> str:
             "This report is from an earlier release, which did not estimate the delivered model's accuracy or bad rate "
             f"on new applicants.{holdout * bool(report.holdout)} Run the job again to get them."
         )
-    if performance.basis in ("test", "training_only"):
-        return performance.assumption
     if performance.accuracy.range is None:
-        return f"These figures are for new applicants. {performance.assumption}"
+        return f"Each change is a {level(report.verdict.confidence)} interval. {performance.assumption}"
     who = "the declined" if report.swap_set else "those who resemble no training row"
     others = "" if report.swap_set else ", and assumes no hidden selection among the others"
+    single = f"the bad rate is {percent(performance.bad_rate.estimate)}" if performance.bad_rate else "see below"
     return (
-        f"Each range is for new applicants. It lets {who} do anywhere from as well as approved look-alikes to all "
-        f"going bad{others}. Beside it is a single estimate. {performance.assumption}"
+        f"Each range lets {who} do anywhere from as well as approved look-alikes to all going bad{others}. As a "
+        f"single estimate, {single}. {performance.assumption}"
     )
 
 
@@ -78,21 +88,21 @@ def performance_section(view: ReportView) -> Section | None:
     }
     figures = [
         Figure(
-            title=_MEASURES[measure][0],
-            caption=f"{meaning} The dot is the estimate, and the line its {line}.",
+            title=name,
+            caption=f"{meanings[measure]} The dot is the estimate, and the line its {line}.",
             picture=Strips(strips=list(_strips(models, measure)), in_percent=True, from_zero=False),
         )
-        for measure, meaning in meanings.items()
+        for measure, name, _, _ in _MEASURES
+        if measure in meanings
     ]
     findings = [
         "The plain model has no fairness constraint. The one that is fair on the sample was held to the limit on its "
-        "training rows, as if they were the population. Both learn from the rows with an outcome alone.",
-        *_costs(view, performance),
-        "The dots are single estimates. " * bool(performance.accuracy.range) + performance.assumption,
+        "training rows, as if they were the population. Both learn from the rows with an outcome alone."
     ]
     return Section(
         id="performance",
-        title="What fairness costs",
+        title="The cost in full",
+        gist="Bad rate, Gini and accuracy beside two baselines",
         findings=findings,
         figures=figures,
         tables=[_table(report, performance)],
@@ -100,8 +110,9 @@ def performance_section(view: ReportView) -> Section | None:
 
 
 def _table(report: Report, performance: Performance) -> Table:
+    measures = [*_MEASURES, _AUC]
     rows = [
-        [MODELS[series], *(_quoted(figures[measure], shown) for measure, (_, shown, _) in _MEASURES.items())]
+        [MODELS[series], *(_quoted(figures[measure], shown) for measure, _, shown, _ in measures)]
         for series, figures in _models(report, performance).items()
     ]
     differences = {
@@ -109,16 +120,22 @@ def _table(report: Report, performance: Performance) -> Table:
         "This model minus the one fair on the sample": performance.minus_fair_on_train,
     }
     rows += [
-        [name, *(_quoted(figures[measure], shown) for measure, (_, _, shown) in _MEASURES.items())]
+        [name, *(_quoted(figures[measure], shown) for measure, _, _, shown in measures)]
         for name, figures in differences.items()
     ]
     where = "new rows like the sample" if performance.basis == "training_only" else "new applicants"
     brackets = "ranges" if performance.accuracy.range else "intervals"
     return Table(
         title=f"Expected on {where}, with {brackets}",
-        headings=["Model", *(name for name, _, _ in _MEASURES.values())],
+        headings=["Model", *(name for _, name, _, _ in measures)],
         rows=rows,
     )
+
+
+def _counted(name: str, models: dict[Series, Metrics], rate: str) -> BesidePlain:
+    own, plain = models["model"][rate], models["plain"][rate] if "plain" in models else None
+    change = NO_VALUE if own is None or plain is None else signed_points(own - plain)
+    return BesidePlain(name=name, own=percent(own), plain=percent(plain), difference=change)
 
 
 def _delivered(report: Report, performance: Performance) -> Figures:
@@ -145,15 +162,11 @@ def _strips(models: dict[Series, Figures], measure: str) -> Iterator[Strip]:
             yield Strip(label=MODELS[series], note="approves no one")
 
 
-def _costs(view: ReportView, performance: Performance) -> Iterator[str]:
-    less, rows = performance.minus_unconstrained, view.selection_rate_rows
-    bad = f", and its bad rate by {_span(less.bad_rate, signed_points)}" if less.bad_rate else ""
-    yield f"This model's accuracy differs from the plain model's by {_span(less.accuracy, signed_points)} points{bad}."
-    if "plain" in rows.models:
-        yield (
-            f"It approves {percent(rows.metrics.selection_rate)} of the {rows.name.lower()}, and the plain model "
-            f"{percent(rows.models['plain'].selection_rate)}. Approving fewer lowers a bad rate by itself."
-        )
+def _headline(figure: Estimate | None, shown: Format) -> str:
+    """Where outcomes had to be assumed, the range is the figure to quote."""
+    if figure is None:
+        return NO_VALUE
+    return _span(figure, shown) if figure.range else shown(figure.estimate)
 
 
 def _span(figure: Estimate, shown: Format) -> str:

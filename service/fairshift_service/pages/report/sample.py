@@ -1,5 +1,7 @@
 """How the sample differs from the population."""
 
+from collections.abc import Iterator
+
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import ReportView
@@ -14,14 +16,12 @@ def sample_bias(view: ReportView) -> Section:
             "This method estimated no selection weights, so the report does not show how the sample differs from the "
             "population. RFLearn1 does, given population rows or shares."
         )
-        return Section(id="sample", title=title, findings=[unknown])
+        return Section(id="sample", title=title, gist="Not compared", findings=[unknown])
     findings = [
         f"Once weighted, the {view.row_sets['train'].metrics.rows:,} training rows count as "
         f"{bias.effective_sample_size:,.0f}."
     ]
-    if bias.unsupported_share is not None:
-        caveat = " No weighting can vouch for accuracy there." if bias.unsupported_share else ""
-        findings.append(f"{percent(bias.unsupported_share)} of the population resembles no training row.{caveat}")
+    findings += _unsupported(bias.unsupported_share, only_shares=bool(report.provenance.spec.get("population_shares")))
     checked = any(column.weighted_psi is not None for column in bias.columns)
     legend: list[tuple[Series, str]] = [("plain", "Before weighting"), ("model", "After weighting")]
     strips = [
@@ -48,4 +48,16 @@ def sample_bias(view: ReportView) -> Section:
     table = Table(
         title="Population stability index", headings=["Column", "Before weighting", "After weighting"], rows=rows
     )
-    return Section(id="sample", title=title, findings=findings, figures=[figure], tables=[table])
+    gist = f"They differ most in {bias.columns[0].name}"
+    return Section(id="sample", title=title, gist=gist, findings=findings, figures=[figure], tables=[table])
+
+
+def _unsupported(share: float | None, *, only_shares: bool) -> Iterator[str]:
+    if only_shares:
+        if share:
+            yield f"{percent(share)} of the population is in lines of the shares that have no training row."
+        yield "Shares cannot show whether the population has people who are unlike any training row in other ways."
+    elif share:
+        yield f"{percent(share)} of the population resembles no training row. No weighting can vouch for accuracy there."
+    elif share is not None:
+        yield "Every population row resembles some training row."

@@ -6,7 +6,12 @@ from fairshift.report import Evaluation, Metrics, Report
 from fairshift_service.pages.report.strips import Limit, Mark, Series
 from fairshift_service.pages.wording import METRICS, ROW_SETS
 
-MODELS: dict[Series, str] = {"plain": "Plain model", "naive": "Fair on the sample", "model": "This model"}
+MODELS: dict[Series, str] = {
+    "plain": "Plain model",
+    "naive": "Fair on the sample",
+    "model": "This model",
+    "old": "Old policy",
+}
 _ROWS_OF_BASIS = {
     "population": "population",
     "inferred_outcomes": "population",
@@ -41,6 +46,9 @@ class ReportView:
         self.metric = METRICS[report.verdict.metric]
         self.limit = Limit(value=report.verdict.limit, is_floor=self.is_ratio)
         self.warning_codes = {warning.code for warning in report.warnings}
+        self.needs_outcomes = report.criterion in ("equal_opportunity", "equalized_odds")
+        self.declares_test = bool(report.provenance.spec.get("test_is_population"))
+        self.is_separate = report.provenance.spec.get("combine") == "separately"
         models: dict[Series, Evaluation] = {
             "plain": report.baselines.unconstrained,
             "naive": report.baselines.fair_on_train,
@@ -75,6 +83,18 @@ class ReportView:
         return self._first("test", "holdout", "weighted_train", "train")
 
     @property
+    def doubts_test(self) -> bool:
+        """The test rows were declared a sample of the population, and a warning speaks against that."""
+        if self.report.performance:
+            return self.declares_test and self.report.performance.basis != "test"
+        return self.declares_test and bool(self.warning_codes & {"test_unlike_population", "test_repeats_training"})
+
+    @property
+    def is_for_the_sample(self) -> bool:
+        """No bad rate or accuracy is known for the population."""
+        return self.report.performance is None or self.report.performance.basis == "training_only"
+
+    @property
     def certifies_criterion(self) -> bool:
         """Format 1 certified the risk difference, whichever criterion was chosen."""
         return self.report.certificate.limit is not None or self.report.criterion == "demographic_parity"
@@ -91,12 +111,7 @@ class ReportView:
 
     def _caveats(self) -> dict[str, str]:
         report = self.report
-        declared = bool(report.provenance.spec.get("test_is_population"))
-        if report.performance:
-            trusted = report.performance.basis == "test"
-        else:
-            trusted = not self.warning_codes & {"test_unlike_population", "test_repeats_training"}
-        test = "declared a sample of the population" if declared else "not known to stand for the population"
+        test = "declared a sample of the population" if self.declares_test else "not known to stand for the population"
         sample = "the sample, not the population"
         weighted = "the sample, weighted toward the population; weights cannot reach people unlike any of it"
         return {
@@ -104,7 +119,7 @@ class ReportView:
             "holdout": f"not the delivered model; {'the weighted sample' if report.weighted_train else sample}",
             "weighted_train": weighted,
             "population": "given as the population",
-            "test": test + (", but see the warnings" if declared and not trusted else ""),
+            "test": test + ", but in doubt" * self.doubts_test,
         }
 
     def _first(self, *keys: str) -> RowSet:

@@ -1,0 +1,110 @@
+"""The one thing to do next. It follows from the verdict and the gravest warning, and never goes beyond them."""
+
+from collections.abc import Mapping
+
+from fairshift.report import Caution
+from fairshift_service.pages.report.content import Answer
+from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.wording import listed
+
+# Each of these holds warnings, gravest first, and the step that each calls for.
+# Under the first, not even the verdict can be taken as read.
+_BEFORE_THE_VERDICT = {
+    "favourable_value": "Check the favourable value before anything else.",
+    "worse_than_random": "Do not use this model.",
+    "label_leak": "Check an input that may give the outcome away.",
+}
+_ABOUT_THE_MODEL = {
+    "near_constant": "Train a model that tells applicants apart.",
+    "protected_proxy": "Take out the input that copies a protected column, and train again.",
+    "direction_reversed": "Hold each column to its direction, and train again.",
+}
+_ABOUT_THE_ROWS = dict.fromkeys(
+    ["population_repeats_training", "test_repeats_training", "test_unlike_population", "like_training"],
+    "Find rows that stand for the population, and train again.",
+)
+_ABOUT_LOSSES = {"may_be_worse_than_incumbent": "Settle the losses before you use this model."}
+
+_COUNT_DECISIONS = "Audit the model on a period's applicants, the declined among them, with their protected columns."
+_COUNT_OUTCOMES = "Only outcomes can check it: approve some of the declined by lot, and train again once they are in."
+_NOT_SHOWN = "Do not rely on its fairness yet."
+
+
+def advice(view: ReportView) -> tuple[Answer, Caution | None]:
+    """The step, and the warning that it gives in full, if any."""
+    status = view.report.verdict.status
+    steps = dict(_BEFORE_THE_VERDICT)
+    if status != "not_met":
+        steps |= _ABOUT_THE_MODEL
+    if status == "inconclusive":
+        # A doubt that the verdict quotes is what keeps it open.
+        quoted = {each.code for each in view.report.warnings if each.message in view.report.verdict.summary}
+        steps |= {code: step for code, step in _ABOUT_THE_ROWS.items() if code in quoted}
+    if status == "met":
+        steps |= _ABOUT_LOSSES
+    if warning := _gravest(view, steps):
+        message = "" if warning.message in view.report.verdict.summary else warning.message
+        return Answer(headline=steps[warning.code], detail=f"{message} {warning.remedy or ''}".strip()), warning
+    by_status = {"met": _met, "conditional": _conditional, "inconclusive": _inconclusive, "not_met": _not_met}
+    return by_status[status](view), None
+
+
+def _gravest(view: ReportView, steps: Mapping[str, str]) -> Caution | None:
+    return next((each for code in steps for each in view.report.warnings if each.code == code), None)
+
+
+def _met(view: ReportView) -> Answer:
+    beyond = [
+        f"{each.column} = {each.group}"
+        for each in view.report.comparisons
+        if not each.constrained and each.status == "not_met"
+    ]
+    if beyond:
+        return Answer(
+            headline="Look at the groups that the verdict does not cover.",
+            detail=f"The gap is beyond the limit for {listed(beyond)}. To hold a group to the limit, list its column "
+            "in protected or lower min_group_share, and train again.",
+        )
+    return Answer(
+        headline="Take it to review" + ", with the warnings below" * bool(view.report.warnings) + ".",
+        detail="A search for alternatives shows whether another model is as fair at less cost. Once this one is in "
+        "use, audit it on new applicants.",
+    )
+
+
+def _conditional(view: ReportView) -> Answer:
+    if view.report.provenance.spec.get("group_probabilities"):
+        check = "Only recorded groups can check it: audit the model on applicants who gave theirs."
+    else:
+        check = _COUNT_OUTCOMES if view.needs_outcomes else _COUNT_DECISIONS
+    return Answer(headline="Check the assumption before you rely on it.", detail=f"This is not a pass. {check}")
+
+
+def _inconclusive(view: ReportView) -> Answer:
+    verdict = view.report.verdict
+    if verdict.basis == "training_only":
+        step = "Train again with every applicant, the declined among them, as the population."
+    elif verdict.estimate is None:
+        step = "Train again with rows of every group, and a cut-off that approves some of them."
+    elif verdict.rows_needed:
+        step = "Train again with more rows, or with small groups merged or only monitored (min_group_share)."
+    elif verdict.basis == "test":
+        step = "Train again with these applicants as the population, so that the limit is held on them."
+    else:
+        step = "More rows would narrow the bound. A search for alternatives may find a model with room to spare."
+    return Answer(headline=_NOT_SHOWN, detail=step)
+
+
+def _not_met(view: ReportView) -> Answer:
+    report = view.report
+    if report.algorithm.startswith("paper:"):
+        step = "The paper's algorithms do not enforce the limit. Train again with rflearn1 or rflearn2."
+    elif report.verdict.basis == "test" and view.doubts_test:
+        step = (
+            "Find out whether the test rows are like your applicants. If so, train again with them as the population."
+        )
+    elif report.verdict.basis == "test":
+        step = "Train again with applicants like the test rows as the population, so that the limit is held on them."
+    else:
+        step = "Search for alternatives: another learner, or fewer of the columns that carry the gap, may meet it."
+    return Answer(headline="Do not use this model where the limit must hold.", detail=step)

@@ -1,0 +1,91 @@
+"""The first screen's answer on cost: bad loans first, then Gini and accuracy. A few points of accuracy can hide a bad
+rate that has doubled."""
+
+from collections.abc import Iterator
+
+from fairshift.report import Estimate, Performance, PolicyComparison
+from fairshift_service.pages.report.content import Answer, Figure, Table
+from fairshift_service.pages.report.performance import assumption, beside_plain
+from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
+from fairshift_service.pages.report.view import MODELS, ReportView
+from fairshift_service.pages.wording import percent, signed_points
+
+# Approval rates further apart than this move a bad rate by themselves.
+_SAME_RATE = 0.02
+
+
+def cost(view: ReportView) -> Answer:
+    report, performance, trade = view.report, view.report.performance, view.report.against_incumbent
+    rows = [[each.name, each.own, each.plain, each.difference] for each in beside_plain(view)]
+    headings = ["On the sample" if view.is_for_the_sample else "Expected", MODELS["model"], MODELS["plain"], "Change"]
+    table = Table(title="Beside the plain model, which has no fairness limit", headings=headings, rows=rows)
+    if performance is None:
+        return Answer(headline="The cost on new applicants is not known.", detail=assumption(report), table=table)
+    return Answer(
+        headline=_against_old_policy(view, trade) if trade else _against_plain(view, performance),
+        detail=trade.summary if trade else " ".join(_like_for_like(view)),
+        figure=_bad_loans(trade) if trade else None,
+        table=table,
+        small_print=assumption(report),
+    )
+
+
+def _against_old_policy(view: ReportView, trade: PolicyComparison) -> str:
+    best, worst = trade.new_bad_rate_range
+    if best > trade.old_bad_rate:
+        return "It makes more bad loans than the old policy."
+    if "may_be_worse_than_incumbent" in view.warning_codes:
+        where = "At its own cut-off it" if trade.cut_off_moved else "It"
+        return f"{where} may make many more bad loans than the old policy."
+    if worst < trade.old_bad_rate:
+        return "It makes fewer bad loans than the old policy."
+    return "It may make fewer bad loans than the old policy, or more."
+
+
+def _against_plain(view: ReportView, performance: Performance) -> str:
+    own, plain = performance.bad_rate, performance.unconstrained.bad_rate
+    change = performance.minus_unconstrained.bad_rate
+    if own is None or plain is None or change is None:
+        return f"{'This' if own is None else 'The plain'} model approves no one, so bad rates cannot be compared."
+    subject = "On the sample, the bad rate" if view.is_for_the_sample else "The bad rate"
+    low, high = change.range or change.interval
+    if change.range:
+        return f"{subject} is {_points_from(change)} the plain model's."
+    if low > 0 or high < 0:
+        verb = "rises" if low > 0 else "falls"
+        return f"{subject} {verb} from the plain model's {percent(plain.estimate)} to {percent(own.estimate)}."
+    return f"{subject} is about {percent(own.estimate)}, and the plain model's {percent(plain.estimate)}."
+
+
+def _points_from(change: Estimate) -> str:
+    ends = change.range or change.interval
+    low, high = (signed_points(abs(end)).lstrip("+") for end in ends)
+    if ends[0] >= 0:
+        return f"{low} to {high} points above"
+    return f"{high} to {low} points below" if ends[1] <= 0 else f"from {low} points below to {high} above"
+
+
+def _like_for_like(view: ReportView) -> Iterator[str]:
+    models = view.selection_rate_rows.models
+    own, plain = models["model"].selection_rate, models["plain"].selection_rate
+    if own and plain and abs(own - plain) > _SAME_RATE:
+        side, effect = ("more", "raises") if own > plain else ("fewer", "lowers")
+        yield f"It approves {side} applicants than the plain model, which {effect} a bad rate by itself."
+
+
+def _bad_loans(trade: PolicyComparison) -> Figure:
+    best, worst = trade.new_bad_rate_range
+    bars: list[tuple[str, float, Series]] = [
+        (MODELS["old"], trade.old_bad_rate, "old"),
+        ("New, at best", best, "model"),
+        ("New, at worst", worst, "worst"),
+    ]
+    strips = [
+        Strip(label=name, marks=[Mark(value=value, series=series)], figure=percent(value))
+        for name, value, series in bars
+    ]
+    return Figure(
+        title="Loans that go bad",
+        caption="At the old policy's approval rate.",
+        picture=Strips(strips=strips, as_bars=True, in_percent=True),
+    )
