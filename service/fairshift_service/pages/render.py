@@ -9,39 +9,69 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from fairshift.report import Report
+from fairshift.report import LabelValue, Report
+from fairshift.report.search import SearchReport
 from fairshift_service.pages import wording
-from fairshift_service.pages.report import details
+from fairshift_service.pages.report import details, search
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import robustness
 from fairshift_service.pages.report.comparison import comparison
-from fairshift_service.pages.report.details import Origin
+from fairshift_service.pages.report.cut_offs import cut_offs
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import groups
 from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
+from fairshift_service.pages.report.periods import later_periods, periods
 from fairshift_service.pages.report.sample import sample_bias
+from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.shell import api_facts
 
 # In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
-_SECTIONS = (groups, old_policy, bad_rate, drivers, performance_section, comparison, sample_bias, robustness, frontier)
+_SECTIONS = (
+    groups,
+    drivers,
+    scorecard,
+    old_policy,
+    cut_offs,
+    later_periods,
+    periods,
+    bad_rate,
+    performance_section,
+    comparison,
+    sample_bias,
+    robustness,
+    frontier,
+)
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
 _MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-def render_report(report: Report, origin: Origin | None = None) -> str:
+def render_report(report: Report) -> str:
     """One HTML file that needs nothing else and runs no script."""
-    return _template("report.html").render(_content(report, origin or Origin()), style=_style(), policy=report_policy())
+    return _template("report.html").render(_content(report), style=_style(), policy=report_policy())
 
 
-def render_model_card(report: Report, origin: Origin | None = None) -> str:
+def render_model_card(report: Report) -> str:
     """The same facts in Markdown."""
-    return _template("model-card.md").render(_content(report, origin or Origin()))
+    return _template("model-card.md").render(_content(report))
+
+
+def render_search(report: SearchReport) -> str:
+    """A search for alternatives, as one HTML file like a report's."""
+    return _template("search.html").render(
+        _heading(report, report.spec, report.positive_label),
+        outcome=search.outcome(report),
+        warnings=report.warnings,
+        sections=[search.candidates(report)],
+        limits=search.LIMITS,
+        style=_style(),
+        policy=report_policy(),
+    )
 
 
 def render_app() -> str:
@@ -61,22 +91,22 @@ def app_policy() -> str:
     )
 
 
-def _content(report: Report, origin: Origin) -> dict[str, Any]:
-    view, data = ReportView(report), report.data
-    named = report.provenance.spec.get("positive_label")
-    favourable = named if isinstance(named, list) else data.positive_label
+def _content(report: Report) -> dict[str, Any]:
+    view = ReportView(report)
     sections = [section for build in _SECTIONS if (section := build(view))]
     return {
         "report": report,
-        "title": origin.name or details.subject(data.label, data.protected, separately=view.is_separate),
-        "masthead": details.masthead(origin, data.label, favourable),
-        "method": details.method(report),
+        **_heading(report, report.provenance.spec, report.data.positive_label),
         "opening": opening(view),
         "sections": sorted(sections, key=lambda section: bool(section.gist)),
         "details": details.details(report),
         "provenance": details.provenance(report),
         "limits": details.LIMITS,
     }
+
+
+def _heading(record: Report | SearchReport, spec: dict[str, Any], positive_label: LabelValue | None) -> dict[str, Any]:
+    return {"title": record.name or details.subject(spec), "masthead": details.masthead(record, spec, positive_label)}
 
 
 @cache

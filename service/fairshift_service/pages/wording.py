@@ -42,7 +42,8 @@ BASES = {
     ),
     "shares": Term(
         "Population shares",
-        "The training rows were weighted to match the given shares, which corrects only for what those shares tell of selection.",
+        "The training rows were weighted to match the given shares, which corrects only for what those shares tell of "
+        "selection.",
     ),
     "worst_case": Term(
         "Worst case over weightings",
@@ -71,6 +72,12 @@ METRICS = {
     "equalized_odds_difference": Term("Odds gap", "the largest gap between groups in true or false positive rate"),
     "impact_ratio": Term("Impact ratio", "the lowest group's selection rate over the highest group's"),
 }
+METRIC_OF = {
+    "demographic_parity": METRICS["risk_difference"],
+    "equal_opportunity": METRICS["equal_opportunity_difference"],
+    "equalized_odds": METRICS["equalized_odds_difference"],
+    "impact_ratio": METRICS["impact_ratio"],
+}
 ROW_SETS = {
     "train": "Training rows",
     "holdout": "Held-out rows of another fit",
@@ -92,6 +99,8 @@ RESERVATIONS = {
 _MOST_DECIMALS = 6
 # More names would bury a sentence; a table has them all.
 _MOST_NAMED = 4
+# Below this a p-value underflows, and would be shown as an impossible 0.
+_LEAST_P = 1e-300
 LEARNERS = {
     "logistic": "Logistic regression",
     "boosted_trees": "Boosted trees",
@@ -143,6 +152,12 @@ def signed(change: float) -> str:
 def signed_points(change: float) -> str:
     """A change in a share, in percentage points."""
     return f"{change * 100:+z.1f}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NO_VALUE
+    return f"<{_LEAST_P:g}" if p < _LEAST_P else f"{p:.2g}"
 
 
 def level(confidence: float) -> str:

@@ -26,8 +26,14 @@ def bad_rate(view: ReportView) -> Section | None:
         return Section(id="bad-rate", title="Bad loans", gist="What the bad rate rests on", findings=findings)
     rows = [[_odds(each.odds), percent(each.bad_rate)] for each in rate.by_odds]
     table = Table(title="Bad rate by the odds of the declined", headings=["Odds", "Bad rate"], rows=rows)
+    gist = "How risky the declined may be before the model loses to the old policy, and what would tell"
     return Section(
-        id="bad-rate", title="Bad loans", findings=findings, figures=[_by_odds(rate, old_rate)], tables=[table]
+        id="bad-rate",
+        title="Bad loans",
+        gist=gist,
+        findings=findings,
+        figures=[_by_odds(rate, old_rate)],
+        tables=[table],
     )
 
 

@@ -12,8 +12,8 @@ def comparison(view: ReportView) -> Section:
     verdict = view.report.verdict
     disparity = Figure(
         title=view.metric.name,
-        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(verdict.confidence)} interval, which reaches "
-        "further than the verdict's one-sided bound. "
+        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(verdict.confidence)} interval, which "
+        "reaches further than the verdict's one-sided bound. "
         f"{'Higher' if view.is_ratio else 'Lower'} is fairer; the shaded side of the dashed line is beyond the limit "
         f"of {verdict.limit:g}.",
         picture=Strips(strips=list(_strips(view)), limit=view.limit),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairshift_service.pages.report.curves import Curve
+from fairshift_service.pages.report.curves import Curve, Scatter
 from fairshift_service.pages.report.strips import Strips
 
 
@@ -35,7 +35,7 @@ class Figure:
     title: str
     caption: str
     """How to read the picture."""
-    picture: Strips | Curve
+    picture: Strips | Curve | Scatter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +66,9 @@ class Section:
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
     """They hold every figure that the pictures show, for the model card and for screen readers."""
+    folded_figures: Sequence[Figure] = ()
+    unfold: str = "Show the figures"
+    """The words that open the folded figures and tables."""
     download: Download | None = None
     gist: str = ""
     """If given, the section is folded away under its title and this line."""

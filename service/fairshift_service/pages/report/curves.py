@@ -1,13 +1,19 @@
 """Pictures of one quantity against another, drawn by Matplotlib. No text of a user's reaches it."""
 
 import io
+import math
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 from xml.etree import ElementTree
 
+from fairshift.report import Interval
 from fairshift_service.pages.report.strips import Limit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MODEL, _INK, _MUTED, _RULE, _LIMIT = "#2450c8", "#171c28", "#586174", "#e3e6ec", "#b3261e"
 _STYLE = {
@@ -32,16 +38,34 @@ _STYLE = {
 _LEAST_SPAN = 0.02
 # The labels of a logarithmic axis, which is used for odds.
 _LOG_TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
+# More periods' names would collide.
+_MOST_NAMES = 5
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts belong to the whole process
 
 Point = tuple[float, float]
+DotKind = Literal["met", "conditional", "not_shown", "plain", "incumbent"]
+# Each kind's words in the legend, and its marker. They differ in shape or fill too, for a page in black and white.
+_DOTS: dict[DotKind, tuple[str, dict[str, Any]]] = {
+    "met": ("Keeps the limit", {"marker": "o", "color": _MODEL}),
+    "conditional": ("Keeps it, as assumed", {"marker": "^", "color": _MODEL}),
+    "not_shown": ("Not shown to keep it", {"marker": "o", "color": _MODEL, "markerfacecolor": "white"}),
+    "plain": ("Plain model", {"marker": "D", "color": _INK, "markerfacecolor": "white"}),
+    "incumbent": ("Old policy", {"marker": "s", "color": _MUTED}),
+}
+_RING: dict[str, Any] = {"marker": "o", "linestyle": "", "color": _INK, "markersize": 12, "fillstyle": "none"}
+# Where a dot's number may stand, in points from it, and the room that one takes.
+_LABEL_PLACES = ((9, 6), (-9, 6), (9, -9), (-9, -9), (0, 13), (0, -16), (18, 0), (-18, 0))
+_LABEL_ROOM = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Curve:
-    x_label: str
-    y_label: str
     points: Sequence[Point]
+    x_label: str = ""
+    y_label: str = ""
+    x_names: Sequence[str] = ()
+    """The x axis is periods, counted from 0, with these names."""
+    spans: Sequence[tuple[float, Interval]] = ()
     ringed: Point | None = None
     annotated: tuple[Point, str] | None = None
     hollow: Sequence[Point] = ()
@@ -53,42 +77,108 @@ class Curve:
     log_x: bool = False
 
     def svg(self) -> str:
-        # Imported here, so that a process that draws nothing does not pay for it.
-        from matplotlib import style
-        from matplotlib.figure import Figure
-        from matplotlib.ticker import PercentFormatter
+        if self.x_names:
+            return _drawn(self._draw, size=(4.6, 1.6), box=(0.12, 0.14, 0.84, 0.83))
+        return _drawn(self._draw, size=(4.6, 2.9), box=(0.15, 0.16, 0.82, 0.81))
 
-        with _DRAWING, style.context(_STYLE, after_reset=True):
-            figure = Figure(figsize=(4.6, 2.9))
-            axes = figure.add_axes((0.15, 0.16, 0.82, 0.81), xlabel=self.x_label, ylabel=self.y_label)
-            axes.plot(*_columns(self.dotted), ":", color=_MODEL)
-            axes.plot(*_columns(sorted(self.points)), "o-", color=_MODEL, markersize=4.5)
-            axes.plot(*_columns(self.hollow), "o", color=_MODEL, markerfacecolor="white")
-            if self.ringed:
-                axes.plot(*self.ringed, "o", color=_INK, markersize=12, fillstyle="none")
-            for limit, line in ((self.x_limit, axes.axvline), (self.y_limit, axes.axhline)):
-                if limit:
-                    line(limit.value, color=_LIMIT, linestyle="--", linewidth=1)
-            if self.annotated:
-                point, words = self.annotated
-                axes.plot(*point, "D", color=_LIMIT, markersize=5)
-                axes.annotate(words, point, xytext=(6, -13), textcoords="offset points", color=_LIMIT)
-            axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
-            if self.log_x:
-                ticks = [tick for tick in _LOG_TICKS if tick <= max(self.points)[0]]
-                axes.set_xscale("log")
-                axes.set_xticks(ticks, [str(tick) for tick in ticks])
-                axes.minorticks_off()
-            axes.margins(0.07)
-            low, high = axes.get_ylim()
-            if self.in_percent:
-                room = max(_LEAST_SPAN - (high - low), 0) / 2
-                axes.set_ylim(low - room, high + room)
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-            else:
-                axes.set_ylim(0, high)
-            figure.savefig(drawn := io.StringIO(), format="svg", transparent=True)
-        return _for_a_page(drawn.getvalue())
+    def _draw(self, axes: "Axes") -> None:
+        axes.set(xlabel=self.x_label, ylabel=self.y_label)
+        for x, ends in self.spans:
+            axes.plot((x, x), ends, color=_MODEL, alpha=0.35)
+        axes.plot(*_columns(self.dotted), ":", color=_MODEL)
+        axes.plot(*_columns(sorted(self.points)), "o-", color=_MODEL, markersize=4.5)
+        axes.plot(*_columns(self.hollow), "o", color=_MODEL, markerfacecolor="white")
+        if self.ringed:
+            axes.plot(*self.ringed, **_RING)
+        if self.annotated:
+            point, words = self.annotated
+            axes.plot(*point, "D", color=_LIMIT, markersize=5)
+            axes.annotate(words, point, xytext=(6, -13), textcoords="offset points", color=_LIMIT)
+        _frame(axes, self.x_limit, self.y_limit, in_percent=self.in_percent, log_x=self.log_x)
+        if self.log_x:
+            ticks = [tick for tick in _LOG_TICKS if tick <= max(self.points)[0]]
+            axes.set_xticks(ticks, [str(tick) for tick in ticks])
+            axes.minorticks_off()
+        if self.x_names:
+            places = range(0, len(self.x_names), -(-len(self.x_names) // _MOST_NAMES))
+            axes.set_xticks(places, [self.x_names[place] for place in places])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dot:
+    point: Point
+    number: int
+    kind: DotKind
+    ringed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scatter:
+    """A search's candidates. The y axis is in percent."""
+
+    x_label: str
+    y_label: str
+    dots: Sequence[Dot]
+    x_limit: Limit
+
+    def svg(self) -> str:
+        return _drawn(self._draw, size=(6.4, 3.9), box=(0.11, 0.12, 0.87, 0.74))
+
+    def _draw(self, axes: "Axes") -> None:
+        axes.set(xlabel=self.x_label, ylabel=self.y_label)
+        for kind, (words, marker) in _DOTS.items():
+            if points := [dot.point for dot in self.dots if dot.kind == kind]:
+                axes.plot(*_columns(points), linestyle="", label=words, **marker)
+        if ringed := [dot.point for dot in self.dots if dot.ringed]:
+            axes.plot(*_columns(ringed), label="Recommended", **_RING)
+        _frame(axes, self.x_limit, None, in_percent=True)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2)
+        self._number(axes)
+
+    def _number(self, axes: "Axes") -> None:
+        """Candidates often lie close together, so each number takes the place beside its dot with the most room."""
+        axes.autoscale_view()
+        centres = axes.transData.transform([dot.point for dot in self.dots])
+        taken = [(x, y) for x, y in centres]
+        for dot, (x, y) in zip(self.dots, centres, strict=True):
+            room = [min(_LABEL_ROOM, *(math.dist((x + a, y + b), other) for other in taken)) for a, b in _LABEL_PLACES]
+            right, up = _LABEL_PLACES[room.index(max(room))]
+            taken.append((x + right, y + up))
+            axes.annotate(str(dot.number), dot.point, (right, up), textcoords="offset points", ha="center", va="center")
+
+
+def _drawn(draw: Callable[["Axes"], None], size: Point, box: tuple[float, float, float, float]) -> str:
+    # Imported here, so that a process that draws nothing does not pay for it.
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with _DRAWING, style.context(_STYLE, after_reset=True):
+        figure = Figure(figsize=size, dpi=72)  # a pixel is then a point
+        draw(figure.add_axes(box))
+        figure.savefig(drawn := io.StringIO(), format="svg", transparent=True)
+    return _for_a_page(drawn.getvalue())
+
+
+def _frame(
+    axes: "Axes", x_limit: Limit | None, y_limit: Limit | None, *, in_percent: bool, log_x: bool = False
+) -> None:
+    """The limits, the ticks and the ends of the axes."""
+    from matplotlib.ticker import PercentFormatter
+
+    for limit, line in ((x_limit, axes.axvline), (y_limit, axes.axhline)):
+        if limit:
+            line(limit.value, color=_LIMIT, linestyle="--", linewidth=1)
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    if log_x:
+        axes.set_xscale("log")
+    axes.margins(0.07)
+    low, high = axes.get_ylim()
+    if in_percent:
+        room = max(_LEAST_SPAN - (high - low), 0) / 2
+        axes.set_ylim(low - room, high + room)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+    else:
+        axes.set_ylim(min(0, axes.dataLim.ymin), high)
 
 
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:

@@ -1,11 +1,12 @@
 """What the model is, how it was made, and what no report can promise."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import UTC
+from typing import Any
 
-from fairshift.report import Report
+from fairshift.report import LabelValue, Report
+from fairshift.report.search import SearchReport
 from fairshift_service.pages.report.content import Table
 from fairshift_service.pages.wording import ALGORITHMS, CRITERIA, LEARNERS
 
@@ -23,40 +24,23 @@ LIMITS = (
 _FILES = {"train": "Training file", "population": "Population file", "test": "Test file"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Origin:
-    """What a saved page says of where it came from, beyond what the report holds.
-
-    Parameters
-    ----------
-    name : str, optional
-        The name that the job or search was given.
-    created_at : datetime, optional
-        When it was submitted.
-    files : dict, optional
-        The name of the file behind `train`, `population` and `test`.
-
-    Examples
-    --------
-    >>> Origin(name="Spring cards", files={"train": "applications.csv"}).files["train"]
-    'applications.csv'
-    """
-
-    name: str | None = None
-    created_at: datetime | None = None
-    files: Mapping[str, str] = field(default_factory=dict)
+def masthead(
+    record: Report | SearchReport, spec: Mapping[str, Any], positive_label: LabelValue | None
+) -> list[tuple[str, str]]:
+    """What tells one saved page from another."""
+    named = spec.get("positive_label")
+    values = named if isinstance(named, list) else [positive_label]
+    facts = {
+        "Date": record.created_at and f"{record.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        **{words: record.files.get(table) for table, words in _FILES.items()},
+        "Favourable": None if positive_label is None else f"{spec['label']} = {' or '.join(map(_plain, values))}",
+    }
+    return [(name, value) for name, value in facts.items() if value]
 
 
-def masthead(origin: Origin, label: str, favourable: object) -> list[tuple[str, str]]:
-    """What tells one saved page from another. `favourable` is a value or a list of them."""
-    values = favourable if isinstance(favourable, list) else [favourable]
-    date = [("Date", f"{origin.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC")] if origin.created_at else []
-    files = [(words, origin.files[table]) for table, words in _FILES.items() if table in origin.files]
-    return [*date, *files, ("Favourable", f"{label} = {' or '.join(map(_plain, values))}")]
-
-
-def subject(label: str, protected: Sequence[str], *, separately: bool) -> str:
-    return f"{label} by {(', ' if separately else ' × ').join(protected)}"
+def subject(spec: Mapping[str, Any]) -> str:
+    """What a page is about, where it was given no name."""
+    return f"{spec['label']} by {(', ' if spec.get('combine') == 'separately' else ' × ').join(spec['protected'])}"
 
 
 def method(report: Report) -> str:
@@ -97,22 +81,22 @@ def details(report: Report) -> list[tuple[str, str]]:
 
 def provenance(report: Report) -> list[Table]:
     made = report.provenance
-    unread = "tolerance" if report.criterion == "impact_ratio" else "min_ratio"  # the other criteria's limit
-    options = {name: value for name, value in made.spec.items() if value not in (None, [], {}) and name != unread}
-    parts = [
-        ("Options", ["Option", "Value"], options),
-        ("Data fingerprints", ["Table", "Hash"], made.data_hashes),
-        ("Software", ["Package", "Version"], made.versions),
-    ]
     return [
-        Table(
-            title=title,
-            headings=headings,
-            rows=[[name, _plain(value)] for name, value in entries.items()],
-            label_columns=2,
-        )
-        for title, headings, entries in parts
+        options_table(made.spec, report.criterion),
+        _entries("Data fingerprints", ["Table", "Hash"], made.data_hashes),
+        _entries("Software", ["Package", "Version"], made.versions),
     ]
+
+
+def options_table(spec: Mapping[str, Any], criterion: str) -> Table:
+    unread = "tolerance" if criterion == "impact_ratio" else "min_ratio"  # the other criteria's limit
+    options = {name: value for name, value in spec.items() if value not in (None, [], {}) and name != unread}
+    return _entries("Options", ["Option", "Value"], options)
+
+
+def _entries(title: str, headings: list[str], entries: Mapping[str, object]) -> Table:
+    rows = [[name, _plain(value)] for name, value in entries.items()]
+    return Table(title=title, headings=headings, rows=rows, label_columns=2)
 
 
 def _never_input(column: str | None) -> str | None:

@@ -58,6 +58,6 @@ def _unsupported(share: float | None, *, only_shares: bool) -> Iterator[str]:
             yield f"{percent(share)} of the population is in lines of the shares that have no training row."
         yield "Shares cannot show whether the population has people who are unlike any training row in other ways."
     elif share:
-        yield f"{percent(share)} of the population resembles no training row. No weighting can vouch for accuracy there."
+        yield f"{percent(share)} of the population resembles no training row, so no weighting reaches it."
     elif share is not None:
         yield "Every population row resembles some training row."

@@ -55,6 +55,8 @@ class Strips:
     as_bars: bool = False
     in_percent: bool = False
     from_zero: bool = True
+    encloses: Sequence[float] = ()
+    """Values that the axis must reach, so that several pictures share it."""
 
     @cached_property
     def ticks(self) -> list[float]:
@@ -64,7 +66,8 @@ class Strips:
         if self.limit:
             values.append(self.limit.value * (1 - _PAST_LIMIT if self.limit.is_floor else 1 + _PAST_LIMIT))
             values += [1.0] * self.limit.is_floor
-        low, high = 0.0 if self.from_zero else min(values, default=0.0), max(values, default=1.0)
+        values += [*self.encloses, *[0.0] * self.from_zero]
+        low, high = min(values, default=0.0), max(values, default=1.0)
         steps = (first * 10.0**power for power in itertools.count(-2) for first in (1, 2, 2.5, 5))
         for step in steps:
             start, end = math.floor(low / step + _ROUNDING), math.ceil(high / step - _ROUNDING)

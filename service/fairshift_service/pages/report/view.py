@@ -12,6 +12,7 @@ MODELS: dict[Series, str] = {
     "model": "This model",
     "old": "Old policy",
 }
+BESIDE_PLAIN: list[tuple[Series, str]] = [("plain", MODELS["plain"]), ("model", MODELS["model"])]
 _ROWS_OF_BASIS = {
     "population": "population",
     "inferred_outcomes": "population",

@@ -1,0 +1,166 @@
+"""The reviewer's table: attribute by attribute, each group against its reference.
+
+Two questions are kept apart. Is there a gap at all? And on which side of the limit is it? A gap can be certain while
+the second is open.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from fairshift.report import Comparison
+from fairshift_service.pages.report.content import Figure, Table
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.wording import NO_VALUE, level, listed, number, p_value, percent, signed_points
+
+# A gap is called certain where chance alone would show one like it, in any line of the table, once in a thousand.
+_CERTAIN = 0.001
+_SIDES = {
+    "met": "within the limit",
+    "conditional": "within the limit, as assumed",
+    "not_met": "beyond the limit",
+    "inconclusive": "limit undecided",
+}
+
+
+def review_findings(view: ReportView) -> Iterator[str]:
+    for column, pairs in _by_column(view).items():
+        yield f"{column}: {' '.join([*_gaps(view, pairs), *_coverage(view, column, pairs)])}"
+
+
+def review_tables(view: ReportView) -> list[Table]:
+    columns = _by_column(view)
+    return [
+        _table(view, column, pairs, note=_reading(view) * (place == len(columns)))
+        for place, (column, pairs) in enumerate(columns.items(), 1)
+    ]
+
+
+def review_figure(view: ReportView) -> Figure:
+    """The impact ratio where it is the criterion, and otherwise the gap."""
+    pairs = view.report.comparisons
+    widest = sorted(pairs, key=lambda pair: -abs(pair.risk_difference or 0))[:MOST_STRIPS]
+    strips = []
+    for column, members in _by_column(view).items():
+        if shown := [_strip(view, pair) for pair in members if pair in widest]:
+            strips += [Strip(label=f"{column}, against {members[0].reference}"), *shown]
+    limit = None if view.needs_outcomes else view.limit
+    title, meaning = (
+        ("Impact ratio", "Each group's approval rate over its reference's")
+        if view.is_ratio
+        else ("Gap in approval rates", "The reference's approval rate less each group's")
+    )
+    return Figure(
+        title=title,
+        caption=f"{meaning}, with its {level(view.report.verdict.confidence)} interval."
+        + " The shaded side is beyond the limit." * bool(limit)
+        + cut_note(len(pairs)),
+        picture=Strips(strips=strips, limit=limit, in_percent=not view.is_ratio),
+    )
+
+
+def _by_column(view: ReportView) -> dict[str, list[Comparison]]:
+    columns: dict[str, list[Comparison]] = {}
+    for pair in view.report.comparisons:
+        columns.setdefault(pair.column, []).append(pair)
+    return columns
+
+
+def _evidence(view: ReportView, pair: Comparison) -> str:
+    """How sure it is that the group is approved less often than its reference."""
+    if pair.p_value is None or pair.risk_difference is None:
+        return "Not measurable"
+    if pair.p_value >= 1 - view.report.verdict.confidence:
+        return "No clear gap"
+    if pair.risk_difference < 0:
+        return "Approved more"
+    is_certain = pair.estimator == "counted" and pair.p_value * len(view.report.comparisons) < _CERTAIN
+    return "Certain gap" if is_certain else "Likely gap"
+
+
+def _gaps(view: ReportView, pairs: Sequence[Comparison]) -> Iterator[str]:
+    widest_first = sorted(pairs, key=lambda pair: -(pair.risk_difference or 0))
+    found = {
+        sureness: [pair for pair in widest_first if _evidence(view, pair) == f"{sureness} gap"]
+        for sureness in ("Certain", "Likely")
+    }
+    reference = f"{pairs[0].reference} ({percent(pairs[0].reference_selection_rate)})"
+    for sureness, members in found.items():
+        if members:
+            named = listed([f"{pair.group} ({percent(pair.selection_rate)})" for pair in members])
+            yield f"{sureness} to be approved less often than {reference}: {named}."
+    if not any(found.values()):
+        yield f"No group is clearly approved less often than {reference}."
+    if not view.needs_outcomes and (near := [pair.group for pair in found["Certain"] if pair.status == "inconclusive"]):
+        yield f"For {listed(near)}, the gap is not in doubt, only on which side of the limit it lies."
+
+
+def _coverage(view: ReportView, column: str, pairs: Sequence[Comparison]) -> Iterator[str]:
+    if column not in view.report.data.protected:
+        yield "This column is only monitored, so the verdict does not cover it."
+    elif small := [pair.group for pair in pairs if not pair.constrained]:
+        yield f"Too small to be held to the limit, and not covered by the verdict: {listed(small)}."
+    if any(pair.estimator == "linear" for pair in pairs):
+        yield (
+            "These groups are known only by probability. Their figures are estimates, which are right if the "
+            "probabilities are calibrated and, within a group, decisions are unrelated to them."
+        )
+
+
+def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str) -> Table:
+    first, inferred = pairs[0], any(pair.estimator == "linear" for pair in pairs)
+    headings = ["Group", "Finding", "Rows", "Approved", "Impact ratio", "Gap, in points", "p", "Shortfall", "SMD"]
+    headings += ["Weighted gap"] * inferred
+    reference = [first.reference, "Reference", f"{first.reference_rows:,}", percent(first.reference_selection_rate)]
+    rows = [
+        [
+            pair.group + " (not covered)" * (not pair.constrained),
+            f"{_evidence(view, pair)}; {f'{view.metric.name.lower()} ' * view.needs_outcomes}{_SIDES[pair.status]}",
+            f"{pair.rows:,}",
+            percent(pair.selection_rate),
+            number(pair.impact_ratio, pair.impact_ratio_interval),
+            _points(pair.risk_difference),
+            p_value(pair.p_value),
+            NO_VALUE if pair.shortfall is None else f"{pair.shortfall:,.0f}",
+            NO_VALUE if pair.standardised_score_difference is None else f"{pair.standardised_score_difference:z.2f}",
+            *[_points(pair.weighted_risk_difference)] * inferred,
+        ]
+        for pair in pairs
+    ]
+    return Table(
+        title=column + " (by probability)" * inferred + " (monitored)" * (column not in view.report.data.protected),
+        headings=headings,
+        rows=[reference + [""] * (len(headings) - len(reference)), *rows],
+        label_columns=2,
+        tones=["", *(_tone(view, pair) for pair in pairs)],
+        note=note,
+        is_open=True,
+    )
+
+
+def _tone(view: ReportView, pair: Comparison) -> str:
+    if pair.status == "not_met":
+        return "not_met"
+    return "conditional" if pair.status == "inconclusive" and _evidence(view, pair) == "Certain gap" else ""
+
+
+def _reading(view: ReportView) -> str:
+    weighted = " The weighted gap counts each row by its probabilities; it understates the gap, and is no bound."
+    return (
+        "The gap is the reference's approval rate less the group's, and p the chance of one so wide if the two were "
+        "equal. The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
+        f"the group's, in standard deviations. Brackets hold {level(view.report.verdict.confidence)} intervals. Each "
+        "line judges its pair alone, and the verdict judges all that it covers together."
+    ) + weighted * any(pair.weighted_risk_difference is not None for pair in view.report.comparisons)
+
+
+def _strip(view: ReportView, pair: Comparison) -> Strip:
+    if view.is_ratio:
+        value, interval, figure = pair.impact_ratio, pair.impact_ratio_interval, number(pair.impact_ratio)
+    else:
+        value, interval, figure = pair.risk_difference, pair.risk_difference_interval, percent(pair.risk_difference)
+    mark = Mark(value=value, interval=interval, series="model" if pair.constrained else "old")
+    return Strip(label=pair.group, marks=[mark], figure=figure, note="not covered" * (not pair.constrained))
+
+
+def _points(gap: float | None) -> str:
+    return NO_VALUE if gap is None else signed_points(gap)

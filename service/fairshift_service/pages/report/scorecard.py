@@ -1,0 +1,83 @@
+"""A scorecard's points: each column's bins as a picture, the whole table, and the risk of each band."""
+
+from fairshift.report import PointsBand, PointsColumn, PointsTable
+from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.wording import percent
+
+# Two rows of pictures; the other columns' are folded away with the table.
+_COLUMNS_SHOWN = 4
+
+
+def scorecard(view: ReportView) -> Section | None:
+    card, scale = view.report.scorecard, view.report.provenance.spec.get("points")
+    if card is None or scale is None:
+        return None
+    columns = sorted(card.columns, key=lambda column: -_spread(column))
+    points = [each.points for column in columns for each in column.bins]
+    figures = [_bins(column, (min(points), max(points))) for column in columns if _spread(column)]
+    findings = [
+        f"Start from {card.base:,} points, add those of one bin in each column, and approve at {card.cut_off:,} or "
+        "more. That gives exactly the decisions that the verdict is about.",
+        f"The scale is nominal: {scale['base']:g} points for good-to-bad odds of {scale['odds']:g} to 1, and "
+        f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
+    ]
+    return Section(
+        id="scorecard",
+        title="The scorecard",
+        findings=findings,
+        figures=figures[:_COLUMNS_SHOWN],
+        folded_figures=figures[_COLUMNS_SHOWN:],
+        tables=[_points(card), *([_bands(card.bands)] if card.bands else [])],
+        unfold="Show every column, the points table and each band's risk",
+    )
+
+
+def _spread(column: PointsColumn) -> int:
+    points = [each.points for each in column.bins]
+    return max(points) - min(points)
+
+
+def _bins(column: PointsColumn, ends: tuple[int, int]) -> Figure:
+    """`ends` puts every column on one axis, so that their weights compare at a glance."""
+    seen = [each for each in column.bins if each.bad_rate is not None]
+    strips = [
+        Strip(
+            label=each.bin,
+            note=f"{each.share:.0%} of applicants, {percent(each.bad_rate)} bad",
+            marks=[Mark(value=each.points)],
+            figure=f"{each.points:,}",
+        )
+        for each in seen[:MOST_STRIPS]
+    ]
+    return Figure(
+        title=column.name,
+        caption=f"Points by bin.{cut_note(len(seen))}",
+        picture=Strips(strips=strips, as_bars=True, encloses=ends),
+    )
+
+
+def _points(card: PointsTable) -> Table:
+    rows = [
+        [column.name, each.bin, f"{each.points:,}", percent(each.share), percent(each.bad_rate)]
+        for column in card.columns
+        for each in column.bins
+    ]
+    return Table(
+        title="The points table",
+        headings=["Column", "Bin", "Points", "Applicants", "Bad rate"],
+        rows=[["Base", "everyone", f"{card.base:,}", "", ""], *rows],
+        label_columns=2,
+        note="Bad rates count inferred outcomes where the model used them. A bin without one was not seen in training, "
+        "and has the average applicant's points.",
+        in_card=False,
+    )
+
+
+def _bands(bands: list[PointsBand]) -> Table:
+    rows = [
+        [f"{each.low:,} to {each.high:,}", percent(each.share), percent(each.risk), percent(each.nominal_risk)]
+        for each in bands
+    ]
+    return Table(title="Risk by band", headings=["Points", "Applicants", "Risk", "On the nominal scale"], rows=rows)

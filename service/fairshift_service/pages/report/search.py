@@ -1,0 +1,167 @@
+"""A search for alternatives: every model that was tried, as a picture and a table of bad rate against disparity."""
+
+from collections.abc import Iterator
+
+from fairshift.report.search import Candidate, SearchReport
+from fairshift_service.pages.report.content import Answer, Figure, Section, Table
+from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
+from fairshift_service.pages.report.details import options_table
+from fairshift_service.pages.report.strips import Limit
+from fairshift_service.pages.wording import (
+    CRITERIA,
+    LEARNERS,
+    METRIC_OF,
+    NO_VALUE,
+    STATUSES,
+    against,
+    number,
+    percent,
+    reservation,
+    signed_points,
+)
+
+LIMITS = (
+    "Only the candidates listed were tried. A model that was not may be fairer, or cheaper.",
+    "Candidates that lie close together may change places on other rows.",
+    "Each candidate's own report has its groups, its warnings and what its figures assume.",
+    "This is statistical evidence. It does not say whether a use of any model is lawful or right.",
+)
+_COMPARED_ON = {"held_back": "rows that were held back from every candidate", "test": "test rows"}
+_BAD_RATES = {
+    "test": "measured on the test rows, with a confidence interval",
+    "random_approvals": "estimated from the random approvals, with a confidence interval",
+    "assumed": "an estimate that rests on an assumption about the declined, so the range is the figure to quote",
+    "training_only": "that of rows like the training rows, and not of the population",
+}
+
+
+def outcome(search: SearchReport) -> Answer:
+    first, stop, rest = search.summary.partition(". ")
+    dots = list(_dots(search))
+    is_ratio = search.criterion == "impact_ratio"
+    picture = Scatter(
+        x_label=METRIC_OF[search.criterion].name,
+        y_label="Bad rate",
+        dots=dots,
+        x_limit=Limit(value=_shown(search, search.limit), is_floor=is_ratio),
+    )
+    figure = Figure(
+        title="Bad rate against disparity",
+        caption=f"Lower and further {'right' if is_ratio else 'left'} is better. The dashed line is the limit. The "
+        "numbers are those of the table, which has each bad rate's range.",
+        picture=picture,
+    )
+    return Answer(headline=first + stop.strip(), detail=rest, figure=figure if dots else None)
+
+
+def candidates(search: SearchReport) -> Section:
+    failures = [f"Number {each.number} failed: {each.error}" for each in search.candidates if each.error]
+    return Section(
+        id="candidates",
+        title="What was tried",
+        findings=[*_tried(search), *failures],
+        tables=[candidates_table(search), _models_table(search), options_table(search.spec, search.criterion)],
+        unfold="Show the models and the options",
+    )
+
+
+def candidates_table(search: SearchReport) -> Table:
+    rows = [
+        [
+            str(each.number),
+            each.name + ", recommended" * (each.number == search.recommended) + ", dominated" * each.dominated,
+            _verdict(each),
+            NO_VALUE
+            if each.disparity is None
+            else against(_shown(search, each.disparity), _shown(search, search.limit)),
+            percent(each.bad_rate, each.bad_rate_range),
+            _over_plain(each),
+            number(None if each.auc is None else 2 * each.auc - 1),
+            percent(each.selection_rate),
+        ]
+        for each in search.candidates
+    ]
+    measures = [METRIC_OF[search.criterion].name, "Bad rate", "Over the plain model, in points", "Gini", "Approved"]
+    bases = {each.bad_rate_basis for each in search.candidates}
+    notes = [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
+    notes += ["The old policy's is that of its own loans."] * ("observed" in bases)
+    notes += ["Approving fewer lowers a bad rate by itself. Dominated: another is no worse in both, and better in one."]
+    return Table(
+        title="The candidates",
+        headings=["No.", "Candidate", "Verdict", *measures],
+        rows=rows,
+        label_columns=3,
+        tones=["chosen" if each.number == search.recommended else _tone(each) for each in search.candidates],
+        note=" ".join(notes),
+        is_open=True,
+    )
+
+
+def _tried(search: SearchReport) -> Iterator[str]:
+    models = [each for each in search.candidates if each.kind == "alternative"]
+    varied = {
+        "Learners": [LEARNERS.get(each.learner, each.learner).lower() for each in models if each.learner],
+        "Limits": [f"{each.limit:g}" for each in models if each.limit is not None],
+        "Columns dropped": [name for each in models for name in each.dropped],
+    }
+    lists = [f"{name}: {'; '.join(dict.fromkeys(values)) or 'none'}." for name, values in varied.items()]
+    yield " ".join([f"Criterion: {CRITERIA[search.criterion].name.lower()}.", *lists])
+    if search.compared_on and search.compared_rows:
+        yield (
+            f"All were compared on {search.compared_rows:,} {_COMPARED_ON[search.compared_on]}. Picking the best of "
+            f"many flatters it, so each verdict allows for the choice among {search.planned}."
+        )
+
+
+def _dots(search: SearchReport) -> Iterator[Dot]:
+    for each in search.candidates:
+        if each.disparity is not None and each.bad_rate is not None:
+            yield Dot(
+                point=(_shown(search, each.disparity), each.bad_rate),
+                number=each.number,
+                kind=_kind(search, each),
+                ringed=each.number == search.recommended,
+            )
+
+
+def _kind(search: SearchReport, candidate: Candidate) -> DotKind:
+    """A candidate that meets only a limit wider than the search's own must not look as if it passed."""
+    if candidate.kind != "alternative":
+        return candidate.kind
+    verdict, own = candidate.verdict, _shown(search, search.limit)
+    if verdict is None or verdict.status not in ("met", "conditional") or verdict.bound is None:
+        return "not_shown"
+    is_within = verdict.bound >= own if search.criterion == "impact_ratio" else verdict.bound <= own
+    return ("met" if verdict.status == "met" else "conditional") if is_within else "not_shown"
+
+
+def _verdict(candidate: Candidate) -> str:
+    verdict = candidate.verdict
+    if verdict is None:
+        return NO_VALUE if candidate.status == "succeeded" else candidate.status.capitalize()
+    but = reservation(verdict.status, candidate.warning_codes)
+    return f"{STATUSES[verdict.status].name} at {verdict.limit:g}{but}"
+
+
+def _tone(candidate: Candidate) -> str:
+    if candidate.verdict is None:
+        return ""
+    return "conditional" if reservation(candidate.verdict.status, candidate.warning_codes) else candidate.verdict.status
+
+
+def _over_plain(candidate: Candidate) -> str:
+    change = candidate.bad_rate_over_plain
+    return " to ".join(map(signed_points, change.range or change.interval)) if change else NO_VALUE
+
+
+def _models_table(search: SearchReport) -> Table:
+    rows = [
+        [str(each.number), each.model_id or NO_VALUE, each.job_id or NO_VALUE, ", ".join(each.warning_codes)]
+        for each in search.candidates
+        if each.kind != "incumbent"
+    ]
+    return Table(title="The models", headings=["No.", "Model", "Job", "Warnings"], rows=rows, label_columns=4)
+
+
+def _shown(search: SearchReport, disparity: float) -> float:
+    return 1 - disparity if search.criterion == "impact_ratio" else disparity
