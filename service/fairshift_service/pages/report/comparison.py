@@ -21,8 +21,8 @@ def comparison(view: ReportView) -> Section:
     tables = [_side_by_side(view), _errors(view), *_calibration(view)]
     return Section(
         id="comparison",
-        title="Fairness on each set of rows",
-        gist="What ignoring the selection would have done to the gap",
+        title="Each set of rows",
+        gist="Gaps, Gini and KS on the training, population and test rows",
         findings=list(_findings(view)),
         figures=[disparity],
         tables=tables,
@@ -73,6 +73,8 @@ def _findings(view: ReportView) -> Iterator[str]:
             f"On {rows.phrase}, this model's {view.metric.name.lower()} is {number(gaps['model'])}, against "
             f"{number(gaps['plain'])} for the plain model and {number(gaps['naive'])} for the one fair on the sample."
         )
+    if (own := view.labelled_rows.metrics).gini is not None:
+        yield f"On {view.labelled_rows.phrase}, the Gini is {number(own.gini)} and KS {number(own.ks)}."
     yield (
         "In the tables, rates that need outcomes describe only the rows that have one. Training and held-out rows are "
         "a selection, so their rates are not the model's accuracy or bad rate."
@@ -84,6 +86,8 @@ def _errors(view: ReportView) -> Table:
         [
             row_set.name,
             number(own.auc),
+            number(None if own.auc is None else 2 * own.auc - 1),
+            number(own.ks),
             *map(percent, (own.precision, own.bad_outcome_rate, own.true_positive_rate, own.false_positive_rate)),
             number(own.calibration_error),
         ]
@@ -93,7 +97,7 @@ def _errors(view: ReportView) -> Table:
     rates = ["Precision", "Bad outcomes among selected", "True positive rate", "False positive rate"]
     return Table(
         title="Errors among the rows that have an outcome",
-        headings=["Measured on", "AUC", *rates, "Calibration error"],
+        headings=["Measured on", "AUC", "Gini", "KS", *rates, "Calibration error"],
         rows=rows,
     )
 

@@ -1,19 +1,19 @@
-"""How each group and intersection is decided, and who gained or lost against the plain model."""
+"""How each group is decided: against its reference, and against the plain model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fairshift.report import Gaps, GroupMetrics
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Series, Strip, Strips, cut_note
-from fairshift_service.pages.report.view import MODELS, ReportView, RowSet
-from fairshift_service.pages.wording import NO_VALUE, group_name, level, number, percent, points
+from fairshift_service.pages.report.review import review_figure, review_findings, review_tables
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.view import BESIDE_PLAIN, ReportView, RowSet
+from fairshift_service.pages.wording import NO_VALUE, group_name, level, listed, number, percent, points
 
 # A rate on fewer rows is not known to ±10 points.
 _FEW_ROWS = 100
-# More names would bury the sentence; the table has them all.
-_GROUPS_NAMED = 4
-_LEGEND: list[tuple[Series, str]] = [("plain", MODELS["plain"]), ("model", MODELS["model"])]
+# With more lines than this in the reviewer's tables, the pictures that repeat them are folded away.
+_MOST_LINES_BESIDE_PICTURES = 6
 _ERROR_RATES = {
     "true_positive_rate": ("True positive rate", "a favourable"),
     "false_positive_rate": ("False positive rate", "an unfavourable"),
@@ -51,62 +51,87 @@ class _Group:
 
 
 def groups(view: ReportView) -> Section:
-    row_set, confidence = view.selection_rate_rows, level(view.report.verdict.confidence)
+    row_set, pairs = view.selection_rate_rows, view.report.comparisons
     groupings = _groupings(view, row_set)
-    cut = cut_note(max(map(len, groupings.values())))
-    limit = view.limit if view.is_ratio else None
+    # The reviewer's table takes each column alone, so it does not hold the ratios between crossed groups.
+    by_reference = bool(pairs) and not view.is_crossed
+    error_figures, error_tables = _errors(view)
     figures = [
-        Figure(
-            title="Selection rate",
-            caption=f"The share of each group that gets the favourable decision, with its {confidence} interval. A "
-            f"group gained where the dot lies right of the plain model's ring.{cut}",
-            picture=Strips(strips=list(_strips(groupings, "selection_rate")), legend=_LEGEND, in_percent=True),
-        ),
-        Figure(
-            title="Impact ratio",
-            caption="Each group's selection rate over the highest group's; 1 is parity. "
-            + (f"The shaded side is below the limit of {limit.value:g}." if limit else "This job set no limit on it.")
-            + cut,
-            picture=Strips(strips=list(_strips(groupings, "impact_ratio")), limit=limit, legend=_LEGEND),
-        ),
+        _approvals(view, groupings),
+        review_figure(view) if by_reference else _ratios(view, groupings),
+        *error_figures,
     ]
-    tables = [_rates_table(title, members) for title, members in groupings.items()]
+    rates = [_rates_table(title, members, with_ratios=not by_reference) for title, members in groupings.items()]
+    findings = [f"Measured on {row_set.phrase}."]
+    if pairs and view.is_crossed:
+        findings = [f"{findings[0]} The verdict compares the crossed groups; the tables take each column alone."]
+    is_long = len(pairs) > _MOST_LINES_BESIDE_PICTURES
+    return Section(
+        id="groups",
+        title="Groups",
+        findings=[*findings, *review_findings(view), *_gains_and_losses(view, groupings)],
+        figures=[] if is_long else figures,
+        folded_figures=figures if is_long else [],
+        tables=[*review_tables(view), *rates, *error_tables, *([] if by_reference else [_gaps_table(row_set)])],
+        unfold="Show the pictures and more figures" if is_long else "Show the figures",
+    )
+
+
+def _approvals(view: ReportView, groupings: dict[str, list[_Group]]) -> Figure:
+    return Figure(
+        title="Approval rate",
+        caption=f"With its {level(view.report.verdict.confidence)} interval. A group gained where the dot lies right "
+        f"of the plain model's ring.{_cut(groupings)}",
+        picture=Strips(strips=list(_strips(groupings, "selection_rate")), legend=BESIDE_PLAIN, in_percent=True),
+    )
+
+
+def _ratios(view: ReportView, groupings: dict[str, list[_Group]]) -> Figure:
+    limit = view.limit if view.is_ratio else None
+    return Figure(
+        title="Impact ratio",
+        caption="Each group's approval rate over the highest group's; 1 is parity. "
+        + (f"The shaded side is below the limit of {limit.value:g}." if limit else "This job set no limit on it.")
+        + _cut(groupings),
+        picture=Strips(strips=list(_strips(groupings, "impact_ratio")), limit=limit, legend=BESIDE_PLAIN),
+    )
+
+
+def _errors(view: ReportView) -> tuple[list[Figure], list[Table]]:
+    """A picture of each error rate that the criterion compares, and tables of all of them."""
     needed = {"equal_opportunity": 1, "equalized_odds": 2}.get(view.report.criterion, 0)
     labelled, relation = view.verdict_rows if needed else view.labelled_rows, "The criterion compares these."
     if view.report.verdict.basis == "inferred_outcomes":
         labelled = view.row_sets["train"]
         relation = "The verdict also counts the declined, with inferred outcomes, so its gap is another."
-    by_outcome = _groupings(view, labelled)
-    for rate, (title, outcome) in list(_ERROR_RATES.items())[:needed]:
-        caption = (
-            f"Among people with {outcome} outcome, the share that gets the favourable decision, on "
-            f"{labelled.phrase}. {relation}{cut}"
+    groupings = _groupings(view, labelled)
+    figures = [
+        Figure(
+            title=title,
+            caption=f"Among people with {outcome} outcome, the share that gets the favourable decision, on "
+            f"{labelled.phrase}. {relation}{_cut(groupings)}",
+            picture=Strips(strips=list(_strips(groupings, rate)), legend=BESIDE_PLAIN, in_percent=True),
         )
-        figures.append(
-            Figure(
-                title=title,
-                caption=caption,
-                picture=Strips(strips=list(_strips(by_outcome, rate)), limit=None, legend=_LEGEND, in_percent=True),
-            )
-        )
-    tables += [_errors_table(title, members, labelled) for title, members in by_outcome.items() if members]
-    findings = [f"Measured on {row_set.phrase}.", *_gains_and_losses(next(iter(groupings.values())))]
-    return Section(
-        id="groups", title="Groups", findings=findings, figures=figures, tables=[*tables, _gaps_table(row_set)]
-    )
+        for rate, (title, outcome) in list(_ERROR_RATES.items())[:needed]
+    ]
+    return figures, [_errors_table(title, members, labelled) for title, members in groupings.items() if members]
 
 
 def _groupings(view: ReportView, row_set: RowSet) -> dict[str, list[_Group]]:
-    """The groups that the verdict compares, and then each protected column alone."""
-    plain = row_set.models.get("plain")
+    """The groups that the verdict compares, unless it takes the columns separately; and then each column alone."""
+    plain, own = row_set.models.get("plain"), row_set.metrics
     before: list[Gaps] = [plain, *plain.by_column] if plain else []
     baseline = {tuple(group.group.items()): group for gaps in before for group in gaps.groups}
-    named: dict[str, Gaps] = {" × ".join(view.report.data.protected): row_set.metrics}
-    named |= {column.name: column for column in row_set.metrics.by_column}
+    named: dict[str, Gaps] = {} if view.is_separate else {" × ".join(view.report.data.protected): own}
+    named |= {column.name: column for column in own.by_column}
     return {
         title: [_Group(own=group, plain=baseline.get(tuple(group.group.items()))) for group in gaps.groups]
         for title, gaps in named.items()
     }
+
+
+def _cut(groupings: dict[str, list[_Group]]) -> str:
+    return cut_note(max(map(len, groupings.values()), default=0))
 
 
 def _strips(groupings: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
@@ -128,30 +153,33 @@ def _extremes(members: list[_Group], rate: str) -> list[_Group]:
     return ranked[: MOST_STRIPS // 2] + ranked[MOST_STRIPS // 2 :][-MOST_STRIPS // 2 :]
 
 
-def _gains_and_losses(members: list[_Group]) -> Iterator[str]:
-    for verb, sign in (("Gained", 1), ("Lost", -1)):
-        moved = [(sign * group.gain, group) for group in members if group.is_known and group.gain]
-        moved = sorted((pair for pair in moved if pair[0] > 0), key=lambda pair: -pair[0])
-        named = "; ".join(f"{group.name} ({points(size)}, {group.size})" for size, group in moved[:_GROUPS_NAMED])
-        more = f"; and {len(moved) - _GROUPS_NAMED} more" if len(moved) > _GROUPS_NAMED else ""
-        yield f"{verb} favourable decisions against the plain model: {named or 'no group'}{more}."
+def _gains_and_losses(view: ReportView, groupings: dict[str, list[_Group]]) -> Iterator[str]:
+    compared = list(groupings.values())[: None if view.is_separate else 1]
+    moved = [(group.gain, group) for members in compared for group in members if group.is_known and group.gain]
+    moved.sort(key=lambda pair: -abs(pair[0]))
+    gained, lost = (
+        listed([f"{view.group_name(group.own.group)} ({points(gain)})" for gain, group in moved if gain * sign > 0])
+        for sign in (1, -1)
+    )
+    if compared and any(compared):
+        yield f"Approved more often than by the plain model: {gained or 'no group'}. Less often: {lost or 'no group'}."
 
 
-def _rates_table(title: str, members: list[_Group]) -> Table:
+def _rates_table(title: str, members: list[_Group], *, with_ratios: bool) -> Table:
     rows = [
         [
             group.name,
             f"{group.own.rows:,}",
             percent(group.own.selection_rate, group.own.selection_rate_interval),
-            number(group.own.impact_ratio, group.own.impact_ratio_interval),
+            *[number(group.own.impact_ratio, group.own.impact_ratio_interval)] * with_ratios,
             percent(group.plain.selection_rate if group.plain else None),
-            number(group.plain.impact_ratio if group.plain else None),
+            *[number(group.plain.impact_ratio if group.plain else None)] * with_ratios,
             group.change,
         ]
         for group in members
     ]
-    headings = ["Group", "Rows", "Selection rate", "Impact ratio", "Plain rate", "Plain ratio", "Against plain"]
-    return Table(title=f"Decisions by {title}", headings=headings, rows=rows)
+    own, plain = ["Approved", *["Impact ratio"] * with_ratios], ["Plain rate", *["Plain ratio"] * with_ratios]
+    return Table(title=f"Decisions by {title}", headings=["Group", "Rows", *own, *plain, "Against plain"], rows=rows)
 
 
 def _errors_table(title: str, members: list[_Group], row_set: RowSet) -> Table:

@@ -6,7 +6,7 @@ from fairshift.report import Gaps, Metrics, SwapCell, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import group_name, number, percent
+from fairshift_service.pages.wording import number, percent
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
 _CELLS = {
@@ -46,13 +46,13 @@ def old_policy(view: ReportView) -> Section | None:
                 title="Approval rate by group",
                 caption=f"Under each name is how many of the group were swapped in and out.{cut_note(len(old.groups))}",
                 picture=Strips(
-                    strips=list(_group_strips(swaps, old, new)),
+                    strips=list(_group_strips(view, swaps, old, new)),
                     legend=[("old", _OLD), ("model", _NEW)],
                     in_percent=True,
                 ),
             )
         )
-    tables = [swap_table(swaps), _swap_table_by_group(swaps), _gaps_table(old, new), _rates_table(old, new)]
+    tables = [swap_table(swaps), _swap_table_by_group(view, swaps), _gaps_table(old, new), _rates_table(view, old, new)]
     return Section(
         id="old-policy",
         title="Against the old policy",
@@ -72,7 +72,7 @@ def _cell_strip(cell: SwapCell, name: str, meaning: str) -> Strip:
     )
 
 
-def _group_strips(swaps: SwapSet, old: Metrics, new: Metrics) -> Iterator[Strip]:
+def _group_strips(view: ReportView, swaps: SwapSet, old: Metrics, new: Metrics) -> Iterator[Strip]:
     """Of too many groups, those whose approval rate moved most."""
     pairs = list(zip(old.groups, new.groups, strict=True))
     if len(pairs) > MOST_STRIPS:
@@ -84,7 +84,7 @@ def _group_strips(swaps: SwapSet, old: Metrics, new: Metrics) -> Iterator[Strip]
         )
         marks = [Mark(value=before.selection_rate, series="old"), Mark(value=after.selection_rate)]
         yield Strip(
-            label=group_name(after.group),
+            label=view.group_name(after.group),
             marks=marks,
             figure=percent(after.selection_rate),
             note=f"{came:,} in, {went:,} out",
@@ -103,9 +103,9 @@ def swap_table(swaps: SwapSet) -> Table:
     return Table(title="The swap set", headings=["Applicants", "Rows", "Bad rate"], rows=rows)
 
 
-def _swap_table_by_group(swaps: SwapSet) -> Table:
+def _swap_table_by_group(view: ReportView, swaps: SwapSet) -> Table:
     rows = [
-        [group_name(each.group), name, f"{each.rows:,}", percent(each.share), _bad_rate(each.bad_rate, swaps[key])]
+        [view.group_name(each.group), name, f"{each.rows:,}", percent(each.share), _bad_rate(each.bad_rate, swaps[key])]
         for key, (name, _) in _CELLS.items()
         for each in swaps[key].groups
     ]
@@ -132,9 +132,12 @@ def _gaps_table(old: Metrics, new: Metrics) -> Table:
     return Table(title="The gaps of both policies", headings=headings, rows=rows, label_columns=2)
 
 
-def _rates_table(old: Metrics, new: Metrics) -> Table:
+def _rates_table(view: ReportView, old: Metrics, new: Metrics) -> Table:
     rows = [
-        [group_name(after.group), *map(percent, (before.selection_rate, after.selection_rate, before.bad_outcome_rate))]
+        [
+            view.group_name(after.group),
+            *map(percent, (before.selection_rate, after.selection_rate, before.bad_outcome_rate)),
+        ]
         for before, after in zip(old.groups, new.groups, strict=True)
     ]
     headings = ["Group", "Old approval rate", "New approval rate", "Old policy's bad rate"]

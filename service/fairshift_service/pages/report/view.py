@@ -1,10 +1,11 @@
 """A report as its sections need it: each set of rows under its name, and the verdict's metric and limit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fairshift.report import Evaluation, Metrics, Report
 from fairshift_service.pages.report.strips import Limit, Mark, Series
-from fairshift_service.pages.wording import METRICS, ROW_SETS
+from fairshift_service.pages.wording import METRICS, ROW_SETS, group_name
 
 MODELS: dict[Series, str] = {
     "plain": "Plain model",
@@ -49,7 +50,9 @@ class ReportView:
         self.warning_codes = {warning.code for warning in report.warnings}
         self.needs_outcomes = report.criterion in ("equal_opportunity", "equalized_odds")
         self.declares_test = bool(report.provenance.spec.get("test_is_population"))
-        self.is_separate = report.provenance.spec.get("combine") == "separately"
+        several = len(report.data.protected) > 1
+        self.is_separate = several and report.provenance.spec.get("combine") == "separately"
+        self.is_crossed = several and not self.is_separate
         models: dict[Series, Evaluation] = {
             "plain": report.baselines.unconstrained,
             "naive": report.baselines.fair_on_train,
@@ -105,6 +108,10 @@ class ReportView:
         if self.is_ratio:
             return Mark(value=metrics.impact_ratio, interval=metrics.impact_ratio_interval, series=series)
         return Mark(value=metrics.disparity, interval=metrics.disparity_interval, series=series)
+
+    def group_name(self, group: Mapping[str, str | None]) -> str:
+        """Taken separately, two columns may have a value in common, such as "Other"."""
+        return f"{', '.join(group)}: " * self.is_separate + group_name(group)
 
     def as_metric(self, disparity: float) -> float:
         """For the impact ratio, a report's disparity is one minus the ratio."""
