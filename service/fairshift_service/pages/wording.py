@@ -154,6 +154,11 @@ def signed_points(change: float) -> str:
     return f"{change * 100:+z.1f}"
 
 
+def gini(auc: float | None) -> str:
+    """From the AUC, which every stored report has."""
+    return NO_VALUE if auc is None else f"{2 * auc - 1:z.3f}"
+
+
 def p_value(p: float | None) -> str:
     if p is None:
         return NO_VALUE

@@ -43,6 +43,19 @@ def behind_a_cut_off(rows=4_000):
 
 
 @cache
+def reviewed(rows=4_000):
+    """All applicants, with a date, a branch of twenty, a tiny group, and each one's chance of being a woman."""
+    everyone, rng = applicants(rows).applicants, np.random.default_rng(0)
+    signal = rng.normal(2.5 * (everyone["sex"] == "female").to_numpy() - 1.25)
+    return everyone.with_columns(
+        applied=pl.date(2024, 1, 1) + pl.duration(days=pl.Series(rng.integers(0, 366, rows))),
+        branch=pl.Series([f"Branch {number} of the northern district" for number in rng.integers(0, 20, rows)]),
+        region=pl.when(pl.int_range(rows) < 38).then(pl.lit("islands")).otherwise("region"),
+        p_female=pl.Series(1 / (1 + np.exp(-2.5 * signal))),
+    )
+
+
+@cache
 def _jobs():
     cut_off, everyone = loan_applicants(4_000, policy="cut_off"), {"unlabelled": "unselected"}
     lottery = everyone | {"incumbent": "approved", "random_approval": "by_lot", "selection_rate": 0.5}
@@ -50,7 +63,19 @@ def _jobs():
     train, population, test = data.train, data.population, data.test
     shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
     some_unknown = population.with_columns(pl.when(pl.col("age") > 25).then(pl.col("sex")))
+    plain_file, extras = everyone | {"selection_rate": 0.6}, ["applied", "branch", "p_female"]
+    separately = {"protected": ["sex", "region"], "combine": "separately", "reference": {"sex": "male"}}
+    separately |= {"monitor": ["age"], "bands": {"age": [62]}, "min_group_share": 0.05, "criterion": "impact_ratio"}
+    by_chance = {"group_probabilities": {"sex": {"female": "p_female"}}, "tolerance": 0.1}
+    scorecard = {"learner": "scorecard", "time": "applied", "monotone": "auto", "tolerance": 0.08}
     return {
+        "separately": (plain_file | separately, reviewed().drop(extras)),
+        "by probability": (plain_file | by_chance, reviewed().drop("sex", *extras[:2])),
+        "twenty groups": (
+            plain_file | {"protected": ["branch"], "tolerance": 0.3},
+            reviewed().drop("sex", *extras[::2]),
+        ),
+        "scorecard": (plain_file | scorecard, reviewed().drop(extras[1:])),
         "met": ({"tolerance": 0.1, "frontier": True}, train, population),
         "biased test": ({"tolerance": 0.1}, train.head(800), population, train.tail(300)),
         "overruled": ({"test_is_population": True, "clusters": 10}, large.train, None, large.test),
@@ -80,6 +105,7 @@ def _jobs():
         "no one": ({"cost_ratio": 1000, "criterion": "impact_ratio", "frontier": True}, train, population),
         "paper": ({"algorithm": "paper:rflearn1"}, train, population, test),
         "hostile": (HOSTILE_SPEC | {"tolerance": 0.02}, *map(hostile, (train, population))),
+        "hostile scorecard": (HOSTILE_SPEC | {"learner": "scorecard"}, *map(hostile, (train, population))),
         "hostile cut-off": (HOSTILE_SPEC | everyone, hostile(cut_off.applicants)),
     }
 

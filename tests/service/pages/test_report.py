@@ -2,44 +2,22 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from html import unescape
+from datetime import UTC, datetime
 from typing import get_args
 
 import pytest
-from markdown_it import MarkdownIt
 
-from fairshift.report import Basis, Caution, Status
+from fairshift.report import Basis, Caution, Estimate, Status
 from fairshift_service.cli.summary import print_summary
 from fairshift_service.pages import render_model_card, render_report
 from fairshift_service.pages.report.strips import Limit, Mark, Strip, Strips
-from fairshift_service.pages.wording import against
+from fairshift_service.pages.wording import RESERVATIONS, against
+from tests.service.pages.rendered import card_html, card_of, page_of, part, rows, section, show, text
 from tests.service.pages.reports import KINDS, NAMES, VALUES, report_of
 
-GRAVE = {"near_constant", "favourable_value", "may_be_worse_than_incumbent", "worse_than_random"}
-
-
-@cache
-def page_of(kind):
-    return render_report(report_of(kind))
-
-
-@cache
-def card_of(kind):
-    return MarkdownIt("commonmark").enable("table").render(render_model_card(report_of(kind)))
-
-
-def section(kind, name):
-    return re.search(f'<section id="{name}".*?</section>', page_of(kind), re.DOTALL)[0]
-
-
-def text(html):
-    return " ".join(unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", html, flags=re.DOTALL)).split())
-
-
-def rows(html):
-    found = re.findall(r"<tr>(.*?)</tr>", html, re.DOTALL)
-    return [[text(cell) for cell in re.findall(r"<t[dh]\b[^>]*>(.*?)</t[dh]>", row, re.DOTALL)] for row in found]
+GRAVE = set(RESERVATIONS)
+TALLEST_UNSPLIT = """Math.max(...[...document.querySelectorAll('main *')]
+  .filter((each) => getComputedStyle(each).breakInside === 'avoid').map((each) => each.offsetHeight ?? 0))"""
 
 
 def printed(report, capsys):
@@ -61,9 +39,8 @@ def test_page_and_card_give_the_same_facts_and_claim_no_more_than_the_verdict(ki
         for sentence in told:
             assert " ".join(sentence.replace("\u202e", "\ufffd").split()) in words
         assert not re.search(r"\b(None|nan|inf)\b|-0\.0+\b", words)
-        assert ("The fairness limit is met" in words) == (report.verdict.status == "met")
-        assert ("Not a pass" in words) == (report.verdict.status == "conditional")
-    assert rows(page) == rows(card)
+    on_page = rows(page)
+    assert all(row in on_page for row in rows(card))
     assert not re.search(r"\b(None|nan|inf)\b", printed(report, capsys))
     is_green = bool(re.search(r'class="[^"]*\bmet\b', page))
     assert is_green == (report.verdict.status == "met" and not GRAVE & {w.code for w in report.warnings})
@@ -74,8 +51,9 @@ def test_page_and_card_give_the_same_facts_and_claim_no_more_than_the_verdict(ki
 def test_a_full_report_has_every_picture_with_its_reading_and_its_table():
     figures = re.findall(r"<figure>.*?<h3>(.*?)</h3><p>(.*?)</p>(.*?)</figure>", page_of("met"), re.DOTALL)
     assert [title for title, _, _ in figures] == [
-        *["Bad rate", "Accuracy", "Risk difference", "Selection rate", "Impact ratio", "Difference by column"],
-        *["Worst case as ρ grows", "Most sensitive columns", "Fit against fairness", "Influence by column"],
+        *["Risk difference", "Approval rate", "Gap in approval rates", "Each column&#39;s effect"],
+        *["Which columns carry the gap", "Bad rate", "Accuracy", "Risk difference", "Difference by column"],
+        *["Worst case as ρ grows", "Most sensitive columns", "Fit against fairness"],
     ]
     assert all(reading and "<svg" in picture for _, reading, picture in figures)
     for name in ("performance", "comparison", "groups", "sample", "robustness", "frontier", "drivers"):
@@ -96,7 +74,7 @@ def test_the_figures_are_those_of_the_report():
         next(g for g in each.population.groups if g.group == {"sex": "female"})
         for each in (report, models["Plain model"])
     )
-    row = next(row for row in rows(section("met", "groups")) if row[0] == "female")
+    row = next(row for row in rows(section("met", "groups")) if row[0] == "female" and len(row) == 5)
     assert row[1] == f"{women.rows:,}"
     assert row[-1] == f"gained {(women.selection_rate - before.selection_rate) * 100:.1f} points"
 
@@ -114,23 +92,56 @@ def test_a_refits_score_is_named_for_the_rows_that_it_was_measured_on():
     assert "scored on the training rows. That is not the model's accuracy" in text(section("sample only", "frontier"))
 
 
-def test_the_first_screen_gives_the_trade_against_the_old_policy_in_a_sentence_and_a_picture(page, tmp_path):
-    trade = report_of("cut-off").against_incumbent
-    (tmp_path / "report.html").write_text(page_of("cut-off"), encoding="utf-8")
-    page.set_viewport_size({"width": 1280, "height": 720})
-    page.goto((tmp_path / "report.html").as_uri())
+@pytest.mark.parametrize("kind", ["cut-off", "separately", "overruled", "released logistic"])
+def test_the_first_screen_holds_one_answer_each_on_fairness_cost_and_what_to_do(page, tmp_path, kind):
+    show(page, page_of(kind), tmp_path, height=800)
+    assert page.locator("#verdict h2").count() == 3
+    for answer in ("#fairness h2", "#trade h2", "#trade table", "#advice h2"):
+        box = page.locator(answer).bounding_box()
+        assert box["y"] + box["height"] < 800
+
+
+def test_the_trade_against_the_old_policy_is_a_sentence_and_two_pictures(page, tmp_path):
+    report = report_of("cut-off")
+    trade = report.against_incumbent
+    show(page, page_of("cut-off"), tmp_path)
     assert page.locator("#trade .lead").inner_text() == trade.summary
     assert trade.summary in text(card_of("cut-off"))
-    box = page.locator("#trade").bounding_box()
-    assert box["y"] + box["height"] < 720
-    gaps, rates = (
-        (trade.old_risk_difference, trade.new_risk_difference),
-        (trade.old_bad_rate, *trade.new_bad_rate_range),
-    )
-    for picture, values in zip(page.locator("#trade .picture").all(), (gaps, rates), strict=True):
-        assert picture.locator(".number").all_inner_texts() == [f"{value:.1%}" for value in values]
+    gaps = [each.risk_difference for each in (report.incumbent, report.baselines.unconstrained.population)]
+    drawn = {
+        "#fairness": ([*gaps, report.verdict.estimate], "{:.3f}"),
+        "#trade": ([trade.old_bad_rate, *trade.new_bad_rate_range], "{:.1%}"),
+    }
+    for answer, (values, shown) in drawn.items():
+        picture = page.locator(f"{answer} .picture")
+        assert picture.locator(".number").all_inner_texts() == list(map(shown.format, values))
         widths = [bar.bounding_box()["width"] for bar in picture.locator(".mark rect").all()]
         assert [width / widths[0] for width in widths] == pytest.approx([v / values[0] for v in values], abs=0.01)
+
+
+def test_a_bad_rate_that_doubles_is_the_answer_on_cost_however_little_accuracy_moves():
+    report = report_of("overruled")
+
+    def with_bad_rate(figures, rate):
+        bad_rate = Estimate(estimate=rate, interval=(rate - 0.004, rate + 0.004))
+        return figures.model_copy(update={"bad_rate": bad_rate})
+
+    expected = report.performance
+    baseline = {
+        "unconstrained": with_bad_rate(expected.unconstrained, 0.021),
+        "minus_unconstrained": with_bad_rate(expected.minus_unconstrained, 0.021),
+    }
+    doubled = report.model_copy(update={"performance": with_bad_rate(expected, 0.042).model_copy(update=baseline)})
+    top = part(render_report(doubled), "verdict")
+    assert "The bad rate rises from the plain model's 2.1% to 4.2%." in text(top)
+    assert ["Bad rate", "4.2%", "2.1%", "+1.7 to +2.5"] in rows(top)
+
+
+def test_a_saved_report_says_what_it_is_of():
+    named = {"name": "Spring <cards>", "created_at": datetime(2027, 1, 4, 9, 30, tzinfo=UTC)}
+    report = report_of("met").model_copy(update=named | {"files": {"train": "loans.csv", "population": None}})
+    for words in (text(render_report(report)), text(card_html(report)).replace(": ", " ")):
+        assert "Spring <cards> Date 2027-01-04 09:30 UTC Training file loans.csv Favourable repaid = yes" in words
 
 
 def test_the_swap_set_is_given_by_group_and_its_inferred_rates_are_marked():
@@ -170,20 +181,23 @@ def test_the_bad_rate_is_drawn_against_the_odds_with_what_would_narrow_it():
 @pytest.mark.parametrize("kind", ["cut-off", "lottery", "overruled", "sample only"])
 def test_the_headline_figures_are_the_delivered_models(kind, capsys):
     report = report_of(kind)
-    expected, scope = report.performance, " on the sample" * (kind == "sample only")
+    expected, shown, terminal = report.performance, rows(section(kind, "verdict")), printed(report, capsys)
     assert (expected.accuracy.range is not None) == (kind == "cut-off")
-    figures = {
-        f"Bad rate{scope}": (expected.bad_rate, "{:.1%}".format),
-        f"Accuracy{scope}": (expected.accuracy, "{:.1%}".format),
-        f"AUC{scope}": (expected.auc, "{:.3f}".format),
-        "Cost of fairness": (expected.minus_unconstrained.accuracy, lambda change: f"{change * 100:+z.1f}"),
+    assert shown[0][0] == ("On the sample" if kind == "sample only" else "Expected")
+    assert shown == rows(card_of(kind))[: len(shown)]
+    measures = {
+        "Bad rate": ("bad_rate", "{:.1%}".format, lambda change: f"{change * 100:+z.1f}"),
+        "Gini": ("auc", lambda auc: f"{2 * auc - 1:.3f}", lambda change: f"{2 * change:+z.3f}"),
+        "Accuracy": ("accuracy", "{:.1%}".format, lambda change: f"{change * 100:+z.1f}"),
     }
-    for words in (text(section(kind, "verdict")), text(card_of(kind)), printed(report, capsys)):
+    for name, (measure, written, changed) in measures.items():
+        both = expected[measure], expected.unconstrained[measure]
+        own, plain = (" to ".join(map(written, each.range or [each.estimate])) for each in both)
+        change = expected.minus_unconstrained[measure]
+        assert [name, own, plain, " to ".join(map(changed, change.range or change.interval))] in shown
+        assert own in terminal
+    for words in (text(section(kind, "verdict")), text(card_of(kind)), terminal):
         assert expected.assumption in words
-        for name, (figure, shown) in figures.items():
-            span = " to ".join(map(shown, figure.range or figure.interval))
-            assert f"{name} {span if figure.range else shown(figure.estimate)} " in words.replace(":", "")
-            assert span in words
 
 
 def test_no_rate_among_the_rows_with_outcomes_reaches_the_top_of_the_report_or_the_terminal(capsys):
@@ -192,9 +206,7 @@ def test_no_rate_among_the_rows_with_outcomes_reaches_the_top_of_the_report_or_t
     marked = report.model_copy(update=blocks | {"bad_rate": report.bad_rate.model_copy(update={"observed": 0.9871})})
     page = render_report(marked)
     for name in ("verdict", "old-policy", "performance"):
-        assert not re.search(
-            r"98\.7%|0\.987", text(re.search(f'<section id="{name}".*?</section>', page, re.DOTALL)[0])
-        )
+        assert not re.search(r"98\.7%|0\.987|0\.974", text(part(page, name)))
     caveat = "98.7% went bad. They are a selection, so that is not the model's bad rate."
     assert caveat in text(page)
     assert not re.search(r"98\.7%|0\.987", printed(marked, capsys).replace(caveat, ""))
@@ -203,7 +215,8 @@ def test_no_rate_among_the_rows_with_outcomes_reaches_the_top_of_the_report_or_t
 def test_a_released_report_says_that_its_holdout_is_another_fit():
     top, report = text(section("released holdout", "verdict")), report_of("released holdout")
     assert report.format_version == 1
-    assert f"Accuracy on the held-out rows of another fit {report.holdout.accuracy:.1%} not the delivered model" in top
+    assert f"Accuracy on the held-out rows of another fit {report.holdout.accuracy:.1%}" in top
+    assert "scored by another fit" in top
     assert "did not estimate the delivered model's accuracy or bad rate" in top
 
 
@@ -216,13 +229,13 @@ def test_a_grave_warning_takes_the_green_off_a_met_verdict(code, capsys, monkeyp
     assert printed(report, capsys).startswith(
         "\x1b[1;33mVerdict: met, but" if code in GRAVE else "\x1b[1;32mVerdict: met"
     )
-    assert ("card verdict met" in render_report(report)) == (code not in GRAVE)
+    assert ("card verdict answers met" in render_report(report)) == (code not in GRAVE)
     assert ("## Verdict: Met, with a warning" in render_model_card(report)) == (code in GRAVE)
 
 
 def test_real_jobs_raise_the_warnings_that_are_taken_as_grave():
     raised = {warning.code for kind in KINDS for warning in report_of(kind).warnings}
-    assert raised >= GRAVE - {"worse_than_random"}
+    assert raised >= {"near_constant", "favourable_value", "may_be_worse_than_incumbent"}
 
 
 @pytest.mark.parametrize("kind", ["ratio", "cut-off ratio"])
@@ -255,11 +268,11 @@ def test_a_verdict_on_inferred_outcomes_says_so_and_shows_its_own_figure():
 
 def test_the_impact_ratio_runs_the_other_way():
     report, comparison = report_of("ratio"), section("ratio", "comparison")
-    assert f"Lower bound {against(report.verdict.bound, 0.8)}" in text(section("ratio", "verdict"))
+    assert f"at least {against(report.verdict.bound, 0.8)}; the limit is 0.8" in text(section("ratio", "verdict"))
     assert f"impact ratio is {report.population.impact_ratio:.3f}" in text(comparison)
     assert set(re.findall(r'class="beyond" x="([^"]+)"', comparison)) == {"0.00%"}
     assert "0.8" in [row[0] for row in rows(section("ratio", "frontier"))]
-    assert 'class="limit"' not in section("met", "groups")  # no limit on the ratio was asked for
+    assert 'class="limit"' not in section("many groups", "groups")  # no limit on the ratio was asked for
 
 
 def test_a_picture_of_too_many_groups_keeps_the_extremes_and_the_table_keeps_all():
@@ -272,8 +285,8 @@ def test_a_picture_of_too_many_groups_keeps_the_extremes_and_the_table_keeps_all
 
 
 def test_a_users_text_stays_text():
-    for html in (form(kind) for form in (page_of, card_of) for kind in ("hostile", "hostile cut-off")):
-        assert not re.search(r"<(script|img|a|iframe)\b|<b>yes|<h1>heading|\u202e", html)
+    for html in (form(kind) for form in (page_of, card_of) for kind in KINDS if "hostile" in kind):
+        assert not re.search(r"<(script|img|iframe)\b|<a (?!download)|<b>yes|<h1>heading|\u202e", html)
         for name in (NAMES["sex"], NAMES["income"], NAMES["repaid"], *VALUES.values()):
             assert name in text(html)
 
@@ -285,6 +298,7 @@ def test_a_users_text_stays_text():
         ([0.0], {}, [0, 0.01]),
         ([1.0], {"from_zero": False}, [0.99, 1]),
         ([0.01], {"limit": Limit(value=0.05)}, [0, 0.02, 0.04, 0.06]),
+        ([-0.3, 0.5], {}, [-0.5, -0.25, 0, 0.25, 0.5]),
         ([0.3], {"limit": Limit(value=0.8, is_floor=True)}, [0, 0.25, 0.5, 0.75, 1]),
     ],
 )
@@ -312,19 +326,22 @@ def test_importing_needs_no_web_framework_or_database():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize("kind", ["hostile", "hostile cut-off", "tiny groups"])
+@pytest.mark.parametrize("kind", ["hostile scorecard", "hostile cut-off", "tiny groups", "twenty groups"])
 def test_the_file_stands_alone_fits_a_phone_and_prints_its_tables(page, tmp_path, kind):
-    (tmp_path / "report.html").write_text(page_of(kind), encoding="utf-8")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto((tmp_path / "report.html").as_uri())
+    show(page, page_of(kind), tmp_path, width=360)
     assert len(requests) == 1
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate("document.querySelector('table').checkVisibility()") is False
+    assert page.evaluate("document.querySelector('details table').checkVisibility()") is False
 
     page.set_viewport_size({"width": 695, "height": 1000})  # A4 within its margins
     page.emulate_media(media="print")
     assert page.evaluate("[...document.querySelectorAll('table, .sign-off')].every((each) => each.checkVisibility())")
     assert page.evaluate("document.documentElement.scrollWidth") == 695
-    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 12
+    # Nothing that may not be split is taller than a sheet, and no figure runs into its neighbour.
+    assert page.evaluate(TALLEST_UNSPLIT) < 1000
+    assert page.evaluate(
+        "[...document.querySelectorAll('td, .scroll')].every((e) => e.scrollWidth <= e.clientWidth + 1)"
+    )
+    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 16

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import level, number, percent
+from fairshift_service.pages.wording import gini, level, number, percent
 
 
 def comparison(view: ReportView) -> Section:
     verdict = view.report.verdict
     disparity = Figure(
         title=view.metric.name,
-        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(verdict.confidence)} interval, which "
+        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(view.confidence)} interval, which "
         "reaches further than the verdict's one-sided bound. "
         f"{'Higher' if view.is_ratio else 'Lower'} is fairer; the shaded side of the dashed line is beyond the limit "
         f"of {verdict.limit:g}.",
@@ -73,8 +73,8 @@ def _findings(view: ReportView) -> Iterator[str]:
             f"On {rows.phrase}, this model's {view.metric.name.lower()} is {number(gaps['model'])}, against "
             f"{number(gaps['plain'])} for the plain model and {number(gaps['naive'])} for the one fair on the sample."
         )
-    if (own := view.labelled_rows.metrics).gini is not None:
-        yield f"On {view.labelled_rows.phrase}, the Gini is {number(own.gini)} and KS {number(own.ks)}."
+    if (own := view.labelled_rows.metrics).ks is not None:
+        yield f"On {view.labelled_rows.phrase}, the Gini is {gini(own.auc)} and KS {number(own.ks)}."
     yield (
         "In the tables, rates that need outcomes describe only the rows that have one. Training and held-out rows are "
         "a selection, so their rates are not the model's accuracy or bad rate."
@@ -86,7 +86,7 @@ def _errors(view: ReportView) -> Table:
         [
             row_set.name,
             number(own.auc),
-            number(None if own.auc is None else 2 * own.auc - 1),
+            gini(own.auc),
             number(own.ks),
             *map(percent, (own.precision, own.bad_outcome_rate, own.true_positive_rate, own.false_positive_rate)),
             number(own.calibration_error),

@@ -1,10 +1,11 @@
 """How each group is decided: against its reference, and against the plain model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fairshift.report import Gaps, GroupMetrics
-from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift.evaluation.comparison_csv import comparisons_csv
+from fairshift.report import Comparison, Gaps, GroupMetrics
+from fairshift_service.pages.report.content import Download, Figure, Section, Table
 from fairshift_service.pages.report.review import review_figure, review_findings, review_tables
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import BESIDE_PLAIN, ReportView, RowSet
@@ -72,15 +73,20 @@ def groups(view: ReportView) -> Section:
         findings=[*findings, *review_findings(view), *_gains_and_losses(view, groupings)],
         figures=[] if is_long else figures,
         folded_figures=figures if is_long else [],
+        download=_download(pairs) if pairs else None,
         tables=[*review_tables(view), *rates, *error_tables, *([] if by_reference else [_gaps_table(row_set)])],
         unfold="Show the pictures and more figures" if is_long else "Show the figures",
     )
 
 
+def _download(pairs: Sequence[Comparison]) -> Download:
+    return Download(text="Download these tables as CSV", file_name="comparisons.csv", csv=comparisons_csv(pairs))
+
+
 def _approvals(view: ReportView, groupings: dict[str, list[_Group]]) -> Figure:
     return Figure(
         title="Approval rate",
-        caption=f"With its {level(view.report.verdict.confidence)} interval. A group gained where the dot lies right "
+        caption=f"With its {level(view.confidence)} interval. A group gained where the dot lies right "
         f"of the plain model's ring.{_cut(groupings)}",
         picture=Strips(strips=list(_strips(groupings, "selection_rate")), legend=BESIDE_PLAIN, in_percent=True),
     )

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from fairshift.report import Estimate, Figures, Metrics, Performance, Report
 from fairshift_service.pages.report.content import Figure, KeyFigure, Section, Table
 from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
-from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import NO_VALUE, level, number, percent, signed, signed_points
+from fairshift_service.pages.report.view import MODELS, ReportView, interval_confidence
+from fairshift_service.pages.wording import NO_VALUE, gini, level, number, percent, signed, signed_points
 
 Format = Callable[[float], str]
 # Each measure's name, how a value is written, and how a difference is. Gini is 2 AUC − 1.
 _MEASURES: list[tuple[str, str, Format, Format]] = [
     ("bad_rate", "Bad rate", percent, signed_points),
-    ("auc", "Gini", lambda auc: number(2 * auc - 1), lambda change: signed(2 * change)),
+    ("auc", "Gini", gini, lambda change: signed(2 * change)),
     ("accuracy", "Accuracy", percent, signed_points),
 ]
 _AUC: tuple[str, str, Format, Format] = ("auc", "AUC", number, signed)
@@ -66,7 +66,7 @@ def assumption(report: Report) -> str:
             f"on new applicants.{holdout * bool(report.holdout)} Run the job again to get them."
         )
     if performance.accuracy.range is None:
-        return f"Each change is a {level(report.verdict.confidence)} interval. {performance.assumption}"
+        return f"Each change is a {level(interval_confidence(report))} interval. {performance.assumption}"
     who = "the declined" if report.swap_set else "those who resemble no training row"
     others = "" if report.swap_set else ", and assumes no hidden selection among the others"
     single = f"the bad rate is {percent(performance.bad_rate.estimate)}" if performance.bad_rate else "see below"
@@ -81,7 +81,7 @@ def performance_section(view: ReportView) -> Section | None:
     if performance is None:
         return None
     models = _models(report, performance)
-    line = "range" if performance.accuracy.range else f"{level(report.verdict.confidence)} interval"
+    line = "range" if performance.accuracy.range else f"{level(interval_confidence(report))} interval"
     meanings = {
         "bad_rate": "The share of bad outcomes among those whom each model approves. Lower is better.",
         "accuracy": "The share of decisions that match the outcome. Higher is better.",

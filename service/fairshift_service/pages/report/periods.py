@@ -7,7 +7,7 @@ from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.curves import Curve
 from fairshift_service.pages.report.strips import Limit, Mark
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import level, listed, number, percent
+from fairshift_service.pages.wording import gini, level, listed, number, percent
 
 
 def periods(view: ReportView) -> Section | None:
@@ -56,12 +56,12 @@ def _latest(view: ReportView, timeline: Timeline) -> Iterator[str]:
     if timeline.holdout_from and holdout and holdout.auc is not None:
         yield (
             f"Another fit, made without the outcomes from {timeline.holdout_from} on, has a Gini of "
-            f"{number(2 * holdout.auc - 1)} on those {holdout.rows:,} loans."
+            f"{gini(holdout.auc)} on those {holdout.rows:,} loans."
         )
 
 
 def _figures(view: ReportView, timeline: Timeline) -> Iterator[Figure]:
-    each_period, line = timeline.periods, f"with its {level(view.report.verdict.confidence)} interval"
+    each_period, line = timeline.periods, f"with its {level(view.confidence)} interval"
     among = "Among the loans that were made and have ended" if timeline.outcomes_are_selection else "Among these rows"
     drawn: list[tuple[str, str, list[Mark], Limit | None]] = [
         (

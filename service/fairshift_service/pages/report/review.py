@@ -51,7 +51,7 @@ def review_figure(view: ReportView) -> Figure:
     )
     return Figure(
         title=title,
-        caption=f"{meaning}, with its {level(view.report.verdict.confidence)} interval."
+        caption=f"{meaning}, with its {level(view.confidence)} interval."
         + " The shaded side is beyond the limit." * bool(limit)
         + cut_note(len(pairs)),
         picture=Strips(strips=strips, limit=limit, in_percent=not view.is_ratio),
@@ -69,7 +69,7 @@ def _evidence(view: ReportView, pair: Comparison) -> str:
     """How sure it is that the group is approved less often than its reference."""
     if pair.p_value is None or pair.risk_difference is None:
         return "Not measurable"
-    if pair.p_value >= 1 - view.report.verdict.confidence:
+    if pair.p_value >= 1 - view.confidence:
         return "No clear gap"
     if pair.risk_difference < 0:
         return "Approved more"
@@ -148,7 +148,7 @@ def _reading(view: ReportView) -> str:
     return (
         "The gap is the reference's approval rate less the group's, and p the chance of one so wide if the two were "
         "equal. The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
-        f"the group's, in standard deviations. Brackets hold {level(view.report.verdict.confidence)} intervals. Each "
+        f"the group's, in standard deviations. Brackets hold {level(view.confidence)} intervals. Each "
         "line judges its pair alone, and the verdict judges all that it covers together."
     ) + weighted * any(pair.weighted_risk_difference is not None for pair in view.report.comparisons)
 

@@ -14,7 +14,7 @@ from fairshift_service.pages.wording import (
     NO_VALUE,
     STATUSES,
     against,
-    number,
+    gini,
     percent,
     reservation,
     signed_points,
@@ -76,7 +76,7 @@ def candidates_table(search: SearchReport) -> Table:
             else against(_shown(search, each.disparity), _shown(search, search.limit)),
             percent(each.bad_rate, each.bad_rate_range),
             _over_plain(each),
-            number(None if each.auc is None else 2 * each.auc - 1),
+            gini(each.auc),
             percent(each.selection_rate),
         ]
         for each in search.candidates

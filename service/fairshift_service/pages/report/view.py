@@ -41,9 +41,15 @@ class RowSet:
         return f"the {self.name.lower()} ({self.caveat})"
 
 
+def interval_confidence(report: Report) -> float:
+    """The level of every interval. The verdict's own is higher where its model was picked from several."""
+    return float(report.provenance.spec["confidence"])
+
+
 class ReportView:
     def __init__(self, report: Report) -> None:
         self.report = report
+        self.confidence = interval_confidence(report)
         self.is_ratio = report.criterion == "impact_ratio"
         self.metric = METRICS[report.verdict.metric]
         self.limit = Limit(value=report.verdict.limit, is_floor=self.is_ratio)
