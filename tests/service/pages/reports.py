@@ -22,6 +22,7 @@ NAMES = {
     "purpose": "الغرض \u202e\n# heading",
     "housing": "constructor",
 }
+SHARES = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
 VALUES = {"female": f'"女" {MARKUP}', "male": "m | &amp; _x_", "yes": "<b>yes</b>"}
 
 
@@ -61,7 +62,6 @@ def _jobs():
     lottery = everyone | {"incumbent": "approved", "random_approval": "by_lot", "selection_rate": 0.5}
     data, large = applicants(), applicants(6_000)
     train, population, test = data.train, data.population, data.test
-    shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
     some_unknown = population.with_columns(pl.when(pl.col("age") > 25).then(pl.col("sex")))
     plain_file, extras = everyone | {"selection_rate": 0.6}, ["applied", "branch", "p_female"]
     separately = {"protected": ["sex", "region"], "combine": "separately", "reference": {"sex": "male"}}
@@ -81,7 +81,7 @@ def _jobs():
         "overruled": ({"test_is_population": True, "clusters": 10}, large.train, None, large.test),
         "sample only": ({"frontier": True, "selection_features": ["employment"]}, train),
         "worst case": ({"guarantee": "worst_case", "selection_features": ["housing"], "tolerance": 0.15}, train),
-        "shares": ({"population_shares": shares, "tolerance": 0.15}, train),
+        "shares": ({"population_shares": SHARES, "tolerance": 0.15}, train),
         "no groups": ({"tolerance": 0.15}, train, population.drop("sex")),
         "unknown groups": ({}, train, some_unknown),
         "one file": ({"unlabelled": "unselected", "learner": "boosted_trees"}, data.applicants),
