@@ -150,13 +150,8 @@ def test_the_swap_set_is_given_by_group_and_its_inferred_rates_are_marked():
     assert ["Kept: approved by both", f"{kept.rows:,}", f"{kept.bad_rate:.1%}"] in shown
     assert ["Swapped in: newly approved", f"{swapped_in.rows:,}", f"{swapped_in.bad_rate:.1%} (inferred)"] in shown
     women = next(each for each in swapped_in.groups if each.group == {"sex": "female"})
-    assert [
-        "female",
-        "Swapped in",
-        f"{women.rows:,}",
-        f"{women.share:.1%}",
-        f"{women.bad_rate:.1%} (inferred)",
-    ] in shown
+    assert ["Group", "Kept", "Swapped in (inferred)", "Swapped out", "Declined (inferred)"] in shown
+    assert next(row for row in shown if row[0] == "female")[2] == f"{women.rows:,} ({women.bad_rate:.1%} bad)"
     gaps = {row[1]: row[2].split()[0] for row in shown if row[0] == "All groups"}
     policies = {"Old policy": report.incumbent, "This model": report.population}
     assert gaps == {name: f"{each.risk_difference:.3f}" for name, each in policies.items()}

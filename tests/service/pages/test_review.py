@@ -58,6 +58,13 @@ def test_a_finding_claims_no_more_than_its_test(changes, finding):
     assert "not in doubt" not in groups
 
 
+def test_the_luckiest_of_twenty_groups_does_not_make_the_others_look_wronged():
+    report = report_of("twenty groups")  # the branches were drawn by lot
+    assert min(pair.p_value for pair in report.comparisons) < 0.05
+    assert not re.search("Certain gap|Likely gap", section("twenty groups", "groups"))
+    assert "No group is shown to be approved less often" in section("twenty groups", "groups")
+
+
 def test_a_met_verdict_points_to_a_group_that_it_does_not_cover():
     top = text(part(render_report(with_pair(constrained=False, status="not_met")), "verdict"))
     assert "Look at the groups that the verdict does not cover. The gap is beyond the limit for sex = female" in top
@@ -65,7 +72,7 @@ def test_a_met_verdict_points_to_a_group_that_it_does_not_cover():
 
 def test_separate_attributes_are_reviewed_one_by_one():
     report, groups = report_of("separately"), section("separately", "groups")
-    assert re.findall("<caption>(.*?)</caption>", groups)[:3] == ["sex", "region", "age (monitored)"]
+    assert re.findall("<h3>(.*?)</h3>", groups)[:3] == ["sex", "region", "age (monitored)"]
     assert "×" not in page_of("separately")
     for shown in (rows(groups), rows(card_of("separately"))):
         lines = [row[:1] + row[2:4] for row in shown if len(row) == 9]

@@ -21,6 +21,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     label_columns: int = 1
     """The first this many columns hold words, and the others figures."""
+    lead: str = ""
+    """What it shows, in a sentence or two."""
     note: str = ""
     """How to read it."""
     tones: Sequence[str] = ()

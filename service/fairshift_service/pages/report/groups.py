@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fairshift.evaluation.comparison_csv import comparisons_csv
 from fairshift.report import Comparison, Gaps, GroupMetrics
 from fairshift_service.pages.report.content import Download, Figure, Section, Table
-from fairshift_service.pages.report.review import review_figure, review_findings, review_tables
+from fairshift_service.pages.report.review import review_figure, review_tables
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import BESIDE_PLAIN, ReportView, RowSet
 from fairshift_service.pages.wording import NO_VALUE, group_name, level, listed, number, percent, points
@@ -15,6 +15,8 @@ from fairshift_service.pages.wording import NO_VALUE, group_name, level, listed,
 _FEW_ROWS = 100
 # With more lines than this in the reviewer's tables, the pictures that repeat them are folded away.
 _MOST_LINES_BESIDE_PICTURES = 6
+# A smaller change in a group's approval rate is left to the table.
+_NOTABLE_CHANGE = 0.01
 _ERROR_RATES = {
     "true_positive_rate": ("True positive rate", "a favourable"),
     "false_positive_rate": ("False positive rate", "an unfavourable"),
@@ -70,7 +72,7 @@ def groups(view: ReportView) -> Section:
     return Section(
         id="groups",
         title="Groups",
-        findings=[*findings, *review_findings(view), *_gains_and_losses(view, groupings)],
+        findings=[*findings, *_gains_and_losses(view, groupings)],
         figures=[] if is_long else figures,
         folded_figures=figures if is_long else [],
         download=_download(pairs) if pairs else None,
@@ -147,8 +149,7 @@ def _strips(groupings: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
         for group in _extremes(members, rate):
             own = Mark(value=group.own[rate], interval=getattr(group.own, f"{rate}_interval", None))
             plain = Mark(value=group.plain[rate] if group.plain else None, series="plain")
-            change = f", {group.change}" if rate == "selection_rate" and group.gain is not None else ""
-            yield Strip(label=group.name, marks=[plain, own], figure=shown(own.value), note=group.size + change)
+            yield Strip(label=group.name, marks=[plain, own], figure=shown(own.value), note=group.size)
 
 
 def _extremes(members: list[_Group], rate: str) -> list[_Group]:
@@ -164,11 +165,17 @@ def _gains_and_losses(view: ReportView, groupings: dict[str, list[_Group]]) -> I
     moved = [(group.gain, group) for members in compared for group in members if group.is_known and group.gain]
     moved.sort(key=lambda pair: -abs(pair[0]))
     gained, lost = (
-        listed([f"{view.group_name(group.own.group)} ({points(gain)})" for gain, group in moved if gain * sign > 0])
+        listed(
+            [
+                f"{view.group_name(group.own.group)} ({points(gain)})"
+                for gain, group in moved
+                if gain * sign >= _NOTABLE_CHANGE
+            ]
+        )
         for sign in (1, -1)
     )
     if compared and any(compared):
-        yield f"Approved more often than by the plain model: {gained or 'no group'}. Less often: {lost or 'no group'}."
+        yield f"Gained a point or more against the plain model: {gained or 'no group'}. Lost: {lost or 'no group'}."
 
 
 def _rates_table(title: str, members: list[_Group], *, with_ratios: bool) -> Table:

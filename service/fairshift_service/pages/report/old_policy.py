@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fairshift.report import Gaps, Metrics, SwapCell, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import number, percent
 
@@ -40,11 +40,11 @@ def old_policy(view: ReportView) -> Section | None:
             ),
         )
     ]
-    if old.groups:
+    if 0 < len(old.groups) <= MOST_STRIPS:
         figures.append(
             Figure(
                 title="Approval rate by group",
-                caption=f"Under each name is how many of the group were swapped in and out.{cut_note(len(old.groups))}",
+                caption="Under each name is how many of the group were swapped in and out.",
                 picture=Strips(
                     strips=list(_group_strips(view, swaps, old, new)),
                     legend=[("old", _OLD), ("model", _NEW)],
@@ -73,11 +73,7 @@ def _cell_strip(cell: SwapCell, name: str, meaning: str) -> Strip:
 
 
 def _group_strips(view: ReportView, swaps: SwapSet, old: Metrics, new: Metrics) -> Iterator[Strip]:
-    """Of too many groups, those whose approval rate moved most."""
-    pairs = list(zip(old.groups, new.groups, strict=True))
-    if len(pairs) > MOST_STRIPS:
-        pairs.sort(key=lambda pair: -abs((pair[0].selection_rate or 0) - (pair[1].selection_rate or 0)))
-    for before, after in pairs[:MOST_STRIPS]:
+    for before, after in zip(old.groups, new.groups, strict=True):
         came, went = (
             sum(each.rows for each in cell.groups if each.group == after.group)
             for cell in (swaps.swapped_in, swaps.swapped_out)
@@ -104,15 +100,16 @@ def swap_table(swaps: SwapSet) -> Table:
 
 
 def _swap_table_by_group(view: ReportView, swaps: SwapSet) -> Table:
+    cells = [swaps[key] for key in _CELLS]
     rows = [
-        [view.group_name(each.group), name, f"{each.rows:,}", percent(each.share), _bad_rate(each.bad_rate, swaps[key])]
-        for key, (name, _) in _CELLS.items()
-        for each in swaps[key].groups
+        [
+            view.group_name(members[0].group),
+            *(f"{each.rows:,} ({percent(each.bad_rate)} bad)" if each.rows else "0" for each in members),
+        ]
+        for members in zip(*(cell.groups for cell in cells), strict=True)
     ]
-    headings = ["Group", "Applicants", "Rows", "Share of the group", "Bad rate"]
-    return Table(
-        title="The swap set by group", headings=headings, rows=sorted(rows, key=lambda row: row[0]), label_columns=2
-    )
+    names = [name + " (inferred)" * swaps[key].inferred for key, (name, _) in _CELLS.items()]
+    return Table(title="The swap set by group", headings=["Group", *names], rows=rows)
 
 
 def _gaps_table(old: Metrics, new: Metrics) -> Table:

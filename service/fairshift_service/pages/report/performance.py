@@ -65,14 +65,17 @@ def assumption(report: Report) -> str:
             "This report is from an earlier release, which did not estimate the delivered model's accuracy or bad rate "
             f"on new applicants.{holdout * bool(report.holdout)} Run the job again to get them."
         )
+    assumed = performance.assumption
+    if assumed in report.verdict.summary:
+        assumed = "This assumes what the verdict does."
     if performance.accuracy.range is None:
-        return f"Each change is a {level(interval_confidence(report))} interval. {performance.assumption}"
+        return f"Changes are {level(interval_confidence(report))} intervals. {assumed}"
     who = "the declined" if report.swap_set else "those who resemble no training row"
     others = "" if report.swap_set else ", and assumes no hidden selection among the others"
     single = f"the bad rate is {percent(performance.bad_rate.estimate)}" if performance.bad_rate else "see below"
     return (
         f"Each range lets {who} do anywhere from as well as approved look-alikes to all going bad{others}. As a "
-        f"single estimate, {single}. {performance.assumption}"
+        f"single estimate, {single}. {assumed}"
     )
 
 

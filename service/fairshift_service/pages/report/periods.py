@@ -21,7 +21,7 @@ def periods(view: ReportView) -> Section | None:
 
 def later_periods(view: ReportView) -> Section | None:
     timeline = view.report.test_timeline
-    return timeline and _section(view, timeline, "test-periods", "Period by period, on the test rows", "")
+    return _section(view, timeline, "test-periods", "Period by period, on the test rows", "") if timeline else None
 
 
 def _section(view: ReportView, timeline: Timeline, anchor: str, title: str, gist: str, *more: str) -> Section:

@@ -12,7 +12,7 @@ from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Stri
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.wording import NO_VALUE, level, listed, number, p_value, percent, signed_points
 
-# A gap is called certain where chance alone would show one like it, in any line of the table, once in a thousand.
+# A gap is called certain where chance alone would show one like it, anywhere in its table, once in a thousand.
 _CERTAIN = 0.001
 _SIDES = {
     "met": "within the limit",
@@ -20,11 +20,6 @@ _SIDES = {
     "not_met": "beyond the limit",
     "inconclusive": "limit undecided",
 }
-
-
-def review_findings(view: ReportView) -> Iterator[str]:
-    for column, pairs in _by_column(view).items():
-        yield f"{column}: {' '.join([*_gaps(view, pairs), *_coverage(view, column, pairs)])}"
 
 
 def review_tables(view: ReportView) -> list[Table]:
@@ -69,28 +64,34 @@ def _evidence(view: ReportView, pair: Comparison) -> str:
     """How sure it is that the group is approved less often than its reference."""
     if pair.p_value is None or pair.risk_difference is None:
         return "Not measurable"
-    if pair.p_value >= 1 - view.confidence:
+    risk = 1 - view.confidence
+    if pair.p_value >= risk:
         return "No clear gap"
     if pair.risk_difference < 0:
         return "Approved more"
-    is_certain = pair.estimator == "counted" and pair.p_value * len(view.report.comparisons) < _CERTAIN
-    return "Certain gap" if is_certain else "Likely gap"
+    # Bonferroni. A reference that was not named is the highest group, so any pair might have been the one shown.
+    others = sum(each.column == pair.column for each in view.report.comparisons)
+    is_named = pair.column in view.report.provenance.spec.get("reference", {})
+    chance = pair.p_value * (others if is_named else others * (others + 1) / 2)
+    if chance < _CERTAIN and pair.estimator == "counted":
+        return "Certain gap"
+    return "Likely gap" if chance < risk else "Possible gap"
 
 
 def _gaps(view: ReportView, pairs: Sequence[Comparison]) -> Iterator[str]:
     widest_first = sorted(pairs, key=lambda pair: -(pair.risk_difference or 0))
-    found = {
-        sureness: [pair for pair in widest_first if _evidence(view, pair) == f"{sureness} gap"]
-        for sureness in ("Certain", "Likely")
-    }
+    certain, likely = (
+        [pair for pair in widest_first if _evidence(view, pair) == words] for words in ("Certain gap", "Likely gap")
+    )
     reference = f"{pairs[0].reference} ({percent(pairs[0].reference_selection_rate)})"
-    for sureness, members in found.items():
+    for adverb, members in (("certainly", certain), ("probably", likely)):
         if members:
             named = listed([f"{pair.group} ({percent(pair.selection_rate)})" for pair in members])
-            yield f"{sureness} to be approved less often than {reference}: {named}."
-    if not any(found.values()):
-        yield f"No group is clearly approved less often than {reference}."
-    if not view.needs_outcomes and (near := [pair.group for pair in found["Certain"] if pair.status == "inconclusive"]):
+            subject = f"The group {named} is" if len(members) == 1 else f"The groups {named} are"
+            yield f"{subject} {adverb} approved less often than {reference}."
+    if not certain and not likely:
+        yield f"No group is shown to be approved less often than {reference}."
+    if not view.needs_outcomes and (near := [pair.group for pair in certain if pair.status == "inconclusive"]):
         yield f"For {listed(near)}, the gap is not in doubt, only on which side of the limit it lies."
 
 
@@ -132,6 +133,7 @@ def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str
         rows=[reference + [""] * (len(headings) - len(reference)), *rows],
         label_columns=2,
         tones=["", *(_tone(view, pair) for pair in pairs)],
+        lead=" ".join([*_gaps(view, pairs), *_coverage(view, column, pairs)]),
         note=note,
         is_open=True,
     )
@@ -147,7 +149,8 @@ def _reading(view: ReportView) -> str:
     weighted = " The weighted gap counts each row by its probabilities; it understates the gap, and is no bound."
     return (
         "The gap is the reference's approval rate less the group's, and p the chance of one so wide if the two were "
-        "equal. The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
+        "equal. A possible gap has a small p, which among so many groups may be chance. "
+        "The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
         f"the group's, in standard deviations. Brackets hold {level(view.confidence)} intervals. Each "
         "line judges its pair alone, and the verdict judges all that it covers together."
     ) + weighted * any(pair.weighted_risk_difference is not None for pair in view.report.comparisons)

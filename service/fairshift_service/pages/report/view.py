@@ -117,7 +117,7 @@ class ReportView:
 
     def group_name(self, group: Mapping[str, str | None]) -> str:
         """Taken separately, two columns may have a value in common, such as "Other"."""
-        return f"{', '.join(group)}: " * self.is_separate + group_name(group)
+        return f"{', '.join(group)}=" * self.is_separate + group_name(group)
 
     def as_metric(self, disparity: float) -> float:
         """For the impact ratio, a report's disparity is one minus the ratio."""
