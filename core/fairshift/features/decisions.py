@@ -46,7 +46,7 @@ def read_decisions(
     sides = pl.Series(series.name, [*decided, *absent]) if len(decided) == 1 and absent else series
     if len(decided) == 1 and not absent:
         sides = with_counterpart(series.filter(Levels(decided).codes(Factor.of(series)) >= 0))
-        if favourable is not None and len(Factor.of(sides).counts()) == 1:
+        if (favourable, unfavourable) != (None, None) and len(Factor.of(sides).counts()) == 1:
             sides = pl.Series(series.name, [*decided, f"not {decided[0]}"])
     values = find_label_values(sides, favourable, unfavourable, pending, decisions=True)
     decisions, warnings = encode_labels(series, values, table=table)

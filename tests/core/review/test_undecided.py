@@ -47,7 +47,14 @@ def test_a_row_is_named_by_its_place_in_the_file_although_others_were_left_out()
 
 
 @pytest.mark.parametrize(
-    ("value", "options"), [("refused", {"positive_decision": "approved"}), ("refused", SIDES), ("no", {}), ("0", {})]
+    ("value", "options"),
+    [
+        ("refused", {"positive_decision": "approved"}),
+        ("refused", SIDES),
+        ("refused", {"negative_decision": ["refused"]}),
+        ("no", {}),
+        ("0", {}),
+    ],
 )
 def test_a_file_of_refusals_alone_is_audited_with_a_warning(value, options):
     result = audit(rows(value), **options)
