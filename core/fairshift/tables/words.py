@@ -25,6 +25,7 @@ _BOUND = re.compile(r"^[<>≤≥]|[0-9%] ?\+$|^(?:under|over|above|below|less th
 _USUAL = re.compile(
     r"exempt|unknown|missing|withheld|refused|declined|suppressed|redacted|confidential|pending|never|other|tb[acd]"
     r"|unavailable|undisclosed|(?:not|no) [a-z ]+"
+    r"|\.[a-z_]"  # how SAS and Stata write a special missing value
 )
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 
