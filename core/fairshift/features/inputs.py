@@ -67,6 +67,8 @@ def fit_inputs(
 ) -> tuple[Encoder, EncodedRows, list[Caution]]:
     """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
     rules, taken = rules or CellRules(), columns_with_roles(spec)
+    ignored = set(map(column_key, spec.ignore))
+    taken |= {name for name in namesakes(frame.columns) if column_key(name) in ignored}
     names = spec.features or [name for name in frame.columns if name not in taken]
     for name in namesakes(names):
         raise shared_name(name, field=name.strip(), table=TRAINING)

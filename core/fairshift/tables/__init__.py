@@ -4,7 +4,7 @@ from fairshift.tables.categories import as_categories, category_key, category_of
 from fairshift.tables.cells import means_missing
 from fairshift.tables.dates import as_days, days_of, month_as_date
 from fairshift.tables.export import csv_text
-from fairshift.tables.frames import as_frame
+from fairshift.tables.frames import as_frame, as_frame_like
 from fairshift.tables.names import column_key, find_column, is_index_name, matching_columns, namesakes, shared_name
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions
@@ -25,6 +25,7 @@ __all__ = [
     "as_categories",
     "as_days",
     "as_frame",
+    "as_frame_like",
     "as_numbers",
     "category_key",
     "category_of",

@@ -170,13 +170,11 @@ def _merges_spellings(context: ReadContext) -> bool:
 
 def _is_index(context: ReadContext, column: pl.Series) -> bool:
     """Rows are named by whole numbers or dates, which repeat where tables were stacked, or by texts that do not."""
-    if column.name != context.index_name or column.null_count() or column.dtype.is_float():
+    if column.name not in context.index_names or column.null_count() or column.dtype.is_float():
         return False
     if not (column.dtype.is_integer() or column.dtype == pl.Date or column.is_unique().all()):
         return False
-    message = (
-        f"The first column has no name. It was called {column.name!r}, and is taken for a row index: never an input."
-    )
+    message = f"A first column without a name was called {column.name!r}. It is taken for a row index: never an input."
     context.note("unnamed_column", message, column=column.name, option="columns")
     return True
 
@@ -234,7 +232,7 @@ def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType |
         outcome = "A model cannot use it until that is settled"
     message = (
         f"{column.name!r} is mostly {kind}s, but row {error.row} holds something else. {outcome}: correct the cell, "
-        "name its word with the option missing, or set the column's type."
+        f"name its word with the option {'words or ' * (kind == 'number')}missing, or set the column's type."
     )
     context.note("stray_text", message, column=column.name, option="missing")
     return None

@@ -30,8 +30,10 @@ class ReadContext:
     """The stand-in names of columns that have none in the file."""
     names_vary: bool = False
     """Whether a later batch may bring a column that the first lacks, as JSON records may."""
-    index_name: str | None = None
-    """The stand-in name of a first column that alone has none, as a saved row index does."""
+    index_names: set[str] = field(default_factory=set)
+    """The stand-in names of the columns before the first that has a name, which is where a saved row index stands."""
+    may_end_in_sums: bool = False
+    """Whether the rows are those of a sheet or a CSV file whose footer the reader was left to find."""
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a column of a SAS, Stata or SPSS file, the label of each code."""
     missing_codes: dict[str, set[str]] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -12,8 +12,9 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.categories import category_of
-from fairshift.tables.names import literal_name
+from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, INT64_BOUND, LOOKS_GROUPED
+from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Table
 
 
@@ -56,6 +57,18 @@ def as_frame(X: Any) -> pl.DataFrame:
         raise InputError("invalid_table", "Expected a table: rows of equal length, with one value in each cell.")
     columns = array[None] if array.ndim == 1 else array.T
     return _frame([_from_array(f"x{index}", column) for index, column in enumerate(columns)])
+
+
+def as_frame_like(
+    X: Any, training: CellRules, *, used: Collection[str] | None = None, ignore: Collection[str] = ()
+) -> pl.DataFrame:
+    """`as_frame` for rows that go with a training table. A `Table` is refused if one of the columns that are `used`,
+    by default all but those in `ignore`, was read otherwise than in training."""
+    if isinstance(X, Table):
+        keys = None if used is None else set(map(column_key, used))
+        spare = [name for name in X.frame.columns if keys is not None and column_key(name) not in keys]
+        X.check_read_like(training, ignore=[*ignore, *spare])
+    return as_frame(X)
 
 
 def series_of(name: str, values: Sequence[Any]) -> pl.Series:

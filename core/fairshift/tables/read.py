@@ -11,6 +11,7 @@ from fairshift.tables.columns import typed_table
 from fairshift.tables.context import ReadContext, no_rows
 from fairshift.tables.expected import expected_batches
 from fairshift.tables.formats import Source, open_source
+from fairshift.tables.formats.footers import without_sums
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, exact_text
 from fairshift.tables.options import Limits, ReadOptions
@@ -64,7 +65,7 @@ def read_table(
     context = _context(path, options, limits, rules)
     # The rows wait on disk, so that a file refused late has taken little memory.
     with _source_within_limits(context) as source, spooled(source()) as batches:
-        return typed_table(context, settle_repeats(context, _whole_columns(batches)))
+        return typed_table(context, settle_repeats(context, without_sums(context, _whole_columns(batches))))
 
 
 def iter_batches(

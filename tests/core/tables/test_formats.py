@@ -209,6 +209,11 @@ def with_password(content):
 CSV, OFFICE = b"a,b\n1,2\n", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 REFUSED = {
     "ARFF": b"% Statlog\n" * 900 + b"\n@RELATION credit\n@attribute a numeric\n@data\n1\n",
+    "XML": b"<loans>\n<loan><a>1</a></loan>\n</loans>\n",
+    "MHTML": b"MIME-Version: 1.0\nX-Document-Type: Workbook\n",
+    "SYLK": b"ID;PWXL;N;E\r\nP;PGeneral\r\n",
+    "DIF": b'TABLE\r\n0,1\r\n"EXCEL"\r\n',
+    "SQL": b"-- loans\nCREATE TABLE loans (a int, b int);\n",
     "bzip2": bz2.compress(CSV),
     "xz": lzma.compress(CSV),
     "tar": tarred(CSV),

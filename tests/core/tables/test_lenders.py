@@ -8,7 +8,7 @@ import pytest
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
 from fairshift.tables import Table, find_column
-from tests.core.tables.forms import workbook, written
+from tests.core.tables.forms import delimited, workbook, written
 
 AMOUNTS = [f"{number}.5" for number in range(25)]
 LOANS = "id,income,sex,repaid\n" + "".join(f"{n},{1000 + n},{'fm'[n % 2]},{n % 2}\n" for n in range(1, 7))
@@ -28,6 +28,7 @@ def noted(table):
         (["Exempt"], ["Exempt"], 0),
         (["Exempt"] * 5000 + ["EXEMPT", "", "NA"], ["Exempt"], 2),
         (["<5", "> 60", "100+", "20%-<30%", "20%-<30%", "20%-<30%"], ["100+", "20%-<30%", "<5", "> 60"], 0),
+        ([".A", ".b"], [".A", ".b"], 0),
         (["n/a", ""] * 3, ["n/a"], 3),
         (["n/a"] * 6, [], 6),
         (["n/a", "", "?", "null"] * 3, [], 12),
@@ -126,7 +127,10 @@ def test_numbers_are_dates_where_the_column_is_declared_one(read, number, day):
     )
 
 
-@pytest.mark.parametrize("codes", [",X1,X2,Y", "V1,V2,V3,V4", "1,2,3,4", "A,B,C,D", "id,VAR_001,VAR_002,VAR_003"])
+@pytest.mark.parametrize(
+    "codes",
+    [",X1,X2,Y", "V1,V2,V3,V4", "1,2,3,4", "A,B,C,D", "id,VAR_001,VAR_002,VAR_003", "Q1_1,Q1_2,B010_01E,2.1"],
+)
 def test_a_line_of_codes_above_the_header_is_skipped(read, codes):
     for above in (f"{codes}\n", f"Loan book\n\n{codes}\n"):
         table = read(above + LOANS)
@@ -138,6 +142,9 @@ def test_codes_that_are_the_header_stay_so(read, refusal):
     assert read("A1,A2,A3\nb,u,g\na,u,g\nb,y,p\n").frame.shape == (3, 3)
     assert refusal("X1,X2\n(kg),(m)\n1,2\n3,4\n").code == "units_row"
     assert "skip_rows=1" in refusal("loan,borrower\namount,age\n1,2\n3,4\n").message
+    assert "skip_rows=1" in refusal("KEY,INC_ANN,GEN,OUT\n" + LOANS).message
+    one_number = "sex,debt,repaid\n" + "f,0.5,yes\nm,0.7,no\n" * 5
+    assert read("X1,X2,Y\n" + one_number).frame.equals(read(one_number).frame)
     expect = [InputColumn(name="income", type="number")]
     assert read("loan,borrower,borrower,outcome\n" + LOANS, expect=expect).frame.height == 6
 
@@ -152,6 +159,9 @@ def test_codes_that_are_the_header_stay_so(read, refusal):
         "Subtotal,6021,,3\nTotal loans,6021,,3\nAverage,1003.5,,0.5\nCount,6\nSource: core banking system\n",
         "Amounts are in euros.,,,\n",
         "TRAILER,6\n",
+        "-----,-----,-----,-----\nNet total,6021,,3\n",
+        "Total,3000,,\nTotal,3021,,\n",
+        "6 rows\nEOF\n",
     ],
 )
 def test_closing_lines_are_skipped(read, footer):
@@ -162,6 +172,22 @@ def test_closing_lines_are_skipped(read, footer):
         table = read(content)
         assert table.frame.equals(read(LOANS).frame)
         assert "footer" in noted(table)
+
+
+@pytest.mark.parametrize("footer", ["Amounts are in euros.\n", "Amount funded: $6,021\n", "Funded: 6021,,,\n"])
+def test_closing_lines_are_skipped_below_a_column_of_text(read, footer):
+    loans = read(LOANS).frame.select("sex", "id", "income", "repaid")
+    assert read(loans.write_csv() + footer).frame.equals(loans)
+
+
+def test_totals_without_a_caption_are_known_by_their_sums(read):
+    rows = [["id", "sex", "income"], *([n, "fm"[n % 2], 1000.5 + n] for n in range(6))]
+    for write in (delimited, workbook):
+        table = read(write([*rows, [None, None, 6018]]))
+        assert (table.frame.equals(read(write(rows)).frame), noted(table)) == (True, {"sums"})
+        assert read(write([*rows, [None, None, 6018]]), skip_footer=0).frame.height == 7
+        for last in ([None, None, 6017], [6, None, 6018]):
+            assert read(write([*rows, last])).frame.height == 7
 
 
 def test_a_last_row_of_data_is_no_footer(read, refusal):
@@ -178,6 +204,7 @@ def test_a_last_row_of_data_is_no_footer(read, refusal):
         ("a b c\n1  3\n2 y \n", [(1, None, 3), (2, "y", None)]),
         ('   a  b  c\n   1  "x y"\t3 \n  20  z\t4\n', [(1, "x y", 3), (20, "z", 4)]),
         ("a b\n1 0,5\n2 1,5\n", [(1, 0.5), (2, 1.5)]),
+        ("a b c\nA11 A34 x\nA12 A32 y\n", [("A11", "A34", "x"), ("A12", "A32", "y")]),
         ("full name\nAnn Lee\nBo Yang\n", [("Ann Lee",), ("Bo Yang",)]),
         ("income\n" + "1 200\n" * 9, [(1200,)] * 9),
         ("a, b\n1, x\n2, y\n", [(1, "x"), (2, "y")]),
@@ -215,6 +242,11 @@ def test_a_first_column_without_a_name_may_be_a_row_index(read, content, is_inde
     assert getattr(table.rules.rule_for("column_1"), "is_index", False) == is_index
 
 
+def test_an_index_may_have_two_levels_or_a_margin_before_it(read):
+    assert [rule.is_index for rule in read(",,a\n0,0,5\n0,1,6\n1,0,7\n").rules.columns.values()] == [True, True]
+    assert read(",,a,b\n,0,5,6\n,1,7,8\n").rules.rule_for("column_2").is_index
+
+
 @pytest.mark.parametrize(
     ("content", "options", "advice"),
     [
@@ -229,3 +261,8 @@ def test_a_first_column_without_a_name_may_be_a_row_index(read, content, is_inde
 )
 def test_no_error_advises_the_option_that_was_given(refusal, content, options, advice):
     assert advice not in refusal(content, **options).message
+
+
+def test_a_word_in_the_last_rows_is_no_footer(read):
+    for last in ("Exempt,1", "No credit file,1", "Not reported by the bureau,"):
+        assert read("rate,repaid\n" + "".join(f"{n},1\n" for n in AMOUNTS) + f"{last}\n{last}\n").frame.height == 27

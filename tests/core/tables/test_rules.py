@@ -8,7 +8,7 @@ import pytest
 
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
-from fairshift.tables import CellRules, as_days, as_frame, as_numbers, column_type, days_of, number_of
+from fairshift.tables import CellRules, as_days, as_frame, as_frame_like, as_numbers, column_type, days_of, number_of
 from tests.core.tables.forms import FORMS, applicants
 
 JANUARY_2, FEBRUARY_1 = date(2024, 1, 2), date(2024, 2, 1)
@@ -170,6 +170,9 @@ def test_a_table_that_a_default_changed_past_repair_is_refused(read, content, op
     rules, ((name, value),) = read(content, **option).rules, option.items()
     with pytest.raises(InputError, match=f"'x'.*{name}={value}"):
         read(content).check_read_like(rules)
-    read(content).check_read_like(rules, ignore=["X"])
+    with pytest.raises(InputError, match=f"{name}={value}"):
+        as_frame_like(read(content), rules, used=["X"])
+    for unused in ({"ignore": ["X"]}, {"used": ["y"]}):
+        assert as_frame_like(read(content), rules, **unused).equals(read(content).frame)
     for table in (read(content, **option), read(content, **other), read(content, rules=rules)):
         table.check_read_like(rules)

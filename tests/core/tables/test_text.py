@@ -75,3 +75,8 @@ def test_json_that_lacks_a_comma_is_refused(refusal, content):
 @pytest.mark.parametrize("cell", ["Genève\0\0\0\0", "\x1b[32mGenève\x1b[0m"])
 def test_padding_and_colour_codes_do_not_hide_the_encoding(read, encoding, cell):
     assert read(f"number,town\n1,{cell}\n2,Bern\n".encode(encoding)).frame["town"].to_list() == ["Genève", "Bern"]
+
+
+@pytest.mark.parametrize("town", ["Genève", "Bern"])
+def test_padding_may_begin_right_below_a_short_header(read, town):
+    assert read(f"a,b\nx\0\0\0,1\n{town},2\n".encode("cp1252")).frame["a"].to_list() == ["x", town]

@@ -4,21 +4,26 @@ import re
 
 import polars as pl
 
-from fairshift.tables.cells import BLANKS, means_missing
+from fairshift.tables.cells import BLANKS, means_missing, trimmed
+from fairshift.tables.context import ReadContext
 from fairshift.tables.dates import is_date
-from fairshift.tables.numbers import is_number
+from fairshift.tables.numbers import MARKS, exact_text, is_number, parse_numbers
 
-_TOTALS = "(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)"
+_TOTALS = "(?:grand |net |overall |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)"
 _TOTAL = re.compile(rf"{_TOTALS} ?:?", re.IGNORECASE)
 # A company's name may begin so too, so these need more evidence.
 _SUMMARY = re.compile(
-    rf"(?:{_TOTALS}|average|mean|median|count|number of|no\. of|rows?|records?|trailer|end of|sources?|notes?"
-    r"|(?:report )?(?:exported|generated|printed|created)|confidential|copyright)\b|[©*#]",
+    rf"(?:{_TOTALS}|average|mean|median|count|number of|no\. of|rows?|records?|trailer|end of|eof|sources?|notes?"
+    r"|(?:report )?(?:exported|generated|printed|created)|confidential|copyright|[0-9,.]+ (?:rows|records))\b"
+    r"|[©*#]|[^:]+: +[^0-9 ]{0,4} ?[0-9][0-9,. ]*%?$",  # the last is a caption with its figure
     re.IGNORECASE,
 )
 _END_OF_EXPORT = re.compile(r"```|\x1a|\(\d+ rows?(?: affected)?\)|\d+ rows? selected\.?")
+_RULED = re.compile(r"[-=_ ]{3,}")
 _COMPARED_ROWS = 50  # above a line, that tell what its columns hold; far more than a footer has
 _SENTENCE_WORDS = 3
+_LEAST_SUMMED = 5  # amounts: with fewer, a last row may equal their sum by chance
+_SUM_PRECISION = 1e-6  # relative; allows for a sum that was taken before its terms were rounded to cents
 
 
 def ends_in_footer(rows: pl.DataFrame) -> bool:
@@ -31,18 +36,57 @@ def ends_in_footer(rows: pl.DataFrame) -> bool:
     text = last[first]
     if not others and _END_OF_EXPORT.fullmatch(text):
         return True
-    if (rows.to_series(first).str.strip_chars(BLANKS) == text).sum() > 1:
+    # Lines that are themselves part of the footer say nothing of the table.
+    above = [row for row in above if not _is_closing(row)]
+    among_values = bool(above) and all(_is_value(row[first]) for row in above)
+    recurs = (rows.to_series(first).str.strip_chars(BLANKS) == text).sum() > 1
+    if recurs and not (among_values and _TOTAL.fullmatch(text)):
         return False
     are_figures = all(is_number(last[place]) or means_missing(last[place]) for place in others)
     if _TOTAL.fullmatch(text) and others:
         return are_figures
-    # Lines that are themselves part of the footer say nothing of the table.
-    above = [row for row in above if not _SUMMARY.match(next(filter(None, row), "")) and sum(map(bool, row)) > 1]
     if not above or means_missing(text):
         return False
-    among_values = all(is_number(row[first]) or is_date(row[first]) or means_missing(row[first]) for row in above)
+    if all(_RULED.fullmatch(last[place]) for place in filled):
+        return True
     always_filled = [place for place in range(len(last)) if all(row[place] for row in above)]
     lacks_cells = not set(always_filled) <= set(filled)
     if _SUMMARY.match(text):
         return are_figures and (lacks_cells or among_values)
-    return not others and lacks_cells and among_values and len(text.split()) >= _SENTENCE_WORDS and not is_date(text)
+    among_words = all(len(row[first].split()) < _SENTENCE_WORDS for row in above) and text.endswith(".")
+    is_sentence = len(text.split()) >= _SENTENCE_WORDS and not is_date(text)
+    return not others and lacks_cells and is_sentence and (among_values or among_words)
+
+
+def without_sums(context: ReadContext, columns: list[pl.Series]) -> list[pl.Series]:
+    """A whole table's columns, less a last row of totals that has no caption: it lacks a cell that every other row has,
+    and each cell that it does have is the sum of those above it."""
+    if not context.may_end_in_sums:
+        return columns
+    has_last = [trimmed(column.tail(1)).count() > 0 for column in columns]
+    filled, blank = ([each for each, has in zip(columns, has_last, strict=True) if has == want] for want in (1, 0))
+    if not (filled and blank and all(map(_ends_in_sum, filled))):
+        return columns
+    if not any(trimmed(column).null_count() == 1 for column in blank):
+        return columns
+    message = f"Skipped row {len(columns[0]):,}, the last: it holds the sums of the rows above it."
+    context.note("sums", message, option="skip_footer")
+    return [column.head(-1) for column in columns]
+
+
+def _ends_in_sum(column: pl.Series) -> bool:
+    text = trimmed(exact_text(column))
+    for numbers in (parse_numbers(text, mark) for mark in MARKS if parse_numbers(text.tail(1), mark).count()):
+        terms, total = numbers.head(-1), numbers[-1]
+        if (terms != 0).sum() >= _LEAST_SUMMED and abs(terms.sum() - total) < _SUM_PRECISION * abs(total):
+            return True
+    return False
+
+
+def _is_closing(row: list[str]) -> bool:
+    cells = list(filter(None, row))
+    return len(cells) < 2 or bool(_SUMMARY.match(cells[0])) or all(map(_RULED.fullmatch, cells))
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell) or means_missing(cell)

@@ -60,15 +60,14 @@ def _with_numbered_gaps(context: ReadContext, names: list[str]) -> list[str]:
         stand_in = f"column_{index + 1}"
         numbered[index] = stand_in + "_" * (stand_in in taken)
         context.unnamed.add(numbered[index])
-    if not names[0] and any(names):
-        context.index_name = numbered[0]
+    context.index_names = set(numbered[: next((index for index, name in enumerate(names) if name), 0)])
     return numbered
 
 
 def _footer_length(context: ReadContext, rows: pl.DataFrame, cells: list[str]) -> int:
     length = context.options.skip_footer
     if length is None:
-        length = 0
+        length, context.may_end_in_sums = 0, True
         while length < min(_FOOTER_ROWS, rows.height - 1) and ends_in_footer(rows[: rows.height - length, cells]):
             length += 1
     if length := min(length, rows.height):

@@ -18,7 +18,9 @@ HEAD_ROWS = 2 * _TITLE_ROWS  # looked at to find the layout, so that the table's
 _COMPARED_ROWS = 20  # below a row, that tell what its columns hold
 _VALUE_SHARE = 0.8  # of numbers or dates in those rows that make a column one of values, allowing a few stray words
 _LEAST_UNITS = 2  # one word above numbers may be a stray cell; two in the same row are a row of units
-_CODE_NAME = re.compile(r"[A-Za-z_]{0,9}[-_. ]?[0-9]+[A-Za-z]?|[A-Z]{1,2}")  # X1, VAR_007, Q12b, 3, AB
+# X1, VAR_007, Q12b, Q1_2, B01001_001E, 2.1, AB
+_CODE_NAME = re.compile(r"[A-Za-z_]{0,9}[-_. ]?[0-9]+[A-Za-z]?(?:[-_.][0-9]+[A-Za-z]?)*|[A-Z]{1,2}")
+_ROWS_PER_CATEGORY = 4  # where values recur this often, a word above them that never does is more likely their name
 _CODE_SHARE = 0.75  # of a row's names: the identifier and the outcome often have plain ones
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
@@ -71,7 +73,8 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
         context.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
     if not data:
         raise no_rows()
-    if has_header and options.skip_after_header is None and _is_units(context, data):
+    unsettled = has_header and options.skip_after_header is None
+    if unsettled and (_is_units(context, data) or _is_second_header(context, rows[0], data)):
         message = (
             f"Line {data[0].line} looks like units or a second header: it has words above columns of numbers. "
             "Give skip_after_header=1 to leave it out, or skip_after_header=0 to read it as data."
@@ -128,14 +131,26 @@ def _has_codes_above_header(context: ReadContext, rows: list[Row]) -> bool:
         return False
     if context.wanted and (_names_all_wanted(context, rows[0]) or _names_all_wanted(context, rows[1])):
         return not _names_all_wanted(context, rows[0])
-    if sum(bool(_CODE_NAME.fullmatch(cell)) for cell in rows[0].cells) < _CODE_SHARE * rows[0].filled:
+    are_codes = sum(bool(_CODE_NAME.fullmatch(cell)) for cell in rows[0].cells) >= _CODE_SHARE * rows[0].filled
+    return are_codes and _is_second_header(context, rows[0], rows[1:])
+
+
+def _is_second_header(context: ReadContext, header: Row, data: list[Row]) -> bool:
+    """Whether the first of the data rows has a different word for each column, unlike the cells below it."""
+    names = [(cell, below) for cell, below in _columns(data) if cell]
+    if not len({cell for cell, _ in names}) == len(names) >= header.filled or any(
+        _is_value(cell) or cell in below or _BRACKETED.fullmatch(cell) or _is_known_word(context, cell)
+        for cell, below in names
+    ):
         return False
-    names = [(cell, below) for cell, below in _columns(rows[1:]) if cell]
-    return (
-        len({cell for cell, _ in names}) == len(names) >= rows[0].filled
-        and not any(_is_value(cell) or cell in below or _BRACKETED.fullmatch(cell) for cell, below in names)
-        and sum(_holds_values(below) and not means_missing(cell) for cell, below in names) >= _LEAST_UNITS
-    )
+    under_words = [below for cell, below in names if not means_missing(cell)]
+    numbers = sum(map(_holds_values, under_words))
+    categories = sum(0 < _ROWS_PER_CATEGORY * len(set(below)) <= len(below) for below in under_words)
+    return numbers >= _LEAST_UNITS or (numbers > 0 and categories >= _LEAST_UNITS)
+
+
+def _is_known_word(context: ReadContext, cell: str) -> bool:
+    return cell.casefold() in map(str.casefold, [*(context.options.words or ()), *context.expected_words])
 
 
 def _names_all_wanted(context: ReadContext, row: Row) -> bool:
@@ -179,12 +194,11 @@ def _header_evidence(rows: list[Row]) -> int:
 
 def _is_units(context: ReadContext, data: list[Row]) -> bool:
     """A word that recurs below, or that a number column is known to take, is no unit."""
-    words = [*(context.options.words or ()), *context.expected_words]
     units = 0
     for cell, below in _columns(data):
         if not cell:
             continue
-        if cell != "-" and (cell in below or cell.casefold() in map(str.casefold, words)):
+        if cell != "-" and (cell in below or _is_known_word(context, cell)):
             return False
         if _holds_values(below) and not _is_value(cell) and (cell == "-" or not means_missing(cell)):
             units += 1

@@ -11,6 +11,7 @@ from fairshift.tables.numbers import is_number
 _NAMES = {"\t": "a tab", ";": "a semicolon", "|": "a vertical bar", ",": "a comma"}  # the first wins a tie
 # Text has spaces of its own, so they are taken for separators only if they cut nearly every line alike.
 _SPACED_SHARE = 0.8
+_LEAST_WORD_COLUMNS = 3  # of a table without numbers: two words on every line may be a column of full names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,4 +62,6 @@ def _is_spaced_table(rows: list[list[str]], lines: list[str]) -> bool:
         return False
     if any(cell.endswith(tuple(_NAMES)) for cell in rows[-1]):
         return False
+    if len(rows) == len(filled) and len(rows[0]) >= _LEAST_WORD_COLUMNS:
+        return True
     return any(sum(map(is_number, column)) > len(column) / 2 for column in zip(*rows[1:], strict=True))

@@ -53,12 +53,18 @@ _OTHER_TEXTS: dict[str, tuple[str, ...]] = {
         "in Weka's ARFF format",
         "Save it as CSV, or read what follows @data with the options format=csv, skip_rows, header=false and columns.",
     ),
-    r"\s*<(?:\?xml|!doctype|html|table)": ("an HTML or XML document",),
+    r"\s*<(?:\?xml|!doctype|!--|html|table|[a-z][\w:.-]*+(?:\s[^<>]*+)?>\s*+<)": ("an HTML or XML document",),
+    r"MIME-Version:": ("a web archive (MHTML) or an e-mail",),
+    r"ID;P[^\r\n]*+\s+[BCFOP];": ("a SYLK spreadsheet",),
+    r"TABLE\s+0,1\s": ("a DIF spreadsheet",),
+    r"(?:\s*+--[^\r\n]*+)*+\s*+(?:create table [^\r\n(,;]*+\s*+\(|insert into |drop table )"
+    r"|-- MySQL dump|--\s+-- PostgreSQL database dump": ("an SQL script", "Run it, and export the table as CSV."),
     r"version https://git-lfs": ("a Git LFS pointer", "Fetch the file itself with git lfs pull."),
 }
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 _BINARY_SHARE = 0.01  # of control characters: text has next to none, and random bytes have 8%
-_NAME_CHARS = 8  # zero bytes pad the cells of some exports, but never the start of the first column's name
+# Zero bytes pad the cells of some exports, but not the start of the first line, which has the first column's name.
+_EARLY_ZERO = re.compile(r"[^\r\n]{0,7}\0")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|[-0-9.]+\s*[,\]]|$))')
 _JSON_BELOW_REMARKS = re.compile(r'(?:(?:```|//|#)[^\n]*+\s*+)+\[?\s*\{\s*"')  # to be refused as JSON, not read as CSV
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*[\r\n]\s*\{")
@@ -80,7 +86,7 @@ def text_format(head: bytes, encoding: str) -> Format:
         text = head.decode(encoding, "replace").lstrip("\ufeff")
     except UnicodeError:
         return "csv"  # reading it will say what is wrong
-    if len(_CONTROL.findall(text)) > _BINARY_SHARE * len(text) or "\0" in text[:_NAME_CHARS]:
+    if len(_CONTROL.findall(text)) > _BINARY_SHARE * len(text) or _EARLY_ZERO.match(text):
         raise not_a_table("binary data")
     for start, refusal in _OTHER_TEXTS.items():
         if re.match(start, text, re.IGNORECASE):
