@@ -23,6 +23,8 @@ from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
 from fairshift_service.scoring import inference
 from fairshift_service.scoring import routes as scoring
+from fairshift_service.searches import routes as searches
+from fairshift_service.searches.service import Searches
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.web import health, metrics, openapi
@@ -34,6 +36,7 @@ ROUTERS = (
     datasets.router,
     job_routes.router,
     comparisons.router,
+    searches.router,
     models.router,
     exports.router,
     audits.router,
@@ -72,6 +75,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.aliases = Aliases(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size)
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
+    state.searches = Searches(settings, database)
     state.audits = Audits(database, state.datasets)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)

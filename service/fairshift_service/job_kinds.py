@@ -2,5 +2,7 @@
 
 from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.training import TRAINING, Training
+from fairshift_service.searches.fitting import Fitting
+from fairshift_service.searches.store import CANDIDATE_KIND
 
-JOB_KINDS: JobKinds = {TRAINING: Training()}
+JOB_KINDS: JobKinds = {TRAINING: Training(), CANDIDATE_KIND: Fitting()}

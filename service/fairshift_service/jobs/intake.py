@@ -77,7 +77,7 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
     table: type[Row]
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._max_queued = settings.max_queued_jobs
+        self.max_queued = settings.max_queued_jobs
         self._database = database
         self._datasets = Datasets(database, settings.table_limits)
         self.queue = queue_client(database)
@@ -169,8 +169,8 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
 
     def require_queue_space(self, session: Session, jobs: int = 1) -> None:
         queued = session.scalar(select(func.count()).where(JobRow.status == "queued")) or 0
-        if queued + jobs > self._max_queued:
-            raise TooBusy("queue_full", f"The queue is at its limit of {self._max_queued:,} waiting jobs.")
+        if queued + jobs > self.max_queued:
+            raise TooBusy("queue_full", f"The queue is at its limit of {self.max_queued:,} waiting jobs.")
 
     def _require_datasets(self, ids: Mapping[str, str]) -> None:
         with self._database.read() as session:

@@ -48,8 +48,11 @@ def list_jobs(
     database: DatabaseDep,
     status: JobStatus | None = None,
     in_search: Annotated[bool | None, Query(description="Only the candidates of searches, or only the others.")] = None,
+    audits: Annotated[bool, Query(description="List the jobs of audits, and not those that train.")] = False,
 ) -> Page[Job]:
-    query = select(JobRow) if status is None else select(JobRow).filter_by(status=status)
+    query = select(JobRow).where((JobRow.kind == "audit") == audits)
+    if status is not None:
+        query = query.filter_by(status=status)
     if in_search is not None:
         query = query.where(JobRow.search_id.is_not(None) == in_search)
     with database.read() as session:

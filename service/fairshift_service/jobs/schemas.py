@@ -17,13 +17,13 @@ LONGEST_NAME = 200  # a line of a list
 TABLES = ("train", "population", "test")
 
 EXAMPLE_OPTIONS: dict[str, Any] = {"label": "repaid", "positive_label": "yes", "protected": ["sex"]}
-_EXAMPLE_SPEC = {"train": "ds_0066f2a41c9e807d3b1a90c4", "population": "ds_0066f2a41d5b12e08f6c2a71", **EXAMPLE_OPTIONS}
+EXAMPLE_SPEC = {"train": "ds_0066f2a41c9e807d3b1a90c4", "population": "ds_0066f2a41d5b12e08f6c2a71", **EXAMPLE_OPTIONS}
 
 
 class JobSpec(Spec):
     """What to train, and on which data sets. An option that the chosen algorithm would not read is an error."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE_SPEC]})
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE_SPEC]})
 
     name: str | None = Field(default=None, min_length=1, max_length=LONGEST_NAME)
     """What lists and reports call it, and its model. It need not be unique."""
@@ -69,7 +69,7 @@ class Job(Origin):
                     "attempts": 1,
                     "model_id": None,
                     "error": None,
-                    "spec": _EXAMPLE_SPEC | {"algorithm": "rflearn1", "tolerance": 0.05},
+                    "spec": EXAMPLE_SPEC | {"algorithm": "rflearn1", "tolerance": 0.05},
                     "created_at": "2027-01-04T09:30:00Z",
                     "started_at": "2027-01-04T09:30:00.1Z",
                     "finished_at": None,
@@ -79,12 +79,16 @@ class Job(Origin):
     )
 
     id: str
+    kind: str = "training"
+    """`candidate` for one of a search's models, and `audit` for an audit that runs as a job."""
     status: JobStatus
     progress: Progress
     attempts: int
     """How often training has started. It starts again after a crash or the loss of a worker."""
     model_id: str | None
     """Set once the job has succeeded, and until the model is deleted."""
+    audit_id: str | None = None
+    """Set once an audit's job has succeeded. The audit may have been deleted since."""
     verdict: Verdict | None = None
     """This and the next two are its report's."""
     warning_codes: list[str] = Field(default=[])
