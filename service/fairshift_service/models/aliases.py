@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from fairshift.errors import InputError
 from fairshift_service.errors import NotFound
+from fairshift_service.models.history import record_move
 from fairshift_service.models.schemas import Alias
 from fairshift_service.models.store import ID_PREFIX, find_model
 from fairshift_service.storage.database import Database
@@ -45,20 +46,25 @@ class Aliases:
                 session.add(row := AliasRow(name=name, model_id=model_id))
             elif row.model_id != model_id:
                 row.previous_model_id, row.model_id = row.model_id, model_id
+            else:
+                return describe(row)
+            record_move(session, row, "set")
             session.flush()
             return describe(row)
 
     def delete(self, name: str) -> None:
         with self._database.write() as session:
-            session.delete(_find(session, name))
+            row = _find(session, name, lock=True)
+            record_move(session, row, "delete")
+            session.delete(row)
 
 
 def describe(row: AliasRow) -> Alias:
     return Alias.model_validate(row, from_attributes=True)
 
 
-def _find(session: Session, name: str) -> AliasRow:
-    row = session.get(AliasRow, name)
+def _find(session: Session, name: str, *, lock: bool = False) -> AliasRow:
+    row = session.get(AliasRow, name, with_for_update=lock or None)
     if row is None:
         raise NotFound("alias", name)
     return row
