@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from fairshift_service.audits import comparisons as audit_comparisons
 from fairshift_service.audits import routes as audits
 from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
@@ -21,6 +22,7 @@ from fairshift_service.models.aliases import Aliases
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
+from fairshift_service.pages import searches as search_pages
 from fairshift_service.scoring import inference
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.searches import routes as searches
@@ -40,11 +42,13 @@ ROUTERS = (
     models.router,
     exports.router,
     audits.router,
+    audit_comparisons.router,
     inference.router,
     health.router,
     metrics.router,
     openapi.router,
     pages.router,
+    search_pages.router,
 )
 _DESCRIPTION = """\
 Train classifiers that stay fair on the population although their training data was a biased sample of it.

@@ -52,6 +52,10 @@ def test_a_search_from_its_upload_to_a_live_model(client, local):
     assert [each["kind"] for each in found["candidates"]] == ["plain", "alternative", "alternative", "incumbent"]
     assert (found["progress"]["fraction"], found["recommended"]) == (1, local.report.recommended)
     assert client.get(f"{path}/report").json() == found
+    page = client.get(f"{path}/report.html")
+    assert "default-src 'none'" in page.headers["content-security-policy"]
+    for shown in ("Spring", "train.csv", "<svg", *(each["name"] for each in found["candidates"])):
+        assert shown in page.text
     assert found["id"] in ids(client, "/searches")
     problem(client.post(f"{path}/cancel"), 409, "search_finished")
 
@@ -104,7 +108,8 @@ def test_keys_the_queue_and_cancelling_before_any_worker_comes(sqlite_deployment
 
     path = f"/searches/{first['id']}"
     assert client.get(path, params={"wait": 0.1}).json()["status"] == "queued"
-    problem(client.get(f"{path}/report"), 409, "search_not_finished")
+    for report in ("report", "report.html"):
+        problem(client.get(f"{path}/{report}"), 409, "search_not_finished")
     problem(client.delete(path), 409, "search_in_use")
     problem(client.delete(f"/datasets/{spec['train']}"), 409)
     for _ in range(2):
