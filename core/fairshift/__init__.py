@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fairshift.alternatives.run import search
     from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
     from fairshift.errors import FairshiftWarning, InputError
     from fairshift.estimators import (
@@ -32,9 +33,11 @@ __all__ = [
     "keep_whole",
     "labelled_scorer",
     "load",
+    "search",
     "train",
 ]
 _HOMES = {
+    "alternatives.run": ("search",),
     "audit": ("DecisionAuditSpec", "audit_decisions", "audit_model"),
     "errors": ("FairshiftWarning", "InputError"),
     "estimators": (

@@ -11,7 +11,7 @@ from fairshift.evaluation.sentences.audit import check_audited_rows
 from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.report import Audit, Caution
-from fairshift.tables import column_key
+from fairshift.tables import as_frame_like, column_key
 
 
 def audit_model(model: Model, rows: Any, *, is_population: bool = True, **options: Any) -> Audit:
@@ -48,7 +48,8 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     >>> audit_model(model, loans.population).verdict.status, audit_model(model, loans.train).verdict.status
     ('not_met', 'inconclusive')
     """
-    frame = model.rules.apply(as_rows(rows))
+    used = [model.label, *model.protected, *model.encoder.names]
+    frame = model.rules.apply(as_rows(as_frame_like(rows, model.rules, used=used)))
     trained = model.provenance.spec | {"protected": model.protected}
     spec, lacking = ModelAuditSpec.parse(options | {"is_population": bool(is_population)}).over(trained, frame.columns)
     encoded = model.encoder.encode(frame, table=TABLE)

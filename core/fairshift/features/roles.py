@@ -5,7 +5,7 @@ from typing import Any
 
 from fairshift.errors import InputError
 from fairshift.spec import ReviewOptions, Spec
-from fairshift.tables import column_key, find_column
+from fairshift.tables import column_key, find_column, matching_columns, namesakes
 
 TRAINING, POPULATION = "the training data", "the population"
 _ONE_COLUMN = "label", "random_approval", "incumbent", "weight", "time"
@@ -40,6 +40,8 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
         # An attribute that is known by probability need not be a column.
         known = [*names, *(name for name in wanted if _is_absent(name, names) and column_key(name) in inferred)]
         among = known if field in ("protected", "monitor") else names
+        if field == "ignore":  # one name covers the different columns that share it
+            among = [*names, *(name for name in wanted if namesakes(matching_columns(names, name)))]
         found = [find_column(among, name, field=field, table=TRAINING) for name in wanted]
         for name in found:
             if found.count(name) > 1:
