@@ -1,7 +1,9 @@
-"""How one set of rows differs from another, column by column."""
+"""How one set of rows differs from another, column by column and in its scores."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, gammaln, xlog1py, xlogy
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
@@ -9,7 +11,8 @@ from fairshift.features.profile import Profile
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample
 from fairshift.features.strata import Strata
-from fairshift.numerics.arrays import Floats, sums
+from fairshift.model.score_distribution import ScoreDistribution
+from fairshift.numerics.arrays import Floats, effective_size, sums
 from fairshift.report import ColumnShift
 
 # An empty stratum would make the index infinite.
@@ -18,6 +21,18 @@ _LEAST_SHARE = 1e-4
 _SIGNIFICANCE, _LEAST_PSI = 1e-3, 0.01
 # Cochran's rule for the chi-square test.
 _LEAST_EXPECTED = 5
+# The usual threshold for a large index. It is applied to what is left when chance has had its part.
+_LARGE_PSI = 0.25
+# A stratum that expects this many rows is all but never empty, and its part in the index follows the chi-square law.
+_MANY_EXPECTED = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stability:
+    psi: float
+    chance_psi: float
+    """The mean of the index over samples of this size in which nothing has changed."""
+    drifted: bool
 
 
 def psi(reference: Floats, other: Floats) -> float:
@@ -26,9 +41,61 @@ def psi(reference: Floats, other: Floats) -> float:
     return float((first - second) @ np.log(first / second))
 
 
-def drift(profile: Profile, encoder: Encoder, rows: EncodedRows) -> list[ColumnShift]:
-    counts = zip(encoder.names, profile.shares, profile.strata(encoder).counts(rows), strict=True)
-    return ranked([ColumnShift(name=name, psi=psi(np.array(shares), new)) for name, shares, new in counts])
+def stability(shares: Floats, reference_rows: float | None, counts: Floats, rows: float, among: int) -> Stability:
+    """New counts against a reference's shares. Both numbers of rows are effective ones; an older model did not keep
+    the reference's. This is one of `among` tests, of which any one would raise the alarm."""
+    index, of_reference = psi(shares, counts), 1 / reference_rows if reference_rows else 0.0
+    by_chance = _chance_psi(shares, max(round(rows), 1)) + (np.count_nonzero(shares) - 1) * of_reference
+    is_large = index - by_chance > _LARGE_PSI
+    drifted = (
+        is_large and _p_value(shares, counts / counts.sum(), 1 / (1 / rows + of_reference)) < _SIGNIFICANCE / among
+    )
+    return Stability(psi=index, chance_psi=float(by_chance), drifted=bool(drifted))
+
+
+def drift(profile: Profile, encoder: Encoder, rows: EncodedRows, weights: Floats | None = None) -> list[ColumnShift]:
+    """Each input, the most clearly moved first. Later rows have later dates, so a date comes last and never drifts."""
+    size, shifts = len(rows) if weights is None else effective_size(weights), []
+    for column, shares, counts in zip(
+        encoder.columns, profile.shares, profile.strata(encoder).counts(rows, weights), strict=True
+    ):
+        found, is_date = (
+            stability(np.array(shares), profile.rows, counts, size, len(encoder.names)),
+            column.type == "date",
+        )
+        drifted = found.drifted and not is_date
+        shift = ColumnShift(name=column.name, psi=found.psi, chance_psi=found.chance_psi, drifted=drifted)
+        shifts.append(((is_date, not drifted, found.chance_psi - found.psi), shift))
+    return [shift for _, shift in sorted(shifts, key=lambda each: each[0])]
+
+
+def score_drift(reference: ScoreDistribution, scores: Floats, weights: Floats | None, among: int = 1) -> Stability:
+    size = len(scores) if weights is None else effective_size(weights)
+    return stability(np.array(reference.shares), reference.rows, reference.counts(scores, weights), size, among)
+
+
+def _chance_psi(shares: Floats, rows: int) -> float:
+    """Each stratum's count is binomial. Where it may be 0, the index is far above the chi-square law's."""
+    is_thin = shares * rows < _MANY_EXPECTED
+    thin, counts = shares[is_thin, None], np.arange(min(rows, 3 * _MANY_EXPECTED) + 1)
+    ways = gammaln(rows + 1) - gammaln(counts + 1) - gammaln(rows - counts + 1)
+    chances = np.exp(ways + xlogy(counts, thin) + xlog1py(rows - counts, -thin))
+    expected, found = np.maximum(thin, _LEAST_SHARE), np.maximum(counts / rows, _LEAST_SHARE)
+    return float((chances * (expected - found) * np.log(expected / found)).sum() + (1 - shares[~is_thin]).sum() / rows)
+
+
+def _p_value(expected: Floats, found: Floats, rows: float) -> float:
+    """Of the likelihood-ratio test between two sets of shares. Neighbouring strata are joined until each expects
+    enough rows. Pearson's statistic would do for most levels, but its far tail is too heavy for small counts."""
+    starts, total = [0], 0.0
+    for stratum, share in enumerate(expected.tolist(), 1):
+        if (total := total + share) * rows >= _LEAST_EXPECTED:
+            starts, total = [*starts, stratum], 0.0
+    if len(starts) < 3:
+        return 1.0
+    # What is left at the end joins the last run.
+    expected, found = (np.add.reduceat(each, starts[:-1]) for each in (expected, found))
+    return float(chdtrc(len(expected) - 1, max(2 * rows * xlogy(found, found / expected).sum(), 0)))
 
 
 def ranked(shifts: list[ColumnShift]) -> list[ColumnShift]:

@@ -1,7 +1,8 @@
 """A whole job: from tables and a spec to a model and its report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,20 @@ from fairshift.features.prepare import prepare_test
 from fairshift.features.samples import TrainingData, digest
 from fairshift.features.strata import Strata
 from fairshift.model import Model
-from fairshift.numerics.arrays import cross, effective_size, first_rows
+from fairshift.numerics.arrays import effective_size
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
 from fairshift.tables import Table, as_frame
-from fairshift.training.fit import Progress, fit, one_thread, solve_plan
+from fairshift.training.dates import JobDates, read_job_dates
+from fairshift.training.drivers import effects_of, gap_sources_of
+from fairshift.training.fit import Progress, fit, one_thread
 from fairshift.training.forecast import PopulationTest, forecast
-from fairshift.training.plan import Plan, load_tables, plan_with
-from fairshift.training.predictions import SolvedPlan, predictions_of
+from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
+from fairshift.training.plan import Plan, load_tables
+from fairshift.training.predictions import SolvedPlan
 from fairshift.training.testing import judge_with_test
-
-# The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
-_HOLDOUT_SHARE = 0.2
+from fairshift.training.timelines import timelines
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Trained:
 
 def check(spec: Spec | Mapping[str, Any], train: Any, population: Any = None, test: Any = None) -> Spec:
     """Raise InputError for anything that would stop `train`; otherwise return the spec as it would be applied."""
-    return _load(spec, train, _frame(population), _frame(test)).spec
+    return _load(spec, train, _frame(population), _frame(test))[0].spec
 
 
 def train(
@@ -88,7 +90,7 @@ def train(
     progress = progress or (lambda stage, fraction: None)
     progress("reading", 0.02)
     population, test = _frame(population), _frame(test)
-    data = _load(spec, train, population, test)
+    data, dates = _load(spec, train, population, test)
     with one_thread():
         fitted = fit(data, population, progress)
         model, plan, data = fitted.model, fitted.solved.plan, fitted.solved.plan.data
@@ -97,22 +99,28 @@ def train(
         progress("evaluating", 0.7)
         warnings, hashes, population_test = list[Caution](), model.provenance.data_hashes, None
         finding, judged = fitted.finding, fitted.solved.judged_sample
-        if test is None:
-            others = [{"holdout": each} for each in _holdouts(models)]
-        else:
+        holdout, on_test = Holdout(), list[Predictions]()
+        if dates or test is None:
+            holdout = latest_holdout(plan, dates, population) if dates else random_holdout(plan)
+        if test is not None:
             sample, warnings = prepare_test(data, test)
             margins = [each.margins(sample) for each in models]
             on_test = [each.test(sample, own) for each, own in zip(models, margins, strict=True)]
             tested = judge_with_test(plan, model, sample, on_test[0])
-            others, hashes = [{"test": each} for each in on_test], hashes | {"test": digest(sample)}
+            hashes = hashes | {"test": digest(sample)}
             warnings += tested.warnings
             population_test = PopulationTest(sample=sample, margins=margins) if tested.is_population else None
             finding, judged = (tested.finding, sample) if tested.finding else (finding, judged)
             # The model file must not go on claiming what the test set has overruled.
             model = Model(model.document.model_copy(update={"verdict": tested.verdict}))
-        main, plain, naive = (_evaluate(each, more) for each, more in zip(models, others, strict=True))
+        main, plain, naive = (
+            _evaluate(each, {"holdout": held_out, "test": tested_rows})
+            for each, held_out, tested_rows in zip_longest(models, holdout.predictions, on_test)
+        )
         progress("reporting", 0.9)
         expected = forecast(models, population_test)
+        effects, gap_sources = effects_of(*models[:2]), gap_sources_of(*models[:2])
+        periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(
         **dict(main),
@@ -134,8 +142,12 @@ def train(
         frontier=model.document.frontier,
         rho_frontier=model.document.rho_frontier,
         importances=model.document.importances,
+        effects=effects,
+        gap_sources=gap_sources,
+        timeline=periods.fitted,
+        test_timeline=periods.test,
         data=_data_summary(data),
-        warnings=expected.warnings + model.document.warnings + warnings,
+        warnings=expected.warnings + model.document.warnings + warnings + holdout.warnings + periods.warnings,
         solver=fitted.solver,
         provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
     )
@@ -148,37 +160,13 @@ def _frame(table: Any) -> pl.DataFrame | None:
 
 def _load(
     spec: Spec | Mapping[str, Any], train: Any, population: pl.DataFrame | None, test: pl.DataFrame | None
-) -> TrainingData:
+) -> tuple[TrainingData, JobDates | None]:
     spec = spec if isinstance(spec, Spec) else Spec.parse(spec)
     spec = spec.resolve(has_population=population is not None, has_test=test is not None)
     data = load_tables(spec, as_frame(train), population, train.rules if isinstance(train, Table) else None)
     if test is not None:
         prepare_test(data, test)  # so that a bad test set is refused before the fit
-    return data
-
-
-def _holdouts(models: list[SolvedPlan]) -> list[Predictions | None]:
-    """The model and both baselines, fitted again without some rows' outcomes and decided on those."""
-    plan = models[0].plan
-    data, cells = plan.data, plan.cells
-    held = np.random.default_rng(data.spec.seed).random(len(data.train)) < _HOLDOUT_SHARE
-    # The smaller fit still needs a row of every cell, each label in every group, and the lottery.
-    held[first_rows(cells.index)] = held[first_rows(cross([data.train.groups, data.train.labels.astype(int)]))] = False
-    if plan.outcomes:
-        held &= plan.outcomes.fitted_on
-    if not held.any():
-        return [None] * len(models)
-    kept, left = np.flatnonzero(~held), np.flatnonzero(held)
-    smaller = plan_with(
-        data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None
-    )
-    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
-    weights = plan.train_weights[left] if cells.error or data.spec.weight else None
-    error, sample = cells.error and replace(cells.error, cells=cells.index[left]), data.train.take(left)
-    return [
-        replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error)
-        for each in solve_plan(smaller).with_baselines()
-    ]
+    return data, read_job_dates(data, population, test)
 
 
 def _evaluate(solved: SolvedPlan, others: Mapping[str, Predictions | None]) -> Evaluation:

@@ -1,0 +1,171 @@
+"""The direction that the training rows' outcomes clearly give each input, with the other inputs held.
+
+It comes from a plain logistic regression and a Wald test of each column. A learner that can follow a curve is compared
+with a regression on the numbers' ranks, which a long tail cannot lead, and a number whose effect turns back has no
+direction for it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.special import ndtr
+
+from fairshift.features.encoder import Encoder
+from fairshift.features.rows import EncodedRows
+from fairshift.features.strata import bin_edges
+from fairshift.numerics.arrays import Floats, Ints, at_most, divide, sums
+from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.spec import Spec
+
+# Sampling by outcome leaves a logistic regression's slopes as they are. This many rows of each outcome show an effect
+# of 0.05 in the log-odds for a standard deviation, and a smaller one is not worth holding.
+_ROWS_PER_OUTCOME = 10_000
+# The logistic learner's ridge.
+_RIDGE = 3.0
+# Of the directions that are called clear, this share is expected to be chance (Benjamini and Hochberg).
+_FALSE_DISCOVERY_RATE = 0.01
+# A category with fewer rows is no fit subject for a normal approximation.
+_LEAST_ROWS = 30
+# An effect turns if it goes back, beyond this many standard errors, by this share of the way that it goes forward.
+_TURN_ERRORS, _TURN_SHARE = 2.0, 1 / 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    sign: int = 0
+    """1 if the outcomes are clearly better at higher values, −1 if clearly worse, else 0."""
+    slots: tuple[int, int] | None = None
+    """For a category, the two values that are compared: the first takes the part of the higher."""
+
+
+def find_trends(
+    encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None, *, curved: bool
+) -> list[Trend]:
+    """One for each input. `curved` is for a learner that can follow a curve."""
+    rng = np.random.default_rng(0)
+    some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
+    rows, labels = rows.take(some), labels[some]
+    weights = None if weights is None else weights[some] / weights[some].mean()
+    fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
+    counts, trends, p_values = np.bincount(rows.slots.ravel(), minlength=rows.width), [], []
+    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+        if column.type == "category":
+            trend, p_value = fit.clearest_pair(start, counts[start : start + len(column.categories)])
+        else:
+            z = float(divide(fit.coefficients[start], np.sqrt(fit.covariance([start])))[0, 0])
+            trend, p_value = Trend(sign=int(np.sign(z))), 2 * ndtr(-abs(z))
+            if curved and z and fit.turns(place, start):
+                trend = Trend()
+        trends.append(trend)
+        p_values.append(p_value)
+    ordered = np.sort(p_values)
+    level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
+    return [trend if p <= level else replace(trend, sign=0) for trend, p in zip(trends, p_values, strict=True)]
+
+
+def named_signs(encoder: Encoder, spec: Spec) -> list[Trend]:
+    """The directions that a spec's `monotone` names."""
+    signs = {name: 1 if direction == "increasing" else -1 for name, direction in spec.directions.items()}
+    return [Trend(sign=signs.get(name, 0)) for name in encoder.names]
+
+
+def slot_signs(encoder: Encoder, held: list[Trend]) -> Ints:
+    """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0. A margin that rises with one
+    category and falls with another keeps the two in order."""
+    signs = np.zeros(encoder.width, np.int64)
+    for start, trend in zip(encoder.starts, held, strict=True):
+        if trend.slots is None:
+            signs[start] = trend.sign
+        else:
+            signs[list(trend.slots)] = trend.sign, -trend.sign
+    return signs
+
+
+def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
+    """The number and date columns that `slot_signs` holds to a direction."""
+    columns = enumerate(zip(encoder.columns, encoder.starts, strict=True))
+    return [place for place, (column, start) in columns if column.type != "category" and signs[start]]
+
+
+def _ranked(encoder: Encoder, rows: EncodedRows) -> EncodedRows:
+    """The rows with each amount replaced by its standardised rank."""
+    values = rows.values.copy()
+    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+        if column.type != "category" and (amounts := rows.slots[:, place] == start).any():
+            _, index, counts = np.unique(values[amounts, place], return_inverse=True, return_counts=True)
+            ranks = (counts.cumsum() - counts / 2 - counts.sum() / 2)[index]
+            values[amounts, place] = ranks / (ranks.std() or 1.0)
+    return replace(rows, values=values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Regression:
+    rows: EncodedRows
+    coefficients: Floats
+    places: Ints
+    """Each slot's place in `inverse`, which leaves out the slots that no row fills."""
+    inverse: Floats
+    spread: Floats
+    """The covariance is inverse·spread: the sandwich, which holds under a ridge and under sampling weights."""
+    residuals: Floats
+    curvatures: Floats
+    variances: Floats
+    """Each row's part in the loss's gradient, in its curvature, and in the gradient's variance."""
+
+    @classmethod
+    def fit(cls, rows: EncodedRows, labels: Floats, weights: Floats | None) -> "_Regression":
+        filled = np.bincount(rows.slots.ravel(), minlength=rows.width) > 0
+        places = np.maximum(filled.cumsum() - 1, 0).astype(np.int32)
+        matrix = EncodedRows(slots=places[rows.slots], values=rows.values, width=int(filled.sum())).matrix
+        design, theta = DesignMatrix(matrix), np.append(*fit_logistic(matrix, labels, _RIDGE, weights))
+        chances, ridges = sigmoid(design @ theta), design.ridges(_RIDGE) * design.rows
+        residuals, curvatures = (
+            each * (1.0 if weights is None else weights) for each in (labels - chances, chances * (1 - chances))
+        )
+        information, variances = design.gram(curvatures), curvatures if weights is None else residuals**2
+        inverse = linalg.inv(information + np.diag(ridges))
+        # The quick fit stops within a standard error or so of the optimum, and one Newton step goes the rest.
+        step = inverse @ (design.transpose_times(residuals) - ridges * theta)
+        return cls(
+            rows=rows,
+            coefficients=(theta + step)[places] * filled,
+            places=places,
+            inverse=inverse,
+            spread=(information if weights is None else design.gram(variances)) @ inverse,
+            residuals=residuals - curvatures * (design @ step),
+            curvatures=curvatures,
+            variances=variances,
+        )
+
+    def covariance(self, slots: list[int] | Ints) -> Floats:
+        places = self.places[slots]
+        return np.asarray(self.inverse[places] @ self.spread[:, places])
+
+    def clearest_pair(self, start: int, counts: Ints) -> tuple[Trend, float]:
+        """The two categories whose outcomes differ most clearly, the better first, and a p-value that allows for the
+        choice. Without two that are large enough, the two commonest."""
+        slots = start + np.flatnonzero(counts >= _LEAST_ROWS)
+        if len(slots) < 2:
+            return Trend(slots=(start, start + 1) if len(counts) > 1 else None), 1.0
+        covariance, coefficients = self.covariance(slots), self.coefficients[slots]
+        variances = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
+        z = divide(coefficients[:, None] - coefficients, np.sqrt(np.maximum(variances, 0)))
+        np.fill_diagonal(z, -np.inf)
+        better, worse = np.unravel_index(z.argmax(), z.shape)
+        p_value = len(slots) * (len(slots) - 1) * ndtr(-z.max())
+        return Trend(sign=1, slots=(int(slots[better]), int(slots[worse]))), min(float(p_value), 1.0)
+
+    def turns(self, place: int, start: int) -> bool:
+        """Whether a number's partial residuals, by decile, go well back against its slope."""
+        amounts, slope = self.rows.slots[:, place] == start, self.coefficients[start]
+        values = self.rows.values[amounts, place]
+        edges = bin_edges(values)
+        bins, curvatures = np.searchsorted(edges, values, side="right"), self.curvatures[amounts]
+        parts = curvatures, curvatures * slope * values + self.residuals[amounts], self.variances[amounts]
+        precisions, totals, variances = (sums(bins, part, len(edges) + 1) for part in parts)
+        levels, noise = divide(totals, precisions) * np.sign(slope), divide(variances, precisions**2, np.inf)
+        # Entry (a, b), for a below b: how far the effect goes forward from a to b, and what noise could explain.
+        moves, doubts = np.triu(levels - levels[:, None]), _TURN_ERRORS * np.sqrt(noise + noise[:, None])
+        return bool((-moves - doubts).max() > _TURN_SHARE * moves.max())

@@ -1,0 +1,97 @@
+"""Validation without a test set: the model and both baselines, fitted again without some loans and decided on those."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from fairshift.errors import InputError, numbering_rows
+from fairshift.evaluation.metrics import Predictions
+from fairshift.evaluation.sentences.periods import no_holdout
+from fairshift.features.roles import TRAINING
+from fairshift.features.rows import EncodedRows
+from fairshift.features.samples import TrainingData
+from fairshift.features.times import date_text
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross, first_rows
+from fairshift.report import Caution
+from fairshift.training.dates import JobDates
+from fairshift.training.fit import solve_plan
+from fairshift.training.plan import Plan, load_tables, make_plan, plan_with
+from fairshift.training.predictions import predictions_of
+
+# The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
+_HOLDOUT_SHARE = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holdout:
+    predictions: list[Predictions] = field(default_factory=list)
+    """The model's, then each baseline's; empty if no rows could be held out."""
+    first_date: str | None = None
+    warnings: list[Caution] = field(default_factory=list)
+
+
+def random_holdout(plan: Plan) -> Holdout:
+    data, cells = plan.data, plan.cells
+    held = np.random.default_rng(data.spec.seed).random(len(data.train)) < _HOLDOUT_SHARE
+    # The smaller fit still needs a row of every cell, each label in every group, and the lottery.
+    held[first_rows(cells.index)] = held[first_rows(cross([data.train.groups, data.train.labels.astype(int)]))] = False
+    if plan.outcomes:
+        held &= plan.outcomes.fitted_on
+    if not held.any():
+        return Holdout()
+    kept, left = np.flatnonzero(~held), np.flatnonzero(held)
+    smaller = plan_with(
+        data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None
+    )
+    return Holdout(predictions=_decided(plan, smaller, left, data.train.rows.take(left)))
+
+
+def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None) -> Holdout:
+    """Out-of-time validation. The job starts again from the tables as they stood before the latest loans, so that
+    neither those loans' outcomes nor their applicants have a part in the bins, the weights or the constraint."""
+    data, first = plan.data, _first_held_day(dates.train)
+    left, late = np.flatnonzero(dates.train >= first), dates.file >= first
+    if population is not None:
+        population = population.filter(~_late_applicants(data, dates, first))
+    try:
+        with numbering_rows(np.flatnonzero(~late)):
+            earlier = make_plan(load_tables(data.spec, data.frame.filter(~late), population, data.rules), population)
+        with numbering_rows(data.origins[left]):
+            rows = earlier.data.encoder.encode(data.frame[data.origins[left]], table=TRAINING)
+    except InputError as error:
+        return Holdout(warnings=[no_holdout(dates.column, date_text(first), error.message)])
+    return Holdout(predictions=_decided(plan, earlier, left, rows), first_date=date_text(first))
+
+
+def _first_held_day(days: Floats) -> float:
+    """The day from which the loans come nearest to the holdout's share. One day's loans stay together."""
+    distinct, counts = np.unique(days[~np.isnan(days)], return_counts=True)
+    later = 1 - counts.cumsum()[:-1] / counts.sum()
+    return float(distinct[1:][np.abs(later - _HOLDOUT_SHARE).argmin()])
+
+
+def _late_applicants(data: TrainingData, dates: JobDates, first: float) -> Bools:
+    """The rows to take out of a separate population file."""
+    assert data.population is not None
+    if (old := data.old_decisions) is None:  # a sample of everyone who applies, and not a record of those months
+        return np.zeros(len(data.population), bool)
+    held, placed = dates.train >= first, old.places >= 0
+    # Left in, the held loans would pass for declined. Without dates, as large a share of the declined goes with them.
+    at_random = np.random.default_rng(data.spec.seed).random(len(data.population)) < held.mean()
+    late = at_random if dates.population is None else dates.population >= first
+    late[old.places[placed]] = held[placed]
+    return late
+
+
+def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> list[Predictions]:
+    """`left` are the held rows among the plan's, and `rows` the same as the smaller plan encodes them."""
+    data, cells = plan.data, plan.cells
+    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
+    weights = plan.train_weights[left] if cells.error or data.spec.weight else None
+    error = cells.error and replace(cells.error, cells=cells.index[left])
+    sample = replace(data.train.take(left), rows=rows)
+    return [
+        replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error)
+        for each in solve_plan(smaller).with_baselines()
+    ]
