@@ -20,7 +20,7 @@ from fairshift.numerics.arrays import effective_size
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
-from fairshift.tables import Table, as_frame
+from fairshift.tables import CellRules, Table, as_frame, as_frame_like
 from fairshift.training.dates import JobDates, read_job_dates
 from fairshift.training.drivers import effects_of, gap_sources_of
 from fairshift.training.fit import Progress, fit, one_thread
@@ -42,7 +42,8 @@ class Trained:
 
 def check(spec: Spec | Mapping[str, Any], train: Any, population: Any = None, test: Any = None) -> Spec:
     """Raise InputError for anything that would stop `train`; otherwise return the spec as it would be applied."""
-    return _load(spec, train, _frame(population), _frame(test))[0].spec
+    spec = _parsed(spec)
+    return _load(spec, train, *_frames(spec, train, population, test))[0].spec
 
 
 def train(
@@ -89,7 +90,8 @@ def train(
     """
     progress = progress or (lambda stage, fraction: None)
     progress("reading", 0.02)
-    population, test = _frame(population), _frame(test)
+    spec = _parsed(spec)
+    population, test = _frames(spec, train, population, test)
     data, dates = _load(spec, train, population, test)
     with one_thread():
         fitted = fit(data, population, progress)
@@ -154,14 +156,22 @@ def train(
     return Trained(model=model, report=report)
 
 
-def _frame(table: Any) -> pl.DataFrame | None:
-    return None if table is None else as_frame(table)
+def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
+    return spec if isinstance(spec, Spec) else Spec.parse(spec)
+
+
+def _frames(spec: Spec, train: Any, population: Any, test: Any) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+    """The other two tables, unless one was read otherwise than the training table."""
+    rules = train.rules if isinstance(train, Table) else CellRules()
+    first, second = (
+        None if each is None else as_frame_like(each, rules, ignore=spec.ignore) for each in (population, test)
+    )
+    return first, second
 
 
 def _load(
-    spec: Spec | Mapping[str, Any], train: Any, population: pl.DataFrame | None, test: pl.DataFrame | None
+    spec: Spec, train: Any, population: pl.DataFrame | None, test: pl.DataFrame | None
 ) -> tuple[TrainingData, JobDates | None]:
-    spec = spec if isinstance(spec, Spec) else Spec.parse(spec)
     spec = spec.resolve(has_population=population is not None, has_test=test is not None)
     data = load_tables(spec, as_frame(train), population, train.rules if isinstance(train, Table) else None)
     if test is not None:
