@@ -3,6 +3,12 @@
 from fairshift.learners.base import Learner
 from fairshift.learners.logistic import fit_linear
 from fairshift.learners.network import fit_network
+from fairshift.learners.scorecard import fit_scorecard
 from fairshift.learners.trees import fit_trees
 
-LEARNERS: dict[str, Learner] = {"logistic": fit_linear, "boosted_trees": fit_trees, "mlp": fit_network}
+LEARNERS: dict[str, Learner] = {
+    "logistic": fit_linear,
+    "boosted_trees": fit_trees,
+    "mlp": fit_network,
+    "scorecard": fit_scorecard,
+}

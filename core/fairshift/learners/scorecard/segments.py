@@ -1,0 +1,55 @@
+"""Merging ordered classes into the few runs that best fit their effects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from fairshift.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classes:
+    """Neighbouring classes of one column."""
+
+    effects: Floats
+    """On the log-odds."""
+    precisions: Floats
+    """One over each effect's variance."""
+    rows: Floats
+
+    def merged(self, runs: Ints) -> "Classes":
+        precisions = np.bincount(runs, self.precisions)
+        effects = np.bincount(runs, self.precisions * self.effects) / precisions
+        return Classes(effects=effects, precisions=precisions, rows=np.bincount(runs, self.rows))
+
+    def chi_square(self, runs: Ints) -> float:
+        """How much better these runs fit than a single one."""
+        merged = self.merged(runs)
+        return float(merged.precisions @ (merged.effects - np.average(self.effects, weights=self.precisions)) ** 2)
+
+    def monotone_runs(self, direction: int) -> Ints:
+        """Adjacent violators pooled. However these runs are merged further, their effects keep the direction."""
+        starts = isotonic_regression(self.effects, weights=self.precisions, increasing=direction > 0).blocks
+        return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+    def best_runs(self, *, most: int, least_rows: float, price: float) -> Ints:
+        """Each class's run, where the chi-square less `price` for each cut is greatest. By dynamic programming."""
+        parts = self.precisions * (self.effects - np.average(self.effects, weights=self.precisions))
+        # Entry (i, j) is for the run from class i up to j.
+        totals, precisions, rows = (
+            (ends := np.append(0, each.cumsum())) - ends[:, None] for each in (parts, self.precisions, self.rows)
+        )
+        allowed = (rows >= least_rows) & (precisions > 0)
+        allowed[0, -1] = True
+        worth = np.where(allowed, totals**2 / np.where(allowed, precisions, 1) - price, -np.inf)
+        best, starts = [worth[0]], []
+        for _ in range(min(most, len(self.rows)) - 1):
+            with_one_more = best[-1][:, None] + worth
+            best.append(with_one_more.max(0))
+            starts.append(with_one_more.argmax(0))
+        runs, end = np.zeros(len(self.rows), np.int64), len(self.rows)
+        for start in reversed(starts[: np.argmax([each[-1] for each in best])]):
+            end = start[end]
+            runs[end:] += 1
+        return runs

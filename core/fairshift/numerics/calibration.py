@@ -1,0 +1,87 @@
+"""Calibration: the log-odds of a good outcome as a rising broken line in a model's margin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshift.numerics.arrays import TIE, Floats, effective_size
+from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.lbfgs import PreconditionedLbfgs
+from fairshift.numerics.logistic import log_loss, sigmoid
+
+# In log-odds for a standard deviation of the margin. A flat piece would tie applicants whom the score tells apart.
+_LEAST_SLOPE = 0.02
+# A slope needs about this many of the rarer outcome before a bend in the line is more than noise.
+_OUTCOMES_PER_PIECE = 100
+# Keeps the line finite where the margin separates the outcomes. It weighs about as much as a row.
+_RIDGE = 0.25
+# The fit has a handful of parameters, so it can be taken to the last digit that matters.
+_MAX_STEPS, _LOSS_TOLERANCE = 100, 1e-9
+# The loss is summed over this many runs of neighbouring margins, which is as good as over every row.
+_RUNS = 2_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrokenLine:
+    knots: Floats
+    log_odds: Floats
+    """At each knot."""
+
+    def __call__(self, margins: Floats) -> Floats:
+        return np.asarray(self.log_odds[0] + _lengths(margins, self.knots) @ self.slopes)
+
+    @property
+    def slopes(self) -> Floats:
+        return np.diff(self.log_odds) / np.diff(self.knots)
+
+
+def calibrate(margins: Floats, labels: Floats, weights: Floats, changes: Floats, most_pieces: int) -> BrokenLine:
+    """`changes` are how each row's margin would differ had the model not seen that row.
+
+    A model leans toward the outcomes that it was fitted to, so its own rows make it look sharper than it is. Only the
+    part of the changes that follows the residuals is taken off. The rest is the noise of estimating them, which would
+    flatten the line.
+    """
+    good = float(np.average(labels, weights=weights))
+    size = effective_size(weights)
+    weights = weights * size / weights.sum()
+    knots = _knots(margins, int(np.clip(size * min(good, 1 - good) // _OUTCOMES_PER_PIECE, 1, most_pieces)))
+    line = _fit(margins, labels, weights, knots)
+    residuals = labels - sigmoid(line(margins))
+    lean = (weights * changes) @ residuals / max((weights * residuals) @ residuals, TIE)
+    return _fit(margins + lean * residuals, labels, weights, knots) if lean < 0 else line
+
+
+def _knots(margins: Floats, pieces: int) -> Floats:
+    """Pieces with equally many rows."""
+    knots = np.quantile(margins, np.linspace(0, 1, pieces + 1))
+    knots = knots[np.append(True, np.diff(knots) > TIE)]
+    return knots if len(knots) > 1 else np.append(knots, knots[0] + 1)
+
+
+def _lengths(margins: Floats, knots: Floats) -> Floats:
+    """Shape (rows, pieces): how far along each piece a margin lies. The end pieces run on."""
+    inner = knots[1:-1]
+    return np.asarray(np.clip(margins[:, None], np.append(-np.inf, inner), np.append(inner, np.inf)) - knots[:-1])
+
+
+def _fit(margins: Floats, labels: Floats, weights: Floats, knots: Floats) -> BrokenLine:
+    spread = float(margins.std()) if np.ptp(margins) > TIE else 1.0
+    runs = np.empty(len(margins), np.int64)
+    runs[np.argsort(margins, kind="stable")] = np.arange(len(margins)) * min(_RUNS, len(margins)) // len(margins)
+    sizes = np.bincount(runs, weights)
+    margins, labels = (np.bincount(runs, weights * each)[sizes > 0] / sizes[sizes > 0] for each in (margins, labels))
+    sizes, lengths = sizes[sizes > 0], _lengths(margins, knots) / spread
+    design, least = DesignMatrix(lengths - lengths.mean(0)), _LEAST_SLOPE * lengths.sum(1)
+    shares, ridges = sizes / sizes.sum(), design.ridges(_RIDGE) * design.rows / sizes.sum()
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        z = design @ theta + least
+        gradient = design.transpose_times(shares * (sigmoid(z) - labels)) + ridges * theta
+        return float(shares @ log_loss(z, labels) + ridges @ theta**2 / 2), gradient
+
+    search = PreconditionedLbfgs(design.gram(shares / 4) + np.diag(ridges), np.ones(design.width - 1, np.int64))
+    theta = search.minimise(loss, np.zeros(design.width), _MAX_STEPS, _LOSS_TOLERANCE).theta
+    slopes = (np.maximum(theta[:-1], 0) + _LEAST_SLOPE) / spread
+    first = theta[-1] - lengths.mean(0) @ theta[:-1]
+    return BrokenLine(knots=knots, log_odds=first + np.append(0, np.cumsum(slopes * np.diff(knots))))
