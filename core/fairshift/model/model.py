@@ -1,14 +1,16 @@
 """A trained model: it scores rows, explains its scores and describes itself."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from fairshift.errors import InputError
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.labels import LabelValues
@@ -20,9 +22,11 @@ from fairshift.model.points import points_table
 from fairshift.model.predictors import PREDICTORS
 from fairshift.model.predictors.linear import LinearPredictor
 from fairshift.model.predictors.scorecard import Scorecard
-from fairshift.report import Caution, Coefficient, Explanation, LabelValue, Reason, RowWarning, Weights
+from fairshift.model.reasons import Explainer
+from fairshift.numerics.arrays import Floats
+from fairshift.report import Caution, Coefficient, Explanation, LabelValue, RowWarning, Weights
 from fairshift.report.deployment import PointsTable
-from fairshift.tables import as_frame
+from fairshift.tables import as_frame_like
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,12 @@ class Scored:
     points: list[int] | None = None
     """For a scorecard."""
 
+    def required_risks(self) -> Floats:
+        """`risks` as an array. Raises InputError if there are none."""
+        if self.risks is None:
+            raise InputError("no_risks", "This model is from a release that gave no risks. Train it again.")
+        return np.array(self.risks, float)
+
 
 class Model:
     """A trained model, as `train`, an estimator's `model_` or `Model.load` gives it.
@@ -56,6 +66,8 @@ class Model:
         As the spec gave or resolved them.
     verdict, certificate, provenance
         As in the model's report.
+    risk : RiskSummary or None
+        What its risks rest on, such as the odds that they assume for the declined. None for a model of release 0.1.
 
     Examples
     --------
@@ -91,6 +103,8 @@ class Model:
             monotone=[encoder.names.index(name) for name in document.monotone],
         )
         self.cell_checker = CellChecker(encoder, neutral=neutral)
+        self.risk = None if document.risk is None else document.risk.summary
+        self._explainer = Explainer(document, self.decision_function)
 
     def score(self, frame: Any, *, explain: bool = False, first_row: int = 1) -> Scored:
         """Score a table.
@@ -107,7 +121,8 @@ class Model:
         Returns
         -------
         Scored
-            `predictions` in the label's own values, `scores` in [0, 1], `warnings`, `row_warnings` and `reasons`.
+            `predictions` in the label's own values, `scores` in [0, 1], `risks`, a scorecard's `points`, `warnings`,
+            `row_warnings` and `reasons`.
 
         Raises
         ------
@@ -116,19 +131,32 @@ class Model:
         """
         if isinstance(frame, list | tuple) and not frame:
             return self.score_records([], explain=explain)
-        rows = self.encoder.encode(self.rules.apply(as_frame(frame)), table="the rows to score", first_row=first_row)
-        return self._score_rows(rows, explain, first_row)
+        table = self.rules.apply(as_frame_like(frame, self.rules, used=self.encoder.names))
+        columns = self.encoder.read(table, table="the rows to score", first_row=first_row)
+        explainer = partial(self._explainer.of_table, columns=columns) if explain else None
+        return self._score_rows(self.encoder.encode_values(columns), explainer, first_row)
 
     def score_records(
         self, records: Sequence[Mapping[str, Any]], *, explain: bool = False, first_row: int = 1
     ) -> Scored:
         """`score` for JSON-like records. For a few rows this is far quicker than building a table."""
-        numbered = enumerate(self.rules.apply_to_records(records), first_row)
-        cells = [self.encoder.encode_record(record, row) for row, record in numbered]
+        records = self.rules.apply_to_records(records)
+        cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
             return self._answers([self.decision_function.margin(cells[0])], [], None, [])
-        return self._score_rows(self.encoder.rows_of(cells), explain, first_row)
+        explainer = partial(self._explainer.of_records, records=records) if explain else None
+        return self._score_rows(self.encoder.rows_of(cells), explainer, first_row)
+
+    def predict_risk(self, frame: Any) -> Floats:
+        """Each row's chance of an unfavourable outcome: `score(frame).risks`, as an array.
+
+        Raises
+        ------
+        InputError
+            As `score` does, and for a model of release 0.1, which has no risks.
+        """
+        return self.score(frame).required_risks()
 
     def weights(self) -> Weights:
         """The coefficients in each column's own unit, if the model is linear; the importances; the selection weights.
@@ -205,12 +233,14 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
 
-    def _score_rows(self, rows: EncodedRows, explain: bool, first_row: int) -> Scored:
+    def _score_rows(
+        self, rows: EncodedRows, explain: Callable[[EncodedRows, list[float]], list[Explanation]] | None, first_row: int
+    ) -> Scored:
         if not len(rows):
             return self._answers([], [], [] if explain else None, [])
         margins, warnings = self.decision_function.margins(rows).tolist(), self.cell_checker.warnings(rows)
         row_warnings = self.cell_checker.row_warnings(rows, first_row) if warnings else []
-        return self._answers(margins, warnings, self._explain(rows, margins) if explain else None, row_warnings)
+        return self._answers(margins, warnings, explain(rows, margins) if explain else None, row_warnings)
 
     def _answers(
         self,
@@ -229,18 +259,6 @@ class Model:
             risks=None if risk_map is None else list(map(risk_map.risk, margins)),
             points=None if scorecard is None else list(map(scorecard.points_at, margins)),
         )
-
-    def _explain(self, rows: EncodedRows, margins: list[float]) -> list[Explanation]:
-        moves = self.decision_function.contributions(rows) - self.document.average_contributions
-        names, orders = self.encoder.names, np.argsort(moves, axis=1, kind="stable").tolist()
-        return [
-            Explanation(
-                baseline=self.document.average_margin,
-                margin=margin,
-                contributions=[Reason(column=names[place], contribution=moved[place]) for place in order],
-            )
-            for margin, moved, order in zip(margins, moves.tolist(), orders, strict=True)
-        ]
 
 
 def _coefficients(column: Column, values: list[float], centring: float) -> Iterator[Coefficient]:

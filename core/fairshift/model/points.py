@@ -34,7 +34,8 @@ def _number_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dict[
     edges = [day_text(edge) if column.type == "date" else edge for edge in own.edges]
     for bin_, (low, high) in enumerate(zip([None, *edges], [*edges, None], strict=True)):
         yield bin_, {"bin": _range_name(low, high), "kind": "range", "low": low, "high": high}
-    for bin_, value in zip(own.slot_bins[2:], column.codes, strict=True):
+    apart: list[float | str] = [*column.codes, *column.words]
+    for bin_, value in zip(own.slot_bins[2:], apart, strict=True):
         yield bin_, {"bin": _text(value), "kind": "special", "values": [value]}
     yield own.slot_bins[1], {"bin": "missing", "kind": "missing"}
 

@@ -66,7 +66,7 @@ class RiskSummary(Record):
     """Outcomes inferred for the declined at `declined_odds`, or from random approvals; the training rows weighted to
     stand for the population; or the training rows as they are."""
     declined_odds: float | None
-    """Assumed, or estimated from random approvals. Null where no outcome was inferred."""
+    """Assumed, or estimated from random approvals. Weights assume 1. Null with the basis `training_only`."""
     mean: float
     """Over all applicants, as far as they are known."""
     assumption: str
@@ -85,6 +85,8 @@ class CutOff(Record):
     bad_rate: float | None
     bad_rate_range: Interval | None
     """At best and at worst, as `BadRate.low` and `high`."""
+    basis: Literal["test", "random_approvals", "assumed", "training_only"] = "assumed"
+    """Of the bad rate, as `Performance.basis`. With `training_only` it is that of rows like the training rows."""
     gap: float | None
     """The disparity of the job's criterion, on the rows that the verdict rests on."""
     delivered: bool

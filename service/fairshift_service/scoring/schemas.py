@@ -94,6 +94,10 @@ class Predictions(Record):
     """In the values of the training label."""
     scores: list[float]
     """From 0 to 1. A decision is favourable exactly when its score is above 0.5."""
+    risks: list[float] | None = None
+    """The chance of an unfavourable outcome, which falls as the score rises. Null for a model of release 0.1."""
+    points: list[int] | None = None
+    """Present for a scorecard."""
     warnings: list[Caution]
     reasons: list[Explanation] | None = None
     """Present with `explain`."""

@@ -80,7 +80,7 @@ class OutputParameters(Parameters):
 
 
 class RequestedOutput(Body):
-    name: Literal["prediction", "score"]
+    name: Literal["prediction", "score", "risk", "points"]
     parameters: OutputParameters = OutputParameters()
 
 
@@ -95,8 +95,8 @@ class InferenceRequest(Body):
     """KServe's client repeats it here. The name in the path decides."""
     parameters: RequestParameters = RequestParameters()
     inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
-    outputs: list[RequestedOutput] = Field([], max_length=2)
-    """Both, if none is named."""
+    outputs: list[RequestedOutput] = Field([], max_length=4)
+    """`prediction` and `score`, if none is named."""
 
 
 class TensorMetadata(BaseModel):

@@ -1,4 +1,4 @@
-"""Cutting each column into bins, by its plain effect: that on the outcome, beside the other columns and without fairness.
+"""Cutting each column into bins, by its plain effect: that on the outcome, beside the other columns, without fairness.
 
 As in any scorecard, a column is first cut into many fine classes, and neighbours are then merged. The effects come from
 backfitting: starting from a logistic regression, each column in turn is fitted to what the others leave unexplained.
@@ -99,12 +99,12 @@ def _merge_ranges(
     count = len(fine.edges) + 1
     ranges = Classes(effects=classes.effects[:count], precisions=classes.precisions[:count], rows=classes.rows[:count])
 
-    def in_one_direction(direction: int) -> tuple[float, int, Ints]:
+    def in_one_direction(direction: int) -> tuple[float, Ints]:
         pooled = ranges.monotone_runs(direction)
         runs = ranges.merged(pooled).best_runs(most=_MOST_BINS, least_rows=least_rows, price=_PRICE)[pooled]
-        return ranges.chi_square(runs), direction, runs
+        return ranges.chi_square(runs), runs
 
-    fit, direction, runs = max(map(in_one_direction, [signs[0]] if signs[0] else [1, -1]), key=lambda found: found[0])
+    fit, runs = max(map(in_one_direction, [signs[0]] if signs[0] else [1, -1]), key=lambda found: found[0])
     if not signs[0]:
         turning = ranges.best_runs(most=_MOST_BINS, least_rows=least_rows, price=_TURNING_PRICE)
         if ranges.chi_square(turning) - _TURNING_PRICE * turning[-1] > fit - _PRICE * runs[-1] + _EVIDENCE_OF_A_TURN:

@@ -90,7 +90,10 @@ class Scorecard(Predictor):
         for (slot, value, _), (start, thresholds, points, slot_points) in zip(cells, self._lookups, strict=True):
             is_amount = slot == start and thresholds
             total += points[bisect_right(thresholds, value)] if is_amount else slot_points[slot - start]
-        return (total - self.cut_off + 0.5) * self.unit
+        return self.margin_at(total)
+
+    def margin_at(self, points: int) -> float:
+        return (points - self.cut_off + 0.5) * self.unit
 
     def points_at(self, margin: float) -> int:
         """The points that have this margin."""
