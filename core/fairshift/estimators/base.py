@@ -173,6 +173,28 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = np.array(self._score(X).scores)
         return np.column_stack([1 - scores, scores] if self._favourable else [scores, 1 - scores])
 
+    def predict_risk(self, X: Any) -> NDArray[np.float64]:
+        """Each row's chance of an unfavourable outcome, calibrated on all applicants as far as they are known.
+
+        `predict_proba` says how far a row is from the cut-off, which fairness and the approval rate move. This is the
+        figure to price with. It ranks rows as the score does, and `model_.risk` says what it assumes.
+
+        Parameters
+        ----------
+        X : table
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+
+        Raises
+        ------
+        InputError
+            For a model of release 0.1, which has no risks.
+        """
+        return self._score(X).required_risks()
+
     def explain(self, X: Any) -> list[Explanation]:
         """Each row's reasons: how far each column moved its margin from the average applicant's.
 

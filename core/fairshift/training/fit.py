@@ -30,6 +30,7 @@ from fairshift.spec import Spec
 from fairshift.training.frontier import certifier, frontier, rho_frontier
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.risk import fit_risk
 from fairshift.uncertainty.cells import Cells
 
 Progress = Callable[[str, float], None]
@@ -135,6 +136,8 @@ def fit(
         rho_frontier=rho_frontier(solved) if spec.frontier and spec.algorithm == "rflearn2" else None,
         warnings=warnings,
         provenance=_provenance(data),
+        risk=fit_risk(solved),
+        reason_codes=spec.reason_codes,
     )
     return Fitted(model=Model(document), solved=solved, solver=solver, finding=finding)
 

@@ -37,6 +37,7 @@ class PopulationTest:
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
     performance: Performance
+    outcomes: InferredOutcomes
     bad_rate: BadRate | None = None
     swap_set: SwapSet | None = None
     incumbent: Metrics | None = None
@@ -67,7 +68,7 @@ def forecast(models: list[SolvedPlan], test: PopulationTest | None) -> Forecast:
         fair_on_train=naive,
         minus_fair_on_train=minus_naive,
     )
-    result, old_bad_rate = Forecast(performance=performance, warnings=warnings), None
+    result, old_bad_rate = Forecast(performance=performance, outcomes=outcomes, warnings=warnings), None
     if data.population is not None and data.old_decisions is not None:
         incumbent = lending.incumbent_metrics(data, data.population, outcomes)
         old_bad_rate = incumbent.bad_outcome_rate
@@ -102,6 +103,16 @@ def analysis_of(
     return source, SensitivityAnalysis.of_odds(outcomes, plan.cells, approved, confidence), warnings
 
 
+def bad_rate_range(plan: Plan, figure: Estimate, basis: Source, approved: Bools) -> tuple[float, float]:
+    low, high = figure.range or figure.interval
+    if basis == "assumed" and plan.data.population is None:
+        # Census lines with no training row: at worst all of their applicants are approved, and go bad.
+        unsupported = plan.cells.unsupported_share or 0.0
+        supported = (1 - unsupported) * float(np.average(approved, weights=plan.train_weights))
+        high = (high * supported + unsupported) / (supported + unsupported)
+    return low, high
+
+
 def _bad_rate(
     plan: Plan,
     outcomes: InferredOutcomes,
@@ -111,12 +122,7 @@ def _bad_rate(
     old_bad_rate: float | None,
 ) -> BadRate:
     data, cells, approved = plan.data, plan.cells, margins.population > 0
-    low, high = figure.range or figure.interval
-    if basis == "assumed" and data.population is None:
-        # Census lines with no training row: at worst all of their applicants are approved, and go bad.
-        unsupported = cells.unsupported_share or 0.0
-        supported = (1 - unsupported) * float(np.average(approved, weights=plan.train_weights))
-        high = (high * supported + unsupported) / (supported + unsupported)
+    low, high = bad_rate_range(plan, figure, basis, approved)
     grid = sorted({*_ODDS, outcomes.odds}) if outcomes.declined.any() and approved.any() else []
     needs_lottery = basis == "assumed" and data.old_decisions is not None
     rate = BadRate(
