@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, gammaln, xlog1py, xlogy
+from scipy.special import betainc, chdtrc, gammaln, xlog1py, xlogy
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
@@ -46,10 +46,12 @@ def stability(shares: Floats, reference_rows: float | None, counts: Floats, rows
     the reference's. This is one of `among` tests, of which any one would raise the alarm."""
     index, of_reference = psi(shares, counts), 1 / reference_rows if reference_rows else 0.0
     by_chance = _chance_psi(shares, max(round(rows), 1)) + (np.count_nonzero(shares) - 1) * of_reference
-    is_large = index - by_chance > _LARGE_PSI
-    drifted = (
-        is_large and _p_value(shares, counts / counts.sum(), 1 / (1 / rows + of_reference)) < _SIGNIFICANCE / among
-    )
+    drifted = index - by_chance > _LARGE_PSI
+    if drifted:
+        expected, found = np.maximum(shares, max(of_reference, _LEAST_SHARE)), counts / counts.sum()
+        size = 1 / (1 / rows + of_reference)  # both samples' errors add up to those of one with this many rows
+        p_values = _p_of_all(shares, found, size), _p_of_any(expected, found, size)
+        drifted = min(p_values) < _SIGNIFICANCE / len(p_values) / among
     return Stability(psi=index, chance_psi=float(by_chance), drifted=bool(drifted))
 
 
@@ -84,7 +86,7 @@ def _chance_psi(shares: Floats, rows: int) -> float:
     return float((chances * (expected - found) * np.log(expected / found)).sum() + (1 - shares[~is_thin]).sum() / rows)
 
 
-def _p_value(expected: Floats, found: Floats, rows: float) -> float:
+def _p_of_all(expected: Floats, found: Floats, rows: float) -> float:
     """Of the likelihood-ratio test between two sets of shares. Neighbouring strata are joined until each expects
     enough rows. Pearson's statistic would do for most levels, but its far tail is too heavy for small counts."""
     starts, total = [0], 0.0
@@ -96,6 +98,13 @@ def _p_value(expected: Floats, found: Floats, rows: float) -> float:
     # What is left at the end joins the last run.
     expected, found = (np.add.reduceat(each, starts[:-1]) for each in (expected, found))
     return float(chdtrc(len(expected) - 1, max(2 * rows * xlogy(found, found / expected).sum(), 0)))
+
+
+def _p_of_any(expected: Floats, found: Floats, rows: float) -> float:
+    """Of binomial tests that some stratum has grown. They see a rare value become common, which joining would hide."""
+    grown = found > expected
+    counts = found[grown] * rows
+    return float(betainc(counts, rows - counts + 1, expected[grown]).min(initial=1) * len(expected))
 
 
 def ranked(shifts: list[ColumnShift]) -> list[ColumnShift]:

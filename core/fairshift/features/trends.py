@@ -65,7 +65,7 @@ def find_trends(
     return [trend if p <= level else replace(trend, sign=0) for trend, p in zip(trends, p_values, strict=True)]
 
 
-def named_signs(encoder: Encoder, spec: Spec) -> list[Trend]:
+def named_trends(encoder: Encoder, spec: Spec) -> list[Trend]:
     """The directions that a spec's `monotone` names."""
     signs = {name: 1 if direction == "increasing" else -1 for name, direction in spec.directions.items()}
     return [Trend(sign=signs.get(name, 0)) for name in encoder.names]

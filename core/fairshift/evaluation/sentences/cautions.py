@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairshift.evaluation.leakage import leaks, set_by_old_decision
+from fairshift.evaluation.characteristics import named_characteristic, valued_characteristic
+from fairshift.evaluation.leakage import Leak, leaks, set_by_old_decision
 from fairshift.evaluation.verdict import Finding, is_near_constant
 from fairshift.fairness.constraint import MIN_ROWS
+from fairshift.features.column import Column
 from fairshift.features.groups import Groups
 from fairshift.features.levels import MISSING
 from fairshift.features.samples import TrainingData
 from fairshift.numerics.arrays import Ints, effective_size
-from fairshift.report import Caution
+from fairshift.report import Caution, Effect
 from fairshift.solver.minimax import SolverResult
+from fairshift.spec import Spec
 from fairshift.uncertainty.cells import Cells
 
 # A rate on fewer rows is not known to ±10 points.
@@ -108,14 +111,9 @@ def about_overlap(cells: Cells, *, inferred: bool) -> Iterator[Caution]:
 
 
 def about_inputs(data: TrainingData) -> Iterator[Caution]:
-    for name, other in leaks(data):
-        if other == data.spec.label:
-            message = f"Column {name!r} alone predicts the label almost perfectly."
-            remedy = "If it is known only after the outcome, leave it out of the inputs."
-            yield Caution(code="label_leak", message=message, remedy=remedy, column=name)
-        else:
-            message = f"Column {name!r} all but copies the protected {other!r}, so the model can read the group."
-            yield Caution(code="protected_proxy", message=message, remedy="Leave it out of the inputs.", column=name)
+    yield from (_about_leak(leak, data.spec.label) for leak in leaks(data))
+    for column in data.encoder.columns:
+        yield from _about_kind(column, has_time=data.spec.time is not None)
     for name in set_by_old_decision(data):
         yield Caution(
             code="old_decision_input",
@@ -123,6 +121,63 @@ def about_inputs(data: TrainingData) -> Iterator[Caution]:
             "repeat the old decision.",
             remedy="If it is known only after that decision, leave it out of the inputs. If it is the decision, name "
             "it in incumbent.",
+            column=name,
+        )
+
+
+def about_effects(effects: list[Effect], spec: Spec) -> Iterator[Caution]:
+    for effect in (each for each in effects if each.reversed):
+        name, rises = effect.name, effect.direction == "increasing"
+        if effect.value is None:
+            seen = f"a higher {name!r} clearly goes with {'better' if rises else 'worse'} outcomes"
+        else:
+            seen = f"the value {effect.value!r} of {name!r} clearly goes with better outcomes than {effect.against!r}"
+        if effect.held:
+            remedy = "monotone asks for this direction. Check that it is the one that you meant."
+        elif spec.algorithm.startswith("paper:"):
+            remedy = 'Use rflearn1 or rflearn2 with monotone: "auto", or leave the column out.'
+        else:
+            remedy = 'Set monotone to "auto", which keeps every clear direction, or leave the column out.'
+        yield Caution(
+            code="direction_reversed",
+            message=f"In the training rows, other inputs being equal, {seen}. This model scores it "
+            f"{'lower' if rises else 'higher'}, so its reasons would blame applicants for what speaks for them.",
+            remedy=remedy,
+            column=name,
+        )
+
+
+def _about_leak(leak: Leak, label: str) -> Caution:
+    name = leak.column
+    if leak.of == label:
+        message = f"Column {name!r} alone predicts the label almost perfectly."
+        remedy = "If it is known only after the outcome, leave it out of the inputs."
+        return Caution(code="label_leak", message=message, remedy=remedy, column=name)
+    if leak.group is not None:
+        found = f"tells almost perfectly who has {leak.group!r} in the protected {leak.of!r}"
+    else:
+        found = f"all but copies the protected {leak.of!r}" + f" on {leak.share:.0%} of the rows" * (leak.share < 1)
+    message = f"Column {name!r} {found}, so the model can read the group."
+    return Caution(code="protected_proxy", message=message, remedy="Leave it out of the inputs.", column=name)
+
+
+def _about_kind(column: Column, *, has_time: bool) -> Iterator[Caution]:
+    name, named = column.name, named_characteristic(column.name)
+    if characteristic := named or valued_characteristic(column.categories):
+        sign = "name suggests" if named else "values suggest"
+        yield Caution(
+            code="protected_input",
+            message=f"Column {name!r} is an input of the model, and its {sign} that it records {characteristic}.",
+            remedy="Unless decisions may depend on it, name it in protected, monitor or ignore.",
+            column=name,
+        )
+    if column.type == "date" and named != "age":
+        dates_application = "If it is the date of the application, name it in time. " * (not has_time)
+        yield Caution(
+            code="date_input",
+            message=f"Column {name!r} is a date, and an input of the model. New applicants' dates will lie beyond the "
+            "training rows', where its effect is not known.",
+            remedy=f"{dates_application}Replace a date that matters with the time from it to the application.",
             column=name,
         )
 
