@@ -22,6 +22,7 @@ from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
 from fairshift.tables import CellRules, Table, as_frame, as_frame_like
 from fairshift.training.dates import JobDates, read_job_dates
+from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import effects_of, gap_sources_of
 from fairshift.training.fit import Progress, fit, one_thread
 from fairshift.training.forecast import PopulationTest, forecast
@@ -123,6 +124,7 @@ def train(
         expected = forecast(models, population_test)
         effects, gap_sources = effects_of(*models[:2]), gap_sources_of(*models[:2])
         periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
+        cut_offs = cut_off_table(model, fitted.solved, expected, population_test, (judged, finding.measure))
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(
         **dict(main),
@@ -148,6 +150,9 @@ def train(
         gap_sources=gap_sources,
         timeline=periods.fitted,
         test_timeline=periods.test,
+        risk=model.risk,
+        cut_offs=cut_offs,
+        scorecard=scorecard_table(model, fitted.solved),
         data=_data_summary(data),
         warnings=expected.warnings + model.document.warnings + warnings + holdout.warnings + periods.warnings,
         solver=fitted.solver,
