@@ -4,17 +4,21 @@ import hashlib
 import hmac
 import ipaddress
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 
 from fairshift_service.web.problems import Refusal
 from fairshift_service.web.settings import WebSettings
 
-_HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+_HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/ping", "/health"}
 # The app's shell holds no data, and must load so that a user can type a key into it.
 _SHELL = re.compile(r"/|/favicon\.ico|/static/.*")
-_SCORING = re.compile(r"/predict|/v2|/v2/models/.*")
+_SCORING = re.compile(r"/predict|/invocations|/v2|/v2/models/.*")
+# A browser remembers the password of its own prompt, and attaches it to every request. It opens these pages alone.
+_PAGES = re.compile(r"/docs(/.*)?|/openapi\.json|.*/(report\.html|model-card\.md|comparisons\.csv)")
+_BASIC_CHALLENGE = 'Basic realm="fairshift"'
+_FORGET_KEY, _FORGOTTEN = "/forget-key", b"Basic " + b64encode(b"forgotten:forgotten")
 
 Headers = Mapping[bytes, bytes]
 
@@ -36,26 +40,36 @@ class Access:
                 )
                 raise Refusal(403, "unknown_host", detail)
             _refuse_other_sites(method, headers)
+        elif path == _FORGET_KEY:
+            raise _displace_password(headers)
         elif not (method in ("GET", "HEAD") and _SHELL.fullmatch(path)):
             self._check_key(method, path, headers)
 
     def _check_key(self, method: str, path: str, headers: Headers) -> None:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        is_page = method in ("GET", "HEAD") and _PAGES.fullmatch(path)
         if scheme.lower() == b"basic":
             # A browser attaches these by itself, whichever page asks.
             _refuse_other_sites(method, headers)
-            key = _basic_password(key)
+            key = _basic_password(key) if is_page or not _is_browser(headers) else b""
         elif scheme.lower() != b"bearer":
             key = b""
         digest = _digest(key.strip())
         full, scoring = _is_among(digest, self._full), _is_among(digest, self._scoring)
         if not (full or scoring):
             # A browser that opens a report or the docs can send no bearer key, but can prompt for a password.
-            challenge = 'Basic realm="fairshift"' if _is_navigation(headers) else "Bearer"
+            challenge = _BASIC_CHALLENGE if is_page and _is_navigation(headers) else "Bearer"
             detail = "Send a valid API key as 'Authorization: Bearer KEY'."
             raise Refusal(401, "unauthorized", detail, {"WWW-Authenticate": challenge})
         if not (full or _SCORING.fullmatch(path)):
             raise Refusal(403, "scoring_only", "This key may only score.")
+
+
+def _displace_password(headers: Headers) -> Refusal:
+    """Ask for a password until the app's useless one comes. A browser keeps any that is not answered with 401."""
+    if headers.get(b"authorization") == _FORGOTTEN:
+        return Refusal(403, "key_forgotten", "The browser now holds a password that opens nothing.")
+    return Refusal(401, "unauthorized", "This address is for the app.", {"WWW-Authenticate": _BASIC_CHALLENGE})
 
 
 def _digest(key: bytes) -> bytes:
@@ -85,6 +99,11 @@ def _is_own_host(header: bytes, allowed: frozenset[str]) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _is_browser(headers: Headers) -> bool:
+    """Over plain HTTP it sends no Sec-Fetch-*, but every browser says that it is Gecko or like it."""
+    return b"sec-fetch-site" in headers or b"Gecko" in headers.get(b"user-agent", b"")
 
 
 def _is_navigation(headers: Headers) -> bool:
