@@ -1,22 +1,23 @@
 """What the app's page is told of the API, so that its forms repeat no default, limit or list of the service."""
 
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from fairshift.spec import USUAL_DECLINED_ODDS, PointScale, Spec
-from fairshift.tables.options import Format, ReadOptions
+from fairshift.tables.options import FORMAT_NAMES, ReadOptions
 
 _BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 
 
 def api_facts() -> dict[str, Any]:
-    optional = {name for name, field in Spec.model_fields.items() if not field.is_required()}
+    defaults = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
     return {
-        "defaults": Spec.model_construct().model_dump(mode="json", include=optional),
+        "defaults": to_jsonable_python(defaults),
         "usualDeclinedOdds": USUAL_DECLINED_ODDS,
         "ranges": _ranges(Spec) | _ranges(PointScale) | _ranges(ReadOptions),
-        "formats": get_args(Format),
+        "formats": FORMAT_NAMES,
     }
 
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -24,6 +25,11 @@ def browser():
 
 
 @pytest.fixture
+def url(sqlite_shared):
+    return sqlite_shared.processes[0].url
+
+
+@pytest.fixture
 def page(browser):
     """A tab that fails its test on a script error, a breach of the page's policy, or a request to another host."""
     faults = []
@@ -33,7 +39,7 @@ def page(browser):
             faults.append(message.text)
 
     def requested(request):
-        if not request.url.removeprefix("blob:").startswith(("http://127.0.0.1:", "file:")):
+        if urlsplit(request.url.removeprefix("blob:")).hostname not in ("127.0.0.1", None):
             faults.append(request.url)
 
     with browser.new_context() as context:

@@ -1,12 +1,23 @@
 // Calls to the service. Addresses are relative, so that the app also works under a proxy's prefix.
 
 import { h } from "./dom.js";
-import { Problem } from "./form.js";
 import { askForKey, storedKey } from "./key.js";
+import { Problem } from "./problem.js";
 
 export const get = (path, options) => json("GET", path, options);
 export const post = (path, data, options) => json("POST", path, { body: JSON.stringify(data), ...options });
+export const put = (path, data) => json("PUT", path, { body: JSON.stringify(data) });
 export const remove = (path) => send("DELETE", path);
+
+/** Null for what has been deleted. */
+export async function getIfKept(path, options) {
+  try {
+    return await get(path, options);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return null;
+  }
+}
 
 export async function json(method, path, options) {
   return JSON.parse(await (await send(method, path, options)).response.text());
@@ -25,9 +36,32 @@ export async function send(method, path, options = {}) {
   }
 }
 
+/**
+ * Posts a file as it is on disk now. Chromium refuses to send a File that has changed since it was first used, as one
+ * has that was refused and then mended. A copy made by FormData has not been used yet, so never read `file` itself.
+ */
+export async function sendFile(path, file, options) {
+  const holder = new FormData();
+  holder.append("file", file, file.name);
+  const body = holder.get("file");
+  try {
+    return await send("POST", path, { ...options, body });
+  } catch (error) {
+    // A file that cannot be read fails just as a network does.
+    const isReadable = () =>
+      body
+        .stream()
+        .getReader()
+        .read()
+        .then(Boolean, () => false);
+    if (error.status !== 0 || (await isReadable())) throw error;
+    throw new Problem({ detail: "The file cannot be read. It may have been moved or changed: choose it again." });
+  }
+}
+
 /** A plain link could not carry the key. */
-export async function download(path, name) {
-  save((await send("GET", path)).response, name);
+export async function download(path, name, query) {
+  save((await send("GET", path, { query })).response, name);
 }
 
 export function save(blob, name) {
@@ -38,12 +72,12 @@ export function save(blob, name) {
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 
-/** Follows a job to its end, through a restart of the service too. */
-export async function follow(job, { signal, everyMs, onChange, onTrouble = () => {} }) {
+/** Follows a job or a search to its end, through a restart of the service too. */
+export async function follow(collection, job, { signal, everyMs, onChange, onTrouble = () => {} }) {
   while (isActive(job)) {
     await new Promise((resolve) => setTimeout(resolve, everyMs));
     try {
-      job = await get(`jobs/${job.id}`, { signal });
+      job = await get(`${collection}/${job.id}`, { signal });
       onChange(job);
     } catch (error) {
       if (!(error.status === 0 || error.status >= 500)) throw error;

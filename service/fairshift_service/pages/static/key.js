@@ -1,7 +1,9 @@
 // The API key. It is kept for this tab alone, and never goes into an address.
 
 import { h, muted } from "./dom.js";
-import { form, Problem, text } from "./form.js";
+import { text } from "./forms/controls.js";
+import { form } from "./forms/form.js";
+import { Problem } from "./problem.js";
 
 const SLOT = "fairshift-key";
 const forget = document.getElementById("forget-key");
@@ -15,7 +17,6 @@ export function askForKey(complaint) {
     const key = text("key", "API key", { type: "password", autocomplete: "current-password", required: true });
     const accept = (values) => {
       sessionStorage.setItem(SLOT, values.key);
-      forget.hidden = false;
       dialog.close("accepted");
     };
     const onclose = () => {
@@ -31,6 +32,7 @@ export function askForKey(complaint) {
       muted("It is kept until you close this tab."),
       form([key], "Continue", accept),
     );
+    forget.hidden = false;
     document.body.append(dialog);
     dialog.showModal();
     if (complaint) key.complain(complaint);
@@ -38,8 +40,22 @@ export function askForKey(complaint) {
   return asking;
 }
 
+/**
+ * A browser keeps the key that was typed at its own prompt, for a report or the API's page, and no script can delete
+ * it. It does keep only one, so give it one that opens nothing. `web/access.py` has the service's half of this.
+ */
+function displaceBrowsersKey() {
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open("GET", "forget-key", true, "forgotten", "forgotten");
+    request.onloadend = resolve;
+    request.send();
+  });
+}
+
 forget.hidden = !storedKey();
-forget.addEventListener("click", () => {
-  sessionStorage.removeItem(SLOT);
+forget.addEventListener("click", async () => {
+  sessionStorage.clear(); // the forms' drafts too
+  await displaceBrowsersKey();
   location.reload();
 });

@@ -7,8 +7,8 @@ import { action, h, muted, table, tableRow } from "./dom.js";
 const PAGE = 25;
 
 /** A table of a collection, newest first, that fetches older rows on request. */
-export async function listing(path, { signal, name, headings, cells, empty }) {
-  const fetchPage = (cursor) => get(path, { query: { limit: PAGE, cursor }, signal });
+export async function listing(path, { signal, query, name, headings, cells, empty }) {
+  const fetchPage = (cursor) => get(path, { query: { ...query, limit: PAGE, cursor }, signal });
   let page = await fetchPage();
   if (!page.items.length)
     return h("section", { class: "card empty" }, h("h2", {}, empty.title), muted(empty.text), empty.next);
@@ -24,9 +24,10 @@ export async function listing(path, { signal, name, headings, cells, empty }) {
   return h("section", { class: "card listing" }, shown, more);
 }
 
+/** `question` is a text, or a function that finds it out at the time. */
 export function deleteButton(path, question, then) {
   const run = async () => {
-    if (!confirm(question)) return;
+    if (!confirm(typeof question === "string" ? question : await question())) return;
     await remove(path);
     location.hash = then;
   };

@@ -1,14 +1,18 @@
 // Shows the view that the address names. A view is an async function of a signal and the address's ids.
 
-import { action, alert, card, fill, heading } from "./dom.js";
+import { fill } from "./dom.js";
 import { auditPage, auditsPage } from "./views/audits.js";
 import { comparePage } from "./views/compare.js";
 import { datasetPage, datasetsPage } from "./views/data.js";
 import { jobPage } from "./views/job.js";
 import { jobsPage } from "./views/jobs.js";
+import { livePage } from "./views/live.js";
 import { modelPage, modelsPage } from "./views/models.js";
 import { newAuditPage } from "./views/new-audit.js";
 import { newJobPage } from "./views/new-job.js";
+import { newSearchPage } from "./views/new-search.js";
+import { searchesPage, searchPage } from "./views/searches.js";
+import { noSuchPage, troublePage } from "./views/trouble.js";
 
 const ID = "(\\w[\\w.-]*)";
 const ROUTES = [
@@ -16,6 +20,10 @@ const ROUTES = [
   [`jobs/compare(?:/${ID})?(?:/${ID})?`, comparePage],
   [`jobs/${ID}`, jobPage],
   ["jobs", jobsPage],
+  [`searches/new(?:/(jobs|searches)/${ID})?`, newSearchPage],
+  [`searches/${ID}`, searchPage],
+  ["searches", searchesPage],
+  [`models/live/${ID}`, livePage],
   [`models/${ID}`, modelPage],
   ["models", modelsPage],
   ["audits/new", newAuditPage],
@@ -33,9 +41,9 @@ async function render(path, signal) {
       const match = path.match(`^${pattern}$`);
       if (match) return await view(signal, ...match.slice(1));
     }
-    return heading("No such page", "Choose one from the bar above.");
+    return noSuchPage();
   } catch (error) {
-    return [heading("This page cannot be shown", null, action("Try again", show)), card(null, alert(error.message))];
+    return troublePage(error, show);
   }
 }
 

@@ -1,6 +1,7 @@
 // A verdict, and warnings, as the report shows them.
 
 import { h, small } from "./dom.js";
+import { inFormWords } from "./labels.js";
 import { against, metrics, reservations, statuses } from "./words.js";
 
 /** The words and colour of a model's, report's or audit's verdict. Some warnings keep "met" from being green. */
@@ -50,6 +51,7 @@ export function keyFigures(figures) {
 }
 
 export function warningList(warnings) {
-  const item = ({ message, remedy }) => h("li", {}, message, remedy && small(h("b", {}, "What to do: "), remedy));
+  const item = ({ message, remedy }) =>
+    h("li", {}, message, remedy && small(h("b", {}, "What to do: "), inFormWords(remedy)));
   return warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(item));
 }

@@ -2,20 +2,22 @@
 
 import { get } from "../api.js";
 import { alert, card, fill, h, heading, link, muted, small, table } from "../dom.js";
-import { grid, select } from "../form.js";
+import { select } from "../forms/controls.js";
+import { grid } from "../forms/form.js";
+import { labelOf } from "../labels.js";
 import { badge, boundName, verdictOf, warningList } from "../verdict.js";
 import * as words from "../words.js";
+import { mismatches } from "./differences.js";
 
-const { against, number, percent, shortId, signedPoints } = words;
+const { against, joined, number, percent, shortId, signedPoints, titleOf } = words;
 
 export async function comparePage(signal, ...asked) {
   const { items } = await get("jobs", { query: { status: "succeeded", limit: 200 }, signal });
   const top = heading("Compare two jobs", "Their verdicts, their figures, and the options in which they differ.");
-  const named = new Map(
-    items.map((job) => [job.id, `${shortId(job.id)} ${words.subject(job.spec)} · ${words.method(job.spec)}`]),
-  );
+  const named = new Map(items.map((job) => [job.id, joined(shortId(job.id), titleOf(job), words.method(job.spec))]));
   for (const id of asked) if (id && !named.has(id)) named.set(id, shortId(id));
-  if (named.size < 2) return [top, card("Not yet", muted("This needs two finished jobs."))];
+  if (named.size < 2)
+    return [top, card("Not yet", muted("This needs two finished jobs. ", link("#/jobs/new", "Start a job")))];
 
   const lists = ["First job", "Second job"].map((label) => select(label, label, [...named]));
   lists[0].write(asked[0]);
@@ -25,9 +27,13 @@ export async function comparePage(signal, ...asked) {
   const update = async () => {
     const ids = chosen();
     history.replaceState(null, "", `#/jobs/compare/${ids.join("/")}`);
-    const content = await Promise.all(ids.map((id) => get(`jobs/${id}/report`, { signal }))).then(
-      (reports) => comparison(ids, reports),
-      (error) => card(null, alert(error.message)),
+    const fetchSide = async (id) => ({
+      job: await get(`jobs/${id}`, { signal }),
+      report: await get(`jobs/${id}/report`, { signal }),
+    });
+    const gone = "One of these jobs has been deleted. Choose another above.";
+    const content = await Promise.all(ids.map(fetchSide)).then(comparison, (error) =>
+      card(null, alert(error.code === "job_not_found" ? gone : error.message)),
     );
     if (String(ids) === String(chosen())) fill(result, content);
   };
@@ -35,43 +41,61 @@ export async function comparePage(signal, ...asked) {
   return [top, h("section", { class: "card bare", onchange: update }, grid(...lists)), result];
 }
 
-function comparison(ids, reports) {
+function comparison(sides) {
+  const reports = sides.map(({ report }) => report);
   const row = (name, cell) => [name, ...reports.map(cell)];
-  const headings = () => ["Job", ...ids.map((id) => link(`#/jobs/${id}`, shortId(id)))];
+  const headings = () => [
+    "Job",
+    ...sides.map(({ job }) => link(`#/jobs/${job.id}`, joined(job.name, shortId(job.id)))),
+  ];
   const part = (title, rows) =>
     h("section", { class: "card comparison" }, h("h2", {}, title), table(title, headings(), rows));
+  const besideLimit = (figure, note) => {
+    const digits = digitsApart(reports.map(({ verdict }) => verdict[figure]));
+    return ({ verdict }) => [against(verdict[figure], verdict.limit, digits), small(note(verdict))];
+  };
   const verdicts = [
     row("Verdict", (report) => [badge(report), small(verdictOf(report).meaning)]),
     row("Rests on", ({ verdict }) => words.bases[verdict.basis].name),
-    row("Estimate", ({ verdict: v }) => [against(v.estimate, v.limit), small(words.metrics[v.metric].name)]),
-    row("Bound", ({ verdict: v }) => [against(v.bound, v.limit), small(`${boundName(v)}; the limit is ${v.limit}`)]),
+    row("Criterion", ({ criterion }) => words.criteria[criterion].name),
+    row(
+      "Estimate",
+      besideLimit("estimate", ({ metric }) => words.metrics[metric].name),
+    ),
+    row(
+      "Bound",
+      besideLimit("bound", (verdict) => `${boundName(verdict)}; the limit is ${verdict.limit}`),
+    ),
     row("Warnings", ({ warnings }) => warningList(warnings.map(({ message }) => ({ message }))) || "None"),
   ];
-  const uses = (criterion) => reports.some((report) => report.criterion === criterion);
   const figures = Object.entries(words.rowSets).flatMap(([key, name]) => {
-    const measure = (what, read, format) =>
-      reports.some((report) => report[key] && read(report[key], report)[0] !== null)
-        ? [
-            row([what, small(name)], (report) =>
-              report[key] ? [format(...read(report[key], report)), caveat(key, report)] : "–",
-            ),
-          ]
-        : [];
+    const measure = (what, read, format) => {
+      const values = reports.map((report) => (report[key] && read(report[key], report)) || [null]);
+      if (values.every(([value]) => value === null)) return [];
+      const shown = format ?? words.decimals(digitsApart(values.map(([value]) => value)));
+      return [
+        row([what, small(name)], (report, place) => [shown(...values[place]), report[key] && caveat(key, report)]),
+      ];
+    };
+    // Any model has a risk difference. Another criterion's gap is known only for the job that chose it.
+    const gap = (metric) => (block, report) =>
+      report.verdict.metric === metric && words.disparity(block, report.criterion);
+    const chosen = new Set(
+      reports.map(({ verdict }) => verdict.metric).filter((metric) => metric !== "risk_difference"),
+    );
     return [
-      ...measure("Risk difference", (block) => [block.risk_difference, block.risk_difference_interval], number),
-      ...(uses("impact_ratio")
-        ? measure("Impact ratio", (block) => words.disparity(block, "impact_ratio"), number)
-        : []),
+      ...[...chosen].flatMap((metric) => measure(words.metrics[metric].name, gap(metric))),
+      ...measure("Risk difference", (block) => [block.risk_difference, block.risk_difference_interval]),
       ...measure("Correct on these rows", (block) => [block.accuracy, block.accuracy_interval], percent),
       ...measure("Selected", (block) => [block.selection_rate], percent),
     ];
   });
   const names = new Set(reports.flatMap((report) => Object.keys(report.provenance.spec)));
   const options = [...names]
-    .map((name) => row(name, (report) => JSON.stringify(report.provenance.spec[name] ?? undefined) ?? "–"))
+    .map((name) => row(labelOf(name), (report) => optionText(report.provenance.spec[name] ?? words.defaults[name])))
     .filter(([, first, second]) => first !== second);
   return [
-    warningList(mismatches(reports)),
+    warningList(mismatches(...sides)),
     part("Verdicts", verdicts),
     part("Expected on new rows", expected(row, reports)),
     options.length ? part("Options that differ", options) : card("Options that differ", muted("None.")),
@@ -107,24 +131,20 @@ function caveat(block, report) {
   return block === "test" && !report.provenance.spec.test_is_population && small("not known to be the population");
 }
 
-function mismatches([first, second]) {
-  const differ = (read) => JSON.stringify(read(first)) !== JSON.stringify(read(second));
-  const [one, other] = [first, second].map((report) => report.provenance.data_hashes);
-  const reasons = Object.entries({
-    data: Object.keys(one).some((name) => name in other && one[name] !== other[name]),
-    outcome: differ(({ data, provenance: { spec } }) => [
-      data.label,
-      [Array.isArray(spec.positive_label) ? spec.positive_label : data.positive_label].flat().map(String).sort(),
-      [spec.pending_label ?? []].flat().map(String).sort(),
-    ]),
-    groups: differ(({ data }) => data.protected),
-    criterion: differ((report) => report.criterion),
-  }).flatMap(([what, differs]) => (differs ? [what] : []));
-  const message = `These jobs differ in their ${reasons.join(" and ")}, so their figures do not measure the same thing.`;
-  const odds = [first, second].map(({ bad_rate: rate }) => rate?.declined_odds);
-  const assumed =
-    "These jobs take different odds for the declined, which moves their estimates whatever the models do.";
-  return [reasons.length > 0 && { message }, odds.every(Boolean) && odds[0] !== odds[1] && { message: assumed }].filter(
-    Boolean,
+/** How many decimals tell two figures apart, so that rounding makes no tie. */
+function digitsApart([one, other]) {
+  if (one === null || other === null) return undefined;
+  return words.DIGITS.find((digits) => one.toFixed(digits) !== other.toFixed(digits));
+}
+
+function optionText(value) {
+  if (value === null || value === undefined) return "–";
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (Array.isArray(value)) return value.map(optionText).join(", ") || "–";
+  if (typeof value !== "object") return String(value);
+  return (
+    Object.entries(value)
+      .map(([name, each]) => `${name}: ${optionText(each)}`)
+      .join("; ") || "–"
   );
 }

@@ -2,8 +2,8 @@
 
 import { card, heading, link, small } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
-import { loadDataset } from "../picker.js";
-import { datasetName, howRead, size, surprises } from "../reading.js";
+import { loadDataset } from "../forms/picker.js";
+import { datasetName, howRead, size, surprises } from "../forms/reading.js";
 import { shortId, when } from "../words.js";
 
 export async function datasetsPage(signal) {

@@ -1,70 +1,40 @@
 // One job: its progress, and then its report.
 
-import { download, follow, get, isActive, post, send } from "../api.js";
-import { action, alert, card, fill, h, heading, linkButton, muted } from "../dom.js";
+import { download, get } from "../api.js";
+import { action, card, h, heading, link, linkButton, muted } from "../dom.js";
 import { deleteButton } from "../listing.js";
-import { capital, method, shortId, subject, when } from "../words.js";
-
-// The one text that is taken as HTML: the service's own report page, which it has escaped.
-const reportPolicy = globalThis.trustedTypes?.createPolicy("report", { createHTML: (page) => page });
+import { joined, method, particulars, titleOf, when } from "../words.js";
+import { embeddedReport, unfinished, workPage } from "./progress.js";
 
 export async function jobPage(signal, id) {
   const job = await get(`jobs/${id}`, { signal });
-  const top = heading(subject(job.spec), `Job ${shortId(id)} · ${method(job.spec)} · ${when(job.created_at)}`);
-  const actions = top.querySelector(".actions");
-  const body = h("div");
+  const top = heading(titleOf(job), joined(`Job ${particulars(job)}`, method(job.spec), when(job.created_at)));
   const conclude = async (ended) => {
-    const result = ended.status === "succeeded" ? await report(id, signal) : noReport(ended);
-    const hadFocus = body.contains(document.activeElement);
-    fill(actions, mainActions(ended));
-    fill(body, ended.status === "succeeded" && downloads(id), result, h("div", { class: "submit" }, deletion(id)));
-    if (hadFocus) top.querySelector("h1").focus();
+    const deletion = deleteButton(`jobs/${id}`, "Delete this job and its report? Its model and data stay.", "#/jobs");
+    const result =
+      ended.status === "succeeded"
+        ? [notes(ended), downloads(id), await embeddedReport(`jobs/${id}/report.html`, signal)]
+        : unfinished("job", ended);
+    return { actions: mainActions(ended), content: [result, h("div", { class: "submit" }, deletion)] };
   };
-  if (isActive(job)) {
-    const { element, onChange, onTrouble } = progress(job);
-    fill(body, element);
-    follow(job, { signal, everyMs: 400, onChange, onTrouble })
-      .then(conclude)
-      .catch((error) => fill(body, card(null, alert(error.message))));
-  } else {
-    await conclude(job);
-  }
-  return [top, body];
+  return workPage("jobs", job, { signal, top, title: "Training", noun: "job", conclude });
 }
 
-function progress(job) {
-  const bar = h("progress", { "aria-label": "Progress" });
-  const stage = h("p", { role: "status" });
-  const say = (text) => stage.textContent !== text && fill(stage, text);
-  const onChange = ({ status, progress: now, attempts }) => {
-    bar.value = now.fraction;
-    say(
-      status === "queued"
-        ? "Waiting for a worker"
-        : capital(now.stage) + (attempts > 1 ? ` (attempt ${attempts})` : ""),
-    );
-  };
-  onChange(job);
-  const cancel = action("Cancel the job", () => post(`jobs/${job.id}/cancel`), { class: "danger" });
-  const note = muted("You can leave this page. The job goes on.");
-  const element = card("Training", stage, bar, note, h("div", { class: "submit" }, cancel));
-  return { element, onChange, onTrouble: (error) => say(`${error.message} Trying again…`) };
-}
+export const partOfSearch = ({ search_id: id }) =>
+  id && h("p", {}, "This is one candidate of ", link(`#/searches/${id}`, "a search for alternatives"), ".");
 
-async function report(id, signal) {
-  const page = await (await send("GET", `jobs/${id}/report.html`, { signal })).response.text();
-  return new DOMParser().parseFromString(reportPolicy?.createHTML(page) ?? page, "text/html").querySelector(".report");
-}
-
-function noReport({ status, error }) {
-  if (status === "cancelled") return card("The job was cancelled", muted("It made no model and no report."));
-  return card("The job failed", alert(error?.message));
+function notes(job) {
+  const deleted = "This job's model has been deleted. “Change and run again” trains it anew.";
+  return [partOfSearch(job), job.model_id === null && card(null, muted(deleted))];
 }
 
 function mainActions({ id, status, model_id: model }) {
   return [
     linkButton(`#/jobs/new/${id}`, "Change and run again"),
-    status === "succeeded" && linkButton(`#/jobs/compare/${id}`, "Compare"),
+    status === "succeeded" && [
+      linkButton(`#/jobs/compare/${id}`, "Compare"),
+      linkButton(`#/searches/new/jobs/${id}`, "Search for alternatives"),
+    ],
     model && linkButton(`#/models/${model}`, "Use the model", "primary"),
   ];
 }
@@ -76,11 +46,8 @@ function downloads(id) {
     { class: "actions quiet" },
     saver("Download the report", "report.html"),
     saver("Model card", "model-card.md"),
+    saver("Comparisons as CSV", "comparisons.csv"),
     saver("JSON", "report", "report.json"),
     action("Print", () => print()),
   );
-}
-
-function deletion(id) {
-  return deleteButton(`jobs/${id}`, "Delete this job and its report? Its model and data stay.", "#/jobs");
 }

@@ -1,17 +1,17 @@
 // The list of jobs.
 
-import { follow, get, isActive } from "../api.js";
-import { fill, h, heading, link, linkButton, small } from "../dom.js";
+import { heading, link, linkButton, small } from "../dom.js";
 import { listing } from "../listing.js";
 import { badge } from "../verdict.js";
-import { capital, criteria, defaults, method, shortId, subject, when } from "../words.js";
+import { criteria, defaults, method, particulars, titleOf, when } from "../words.js";
+import { liveMarks } from "./live.js";
+import { statusBadge, statusCell } from "./progress.js";
 
 export async function jobsPage(signal) {
-  const models = await get("models", { query: { limit: 100 }, signal });
-  const byId = new Map(models.items.map((model) => [model.id, model]));
+  const result = (job) => (job.verdict ? badge(job) : statusBadge(job));
   const cells = (job) => [
-    [link(`#/jobs/${job.id}`, subject(job.spec)), small(shortId(job.id))],
-    resultCell(job, byId, signal),
+    [link(`#/jobs/${job.id}`, titleOf(job)), liveMarks(job), small(particulars(job))],
+    statusCell("jobs", job, signal, result),
     [method(job.spec), small(criteria[job.spec.criterion ?? defaults.criterion].name)],
     when(job.created_at),
   ];
@@ -20,6 +20,7 @@ export async function jobsPage(signal) {
     text: "Upload past decisions with their outcomes, name the groups, and get a model with a report on its fairness.",
     next: linkButton("#/jobs/new", "Upload a file", "primary"),
   };
+  const headings = ["Job", "Result", "Method", "Started"];
   return [
     heading(
       "Jobs",
@@ -27,22 +28,6 @@ export async function jobsPage(signal) {
       linkButton("#/jobs/compare", "Compare"),
       linkButton("#/jobs/new", "New job", "primary"),
     ),
-    await listing("jobs", { signal, name: "Jobs", headings: ["Job", "Result", "Method", "Started"], cells, empty }),
+    await listing("jobs", { signal, query: { in_search: false }, name: "Jobs", headings, cells, empty }),
   ];
-}
-
-/** The job's status as it changes, and in the end its verdict. */
-function resultCell(job, models, signal) {
-  const cell = h("span");
-  const onChange = ({ status, progress }) => {
-    const done = status === "running" ? ` ${Math.round(progress.fraction * 100)}%` : "";
-    fill(cell, h("span", { class: `badge ${status}` }, status === "succeeded" ? "Finished" : capital(status) + done));
-  };
-  const conclude = async () => {
-    const { model_id: id } = isActive(job) ? await follow(job, { signal, everyMs: 2000, onChange }) : job;
-    if (id) fill(cell, badge(models.get(id) ?? (await get(`models/${id}`, { signal }))));
-  };
-  onChange(job);
-  conclude().catch(() => {}); // the cell keeps the last status known, and the job's page tells what is wrong
-  return cell;
 }

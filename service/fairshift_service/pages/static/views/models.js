@@ -1,52 +1,82 @@
 // The list of models, and one model's page.
 
-import { download, get } from "../api.js";
-import { action, h, heading, link, linkButton, small } from "../dom.js";
+import { download, get, getIfKept } from "../api.js";
+import { action, h, heading, link, linkButton, muted, small, table } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
 import { badge, verdictCard } from "../verdict.js";
-import { bases, count, criteria, method, shortId, subject, when } from "../words.js";
+import { bases, count, joined, method, particulars, titleOf, when } from "../words.js";
+import { exporting } from "./export.js";
+import { partOfSearch } from "./job.js";
+import { lastAudit, liveMarks, promotion } from "./live.js";
 import { modelAudits } from "./model-audits.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
 
 export async function modelsPage(signal) {
   const cells = (model) => [
-    [link(`#/models/${model.id}`, subject(model)), small([shortId(model.id), ...model.aliases].join(" · "))],
+    [link(`#/models/${model.id}`, titleOf(model)), liveMarks(model), small(particulars(model))],
     badge(model),
-    [method(model), small(criteria[model.criterion].name)],
-    when(model.created_at),
+    lastAudit(model),
+    [when(model.created_at), small(method(model))],
   ];
-  const headings = ["Model", "Verdict at training", "Method", "Trained"];
+  const headings = ["Model", "Verdict at training", "Last audit", "Trained"];
   const next = linkButton("#/jobs/new", "New job", "primary");
   const empty = { title: "No models yet", text: "Each finished job leaves its model here.", next };
+  // Apart, because a live model may be far down the list.
+  const [{ items: live }, all] = await Promise.all([
+    get("models", { query: { live: true }, signal }),
+    listing("models", { signal, name: "Models", headings, cells, empty }),
+  ]);
   return [
-    heading("Models", "Try a row, score a file, and audit a model on new rows."),
-    await listing("models", { signal, name: "Models", headings, cells, empty }),
+    heading("Models", "Try a model, put it live, export it, and audit it on new rows."),
+    live.length > 0 && [
+      h("h2", { class: "part" }, "Live"),
+      h("section", { class: "card listing" }, table("Live", headings, live.map(cells))),
+      h("h2", { class: "part" }, "All models"),
+    ],
+    all,
   ];
 }
 
 export async function modelPage(signal, name) {
   const model = await get(`models/${name}`, { signal });
-  const { id, job_id: job } = model;
-  const audits = await modelAudits(model, signal);
+  const { id, job_id: jobId } = model;
+  const [audits, job] = await Promise.all([
+    modelAudits(model, signal),
+    jobId && getIfKept(`jobs/${jobId}`, { signal }),
+  ]);
   const more = ["Inputs", count(model.inputs.length), `favourable: ${model.classes[1]}`];
+  const about = joined(`Model ${particulars(model)}`, method(model), when(model.created_at));
   return [
     heading(
-      subject(model),
-      [`Model ${shortId(id)}`, ...model.aliases, method(model), when(model.created_at)].join(" · "),
+      titleOf(model),
+      [about, liveMarks(model)],
       action("Download", () => download(`models/${id}/download`, `${id}.fairshift`)),
-      job && linkButton(`#/jobs/${job}`, "Read the report"),
+      job && linkButton(`#/jobs/${jobId}`, "Read the report"),
     ),
+    !job && muted("Its job has been deleted, and its report with it."),
+    partOfSearch(model),
     audits.notice,
     verdictCard(model, { caption: "At training", rows: bases[model.verdict.basis].name.toLowerCase(), more }),
     tryRow(model, signal),
     scoreFile(model, signal),
+    promotion(model),
     audits.element,
+    exporting(model),
     h(
       "div",
       { class: "submit" },
-      deleteButton(`models/${id}`, "Delete this model and its audits? It can then score no more.", "#/models"),
+      deleteButton(`models/${id}`, () => deletionQuestion(id), "#/models"),
       small("Its id in the API is ", h("code", {}, id)),
     ),
   ];
+}
+
+/** Asked anew, since an alias may have moved while the page was open. */
+async function deletionQuestion(id) {
+  const { aliases, rollback_for: fallbacks } = await get(`models/${id}`);
+  const quoted = (names) => names.map((name) => `“${name}”`).join(" and ");
+  if (aliases.length) throw new Error(`It is live as ${quoted(aliases)}. Put another model live there first.`);
+  if (!fallbacks.length) return "Delete this model and its audits? It can then score no more.";
+  return `A rollback of ${quoted(fallbacks)} would return to this model. If you delete it, you cannot roll back. Delete it and its audits?`;
 }

@@ -1,69 +1,87 @@
 // The form that audits a column of decisions made elsewhere.
 
 import { post } from "../api.js";
-import { criterionFields } from "../criterion.js";
-import { card, h, heading } from "../dom.js";
-import { choices, form, grid, select } from "../form.js";
-import { outcomeFields } from "../outcomes.js";
-import { Picker, storedDatasets } from "../picker.js";
-import { columnOptions, valueOptions } from "../reading.js";
+import { card, fill, folded, h, heading } from "../dom.js";
+import { choices, select } from "../forms/controls.js";
+import { criterionFields } from "../forms/criterion.js";
+import { Draft } from "../forms/draft.js";
+import { form, grid, onEdit } from "../forms/form.js";
+import { groupFields } from "../forms/groups.js";
+import { decisionFields, outcomeFields } from "../forms/meanings.js";
+import { FORMATS_READ, Picker, storedDatasets } from "../forms/picker.js";
+import { columnOptions } from "../forms/reading.js";
+import { absentColumns, rowFields } from "../forms/roles.js";
+import { checkOf, fieldsOf, revealAnswers, specOf } from "../forms/spec.js";
+import { LABELS } from "../labels.js";
+import { warningList } from "../verdict.js";
 
-/** Nothing is chosen at first: a verdict of "met" depends on this answer, so the user has to give it. */
-export function samplingField() {
+/** What both kinds of audit ask about their rows. */
+export function auditedRows() {
   const options = [
     ["true", "Everyone, or a fair sample", "Those who were turned down are among them."],
     ["false", "A selection", "Such as the approved alone. The verdict cannot then be “met”."],
   ];
-  return choices("is_population", "Who is in these rows?", "radio", options, { required: true });
+  // Nothing is chosen at first: a verdict of "met" depends on this answer, so the user has to give it.
+  const sampling = choices("is_population", LABELS.is_population, "radio", options, { required: true });
+  const { time, weight, refresh } = rowFields("Optional. The figures are then also given period by period.");
+  return {
+    fields: [sampling, time, weight],
+    layout: [sampling.element, grid(time), folded("Some rows stand for several applicants", grid(weight))],
+    refresh,
+    toSpec: (values) => ({ is_population: values.is_population === "true" }),
+  };
 }
 
 export async function newAuditPage(signal) {
-  const needed = { blank: "Choose…", required: true };
-  const rows = new Picker("dataset", "File of decisions", await storedDatasets(signal), { required: true });
-  const decision = select("decision", "Decision column", [], needed);
-  const approved = select("positive_decision", "Favourable decision", [], needed);
-  const label = select("label", "Outcome column", [], {
+  const draft = new Draft();
+  const file = new Picker("dataset", "File of decisions", await storedDatasets(signal), {
+    required: true,
+    hint: FORMATS_READ,
+  });
+  const decision = select("decision", LABELS.decision, [], {
+    blank: "Choose…",
+    required: true,
+    answersFor: ["positive_decision"],
+  });
+  const label = select("label", LABELS.label, [], {
     blank: "None",
     hint: "Optional. It may be empty for the declined.",
   });
-  const outcomes = outcomeFields("Favourable outcome");
-  const { favourable, meanings } = outcomes;
-  const groups = choices("protected", "Groups", "checkbox", [], {
-    required: true,
-    hint: "Several columns are crossed.",
-  });
-  const sampling = samplingField();
-  const fairness = criterionFields();
+  const [decisions, outcomes, rows, groups, fairness] = [
+    decisionFields(),
+    outcomeFields("Favourable outcome"),
+    auditedRows(),
+    groupFields(),
+    criterionFields(),
+  ];
+  const sections = [{ fields: [file, decision, label] }, decisions, outcomes, rows, groups, fairness];
+  const fields = fieldsOf(sections);
   const steps = [
-    card(
-      "Decisions and groups",
-      grid(decision, approved, label, favourable),
-      [meanings, groups, sampling].map((field) => field.element),
-    ),
+    card("Decisions", grid(decision), decisions.layout, rows.layout),
+    card("Outcomes", grid(label, outcomes.favourable), outcomes.meanings.element),
+    card("Who is compared", groups.layout),
     card("Fairness", grid(...fairness.fields)),
   ];
-  const submit = async ({ outcomes: lists, ...values }) => {
-    const spec = { ...values, ...lists, is_population: values.is_population === "true" };
-    const audit = await post("audits", spec, { signal });
-    location.hash = `#/audits/${audit.id}`;
+  const submit = async (values) => {
+    location.hash = `#/audits/${(await post("audits", specOf(sections, values), { signal })).id}`;
   };
-  const fields = [rows, decision, approved, label, favourable, meanings, groups, sampling, ...fairness.fields];
-  const whole = form(fields, "Run the audit", submit, h("div", { class: "steps" }, card("Data", rows.element), steps));
-  const offerValues = () => {
-    approved.offer(valueOptions(rows.chosen, decision.read()));
-    approved.element.hidden = approved.control.length < 2;
-    outcomes.offer(rows.chosen, label.read());
+  const absent = h("div", { role: "status" });
+  const layout = h("div", { class: "steps" }, card("Data", file.element, absent), steps);
+  const whole = form(fields, "Run the audit", submit, { layout, check: checkOf(sections) });
+  const refresh = () => {
+    const { chosen } = file;
+    for (const step of steps) step.hidden = !chosen;
+    if (!chosen) return fill(absent);
+    for (const field of [decision, label]) field.offer(columnOptions(chosen));
+    decisions.refresh(chosen, decision.read());
+    outcomes.refresh(chosen, label.read());
+    for (const section of [rows, groups, fairness]) section.refresh(chosen, [decision.read(), label.read()]);
+    fill(absent, warningList(absentColumns(fields, chosen)));
   };
-  const offerColumns = () => {
-    for (const step of steps) step.hidden = !rows.chosen;
-    if (!rows.chosen) return;
-    for (const field of [decision, label, groups]) field.offer(columnOptions(rows.chosen));
-    offerValues();
-  };
-  whole.addEventListener("picked", offerColumns);
-  whole.addEventListener("change", fairness.refresh);
-  for (const column of [decision, label]) column.control.addEventListener("change", offerValues);
-  offerColumns();
-  fairness.refresh();
+  await draft.restore(fields);
+  refresh();
+  revealAnswers(fields);
+  onEdit(whole, refresh);
+  draft.watch(whole, fields);
   return [heading("Audit decisions", "Measure a scorecard or any other model from a column of its decisions."), whole];
 }

@@ -1,9 +1,12 @@
 // Scoring a whole file, which comes back as a CSV download.
 
-import { save, send } from "../api.js";
+import { save, sendFile } from "../api.js";
 import { action, card, fill, folded, h, muted } from "../dom.js";
-import { blame, Field, form, grid, Problem, text, toggle } from "../form.js";
-import { readOptions } from "../reading.js";
+import { text, toggle } from "../forms/controls.js";
+import { Field } from "../forms/field.js";
+import { blame, form, grid, onEdit } from "../forms/form.js";
+import { readOptions } from "../forms/reading.js";
+import { Problem } from "../problem.js";
 import { warningList } from "../verdict.js";
 import { count } from "../words.js";
 
@@ -20,8 +23,7 @@ export function scoreFile(model, signal) {
       fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Scoring…"));
     try {
       const headers = { Accept: "text/csv" };
-      const reply = await send("POST", "predict", {
-        body,
+      const reply = await sendFile("predict", body, {
         query: { ...query, model_id: model.id },
         headers,
         signal,
@@ -31,12 +33,15 @@ export function scoreFile(model, signal) {
     } catch (error) {
       fill(result);
       // An error that names no option is about the file's own rows and columns.
-      if (blame([keep, ...options], error)) throw Problem.at("file", error.message);
+      const message = blame([keep, ...options], error);
+      if (message) throw Problem.at("file", message);
     }
   };
   const layout = [grid(file, keep), explain.element, folded("Read it differently", grid(...options))];
   const lead = muted("It needs the model's input columns, and comes back as CSV in the same order. It is not stored.");
-  return card("Score a file", lead, form(fields, "Score and download", submit, layout), result);
+  const whole = form(fields, "Score and download", submit, { layout });
+  onEdit(whole, () => fill(result));
+  return card("Score a file", lead, whole, result);
 }
 
 function scored(reply, name) {

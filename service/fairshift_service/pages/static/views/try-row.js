@@ -1,10 +1,11 @@
 // Scoring one row that is typed in, with the reasons for its score.
 
 import { post } from "../api.js";
-import { card, fill, h, muted, small, svg } from "../dom.js";
-import { form, select, text } from "../form.js";
+import { card, fill, folded, h, muted, small, svg } from "../dom.js";
+import { select, text } from "../forms/controls.js";
+import { form, onEdit } from "../forms/form.js";
 import { warningList } from "../verdict.js";
-import { against } from "../words.js";
+import { against, count, percent } from "../words.js";
 
 const CELL_WARNINGS = {
   unexpected_missing: "Never empty in training",
@@ -14,19 +15,44 @@ const CELL_WARNINGS = {
 
 export function tryRow(model, signal) {
   const fields = model.inputs.map(fieldFor);
-  const result = h("div", { class: "result", role: "status" }, muted("The decision and its reasons appear here."));
-  const submit = async () => {
-    fill(result);
-    markCells(fields, []);
-    const record = Object.fromEntries(fields.map((field) => [field.name, field.read() ?? null]));
-    const reply = await post("predict", { model_id: model.id, records: [record], explain: true }, { signal });
-    markCells(fields, reply.warnings);
-    fill(result, decision(model, reply), reasons(reply.reasons[0]), warningList(reply.warnings));
+  const result = h("div", { class: "result", role: "status" });
+  const record = () => Object.fromEntries(fields.map((field) => [field.name, field.read() ?? null]));
+  let scored = null;
+  const clear = () => {
+    scored = null;
+    fill(result, muted("The decision and its reasons appear here."));
   };
+  const submit = async () => {
+    clear();
+    markCells(fields, []);
+    const sent = JSON.stringify(record());
+    const reply = await post("predict", { model_id: model.id, records: [record()], explain: true }, { signal });
+    if (sent !== JSON.stringify(record())) return; // edited while the reply was on its way
+    scored = sent;
+    markCells(fields, reply.warnings);
+    const [explanation] = reply.reasons;
+    fill(
+      result,
+      decision(model, reply),
+      adverseReasons(explanation, reply),
+      everyColumn(explanation),
+      warningList(reply.warnings),
+    );
+  };
+  const whole = form(fields, "Score the row", submit);
+  onEdit(whole, ({ target }) => {
+    if (scored === JSON.stringify(record())) return;
+    clear();
+    markCells(
+      fields.filter((field) => field.control === target),
+      [],
+    );
+  });
+  clear();
   return card(
     "Try a row",
     muted("An empty field counts as a missing value. Nothing that you type is stored."),
-    h("div", { class: "halves" }, form(fields, "Score the row", submit), result),
+    h("div", { class: "halves" }, whole, result),
   );
 }
 
@@ -35,11 +61,11 @@ function markCells(fields, warnings) {
   for (const field of fields) {
     const warning = warnings.find(({ column }) => column === field.name);
     field.element.classList.toggle("doubted", Boolean(warning));
-    fill(field.hint, warning && (CELL_WARNINGS[warning.code] ?? "See the warning"));
+    fill(field.hint, warning ? (CELL_WARNINGS[warning.code] ?? "See the warning") : field.usualHint);
   }
 }
 
-function fieldFor({ name, type, categories }) {
+function fieldFor({ name, type, categories, codes, words }) {
   if (categories)
     return select(
       name,
@@ -48,18 +74,46 @@ function fieldFor({ name, type, categories }) {
       { blank: "(missing)" },
     );
   // Sent as typed: the service reads a number or a date as it would in a file.
-  return text(name, name, type === "date" ? { type: "date" } : {});
+  const special = [...(codes ?? []), ...(words ?? [])];
+  const hint = special.length ? `Or ${special.join(", ")}` : null;
+  return Object.assign(text(name, name, { hint, type: type === "date" && "date" }), { usualHint: hint });
 }
 
-function decision({ label }, { predictions: [prediction], scores: [score] }) {
+function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points }) {
+  const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  const figures = [
+    points && figure("Points", points[0]),
+    risks && figure("Chance of a bad outcome", percent(risks[0])),
+  ];
   return [
     h("h3", { class: "decision" }, score > 0.5 ? "Favourable" : "Unfavourable"),
     h("p", {}, `${label}: `, h("b", {}, String(prediction)), " · score ", h("b", {}, against(score, 0.5))),
     small("A score above 0.5 is favourable. It is not a probability."),
+    figures.some(Boolean) && h("dl", { class: "key-figures" }, figures),
+    risks && small(risk?.assumption),
   ];
 }
 
-function reasons({ contributions }) {
+function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
+  const item = ({ code, column, columns, value, points_lost: lost }) => {
+    const others = columns.filter((each) => each !== column);
+    const cell = `${column}: ${value ?? "missing"}`;
+    const notes = [
+      code && cell,
+      others.length && `with ${others.join(", ")}`,
+      lost !== null && `${count(lost, "point")} lost`,
+    ];
+    return h("li", {}, h("b", {}, code ?? cell), small(notes.filter(Boolean).join(" · ")));
+  };
+  const title = score > 0.5 ? "What counted against the applicant" : "Reasons for the refusal";
+  return [
+    h("h3", {}, title),
+    reasons.length ? h("ol", { class: "adverse", "aria-label": title }, reasons.map(item)) : muted("No column did."),
+  ];
+}
+
+function everyColumn({ contributions }) {
+  const from = contributions[0].points_lost === null ? "the average applicant's" : "that of its best bin";
   const largest = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution))) || 1;
   const strip = ({ column, contribution }) => {
     const width = (Math.abs(contribution) / largest) * 48;
@@ -82,9 +136,9 @@ function reasons({ contributions }) {
       ),
     );
   };
-  return [
-    h("h3", {}, "Reasons"),
-    small("How far each column moved the score from the average applicant's, in log-odds. Left pulled it down."),
-    h("div", { role: "list", "aria-label": "Reasons" }, contributions.map(strip)),
-  ];
+  return folded(
+    "Every column's part",
+    small(`How far each column moved the score from ${from}, in log-odds. Left pulled it down.`),
+    h("div", { role: "list", "aria-label": "Contributions" }, contributions.map(strip)),
+  );
 }

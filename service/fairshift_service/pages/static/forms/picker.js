@@ -1,10 +1,15 @@
 // A field whose value is a data set: a file uploaded on the spot, or an earlier one.
 
-import { get, json, remove } from "./api.js";
-import { action, fill, folded, h, muted } from "./dom.js";
-import { blame, Field, grid, Problem, valuesOf } from "./form.js";
+import { get, remove, sendFile } from "../api.js";
+import { action, fill, folded, h, muted } from "../dom.js";
+import { mistake } from "../problem.js";
+import { when } from "../words.js";
+import { Field } from "./field.js";
+import { blame, grid, valuesOf } from "./form.js";
 import { datasetName, howRead, readOptions, size, surprises } from "./reading.js";
-import { when } from "./words.js";
+
+export const FORMATS_READ = "CSV, Excel, Parquet, JSON, SAS, Stata or SPSS, also zipped.";
+const DELETED = "This file has been deleted. Upload it again: your other answers are kept.";
 
 export const storedDatasets = async (signal) => (await get("datasets", { query: { limit: 200 }, signal })).items;
 
@@ -18,6 +23,7 @@ export async function loadDataset(id, signal) {
 export class Picker extends Field {
   /** `{dataset, preview}`, once there is one. Each change of it is sent up the page as an event `picked`. */
   chosen = null;
+  #wanted = undefined;
   #file = null;
   #types = new Map();
   #options = readOptions();
@@ -34,7 +40,7 @@ export class Picker extends Field {
     h(
       "div",
       { class: "submit" },
-      action("Read again", () => this.#upload()),
+      action("Read again", () => this.#readAgain()),
     ),
   );
   #details = folded("How it was read", this.#columns, this.#overrides);
@@ -46,7 +52,12 @@ export class Picker extends Field {
   #earlier;
 
   constructor(name, label, stored, settings = {}) {
-    super(name, label, h("div"), { ...settings, read: () => this.#id(), write: (id) => this.#choose(id) });
+    super(name, label, h("div"), {
+      ...settings,
+      read: () => this.#id(),
+      draft: () => this.#wanted,
+      write: (id) => this.#choose(id),
+    });
     const options = stored.map((each) =>
       h("option", { value: each.id }, `${datasetName(each)} · ${size(each)} · ${when(each.created_at)}`),
     );
@@ -72,7 +83,7 @@ export class Picker extends Field {
   }
 
   #id() {
-    if (this.#whyNotReady) throw Problem.at(this.name, this.#whyNotReady);
+    if (this.#whyNotReady) throw mistake(this.#whyNotReady);
     return this.chosen?.dataset.id;
   }
 
@@ -81,34 +92,44 @@ export class Picker extends Field {
   }
 
   #take() {
-    this.#file = this.#input.files[0] ?? null;
+    const [file] = this.#input.files;
+    if (!file) return this.#choose("");
+    // The same name again is the same file, mended. How to read it still holds.
+    if (file.name !== this.#file?.name) {
+      this.#types.clear();
+      for (const option of this.#options) option.write(undefined);
+      [this.#file, this.#wanted] = [file, undefined];
+      this.#show(null);
+    }
+    this.#file = file;
     this.#earlier.value = "";
-    this.#types.clear();
-    for (const option of this.#options) option.write(undefined);
-    this.#show(null);
-    return this.#file ? this.#upload() : this.#choose("");
+    return this.#upload();
   }
 
   #choose(id) {
-    this.#file = null;
+    [this.#file, this.#wanted] = [null, id || undefined];
     this.#input.value = "";
     this.#earlier.value = id ?? "";
+    if (this.#earlier.selectedIndex < 0) this.#earlier.selectedIndex = 0;
     this.#show(null);
     return this.#load(async (signal) => (id ? loadDataset(id, signal) : null));
   }
 
-  async #upload() {
+  async #readAgain() {
     const replaced = this.chosen?.dataset.id;
-    const types = [...this.#types].map(([name, type]) => `${name}:${type}`);
-    const query = { ...valuesOf(this.#options), name: [...this.#file.name].slice(-200).join("") };
-    if (types.length) query.types = JSON.stringify(types); // as JSON, because a name may hold a comma
-    const onProgress = (share) => fill(this.#status, share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Reading…");
-    const loaded = await this.#load(async (signal) => {
-      const { id } = await json("POST", "datasets", { body: this.#file, query, signal, onProgress });
-      return loadDataset(id, signal);
-    });
     // Delete the misread upload, which holds people's data. If that fails, it can be deleted on the Data page.
-    if (loaded && replaced) await remove(`datasets/${replaced}`).catch(() => {});
+    if ((await this.#upload()) && replaced) await remove(`datasets/${replaced}`).catch(() => {});
+  }
+
+  #upload() {
+    const onProgress = (share) => fill(this.#status, share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Reading…");
+    return this.#load(async (signal) => {
+      const types = [...this.#types].map(([name, type]) => `${name}:${type}`);
+      const query = { ...valuesOf(this.#options), name: [...this.#file.name].slice(-200).join("") };
+      if (types.length) query.types = JSON.stringify(types); // as JSON, because a name may hold a comma
+      const { response } = await sendFile("datasets", this.#file, { query, signal, onProgress });
+      return loadDataset(JSON.parse(await response.text()).id, signal);
+    });
   }
 
   async #load(fetchChosen) {
@@ -120,20 +141,18 @@ export class Picker extends Field {
     try {
       const chosen = await fetchChosen(signal);
       this.#whyNotReady = null;
+      this.#wanted = chosen?.dataset.id;
       this.complain("");
       this.#show(chosen);
       return true;
     } catch (error) {
       if (signal.aborted) return false;
-      if (error.errors?.[0]?.field === "types") {
-        // Other read options may have removed a column whose type was set. Its menu is gone too, so forget the types.
-        this.#types.clear();
-        this.#show(this.chosen);
-      }
-      this.#whyNotReady = error.message;
+      const message = error.code === "dataset_not_found" ? DELETED : blame(this.#options, error);
+      const wayOut = error.errors?.[0]?.field === "types" ? " Choose another type for it, or “automatic”." : "";
+      this.#whyNotReady = message ? message + wayOut : "Correct how this file is read, and choose “Read again”.";
       fill(this.#status);
       this.#clear.hidden = false;
-      this.complain(blame(this.#options, error));
+      this.complain(message && this.#whyNotReady);
       return false;
     }
   }

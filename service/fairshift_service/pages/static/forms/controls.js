@@ -1,0 +1,88 @@
+// Fields for a text, a tick, and a choice from a list.
+//
+// A list remembers what was chosen while that is not on offer. So answers survive a file that is read again, or that
+// was deleted and is uploaded anew, and they can be written before the file is there.
+
+import { fill, h, small } from "../dom.js";
+import { Field } from "./field.js";
+
+/** A spec may spell a column or a value otherwise than the file does: 1 for "1", or "paid" for "Paid". */
+export function spelledAs(value, offered) {
+  const keyOf = (each) => String(each).trim().toLowerCase();
+  return offered.find((each) => each === String(value)) ?? offered.find((each) => keyOf(each) === keyOf(value));
+}
+
+export function text(name, label, { hint, required, tag = "input", parse = (typed) => typed, ...attributes } = {}) {
+  const input = h(tag, { autocomplete: "off", spellcheck: "false", ...attributes });
+  return new Field(name, label, input, {
+    hint,
+    required,
+    read: () => (input.value.trim() === "" ? undefined : parse(input.value.trim())),
+    draft: () => input.value,
+    write: (value) => (input.value = Array.isArray(value) ? value.join(", ") : (value ?? "")),
+  });
+}
+
+export function toggle(name, label, hint) {
+  const box = h("input", { type: "checkbox" });
+  return new Field(name, label, box, { hint, read: () => box.checked, write: (value) => (box.checked = value) });
+}
+
+/** `offer` sets the [value, text] pairs. */
+export function select(name, label, options = [], { blank, ...settings } = {}) {
+  let wanted = "";
+  const list = h("select", { onchange: () => (wanted = list.value) });
+  const write = (value) => {
+    wanted = String(value ?? "");
+    const values = [...list.options].map((option) => option.value);
+    list.selectedIndex = Math.max(values.indexOf(spelledAs(wanted, values)), 0);
+  };
+  const read = () => list.value || undefined;
+  const field = new Field(name, label, list, { ...settings, read, write, draft: () => wanted || undefined });
+  field.offer = whenChanged((pairs) => {
+    const all = blank ? [["", blank], ...pairs] : pairs;
+    fill(
+      list,
+      all.map(([value, shown]) => h("option", { value }, shown)),
+    );
+    write(wanted);
+  });
+  field.offer(options);
+  return field;
+}
+
+/** Check boxes, read as a list; or radio buttons, read as one value. Options are [value, text, note]. */
+export function choices(name, label, type, options = [], settings = {}) {
+  const box = h("div", { class: `choices ${type}` });
+  let offStage = [];
+  const inputs = () => [...box.querySelectorAll("input")];
+  const ticked = () => inputs().flatMap((input) => (input.checked ? [input.value] : []));
+  const read = () => (type === "radio" || !ticked().length ? ticked()[0] : ticked());
+  const draft = () => [...ticked(), ...offStage];
+  const write = (values) => {
+    const [wanted, offered] = [[values ?? []].flat(), inputs().map((input) => input.value)];
+    const found = wanted.map((value) => spelledAs(value, offered));
+    offStage = wanted.filter((_, place) => found[place] === undefined);
+    for (const input of inputs()) input.checked = found.includes(input.value);
+  };
+  const field = new Field(name, label, box, { ...settings, read, write, draft });
+  const option = ([value, shown, note]) =>
+    h("label", {}, h("input", { type, name: field.element.id, value }), h("span", {}, shown, note && small(note)));
+  field.offer = whenChanged((offered) => {
+    const wanted = draft();
+    fill(box, offered.map(option));
+    write(wanted);
+  });
+  field.offer(options);
+  return field;
+}
+
+/** Forms offer every list anew after each change. Building one again would take the keyboard's focus from it. */
+export function whenChanged(show) {
+  let shown;
+  return (...options) => {
+    const key = JSON.stringify(options);
+    if (key !== shown) show(...options);
+    shown = key;
+  };
+}

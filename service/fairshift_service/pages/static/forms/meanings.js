@@ -1,0 +1,148 @@
+// The fields that say what the values of a column of outcomes, or of decisions, mean.
+
+import { fill, h, small } from "../dom.js";
+import { LABELS } from "../labels.js";
+import { mistake } from "../problem.js";
+import { count } from "../words.js";
+import { select, spelledAs, toggle } from "./controls.js";
+import { Field } from "./field.js";
+import { columnNamed, valueOptions } from "./reading.js";
+
+// A value such as "NA" goes in no list. The service takes it as an empty cell, and refuses any other that is left out.
+const UNLISTED = "unlisted";
+const UNSAID = "unsaid";
+const OUTCOMES = { positive_label: "Good", negative_label: "Bad", pending_label: "Still open" };
+const DECISIONS = ["positive_decision", "negative_decision", "pending_decision"];
+
+/** Of two values the user picks the favourable one, and of any other number says what each means. */
+export function outcomeFields(favourableLabel, hint) {
+  const favourable = select("positive_label", favourableLabel, [], { blank: "Choose…", required: true, hint });
+  const meanings = meaningField("outcomes", "What each outcome means", OUTCOMES, {
+    hint: "A loan that is still open counts as approved, and has no outcome to learn from.",
+    hasUnlisted: true,
+  });
+  const refresh = (chosen, column) => {
+    const { values, isNewColumn } = meanings.offer(chosen, column) ?? {};
+    if (!values) return;
+    if (isNewColumn) favourable.write(undefined);
+    favourable.offer(values.map(({ option }) => option));
+    if (!favourable.draft()) favourable.write(values.find(({ list }) => list === "positive_label")?.option[0]);
+    favourable.showIf(values.length === 2);
+    meanings.showIf(values.length && values.length !== 2);
+  };
+  return {
+    fields: [favourable, meanings],
+    favourable,
+    meanings,
+    refresh,
+    toSpec: (values) => ({ outcomes: undefined, ...values.outcomes }),
+    fromSpec: ({ positive_label, negative_label, pending_label, ...spec }) => ({
+      ...spec,
+      outcomes: { positive_label, negative_label, pending_label },
+    }),
+  };
+}
+
+/** Each value is asked about, even of two: they may be “declined” and “pending”. */
+export function decisionFields() {
+  const lists = Object.fromEntries(DECISIONS.map((name) => [name, LABELS[name]]));
+  const meanings = meaningField("decisions", "What each decision means", lists, {
+    hint: "Rows with no decision yet, such as pending or withdrawn ones, are left out and counted.",
+  });
+  const drop = toggle("undecided", LABELS.undecided);
+  const refresh = (chosen, column) => {
+    const { values } = meanings.offer(chosen, column) ?? {};
+    if (!values) return;
+    const blanks = columnNamed(chosen, column)?.missing ?? 0;
+    meanings.showIf(values.length);
+    drop.showIf(blanks);
+    fill(drop.hint, `The column is empty in ${count(blanks, "row")}.`);
+  };
+  return {
+    fields: [meanings, drop],
+    layout: [meanings.element, drop.element],
+    refresh,
+    check: ({ undecided }) => (undecided === false ? [["undecided", "Tick this, or fill those rows in."]] : []),
+    toSpec: (values) => ({
+      decisions: undefined,
+      ...values.decisions,
+      undecided: values.undecided ? "drop" : undefined,
+    }),
+  };
+}
+
+/**
+ * A menu for each value, read as an object of the spec's lists. `lists` words each of them: the favourable one, the
+ * unfavourable one, and the one for neither. `offer` gives the values, unless they are those already shown.
+ */
+function meaningField(name, label, lists, { hint, hasUnlisted }) {
+  const sides = Object.keys(lists).slice(0, 2);
+  const choices = Object.entries({
+    "": "Choose…",
+    ...lists,
+    ...(hasUnlisted && { [UNLISTED]: "Same as an empty cell" }),
+  });
+  // What was said, as lists of values. Their order stays, since predictions use the first value of each.
+  let said = {};
+  let [menus, source] = [new Map(), null];
+  const fromMenus = () => {
+    const all = {};
+    for (const [value, menu] of menus) (all[menu.value || UNSAID] ??= []).push(value);
+    return all;
+  };
+  const read = () => {
+    const { [UNLISTED]: unlisted, [UNSAID]: unsaid, ...given } = fromMenus();
+    if (unsaid) throw mistake(`Say what “${unsaid[0]}” means.`);
+    // One side is enough only where the file has no value for the other, as when everyone was refused.
+    const sizes = sides.map((side) => given[side]?.length ?? 0);
+    if (sizes.includes(0) && Math.max(...sizes) !== 1)
+      throw mistake(`At least one value must be “${lists[sides[0]]}”, and one “${lists[sides[1]]}”.`);
+    return given;
+  };
+  const box = h("div", { class: "parts", onchange: () => (said = fromMenus()) });
+  const field = new Field(name, label, box, {
+    read,
+    draft: () => said,
+    write: (given) => ([said, source] = [given ?? {}, null]),
+    answersFor: Object.keys(lists),
+    hint,
+  });
+  const menu = (list) =>
+    h(
+      "select",
+      {},
+      choices.map(([value, text]) => h("option", { value, selected: value === list }, text)),
+    );
+  field.offer = (chosen, column) => {
+    if (source?.chosen === chosen && source.column === column) return null;
+    // What was said of one column says nothing of another: 1 may be good in one and bad in the next.
+    const isNewColumn = source?.chosen === chosen && Boolean(source.column);
+    if (isNewColumn) said = {};
+    source = { chosen, column };
+    const values = column ? sorted(valueOptions(chosen, column), said, Object.keys(lists)) : [];
+    menus = new Map(values.map(({ option, list }) => [option[0], menu(list)]));
+    fill(
+      box,
+      values.map(({ option: [value, shown] }) => h("label", {}, small(shown), menus.get(value))),
+    );
+    return { values, isNewColumn };
+  };
+  return field;
+}
+
+/** The file's values, and any others of the spec's lists, each with the list that it is in. */
+function sorted(inFile, said, lists) {
+  const texts = inFile.map(([value]) => value);
+  const listed = Object.entries(said).flatMap(([list, values]) =>
+    [values ?? []].flat().flatMap((value) => {
+      const option = inFile[texts.indexOf(spelledAs(value, texts))];
+      if (!option && !lists.includes(list)) return [];
+      return [{ list, option: option ?? [String(value), `${value} (not in this file)`] }];
+    }),
+  );
+  const rest = inFile.filter((option) => !listed.some((each) => each.option === option));
+  // A spec may leave out the side for which only one value remains.
+  const openSides = lists.slice(0, 2).filter((list) => !listed.some((each) => each.list === list));
+  const restMeans = !openSides.length ? UNLISTED : openSides.length === 1 && rest.length === 1 ? openSides[0] : "";
+  return [...listed, ...rest.map((option) => ({ list: restMeans, option }))];
+}

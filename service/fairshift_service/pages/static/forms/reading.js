@@ -1,0 +1,86 @@
+// How a file was read, and the options that override it.
+
+import { h, muted, table } from "../dom.js";
+import { LABELS } from "../labels.js";
+import { warningList } from "../verdict.js";
+import { count, formats } from "../words.js";
+import { select, text } from "./controls.js";
+import { numeric } from "./numbers.js";
+
+const TYPES = ["number", "category", "date"];
+const AUTOMATIC = "Automatic";
+
+export function readOptions() {
+  const choose = (name, options) => select(name, LABELS[name], Object.entries(options), { blank: AUTOMATIC });
+  const placeholder = AUTOMATIC;
+  return [
+    choose("format", formats),
+    choose("separator", { comma: "Comma", semicolon: "Semicolon", tab: "Tab", pipe: "Pipe", space: "Space" }),
+    choose("decimal", { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" }),
+    choose("date_order", { dmy: "Day first", mdy: "Month first", ymd: "Year first" }),
+    choose("header", { true: "Column names", false: "Data" }),
+    choose("merge_spellings", { true: "One value", false: "Two values" }),
+    choose("keep_empty", { true: "Keep", false: "Skip" }),
+    ...["encoding", "sheet"].map((name) => text(name, LABELS[name], { placeholder })),
+    ...["skip_rows", "skip_after_header", "skip_footer"].map((name) => numeric(name, LABELS[name], { placeholder })),
+    text("columns", "Column names", { placeholder: "a,b,c" }),
+    text("missing", "Also means missing", { placeholder: "-999,unknown" }),
+    text("words", "Words among numbers", { placeholder: "Exempt,n/a" }),
+  ];
+}
+
+/** What the reader skipped, changed or guessed. */
+export const surprises = (dataset) => warningList(dataset.notes.filter((note) => !note.routine));
+
+/** What it decided as a matter of course. Given a map `types`, the user can change a type, and it is noted there. */
+export function howRead(chosen, types) {
+  const routine = chosen.dataset.notes.filter((note) => note.routine);
+  const told = (column) => routine.flatMap((note) => (note.column === column ? [note.message] : [])).join(" ");
+  return [muted(told(null)), columnTable(chosen, types, told)];
+}
+
+function columnTable({ dataset, preview }, types, told) {
+  const typeList = ({ name, type }) => {
+    const options = [...TYPES, "automatic"].map((each) => h("option", { selected: each === type }, each));
+    const onchange = ({ target: { value } }) => (TYPES.includes(value) ? types.set(name, value) : types.delete(name));
+    return h("select", { "aria-label": `Type of ${name}`, onchange }, options);
+  };
+  const rows = dataset.columns.map((column, place) => [
+    h("b", { title: told(column.name) }, column.name),
+    types ? typeList(column) : column.type,
+    h(
+      "div",
+      { class: "cells" },
+      preview.rows.slice(0, 4).map((row) => h("span", {}, row[place] ?? h("i", {}, "empty"))),
+    ),
+    count(column.distinct),
+    count(column.missing),
+  ]);
+  return table("Columns", ["Column", "Type", "First rows", "Values", "Missing"], rows, 3);
+}
+
+export const size = (dataset) => `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`;
+export const datasetName = (dataset) => dataset.name ?? dataset.id;
+
+/** The values of a column that has few, as options for a list. */
+export function valueOptions({ preview }, column) {
+  const values = Object.hasOwn(preview.values, column) ? preview.values[column] : [];
+  return values.map(({ value, rows }) => [value, `${value} (${count(rows, "row")})`]);
+}
+
+export const columnNamed = ({ dataset }, name) => dataset.columns.find((column) => column.name === name);
+
+/** The columns, or those of one type, as options for a list. */
+export function columnOptions({ dataset }, except = [], type = undefined) {
+  const columns = dataset.columns.filter((column) => !except.includes(column.name) && (!type || column.type === type));
+  return columns.map((column) => [column.name, column.name, count(column.distinct, "value")]);
+}
+
+export const columnMenuOptions = (chosen) =>
+  columnOptions(chosen).map(([name, , values]) => [name, `${name} (${values})`]);
+
+/** Whether two uploads hold the same rows, as far as their sizes, counts and first rows can tell. */
+export function isSameTable(one, other) {
+  const traits = ({ dataset, preview }) => JSON.stringify([dataset.rows, dataset.size_bytes, dataset.columns, preview]);
+  return traits(one) === traits(other);
+}
