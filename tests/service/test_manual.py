@@ -44,6 +44,7 @@ def run_page(name, folder, url):
             marks=pytest.mark.slow,
         ),
         ("docs/declined.md", ["At the old policy's approval rate of 50%", "if they all go bad"]),
+        ("docs/review.md", ["The limit is met on the population.", "sex female against male"]),
         pytest.param("docs/app.md", ["The limit is met on the population."], marks=pytest.mark.slow),
         pytest.param("docs/paper.md", ["The limit is not met."], marks=pytest.mark.slow),
     ],

@@ -28,7 +28,7 @@ class UploadQuery(FileQuery):
 async def upload_dataset(
     request: Request, response: Response, query: Annotated[UploadQuery, Query()], datasets: DatasetsDep
 ) -> Dataset:
-    """Store a table: CSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not.
+    """Store a table: CSV, Excel, Parquet, JSON, JSON Lines, SAS, Stata or SPSS, as it is or in gzip or zip.
 
     `notes` tells what the reader decided, and the query parameters override it.
     """

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairshift import train
+from fairshift import audit_model, train
 from fairshift.features.aliases import find_aliases
 from fairshift.tables import ReadOptions, read_table
 from tests.core.support import codes, refusal
@@ -176,4 +176,12 @@ def test_different_columns_under_one_name_are_refused_only_if_they_are_used(read
     table = read(delimited([[*row, *(["debt"] * 2 if not n else [n % 3, n % 5])] for n, row in enumerate(cells(BASE))]))
     for options in ({}, {"features": ["debt"]}, {"protected": ["debt"]}):
         assert refusal(fit, table, **options).code == "duplicate_column"
-    assert fit(table, features=["income"]).inputs == fit(BASE).inputs
+    assert fit(table, features=["income"]).inputs == fit(table, ignore=["Debt"]).inputs == fit(BASE).inputs
+
+
+def test_a_table_that_was_read_otherwise_than_the_training_table_is_refused(read):
+    rows = cells(BASE.with_columns(income=1.001 + ROW % 40 / 500), income="{:.3f}".format)
+    grouped, fractions = read(delimited(rows), decimal=","), read(delimited(rows))
+    errors = [refusal(train, SPEC, grouped, **{role: fractions}) for role in ("population", "test")]
+    errors.append(refusal(audit_model, fit(grouped), fractions))
+    assert {(error.code, error.field) for error in errors} == {("read_differently", "decimal")}
