@@ -4,7 +4,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY core core
 COPY service service
 COPY migrations migrations
-RUN python -m venv /opt/fairshift && /opt/fairshift/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/fairshift && /opt/fairshift/bin/pip install --no-cache-dir '.[onnx]'
 
 FROM python:3.11-slim-bookworm
 # LightGBM needs the OpenMP library.

@@ -41,6 +41,8 @@ services:
       <<: *database
       FAIRSHIFT_API_KEYS: ${FAIRSHIFT_API_KEYS:-}
       FAIRSHIFT_SCORING_KEYS: ${FAIRSHIFT_SCORING_KEYS:-}
+      # The name under which other containers call. It matters only without keys.
+      FAIRSHIFT_ALLOWED_HOSTS: ${FAIRSHIFT_ALLOWED_HOSTS:-api}
       # Safe only while the port below stays on loopback.
       FAIRSHIFT_ALLOW_NO_KEYS: "true"
     ports:

@@ -23,7 +23,7 @@ from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
 from fairshift_service.pages import searches as search_pages
-from fairshift_service.scoring import inference
+from fairshift_service.scoring import inference, mlflow
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.searches import routes as searches
 from fairshift_service.searches.service import Searches
@@ -44,6 +44,7 @@ ROUTERS = (
     audits.router,
     audit_comparisons.router,
     inference.router,
+    mlflow.router,
     health.router,
     metrics.router,
     openapi.router,
@@ -77,7 +78,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.datasets = Datasets(database, settings.table_limits)
     state.models = Models(database)
     state.aliases = Aliases(database)
-    state.model_cache = ModelCache(state.models, settings.model_cache_size)
+    state.model_cache = ModelCache(state.models, settings.model_cache_size, settings.outage_scoring_seconds)
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
     state.searches = Searches(settings, database)
     state.audits = Audits(database, state.datasets)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,6 +40,12 @@ def end_with_parent(*, gracefully: bool) -> None:
         threading.Thread(target=watch, name="parent-watch", daemon=True).start()
 
 
+def lead_own_group() -> None:
+    """Let `kill_family` find this process's descendants even when their parents have died."""
+    if sys.platform != "win32":
+        os.setsid()
+
+
 def on_stop_signal(action: Callable[[], object]) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda _number, _frame: action())
@@ -56,6 +63,16 @@ def family(pid: int | None) -> list[psutil.Process]:
 
 
 def kill_family(pid: int | None) -> None:
-    for process in family(pid):
+    """Kill a process, its descendants, and the group that it leads or led. It may be this process."""
+    members = family(pid)
+    _kill(members[:-1])
+    if pid is not None and sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a group of zombies
+            os.killpg(pid, signal.SIGKILL)
+    _kill(members[-1:])
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()

@@ -1,5 +1,6 @@
 """The processes of `fairshift serve`: this one answers requests, and keeps workers and further API processes alive."""
 
+import asyncio
 import logging
 import os
 import socket
@@ -17,11 +18,14 @@ from fairshift_service.logs import configure_logging
 from fairshift_service.processes import GRACE_SECONDS, end_with_parent, kill_family, on_stop_signal, spawn
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
+from fairshift_service.web.protocol import HttpProtocol
 
 logger = logging.getLogger(__name__)
 
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # read when prometheus_client is first imported
 _DRAIN_SECONDS = 8  # for requests in progress; within the ten seconds that Docker allows
+_LINGER_SECONDS = 1  # after that, for a thread that is still reading a file which nobody waits for
+_TICK_SECONDS = 0.5  # between looks for a stop signal; uvicorn's 0.1 is a good share of what an idle service uses
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, or it would reuse connections that we are closing
 _MONITOR_SECONDS = 0.5  # between looks for a child that has exited
 # Ctrl-C ends the children a moment before this process, and one that cannot start must not be restarted in a busy loop.
@@ -40,6 +44,7 @@ def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> No
 
             threading.Thread(target=show_demo, args=(server.jobs, server.app.state.datasets, url), daemon=True).start()
         server.run([listener])
+    _exit_soon()
 
 
 class _Server(uvicorn.Server):
@@ -56,6 +61,8 @@ class _Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 self.app,
+                http=HttpProtocol,
+                ws="none",
                 log_config=None,
                 access_log=False,
                 server_header=False,
@@ -65,6 +72,13 @@ class _Server(uvicorn.Server):
         )
         # uvicorn raises its signal again once it has drained, which would otherwise end us before our children.
         on_stop_signal(lambda: setattr(self, "should_exit", True))
+
+    async def main_loop(self) -> None:
+        state = self.app.state
+        upkeep = asyncio.create_task(state.model_cache.keep_fresh(state.database))
+        while not await self.on_tick(0):  # at 0 it also renews the header Date
+            await asyncio.sleep(_TICK_SECONDS)
+        upkeep.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.jobs.draining = True
@@ -82,6 +96,14 @@ def _run_api(settings: Settings, listener: socket.socket) -> None:
     end_with_parent(gracefully=True)
     configure_logging(settings.log_level)
     _Server(settings).run([listener])
+    _exit_soon()
+
+
+def _exit_soon() -> None:
+    """An ordinary exit waits for every thread."""
+    timer = threading.Timer(_LINGER_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 @contextmanager

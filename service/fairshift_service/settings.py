@@ -1,12 +1,19 @@
 """Every setting of the service. Each is also the variable FAIRSHIFT_<NAME>."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import psutil
 from pydantic import Field, field_validator
+from pydantic_core import PydanticUseDefault
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from fairshift_service.web.settings import WebSettings
+
+_MEMORY_SHARE = 0.8  # the default limit leaves room for the API and the worker, before the system kills one of them
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Settings(WebSettings):
@@ -23,6 +30,8 @@ class Settings(WebSettings):
     """By default, SQLite in the data folder."""
 
     max_queued_jobs: int = Field(default=1000, ge=1)
+    audit_job_bytes: int = Field(default=2**24, ge=0)
+    """An audit of a larger data set, counted at 8 bytes a cell, is handed to a worker."""
     max_attempts: int = Field(default=3, ge=1)
     """A job fails once this many of its runs have crashed or lost their worker."""
     job_time_limit_seconds: float = Field(default=4 * 3600, gt=0)
@@ -30,6 +39,14 @@ class Settings(WebSettings):
     """By default, 80% of the machine's or the container's memory."""
     worker_timeout_seconds: float = Field(default=15, ge=1)
     """How long a worker may be silent before another takes its job."""
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, value: Any) -> Any:
+        """Kubernetes sets FAIRSHIFT_PORT=tcp://ADDRESS:PORT for a service named fairshift. That is not meant for us."""
+        if isinstance(value, str) and value.startswith("tcp://"):
+            raise PydanticUseDefault
+        return value
 
     @field_validator("database_url")
     @classmethod
@@ -51,3 +68,17 @@ class Settings(WebSettings):
         """The database to use."""
         default = URL.create("sqlite", database=str(self.data_dir.expanduser().resolve() / "fairshift.db"))
         return self.database_url or default.render_as_string()
+
+    @property
+    def job_memory_limit(self) -> int:
+        """In bytes, on this machine."""
+        return self.job_memory_limit_bytes or int(_MEMORY_SHARE * _total_memory())
+
+
+def _total_memory() -> int:
+    """The machine's memory, or the container's if that is less."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -5,9 +5,15 @@ need their own settings or that stop processes. The `sqlite_` twins are for test
 """
 
 import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
+from fairshift.model import Model
+from fairshift_service.models.store import add_model
 from tests.service.deployments import Deployment
 from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
 from tests.service.postgres import Postgres, find_binaries
@@ -43,6 +49,36 @@ def sqlite_deployment(tmp_path_factory):
 def postgresql_deployment(tmp_path_factory, postgres):
     with Deployment(tmp_path_factory.mktemp("postgresql"), postgres.new_database()) as fresh:
         yield fresh
+
+
+@pytest.fixture
+def small_disk():
+    folder = Path(tempfile.mkdtemp(prefix="fairshift-disk-"))
+    mount = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        folder.rmdir()
+        pytest.skip("A full disk needs the right to mount a small tmpfs.")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+    folder.rmdir()
+
+
+@pytest.fixture
+def cramped(request, backend, small_disk, tmp_path):
+    """A deployment whose tables lie on the small disk."""
+    if backend == "sqlite":
+        with Deployment(tmp_path, f"sqlite:///{small_disk}/fairshift.db") as deployment:
+            yield deployment
+        return
+    postgres = request.getfixturevalue("postgres")
+    (small_disk / "tables").mkdir()
+    postgres.give(small_disk / "tables")
+    postgres.execute(f"CREATE TABLESPACE small LOCATION '{small_disk}/tables'")
+    url = postgres.new_database("TABLESPACE small")
+    with Deployment(tmp_path, url) as deployment:
+        yield deployment
+    postgres.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+    postgres.execute("DROP TABLESPACE small")
 
 
 @pytest.fixture(scope="session")
@@ -95,6 +131,18 @@ def postgresql_trained(postgresql_shared):
 def trained(request, backend):
     """A finished RFLearn1 job on `applicants()`, on `client`'s server. It is shared, so delete nothing of it."""
     return request.getfixturevalue(f"{backend}_trained")
+
+
+@pytest.fixture(scope="session")
+def store_model(sqlite_client, sqlite_trained):
+    """Puts the model of `trained` into a migrated deployment and gives its id, which spares a worker and a job."""
+    model = Model.from_bytes(sqlite_client.get(f"/models/{sqlite_trained['model_id']}/download").content)
+
+    def store(deployment):
+        with deployment.database.write() as session:
+            return add_model(session, model, None)
+
+    return store
 
 
 def _train(client):

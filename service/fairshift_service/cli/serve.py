@@ -32,6 +32,8 @@ def serve(
     ] = False,
 ) -> None:
     """Migrate the database, then serve the API and train its jobs."""
+    from fairshift_service.logs import configure_logging
+
     settings = load_settings(
         host=host,
         port=port,
@@ -40,6 +42,9 @@ def serve(
         api_processes=api_processes,
         allow_no_keys=allow_no_keys or None,
     )
+    if demo and "log_level" not in settings.model_fields_set:
+        settings.log_level = "warning"  # so that no log line runs through the demo's result
+        configure_logging(settings.log_level)
     with _listen(settings) as listener:
         prepare_database(settings)
         from fairshift_service.server import run_server

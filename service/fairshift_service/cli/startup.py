@@ -43,15 +43,16 @@ def prepare_database(settings: "Settings") -> None:
     from sqlalchemy.exc import DBAPIError
 
     from fairshift_service.storage.database import Database, StorageUnavailableError
-    from fairshift_service.storage.migrate import NewerSchemaError, migrate
+    from fairshift_service.storage.migrate import UnusableDatabaseError, migrate
 
-    try:
-        database = Database(settings.url)
-    except OSError as error:
-        refuse(f"Cannot make the data folder {error.filename}: {error.strerror}.")
+    database = Database(settings.url)
     try:
         migrate(database, wait_seconds=_DATABASE_WAIT_SECONDS)
-    except NewerSchemaError as error:
+        if database.file:
+            database.file.keep_reserve()
+    except OSError as error:
+        refuse(f"Cannot make the data folder {error.filename}: {error.strerror}.")
+    except UnusableDatabaseError as error:
         refuse(str(error))
     except (StorageUnavailableError, DBAPIError) as error:
         reason = str(getattr(error, "orig", error)).partition("\n")[0]

@@ -1,5 +1,6 @@
 """Reading, storing and deleting data sets."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.storage.blobs import read_frame, to_parquet, write_chunks
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import DatasetRow, JobInputRow, Json, new_id
+from fairshift_service.web.abandoning import stop_if_abandoned
 
 # The preview is stored with every data set and shown on one screen, so it is kept small.
 _PREVIEW_ROWS = 10
 _MAX_VALUES = 50  # a column with more is no candidate for the label or the groups, which the values are listed for
 _MAX_CHARACTERS = 200
+_BYTES_PER_CELL = 8  # of a number in memory, and about that of a cell in a CSV file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +31,7 @@ class Prepared:
     name: str | None
     rows: int
     details: Json
-    parquet: memoryview
+    parquet: bytes
 
 
 class Datasets:
@@ -41,6 +44,7 @@ class Datasets:
         return read_table(path, options, self._limits, rules=rules)
 
     def prepare(self, table: Table, name: str | None = None) -> Prepared:
+        stop_if_abandoned()
         columns = [Column.model_validate(column) for column in table.columns()]
         details = {
             "columns": [column.model_dump() for column in columns],
@@ -52,7 +56,9 @@ class Datasets:
 
     def add(self, session: Session, prepared: Prepared) -> Dataset:
         """Store a table as part of the caller's transaction."""
+        stop_if_abandoned()  # or the rows would be kept under an id that nobody was told
         size = len(prepared.parquet)
+        self._database.require_room(session, size)
         row = DatasetRow(id=new_id("ds"), name=prepared.name, rows=prepared.rows, size_bytes=size)
         row.details = prepared.details
         session.add(row)
@@ -72,32 +78,45 @@ class Datasets:
         with self._database.read() as session:
             return Preview.model_validate(_find(session, dataset_id).details["preview"])
 
-    def frame(self, dataset_id: str) -> pl.DataFrame:
-        frame = read_frame(self._database, dataset_id)
-        if frame is None:
-            raise NotFound("dataset", dataset_id)
-        return frame
+    def size_in_memory(self, dataset_ids: Iterable[object]) -> int:
+        """Roughly, in bytes. The ids may be as a client sent them: what names no data set counts as nothing."""
+        ids = [each for each in dataset_ids if isinstance(each, str)]
+        with self._database.read() as session:
+            found = session.scalars(select(DatasetRow).where(DatasetRow.id.in_(ids)))
+            return sum(_BYTES_PER_CELL * row.rows * len(row.details["columns"]) for row in found)
 
     def table(self, dataset_id: str) -> Table:
         """The rows, with the notes and rules of their upload. A data set from release 0.1.0 has no rules."""
         with self._database.read() as session:
             details = _find(session, dataset_id).details
+        if (frame := read_frame(self._database, dataset_id)) is None:
+            raise NotFound("dataset", dataset_id)
         return Table(
-            frame=self.frame(dataset_id),
+            frame=frame,
             notes=[Note.model_validate(note) for note in details["notes"]],
             rules=CellRules.model_validate(details.get("rules", {})),
-        )
+        ).typed_as({column["name"]: column["type"] for column in details["columns"]})
 
     def delete(self, dataset_id: str) -> None:
-        job_id = None
+        with self._database.read() as session:
+            size = _find(session, dataset_id).size_bytes
+            job_id = session.scalar(select(JobInputRow.job_id).where(JobInputRow.dataset_id == dataset_id))
+        if job_id or not self._delete_unless_needed(dataset_id, size):
+            job = f"The job {job_id}" if job_id else "A job"
+            raise Conflict("dataset_in_use", f"{job} needs this data set. Wait for it to end, or cancel it.")
+        self._database.purge()
+
+    def _delete_unless_needed(self, dataset_id: str, size: int) -> bool:
+        file = self._database.file
+        if file and not file.has_room(2 * size):  # its pages pass through the log, with those that point to them
+            with self._database.autocommit() as link:
+                return file.delete_in_steps(link, dataset_id)
         try:
             with self._database.write() as session:
-                job_id = session.scalar(select(JobInputRow.job_id).where(JobInputRow.dataset_id == dataset_id))
                 session.delete(_find(session, dataset_id))
         except IntegrityError:
-            job = f"The job {job_id}" if job_id else "A job"
-            raise Conflict("dataset_in_use", f"{job} needs this data set. Wait for it to end, or cancel it.") from None
-        self._database.purge()
+            return False
+        return True
 
 
 def describe(row: DatasetRow) -> Dataset:

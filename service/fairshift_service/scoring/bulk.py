@@ -16,6 +16,7 @@ from fairshift.errors import InputError
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn, RowWarning
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
+from fairshift_service.web.abandoning import stop_if_abandoned
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
 ROW_WARNINGS = TypeAdapter(list[RowWarning])
@@ -48,7 +49,10 @@ class FileScorer:
         *,
         explain: bool = False,
         keep: Sequence[str] = (),
+        remarks: Sequence[Caution] = (),
     ) -> None:
+        """`remarks` go first among the warnings."""
+        self._remarks = remarks
         self._model = model
         self._explain = explain
         known = {column_key(column.name): column for column in model.inputs}
@@ -111,6 +115,7 @@ class FileScorer:
         step = slice_rows(self._model) * (1 if self._explain else _SLICES_WITHOUT_REASONS)
         for batch in self._frames:
             for frame in batch.iter_slices(step):
+                stop_if_abandoned()
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
                 self._rows += frame.height
                 self._warnings |= dict.fromkeys(scored.warnings)
@@ -118,7 +123,7 @@ class FileScorer:
 
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
-        return BulkResult(rows=self._rows, warnings=[*read, *self._warnings])
+        return BulkResult(rows=self._rows, warnings=[*self._remarks, *read, *self._warnings])
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:

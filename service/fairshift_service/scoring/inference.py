@@ -10,9 +10,10 @@ from pydantic import BaseModel
 from fairshift.errors import InputError
 from fairshift.model import Model
 from fairshift.tables import find_column
-from fairshift_service.models.cache import Loaded
+from fairshift_service.models.cache import Served
 from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data
+from fairshift_service.scoring.outage import stale_headers, stale_warnings
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.schemas import check_row_count
 from fairshift_service.scoring.tensors import (
@@ -60,7 +61,7 @@ def server_metadata() -> ServerMetadata:
 
 @router.get("/v2/models/{name}", responses=problems(404))
 async def model_metadata(name: ModelName, cache: CacheDep) -> ModelMetadata:
-    _, model = await cache.get(name)
+    model = (await cache.for_scoring(name)).model
     inputs: dict[str, Datatype] = {
         column.name: "FP64" if column.type == "number" else "BYTES" for column in model.inputs
     }
@@ -69,7 +70,7 @@ async def model_metadata(name: ModelName, cache: CacheDep) -> ModelMetadata:
 
 @router.get("/v2/models/{name}/ready", responses=problems(404))
 async def model_ready(name: ModelName, cache: CacheDep) -> ModelReady:
-    await cache.get(name)
+    await cache.for_scoring(name)
     return ModelReady(name=name, ready=True)
 
 
@@ -89,13 +90,14 @@ async def infer(
 ) -> Response:
     """Score rows that are given as one tensor for each column. The outputs are `prediction` and `score`."""
     state = request.app.state
-    loaded = await cache.get(name)
+    served = await cache.for_scoring(name)
 
     def score(data: bytes) -> Response:
         header = data[:json_length]
         body = parse_body(InferenceRequest, header, state.settings)
-        rows = _rows(loaded.model, body, memoryview(data)[len(header) :], state.settings)
-        response = _answer(name, loaded, body, rows)
+        rows = _rows(served.model, body, memoryview(data)[len(header) :], state.settings)
+        response = _answer(name, served, body, rows)
+        response.headers.update(stale_headers(served))
         state.metrics.rows_scored.inc(len(rows))
         return response
 
@@ -134,9 +136,9 @@ def _rows(model: Model, body: InferenceRequest, binary: memoryview, settings: We
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _answer(name: str, loaded: Loaded, body: InferenceRequest, rows: list[dict[str, Any]]) -> Response:
-    scored = loaded.model.score_records(rows)
-    datatypes = _outputs(loaded.model)
+def _answer(name: str, served: Served, body: InferenceRequest, rows: list[dict[str, Any]]) -> Response:
+    scored = served.model.score_records(rows)
+    datatypes = _outputs(served.model)
     outputs, binary = [], b""
     for wanted in body.outputs or (RequestedOutput(name="prediction"), RequestedOutput(name="score")):
         datatype = datatypes[wanted.name]
@@ -150,12 +152,12 @@ def _answer(name: str, loaded: Loaded, body: InferenceRequest, rows: list[dict[s
         else:
             output["data"] = values
         outputs.append(output)
-    reply: dict[str, Any] = {"model_name": name, "model_version": loaded.id, "outputs": outputs}
+    reply: dict[str, Any] = {"model_name": name, "model_version": served.id, "outputs": outputs}
     if body.id is not None:
         reply["id"] = body.id
-    if scored.warnings:
+    if warnings := [*stale_warnings(served), *scored.warnings]:
         reply["parameters"] = {
-            "warnings": orjson.dumps(as_data(scored.warnings)).decode(),
+            "warnings": orjson.dumps(as_data(warnings)).decode(),
             "row_warnings": ROW_WARNINGS.dump_json(scored.row_warnings).decode(),
         }
     header = orjson.dumps(reply)

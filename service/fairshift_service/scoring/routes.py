@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
-import orjson
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
@@ -15,9 +14,11 @@ from starlette.types import Receive, Scope, Send
 
 from fairshift.errors import InputError
 from fairshift.report import Caution
-from fairshift_service.models.cache import Loaded
-from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, BulkResult, FileScorer, as_data, slice_rows
-from fairshift_service.scoring.payload import Run, in_thread, parse_body, with_body
+from fairshift_service.models.cache import Served
+from fairshift_service.scoring.bulk import BulkResult, FileScorer, as_data
+from fairshift_service.scoring.outage import stale_headers, stale_warnings
+from fairshift_service.scoring.payload import Run, parse_body, with_body
+from fairshift_service.scoring.records import answer_records
 from fairshift_service.scoring.schemas import Predictions, PredictRequest
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
 from fairshift_service.web.openapi import request_body
@@ -28,6 +29,7 @@ from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, re
 _REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
 _ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]+)")
 _HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
+_EXPLAINING_COST = 16  # about how many times as long a file takes with reasons as without
 _MAX_HEADER_WARNINGS = 20  # about as many short ones as fit in the header
 _MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's headers
 
@@ -62,7 +64,7 @@ class _PredictRoute(StrictRoute):
 router = api_router("scoring", route_class=_PredictRoute)
 
 
-async def _until_sent() -> AsyncIterator[AsyncExitStack]:
+async def until_sent() -> AsyncIterator[AsyncExitStack]:
     async with AsyncExitStack() as stack:
         yield stack
 
@@ -74,7 +76,7 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
     openapi_extra=request_body({"application/json": PredictRequest, **FILE_BODY}),
 )
 async def predict(
-    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(until_sent)]
 ) -> Response:
     """Score JSON records; or, with `?model_id=`, a file of any kind that `/datasets` takes.
 
@@ -94,9 +96,9 @@ async def predict(
         chunks = limited(chunks, settings.max_upload_bytes)
     if query.model_id is None:
         raise InputError("missing_model", "To score a file, name the model as ?model_id=.", field="model_id")
-    loaded = await request.app.state.model_cache.get(query.model_id)
+    served = await request.app.state.model_cache.for_scoring(query.model_id)
     file = await stack.enter_async_context(receive_file(request, chunks))
-    return await _score_file(request, loaded, file.path, query)
+    return await score_file(request, served, file.path, query, as_json=_wants_json(request))
 
 
 async def _score_json(
@@ -118,11 +120,7 @@ async def _score_json(
         name = _either("model_id", model_id, body.model_id)
         if name is None:
             raise InputError("missing_model", "Name the model as model_id.", field="model_id")
-        loaded = await state.model_cache.get(name)
-        explained = bool(_either("explain", explain, body.explain))
-        reply = await (in_thread if explained else run)(_score_records, loaded, rows, explained)
-        state.metrics.rows_scored.inc(len(rows))
-        return Response(reply, media_type="application/json")
+        return await answer_records(request, run, name, rows, bool(_either("explain", explain, body.explain)))
 
     return await with_body(state.uploads, chunks, answer)
 
@@ -133,26 +131,7 @@ def _either(field: str, in_query: Any, in_body: Any) -> Any:
     return in_body if in_query is None else in_query
 
 
-def _score_records(loaded: Loaded, rows: list[dict[str, Any]], explain: bool) -> bytes:
-    """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
-    model_id, model = loaded
-    reply: dict[str, Any] = {"model_id": model_id, "predictions": [], "scores": [], "row_warnings": []}
-    warnings: dict[Caution, None] = {}
-    step = slice_rows(model)
-    for start in range(0, len(rows), step):
-        scored = model.score_records(rows[start : start + step], explain=explain, first_row=start + 1)
-        reply["predictions"] += scored.predictions
-        reply["scores"] += scored.scores
-        warnings |= dict.fromkeys(scored.warnings)
-        if scored.row_warnings:
-            reply["row_warnings"].append(orjson.Fragment(ROW_WARNINGS.dump_json(scored.row_warnings)[1:-1]))
-        if scored.reasons is not None:
-            reply.setdefault("reasons", []).append(orjson.Fragment(EXPLANATIONS.dump_json(scored.reasons)[1:-1]))
-    return orjson.dumps(reply | {"warnings": as_data(warnings)})
-
-
-async def _score_file(request: Request, loaded: Loaded, path: Path, query: PredictQuery) -> Response:
-    as_json = _wants_json(request)
+async def score_file(request: Request, served: Served, path: Path, query: PredictQuery, *, as_json: bool) -> Response:
     for name in ("keep", "row_warnings"):
         if as_json and getattr(query, name) is not None:
             raise InputError("invalid_option", f"{name} applies to a CSV reply. Send Accept: text/csv.", field=name)
@@ -161,16 +140,22 @@ async def _score_file(request: Request, loaded: Loaded, path: Path, query: Predi
     def score() -> BulkResult:
         limits = request.app.state.settings.table_limits
         scorer = FileScorer(
-            loaded.model, path, query.options(), limits, explain=bool(query.explain), keep=query.keep or ()
+            served.model,
+            path,
+            query.options(),
+            limits,
+            explain=bool(query.explain),
+            keep=query.keep or (),
+            remarks=stale_warnings(served),
         )
         with reply.open("wb") as out:
             if as_json:
-                return scorer.write_json(out, loaded.id, path.parent)
+                return scorer.write_json(out, served.id, path.parent)
             return scorer.write_csv(out, path.parent, row_warnings=query.row_warnings)
 
-    result = await run_heavy(request, score)
+    result = await run_heavy(request, score, extra_bytes=_EXPLAINING_COST * path.stat().st_size * bool(query.explain))
     request.app.state.metrics.rows_scored.inc(result.rows)
-    headers = {"Fairshift-Model-Id": loaded.id, "Fairshift-Rows": str(result.rows)}
+    headers = {"Fairshift-Model-Id": served.id, "Fairshift-Rows": str(result.rows), **stale_headers(served)}
     if as_json:
         return FileResponse(reply, headers=headers, media_type="application/json")
     headers["Fairshift-Warnings"] = _warnings_header(result.warnings)

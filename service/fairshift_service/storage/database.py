@@ -1,44 +1,46 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import logging
-import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, create_engine, event, exc, make_url, text
+from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
-logger = logging.getLogger(__name__)
+from fairshift_service.storage import sqlite
 
-_SQLITE_SETUP = (
-    "PRAGMA busy_timeout = 30000",  # milliseconds to wait for the one write lock, which a large upload can hold
-    "PRAGMA journal_mode = WAL",
-    "PRAGMA journal_size_limit = 67108864",  # or the log would stay as large as the largest upload
-    "PRAGMA synchronous = FULL",  # an accepted job outlives a power cut
-    "PRAGMA foreign_keys = ON",
-    "PRAGMA secure_delete = ON",  # freed pages are zeroed
-)
-# A process that freezes inside a transaction must not keep its locks from the one that takes over.
-_POSTGRESQL_SETUP = ("SET idle_in_transaction_session_timeout = '15s'",)
-# Notice within seconds, not the kernel's quarter of an hour, that the server's machine is gone.
-_POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+logger = logging.getLogger(__name__)
 
 _POOL_SIZE = 5  # SQLAlchemy's default
 _SQLITE_OVERFLOW = 40  # connections are cheap, so each of the 40 threads that run routes may have one
 _POSTGRESQL_OVERFLOW = 10  # the server allows 100 connections by default, for all our processes together
 _POOL_WAIT_SECONDS = 20  # then the client gets 503, before a proxy's usual 30 seconds are over
-_CHECKPOINT_SECONDS = 5  # how long a deletion's reply may wait for SQLite's log to be emptied
-_CHECKPOINT_PAUSE_SECONDS = 0.05  # short beside that, without spinning
+# PostgreSQL does not tell how full its disk is. With so little memory, the series spills to a file beside the tables.
+_POSTGRESQL_TRIAL = (
+    "UPDATE workers SET id = id WHERE false",
+    "SET LOCAL work_mem = '64kB'",
+    "SELECT count(*) FROM generate_series(1, 10000)",
+)
 
 
 class StorageUnavailableError(Exception):
-    """The database is down, busy or full. Trying again later may work."""
+    """The database is down, busy, read-only or full. Trying again later may work."""
 
     code = "storage_unavailable"
-    message = "The database is unreachable, busy or out of space. Try again shortly."
+    message = "The database is unreachable, busy, read-only or out of space. Try again shortly."
+
+
+class DiskFullError(StorageUnavailableError):
+    code = "disk_full"
+    message = "The database's disk is too full for this. Delete data sets that are no longer needed."
+
+
+class DataFolderLostError(StorageUnavailableError):
+    code = "data_folder_lost"
+    message = "The database's file was deleted or replaced while the service ran. Restore it, and restart the service."
 
 
 class Database:
@@ -47,32 +49,45 @@ class Database:
     def __init__(self, url: str) -> None:
         self.url = make_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        options: dict[str, Any] = {"max_overflow": _SQLITE_OVERFLOW}
-        if self.is_sqlite:
-            Path(self.url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.file = sqlite.SqliteFile(Path(self.url.database or "")) if self.is_sqlite else None
+        if self.file:
+            self.engine = self._engine(_SQLITE_OVERFLOW, connect_args={"timeout": sqlite.LOCK_WAIT_SECONDS})
+            event.listen(self.engine, "connect", self.file.set_up)
         else:
-            timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in self.url.query}
-            options = {"max_overflow": _POSTGRESQL_OVERFLOW, "pool_pre_ping": True, "connect_args": timeouts}
-        # Parameters hold people's data, so they stay out of errors and logs.
-        self.engine = create_engine(
-            self.url, pool_size=_POOL_SIZE, pool_timeout=_POOL_WAIT_SECONDS, hide_parameters=True, **options
-        )
-        event.listen(self.engine, "connect", self._set_up)
+            from fairshift_service.storage import postgresql  # its driver takes a tenth of a second to import
+
+            options = {name: value for name, value in postgresql.CONNECT_DEFAULTS.items() if name not in self.url.query}
+            self.engine = self._engine(_POSTGRESQL_OVERFLOW, connect_args=options, pool_pre_ping=True)
+            event.listen(self.engine, "do_connect", postgresql.Connector().connect)
+            event.listen(self.engine, "handle_error", postgresql.drop_if_read_only)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         """A session for queries. Rows keep their loaded values after it ends."""
+        self._require_file()
         with unavailable_as_error(), Session(self.engine) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, committed if the block ends without an error."""
+        self._require_file()
         with unavailable_as_error(), Session(self.engine, expire_on_commit=False) as session, session.begin():
             if self.is_sqlite:
                 # SQLite ignores FOR UPDATE. Taking its one write lock first gives the same safety.
                 session.execute(text("BEGIN IMMEDIATE"))
             yield session
+        self._require_file()
+
+    @contextmanager
+    def autocommit(self) -> Iterator[Connection]:
+        """For upkeep that cannot run in a transaction. The connection is not reused, so its settings may be changed."""
+        self._require_file()
+        with unavailable_as_error(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as link:
+            try:
+                yield link
+            finally:
+                link.invalidate()
 
     def lock(self, session: Session, name: str) -> None:
         """Wait for every other write that has taken this lock, and hold it until `session` ends."""
@@ -85,31 +100,41 @@ class Database:
         with self.read() as session:
             session.execute(text("SELECT version_num FROM alembic_version"))
 
+    def check_writable(self) -> None:
+        """Raise StorageUnavailableError unless new rows could be kept. It waits for no lock, and changes nothing."""
+        with self.read() as session:
+            for statement in () if self.is_sqlite else _POSTGRESQL_TRIAL:
+                session.execute(text(statement))
+            self.require_room(session, 0)
+
+    def require_room(self, session: Session, size: int) -> None:
+        """Refuse to store `size` bytes that SQLite could not keep. PostgreSQL refuses by itself."""
+        if self.file and not self.file.can_keep(session.connection(), size):
+            raise DiskFullError("The disk is full.")
+
     def purge(self) -> None:
         """Remove what deleted data sets left in SQLite's log or in PostgreSQL's dead rows."""
-        with unavailable_as_error(), self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as link:
-            if not self.is_sqlite:
-                link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets"))
-            elif not _empty_log(link):
-                logger.warning("Another program is reading the database, so deleted rows stay in its log for now.")
+        try:
+            with self.autocommit() as link:
+                if self.is_sqlite:
+                    sqlite.drop_orphans(link)
+                    sqlite.empty_log(link)
+                else:
+                    link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets"))
+        except StorageUnavailableError as error:  # the deletion itself is committed
+            logger.warning("Deleted rows stay in the database's files for now: %s", error)
 
     def close(self) -> None:
         self.engine.dispose()
 
-    def _set_up(self, connection: Any, _record: object) -> None:
-        for statement in _SQLITE_SETUP if self.is_sqlite else _POSTGRESQL_SETUP:
-            connection.execute(statement)
-        connection.commit()
+    def _engine(self, overflow: int, **options: Any) -> Engine:
+        pool = {"pool_size": _POOL_SIZE, "max_overflow": overflow, "pool_timeout": _POOL_WAIT_SECONDS}
+        # Parameters hold people's data, so they stay out of errors and logs.
+        return create_engine(self.url, hide_parameters=True, **pool, **options)
 
-
-def _empty_log(link: Connection) -> bool:
-    """Checkpoint SQLite's log. It is retried, because `busy_timeout` does not cover another process's checkpoint."""
-    deadline = time.monotonic() + _CHECKPOINT_SECONDS
-    while time.monotonic() < deadline:
-        if link.scalar(text("PRAGMA wal_checkpoint(TRUNCATE)")) == 0:
-            return True
-        time.sleep(_CHECKPOINT_PAUSE_SECONDS)
-    return False
+    def _require_file(self) -> None:
+        if self.file and self.file.is_lost():
+            raise DataFolderLostError(f"{self.file.path} was deleted or replaced.")
 
 
 @contextmanager

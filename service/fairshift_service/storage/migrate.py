@@ -9,6 +9,8 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from dbos import DBOS
+from sqlalchemy import text
+from sqlalchemy.orm import Session
 
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
 
@@ -17,12 +19,14 @@ logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 1  # a database takes seconds to start, and each try logs a line
 
 
-class NewerSchemaError(Exception):
-    """A later release has migrated this database."""
+class UnusableDatabaseError(Exception):
+    """A later release has migrated this database, or it cannot hold every text."""
 
 
 def migrate(database: Database, *, wait_seconds: float = 0) -> None:
     """Migrate our tables and the queue's, waiting up to `wait_seconds` for a database that is still starting."""
+    if database.file:
+        database.file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     deadline = time.monotonic() + wait_seconds
     while True:
         try:
@@ -46,14 +50,25 @@ def alembic_config() -> Config:
     return config
 
 
+def _require_utf8(session: Session) -> None:
+    """In another encoding, a name in the wrong script would fail its upload, perhaps months from now."""
+    if (encoding := session.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise UnusableDatabaseError(
+            f"The database's encoding is {encoding}, and fairshift needs UTF8. Make one with CREATE DATABASE fairshift "
+            "ENCODING 'UTF8' TEMPLATE template0, and move any data there with pg_dump and pg_restore."
+        )
+
+
 def _upgrade(database: Database) -> None:
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with database.write() as session:
+        if not database.is_sqlite:
+            _require_utf8(session)
         database.lock(session, "migration")
         revision = MigrationContext.configure(session.connection()).get_current_revision()
         if revision is not None and revision not in known:
-            raise NewerSchemaError(
+            raise UnusableDatabaseError(
                 f"A later release of fairshift has moved this database to schema {revision}. "
                 "Install that release, or restore a backup."
             )

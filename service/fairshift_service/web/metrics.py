@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from fairshift_service.web.health import readiness
 from fairshift_service.web.routing import api_router
 
 # Seconds, from a one-row prediction (about a millisecond) to a large upload.
@@ -19,8 +20,9 @@ router = api_router("health")
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request) -> Response:
-    """Requests, queue depth and job times, for Prometheus."""
-    return Response(generate_latest(request.app.state.metrics.registry), media_type="text/plain; version=0.0.4")
+    """Requests, queue depth and job times and readiness, for Prometheus."""
+    text = generate_latest(request.app.state.metrics.registry) + generate_latest(readiness(request))
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 class Metrics:
@@ -40,6 +42,7 @@ class Metrics:
         self._seconds = Histogram(
             "fairshift_request_seconds", "Time to answer a request.", labels, buckets=_BUCKETS, registry=registry
         )
+        self._seconds.labels("GET", "/healthz")  # opens its file now, since the folder may be gone by the first request
         self.rows_scored = Counter("fairshift_scored_rows", "Rows scored.", registry=registry)
         # Cached, because prometheus_client's `labels()` costs more than the increment itself.
         self._series: dict[tuple[str, str, int], tuple[Counter, Histogram]] = {}

@@ -3,12 +3,14 @@
 One pure ASGI layer does it all, because each further layer costs a one-row prediction a share of its speed.
 """
 
+import asyncio
 import os
 import re
 import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fairshift_service.errors import Unavailable
 from fairshift_service.logs import log_request, request_id
 from fairshift_service.web.access import Access
 from fairshift_service.web.metrics import Metrics
@@ -57,6 +59,11 @@ class RequestMiddleware:
             if status:
                 raise  # too late for a reply: the server breaks the connection, so that the client notices
             await problem_response(error)(scope, receive, send_marked)
+        except asyncio.CancelledError:  # the server is stopping, and has waited long enough
+            if status:
+                raise
+            stopping = Unavailable("shutting_down", "The service is stopping. Send the request again.")
+            await problem_response(stopping)(scope, receive, send_marked)
         finally:
             self._record(scope, status, time.perf_counter() - started)
             request_id.reset(token)

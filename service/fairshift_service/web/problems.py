@@ -10,6 +10,7 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from fairshift.errors import InputError, LimitError
 from fairshift.report import Record
@@ -20,6 +21,8 @@ from fairshift_service.storage.database import StorageUnavailableError
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_CLIENT_GONE = 499  # as nginx logs it. Nobody receives this reply
 _STATUS: dict[type[ServiceError], int] = {NotFound: 404, Conflict: 409, TooBusy: 429, Unavailable: 503}
 _RETRY_AFTER = {"Retry-After": "5"}  # seconds: about the time of a small job, or of a database's restart
 _MAX_ERRORS = 20  # a large body can have an error in every value
@@ -96,7 +99,9 @@ def problem_response(error: Exception) -> Response:
         case StorageUnavailableError():
             logger.error("the database is unavailable", extra={"reason": str(error)})
             return problem_response(Unavailable(error.code, error.message))
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+        case ClientDisconnect():
+            return Response(status_code=_CLIENT_GONE)
+        case OSError() if error.errno in DISK_FULL:
             logger.error("the disk is full", exc_info=error)
             return problem_response(Unavailable("disk_full", "The service has no disk space left."))
     logger.error("the request failed", exc_info=error)

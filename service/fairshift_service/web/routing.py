@@ -62,8 +62,10 @@ async def _with_checked_json(request: Request) -> Request:
     body = await read_document(request)
     parse_json(body)
 
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
     async def receive() -> Message:
-        return {"type": "http.request", "body": body}
+        return unread.pop() if unread else await request.receive()
 
     headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
     return Request({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]}, receive)

@@ -40,12 +40,16 @@ class WebSettings(BaseSettings):
     max_uploads: PositiveInt = 32
     """Files and large scoring calls that one process accepts at once."""
     upload_threads: PositiveInt = 2
-    """How many of them it holds in memory at once. The others wait on disk."""
+    """How many small, how many middling and how many large ones it holds in memory at once. The others wait on disk."""
     upload_idle_seconds: float = Field(default=60, gt=0)
     """How long a client may pause in the middle of an upload."""
     temp_dir: DirectoryPath | None = None
     """Where uploads wait. By default, the system's temporary folder."""
     model_cache_size: PositiveInt = 32
+    outage_scoring_seconds: float = Field(default=24 * 3600, ge=0)
+    """How long loaded models go on scoring, under the aliases last known, while the database is down."""
+    default_model: str | None = None
+    """The id or alias that `/invocations` scores with, where the request names none."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     access_log: bool = True

@@ -1,6 +1,8 @@
 """Uploads stream to disk, and a few threads work on them, so that they take neither the memory nor the event loop."""
 
 import asyncio
+import bisect
+import os
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection
@@ -15,15 +17,20 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 
 from fairshift.errors import InputError, did_you_mean
 from fairshift.tables import ReadOptions
-from fairshift_service.errors import TooBusy
+from fairshift_service.errors import TooBusy, Unavailable
+from fairshift_service.web.abandoning import while_wanted
 from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks, too_large
-from fairshift_service.web.problems import Refusal
+from fairshift_service.web.problems import DISK_FULL, Refusal
 from fairshift_service.web.settings import WebSettings
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 MAX_NAME_LENGTH = 200  # of a data set, which lists show on one line
+# Bytes. Work of a moment, of seconds and of minutes each has threads of its own, so none waits behind a larger kind.
+_LANE_LIMITS = (2**20, 2**25)
+_RECEIVED = "fairshift.uploads"  # in the scope of a request: the files that came with it
+_TRIAL_BYTES = 2**16  # a few blocks, which a full disk cannot give
 _BINARY = {"type": "string", "format": "binary"}
 FILE_BODY: dict[str, dict[str, Any]] = {
     "application/octet-stream": _BINARY,
@@ -61,29 +68,58 @@ class Uploads:
     def __init__(self, settings: WebSettings) -> None:
         self.settings = settings
         self.in_hand = 0
-        self.file_threads = CapacityLimiter(settings.upload_threads)
+        self.temp_dir = settings.temp_dir or Path(tempfile.gettempdir())
+        self._lanes = [CapacityLimiter(settings.upload_threads) for _ in range(len(_LANE_LIMITS) + 1)]
         # JSON scoring calls have lanes of their own, so that a hundred records never wait behind a gigabyte.
         self.medium_turns = asyncio.Semaphore(settings.upload_threads)
         self.large_turns = asyncio.Semaphore(settings.upload_threads)
+
+    def threads_for(self, size: int) -> CapacityLimiter:
+        return self._lanes[bisect.bisect_left(_LANE_LIMITS, size)]
+
+    def check_temp_dir(self) -> None:
+        try:
+            with tempfile.TemporaryFile(dir=self.temp_dir) as file:
+                file.write(os.urandom(_TRIAL_BYTES))
+        except OSError as error:
+            raise _no_temp_dir(error.strerror) from error
 
     @asynccontextmanager
     async def folder(self) -> AsyncIterator[Path]:
         """A place among the uploads, with a private folder that is removed afterwards."""
         if self.in_hand >= self.settings.max_uploads:
             raise TooBusy("too_many_uploads", f"The service already has {self.in_hand} large requests in hand.")
-        path = Path(tempfile.mkdtemp(prefix="fairshift-upload-", dir=self.settings.temp_dir))
+        try:
+            path = Path(tempfile.mkdtemp(prefix="fairshift-upload-", dir=self.temp_dir))
+        except OSError as error:
+            if error.errno in DISK_FULL:
+                raise
+            raise _no_temp_dir(error.strerror) from error
         self.in_hand += 1
         try:
             yield path
+        except Exception as error:
+            if not path.exists():
+                raise _no_temp_dir("It was emptied during the request") from error
+            raise
         finally:
             with CancelScope(shield=True):
                 await to_thread.run_sync(shutil.rmtree, path, True)
             self.in_hand -= 1
 
 
-async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts) -> T:
-    """Run work that holds a whole table in memory, when one of the few threads for it is free."""
-    return await to_thread.run_sync(function, *args, limiter=request.app.state.uploads.file_threads)
+def _no_temp_dir(reason: str | None) -> Unavailable:
+    return Unavailable("temp_dir_unavailable", f"The folder in which uploads wait cannot be used: {reason}.")
+
+
+async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, extra_bytes: int = 0) -> T:
+    """Run work that holds whole tables in memory, when a thread for its size is free and while the client waits.
+
+    Its size is that of the files that came with the request, and `extra_bytes` for the rest, such as stored data sets.
+    """
+    size = extra_bytes + sum(upload.path.stat().st_size for upload in request.scope.get(_RECEIVED, ()))
+    threads = request.app.state.uploads.threads_for(size)
+    return await while_wanted(request, lambda: to_thread.run_sync(function, *args, limiter=threads))
 
 
 def is_multipart(request: Request) -> bool:
@@ -108,7 +144,9 @@ async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = N
     uploads: Uploads = request.app.state.uploads
     async with uploads.folder() as folder:
         await write_chunks(chunks or body_chunks(request, uploads.settings.max_upload_bytes), folder / "body")
-        yield Upload(path=folder / "body")
+        upload = Upload(path=folder / "body")
+        request.scope[_RECEIVED] = [upload]
+        yield upload
 
 
 @asynccontextmanager
@@ -136,6 +174,7 @@ async def receive_parts(request: Request, names: Collection[str]) -> AsyncIterat
                                 raise too_large(limit, name)
         except MultipartError:
             raise Refusal(400, "invalid_multipart", "The multipart body is malformed or cut short.") from None
+        request.scope[_RECEIVED] = list(parts.values())
         yield parts
 
 

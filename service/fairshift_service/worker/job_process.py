@@ -14,7 +14,7 @@ from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
 from fairshift_service.logs import configure_logging
-from fairshift_service.processes import STOP_SIGNALS, end_with_parent
+from fairshift_service.processes import STOP_SIGNALS, end_with_parent, lead_own_group
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError
 from fairshift_service.worker.retry import retry_storage
@@ -34,6 +34,7 @@ def serve_attempts(settings: Settings, kinds: JobKinds, pipe: Connection) -> Non
     for number in STOP_SIGNALS:
         # A terminal or systemd signals every process at once, and the supervisor would take this one's end for a crash.
         signal.signal(number, signal.SIG_IGN)
+    lead_own_group()
     end_with_parent(gracefully=False)
     configure_logging(settings.log_level)
     for kind in kinds.values():

@@ -7,7 +7,6 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import psutil
 
@@ -24,11 +23,10 @@ from fairshift_service.worker.retry import retry_storage
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1  # how soon a cancel or a passed limit is noticed
-_MEMORY_SHARE = 0.8  # the default limit leaves room for the API and the worker, before the system kills one of them
 _EXIT_SECONDS = 5  # for a child that has closed its pipe to end, so that its exit code can be told
 _START_SECONDS = 120  # for a new child's imports, which do not count against a job's time limit
 _MAX_IDLE_BYTES = 2**30  # allocators keep what a large job freed, so a child that has grown past this is replaced
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SIGKILL = 9  # the module `signal` has no such name on Windows
 
 
 class Supervisor:
@@ -36,7 +34,7 @@ class Supervisor:
         self._settings = settings
         self._kinds = kinds
         self._database = database
-        self._memory_limit = settings.job_memory_limit_bytes or int(_MEMORY_SHARE * _total_memory())
+        self._memory_limit = settings.job_memory_limit
         self._stopping = False
         self._busy = threading.Lock()
         self._start_child()
@@ -107,7 +105,7 @@ class Supervisor:
         self._child.join(_EXIT_SECONDS)
         code = self._child.exitcode or 0
         cause = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
-        hint = " The system sends it when memory runs out." if code == -signal.SIGKILL else ""
+        hint = " The system sends it when memory runs out." if code == -_SIGKILL else ""
         return JobError(code="crashed", message=f"The job's process ended with {cause}.{hint}")
 
     def _memory_used(self) -> int:
@@ -124,8 +122,7 @@ class Supervisor:
         logger.info("job process started", extra={"pid": self._child.pid})
 
     def _replace_child(self) -> None:
-        if self._child.is_alive():
-            kill_family(self._child.pid)
+        kill_family(self._child.pid)  # also after a crash, which leaves the child's own children running
         self._child.join()
         self._pipe.close()
         if not self._stopping:
@@ -134,12 +131,3 @@ class Supervisor:
 
 def _past_limit(code: str, amount: str, setting: str) -> JobError:
     return JobError(code=code, message=f"The job passed its limit of {amount}. Use fewer rows, or raise {setting}.")
-
-
-def _total_memory() -> int:
-    """The machine's memory, or the container's if that is less."""
-    limits = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            limits.append(int(Path(path).read_text()))
-    return min(limits)

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +39,45 @@ except InferenceServerException as error:
 print(json.dumps(seen))
 """
 
+# KServe needs older releases of pandas and psutil than we do, so `make test` gives it an environment of its own.
+KSERVE_PYTHON = Path(sys.prefix, "kserve", "bin", "python")
+KSERVE = """
+import asyncio, json, sys
+import httpx, numpy as np
+from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
+
+async def main(url, name, rows):
+    client = InferenceRESTClient(RESTConfig(protocol="v2"))
+    ready = [await client.is_server_live(url), await client.is_server_ready(url)]
+    ready += [await client.is_model_ready(url, each) for each in (name, "none")]
+    answers = []
+    for binary in (False, True):
+        inputs = []
+        for column in httpx.get(f"{url}/v2/models/{name}", trust_env=False).json()["inputs"]:
+            array = np.array([row[column["name"]] for row in rows], float if column["datatype"] == "FP64" else object)
+            inputs.append(InferInput(column["name"], [len(rows)], column["datatype"], parameters={"source": "form"}))
+            inputs[-1].set_data_from_numpy(array, binary_data=binary)
+        parameters = {"binary_data_output": binary, "channel": "branch", "attempt": 2}
+        result = await client.infer(url, InferRequest(name, inputs, "r1", parameters=parameters), model_name=name)
+        decisions, scores = (result.get_output_by_name(each).as_numpy().tolist() for each in ("prediction", "score"))
+        answers.append([result.id, [v.decode() if isinstance(v, bytes) else v for v in decisions], scores])
+    print(json.dumps({"ready": ready, "answers": answers}))
+
+asyncio.run(main(*json.load(sys.stdin)))
+"""
+
+
+def test_kserves_client_gets_the_answers_of_predict(api, model_id, rows):
+    if not KSERVE_PYTHON.exists():
+        reason = f"KServe's client is not installed in {KSERVE_PYTHON.parents[1]}. `make test` installs it."
+        (pytest.fail if os.environ.get("FAIRSHIFT_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
+    given = json.dumps([str(api.base_url), model_id, records(rows)])
+    run = subprocess.run([KSERVE_PYTHON, "-c", KSERVE], input=given, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
+    seen, expected = json.loads(run.stdout), predict(api, model_id, rows)
+    assert seen["ready"] == [True, True, True, False]
+    assert seen["answers"] == [["r1", expected["predictions"], expected["scores"]]] * 2
+
 
 def test_tritons_client_gets_the_answers_of_predict(api, model_id, rows):
     given = json.dumps([api.base_url.netloc.decode(), model_id, records(rows)])
@@ -72,7 +113,7 @@ def test_only_the_outputs_asked_for_come_back_with_any_warnings(api, model_id, t
         {"data": None},
         {"datatype": "FP128"},
         {"parameters": {"binary_data_size": 16}},
-        {"parameters": {"shared_memory_region": "a"}},
+        {"data": None, "parameters": {"shared_memory_region": "a"}},
     ],
 )
 def test_a_wrong_tensor_is_refused(api, model_id, tensors, change):

@@ -1,21 +1,10 @@
 """While the database is down or full, requests get 503 and jobs wait. Afterwards nothing is half-written."""
 
-import errno
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from tests.service.deployments import Deployment
 from tests.service.helpers import applicants, finish, form, ids, submit, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job
-
-
-def assert_unavailable(reply):
-    assert reply.status_code == 503, reply.text
-    assert int(reply.headers["Retry-After"]) > 0
+from tests.service.outages import assert_unavailable, fill
 
 
 def test_postgresql_restarts_in_mid_job(postgres, postgresql_deployment, undisturbed):
@@ -40,41 +29,6 @@ def test_postgresql_restarts_in_mid_job(postgres, postgresql_deployment, undistu
     assert assert_published_once(postgresql_deployment, client, job, undisturbed)["attempts"] == 1
     assert (ids(client, "/jobs"), ids(client, "/datasets")) == ([job["id"]], datasets)
     finish(client, submit(client, **upload_applicants(client)))
-
-
-@pytest.fixture
-def small_disk():
-    folder = Path(tempfile.mkdtemp(prefix="fairshift-disk-"))
-    mount = ["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        folder.rmdir()
-        pytest.skip("A full disk needs the right to mount a small tmpfs.")
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-    folder.rmdir()
-
-
-@pytest.fixture
-def cramped(request, backend, small_disk, tmp_path):
-    """A deployment whose tables lie on the small disk."""
-    if backend == "sqlite":
-        with Deployment(tmp_path, f"sqlite:///{small_disk}/fairshift.db") as deployment:
-            yield deployment
-        return
-    postgres = request.getfixturevalue("postgres")
-    (small_disk / "tables").mkdir()
-    postgres.give(small_disk / "tables")
-    postgres.execute(f"CREATE TABLESPACE small LOCATION '{small_disk}/tables'")
-    url = postgres.new_database("TABLESPACE small")
-    with Deployment(tmp_path, url) as deployment:
-        yield deployment
-    postgres.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
-    postgres.execute("DROP TABLESPACE small")
-
-
-def fill(path):
-    with path.open("wb", buffering=0) as file, pytest.raises(OSError, check=lambda e: e.errno == errno.ENOSPC):
-        file.writelines(bytes(4096) for _ in range(2**14))
 
 
 @pytest.mark.slow
