@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from fairshift_service.audits import comparisons as audit_comparisons
 from fairshift_service.audits import routes as audits
+from fairshift_service.audits.queueing import AuditQueue
 from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
 from fairshift_service.datasets.store import Datasets
@@ -82,6 +83,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
     state.searches = Searches(settings, database)
     state.audits = Audits(database, state.datasets)
+    state.audit_queue = AuditQueue(settings, database, jobs)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
     # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.

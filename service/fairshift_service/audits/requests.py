@@ -1,19 +1,18 @@
 """The bodies that ask for an audit. Apart from `schemas`, which the client imports, because these import SciPy."""
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import ConfigDict, Field
 
-from fairshift.audit import DecisionAuditSpec
+from fairshift.audit import DecisionAuditSpec, ModelAuditSpec
 
 _EXAMPLE_ID = "ds_065f1c0de5a7b39c41d2e8f0"
 
 
-class ModelAuditRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+class ModelAuditRequest(ModelAuditSpec):
+    """What to hold a model to. An option that is left out is the one that the model was trained with."""
 
-    dataset: str = Field(examples=[_EXAMPLE_ID])
-    """New rows with the model's inputs and the protected columns, with or without labels."""
-    is_population: StrictBool = True
-    """False for an unfair sample of applicants, such as the approved alone. The verdict is then never `met`."""
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": _EXAMPLE_ID}]})
+
+    dataset: str = Field(description="New rows with the model's inputs and the protected columns. Labels are optional.")
 
 
 class DecisionAuditRequest(DecisionAuditSpec):

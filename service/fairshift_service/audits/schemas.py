@@ -13,5 +13,8 @@ class StoredAudit(Audit):
     """Null for decisions that were made elsewhere."""
     dataset: str
     """It may have been deleted since."""
+    dataset_name: str | None = None
+    model_name: str | None = None
+    """These two are as they were at the audit."""
     spec: dict[str, Any]
     """The options that were given."""

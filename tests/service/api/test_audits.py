@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from tests.service.api.support import copy_model, predict, problem
+from fairshift import DecisionAuditSpec, audit_decisions, audit_model
+from tests.service.api.support import copy_model, download, predict, problem
 from tests.service.helpers import applicants, upload
 
 
@@ -75,3 +76,58 @@ def test_an_audit_of_what_is_not_there_is_refused(api, model_id, rows):
     dataset = upload(api, rows.drop(applicants().spec["protected"]))
     problem(api.post("/models/none/audits", json={"dataset": dataset}), 404, "model_not_found")
     problem(api.post(f"/models/{model_id}/audits", json={"dataset": dataset}), 422, "unknown_column")
+
+
+def test_a_model_audit_takes_the_librarys_options(api, model_id):
+    rows = dated(applicants(seed=1).test).with_columns(stands_for=1 + pl.int_range(pl.len()) % 3)
+    options = {
+        "protected": ["sex", "age"],
+        "combine": "separately",
+        "reference": {"age": "<62"},
+        "bands": {"age": [62]},
+        "monitor": ["region"],
+        "criterion": "impact_ratio",
+        "min_ratio": 0.7,
+        "confidence": 0.9,
+        "min_group_share": 0.01,
+        "weight": "stands_for",
+        "time": "applied",
+        "is_population": False,
+    }
+    dataset = api.post("/datasets?name=spring", content=rows.write_csv()).json()["id"]
+    audit = api.post(f"/models/{model_id}/audits", json={"dataset": dataset, **options}).json()
+    assert audit["dataset_name"] == "spring"
+    assert_same(audit, audit_model(download(api, model_id), rows, **options))
+    assert audit["spec"] == options
+    assert {each["column"] for each in audit["comparisons"]} == {"sex", "age", "region"}
+    unread = api.post(f"/models/{model_id}/audits", json={"dataset": dataset, "min_ratio": 0.7})
+    assert problem(unread, 422)["errors"][0]["field"] == "min_ratio"
+    problem(api.post(f"/models/{model_id}/audits", json={"dataset": dataset, "tolerence": 0.1}), 422)
+
+
+def test_a_decision_audit_takes_the_librarys_options(api):
+    status = pl.Series(["approved", "declined", "approved", "withdrawn", None, "approved", "declined"] * 100)
+    rows = dated(applicants(seed=1).test.head(len(status))).with_columns(status=status)
+    options = {
+        "decision": "status",
+        "positive_decision": "approved",
+        "negative_decision": "declined",
+        "pending_decision": ["withdrawn"],
+        "undecided": "drop",
+        "protected": ["age"],
+        "bands": {"age": [40]},
+        "reference": {"age": "<40"},
+        "time": "applied",
+    }
+    audit = api.post("/audits", json={"dataset": upload(api, rows), **options}).json()
+    assert_same(audit, audit_decisions(rows, DecisionAuditSpec(**options)))
+    assert audit["undecided_rows"] == 200
+
+
+def dated(rows):
+    return rows.with_columns(applied=pl.date(2024, 1 + pl.int_range(pl.len()) % 12, 1))
+
+
+def assert_same(stored, audit):
+    expected = audit.model_dump(mode="json")
+    assert {name: stored[name] for name in expected} == expected
