@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, chdtrc, gammaln, xlog1py, xlogy
 
+from fairshift.evaluation.metrics import Predictions
 from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
 from fairshift.features.profile import Profile
@@ -69,6 +70,11 @@ def drift(profile: Profile, encoder: Encoder, rows: EncodedRows, weights: Floats
         shift = ColumnShift(name=column.name, psi=found.psi, chance_psi=found.chance_psi, drifted=drifted)
         shifts.append(((is_date, not drifted, found.chance_psi - found.psi), shift))
     return [shift for _, shift in sorted(shifts, key=lambda each: each[0])]
+
+
+def score_distribution(predictions: Predictions) -> ScoreDistribution:
+    assert predictions.scores is not None
+    return ScoreDistribution.of(predictions.scores, predictions.weights)
 
 
 def score_drift(reference: ScoreDistribution, scores: Floats, weights: Floats | None, among: int = 1) -> Stability:

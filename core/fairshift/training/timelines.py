@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.periods import Dated, PeriodRows, measure_periods
 from fairshift.evaluation.sentences.periods import about_timeline, lacks_dates, with_note
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.prepare import TEST
 from fairshift.features.roles import POPULATION
-from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.report import Caution, Timeline
 from fairshift.training.dates import JobDates
 from fairshift.training.holdout import Holdout
@@ -37,11 +37,6 @@ def timelines(solved: SolvedPlan, dates: JobDates | None, holdout: Holdout, on_t
         test = _of_test_rows(solved, dates.column, Dated(predictions=on_test, days=dates.test))
         warnings += about_timeline(test, "test rows")
     return Timelines(fitted=fitted, test=test, warnings=warnings)
-
-
-def score_distribution(predictions: Predictions) -> ScoreDistribution:
-    assert predictions.scores is not None
-    return ScoreDistribution.of(predictions.scores, predictions.weights)
 
 
 def _of_fitted_rows(solved: SolvedPlan, dates: JobDates, holdout: Holdout) -> Timeline:
