@@ -52,6 +52,13 @@ class AdamNetwork:
         self.decay = np.tile(np.append(_LINEAR_DECAY, np.full(_UNITS, _DECAY)) / len(self._rows), (width + 2, 1))
         self.decay[width] = 0
         self._mean, self._square, self._taken = np.zeros_like(self.parameters), np.zeros_like(self.parameters), 0
+        # A unit that keeps the sign of its output is monotone in an input if that input's weight keeps its sign too,
+        # and so is the sum of such units. Half of them rise and half fall, so that the sum can bend either way.
+        self._signs = np.zeros(self.parameters.shape, np.int64)
+        if problem.monotone.any():
+            self._signs[-1] = (-1) ** np.arange(_UNITS + 1)
+            self._signs[:width] = np.outer(problem.monotone, self._signs[-1])
+            self.parameters[self.parameters * self._signs < 0] *= -1
         self._batches = int(np.clip(len(self._rows) // _ROWS_PER_BATCH, *_BATCHES))
 
     def step(self, labels: WeightedLabels, progress: float) -> RowValues:
@@ -64,6 +71,7 @@ class AdamNetwork:
             self._square += (1 - _BETA_2) * (gradient**2 - self._square)
             unbiased = np.sqrt(1 - _BETA_2**self._taken) / (1 - _BETA_1**self._taken)
             self.parameters -= rate * unbiased * self._mean / (np.sqrt(self._square) + _EPSILON)
+            self.parameters[self.parameters * self._signs < 0] = 0
         population = None if self._population is None else self._units(self._population) @ self.outputs
         return RowValues(train=self._units(self._rows) @ self.outputs, population=population)
 
@@ -89,7 +97,7 @@ class AdamNetwork:
             train=columns(self._rows),
             population=None if self._population is None else columns(self._population),
             theta=theta,
-            signs=np.zeros(len(theta) - 1, np.int64),
+            signs=np.append(self._signs[:-2, 0], self._signs[-1, 1:]),
         )
 
     def _units(self, rows: EncodedRows) -> Floats:

@@ -10,6 +10,7 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import ModelMargins
 from fairshift.features.overlap import shared_rows
 from fairshift.features.samples import Sample
+from fairshift.features.trends import monotone_places
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
 from fairshift.model.decision import DecisionFunction
@@ -83,7 +84,7 @@ class SolvedPlan:
         """As the stored model would give them."""
         data, function = self.plan.data, self._as_trained
         if data.encoder.untrained[sample.rows.slots].any():
-            monotone = [data.encoder.names.index(name) for name in data.spec.directions]
+            monotone = monotone_places(data.encoder, self.plan.problem.monotone)
             function = replace(function, neutral=self.average.contributions, monotone=monotone)
         return function.margins(sample.rows)
 
