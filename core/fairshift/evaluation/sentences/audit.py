@@ -10,8 +10,8 @@ from fairshift.model import Model
 from fairshift.report import Caution, ColumnShift
 from fairshift.tables import category_key
 
-# The usual threshold for a large population stability index, and the index of two samples that hardly overlap.
-_LARGE_DRIFT, _ANOTHER_SCALE = 0.25, 5.0
+# The population stability index of two samples that hardly overlap.
+_ANOTHER_SCALE = 5.0
 _NAMED = 5
 _UNCHECKED = Caution(
     code="training_rows_unchecked",
@@ -53,12 +53,11 @@ def check_audited_rows(
         doubts.append(
             Caution(code="absent_group", message=f"There are no rows to measure for {'; '.join(absent[:_NAMED])}.")
         )
-    dates = {column.name for column in model.inputs if column.type == "date"}  # later rows have later dates
-    if strange := [shift.name for shift in shifts if shift.psi > _ANOTHER_SCALE and shift.name not in dates]:
+    if strange := [shift.name for shift in shifts if shift.drifted and shift.psi > _ANOTHER_SCALE]:
         message = f"In {', '.join(strange[:_NAMED])}, these rows resemble almost none that the model was made for."
         remedy = "Check that they have the unit and coding of the training data."
         doubts.append(Caution(code="unlike_training", message=message, remedy=remedy, column=strange[0]))
-    if drifted := [shift.name for shift in shifts if shift.psi > _LARGE_DRIFT]:
+    if drifted := [shift.name for shift in shifts if shift.drifted]:
         message = f"These rows differ much from those that the model was made for, in {', '.join(drifted[:_NAMED])}."
         remarks.append(
             Caution(code="drift", message=message, remedy="Train again on today's population.", column=drifted[0])
