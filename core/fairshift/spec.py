@@ -188,7 +188,7 @@ class Spec(ReviewOptions):
     """The share of favourable decisions wanted on the population, in place of `cost_ratio`."""
     monotone: dict[str, Direction] | Literal["auto"] = {}
     """Number columns in which the score may move one way only. With `auto`, each keeps the direction that it clearly
-    has in a plain model."""
+    has in a plain model, and a category keeps the order of its two most clearly different values."""
     points: PointScale = PointScale()
     """For `scorecard`: the scale of its points."""
     special_values: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
@@ -245,8 +245,6 @@ class Spec(ReviewOptions):
             )
         if self.test_is_population and not has_test:
             raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
-        if self.monotone and self.learner == "mlp":
-            raise _conflict("monotone", "The network cannot promise a monotone score. Use another learner.")
         if self.group_probabilities and self.guarantee == "worst_case":
             message = "A worst case needs each row's group. With group_probabilities, leave guarantee out."
             raise _conflict("guarantee", message)

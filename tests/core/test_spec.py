@@ -35,7 +35,6 @@ def test_auto_uses_whatever_is_known_of_the_population():
         ({"criterion": "impact_ratio", "tolerance": 0.1}, False, "tolerance"),
         ({"cost_ratio": 2, "selection_rate": 0.5}, False, "cost_ratio"),
         ({"clusters": 5, "selection_features": ["x"]}, False, "clusters"),
-        ({"learner": "mlp", "monotone": {"x": "increasing"}}, False, "monotone"),
         ({"test_is_population": True}, False, "test_is_population"),
     ],
 )

@@ -32,7 +32,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     Returns
     -------
     Audit
-        The verdict, the metrics, each column's drift, and the warnings.
+        The verdict, the metrics, the drift of each column and of the scores, and the warnings.
 
     Raises
     ------
@@ -55,14 +55,22 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     encoded = model.encoder.encode(frame, table=TABLE)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     audited = AuditedRows.read(frame, spec, spec.protected or model.protected, label, model.label_values)
-    shifts = drift(model.document.profile, model.encoder, encoded)
+    shifts = drift(model.document.profile, model.encoder, encoded, audited.weights)
     regrouped = any(
         getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING
     )
     sample = Sample(rows=encoded, groups=audited.grouped.groups)
     doubts, remarks = check_audited_rows(model, sample, audited.groups, shifts, regrouped=regrouped)
     scores = expit(model.decision_function.margins(encoded))
-    audit = judge_rows(audited, scores > 0.5, scores, spec, is_population=spec.is_population, doubts=doubts)
+    audit = judge_rows(
+        audited,
+        scores > 0.5,
+        scores,
+        spec,
+        is_population=spec.is_population,
+        doubts=doubts,
+        usual_scores=model.document.score_distribution,
+    )
     if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
         remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]
     remarks += [

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairshift.audit.periods import audited_timeline
 from fairshift.errors import InputError
 from fairshift.evaluation.comparisons import compare_groups
+from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evaluation.periods import Dated
 from fairshift.evaluation.sentences import cautions
+from fairshift.evaluation.sentences.periods import about_scores, about_timeline
 from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import judge
 from fairshift.fairness.constraint import FairnessConstraint
@@ -17,7 +21,9 @@ from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.features.groups import GroupedRows, Groups, about_unread_attributes
 from fairshift.features.labels import FAVOURABLE, LabelValues, encode_labels
+from fairshift.features.times import read_times
 from fairshift.features.weights import read_weights
+from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
@@ -34,6 +40,7 @@ class AuditedRows:
     groups: Groups
     grouped: GroupedRows
     weights: Floats | None
+    days: Floats | None
     outcomes: Ints
     """As `encode_labels` gives them; all missing if there is no label column."""
     label: str | None
@@ -60,6 +67,7 @@ class AuditedRows:
             groups=groups,
             grouped=grouped,
             weights=weights,
+            days=None if options.time is None else read_times(frame, options.time, table=TABLE),
             outcomes=outcomes,
             label=None if label is None else label.name,
             warnings=warnings + about_unread_attributes(groups, frame),
@@ -81,7 +89,9 @@ def judge_rows(
     *,
     is_population: bool,
     doubts: list[Caution],
+    usual_scores: ScoreDistribution | None = None,
 ) -> Audit:
+    """`usual_scores` are those of the population that the model was made for."""
     criterion, groups, known = CRITERIA[options.criterion], audited.groups, audited.outcomes >= 0
     labelled = Predictions(
         decisions=decisions,
@@ -111,6 +121,14 @@ def judge_rows(
     limit = criterion.limit(options.tolerance, options.min_ratio)
     constraint = FairnessConstraint(measure=measure, limit=limit, confidence=options.confidence)
     finding = judge(predictions, constraint, "population", options.confidence, doubted=bool(doubts))
+    shift, timeline = None, None
+    if usual_scores is not None and scores is not None:
+        shift = score_drift(usual_scores, scores, audited.weights)
+        warnings += about_scores(shift)
+    if audited.days is not None:
+        dated = Dated(predictions=labelled, days=audited.days)
+        timeline = audited_timeline(dated, known, groups, options, usual_scores)
+        warnings += about_timeline(timeline, "audited rows")
     return Audit(
         format_version=REPORT_FORMAT,
         criterion=options.criterion,
@@ -119,6 +137,8 @@ def judge_rows(
         comparisons=compare_groups(finding, groups, audited.weights),
         with_outcomes=with_outcomes,
         drift=[],
+        score_psi=None if shift is None else shift.psi,
+        timeline=timeline,
         warnings=[
             *cautions.about_finding(finding, groups),
             *cautions.about_unknown_groups(groups, {"rows": audited.grouped.attributes}),

@@ -53,7 +53,7 @@ class RFLearn1(_RobustClassifier):
         The share of the population to decide favourably, in place of `cost_ratio`.
     monotone : dict or "auto", optional
         "increasing" or "decreasing" for number columns in which the score may move one way only. With "auto", each
-        keeps the direction that it clearly has in a plain model. Not for "mlp".
+        keeps the direction that it clearly has in a plain model.
     combine : {"crossed", "separately"}, default="crossed"
         Whether several protected columns are crossed into groups, or each is held to the limit by itself.
     reference : dict, optional

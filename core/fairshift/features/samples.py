@@ -12,6 +12,7 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
 from fairshift.features.labels import LabelValues
 from fairshift.features.rows import EncodedRows, Hashes, mix
+from fairshift.features.trends import Trend, find_trends
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
@@ -104,6 +105,12 @@ class TrainingData:
     def holds_everyone(self) -> bool:
         """The population rows are the training file's, so `origins` finds the training rows among them."""
         return self.spec.unlabelled == "unselected"
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        """The direction that the outcomes clearly give each input."""
+        train, curved = self.train, self.spec.learner != "logistic"
+        return find_trends(self.encoder, train.rows, train.labels, train.weights, curved=curved)
 
     def column(self, name: str) -> pl.Series:
         return self.frame[name].gather(self.origins)

@@ -8,7 +8,6 @@ import numpy as np
 from fairshift.evaluation.effects import MatchedPairs
 from fairshift.evaluation.gap_sources import split_gaps, widest_pairs
 from fairshift.features.rows import EncodedRows
-from fairshift.features.trends import find_trends
 from fairshift.model.predictors.trees import TreeEnsemble
 from fairshift.numerics.arrays import Floats
 from fairshift.report import Effect, GapSources
@@ -20,9 +19,7 @@ def effects_of(solved: SolvedPlan, plain: SolvedPlan | None = None) -> list[Effe
     plan, data = solved.plan, solved.plan.data
     sample = data.population or data.train
     weights = sample.relative_weights if data.population else plan.train_weights
-    train = data.train
-    trends = find_trends(data.encoder, train.rows, train.labels, train.weights, curved=data.spec.learner != "logistic")
-    pairs = MatchedPairs.draw(data.encoder, trends, sample.rows, weights)
+    pairs = MatchedPairs.draw(data.encoder, data.trends, sample.rows, weights)
     effects = pairs.describe(solved.solution.predictor, plain and plain.solution.predictor, plan.problem.monotone)
     return [effects[place] for place in np.argsort(-solved.average.importances, kind="stable")]
 

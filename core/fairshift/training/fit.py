@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import ThreadpoolController
 
+from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.recognition import population_is_sample, sketch_training
 from fairshift.evaluation.sentences import cautions
 from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
@@ -19,6 +20,7 @@ from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
 from fairshift.evaluation.verdict import Finding, judge
 from fairshift.features.profile import Profile
 from fairshift.features.samples import TrainingData, digest
+from fairshift.features.trends import monotone_places
 from fairshift.model import Model
 from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.file import ModelDocument
@@ -27,6 +29,7 @@ from fairshift.numerics.arrays import Bools, Ints
 from fairshift.paper import fit_paper
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.spec import Spec
+from fairshift.training.drivers import effects_of
 from fairshift.training.frontier import certifier, frontier, rho_frontier
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
@@ -121,7 +124,7 @@ def fit(
         input_order=input_order,
         scorer=solved.solution.predictor.model_dump(),
         cut_off=result.cut_off,
-        monotone=list(spec.directions),
+        monotone=[data.encoder.names[place] for place in monotone_places(data.encoder, plan.problem.monotone)],
         average_margin=average.margin,
         average_contributions=average.contributions.tolist(),
         importances=[
@@ -136,6 +139,7 @@ def fit(
         rho_frontier=rho_frontier(solved) if spec.frontier and spec.algorithm == "rflearn2" else None,
         warnings=warnings,
         provenance=_provenance(data),
+        score_distribution=score_distribution(solved.best_known),
         risk=fit_risk(solved),
         reason_codes=spec.reason_codes,
     )
@@ -166,6 +170,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
         *cautions.about_unknown_groups(data.groups, tables),
         *cautions.about_fit(data, solved.solution.result, solved.best_known.selection_rate),
         *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None),
+        *cautions.about_effects(effects_of(solved), data.spec),
         *cautions.about_inputs(data),
         *data.cautions,
     ]

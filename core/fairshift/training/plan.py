@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 
@@ -16,6 +15,7 @@ from fairshift.features.overlap import placement, shared_rows
 from fairshift.features.prepare import prepare
 from fairshift.features.samples import TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
+from fairshift.features.trends import named_trends, slot_signs
 from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
 from fairshift.report import Basis
 from fairshift.solver.problem import LearningProblem
@@ -170,13 +170,11 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         target="headroom" if basis == "training_only" else "bound",
         train_measure=train_measure,
     )
-    monotone = np.zeros(data.encoder.width, np.int64)
-    for name, direction in spec.directions.items():
-        monotone[data.encoder.starts[data.encoder.names.index(name)]] = 1 if direction == "increasing" else -1
+    held = data.trends if spec.monotone == "auto" else named_trends(data.encoder, spec)
     problem = LearningProblem(
         train=train,
         cells=Cells.certain(len(train)) if outcomes else cells,
-        monotone=monotone,
+        monotone=slot_signs(data.encoder, held),
         constraints=[constraint] * spec.constrain,
         population=None if outcomes else population,
         shared_rows=None if outcomes else _shared_rows(data),

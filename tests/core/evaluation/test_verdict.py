@@ -83,7 +83,7 @@ def test_a_small_group_leaves_it_open_and_says_how_many_rows_would_settle_it():
     assert verdict.estimate <= 0.05 < verdict.bound
     assert 1_000 <= verdict.rows_needed <= 3_000
     assert f"{verdict.rows_needed:,}" in verdict.summary
-    assert codes(report) == ["small_group", "poor_overlap"]
+    assert codes(report) == ["small_group", "poor_overlap", "protected_input"]
 
 
 def test_a_group_that_the_population_rows_lack_leaves_it_open():

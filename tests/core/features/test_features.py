@@ -36,7 +36,9 @@ def test_a_leak_and_a_copy_of_the_group_are_named():
         recovered=(pl.col("repaid") == "no") * (1 + pl.col("income")), title=pl.col("sex").replace({"male": "Mr"})
     )
     named = {(warning.code, warning.column) for warning in fitted(table).report.warnings if warning.column}
-    assert named == {("label_leak", "recovered"), ("protected_proxy", "title")}
+    assert named == {("label_leak", "recovered"), ("protected_proxy", "title")} | {
+        ("protected_input", name) for name in ("age", "title")
+    }
 
 
 def test_missing_values_are_learnt_from_and_counted():

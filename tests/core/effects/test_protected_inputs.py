@@ -1,0 +1,98 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from fairshift.evaluation.characteristics import named_characteristic, valued_characteristic
+from fairshift.evaluation.sentences.cautions import about_inputs
+from fairshift.spec import Spec
+from fairshift.training.plan import load_tables
+
+RNG, ROWS = np.random.default_rng(0), 3_000
+FEMALE, JOINT, AGE = RNG.random(ROWS) < 0.45, RNG.random(ROWS) < 0.4, RNG.integers(20, 85, ROWS)
+RACE = RNG.choice(["White", "Black", "Asian", "Other"], ROWS, p=[0.5, 0.15, 0.2, 0.15])
+SEX = np.where(FEMALE, "Female", "Male")
+
+
+def warned(protected, column, name="x", **options):
+    frame = pl.DataFrame({"a": protected, name: column, "good": np.arange(ROWS) % 3 > 0}, nan_to_null=True)
+    spec = Spec.parse({"label": "good", "protected": ["a"]} | options).resolve(has_population=False, has_test=False)
+    return {each.code: each for each in about_inputs(load_tables(spec, frame, None, None))}
+
+
+@pytest.mark.parametrize(
+    ("protected", "copy", "said"),
+    [
+        (SEX, 1 + FEMALE, "copies the protected 'a',"),
+        (np.where(JOINT, "Joint", SEX), 1 + FEMALE, f"on {1 - JOINT.mean():.0%} of the rows"),
+        (SEX, np.where(JOINT, 3, 1 + FEMALE), f"on {1 - JOINT.mean():.0%} of the rows"),
+        (SEX, np.where(JOINT, "J", np.where(FEMALE, "K", "L")), "% of the rows"),
+        (SEX, np.where(JOINT, np.nan, FEMALE), "% of the rows"),
+        (np.where(JOINT, None, SEX).tolist(), 1 + FEMALE, "copies the protected 'a',"),
+        (np.where(JOINT, "Joint", SEX), np.where(RNG.random(ROWS) < 0.15, 6, 1 + FEMALE), "% of the rows"),
+        (np.where(JOINT, "Joint", RACE), np.unique(RACE, return_inverse=True)[1], "% of the rows"),
+        (RACE, (RACE == "Black") * 1, "'a'"),
+        (AGE >= 62, np.where(JOINT, np.nan, 2024 - AGE), "% of the rows"),
+        (AGE >= 62, [f"band {(age + 10) // 20}" for age in AGE], "% of the rows"),
+    ],
+)
+def test_a_copy_is_found_under_any_coding_and_on_a_part_of_the_rows(protected, copy, said):
+    assert said in warned(protected, copy)["protected_proxy"].message
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        RNG.normal(size=ROWS) + 2 * FEMALE,
+        RNG.random(ROWS) < np.where(FEMALE, 0.8, 0.2),
+        RNG.choice([f"branch {k}" for k in range(150)], ROWS),
+        np.where(FEMALE & JOINT, "nurse", "other"),
+    ],
+)
+def test_a_column_that_only_leans_to_a_group_is_no_copy(column):
+    assert warned(SEX, column) == {}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("SEX applicantSex co-applicant_sex_1 Gender is_female CODE_GENDER", "sex"),
+        ("derived_race applicant_ethnicity-1", "race or ethnicity"),
+        ("age AGE applicant_age_above_62 DOB DAYS_BIRTH account_holder_age", "age"),
+        ("religion", "religion"),
+        ("marital-status MARRIAGE NAME_FAMILY_STATUS", "marital status"),
+        ("native_country country_of_birth", "national origin"),
+        ("mortgage average_wage Essex trace loan_age age_of_oldest_trade tract_median_age country origin", None),
+    ],
+)
+def test_a_name_is_read_word_by_word(names, expected):
+    assert {named_characteristic(name) for name in names.split()} == {expected}
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("Male,Female,Joint,Sex Not Available", "sex"),
+        ("M,F,U", "sex"),
+        ("Mr,Mrs,Dr", "sex"),
+        ("White,Black or African American,Asian", "race or ethnicity"),
+        ("white,black", "race or ethnicity"),
+        ("Catholic,Muslim,None", "religion"),
+        ("Never-married,Divorced", "marital status"),
+        ("white,black,red,blue", None),
+        ("A,B,F,M", None),
+        ("Single Family (1-4 Units),Single Family:Manufactured,Multifamily", None),
+    ],
+)
+def test_values_give_a_characteristic_away_under_any_name(values, expected):
+    assert valued_characteristic(values.split(",")) == expected
+
+
+def test_an_attribute_that_is_not_protected_is_named_as_an_input():
+    assert "values suggest that it records sex" in warned(RACE, SEX)["protected_input"].message
+    assert warned(RACE, AGE, "Borrower age")["protected_input"].column == "Borrower age"
+
+
+def test_a_date_as_an_input_suggests_time_and_a_date_of_birth_is_an_age():
+    dates = pl.Series(19_000 + AGE).cast(pl.Date)
+    assert "name it in time" in warned(SEX, dates, "applied")["date_input"].remedy
+    assert list(warned(SEX, dates, "date_of_birth")) == ["protected_input"]
