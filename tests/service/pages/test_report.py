@@ -137,6 +137,24 @@ def test_a_bad_rate_that_doubles_is_the_answer_on_cost_however_little_accuracy_m
     assert ["Bad rate", "4.2%", "2.1%", "+1.7 to +2.5"] in rows(top)
 
 
+def test_the_two_models_bad_rates_are_quoted_in_one_way():
+    report = report_of("shares")
+    rates = (f"{each.bad_rate.estimate:.1%}" for each in (report.performance, report.performance.unconstrained))
+    assert rows(section("shares", "verdict"))[1][:3] == ["Bad rate", *rates]
+
+
+def test_wide_ranges_come_with_both_models_single_estimates():
+    expected = report_of("cut-off").performance
+    own, plain = expected.bad_rate.estimate, expected.unconstrained.bad_rate.estimate
+    assert f"bad rate {own:.1%} against {plain:.1%}, Gini" in text(section("cut-off", "verdict"))
+
+
+def test_warnings_of_one_kind_share_their_remedy():
+    alike = [Caution(code="unknown_group", message=f"No {name}.", remedy="Fill in.") for name in ("race", "sex")]
+    page = render_report(report_of("met").model_copy(update={"warnings": alike}))
+    assert text(part(page, "warnings")) == "Warnings No race. No sex. Fill in."
+
+
 def test_a_saved_report_says_what_it_is_of():
     named = {"name": "Spring <cards>", "created_at": datetime(2027, 1, 4, 9, 30, tzinfo=UTC)}
     report = report_of("met").model_copy(update=named | {"files": {"train": "loans.csv", "population": None}})
@@ -152,10 +170,10 @@ def test_the_swap_set_is_given_by_group_and_its_inferred_rates_are_marked():
     women = next(each for each in swapped_in.groups if each.group == {"sex": "female"})
     assert ["Group", "Kept", "Swapped in (inferred)", "Swapped out", "Declined (inferred)"] in shown
     assert next(row for row in shown if row[0] == "female")[2] == f"{women.rows:,} ({women.bad_rate:.1%} bad)"
-    gaps = {row[1]: row[2].split()[0] for row in shown if row[0] == "All groups"}
+    gaps = {row[1]: row[2].split()[0] for row in shown if row[0] == "The groups that the verdict compares"}
     policies = {"Old policy": report.incumbent, "This model": report.population}
     assert gaps == {name: f"{each.risk_difference:.3f}" for name, each in policies.items()}
-    assert "By housing alone" in section("cut-off ratio", "old-policy")
+    assert "Any two groups of housing" in section("cut-off ratio", "old-policy")
     assert 'id="old-policy"' not in page_of("met")
 
 

@@ -84,12 +84,23 @@ def test_separate_attributes_are_reviewed_one_by_one():
     assert "This column is only monitored" in text(groups)
 
 
+def test_the_tables_are_said_to_be_of_the_rows_that_they_were_measured_on():
+    report, groups = report_of("opportunity"), text(section("opportunity", "groups"))
+    assert report.comparisons[0].rows + report.comparisons[0].reference_rows == report.train.rows
+    assert "the tables against a reference are of the reweighted training rows" in groups
+    assert "beside the plain model's are of the population rows" in groups
+
+
 def test_groups_known_by_probability_come_with_their_assumption():
     report, groups = report_of("by probability"), section("by probability", "groups")
     heading, _, line = rows(groups)[:3]
-    assert (heading[-1], line[-1]) == ("Weighted gap", f"{report.comparisons[0].weighted_risk_difference * 100:+z.1f}")
-    assert "known only by probability" in groups
-    assert "is no bound" in groups
+    shown, (pair,) = dict(zip(heading, line, strict=True)), report.comparisons
+    assert shown["Gap, in points"] == f"{pair.risk_difference * 100:+z.1f}"
+    assert shown["Weighted gap"] == f"{pair.weighted_risk_difference * 100:+z.1f}"
+    assert shown["Breaking dependence"] == f"{pair.breaking_dependence * 100:+z.1f}"
+    assert "known only by probability. Their figures are linear estimates" in groups
+    assert "need not lie between the two estimates" in groups
+    assert "bound" not in groups
     assert "Only recorded groups can check it" in section("by probability", "verdict")
 
 

@@ -76,8 +76,8 @@ def describe_comparison(comparison: PolicyComparison) -> str:
     ]
     if comparison.cut_off_moved:
         sentences.append(
-            "The delivered model approves another share, so its cut-off was moved for this comparison, and the verdict "
-            "does not hold there; set selection_rate to train for this one."
+            "The model's cut-off was moved to that rate, where the verdict does not hold; set selection_rate to train "
+            "for it."
         )
     if comparison.explained is not None:
         rest = "; the rest was chance, or knowledge that the new model lacks" * (comparison.explained < _WELL_EXPLAINED)
@@ -95,8 +95,8 @@ def about_losses(rate: BadRate, old_bad_rate: float | None, at_random: float) ->
         _MUCH_WORSE_FACTOR * old_bad_rate, old_bad_rate + _MUCH_WORSE_POINTS
     ):
         message = (
-            f"The model may be much worse than the old policy: up to {rate.high:.1%} of its loans go bad, against "
-            f"{old_bad_rate:.1%}."
+            f"The model may be much worse than the old policy: at its own cut-off up to {rate.high:.1%} of its loans "
+            f"go bad, against {old_bad_rate:.1%}."
         )
         yield Caution(code="may_be_worse_than_incumbent", message=message, remedy=remedy)
     if rate.estimate > at_random + _MUCH_WORSE_POINTS:

@@ -23,9 +23,9 @@ _ABOUT_THE_ROWS = dict.fromkeys(
     ["population_repeats_training", "test_repeats_training", "test_unlike_population", "like_training"],
     "Find rows that stand for the population, and train again.",
 )
-_ABOUT_LOSSES = {"may_be_worse_than_incumbent": "Settle the losses before you use this model."}
+_ABOUT_LOSSES = {"may_be_worse_than_incumbent": "Weigh the losses before you use this model."}
 
-_COUNT_DECISIONS = "Audit the model on a period's applicants, the declined among them, with their protected columns."
+_COUNT_DECISIONS = "Audit the model on all who applied in a period, approved or not, with their protected columns."
 _COUNT_OUTCOMES = "Only outcomes can check it: approve some of the declined by lot, and train again once they are in."
 _NOT_SHOWN = "Do not rely on its fairness yet."
 
@@ -65,10 +65,14 @@ def _met(view: ReportView) -> Answer:
             detail=f"The gap is beyond the limit for {listed(beyond)}. To hold a group to the limit, list its column "
             "in protected or lower min_group_share, and train again.",
         )
+    alternatives = (
+        "Bring the search that it came from, which records what else was tried."
+        if view.report.search_id
+        else "A search for alternatives shows whether another model is as fair at less cost."
+    )
     return Answer(
         headline="Take it to review" + ", with the warnings below" * bool(view.report.warnings) + ".",
-        detail="A search for alternatives shows whether another model is as fair at less cost. Once this one is in "
-        "use, audit it on new applicants.",
+        detail=f"{alternatives} Once this model is in use, audit it on new applicants.",
     )
 
 
@@ -99,6 +103,8 @@ def _not_met(view: ReportView) -> Answer:
     report = view.report
     if report.algorithm.startswith("paper:"):
         step = "The paper's algorithms do not enforce the limit. Train again with rflearn1 or rflearn2."
+    elif report.provenance.spec.get("constrain") is False:
+        step = "It was trained with no limit enforced, as a baseline. Use a model that was held to the limit."
     elif report.verdict.basis == "test" and view.doubts_test:
         step = (
             "Find out whether the test rows are like your applicants. If so, train again with them as the population."

@@ -102,9 +102,9 @@ def certificate_findings(view: ReportView) -> Iterator[str]:
         yield f"Sampling error aside, reweighting those cells does not take it beyond {limit}."
     else:
         yield f"Sampling error aside, it stays within {limit} up to ρ = {number(largest)}."
-    if view.certifies_criterion and (certificate.largest_certified_rho is None) == (
-        view.report.verdict.status in ("met", "conditional")
-    ):
+    withstands = (certificate.largest_certified_rho or -1) >= certificate.rho
+    is_kept = view.report.verdict.status in ("met", "conditional")
+    if view.certifies_criterion and (not withstands if is_kept else certificate.largest_certified_rho is not None):
         yield "This stress test is not the verdict, which has its own rows and allows for sampling error."
     yield f"This covers bias between the {_CELLS[certificate.cell_kind]}, and none within them."
     if view.report.verdict.basis == "inferred_outcomes":

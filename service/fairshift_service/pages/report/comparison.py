@@ -10,9 +10,11 @@ from fairshift_service.pages.wording import gini, level, number, percent
 
 def comparison(view: ReportView) -> Section:
     verdict = view.report.verdict
+    has_reference = bool(view.report.provenance.spec.get("reference"))
+    meaning = "the worst of the pairs of groups that the verdict compares" if has_reference else view.metric.meaning
     disparity = Figure(
         title=view.metric.name,
-        caption=f"Each dot is {view.metric.meaning}, with its two-sided {level(view.confidence)} interval, which "
+        caption=f"Each dot is {meaning}, with its two-sided {level(view.confidence)} interval, which "
         "reaches further than the verdict's one-sided bound. "
         f"{'Higher' if view.is_ratio else 'Lower'} is fairer; the shaded side of the dashed line is beyond the limit "
         f"of {verdict.limit:g}.",

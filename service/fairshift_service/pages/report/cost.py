@@ -18,7 +18,8 @@ def cost(view: ReportView) -> Answer:
     report, performance, trade = view.report, view.report.performance, view.report.against_incumbent
     rows = [[each.name, each.own, each.plain, each.difference] for each in beside_plain(view)]
     headings = ["On the sample" if view.is_for_the_sample else "Expected", MODELS["model"], MODELS["plain"], "Change"]
-    table = Table(title="Beside the plain model, which has no fairness limit", headings=headings, rows=rows)
+    beside = "At its own cut-off, beside" if trade and trade.cut_off_moved else "Beside"
+    table = Table(title=f"{beside} the plain model, which has no fairness limit", headings=headings, rows=rows)
     if performance is None:
         return Answer(headline="The cost on new applicants is not known.", detail=assumption(report), table=table)
     return Answer(
@@ -26,7 +27,7 @@ def cost(view: ReportView) -> Answer:
         detail=trade.summary if trade else " ".join(_like_for_like(view)),
         figure=_bad_loans(trade) if trade else None,
         table=table,
-        small_print=assumption(report),
+        small_print=" ".join([assumption(report), *(_like_for_like(view) if trade else [])]),
     )
 
 
@@ -86,6 +87,6 @@ def _bad_loans(trade: PolicyComparison) -> Figure:
     ]
     return Figure(
         title="Loans that go bad",
-        caption="At the old policy's approval rate.",
+        caption=f"At the old policy's approval rate{', not its own' * trade.cut_off_moved}.",
         picture=Strips(strips=strips, as_bars=True, in_percent=True),
     )

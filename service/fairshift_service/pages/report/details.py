@@ -56,14 +56,19 @@ def details(report: Report) -> list[tuple[str, str]]:
     unlabelled = (
         f"{data.unlabelled_rows - data.pending_rows:,}, {'taken as the unselected' if unselected else 'left out'}"
     )
+    references = "; ".join(f"{column}: {_plain(value)}" for column, value in spec.get("reference", {}).items())
     paper = ". It follows the paper to the letter, for research, and does not enforce the limit."
     facts = {
         "Model": report.model_id,
-        "Method": method(report) + paper * report.algorithm.startswith("paper:"),
+        "A candidate of the search": report.search_id,
+        "Method": method(report)
+        + paper * report.algorithm.startswith("paper:")
+        + ", with no limit enforced" * (spec.get("constrain") is False),
         "Predicts": data.label,
         "Groups": ", ".join(data.protected) + ", each alone" * (spec.get("combine") == "separately"),
         "Monitored only": ", ".join(spec.get("monitor", [])),
-        "Criterion": f"{criterion.name}. {criterion.meaning}",
+        "Criterion": f"{criterion.name}. {criterion.meaning}" if not references else criterion.name,
+        "Reference groups": references and f"{references}. Only a gap that favours the reference is limited.",
         "Inputs": ", ".join(data.features),
         "Not usable as inputs": ", ".join(data.left_out),
         "Training rows": report.train and f"{report.train.rows:,}",

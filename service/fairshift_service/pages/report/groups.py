@@ -65,20 +65,30 @@ def groups(view: ReportView) -> Section:
         *error_figures,
     ]
     rates = [_rates_table(title, members, with_ratios=not by_reference) for title, members in groupings.items()]
-    findings = [f"Measured on {row_set.phrase}."]
-    if pairs and view.is_crossed:
-        findings = [f"{findings[0]} The verdict compares the crossed groups; the tables take each column alone."]
     is_long = len(pairs) > _MOST_LINES_BESIDE_PICTURES
     return Section(
         id="groups",
         title="Groups",
-        findings=[*findings, *_gains_and_losses(view, groupings)],
+        findings=[" ".join(_scope(view)), *_gains_and_losses(view, groupings)],
         figures=[] if is_long else figures,
         folded_figures=figures if is_long else [],
         download=_download(pairs) if pairs else None,
-        tables=[*review_tables(view), *rates, *error_tables, *([] if by_reference else [_gaps_table(row_set)])],
+        tables=[*review_tables(view), *rates, *error_tables, *([] if by_reference else [_gaps_table(view, row_set)])],
         unfold="Show the pictures and more figures" if is_long else "Show the figures",
     )
+
+
+def _scope(view: ReportView) -> Iterator[str]:
+    counted, judged = view.selection_rate_rows, view.verdict_rows
+    if view.report.comparisons and counted is not judged:
+        yield f"Like the verdict, the tables against a reference are of {judged.phrase}."
+        yield f"The approval rates beside the plain model's are of {counted.phrase}."
+    else:
+        yield f"Measured on {counted.phrase}."
+    if view.report.comparisons and view.is_crossed:
+        yield "The verdict compares the crossed groups; the tables take each column alone."
+    if view.has_weights:
+        yield "Rates and shortfalls use the sampling weights, and counts of rows do not."
 
 
 def _download(pairs: Sequence[Comparison]) -> Download:
@@ -167,15 +177,17 @@ def _gains_and_losses(view: ReportView, groupings: dict[str, list[_Group]]) -> I
     gained, lost = (
         listed(
             [
-                f"{view.group_name(group.own.group)} ({points(gain)})"
+                f"{view.group_name(group.own.group)} (by {points(gain)})"
                 for gain, group in moved
                 if gain * sign >= _NOTABLE_CHANGE
             ]
         )
         for sign in (1, -1)
     )
-    if compared and any(compared):
-        yield f"Gained a point or more against the plain model: {gained or 'no group'}. Lost: {lost or 'no group'}."
+    sides = {"more": gained, "less": lost}
+    changes = [f"Approved {side} often than by the plain model: {names}." for side, names in sides.items() if names]
+    if any(compared):
+        yield " ".join(changes) or "No group's approval rate is a point or more from the plain model's."
 
 
 def _rates_table(title: str, members: list[_Group], *, with_ratios: bool) -> Table:
@@ -207,19 +219,17 @@ def _errors_table(title: str, members: list[_Group], row_set: RowSet) -> Table:
     ]
     own = ["Correct on these rows", "Bad outcomes among selected", "True positive rate", "False positive rate"]
     headings = ["Group", "Rows", *own, "Plain true positive rate", "Plain false positive rate"]
-    return Table(title=f"Errors by {title}, among the {row_set.name.lower()} alone", headings=headings, rows=rows)
+    return Table(title=f"Errors by {title}, only among the {row_set.name.lower()}", headings=headings, rows=rows)
 
 
-def _gaps_table(row_set: RowSet) -> Table:
-    named: list[tuple[str, Gaps]] = [("All groups", row_set.metrics)]
-    named += [(f"By {column.name} alone", column) for column in row_set.metrics.by_column]
+def _gaps_table(view: ReportView, row_set: RowSet) -> Table:
     rows = [
         [
             name,
             number(gaps.risk_difference, gaps.risk_difference_interval),
             number(gaps.impact_ratio, gaps.impact_ratio_interval),
         ]
-        for name, gaps in named
+        for name, gaps in view.named_gaps(row_set.metrics)
     ]
     return Table(
         title="The largest gaps in selection rate", headings=["Between", "Risk difference", "Impact ratio"], rows=rows

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from fairshift.report import Gaps, Metrics, SwapCell, SwapSet
+from fairshift.report import Metrics, SwapCell, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import number, percent
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
+# The picture of more groups would dwarf the swap set beside it, and is folded away.
+_MOST_GROUPS_SHOWN = 6
 _CELLS = {
     "kept": ("Kept", "approved by both"),
     "swapped_in": ("Swapped in", "newly approved"),
@@ -29,7 +31,10 @@ def old_policy(view: ReportView) -> Section | None:
     ]
     if report.against_incumbent is None:
         findings.append("The two could not be compared at one approval rate, so their bad rates are not like for like.")
+    if view.has_weights:
+        findings.append("The counts are rows of the file. Only the rates use the sampling weights.")
     source = "the random approvals" if report.provenance.spec.get("random_approval") else "the assumed odds"
+    folded: list[Figure] = []
     figures = [
         Figure(
             title="The swap set",
@@ -41,7 +46,7 @@ def old_policy(view: ReportView) -> Section | None:
         )
     ]
     if 0 < len(old.groups) <= MOST_STRIPS:
-        figures.append(
+        (figures if len(old.groups) <= _MOST_GROUPS_SHOWN else folded).append(
             Figure(
                 title="Approval rate by group",
                 caption="Under each name is how many of the group were swapped in and out.",
@@ -52,12 +57,18 @@ def old_policy(view: ReportView) -> Section | None:
                 ),
             )
         )
-    tables = [swap_table(swaps), _swap_table_by_group(view, swaps), _gaps_table(old, new), _rates_table(view, old, new)]
+    tables = [
+        swap_table(swaps),
+        _swap_table_by_group(view, swaps),
+        _gaps_table(view, old, new),
+        _rates_table(view, old, new),
+    ]
     return Section(
         id="old-policy",
         title="Against the old policy",
         findings=findings,
         figures=figures,
+        folded_figures=folded,
         tables=[each for each in tables if each.rows],
     )
 
@@ -109,12 +120,11 @@ def _swap_table_by_group(view: ReportView, swaps: SwapSet) -> Table:
         for members in zip(*(cell.groups for cell in cells), strict=True)
     ]
     names = [name + " (inferred)" * swaps[key].inferred for key, (name, _) in _CELLS.items()]
-    return Table(title="The swap set by group", headings=["Group", *names], rows=rows)
+    note = "For groups that are known by probability these are estimates, and their bad rates are the least sure."
+    return Table(title="The swap set by group", headings=["Group", *names], rows=rows, note=note * view.infers_groups)
 
 
-def _gaps_table(old: Metrics, new: Metrics) -> Table:
-    pairs: list[tuple[str, Gaps, Gaps]] = [("All groups", old, new)]
-    pairs += [(f"By {a.name} alone", a, b) for a, b in zip(old.by_column, new.by_column, strict=True)]
+def _gaps_table(view: ReportView, old: Metrics, new: Metrics) -> Table:
     rows = [
         [
             between,
@@ -122,11 +132,19 @@ def _gaps_table(old: Metrics, new: Metrics) -> Table:
             number(gaps.risk_difference, gaps.risk_difference_interval),
             number(gaps.impact_ratio, gaps.impact_ratio_interval),
         ]
-        for between, *both in pairs
-        for name, gaps in zip((_OLD, _NEW), both, strict=True)
+        for both in zip(view.named_gaps(old), view.named_gaps(new), strict=True)
+        for name, (between, gaps) in zip((_OLD, _NEW), both, strict=True)
     ]
     headings = ["Between", "Policy", "Risk difference", "Impact ratio"]
-    return Table(title="The gaps of both policies", headings=headings, rows=rows, label_columns=2)
+    note = "Any two groups: also small ones, and those that do better than their reference. No limit was set on that."
+    is_narrower = bool(view.report.provenance.spec.get("reference") or view.report.verdict.not_covered)
+    return Table(
+        title="The gaps of both policies",
+        headings=headings,
+        rows=rows,
+        label_columns=2,
+        note=note * (is_narrower and bool(new.by_column)),
+    )
 
 
 def _rates_table(view: ReportView, old: Metrics, new: Metrics) -> Table:

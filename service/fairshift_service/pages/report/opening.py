@@ -1,6 +1,6 @@
 """The first screen: one answer on fairness, one on cost, and one on what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fairshift.report import Caution
@@ -34,8 +34,16 @@ def opening(view: ReportView) -> Opening:
         fairness=_fairness(view),
         cost=cost(view),
         advice=step,
-        warnings=[warning for warning in view.report.warnings if warning is not acted_on],
+        warnings=_gathered(warning for warning in view.report.warnings if warning is not acted_on),
     )
+
+
+def _gathered(warnings: Iterable[Caution]) -> list[Caution]:
+    """Warnings of one kind with one remedy, as about several columns, stand together."""
+    alike: dict[tuple[str, str | None], list[str]] = {}
+    for each in warnings:
+        alike.setdefault((each.code, each.remedy), []).append(each.message)
+    return [Caution(code=code, message=" ".join(texts), remedy=remedy) for (code, remedy), texts in alike.items()]
 
 
 def _fairness(view: ReportView) -> Answer:

@@ -69,13 +69,18 @@ def assumption(report: Report) -> str:
     if assumed in report.verdict.summary:
         assumed = "This assumes what the verdict does."
     if performance.accuracy.range is None:
-        return f"Changes are {level(interval_confidence(report))} intervals. {assumed}"
+        return f"Changes are {level(interval_confidence(report))} intervals, in points for a rate. {assumed}"
     who = "the declined" if report.swap_set else "those who resemble no training row"
-    others = "" if report.swap_set else ", and assumes no hidden selection among the others"
-    single = f"the bad rate is {percent(performance.bad_rate.estimate)}" if performance.bad_rate else "see below"
+    is_said = report.swap_set or "no hidden selection" in assumed
+    others = "" if is_said else ", and assumes no hidden selection among the others"
+    singles = [
+        f"{name.lower() if measure != 'auc' else name} {shown(own.estimate)} against {shown(plain.estimate)}"
+        for measure, name, shown, _ in _MEASURES
+        if (own := performance[measure]) and (plain := performance.unconstrained[measure])
+    ]
     return (
-        f"Each range lets {who} do anywhere from as well as approved look-alikes to all going bad{others}. As a "
-        f"single estimate, {single}. {assumed}"
+        f"Each range lets {who} do anywhere from as well as approved look-alikes to all going bad{others}. Single "
+        f"estimates, beside the plain model's: {', '.join(singles)}. {assumed}"
     )
 
 
@@ -144,7 +149,7 @@ def _counted(name: str, models: dict[Series, Metrics], rate: str) -> BesidePlain
 def _delivered(report: Report, performance: Performance) -> Figures:
     """An assumed bad rate is quoted as `Report.bad_rate`'s range, which also counts those whom no weight reaches."""
     own, rate = performance.bad_rate, report.bad_rate
-    if own and rate and rate.basis == "assumed":
+    if own and rate and rate.basis == "assumed" and (own.range or report.sample_bias.unsupported_share):
         own = own.model_copy(update={"range": (rate.low, rate.high)})
     return Figures(accuracy=performance.accuracy, auc=performance.auc, bad_rate=own)
 

@@ -25,7 +25,7 @@ _SIDES = {
 def review_tables(view: ReportView) -> list[Table]:
     columns = _by_column(view)
     return [
-        _table(view, column, pairs, note=_reading(view) * (place == len(columns)))
+        _table(view, column, pairs, note=" ".join(_reading(view)) * (place == len(columns)))
         for place, (column, pairs) in enumerate(columns.items(), 1)
     ]
 
@@ -102,15 +102,16 @@ def _coverage(view: ReportView, column: str, pairs: Sequence[Comparison]) -> Ite
         yield f"Too small to be held to the limit, and not covered by the verdict: {listed(small)}."
     if any(pair.estimator == "linear" for pair in pairs):
         yield (
-            "These groups are known only by probability. Their figures are estimates, which are right if the "
-            "probabilities are calibrated and, within a group, decisions are unrelated to them."
+            "These groups are known only by probability. Their figures are linear estimates, from a regression of the "
+            "decisions on the probabilities. They are right if the probabilities are calibrated and, within a group, "
+            "decisions are unrelated to them."
         )
 
 
 def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str) -> Table:
     first, inferred = pairs[0], any(pair.estimator == "linear" for pair in pairs)
     headings = ["Group", "Finding", "Rows", "Approved", "Impact ratio", "Gap, in points", "p", "Shortfall", "SMD"]
-    headings += ["Weighted gap"] * inferred
+    headings += ["Weighted gap", "Breaking dependence"] * inferred
     reference = [first.reference, "Reference", f"{first.reference_rows:,}", percent(first.reference_selection_rate)]
     rows = [
         [
@@ -123,7 +124,7 @@ def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str
             p_value(pair.p_value),
             NO_VALUE if pair.shortfall is None else f"{pair.shortfall:,.0f}",
             NO_VALUE if pair.standardised_score_difference is None else f"{pair.standardised_score_difference:z.2f}",
-            *[_points(pair.weighted_risk_difference)] * inferred,
+            *[_points(pair.weighted_risk_difference), _points(pair.breaking_dependence)] * inferred,
         ]
         for pair in pairs
     ]
@@ -145,15 +146,24 @@ def _tone(view: ReportView, pair: Comparison) -> str:
     return "conditional" if pair.status == "inconclusive" and _evidence(view, pair) == "Certain gap" else ""
 
 
-def _reading(view: ReportView) -> str:
-    weighted = " The weighted gap counts each row by its probabilities; it understates the gap, and is no bound."
-    return (
+def _reading(view: ReportView) -> Iterator[str]:
+    pairs = view.report.comparisons
+    yield (
         "The gap is the reference's approval rate less the group's, and p the chance of one so wide if the two were "
-        "equal. A possible gap has a small p, which among so many groups may be chance. "
-        "The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
-        f"the group's, in standard deviations. Brackets hold {level(view.confidence)} intervals. Each "
-        "line judges its pair alone, and the verdict judges all that it covers together."
-    ) + weighted * any(pair.weighted_risk_difference is not None for pair in view.report.comparisons)
+        "equal. The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
+        f"the group's, in standard deviations. Brackets hold two-sided {level(view.confidence)} intervals. The limit "
+        "is tested on one side, so an interval may reach past a limit that is kept."
+    )
+    if len(pairs) > 1:
+        yield "Each line judges its pair alone, and the verdict judges all that it covers together."
+    if any(_evidence(view, pair) == "Possible gap" for pair in pairs):
+        yield "A possible gap has a small p, which among so many groups may be chance."
+    if view.infers_groups:
+        yield (
+            "The weighted gap counts each row by its probabilities, which shrinks it toward 0. The true gap need not "
+            "lie between the two estimates. The breaking dependence is the rise in the chance of approval, in points, "
+            "from a probability of 0 to one of 1 within a true group, at which the pair would break the limit."
+        )
 
 
 def _strip(view: ReportView, pair: Comparison) -> Strip:

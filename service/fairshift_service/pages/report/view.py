@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fairshift.report import Evaluation, Metrics, Report
+from fairshift.report import Evaluation, Gaps, Metrics, Report
 from fairshift_service.pages.report.strips import Limit, Mark, Series
 from fairshift_service.pages.wording import METRICS, ROW_SETS, group_name
 
@@ -59,6 +59,8 @@ class ReportView:
         several = len(report.data.protected) > 1
         self.is_separate = several and report.provenance.spec.get("combine") == "separately"
         self.is_crossed = several and not self.is_separate
+        self.has_weights = bool(report.provenance.spec.get("weight"))
+        self.infers_groups = any(pair.estimator == "linear" for pair in report.comparisons)
         models: dict[Series, Evaluation] = {
             "plain": report.baselines.unconstrained,
             "naive": report.baselines.fair_on_train,
@@ -117,7 +119,12 @@ class ReportView:
 
     def group_name(self, group: Mapping[str, str | None]) -> str:
         """Taken separately, two columns may have a value in common, such as "Other"."""
-        return f"{', '.join(group)}=" * self.is_separate + group_name(group)
+        return f"{', '.join(group)}: " * self.is_separate + group_name(group)
+
+    def named_gaps(self, metrics: Metrics) -> list[tuple[str, Gaps]]:
+        """A column alone counts pairs that the verdict may not, so its gap can be beyond a limit that is met."""
+        alone = [(f"Any two groups of {column.name}", column) for column in metrics.by_column]
+        return [("The groups that the verdict compares", metrics), *alone]
 
     def as_metric(self, disparity: float) -> float:
         """For the impact ratio, a report's disparity is one minus the ratio."""
@@ -132,7 +139,9 @@ class ReportView:
             "train": sample,
             "holdout": f"not the delivered model; {'the weighted sample' if report.weighted_train else sample}",
             "weighted_train": weighted,
-            "population": "given as the population",
+            "population": "all who applied, approved or not"
+            if report.swap_set
+            else "taken to be like future applicants",
             "test": test + ", but in doubt" * self.doubts_test,
         }
 
