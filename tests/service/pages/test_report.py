@@ -293,7 +293,7 @@ def test_a_picture_of_too_many_groups_keeps_the_extremes_and_the_table_keeps_all
     names = [" · ".join(group.group.values()) for group in groups]
     picture = re.search("<figure>.*?</figure>", section("many groups", "groups"), re.DOTALL)[0]
     assert [name in picture for name in (names[0], names[12], names[-1])] == [True, False, True]
-    assert "shows 16 of 25" in picture
+    assert "shows 20 of 25" in picture
     assert set(names) <= {row[0] for row in rows(section("many groups", "groups"))}
 
 

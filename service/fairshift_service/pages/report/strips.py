@@ -16,7 +16,7 @@ from fairshift.report import Interval
 Series = Literal["model", "plain", "naive", "old", "worst", "inferred"]
 """What a mark stands for, and its class in the style sheet. `naive` is the baseline that is fair on the sample."""
 # As many as fit on a screen beside their caption.
-MOST_STRIPS = 16
+MOST_STRIPS = 20
 # More labels would collide at a phone's width.
 _MOST_STEPS = 4
 # The axis runs this share past a limit, so that the shaded side shows.
