@@ -12,21 +12,22 @@ from fairshift_service.pages.wording import (
     LEARNERS,
     METRIC_OF,
     NO_VALUE,
+    RESERVATIONS,
     STATUSES,
     against,
     gini,
+    number,
     percent,
     reservation,
     signed_points,
 )
 
 LIMITS = (
-    "Only the candidates listed were tried. A model that was not may be fairer, or cheaper.",
+    "Only the candidates listed were tried. Another model may be fairer, or cheaper.",
     "Candidates that lie close together may change places on other rows.",
     "Each candidate's own report has its groups, its warnings and what its figures assume.",
     "This is statistical evidence. It does not say whether a use of any model is lawful or right.",
 )
-_COMPARED_ON = {"held_back": "rows that were held back from every candidate", "test": "test rows"}
 _BAD_RATES = {
     "test": "measured on the test rows, with a confidence interval",
     "random_approvals": "estimated from the random approvals, with a confidence interval",
@@ -48,10 +49,12 @@ def outcome(search: SearchReport) -> Answer:
     figure = Figure(
         title="Bad rate against disparity",
         caption=f"Lower and further {'right' if is_ratio else 'left'} is better. The dashed line is the limit. The "
-        "numbers are those of the table, which has each bad rate's range.",
+        "numbers are those of the table, which says how uncertain each dot is.",
         picture=picture,
     )
-    return Answer(headline=first + stop.strip(), detail=rest, figure=figure if dots else None)
+    chosen = [each for each in search.candidates if each.number == search.recommended]
+    buts = [f"Its limit is met{but}." for each in chosen if (but := _reservation(each))]
+    return Answer(headline=first + stop.strip(), detail=" ".join([rest, *buts]), figure=figure if dots else None)
 
 
 def candidates(search: SearchReport) -> Section:
@@ -71,9 +74,7 @@ def candidates_table(search: SearchReport) -> Table:
             str(each.number),
             each.name + ", recommended" * (each.number == search.recommended) + ", dominated" * each.dominated,
             _verdict(each),
-            NO_VALUE
-            if each.disparity is None
-            else against(_shown(search, each.disparity), _shown(search, search.limit)),
+            _disparity(search, each),
             percent(each.bad_rate, each.bad_rate_range),
             _over_plain(each),
             gini(each.auc),
@@ -83,7 +84,12 @@ def candidates_table(search: SearchReport) -> Table:
     ]
     measures = [METRIC_OF[search.criterion].name, "Bad rate", "Over the plain model, in points", "Gini", "Approved"]
     bases = {each.bad_rate_basis for each in search.candidates}
-    notes = [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
+    notes = list(_reservations(search))
+    notes += [
+        "Each verdict is that of the candidate's own report. The figures are of the rows that all were compared on, "
+        "so by chance one may lie on the other side of the limit."
+    ]
+    notes += [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
     notes += ["The old policy's is that of its own loans."] * ("observed" in bases)
     notes += ["Approving fewer lowers a bad rate by itself. Dominated: another is no worse in both, and better in one."]
     return Table(
@@ -106,11 +112,7 @@ def _tried(search: SearchReport) -> Iterator[str]:
     }
     lists = [f"{name}: {'; '.join(dict.fromkeys(values)) or 'none'}." for name, values in varied.items()]
     yield " ".join([f"Criterion: {CRITERIA[search.criterion].name.lower()}.", *lists])
-    if search.compared_on and search.compared_rows:
-        yield (
-            f"All were compared on {search.compared_rows:,} {_COMPARED_ON[search.compared_on]}. Picking the best of "
-            f"many flatters it, so each verdict allows for the choice among {search.planned}."
-        )
+    yield f"Picking the best of many flatters it, so each model's verdict allows for the choice among {search.planned}."
 
 
 def _dots(search: SearchReport) -> Iterator[Dot]:
@@ -139,14 +141,32 @@ def _verdict(candidate: Candidate) -> str:
     verdict = candidate.verdict
     if verdict is None:
         return NO_VALUE if candidate.status == "succeeded" else candidate.status.capitalize()
-    but = reservation(verdict.status, candidate.warning_codes)
-    return f"{STATUSES[verdict.status].name} at {verdict.limit:g}{but}"
+    return f"{STATUSES[verdict.status].name} at {verdict.limit:g}" + ", with a warning" * bool(_reservation(candidate))
+
+
+def _reservation(candidate: Candidate) -> str:
+    return reservation(candidate.verdict.status, candidate.warning_codes) if candidate.verdict else ""
+
+
+def _reservations(search: SearchReport) -> Iterator[str]:
+    warned = [each for each in search.candidates if _reservation(each)]
+    for code, clause in RESERVATIONS.items():
+        if numbers := [str(each.number) for each in warned if code in each.warning_codes]:
+            yield f"Warning on no. {', '.join(numbers)}: {clause}."
+
+
+def _disparity(search: SearchReport, candidate: Candidate) -> str:
+    if candidate.disparity is None:
+        return NO_VALUE
+    figure = against(_shown(search, candidate.disparity), _shown(search, search.limit))
+    ends = sorted(_shown(search, end) for end in candidate.disparity_interval or ())
+    return figure + f" ({' to '.join(map(number, ends))})" * bool(ends)
 
 
 def _tone(candidate: Candidate) -> str:
     if candidate.verdict is None:
         return ""
-    return "conditional" if reservation(candidate.verdict.status, candidate.warning_codes) else candidate.verdict.status
+    return "conditional" if _reservation(candidate) else candidate.verdict.status
 
 
 def _over_plain(candidate: Candidate) -> str:

@@ -1,0 +1,67 @@
+"""A search's saved page."""
+
+import re
+from functools import cache
+
+import pytest
+
+from fairshift.alternatives.run import search
+from fairshift_service.pages import render_search
+from tests.service.helpers import applicants
+from tests.service.pages.rendered import part, rows, show, text
+from tests.service.pages.reports import HOSTILE_SPEC, NAMES, hostile
+
+
+@cache
+def searched(criterion):
+    data, is_ratio = applicants(4_000), criterion == "impact_ratio"
+    options = {"learners": ["logistic"], "limits": [0.75 if is_ratio else 0.12], "drop_features": [NAMES["income"]]}
+    spec = data.spec | HOSTILE_SPEC | {"unlabelled": "unselected", "selection_rate": 0.6, "search": options}
+    spec |= {"criterion": criterion, "min_ratio" if is_ratio else "tolerance": options["limits"][0]}
+    return search(spec, hostile(data.applicants)).report
+
+
+def with_candidate(report, number, **changes):
+    listed = [each.model_copy(update=changes) if each.number == number else each for each in report.candidates]
+    return report.model_copy(update={"candidates": listed})
+
+
+@pytest.mark.parametrize("criterion", ["demographic_parity", "impact_ratio"])
+def test_every_candidate_is_drawn_and_listed_with_how_uncertain_it_is(criterion):
+    report = searched(criterion)
+    html = render_search(report)
+    lines = rows(part(html, "candidates"))[1 : len(report.candidates) + 1]
+    for each, line in zip(report.candidates, lines, strict=True):
+        low, high = each.disparity_interval
+        gaps = [1 - each.disparity, 1 - high, 1 - low] if criterion == "impact_ratio" else [each.disparity, low, high]
+        assert [float(figure) for figure in re.findall(r"[\d.]+", line[3])] == pytest.approx(gaps, abs=0.001)
+        assert line[4] == "{:.1%} ({:.1%} to {:.1%})".format(each.bad_rate, *each.bad_rate_range)
+        assert ("recommended" in line[1]) == (each.number == report.recommended)
+    drawn = set(re.findall(r">([^<>]+)</text>", part(html, "outcome")))
+    assert drawn >= {"Plain model", "Old policy", "Recommended", *(str(each.number) for each in report.candidates)}
+    assert " ".join(report.summary.split()) in text(html)
+    assert f"Columns dropped: {NAMES['income']}." in text(html)
+    assert not re.search(r"<(script|img)\b", html)
+
+
+def test_a_grave_warning_on_the_recommended_model_is_given_with_the_recommendation():
+    report = searched("demographic_parity")
+    html = render_search(with_candidate(report, report.recommended, warning_codes=["direction_reversed"]))
+    assert "Its limit is met, but a column's effect was turned round." in text(part(html, "outcome"))
+    assert f"Warning on no. {report.recommended}: a column's effect" in text(part(html, "candidates"))
+
+
+def test_a_failed_candidate_stays_on_the_record():
+    unmeasured = dict.fromkeys(["verdict", "disparity", "bad_rate", "bad_rate_over_plain", "auc", "selection_rate"])
+    failed = with_candidate(searched("demographic_parity"), 2, status="failed", error="Out of memory.", **unmeasured)
+    html = part(render_search(failed), "candidates")
+    assert rows(html)[3][2:] == ["Failed", *"–" * 5]
+    assert "Number 2 failed: Out of memory." in html
+
+
+def test_the_page_fits_a_phone_and_a_sheet(page, tmp_path):
+    show(page, render_search(searched("impact_ratio")), tmp_path, width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.set_viewport_size({"width": 695, "height": 1000})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 695
