@@ -67,6 +67,7 @@ def _jobs():
     separately = {"protected": ["sex", "region"], "combine": "separately", "reference": {"sex": "male"}}
     separately |= {"monitor": ["age"], "bands": {"age": [62]}, "min_group_share": 0.05, "criterion": "impact_ratio"}
     by_chance = {"group_probabilities": {"sex": {"female": "p_female"}}, "tolerance": 0.1}
+    scorecard = {"learner": "scorecard", "time": "applied", "monotone": "auto", "tolerance": 0.08}
     return {
         "separately": (plain_file | separately, reviewed().drop(extras)),
         "by probability": (plain_file | by_chance, reviewed().drop("sex", *extras[:2])),
@@ -74,6 +75,7 @@ def _jobs():
             plain_file | {"protected": ["branch"], "tolerance": 0.3},
             reviewed().drop("sex", *extras[::2]),
         ),
+        "scorecard": (plain_file | scorecard, reviewed().drop(extras[1:])),
         "met": ({"tolerance": 0.1, "frontier": True}, train, population),
         "biased test": ({"tolerance": 0.1}, train.head(800), population, train.tail(300)),
         "overruled": ({"test_is_population": True, "clusters": 10}, large.train, None, large.test),
@@ -103,6 +105,7 @@ def _jobs():
         "no one": ({"cost_ratio": 1000, "criterion": "impact_ratio", "frontier": True}, train, population),
         "paper": ({"algorithm": "paper:rflearn1"}, train, population, test),
         "hostile": (HOSTILE_SPEC | {"tolerance": 0.02}, *map(hostile, (train, population))),
+        "hostile scorecard": (HOSTILE_SPEC | {"learner": "scorecard"}, *map(hostile, (train, population))),
         "hostile cut-off": (HOSTILE_SPEC | everyone, hostile(cut_off.applicants)),
     }
 

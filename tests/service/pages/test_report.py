@@ -51,8 +51,8 @@ def test_page_and_card_give_the_same_facts_and_claim_no_more_than_the_verdict(ki
 def test_a_full_report_has_every_picture_with_its_reading_and_its_table():
     figures = re.findall(r"<figure>.*?<h3>(.*?)</h3><p>(.*?)</p>(.*?)</figure>", page_of("met"), re.DOTALL)
     assert [title for title, _, _ in figures] == [
-        *["Risk difference", "Approval rate", "Gap in approval rates", "Influence by column"],
-        *["Bad rate", "Accuracy", "Risk difference", "Difference by column"],
+        *["Risk difference", "Approval rate", "Gap in approval rates", "Each column&#39;s effect"],
+        *["Which columns carry the gap", "Bad rate", "Accuracy", "Risk difference", "Difference by column"],
         *["Worst case as ρ grows", "Most sensitive columns", "Fit against fairness"],
     ]
     assert all(reading and "<svg" in picture for _, reading, picture in figures)
@@ -339,7 +339,7 @@ def test_importing_needs_no_web_framework_or_database():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize("kind", ["hostile", "hostile cut-off", "tiny groups", "twenty groups"])
+@pytest.mark.parametrize("kind", ["hostile scorecard", "hostile cut-off", "tiny groups", "twenty groups"])
 def test_the_file_stands_alone_fits_a_phone_and_prints_its_tables(page, tmp_path, kind):
     requests = []
     page.on("request", lambda request: requests.append(request.url))

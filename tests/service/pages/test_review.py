@@ -112,6 +112,89 @@ def test_the_saved_page_carries_the_table_as_csv(page, tmp_path):
     assert (line["group"], float(line["p_value"])) == ('\'=1+1 "#, 100%" 女', 4e-17)
 
 
+def test_each_effect_has_its_sign_beside_the_plain_models():
+    report, shown = report_of("met"), {row[0]: row for row in rows(section("met", "drivers")) if len(row) == 7}
+    for each in report.effects:
+        assert shown[each.name][3:5] == [f"{each.effect:+z.3f}", f"{each.plain_effect:+z.3f}"]
+    assert (shown["income"][3][0], shown["debt_ratio"][3][0]) == ("+", "-")
+    largest = report.gap_sources[0].inputs[0]
+    for words in (text(page_of("met")), text(card_of("met"))):
+        assert f"scores female below male chiefly through {largest.name} ({largest.plain_share:.0%})" in words
+
+
+def test_a_reversed_effect_is_named_and_drawn_however_small():
+    report = report_of("met")
+    turned = report.effects[-1].model_copy(update={"name": "debt", "reversed": True})
+    drivers = part(render_report(report.model_copy(update={"effects": [*report.effects * 2, turned]})), "drivers")
+    assert "go against the direction that the outcomes clearly give them: debt." in text(drivers)
+    assert "<bdi>debt</bdi>" in drivers
+
+
+def test_the_page_says_how_fairness_was_reached():
+    report = report_of("met")
+    muted = report.effects[0].model_copy(update={"direction": "increasing", "effect": 0.01, "plain_effect": 1.0})
+    (sources,) = report.gap_sources
+    offset = sources.inputs[0].model_copy(update={"name": "household", "difference": -sources.plain_score_gap})
+    changes = {"effects": [muted], "gap_sources": [sources.model_copy(update={"inputs": [offset]})]}
+    words = text(part(render_report(report.model_copy(update=changes)), "drivers"))
+    assert f"have lost nearly all their effect: {muted.name}." in words
+    assert "these count for female instead: household." in words
+    assert not re.search("lost nearly all|instead", section("shares", "drivers"))  # its limit does not bind
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("cut-off", "Each bad rate is an estimate at odds of 3 for the declined"),
+        ("met", "assumes no hidden selection"),
+        ("lottery", "estimated from the random approvals, with 95% intervals"),
+        ("overruled", "measured on the test rows, with 95% intervals"),
+        ("sample only", "are for rows like the training rows, and not for the population"),
+    ],
+)
+def test_the_committees_table_says_what_its_bad_rates_rest_on(kind, words):
+    assert words in text(section(kind, "cut-offs"))
+
+
+def test_adding_up_the_pages_points_table_is_the_scorecard():
+    card, html = report_of("scorecard").scorecard, section("scorecard", "scorecard")
+    table = [(row[0], row[1], int(row[2].replace(",", ""))) for row in rows(html)[1:] if len(row) == 5]
+    bins = [(column.name, each.bin, each.points) for column in card.columns for each in column.bins]
+    assert table == [("Base", "everyone", card.base), *bins]
+    for words in (text(html), text(card_of("scorecard"))):
+        assert f"approve at {card.cut_off:,} or more" in words
+        assert "The scale is nominal" in words
+    drawn = set(re.findall("<h3>(.*?)</h3>", html))
+    assert drawn == {column.name for column in card.columns if len({each.points for each in column.bins}) > 1}
+    assert 'id="scorecard"' not in page_of("met")
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "ratio"])
+def test_the_committees_table_marks_the_delivered_cut_off_and_names_the_risks_assumption(kind):
+    report, html = report_of(kind), section(kind, "cut-offs")
+    assert report.risk.assumption in text(html)
+    for each, row in zip(report.cut_offs, rows(html)[1:], strict=True):
+        assert row[2] == f"{each.approval_rate:.1%}"
+        assert row[4] == "{:.1%} ({:.1%} to {:.1%})".format(each.bad_rate, *each.bad_rate_range)
+        assert float(row[5]) == pytest.approx(1 - each.gap if kind == "ratio" else each.gap, abs=0.001)
+        assert ("delivered" in row[1], "beyond" in row[1]) == (each.delivered, each.gap > report.tolerance)
+        assert ("or more" in row[0]) == (kind == "scorecard")
+
+
+def test_periods_are_drawn_and_listed_with_their_note():
+    report, html = report_of("scorecard"), section("scorecard", "periods")
+    assert re.findall("<h3>(.*?)</h3>", html) == ["Approved", "Risk difference", "Gini", "Bad rate"]
+    assert report.timeline.note in text(html)
+    listed = [[each.name, f"{each.rows:,}", f"{each.selection_rate:.1%}"] for each in report.timeline.periods]
+    assert [row[:3] for row in rows(html)[1:]] == listed
+    first, *rest = report.timeline.periods
+    moved = first.model_copy(update={"drifted": True, "disparity": 0.3, "disparity_interval": (0.2, 0.4)})
+    later = report.timeline.model_copy(update={"periods": [moved, *rest]})
+    words = text(part(render_report(report.model_copy(update={"test_timeline": later})), "test-periods"))
+    assert f"clearly beyond the limit: {first.name}" in words
+    assert f"drifted in {first.name}" in words
+
+
 def test_gini_and_ks_are_given_for_each_set_of_rows_with_outcomes():
     test = report_of("overruled").test
     lines = [row[:4] for row in rows(section("overruled", "comparison"))]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fairshift.report import CutOff
 from fairshift_service.pages.report.content import Section, Table
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, against, number, percent
+from fairshift_service.pages.wording import NO_VALUE, against, level, number, percent
 
 
 def cut_offs(view: ReportView) -> Section | None:
@@ -36,7 +36,7 @@ def _table(view: ReportView, choices: Sequence[CutOff]) -> Table:
         ]
         for each, beyond in zip(choices, is_beyond, strict=True)
     ]
-    measures = ["Approved", "Risk at the cut-off", "Bad rate (at best to at worst)", view.metric.name]
+    measures = ["Approved", "Risk at the cut-off", "Bad rate", view.metric.name]
     return Table(
         title="For each cut-off",
         headings=["Points" if in_points else "Score", "Remark", *measures],
@@ -45,6 +45,22 @@ def _table(view: ReportView, choices: Sequence[CutOff]) -> Table:
         tones=[
             "chosen" if each.delivered else "not_met" * beyond for each, beyond in zip(choices, is_beyond, strict=True)
         ],
-        note="The gaps are estimates, with no allowance for sampling error.",
+        note=f"{_about_bad_rates(view, choices[0])} The gaps are estimates, with no allowance for sampling error.",
         is_open=True,
     )
+
+
+def _about_bad_rates(view: ReportView, choice: CutOff) -> str:
+    """They may rest on more than the risks do, such as a test set, or on other odds."""
+    interval, rate = f"with {level(view.confidence)} intervals", view.report.bad_rate
+    if choice.basis == "assumed" and view.report.swap_set and rate and rate.declined_odds:
+        return (
+            f"Each bad rate is an estimate at odds of {rate.declined_odds:.3g} for the declined. Its range, in "
+            "brackets, is from their doing as well as approved look-alikes to their all going bad."
+        )
+    return {
+        "assumed": "Each bad rate has its range in brackets, which assumes no hidden selection.",
+        "test": f"The bad rates are measured on the test rows, {interval}.",
+        "random_approvals": f"The bad rates are estimated from the random approvals, {interval}.",
+        "training_only": f"The bad rates, {interval}, are for rows like the training rows, and not for the population.",
+    }[choice.basis]

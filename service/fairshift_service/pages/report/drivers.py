@@ -11,6 +11,9 @@ from fairshift_service.pages.wording import NO_VALUE, listed, number, signed
 _TITLE = "What drives the model"
 # A column with less of the gap than this is not worth dropping, and so not worth naming.
 _NOTABLE_SHARE = 0.1
+# With less than this share of its effect in the plain model, a column is as good as dropped.
+_MUTED = 0.2
+_DIRECTIONS = {"increasing": "better", "decreasing": "worse"}
 
 
 def drivers(view: ReportView) -> Section:
@@ -26,27 +29,38 @@ def drivers(view: ReportView) -> Section:
     return Section(
         id="drivers",
         title=_TITLE,
-        findings=[_directions(report.effects), *map(_carriers, carried)],
+        findings=[" ".join(_directions(report.effects)), *map(_carriers, carried)],
         figures=[_effects(report.effects), *([_gap_figure(carried)] if carried else [])],
         tables=[_effects_table(report), *map(_gap_table, report.gap_sources)],
     )
 
 
-def _directions(effects: Sequence[Effect]) -> str:
-    turned = [each.name for each in effects if each.reversed]
-    held = sum(each.held for each in effects)
-    holding = f" {held} of the {len(effects)} inputs {'was' if held == 1 else 'were'} held to one direction." * bool(
-        held
-    )
-    if turned:
-        return f"These go against the direction that the outcomes clearly give them: {listed(turned)}.{holding}"
-    return f"No input goes against a direction that the outcomes clearly give it.{holding}"
+def _directions(effects: Sequence[Effect]) -> Iterator[str]:
+    if turned := [each.name for each in effects if each.reversed]:
+        yield f"These go against the direction that the outcomes clearly give them: {listed(turned)}."
+    else:
+        yield "No input goes against a direction that the outcomes clearly give it."
+    if held := sum(each.held for each in effects):
+        yield f"{held} of the {len(effects)} inputs {'was' if held == 1 else 'were'} held to one direction."
+    if muted := [each.name for each in effects if _is_muted(each)]:
+        yield f"These clearly tell of the outcome, yet have lost nearly all their effect: {listed(muted)}."
+
+
+def _is_muted(each: Effect) -> bool:
+    if each.direction is None or each.reversed or each.effect is None or each.plain_effect is None:
+        return False
+    return abs(each.effect) < _MUTED * abs(each.plain_effect)
 
 
 def _carriers(sources: GapSources) -> str:
     named = [f"{each.name} ({each.plain_share:.0%})" for each in sources.inputs if each.plain_share >= _NOTABLE_SHARE]
-    through = f"mostly through {listed(named)}" if named else "through many inputs, none with much of it"
-    return f"{sources.column}: the plain model scores {sources.group} below {sources.reference} {through}."
+    through = f"chiefly through {listed(named)}" if named else "through many inputs, none with much of it"
+    found = f"{sources.column}: the plain model scores {sources.group} below {sources.reference} {through}."
+    # A gap can be closed by making a column count for the group. A reviewer will ask about that.
+    least = _NOTABLE_SHARE * sources.plain_score_gap
+    if offsets := [each.name for each in sources.inputs if each.difference < -least and each.plain_difference > least]:
+        return f"{found} In this model, these count for {sources.group} instead: {listed(offsets)}."
+    return found
 
 
 def _effects(effects: Sequence[Effect]) -> Figure:
@@ -65,8 +79,8 @@ def _effects(effects: Sequence[Effect]) -> Figure:
     ]
     return Figure(
         title="Each column's effect",
-        caption="How much higher, in log-odds, the one of two otherwise equal applicants scores who has the higher "
-        f"value, or the first category named. Right of 0 helps an applicant.{cut_note(len(effects))}",
+        caption="What a higher value, or the first category named, does to the score with all else equal, in log-odds. "
+        f"Right of 0 helps an applicant.{cut_note(len(effects))}",
         picture=Strips(strips=strips, legend=BESIDE_PLAIN),
     )
 
@@ -96,7 +110,9 @@ def _effects_table(report: Report) -> Table:
         [
             each.name,
             _contrast(each) or "higher against lower",
-            ", ".join([each.direction or "unclear", *["held"] * each.held, *["reversed"] * each.reversed]),
+            ", ".join(
+                [_DIRECTIONS.get(each.direction or "", "unclear"), *["held"] * each.held, *["reversed"] * each.reversed]
+            ),
             _signed(each.effect),
             _signed(each.plain_effect),
             number(influence.get(each.name)),
@@ -104,7 +120,7 @@ def _effects_table(report: Report) -> Table:
         ]
         for each in report.effects
     ]
-    headings = ["Column", "Compared", "Direction in the outcomes", MODELS["model"], MODELS["plain"], "Influence"]
+    headings = ["Column", "Compared", "Outcomes of the first", MODELS["model"], MODELS["plain"], "Influence"]
     return Table(
         title="Effects, in log-odds",
         headings=[*headings, "Training rows with no value"],

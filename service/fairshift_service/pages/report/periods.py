@@ -29,7 +29,7 @@ def _section(view: ReportView, timeline: Timeline, anchor: str, title: str, gist
         id=anchor,
         title=title,
         gist=gist,
-        findings=[*_changes(view, timeline), *more, *filter(None, [timeline.note])],
+        findings=list(filter(None, [" ".join(_changes(view, timeline)), timeline.note, *more])),
         figures=list(_figures(view, timeline)),
         tables=[_table(view, timeline)],
     )
@@ -52,11 +52,11 @@ def _changes(view: ReportView, timeline: Timeline) -> Iterator[str]:
 
 
 def _latest(view: ReportView, timeline: Timeline) -> Iterator[str]:
-    holdout = view.report.holdout
+    holdout, is_weighted = view.report.holdout, view.report.weighted_train is not None
     if timeline.holdout_from and holdout and holdout.auc is not None:
         yield (
-            f"Another fit, made without the outcomes from {timeline.holdout_from} on, has a Gini of "
-            f"{gini(holdout.auc)} on those {holdout.rows:,} loans."
+            f"On the holdout's {holdout.rows:,} loans{', weighted toward the population' * is_weighted}, the Gini is "
+            f"{gini(holdout.auc)}. That is another fit than the delivered model, and may rank otherwise."
         )
 
 

@@ -4,7 +4,7 @@ from fairshift.report import PointsBand, PointsColumn, PointsTable
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import percent
+from fairshift_service.pages.wording import listed, percent
 
 # Two rows of pictures; the other columns' are folded away with the table.
 _COLUMNS_SHOWN = 4
@@ -16,13 +16,17 @@ def scorecard(view: ReportView) -> Section | None:
         return None
     columns = sorted(card.columns, key=lambda column: -_spread(column))
     points = [each.points for column in columns for each in column.bins]
-    figures = [_bins(column, (min(points), max(points))) for column in columns if _spread(column)]
+    are_inferred = view.report.risk is not None and view.report.risk.basis in ("assumed", "random_approvals")
+    caption = "Points by bin." + " Bad rates include inferred outcomes." * are_inferred
+    figures = [_bins(column, caption, (min(points), max(points))) for column in columns if _spread(column)]
     findings = [
         f"Start from {card.base:,} points, add those of one bin in each column, and approve at {card.cut_off:,} or "
         "more. That gives exactly the decisions that the verdict is about.",
         f"The scale is nominal: {scale['base']:g} points for good-to-bad odds of {scale['odds']:g} to 1, and "
         f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
     ]
+    if flat := [column.name for column in columns if not _spread(column)]:
+        findings.append(f"These give every applicant the same points: {listed(flat)}.")
     return Section(
         id="scorecard",
         title="The scorecard",
@@ -39,7 +43,7 @@ def _spread(column: PointsColumn) -> int:
     return max(points) - min(points)
 
 
-def _bins(column: PointsColumn, ends: tuple[int, int]) -> Figure:
+def _bins(column: PointsColumn, caption: str, ends: tuple[int, int]) -> Figure:
     """`ends` puts every column on one axis, so that their weights compare at a glance."""
     seen = [each for each in column.bins if each.bad_rate is not None]
     strips = [
@@ -53,7 +57,7 @@ def _bins(column: PointsColumn, ends: tuple[int, int]) -> Figure:
     ]
     return Figure(
         title=column.name,
-        caption=f"Points by bin.{cut_note(len(seen))}",
+        caption=caption + cut_note(len(seen)),
         picture=Strips(strips=strips, as_bars=True, encloses=ends),
     )
 
@@ -71,7 +75,6 @@ def _points(card: PointsTable) -> Table:
         label_columns=2,
         note="Bad rates count inferred outcomes where the model used them. A bin without one was not seen in training, "
         "and has the average applicant's points.",
-        in_card=False,
     )
 
 
