@@ -145,7 +145,7 @@ def test_the_page_says_how_fairness_was_reached():
 @pytest.mark.parametrize(
     ("kind", "words"),
     [
-        ("cut-off", "Each bad rate is an estimate at odds of 3 for the declined"),
+        ("cut-off", "An assumed bad rate takes odds of 3 for the declined"),
         ("met", "assumes no hidden selection"),
         ("lottery", "estimated from the random approvals, with 95% intervals"),
         ("overruled", "measured on the test rows, with 95% intervals"),
@@ -154,6 +154,12 @@ def test_the_page_says_how_fairness_was_reached():
 )
 def test_the_committees_table_says_what_its_bad_rates_rest_on(kind, words):
     assert words in text(section(kind, "cut-offs"))
+
+
+def test_a_cut_off_for_which_the_lottery_is_too_small_is_marked():
+    marked = [row[4].startswith("assumed") for row in rows(section("lottery", "cut-offs"))[1:]]
+    assert marked == [each.basis == "assumed" for each in report_of("lottery").cut_offs]
+    assert set(marked) == {True, False}
 
 
 def test_adding_up_the_pages_points_table_is_the_scorecard():
