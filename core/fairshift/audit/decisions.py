@@ -89,7 +89,17 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
         doubts.append(Caution(code="one_decision", message=message, remedy=remedy, column=column.name))
     audited = replace(audited, warnings=warnings + audited.warnings)
     audit = judge_rows(audited, decisions == FAVOURABLE, None, spec, is_population=spec.is_population, doubts=doubts)
-    return audit.model_copy(update={"decision": column.name, "favourable": favourable, "undecided_rows": undecided})
+    # The usual words for nearly constant decisions are about training a model, which these were not made by.
+    share = f"{audit.metrics.selection_rate:.1%} of the rows were approved"
+    about_decisions = {
+        "message": f"{share}. Decisions that treat nearly everyone alike are fair for that reason alone.",
+        "remedy": f"Check that {column.name!r} is the right column, and that the file holds all applicants.",
+    }
+    warnings = [
+        each.model_copy(update=about_decisions) if each.code == "near_constant" else each for each in audit.warnings
+    ]
+    named = {"decision": column.name, "favourable": favourable, "undecided_rows": undecided}
+    return audit.model_copy(update=named | {"warnings": warnings})
 
 
 def _outcomes_as_decisions(reason: str) -> InputError:

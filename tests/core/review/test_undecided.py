@@ -60,3 +60,4 @@ def test_a_file_of_refusals_alone_is_audited_with_a_warning(value, options):
     result = audit(rows(value), **options)
     assert (result.metrics.selection_rate, result.verdict.status) == (0, "inconclusive")
     assert "one_decision" in codes(result)
+    assert not any("selection_rate" in (warning.remedy or "") for warning in result.warnings)
