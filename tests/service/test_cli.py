@@ -196,7 +196,7 @@ def test_predict_works_in_a_pipeline_that_stops_early():
     pl.concat([TABLE] * 200).write_csv("many.csv")
     script = 'cat many.csv | "$@" predict loan.fairshift - | head -n 1'
     done = subprocess.run(["sh", "-c", script, "sh", *COMMAND], capture_output=True, timeout=120, check=True)
-    assert (done.stdout, done.stderr) == (b"prediction,score\n", b"")
+    assert (done.stdout, done.stderr) == (b"prediction,score,risk\n", b"")
 
 
 def test_progress_goes_to_a_terminals_standard_error_and_any_locale_will_do():

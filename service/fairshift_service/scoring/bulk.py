@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from fairshift.errors import InputError
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn, RowWarning
-from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches
+from fairshift.tables import Limits, Note, ReadOptions, category_of, column_key, csv_text, iter_batches
 from fairshift_service.web.abandoning import stop_if_abandoned
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
@@ -35,6 +35,11 @@ class BulkResult:
 def slice_rows(model: Model) -> int:
     """How many rows to take at a time where each cell becomes a Python object."""
     return max(_SLICE_CELLS // len(model.inputs), 1)
+
+
+def further_answers(model: Model) -> list[str]:
+    """Which of `risks` and `points` the model gives."""
+    return ["risks"] * (model.risk is not None) + ["points"] * (model.scorecard is not None)
 
 
 class FileScorer:
@@ -83,16 +88,18 @@ class FileScorer:
     def write_json(self, out: IO[bytes], model_id: str, folder: Path) -> BulkResult:
         """The document that scoring the same rows as records gives. Each of its arrays grows in a file of its own."""
         with ExitStack() as stack:
-            names = ["predictions", "scores", "row_warnings", *["reasons"] * self._explain]
+            plain = ["predictions", "scores", *further_answers(self._model)]
+            names = [*plain, "row_warnings", *["reasons"] * self._explain]
             arrays = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in names}
             for _, scored in self._batches():
-                parts = [orjson.dumps(scored.predictions), orjson.dumps(scored.scores)]
+                parts = [orjson.dumps(getattr(scored, name)) for name in plain]
                 parts += [ROW_WARNINGS.dump_json(scored.row_warnings), EXPLANATIONS.dump_json(scored.reasons or [])]
                 for file, part in zip(arrays.values(), parts, strict=False):
                     if items := part[1:-1]:
                         file.write(b"," * (file.tell() > 0) + items)
             result = self._result()
-            out.write(orjson.dumps({"model_id": model_id, "warnings": as_data(result.warnings)})[:-1])
+            head = {"model_id": model_id, "warnings": as_data(result.warnings)}
+            out.write(orjson.dumps(head if "risks" in plain else head | {"risks": None})[:-1])
             for name, file in arrays.items():
                 out.write(f',"{name}":['.encode())
                 file.seek(0)
@@ -105,6 +112,13 @@ class FileScorer:
         answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
         if scored.reasons is not None:
             answers = answers.hstack(_reason_columns(self._model, scored.reasons))
+        # These come last, and give way to a kept column, so that a program written for release 0.1 finds its own.
+        further = {"risk": scored.risks, "points": scored.points}
+        added = [pl.Series(name, values) for name, values in further.items() if values is not None]
+        added += _reason_details(self._model, scored.reasons) if scored.reasons is not None else []
+        answers = answers.hstack(
+            [each.alias(f"model_{each.name}") if each.name in self._keep else each for each in added]
+        )
         if marked:
             answers = answers.hstack([_marks(scored, first_row=self._rows - frame.height + 1)])
         if clash := set(self._keep) & set(answers.columns):
@@ -142,7 +156,7 @@ def _marks(scored: Scored, first_row: int) -> pl.Series:
 def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
     """The columns that pulled each score down most, by name; then the numbers that add up to the margin."""
     rows = [{reason.column: reason.contribution for reason in row.contributions} for row in explanations]
-    against = [[name for name, contribution in row.items() if contribution < 0] for row in rows]
+    against = [[reason.column for reason in row.adverse_reasons] for row in explanations]
     return [
         *(
             pl.Series(
@@ -154,3 +168,17 @@ def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Se
         pl.Series("baseline", [row.baseline for row in explanations]),
         *(pl.Series(f"contribution_{column.name}", [row[column.name] for row in rows]) for column in model.inputs),
     ]
+
+
+def _reason_details(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
+    """Each main reason's value and, where the model has them, its wording and its points lost."""
+    columns = []
+    for rank in range(_MAIN_REASONS):
+        reasons = [row.adverse_reasons[rank] if rank < len(row.adverse_reasons) else None for row in explanations]
+        name = f"reason_{rank + 1}"
+        columns.append(pl.Series(f"{name}_value", [each and category_of(each.value) for each in reasons], pl.String))
+        if model.document.reason_codes:
+            columns.append(pl.Series(f"{name}_code", [each and each.code for each in reasons], pl.String))
+        if model.scorecard is not None:
+            columns.append(pl.Series(f"{name}_points_lost", [each and each.points_lost for each in reasons], pl.Int64))
+    return columns

@@ -5,14 +5,15 @@ from typing import Annotated, Any
 
 import orjson
 from fastapi import Header, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, LimitError
 from fairshift.model import Model
+from fairshift.report.description import AdverseReason
 from fairshift.tables import find_column
 from fairshift_service.models.cache import Served
 from fairshift_service.models.dependencies import CacheDep, ModelName
-from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data
+from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data, slice_rows
 from fairshift_service.scoring.outage import stale_headers, stale_warnings
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.schemas import check_row_count
@@ -32,6 +33,7 @@ from fairshift_service.web.settings import WebSettings
 
 _JSON_LENGTH = "Inference-Header-Content-Length"
 _LABEL_TYPES: dict[type, Datatype] = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
+_REASONS = TypeAdapter(list[AdverseReason])
 
 router = api_router("inference protocol")
 
@@ -88,7 +90,8 @@ async def infer(
         int | None, Header(alias=_JSON_LENGTH, ge=0, description="Where the JSON ends and binary tensors begin.")
     ] = None,
 ) -> Response:
-    """Score rows that are given as one tensor for each column. The outputs are `prediction` and `score`."""
+    """Score rows that are given as one tensor for each column. The outputs are `prediction` and `score` and, if they
+    are named, `risk`, a scorecard's `points`, and `adverse_reasons` as JSON text."""
     state = request.app.state
     served = await cache.for_scoring(name)
 
@@ -113,7 +116,14 @@ def _metadata(datatypes: dict[str, Datatype]) -> list[TensorMetadata]:
 
 def _outputs(model: Model) -> dict[str, Datatype]:
     kinds = {_LABEL_TYPES[type(value)] for value in model.classes}
-    return {"prediction": kinds.pop() if len(kinds) == 1 else "BYTES" if "BYTES" in kinds else "FP64", "score": "FP64"}
+    prediction: Datatype = kinds.pop() if len(kinds) == 1 else "BYTES" if "BYTES" in kinds else "FP64"
+    outputs: dict[str, Datatype] = {"prediction": prediction, "score": "FP64"}
+    if model.risk is not None:
+        outputs["risk"] = "FP64"
+    if model.scorecard is not None:
+        outputs["points"] = "INT64"
+    outputs["adverse_reasons"] = "BYTES"
+    return outputs
 
 
 def _rows(model: Model, body: InferenceRequest, binary: memoryview, settings: WebSettings) -> list[dict[str, Any]]:
@@ -137,12 +147,25 @@ def _rows(model: Model, body: InferenceRequest, binary: memoryview, settings: We
 
 
 def _answer(name: str, served: Served, body: InferenceRequest, rows: list[dict[str, Any]]) -> Response:
-    scored = served.model.score_records(rows)
+    explain = any(wanted.name == "adverse_reasons" for wanted in body.outputs)
+    if explain and len(rows) > (most := slice_rows(served.model)):
+        message = f"One call gives the reasons of at most {most:,} rows of this model. Split it, or use /predict."
+        raise LimitError("too_many_records", message)
+    scored = served.model.score_records(rows, explain=explain)
     datatypes = _outputs(served.model)
+    answers: dict[str, list[Any] | None] = {
+        "prediction": scored.predictions,
+        "score": scored.scores,
+        "risk": scored.risks,
+        "points": scored.points,
+        "adverse_reasons": [_REASONS.dump_json(each.adverse_reasons).decode() for each in scored.reasons or ()],
+    }
     outputs, binary = [], b""
     for wanted in body.outputs or (RequestedOutput(name="prediction"), RequestedOutput(name="score")):
+        if (values := answers[wanted.name]) is None:
+            message = f"This model has no output {wanted.name!r}. It has {', '.join(datatypes)}."
+            raise InputError("invalid_tensor", message, field="outputs")
         datatype = datatypes[wanted.name]
-        values: list[Any] = scored.scores if wanted.name == "score" else scored.predictions
         values = list(map(str, values)) if datatype == "BYTES" else values
         output: dict[str, Any] = {"name": wanted.name, "datatype": datatype, "shape": [len(rows)]}
         as_binary = wanted.parameters.binary_data

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 
 from fairshift.report import Caution
 from fairshift_service.models.cache import Served
-from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, as_data, slice_rows
+from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, as_data, further_answers, slice_rows
 from fairshift_service.scoring.outage import stale_headers, stale_warnings
 from fairshift_service.scoring.payload import Run, in_thread
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
@@ -30,7 +30,8 @@ async def answer_records(
 
 def _score(served: Served, rows: list[dict[str, Any]], explain: bool, remarks: Sequence[Caution]) -> bytes:
     """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
-    reply: dict[str, Any] = {"model_id": served.id, "predictions": [], "scores": [], "row_warnings": []}
+    reply: dict[str, Any] = {"model_id": served.id, "predictions": [], "scores": [], "risks": None}
+    reply |= {name: [] for name in (*further_answers(served.model), "row_warnings")}
     warnings = dict.fromkeys([*stale_warnings(served), *remarks])
     step = slice_rows(served.model)
     for start in range(0, len(rows), step):
@@ -38,6 +39,10 @@ def _score(served: Served, rows: list[dict[str, Any]], explain: bool, remarks: S
         scored = served.model.score_records(rows[start : start + step], explain=explain, first_row=start + 1)
         reply["predictions"] += scored.predictions
         reply["scores"] += scored.scores
+        if scored.risks is not None:
+            reply["risks"] += scored.risks
+        if scored.points is not None:
+            reply["points"] += scored.points
         warnings |= dict.fromkeys(scored.warnings)
         if scored.row_warnings:
             reply["row_warnings"].append(orjson.Fragment(ROW_WARNINGS.dump_json(scored.row_warnings)[1:-1]))

@@ -80,7 +80,7 @@ class OutputParameters(Parameters):
 
 
 class RequestedOutput(Body):
-    name: Literal["prediction", "score", "risk", "points"]
+    name: Literal["prediction", "score", "risk", "points", "adverse_reasons"]
     parameters: OutputParameters = OutputParameters()
 
 
@@ -95,7 +95,7 @@ class InferenceRequest(Body):
     """KServe's client repeats it here. The name in the path decides."""
     parameters: RequestParameters = RequestParameters()
     inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
-    outputs: list[RequestedOutput] = Field([], max_length=4)
+    outputs: list[RequestedOutput] = Field([], max_length=5)
     """`prediction` and `score`, if none is named."""
 
 

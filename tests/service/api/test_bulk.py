@@ -38,7 +38,11 @@ def test_a_file_in_any_form_scores_as_its_records_do(api, model_id, rows, form):
     assert reply.headers["content-type"].startswith("text/csv"), reply.text
     assert (reply.headers["fairshift-model-id"], reply.headers["fairshift-rows"]) == (model_id, "40")
     table = pl.read_csv(reply.content)
-    assert table.to_dict(as_series=False) == {"prediction": expected["predictions"], "score": expected["scores"]}
+    assert table.to_dict(as_series=False) == {
+        "prediction": expected["predictions"],
+        "score": expected["scores"],
+        "risk": expected["risks"],
+    }
 
 
 def test_the_json_reply_is_that_of_the_same_records(api, model_id, inputs, rows):
@@ -67,7 +71,7 @@ def test_kept_columns_come_back_as_they_were_but_never_as_formulas(api, model_id
     sent = rows.head(len(ids)).with_columns(pl.Series("=ref", ids))
     reply = api.post("/predict", params={"model_id": model_id, "keep": "=ref"}, content=sent.write_csv())
     table = pl.read_csv(reply.content, infer_schema=False)
-    assert table.columns == ["'=ref", "prediction", "score"]
+    assert table.columns == ["'=ref", "prediction", "score", "risk"]
     assert table["'=ref"].to_list() == [*ids[:5], "'=1+1", "'@SUM(A1)"]
 
 

@@ -14,7 +14,7 @@ from tests.service.helpers import applicants
 def test_decisions_are_label_values_and_follow_the_score(api, model_id):
     unfavourable, favourable = api.get(f"/models/{model_id}").json()["classes"]
     reply = predict(api, model_id, applicants().test.head(300))
-    assert set(reply) == {"model_id", "predictions", "scores", "warnings", "row_warnings"}
+    assert set(reply) == {"model_id", "predictions", "scores", "risks", "warnings", "row_warnings"}
     assert reply["predictions"] == [favourable if score > 0.5 else unfavourable for score in reply["scores"]]
     assert set(reply["predictions"]) == {unfavourable, favourable}
 

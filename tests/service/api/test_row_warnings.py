@@ -41,14 +41,14 @@ def test_a_csv_reply_gains_a_last_column_only_where_a_row_needs_it(api, model_id
     def reply(table, query=""):
         return pl.read_csv(api.post(f"/predict?model_id={model_id}{query}", content=table.write_csv()).content)
 
-    assert reply(rows).columns == reply(odd, "&row_warnings=false").columns == ["prediction", "score"]
+    assert reply(rows).columns == reply(odd, "&row_warnings=false").columns == ["prediction", "score", "risk"]
     assert reply(rows, "&row_warnings=true")["row_warnings"].null_count() == len(rows)
     marked = reply(odd).with_row_index("row", 1).drop_nulls("row_warnings")
     assert marked.select("row", "row_warnings").rows() == [
         (2, "out_of_range: age; unseen_category: region"),
         (19_999, "unexpected_missing: income"),
     ]
-    assert reply(odd.slice(2)).columns == ["prediction", "score", "row_warnings"]
+    assert reply(odd.slice(2)).columns == ["prediction", "score", "risk", "row_warnings"]
 
 
 def test_the_option_is_refused_for_a_json_reply(api, model_id, rows):
