@@ -5,29 +5,36 @@ import numpy as np
 from fairshift.learners.base import Solution
 from fairshift.model.predictors.linear import LinearPredictor
 from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.ridge import choose_ridge
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import LearningProblem
 from fairshift.solver.solve import solve
 
 # On standardised numbers and one-hot categories. It keeps a rare category from being moved far for fairness alone.
+# A wide table gets more.
 _RIDGE = 3.0
 
 
 def linear_model(problem: LearningProblem) -> LinearModel:
-    rows, population = problem.train.rows, problem.read_population
-    costs = problem.error_costs.sum(0)
+    """Its coefficients are those of the trained slots."""
+    rows, population, labels = problem.train.rows, problem.read_population, problem.train.labels
+    slots = np.arange(rows.width) if problem.encoder is None else np.flatnonzero(~problem.encoder.untrained)
+    design, costs = DesignMatrix(rows.matrix, slots), problem.error_costs.sum(0)
+    # An inferred label has no noise, and would ask for too little shrinkage.
+    observed = np.isin(labels, (0, 1))
     return LinearModel(
-        train=DesignMatrix(rows.matrix),
-        population=None if population is None else DesignMatrix(population.rows.matrix),
+        train=design,
+        population=None if population is None else DesignMatrix(population.rows.matrix, slots),
         targets=problem.error_costs[0] / costs,
         costs=costs,
-        signs=problem.monotone,
-        centre=np.zeros(rows.width + 1),
-        ridge=_RIDGE,
+        signs=problem.monotone[slots],
+        centre=np.zeros(design.width),
+        ridge=choose_ridge(design, labels, problem.row_weights * costs * observed, _RIDGE),
     )
 
 
 def fit_linear(problem: LearningProblem, warm: Solution | None = None) -> Solution:
     model = linear_model(problem)
     result = solve(problem, model, warm.result.theta if warm else model.centre)
-    return Solution(predictor=LinearPredictor.of(result.theta), result=result)
+    theta = np.append(model.train.coefficients(result.theta), result.theta[-1])
+    return Solution(predictor=LinearPredictor.of(theta), result=result)

@@ -6,51 +6,96 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from fairshift.numerics.arrays import Floats, chunks
+from fairshift.numerics.arrays import Floats, Ints, chunks
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 # A dense block of this many cells stays in the processor's cache; one of fewer rows wastes the matrix product.
-_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 250_000, 500
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 100_000, 1_000
 # The intercept is not shrunk. This trace of a ridge only keeps the Hessian positive definite.
 _INTERCEPT_RIDGE = 1e-3
+# A rough Gram matrix needs this many rows, and this many for each column.
+_ROUGH_ROWS, _ROUGH_ROWS_PER_COLUMN = 3_000, 4
 
 
 class DesignMatrix:
-    """A matrix X with a column of ones on its right."""
+    """A matrix X with a column of ones on its right.
 
-    def __init__(self, matrix: Matrix) -> None:
+    `columns` keeps only those columns, without a copy. About half of a table's slots are empty, and leaving them out
+    saves three quarters of every square matrix.
+    """
+
+    def __init__(self, matrix: Matrix, columns: Ints | None = None) -> None:
         self.matrix, self._transposed = matrix, matrix.T
-        self.rows, self.width = matrix.shape[0], matrix.shape[1] + 1
+        self.columns = np.arange(matrix.shape[1]) if columns is None else columns
+        self.rows, self.width = matrix.shape[0], len(self.columns) + 1
+
+    @classmethod
+    def of_filled(cls, matrix: Matrix) -> "DesignMatrix":
+        """Without the columns that are all zero."""
+        # Under random weights only those add up to zero, which spares a copy of the absolute values.
+        return cls(matrix, np.flatnonzero(matrix.T @ np.random.default_rng(0).random(matrix.shape[0])))
 
     def __matmul__(self, theta: Floats) -> Floats:
-        return np.asarray(self.matrix @ theta[:-1] + theta[-1])
+        return np.asarray(self.matrix @ self.coefficients(theta) + theta[-1])
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """One for each column of the whole matrix."""
+        coefficients = np.zeros(self.matrix.shape[1])
+        coefficients[self.columns] = theta[:-1]
+        return coefficients
 
     def transpose_times(self, by_row: Floats) -> Floats:
         """Xᵀ·v, which turns a gradient by each row's margin into one by θ."""
-        return np.append(self._transposed @ by_row, by_row.sum())
+        return np.append((self._transposed @ by_row)[self.columns], by_row.sum())
 
     def ridges(self, ridge: float) -> Floats:
         """The ridge on each coefficient, for a loss that is a mean over the rows."""
         return np.append(np.full(self.width - 1, ridge / self.rows), _INTERCEPT_RIDGE / self.rows)
 
+    def rough_stride(self, rows: int) -> int:
+        """One in this many of `rows` rows is enough for a rough Gram matrix."""
+        return rows // max(_ROUGH_ROWS, _ROUGH_ROWS_PER_COLUMN * self.width) + 1
+
     def gram(self, weights: Floats) -> Floats:
-        """Xᵀ·diag(weights)·X."""
+        """Xᵀ·diag(weights)·X. A row without weight takes no time."""
         gram = np.zeros((self.width, self.width))
-        for part, block in self._dense_blocks():
+        for part, block in self._dense_blocks(np.flatnonzero(weights)):
             block *= np.sqrt(weights[part])[:, None]
             gram += block.T @ block
         return gram
 
+    def rough_hessian(self, curvatures: Floats, ridge: float) -> Floats:
+        """Xᵀ·diag(curvatures)·X with its ridge, from some of the rows: enough to precondition a search."""
+        stride, some = self.rough_stride(self.rows), np.zeros(self.rows)
+        some[::stride] = curvatures[::stride] * stride
+        # The larger ridge stands in for the rows of a rare category that were passed over.
+        return with_ridges(self.gram(some), self.ridges(ridge) * stride)
+
     def leverages(self, inverse: Floats) -> Floats:
         """xᵀ·inverse·x for each row x."""
-        return np.concatenate([np.einsum("ij,ij->i", block @ inverse, block) for _, block in self._dense_blocks()])
+        blocks = self._dense_blocks(np.arange(self.rows))
+        return np.concatenate([np.einsum("ij,ij->i", block @ inverse, block) for _, block in blocks])
 
-    def _dense_blocks(self) -> Iterator[tuple[slice, Floats]]:
-        for part in chunks(self.rows, max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)):
+    def _dense_blocks(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
+        # The columns that are left out fall on the last, which the ones then overwrite.
+        places = np.full(self.matrix.shape[1], self.width - 1, np.int32)
+        places[self.columns] = np.arange(self.width - 1)
+        for chunk in chunks(len(rows), max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)):
+            part = rows[chunk]
             if isinstance(self.matrix, np.ndarray):
-                yield part, np.column_stack([self.matrix[part], np.ones(part.stop - part.start)])
-                continue
-            piece = self.matrix[part]
-            block = sparse.csr_array((piece.data, piece.indices, piece.indptr), (piece.shape[0], self.width)).toarray()
+                block = np.empty((len(part), self.width), order="F")
+                unbroken = part[-1] - part[0] < len(part)
+                piece = self.matrix[part[0] : part[-1] + 1] if unbroken else self.matrix[part]
+                block[:, :-1] = piece[:, self.columns]
+            else:
+                own = self.matrix[part]
+                shape = len(part), self.width
+                block = sparse.csr_array((own.data, places.take(own.indices), own.indptr), shape).toarray()
             block[:, -1] = 1
             yield part, block
+
+
+def with_ridges(gram: Floats, ridges: Floats) -> Floats:
+    """Add to the diagonal in place, since a wide table's matrix takes hundreds of megabytes."""
+    gram[np.diag_indices_from(gram)] += ridges
+    return gram

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, optimize
@@ -31,16 +32,19 @@ class PreconditionedLbfgs:
         signs = np.zeros(len(hessian), np.int64) if signs is None else np.append(signs, 0)
         # With the bounded coefficients last, the triangular map can keep each of them a multiple of one coordinate.
         order = np.argsort(signs != 0, kind="stable")
-        free, back = len(order) - np.count_nonzero(signs), order.argsort()
-        factor = linalg.cholesky(hessian[np.ix_(order, order)])
-        root = linalg.solve_triangular(factor, np.eye(len(order)))
-        self.inverse_hessian: Floats = (root @ root.T)[np.ix_(back, back)]
-        if free < len(order):
+        free, self._order, self._back = len(order) - np.count_nonzero(signs), order, order.argsort()
+        factor = linalg.cholesky(hessian.take(order, 0).take(order, 1).T, overwrite_a=True)
+        self._inverse_root = self._to_theta = linalg.lapack.dtrtri(factor, overwrite_c=not signs.any())[0]
+        if signs.any():
             factor[free:, free:] = np.diag(np.linalg.norm(factor[free:, free:], axis=0))
-            root = linalg.solve_triangular(factor, np.eye(len(order)))
-        self._to_theta, self._from_theta = root[back], factor[:, back]
+            self._to_theta = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]
         limits = np.where(signs[order] > 0, 0, -np.inf), np.where(signs[order] < 0, 0, np.inf)
         self._bounds = optimize.Bounds(*limits) if signs.any() else None
+
+    @cached_property
+    def inverse_hessian(self) -> Floats:
+        root = self._inverse_root[self._back]
+        return np.asarray(root @ root.T)
 
     def minimise(
         self, function: Callable[[Floats], tuple[float, Floats]], start: Floats, steps: int, tolerance: float
@@ -48,11 +52,10 @@ class PreconditionedLbfgs:
         """`function` gives a value and its gradient. The search has converged when a step gains under `tolerance`."""
 
         def whitened(point: Floats) -> tuple[float, Floats]:
-            value, gradient = function(self._to_theta @ point)
-            return value, gradient @ self._to_theta
+            value, gradient = function((self._to_theta @ point)[self._back])
+            return value, gradient[self._order] @ self._to_theta
 
         options = {"maxiter": steps, "ftol": tolerance, "gtol": _GRADIENT_TOLERANCE, "maxls": _MAX_LINE_SEARCH}
-        found = optimize.minimize(
-            whitened, self._from_theta @ start, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options
-        )
-        return Minimum(theta=self._to_theta @ found.x, steps=int(found.nit), converged=found.nit < steps)
+        first = linalg.solve_triangular(self._to_theta, start[self._order], check_finite=False)
+        found = optimize.minimize(whitened, first, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options)
+        return Minimum(theta=(self._to_theta @ found.x)[self._back], steps=int(found.nit), converged=found.nit < steps)

@@ -6,8 +6,6 @@ from fairshift.numerics.arrays import Bools, Floats
 from fairshift.numerics.design import DesignMatrix, Matrix
 from fairshift.numerics.lbfgs import PreconditionedLbfgs
 
-# The preconditioner only speeds the search up, so a rough Hessian from this many rows is enough.
-_ROWS_TO_PRECONDITION = 3_000
 # These fits rank rows or stand in for a chance, for which a mean loss within this of the least is ample.
 _LOSS_TOLERANCE = 1e-5
 _MAX_STEPS = 40
@@ -31,7 +29,7 @@ def fit_logistic(
     matrix: Matrix, labels: Floats | Bools, ridge: float, weights: Floats | None = None, offsets: Floats | float = 0.0
 ) -> tuple[Floats, float]:
     """The coefficients and intercept. `ridge` is 1/C in scikit-learn's terms; `offsets` are added to the log-odds."""
-    design = DesignMatrix(matrix)
+    design = DesignMatrix.of_filled(matrix)
     shares = (np.ones(design.rows) if weights is None else weights) / design.rows
     ridges = design.ridges(ridge)
     base_rate = float(np.clip(np.average(labels, weights=shares), _RAREST_SHARE, 1 - _RAREST_SHARE))
@@ -41,9 +39,7 @@ def fit_logistic(
         gradient = design.transpose_times(shares * (sigmoid(z) - labels)) + ridges * theta
         return float(shares @ log_loss(z, labels) + ridges @ theta**2 / 2), gradient
 
-    some = DesignMatrix(matrix[:: design.rows // _ROWS_TO_PRECONDITION + 1])
-    variances = np.full(some.rows, shares.sum() * base_rate * (1 - base_rate) / some.rows)
-    hessian = some.gram(variances) + np.diag(some.ridges(ridge))
+    hessian = design.rough_hessian(np.full(design.rows, shares.mean() * base_rate * (1 - base_rate)), ridge)
     start = np.append(np.zeros(design.width - 1), np.log(base_rate / (1 - base_rate)) - np.mean(offsets))
     theta = PreconditionedLbfgs(hessian).minimise(loss, start, _MAX_STEPS, _LOSS_TOLERANCE).theta
-    return theta[:-1], float(theta[-1])
+    return design.coefficients(theta), float(theta[-1])

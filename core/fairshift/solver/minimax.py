@@ -72,7 +72,7 @@ class MinimaxSolver:
         self.problem, self._model, self._loss = problem, model, Objective(problem, model)
         self._tolerance, self._iterations = min(_SUM_TOLERANCE / model.train.rows, _MEAN_TOLERANCE), 0
         for steps in (_FIRST_STEPS, _UNCONSTRAINED_STEPS):
-            self._lbfgs = PreconditionedLbfgs(self._loss.hessian(start), model.signs)
+            self._lbfgs = PreconditionedLbfgs(self._loss.hessian(start, rough=steps == _FIRST_STEPS), model.signs)
             minimum = self._minimise(self._loss, start, steps)
             start = minimum.theta
         self._leave_one_out = LinearLeaveOneOut(problem, model, self._lbfgs.inverse_hessian, refits)

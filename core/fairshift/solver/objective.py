@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.numerics.arrays import Floats, Ints
-from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 from fairshift.solver.smoothing import smoothed_excess
@@ -100,8 +100,10 @@ class Objective:
             multipliers=multipliers,
         )
 
-    def hessian(self, theta: Floats) -> Floats:
+    def hessian(self, theta: Floats, *, rough: bool = False) -> Floats:
         """Of the loss at the estimated weights. The penalty's is left to the quasi-Newton updates."""
         chance = sigmoid(self.model.train @ theta)
         weights = self.problem.row_weights * self.model.costs * chance * (1 - chance) / len(chance)
-        return self.model.train.gram(weights) + np.diag(self._ridges)
+        if rough:
+            return self.model.train.rough_hessian(weights, self.model.ridge)
+        return with_ridges(self.model.train.gram(weights), self._ridges)

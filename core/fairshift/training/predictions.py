@@ -142,10 +142,13 @@ class SolvedPlan:
     def model_margins(self) -> ModelMargins:
         held = self.solution.result.leave_one_out.margins()
         if outcomes := self.plan.outcomes:
-            seen, unseen = (outcomes.on_training_rows(each, 0.0) for each in (held.seen, held.unseen))
             # An outcome also reaches the model through the labels that were inferred from it, which leaving its row
             # out does not undo. That lies between no effect and as much again for each inferred label.
-            reach = float(np.sqrt(max(len(outcomes.known) / len(seen), 1)))
+            reach = float(np.sqrt(max(len(outcomes.known) / len(outcomes.places), 1)))
+            # A row that is not in the loss reaches the model through those labels alone, as far as it moves μ.
+            moves = outcomes.own_effects / (held.scale * reach)
+            seen = outcomes.on_training_rows(held.seen, self._train_margins)
+            unseen = outcomes.on_training_rows(held.unseen, self._train_margins - moves)
             held = replace(
                 held, seen=seen, unseen=unseen, scale=held.scale * reach, uncertainty=held.uncertainty * reach
             )

@@ -13,21 +13,14 @@ from scipy import linalg, optimize
 
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import Sample, TrainingData
-from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, effective_size
-from fairshift.numerics.boosting import boost
-from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
+from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.ridge import MOST_NARROW_COLUMNS
 from fairshift.spec import USUAL_DECLINED_ODDS
 from fairshift.uncertainty.cells import Cells
+from fairshift.uncertainty.cross_fitting import FOLDS, RIDGE, CrossFit
 
-# Each fit sees three quarters of the rows. More folds cost time, and changed no bad rate on the policies.
-_FOLDS = 4
-# The logistic learner's ridge, so that the inferred labels are no flatter than the model that is fitted to them.
-_RIDGE = 3.0
-# More rows would sharpen μ by far less than extrapolating it blurs it.
-_ROWS_TO_FIT = 60_000
-# Beyond this many rows, each is scored by one fold's model and not by all, which would take most of a job's time.
-_ROWS_TO_AVERAGE = 200_000
 # A lottery has few rows, so what it adds to μ for each column is shrunk hard.
 _LOTTERY_RIDGE = 20.0
 # A lottery's estimate of Γ starts from the usual odds, with the weight of this many loans, so that a few cannot swing
@@ -49,6 +42,8 @@ class InferredOutcomes:
     look_alike: Floats
     """logit μ. For a row whose outcome is known, from a fit that did not see it."""
     train_look_alike: Floats
+    own_effects: Floats
+    """How far each training row's outcome moves logit μ of applicants just like it."""
     train_labels: Floats
     weights: Floats
     train_weights: Floats
@@ -92,7 +87,7 @@ class InferredOutcomes:
 
         This is the delta method for μ's linear part, which carries the error of extrapolating it.
         """
-        gradient = DesignMatrix(self.rows.matrix).transpose_times(by_margin)
+        gradient = DesignMatrix(self.rows.matrix, self._design.columns).transpose_times(by_margin)
         if by_train_margin is not None:
             gradient += self._design.transpose_times(by_train_margin)
         by_row = self._design @ linalg.cho_solve(self._information, gradient)
@@ -121,13 +116,15 @@ class InferredOutcomes:
 
     @cached_property
     def _design(self) -> DesignMatrix:
-        return DesignMatrix(self.train_rows.matrix)
+        filled = (DesignMatrix.of_filled(each.matrix).columns for each in (self.rows, self.train_rows))
+        return DesignMatrix(self.train_rows.matrix, np.union1d(*filled))
 
     @cached_property
     def _information(self) -> tuple[Floats, bool]:
-        ridges = self._design.ridges(_RIDGE) * self._design.rows
+        # The least ridge, even where μ had more: what shrinking saves in variance, it may cost in bias.
+        ridges = self._design.ridges(RIDGE) * self._design.rows
         factor: tuple[Floats, bool] = linalg.cho_factor(
-            self._design.gram(self._train_spread * self.train_weights) + np.diag(ridges)
+            with_ridges(self._design.gram(self._train_spread * self.train_weights), ridges).T, overwrite_a=True
         )
         return factor
 
@@ -153,7 +150,9 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     observed[places[placed]] = train.labels[placed]
     by_lot = np.zeros(len(rows), bool) if old is None else old.by_lot & ~np.isnan(observed)
     fitted_on = ~(placed & by_lot[places])
-    train_look_alike, look_alike = cross_fit(train_rows, train.labels, fitted_on, rows, rng, train.uneven_weights)
+    fits = CrossFit(train_rows, train.labels, fitted_on, rng, train.uneven_weights)
+    train_look_alike = fits.unseen()
+    look_alike = train_look_alike.copy() if data.population is None else fits.mean(rows)
     look_alike[places[placed]] = train_look_alike[placed]
 
     odds, lottery_margins, weights = data.spec.declined_odds or 1.0, None, population.relative_weights
@@ -166,6 +165,7 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         train_rows=train_rows,
         look_alike=look_alike,
         train_look_alike=train_look_alike,
+        own_effects=fits.own_effects(),
         train_labels=train.labels,
         weights=weights,
         train_weights=train.relative_weights,
@@ -190,26 +190,8 @@ def cross_fit(
 ) -> tuple[Floats, Floats]:
     """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
     by a fit that did not see it, and for `others` as the mean of the fits."""
-    folds = rng.permutation(len(rows)) % _FOLDS
-    own, elsewhere = np.zeros(len(rows)), np.zeros(0 if others is None else len(others))
-    some = at_most(np.flatnonzero(usable), _ROWS_TO_FIT, rng)
-    matrix, averaged = rows.take(some).matrix, len(elsewhere) <= _ROWS_TO_AVERAGE
-    weights = None if weights is None else weights[some]
-    for fold in range(_FOLDS):
-        held_out = (folds[some] == fold) & (folds[some] != fold).any()
-        coefficients, intercept = fit_logistic(
-            matrix, labels[some], _RIDGE, ~held_out * (1.0 if weights is None else weights)
-        )
-        trees = boost(matrix, labels[some], matrix @ coefficients + intercept, held_out, weights)
-        wanted = [(own, rows, folds == fold, 1.0)]
-        if others is not None:
-            part = np.full(len(others), True) if averaged else np.arange(len(others)) % _FOLDS == fold
-            wanted.append((elsewhere, others, part, 1 / _FOLDS if averaged else 1.0))
-        for margins, source, part, share in wanted:
-            if part.any():
-                scored = source.matrix if part.all() else source.take(part).matrix
-                margins[part] += share * (scored @ coefficients + intercept + trees(scored))
-    return own, elsewhere
+    fits = CrossFit(rows, labels, usable, rng, weights)
+    return fits.unseen(), np.zeros(0) if others is None else fits.mean(others)
 
 
 def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> float:
@@ -229,11 +211,13 @@ def _calibrated(
     """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
     if len(lottery) < 2 * _PRIOR_LOANS:
         return margins
-    folds, matrix = rng.permutation(len(lottery)) % _FOLDS, rows.take(lottery).matrix
-    corrections = np.zeros((_FOLDS, len(rows)))
+    folds, matrix = rng.permutation(len(lottery)) % FOLDS, rows.take(lottery).matrix
+    corrections = np.zeros((FOLDS, len(rows)))
+    # The lottery's rows are too few to choose a ridge by, so a wide table's columns share what a narrow one's may add.
+    ridge = _LOTTERY_RIDGE * max(rows.slots.shape[1] / MOST_NARROW_COLUMNS, 1)
     for fold, correction in enumerate(corrections):
         seen = (folds != fold) * weights[lottery] / weights[lottery].mean()
-        coefficients, intercept = fit_logistic(matrix, observed[lottery], _LOTTERY_RIDGE, seen, margins[lottery])
+        coefficients, intercept = fit_logistic(matrix, observed[lottery], ridge, seen, margins[lottery])
         correction[:] = rows.matrix @ coefficients + intercept
     mean = corrections.mean(0)
     mean[lottery] = corrections[folds, lottery]

@@ -68,7 +68,8 @@ def test_the_gradient_holds_for_several_constraints_on_weighted_rows_with_soft_l
     constraints.append(FairnessConstraint(measure=odds, limit=0.02, confidence=0.95))
     problem = replace(plan.problem, train=train, constraints=constraints)
     lagrangian = AugmentedLagrangian(temperature=0.4, penalties=np.full(7, 20.0), offsets=rng.uniform(0.3, 0.5, 7))
-    objective, theta = Objective(problem, linear_model(problem), lagrangian), rng.normal(0, 0.3, data.encoder.width + 1)
+    objective = Objective(problem, linear_model(problem), lagrangian)
+    theta = rng.normal(0, 0.3, objective.model.train.width)
     assert (objective.at(theta).multipliers > 0).all()
     assert objective(theta)[1] == pytest.approx(approx_fprime(theta, lambda t: objective(t)[0], 1e-7), abs=1e-4)
 

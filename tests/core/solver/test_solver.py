@@ -30,7 +30,7 @@ WORST = {"guarantee": "worst_case"}
 def test_the_gradient_agrees_with_finite_differences(options, population):
     data, plan = planned(options, population=population)
     problem, rng = plan.problem, np.random.default_rng(0)
-    theta = rng.normal(0, 0.3, data.encoder.width + 1)
+    theta = rng.normal(0, 0.3, data.encoder.width + 1)[np.append(~data.encoder.untrained, True)]
     pairs = plan.constraint.pair_count
     lagrangian = AugmentedLagrangian(
         temperature=0.4, penalties=np.full(pairs, 20.0), offsets=rng.uniform(0.1, 0.4, pairs)
