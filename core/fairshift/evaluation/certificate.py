@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairshift.evaluation.metrics import Predictions
 from fairshift.fairness.criteria import CRITERIA, PARITY, Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
@@ -47,7 +48,8 @@ class Certifier:
             for criterion in {PARITY, self._criterion}
         }
 
-    def certificate(self) -> Certificate:
+    def certificate(self, predictions: Predictions) -> Certificate:
+        """`predictions` are those same decisions, with the optimism of having been fitted to their rows."""
         data, sample, cells, rho = self._data, self._sample, self._cells, self._data.spec.rho
         radii, strata = np.unique(np.append(_CURVE, rho)), Strata.fit(data.encoder, sample.rows)
         curves, columns = {}, {}
@@ -57,7 +59,7 @@ class Certifier:
             each = [self._tallies(criterion, strata.of(sample.rows, place)) for place in range(len(strata.edges))]
             columns[criterion] = _worst(criterion, each, np.full(len(each), rho), shared=True)
         chosen, at_rho = self._criterion, int(np.argmax(radii == rho))
-        observed = self._measures[chosen].compare(self._decisions)
+        observed = predictions.compare(self._measures[chosen])
         gap = observed.disparity()
         return Certificate(
             rho=rho,

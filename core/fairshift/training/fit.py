@@ -107,7 +107,7 @@ def fit(
     by_importance = np.argsort(-average.importances, kind="stable").tolist()
     sketch = sketch_training(data, profile.strata(data.encoder), weights, by_importance)
     finding, verdict, warnings = _judge(solved, sketch)
-    certificate = certifier(solved).certificate()
+    certificate = certifier(solved).certificate(solved.in_loss)
     if spec.frontier:
         progress("frontier", 0.45)
     document = ModelDocument(

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from fairshift.evaluation.certificate import Tally, worst_gaps
+from fairshift.spec import Spec
+from fairshift.training.fit import fit_tables
 from tests.core.support import FEW, model_of
 
 
@@ -35,3 +37,9 @@ def test_the_certified_radius_is_where_the_chosen_criterion_meets_its_limit(opti
     assert certificate.worst_case_disparity != certificate.worst_case_risk_difference
     for point in certificate.curve:
         assert (point.worst_case_disparity <= limit) == (point.rho <= certificate.largest_certified_rho)
+
+
+def test_its_sampling_error_has_the_verdicts_optimism():
+    """Without a population both rest on the training rows as they are."""
+    model = fit_tables(Spec.parse(FEW.spec | {"learner": "boosted_trees"}), FEW.train).model
+    assert model.certificate.sampling_error == pytest.approx(model.verdict.bound - model.verdict.estimate)
