@@ -11,19 +11,21 @@ from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_t
 from fairshift.solver.problem import LearningProblem, RowValues
 
 # There is no early stopping, because the multipliers need a fixed number of steps to settle in.
-_TREES = 240
+_TREES, _LEARNING_RATE = 240, 0.1
+# Longer steps are noisier, which more rows make up for: a hasty fit merges one step for each this many.
+_ROWS_PER_MERGED_STEP = 40_000
 # The size of the data limits the trees instead: a leaf for this many rows, up to LightGBM's default.
 _ROWS_PER_LEAF, _LEAVES = 1_000, (4, 31)
 # The fewest rows in a leaf: 10, or a twentieth of tiny data, so that it can still be split.
 _LEAF_SHARE, _LEAF_ROWS = 1 / 20, (1, 10)
 _OPTIONS = {
     "objective": "none",
-    "learning_rate": 0.1,
     # Both keep single trees from fitting the noise in the costs.
     "lambda_l2": 2.0,
     "feature_fraction": 0.5,
     "use_missing": False,  # missing values have their own slots
     "feature_pre_filter": False,
+    "bin_construct_sample_cnt": 50_000,  # 200 rows to a bin place its edges well enough
     "num_threads": 1,
     "force_row_wise": True,
     "deterministic": True,
@@ -49,7 +51,6 @@ def fit_trees(problem: LearningProblem, warm: Solution | None = None) -> Solutio
 
 
 class GradientBoosting:
-    steps = _TREES
     own_group_share = 0.15
 
     def __init__(self, problem: LearningProblem) -> None:
@@ -58,7 +59,10 @@ class GradientBoosting:
         sets = [sample.rows for sample in (problem.train, problem.read_population) if sample is not None]
         # An inferred label brings no new evidence, so it earns no more leaves.
         observed = int(np.isin(problem.train.labels, (0, 1)).sum()) or len(problem.train)
+        merged = int(np.clip(observed // _ROWS_PER_MERGED_STEP, 1, problem.haste))
+        self.steps = _TREES // merged
         options = _OPTIONS | {
+            "learning_rate": _LEARNING_RATE * merged,
             "num_leaves": int(np.clip(observed // _ROWS_PER_LEAF, *_LEAVES)),
             "min_data_in_leaf": int(np.clip(_LEAF_SHARE * len(problem.train), *_LEAF_ROWS)),
             "seed": problem.seed % 2**31,
@@ -72,7 +76,8 @@ class GradientBoosting:
             self._booster.add_valid(population, "population")
         self.run = _SHORT_RUN if sum(map(len, sets)) <= _LARGE_ROWS else _LONG_RUN
         self._margins = [np.zeros(len(rows)) for rows in sets]
-        self._runs = [np.zeros((len(rows), _TREES // self.run), order="F") for rows in sets]
+        self._runs = [np.zeros((len(rows), -(-self.steps // self.run)), order="F") for rows in sets]
+        self._before_run = [np.zeros(len(rows)) for rows in sets]
         self._steps_of_trees: list[int] = []
         self._taken = 0
 
@@ -83,14 +88,16 @@ class GradientBoosting:
         no_split = self._booster.update(fobj=lambda *_: (gradient, curvature))
         if not no_split:
             self._steps_of_trees.append(self._taken)
-            for margins, runs, new in zip(self._margins, self._runs, self._running_margins(), strict=True):
-                runs[:, self._taken // self.run] += new - margins
-                margins[:] = new
+            self._margins = self._running_margins()
         self._taken += 1
+        if self._taken % self.run == 0 or self._taken == self.steps:
+            for runs, margins, before in zip(self._runs, self._margins, self._before_run, strict=True):
+                np.subtract(margins, before, out=runs[:, (self._taken - 1) // self.run])
+                before[:] = margins
         return RowValues(train=self._margins[0], population=self._margins[1] if len(self._margins) > 1 else None)
 
     def terms(self) -> AdditiveTerms:
-        count = _TREES // self.run
+        count = self._runs[0].shape[1]
         return AdditiveTerms(
             train=self._runs[0],
             population=self._runs[1] if len(self._runs) > 1 else None,

@@ -34,6 +34,8 @@ _RIDGE = 3.0
 # A fit to half of the rows memorises more of each. In simulation a fit to all of them showed this share of its
 # optimism in accuracy, between the 1/2 of a fixed number of parameters and the 1/√2 of a noise-limited one.
 _FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.6, 0.1
+# How much a learner memorises follows the length of its path, and hardly the number of its steps.
+_REFIT_HASTE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +153,7 @@ def refit_on_halves(
     halves = np.random.default_rng(problem.seed).permutation(len(margins)) % 2
     ordered, refitted = np.sort(margins), np.empty((2, len(margins)))
     for half in (0, 1):
-        learner = begin(replace(problem, population=None, constraints=(), selection_rate=None))
+        learner = begin(replace(problem, population=None, constraints=(), selection_rate=None, haste=_REFIT_HASTE))
         labels = labels_from((halves == half).astype(float))
         for step in range(learner.steps):
             own = learner.step(labels, step / learner.steps).train

@@ -73,6 +73,8 @@ class LearningProblem:
     seed: int = 0
     may_refit: bool = True
     """False spares a flexible learner the fits that estimate its optimism, where no verdict will rest on it."""
+    haste: int = 1
+    """For a fit that is only measured on: how many of its steps a learner may take as one, where the data is large."""
 
     @cached_property
     def on_population(self) -> bool:

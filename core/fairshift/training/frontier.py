@@ -1,7 +1,7 @@
-"""What each step of fairness costs: refits over a range of limits, each started from the one before."""
+"""What each step of fairness costs: refits over a range of limits, each started from the delivered model."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from fairshift.evaluation.verdict import is_near_constant
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.worst_case import WorstCaseMeasure
 from fairshift.report import FrontierPoint, RhoFrontierPoint
+from fairshift.training.parallel import side_by_side
 from fairshift.training.predictions import SolvedPlan
 
 # From about a plain model's gap down to what sampling error still lets one show, closer together where the cost rises.
@@ -26,17 +27,18 @@ def certifier(solved: SolvedPlan) -> Certifier:
 
 def frontier(chosen: SolvedPlan) -> list[FrontierPoint]:
     own = chosen.plan.constraint
-    limits = sorted({own.limit, *(_RATIO_TOLERANCES if own.measure.criterion.is_ratio else _TOLERANCES)}, reverse=True)
-    points = [
-        FrontierPoint(
+    limits = sorted({own.limit, *(_RATIO_TOLERANCES if own.measure.criterion.is_ratio else _TOLERANCES)})
+
+    def point(limit: float) -> FrontierPoint:
+        solved = _refit(chosen, own if limit == own.limit else replace(own, limit=limit))
+        return FrontierPoint(
             tolerance=solved.plan.constraint.limit,
             disparity=own.measure.compare(solved.judged.decisions).disparity(),
             largest_certified_rho=certifier(solved).largest_rho(),
             **_summary(solved),
         )
-        for solved in _refits(chosen, [own if limit == own.limit else replace(own, limit=limit) for limit in limits])
-    ]
-    return points[::-1]
+
+    return list(side_by_side(partial(point, limit) for limit in limits))
 
 
 def rho_frontier(chosen: SolvedPlan) -> list[RhoFrontierPoint]:
@@ -48,16 +50,16 @@ def rho_frontier(chosen: SolvedPlan) -> list[RhoFrontierPoint]:
         else replace(own, measure=WorstCaseMeasure(own.measure, cells.index, rho, shared=cells.shared), target="bound")
         for rho in radii
     ]
-    refits = zip(radii, _refits(chosen, constraints), strict=True)
-    return [RhoFrontierPoint(rho=rho, **_summary(solved)) for rho, solved in refits]
+
+    def point(rho: float, constraint: FairnessConstraint) -> RhoFrontierPoint:
+        return RhoFrontierPoint(rho=rho, **_summary(_refit(chosen, constraint)))
+
+    return list(side_by_side(partial(point, *each) for each in zip(radii, constraints, strict=True)))
 
 
-def _refits(chosen: SolvedPlan, constraints: list[FairnessConstraint]) -> Iterator[SolvedPlan]:
-    solved = chosen
-    for constraint in constraints:
-        is_own = constraint is chosen.plan.constraint
-        solved = chosen if is_own else SolvedPlan.solve(chosen.plan.with_constraint(constraint), solved)
-        yield solved
+def _refit(chosen: SolvedPlan, constraint: FairnessConstraint) -> SolvedPlan:
+    is_own = constraint is chosen.plan.constraint
+    return chosen if is_own else SolvedPlan.solve(chosen.plan.with_constraint(constraint), chosen)
 
 
 def _summary(solved: SolvedPlan) -> dict[str, Any]:

@@ -1,0 +1,39 @@
+"""Independent fits, side by side on threads.
+
+LightGBM, NumPy and SciPy release the interpreter while they work. Threads share the tables, where processes would each
+need a copy, and they end with their process. Every fit still computes on one thread and from its own seed, so the
+results are the same on any number.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+from fairshift.errors import InputError
+
+T = TypeVar("T")
+# A new thread starts from the default, so a fit that has fits of its own never adds to the threads.
+_CORES = ContextVar("cores", default=1)
+
+
+@contextmanager
+def using_cores(n_jobs: int | None) -> Iterator[None]:
+    """As in joblib, −1 is every core. None leaves the number as it is."""
+    if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
+        message = f"n_jobs is {n_jobs!r}. Give the number of cores, or -1 for all."
+        raise InputError("invalid_option", message, field="n_jobs")
+    token = _CORES.set(_CORES.get() if n_jobs is None else effective_n_jobs(n_jobs))
+    try:
+        yield
+    finally:
+        _CORES.reset(token)
+
+
+def side_by_side(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Their results, in order. They also start in order, so the longest should come first."""
+    pool = Parallel(_CORES.get(), backend="threading", return_as="generator", pre_dispatch="all", batch_size=1)
+    results: Iterator[T] = pool(delayed(task)() for task in tasks)
+    return results
