@@ -84,7 +84,11 @@ def fit(
 ) -> Fitted:
     started = time.perf_counter()
     progress("weighting", 0.1)
-    plan = make_plan(data, population)
+    return fit_plan(make_plan(data, population), progress, started, input_order)
+
+
+def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[str] | None = None) -> Fitted:
+    """`started` is the performance counter from before the plan was made."""
     progress("solving", 0.2)
     solved, data, spec = solve_plan(plan), plan.data, plan.data.spec
     result, average = solved.solution.result, solved.average

@@ -45,10 +45,12 @@ class Forecast:
     warnings: list[Caution]
 
 
-def forecast(models: list[SolvedPlan], test: PopulationTest | None) -> Forecast:
+def forecast(
+    models: list[SolvedPlan], test: PopulationTest | None, outcomes: InferredOutcomes | None = None
+) -> Forecast:
     """`models` are the delivered one, the unconstrained baseline and the one that is fair on its training rows."""
     plan, data = models[0].plan, models[0].plan.data
-    outcomes, own = plan.outcomes or infer_outcomes(data, plan.cells), models[0].model_margins()
+    outcomes, own = outcomes or plan.outcomes or infer_outcomes(data, plan.cells), models[0].model_margins()
     approved = own.population > 0
     if test is None:
         source, analysis, warnings = analysis_of(plan, outcomes, approved)
