@@ -71,7 +71,7 @@ class Grid:
         if grid.planned > MOST_MODELS:
             message = f"The search would fit {grid.planned:,} models, and may fit {MOST_MODELS}. Ask for fewer."
             raise _refusal("search", message)
-        for candidate in grid._crossed([[]]):
+        for candidate in grid.crossed([[]]):
             try:
                 grid.spec_of(candidate).resolve(has_population=has_population, has_test=has_test)
             except InputError as error:
@@ -83,9 +83,9 @@ class Grid:
     def alternatives(self, plain: Report) -> list[Candidate]:
         """All candidates but the plain model, given its report."""
         if not isinstance(self.drops, int):
-            return self._crossed([[], *self.drops])
+            return self.crossed([[], *self.drops])
         worst = columns_by_gap(plain)[: min(self.drops, len(plain.data.features) - 1)]
-        return self._crossed([[], *([name] for name in worst), *[worst] * (len(worst) > 1)])
+        return self.crossed([[], *([name] for name in worst), *[worst] * (len(worst) > 1)])
 
     def spec_of(self, candidate: Candidate) -> Spec:
         """An ordinary job's spec. It says how many models this one is picked from, so its own verdict allows for it."""
@@ -97,7 +97,8 @@ class Grid:
             fields.pop("points", None)
         return Spec.parse(_without(fields, candidate.dropped))
 
-    def _crossed(self, drops: list[list[str]]) -> list[Candidate]:
+    def crossed(self, drops: list[list[str]]) -> list[Candidate]:
+        """Every learner at every limit, without each of these lists of inputs."""
         field, found = _limit_field(self.spec), []
         own = {"learner": self.spec.learner, field: getattr(self.spec, field), "dropped": []}
         for number, (dropped, learner, limit) in enumerate(product(drops, self.learners, self.limits), 1):
