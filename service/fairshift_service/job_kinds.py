@@ -1,8 +1,9 @@
 """Every kind of job that workers run. `app` lists the features' routes, and this lists their jobs."""
 
+from fairshift_service.audits.job import AUDIT, Auditing
 from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.training import TRAINING, Training
 from fairshift_service.searches.fitting import Fitting
 from fairshift_service.searches.store import CANDIDATE_KIND
 
-JOB_KINDS: JobKinds = {TRAINING: Training(), CANDIDATE_KIND: Fitting()}
+JOB_KINDS: JobKinds = {TRAINING: Training(), CANDIDATE_KIND: Fitting(), AUDIT: Auditing()}

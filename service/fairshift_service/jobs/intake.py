@@ -78,9 +78,14 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
 
     def __init__(self, settings: Settings, database: Database) -> None:
         self.max_queued = settings.max_queued_jobs
+        self._settings = settings
         self._database = database
         self._datasets = Datasets(database, settings.table_limits)
         self.queue = queue_client(database)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Large tables are checked in a process of their own, which makes its own connections."""
+        return type(self), (self._settings, self._database)
 
     @abstractmethod
     def check(self, spec: Asked, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:

@@ -68,10 +68,17 @@ async def receive(request: Request, query: FileQuery, key: str | None, submit: C
             submission = Submission(
                 spec=spec, files=files, names=names, read_options=query.options(), idempotency_key=key
             )
-            return await run_heavy(request, submit, submission)
+            return await _run(request, submit, submission)
     else:
         submission = Submission(spec=await read_json(request), read_options=query.options(), idempotency_key=key)
-        return await run_heavy(request, submit, submission)
+        return await _run(request, submit, submission)
+
+
+async def _run(request: Request, submit: Callable[[Submission], Reply], submission: Submission) -> Reply:
+    """The data sets that the spec names count towards the size of the work, as its files do."""
+    named = map(submission.spec.get, TABLES) if isinstance(submission.spec, dict) else ()
+    stored = await run_in_threadpool(request.app.state.datasets.size_in_memory, named)
+    return await run_heavy(request, submit, submission, extra_bytes=stored)
 
 
 async def wait_for(request: Request, look: Callable[[], Work], wait: float) -> Work:

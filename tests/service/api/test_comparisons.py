@@ -37,7 +37,7 @@ def test_a_job_and_its_model_give_the_reports_table(api, sqlite_shared, sqlite_t
     problem(api.get("/audits/absent/comparisons.csv"), 404, "audit_not_found")
 
 
-@pytest.mark.parametrize("kind", ["decisions"])
+@pytest.mark.parametrize("kind", ["model", "decisions"])
 def test_an_audits_table_holds_no_formula(api, model_id, kind):
     rows = applicants(seed=1).test.with_columns(pl.col("region").replace(FORMULAS).alias("+area"))
     asked = {"dataset": upload(api, rows), "protected": ["+area"], "reference": {"+area": "centre"}}
