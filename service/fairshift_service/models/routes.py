@@ -40,7 +40,13 @@ async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> 
     """The columns that the model needs, what it promises, and how it was made."""
     summary = await run_in_threadpool(models.get, model_id)
     _, model = await cache.get(summary.id)
-    return ModelDetail(**dict(summary), inputs=model.inputs, certificate=model.certificate, provenance=model.provenance)
+    return ModelDetail(
+        **dict(summary),
+        inputs=model.inputs,
+        certificate=model.certificate,
+        provenance=model.provenance,
+        risk=model.risk,
+    )
 
 
 @router.get("/models/{model_id}/weights", responses=problems(404))

@@ -1,9 +1,10 @@
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, Provenance, Record, Verdict
+from fairshift.report.deployment import RiskSummary
 from fairshift.report.origin import Origin
 
 
@@ -11,6 +12,8 @@ class AuditSummary(Record):
     id: str
     created_at: datetime
     dataset_name: str | None
+    spec: dict[str, Any] = Field(default={})
+    """The options that were given. With any, the verdict may be about other groups, or another limit."""
     verdict: Verdict
     warning_codes: list[str]
     drift: ColumnShift | None
@@ -37,6 +40,7 @@ class ModelSummary(Origin):
     classes: tuple[LabelValue, LabelValue]
     """The unfavourable value, then the favourable one."""
     protected: list[str]
+    combine: Literal["crossed", "separately"] = "crossed"
     verdict: Verdict
     warning_codes: list[str] = Field(default_factory=list)
     """The codes of its report's warnings. Some, such as `may_be_worse_than_incumbent`, outweigh a verdict of `met`."""
@@ -47,6 +51,8 @@ class ModelDetail(ModelSummary):
     """The columns that scoring needs."""
     certificate: Certificate
     provenance: Provenance
+    risk: RiskSummary | None = None
+    """What its `risks` rest on. Null for a model of release 0.1.0, which gives none."""
 
 
 class Alias(Record):

@@ -57,6 +57,7 @@ def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequ
         "label": model.label,
         "classes": model.classes,
         "protected": model.protected,
+        "combine": model.provenance.spec.get("combine", "crossed"),
         "verdict": model.verdict.model_dump(mode="json"),
         "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
     }
@@ -109,6 +110,7 @@ def _summarise_audit(row: AuditRow) -> AuditSummary:
         id=row.id,
         created_at=row.created_at,
         dataset_name=row.result.get("dataset_name"),
+        spec=row.spec or {},
         verdict=row.result["verdict"],
         warning_codes=_codes(row.result),
         drift=next(iter(row.result["drift"]), None),
