@@ -10,7 +10,7 @@ from fairshift.spec import Spec
 # Approval rates within this of each other count as the same. It is twice a report's, as the rows are fewer.
 _SAME_RATE = 0.04
 _LIMIT_DECIMALS = 10  # so that 1 − 0.8 is 0.2
-_UNFINISHED = "queued", "running"
+_REVERSED = "direction_reversed"
 
 
 class Setting(Record):
@@ -28,23 +28,30 @@ def conclude(grid: Grid, setting: Setting | None, models: Sequence[Candidate]) -
     spec = grid.spec
     everyone = [*models, *([setting.incumbent] if setting and setting.incumbent else [])]
     candidates = [
-        each.model_copy(update={"dominated": any(_dominates(other, each) for other in everyone)}) for each in everyone
+        each.model_copy(
+            update={
+                "keeps_limit": _is_shown_within(spec, each) and _is_of_use(each) and not _is_refuted(spec, each),
+                "dominated": any(_dominates(other, each) for other in everyone),
+            }
+        )
+        for each in everyone
     ]
-    fair = [each for each in models if _keeps_limit(spec, each)]
-    best = min(fair, key=lambda each: ("direction_reversed" in each.warning_codes, _cost(spec, each)), default=None)
-    if any(each.status in _UNFINISHED for each in models):
-        best = None
+    running = any(each.status in ("queued", "running") for each in models)
+    fair = [each for each in candidates if each.keeps_limit and not running]
+    # No lender can defend a model that turns a clear effect round, so any other comes first.
+    best = min(fair, key=lambda each: (_REVERSED in each.warning_codes, _cost(spec, each)), default=None)
+    answer = ["The search is still running."] if running else _answer(candidates, best)
     return SearchReport(
         spec=grid.as_applied(),
         criterion=spec.criterion,
-        limit=round(1 - spec.min_ratio, _LIMIT_DECIMALS) if spec.criterion == "impact_ratio" else spec.tolerance,
+        limit=_as_disparity(spec, _own_limit(spec)),
         planned=grid.planned * spec.chosen_among,
         positive_label=setting and setting.positive_label,
         compared_on=setting and ("test" if setting.hold_back is None else "held_back"),
         compared_rows=setting and setting.rows,
         candidates=candidates,
         recommended=best and best.number,
-        summary=" ".join(_summary(grid, setting, models, fair, best)),
+        summary=" ".join([*answer, *_extent(setting, models)]) if setting else "No model has been fitted.",
         warnings=[*(setting.warnings if setting else []), *_warnings(grid, candidates)],
     )
 
@@ -56,13 +63,31 @@ def _dominates(one: Candidate, other: Candidate) -> bool:
     return no_worse and (one.bad_rate < other.bad_rate or one.disparity < other.disparity)
 
 
-def _keeps_limit(spec: Spec, model: Candidate) -> bool:
-    """Its bound is within the search's own limit, whichever it was trained to, and it is of some use."""
+def _own_limit(spec: Spec) -> float:
+    return spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance
+
+
+def _as_disparity(spec: Spec, shown: float) -> float:
+    return round(1 - shown, _LIMIT_DECIMALS) if spec.criterion == "impact_ratio" else shown
+
+
+def _is_shown_within(spec: Spec, model: Candidate) -> bool:
+    """Its bound is within the search's own limit, whichever it was trained to."""
     verdict = model.verdict
-    if verdict is None or verdict.bound is None or verdict.status not in ("met", "conditional"):
+    if model.kind == "incumbent" or verdict is None or verdict.bound is None:
         return False
-    within = verdict.bound >= spec.min_ratio if spec.criterion == "impact_ratio" else verdict.bound <= spec.tolerance
-    return within and model.bad_rate is not None and "near_constant" not in model.warning_codes
+    within = _as_disparity(spec, verdict.bound) <= _as_disparity(spec, _own_limit(spec))
+    return within and verdict.status in ("met", "conditional")
+
+
+def _is_of_use(model: Candidate) -> bool:
+    return model.bad_rate is not None and not {"near_constant", "worse_than_random"} & set(model.warning_codes)
+
+
+def _is_refuted(spec: Spec, model: Candidate) -> bool:
+    """The rows of the comparison put its gap beyond the search's limit by more than chance."""
+    interval = model.disparity_interval
+    return interval is not None and interval[0] > _as_disparity(spec, _own_limit(spec))
 
 
 def _cost(spec: Spec, model: Candidate) -> float:
@@ -71,41 +96,46 @@ def _cost(spec: Spec, model: Candidate) -> float:
     return bad_rate if spec.selection_rate else approved * (spec.cost_ratio * bad_rate - (1 - bad_rate))
 
 
-def _summary(
-    grid: Grid, setting: Setting | None, models: Sequence[Candidate], fair: list[Candidate], best: Candidate | None
-) -> Iterator[str]:
-    if setting is None:
-        yield "No model has been fitted."
+def _answer(candidates: list[Candidate], best: Candidate | None) -> Iterator[str]:
+    if best is None or best.verdict is None or best.bad_rate_range is None:
+        yield "No model of any use is shown to keep the limit."
         return
+    yield f"Recommended: {best.name}."
+    count = sum(each.keeps_limit for each in candidates)
+    which = "the only one that is" if count == 1 else f"the best of {count} that are"
+    how = "" if best.verdict.status == "met" else ", under an assumption that the data cannot check"
+    yield f"It is {which} shown to keep the limit, allowing for the choice{how}."
+    low, high = best.bad_rate_range
+    yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}."
+    if (change := best.bad_rate_over_plain) is not None:
+        low, high = change.range or change.interval
+        yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."
+    if (old := candidates[-1]).kind == "incumbent" and old.bad_rate is not None:
+        yield f"The old policy approves {old.selection_rate:.1%}, at a bad rate of {old.bad_rate:.1%}."
+    if _REVERSED in best.warning_codes:
+        yield 'Like every model that keeps the limit, it turns a clear effect round; try monotone: "auto".'
+
+
+def _extent(setting: Setting, models: Sequence[Candidate]) -> Iterator[str]:
     done = sum(each.status == "succeeded" for each in models)
     count = f"{done} models were" if done == len(models) else f"{done} of {len(models)} models were"
     rows = "test rows" if setting.hold_back is None else "rows that were held back from all of them"
     yield f"{count} fitted, and compared on {setting.rows:,} {rows}."
-    if any(each.status in _UNFINISHED for each in models):
-        yield "The search is still running."
-        return
     if setting.hold_back is None and setting.incumbent:
         yield "The old policy is measured on its own applicants."
-    if best is None or best.verdict is None or best.bad_rate_range is None:
-        yield "No model of any use is shown to keep the limit."
-        return
-    how = "" if best.verdict.status == "met" else ", under an assumption that the data cannot check"
-    verb = "is" if len(fair) == 1 else "are"
-    yield f"Allowing for the choice among them, {len(fair)} {verb} shown to keep the limit{how}."
-    low, high = best.bad_rate_range
-    yield (
-        f"Recommended: {best.name}. It approves {best.selection_rate:.1%} of these rows, at a bad rate of {low:.1%} to "
-        f"{high:.1%}."
-    )
-    if (change := best.bad_rate_over_plain) is not None:
-        low, high = change.range or change.interval
-        yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."
 
 
 def _warnings(grid: Grid, candidates: list[Candidate]) -> Iterator[Caution]:
     if failed := [each for each in candidates if each.kind == "alternative" and each.status in ("failed", "cancelled")]:
         message = f"{len(failed)} of the alternatives failed or were cancelled, so the search is incomplete."
         yield Caution(code="search_incomplete", message=message, remedy="Each one's status and error say why.")
+    if refuted := [each for each in candidates if _is_shown_within(grid.spec, each) and _is_refuted(grid.spec, each)]:
+        yield Caution(
+            code="verdict_contradicted",
+            message="On the rows of the comparison, these are beyond the limit by more than chance, whatever their "
+            f"verdicts say: {'; '.join(each.name for each in refuted)}.",
+            remedy="None of them is recommended. Audit one on more rows before using it.",
+        )
     rates = [each.selection_rate for each in candidates if each.selection_rate is not None]
     if rates and max(rates) - min(rates) > _SAME_RATE:
         yield Caution(

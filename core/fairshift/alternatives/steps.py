@@ -92,7 +92,7 @@ class Bench:
             hold_back=bench.hold_back,
             rows=bench._yardstick.rows,
             positive_label=trained.report.data.positive_label,
-            incumbent=bench._incumbent(len(alternatives) + 1, trained.model),
+            incumbent=bench._incumbent(len(alternatives) + 1),
             warnings=warnings + [_TEST_IN_POPULATION] * bench._test_is_in_population(),
         )
         return bench, Opening(plain=plain, setting=setting, alternatives=alternatives)
@@ -121,14 +121,14 @@ class Bench:
         ending = {"status": "succeeded", "verdict": trained.report.verdict, "warning_codes": codes}
         return Tried(candidate=Candidate.model_validate(dict(candidate) | figures | ending), trained=trained)
 
-    def _incumbent(self, number: int, plain: Model) -> Candidate | None:
+    def _incumbent(self, number: int) -> Candidate | None:
         with one_thread():
             if isinstance(self._yardstick, OnHeldBackRows):
-                return self._yardstick.incumbent(number, plain)
+                return self._yardstick.incumbent(number)
             if self._data.old_decisions is None:
                 return None
             # Its decisions on the test rows are not known, and it was fitted to none of the applicants.
-            return OnHeldBackRows(self._data, self.tables, HeldBack.everyone(self._data)).incumbent(number, None)
+            return OnHeldBackRows(self._data, self.tables, HeldBack.everyone(self._data)).incumbent(number)
 
     def _test_is_in_population(self) -> bool:
         data, test = self._data, self.tables.test

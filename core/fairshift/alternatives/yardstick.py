@@ -88,8 +88,7 @@ class OnTestRows(Yardstick):
         return ModelMargins(population=_margins(model, self.gap_rows.frame), train=np.empty(0))
 
     def analysis(self, margins: ModelMargins) -> tuple[BadRateBasis, SensitivityAnalysis]:
-        stated = DoublyRobust.of_labelled_rows(self._sample.labels, self._sample.relative_weights)
-        return "test", SensitivityAnalysis(stated=stated, extremes=[], confidence=self.spec.confidence)
+        return "test", _counting(self._sample.labels, self._sample.relative_weights, self.spec)
 
     def on_gap_rows(self, margins: ModelMargins) -> Floats:
         return margins.population
@@ -132,14 +131,22 @@ class OnHeldBackRows(Yardstick):
         seen = (1 - unseen) * selection_rate
         return bad_rate[0], (bad_rate[1] * seen + unseen) / (seen + unseen)
 
-    def incumbent(self, number: int, plain: Model | None) -> Candidate | None:
+    def incumbent(self, number: int) -> Candidate | None:
         """The old policy, where its decisions are known."""
         if (old := self._plan.data.old_decisions) is None:
             return None
         sides = np.where(old.approved, 1.0, -1.0)
-        margins = self._spread(sides[self._held], self._outcomes.on_training_rows(sides, 1.0)[self._held_loans])
-        figures, audit = self._figures(margins, plain and self.margins(plain))
-        figures |= {"auc": None, "bad_rate_basis": "observed"}  # it has decisions, and no scores
+        on_loans, loans = self._outcomes.on_training_rows(sides, 1.0)[self._held_loans], self._plan.data.train
+        figures, audit = self._figures(self._spread(sides[self._held], on_loans), None)
+        # Its own loans have outcomes, so nothing need be inferred. It has decisions, and no scores.
+        counted = _counting(loans.labels[self._held_loans], loans.relative_weights[self._held_loans], self.spec)
+        own = counted.summarise(counted.estimates("bad_rate", ModelMargins(population=on_loans, train=np.empty(0))))
+        figures |= {
+            "bad_rate": own and own.estimate,
+            "bad_rate_range": own and own.interval,
+            "bad_rate_basis": "observed",
+            "auc": None,
+        }
         if self.gap_rows.are_direct:
             figures |= {"verdict": audit.verdict, "warning_codes": sorted({each.code for each in audit.warnings})}
         return Candidate(number=number, kind="incumbent", name="Old policy", changes={}, status="succeeded", **figures)
@@ -168,6 +175,12 @@ class OnHeldBackRows(Yardstick):
         shares = whole.shares * self._held
         residual_weights = whole.residual_weights * self._held_loans
         return replace(whole, shares=shares / shares.sum(), residual_weights=residual_weights / shares.sum())
+
+
+def _counting(labels: Floats, weights: Floats, spec: Spec) -> SensitivityAnalysis:
+    """For rows that all have an outcome."""
+    stated = DoublyRobust.of_labelled_rows(labels, weights)
+    return SensitivityAnalysis(stated=stated, extremes=[], confidence=spec.confidence)
 
 
 def _margins(model: Model, frame: pl.DataFrame) -> Floats:

@@ -43,12 +43,16 @@ class Candidate(Record):
     bad_rate_basis: BadRateBasis | None = None
     """As a report's. `observed` is the old policy's own loans; `training_only` says nothing of the population."""
     bad_rate_over_plain: Estimate | None = None
-    """Its bad rate less the plain model's. The interval is paired, and so narrower than the two ranges suggest."""
+    """Its bad rate less the plain model's. The interval is paired, and so narrower than the two ranges suggest.
+    Null for the incumbent."""
     auc: float | None = None
     disparity: float | None = None
     """The largest gap that the verdict covers, under the criterion; for `impact_ratio`, one minus the ratio."""
     disparity_interval: Interval | None = None
     comparisons: list[Comparison] = Field(default=[])
+    keeps_limit: bool = False
+    """Its verdict shows it within the search's own limit, whichever it was trained to; the rows of the comparison do
+    not refute that; and it is neither near constant nor worse than approving at random."""
     dominated: bool = False
     """Another candidate is no worse in `bad_rate` and `disparity`, and better in one. It may be so by chance."""
 
@@ -73,6 +77,6 @@ class SearchReport(Record):
     compared_rows: int | None = None
     candidates: list[Candidate]
     recommended: int | None = None
-    """The `number` of the candidate that serves best, of those that are shown to keep the spec's own limit."""
+    """The `number` of the candidate that serves best, of those that keep the limit. Null while any is unfinished."""
     summary: str
     warnings: list[Caution]
