@@ -7,12 +7,13 @@ from fairshift_service.client.aliases import AliasCalls
 from fairshift_service.client.encoding import job_path
 from fairshift_service.client.errors import JobFailedError, ProblemError
 from fairshift_service.client.models import ModelCalls
+from fairshift_service.client.searches import SearchCalls
 from fairshift_service.jobs.schemas import Job
 
 __all__ = ["Client", "JobFailedError", "ProblemError"]
 
 
-class Client(ModelCalls, AliasCalls):
+class Client(ModelCalls, AliasCalls, SearchCalls):
     """A connection to a fairshift service. Close it when done, or use it in a `with` block.
 
     A *table* is a pandas or Polars frame, a list of dicts, or the path of a file. Every call raises `ProblemError` if

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from fairshift.tables import as_frame
 from fairshift_service.datasets.schemas import Dataset
 from fairshift_service.jobs.schemas import Job
+from fairshift_service.searches.schemas import Search
 
 
 @contextmanager
@@ -46,6 +47,10 @@ def as_json(value: Any) -> str:
 
 def job_path(job: Job | str) -> str:
     return f"/jobs/{segment(job if isinstance(job, str) else job.id)}"
+
+
+def search_path(search: Search | str) -> str:
+    return f"/searches/{segment(search if isinstance(search, str) else search.id)}"
 
 
 def segment(name: str) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairshift_service.jobs.schemas import Job
+from fairshift_service.searches.schemas import Search
 
 
 class ProblemError(Exception):
@@ -48,12 +49,12 @@ class ProblemError(Exception):
 
 
 class JobFailedError(Exception):
-    """A job that was waited for failed or was cancelled.
+    """A job or a search that was waited for failed or was cancelled.
 
     Attributes
     ----------
-    job : Job
-        The job as it ended. Its `error` has the `code` and `message` of a failure, and is None after a cancel.
+    job : Job or Search
+        As it ended. Its `error` has the `code` and `message` of a failure, and is None after a cancel.
 
     Examples
     --------
@@ -65,10 +66,11 @@ class JobFailedError(Exception):
     cancelled
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job | Search) -> None:
         super().__init__(job)
         self.job = job
 
     def __str__(self) -> str:
-        error = self.job.error
-        return f"The job {self.job.id} " + (f"failed: {error.message} ({error.code})" if error else "was cancelled.")
+        noun, error = "search" if isinstance(self.job, Search) else "job", self.job.error
+        ending = f"failed: {error.message} ({error.code})" if error else "was cancelled."
+        return f"The {noun} {self.job.id} {ending}"

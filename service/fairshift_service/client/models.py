@@ -5,7 +5,7 @@ from typing import Any
 
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.client.connection import Connection
-from fairshift_service.client.encoding import as_file, as_json, query_of, segment
+from fairshift_service.client.encoding import as_file, as_json, job_path, query_of, segment
 from fairshift_service.client.errors import ProblemError
 from fairshift_service.datasets.schemas import Dataset
 from fairshift_service.jobs.schemas import Job
@@ -31,7 +31,8 @@ class ModelCalls(Connection):
         -------
         Predictions
             `predictions` in the label's own values, `scores` and, with `explain`, `reasons`, in the order of the rows.
-            `warnings` tells of values that training never saw, and `row_warnings` of the rows that have them.
+            So are `risks`, each row's chance of a bad outcome (None for a model of release 0.1.0), and a scorecard's
+            `points`. `warnings` tells of values that training never saw, and `row_warnings` of their rows.
 
         Raises
         ------
@@ -124,6 +125,35 @@ class ModelCalls(Connection):
         (0.4, 'not_met')
         """
         return self._audit("/audits", rows, {"decision": decision, "protected": protected, **spec})
+
+    def comparisons_csv(self, source: Job | StoredAudit | str) -> str:
+        """Fetch each group against its reference, as CSV that is safe to open in a spreadsheet.
+
+        Parameters
+        ----------
+        source : Job, StoredAudit or str
+            A job that has succeeded, an audit, a model's id, or an alias.
+
+        Returns
+        -------
+        str
+            The `comparisons` of the report or the audit, one to a line.
+
+        Raises
+        ------
+        ProblemError
+            If there is no such report, or with the code `no_comparisons` if release 0.1.0 made it.
+
+        Examples
+        --------
+        >>> [line.split(",")[:4] for line in client.comparisons_csv(audit).splitlines()]
+        [['column', 'group', 'reference', 'rows'], ['sex', 'female', 'male', '100']]
+        """
+        if isinstance(source, str):
+            path = f"/models/{segment(source)}"
+        else:
+            path = job_path(source) if isinstance(source, Job) else f"/audits/{segment(source.id)}"
+        return self._call("GET", f"{path}/comparisons.csv").text
 
     def export(
         self,
