@@ -1,4 +1,4 @@
-"""`fairshift train` and `fairshift predict`."""
+"""The commands that need no server."""
 
 import csv
 import io
@@ -12,17 +12,20 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
+from fairshift.alternatives.options import SearchOptions
+from fairshift.audit import DecisionAuditSpec, ModelAuditSpec, audit_model
 from fairshift.model import Model
 from fairshift.spec import Spec
 from fairshift.tables import ReadOptions
 from fairshift.training.job import train
 from fairshift_service.cli import main
-from fairshift_service.cli.flags import ReadFlags, SpecFlags
+from fairshift_service.cli.flags import AuditFlags, ReadFlags, SearchFlags, SpecFlags
 from fairshift_service.cli.spec import spec_fields
 from tests.core.tables.forms import FORMS, SPEC, applicants
 
 TABLE = applicants(400)
 TRAIN = ["train", "rows.csv", "--label", "repaid", "--protected", "sex", "--unlabelled", "unselected"]
+SEARCH = ["search", *TRAIN[1:]]
 COMMAND = [sys.executable, "-m", "fairshift_service"]
 
 
@@ -66,8 +69,72 @@ def test_train_prints_a_summary_and_writes_the_model_and_the_page(run, trained):
     assert report.against_incumbent.summary in result.words
     plain = report.baselines.unconstrained.population
     assert f"Population rows Plain model {plain.selection_rate:.1%} {plain.risk_difference:.3f}" in result.words
-    for group in report.population.groups:
-        assert f"{group.group['sex']} {group.rows} {group.selection_rate:.1%}" in result.words
+    (pair,) = report.comparisons
+    line = f"sex {pair.group} {pair.reference} {pair.status.replace('_', ' ')} {pair.rows} {pair.selection_rate:.1%} /"
+    assert line in result.words
+    assert "Bad rate: " in result.words
+    assert "Gini: " in result.words
+
+
+def test_the_saved_files_say_what_they_are(run, trained):
+    flags = "--name", "Spring <b>", "--comparisons", "table.csv", "--json"
+    report = json.loads(run(*TRAIN, *flags).out)
+    assert (report["name"], report["files"]) == ("Spring <b>", {"train": "rows.csv"})
+    page = Path("rows.report.html").read_text(encoding="utf-8")
+    assert all(shown in page for shown in ("Spring &lt;b&gt;", "rows.csv", report["created_at"][:10]))
+    assert pl.read_csv("table.csv")["p_value"].to_list() == [pair.p_value for pair in trained.report.comparisons]
+
+
+def test_the_flags_for_shares_a_plain_model_and_a_choice(run):
+    shares = [[{"where": {"sex": sex}, "share": 0.5} for sex in ("Male", "Female")]]
+    Path("census.json").write_text(json.dumps(shares))
+    flags = "--unlabelled drop --population-shares census.json --no-constrain --chosen-among 5 --json --no-report"
+    report = json.loads(run(*TRAIN[:-2], *flags.split()).out)
+    spec = report["provenance"]["spec"]
+    assert (spec["population_shares"], spec["constrain"], report["verdict"]["confidence"]) == (shares, False, 0.99)
+
+
+def test_search_saves_every_model_and_the_record(run):
+    Path("spec.json").write_text('{"name": "Spring", "search": {"learners": ["logistic"]}}')
+    flags = "--spec spec.json --tolerance 0.3 --limits 0.3 --drop-features income --hold-back 0.3"
+    result = run(*SEARCH, *flags.split(), "--out", "found")
+    record = json.loads(run(*SEARCH, *flags.split(), "--json", "--no-report").out)
+    assert record["spec"]["search"] == {
+        "learners": ["logistic"],
+        "limits": [0.3],
+        "drop_features": [["income"]],
+        "hold_back": 0.3,
+    }
+    assert record["summary"] in result.words
+    assert "Old policy" in result.words
+    page = Path("found.search.html").read_text(encoding="utf-8")
+    assert all(each["name"] in page for each in record["candidates"])
+    for each in record["candidates"][:3]:
+        model = Model.load(f"found/{each['number']}.fairshift")
+        assert model.verdict.model_dump(mode="json") == each["verdict"]
+        assert ("income" in [column.name for column in model.inputs]) == (not each["dropped"])
+        assert f"Spring: {each['name']}" in Path(f"found/{each['number']}.report.html").read_text(encoding="utf-8")
+
+
+def test_audit_of_a_model_and_of_its_decisions_agree(run, trained):
+    rows = applicants(600).with_columns(pl.col("region").replace("Málaga", "=Málaga"))
+    rows.with_columns(said=pl.Series(trained.model.score(rows).predictions)).write_csv("new.csv")
+    asked = ["new.csv", "--protected", "region", "--criterion", "impact_ratio"]
+    own = json.loads(run("audit", "loan.fairshift", *asked, "--json").out)
+    assert own == audit_model(trained.model, rows, protected=["region"], criterion="impact_ratio").model_dump(
+        mode="json"
+    )
+    theirs = run("audit", *asked, "--decision", "said", "--positive-decision", "yes", "--comparisons", "table.csv")
+    table = pl.read_csv("table.csv")
+    assert table["selection_rate"].to_list() == [pair["selection_rate"] for pair in own["comparisons"]]
+    assert "'=Málaga" in {*table["group"], *table["reference"]}
+    assert "Favourable: said = yes. Rows: 600" in theirs.words
+
+    printed = run("audit", "loan.fairshift", "new.csv", "--no-is-population", "--tolerance", "0.9")
+    assert printed.out.startswith("Verdict: inconclusive")
+    assert "not a fair sample" in printed.words
+    assert "Bad rate of the approved: " in printed.words
+    assert f"{own['drift'][0]['name']} {own['drift'][0]['psi']:.3f}" in printed.words
 
 
 def test_json_is_alone_on_standard_output(run, trained):
@@ -150,6 +217,15 @@ def test_a_users_text_is_neither_markup_nor_an_escape(run):
         ([*TRAIN, "--out", "rows.csv"], "written over"),
         ([*TRAIN, "--out", "absent/model"], "Cannot write"),
         ([*TRAIN, "--report", "page.html", "--no-report"], "contradict"),
+        ([*TRAIN, "--comparisons", "rows.csv"], "Choose another --comparisons"),
+        ([*TRAIN, "--name", ""], "name must be"),
+        ([*SEARCH, "--out", "."], "new or empty folder"),
+        ([*SEARCH, "--drop-features", "incom"], "Did you mean 'income'"),
+        ([*SEARCH, "--learners", "forest"], "search.learners"),
+        ([*SEARCH, "--hold-back", "0.1"], "needs 100"),
+        (["audit", "rows.csv", "--protected", "sex"], "--decision"),
+        (["audit", "loan.fairshift", "rows.csv", "--decision", "repaid"], "--decision does not apply"),
+        (["audit", "loan.fairshift", "rows.csv", "rows.csv"], "one file of rows"),
         (["predict", "rows.csv", "rows.csv"], "not a usable fairshift model"),
         (["predict", "absent", "rows.csv"], "absent: No such file"),
         (["predict", "loan.fairshift", "other.json"], "which the model needs"),
@@ -217,7 +293,9 @@ def test_help_imports_nothing_heavy():
 
 def test_every_option_has_a_flag():
     assert set(vars(ReadFlags())) == set(ReadOptions.model_fields)
-    assert set(vars(SpecFlags())) == set(Spec.model_fields) - {"population_shares"}
+    assert set(vars(SpecFlags())) == {*Spec.model_fields, "name"}
+    assert set(vars(SearchFlags())) == set(SearchOptions.model_fields)
+    assert set(vars(AuditFlags())) == {*DecisionAuditSpec.model_fields, *ModelAuditSpec.model_fields}
 
 
 def test_what_train_was_told_of_the_cells_need_not_be_told_again(run):

@@ -3,8 +3,10 @@
 import typer
 
 from fairshift_service.cli.alias import alias
+from fairshift_service.cli.audit import audit
 from fairshift_service.cli.export import export
 from fairshift_service.cli.predict import predict
+from fairshift_service.cli.search import search
 from fairshift_service.cli.serve import serve
 from fairshift_service.cli.train import train
 from fairshift_service.cli.worker import worker
@@ -18,6 +20,6 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can show local variables, and so people's data
     )
-    for command in (serve, worker, train, predict, export, alias):
+    for command in (serve, worker, train, search, predict, audit, export, alias):
         app.command()(command)
     app(prog_name="fairshift")

@@ -2,6 +2,7 @@
 here, and not taken from the library's classes, so that `--help` imports nothing heavy; a test keeps the two in step."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +17,10 @@ def _spec(text: str, metavar: str | None = None) -> Any:
 
 def _review(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Who is compared with whom", show_default=False)
+
+
+def _search(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="What to try", show_default=False)
 
 
 def _read(text: str, metavar: str | None = None) -> Any:
@@ -61,14 +66,16 @@ class ReviewFlags:
 
 @dataclass(kw_only=True)
 class SpecFlags(ReviewFlags):
-    """The fields of `Spec`, but for `population_shares`."""
+    """The fields of `Spec`, and a name."""
 
+    name: Annotated[str | None, _spec("What the report calls it.")] = None
     features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
         None
     )
     ignore: Annotated[list[str] | None, _spec("A column to leave out; repeat it.", _LIST)] = None
     categorical: Annotated[list[str] | None, _spec("A column of numeric codes; repeat it.", _LIST)] = None
     unlabelled: Annotated[str | None, _spec("What rows with an empty label are: refuse, unselected or drop.")] = None
+    population_shares: Annotated[Path | None, _spec("RFLearn1: a JSON file of census tables.")] = None
     test_is_population: Annotated[bool | None, _spec("The test rows are an unbiased sample of the population.")] = None
     algorithm: Annotated[str | None, _spec("auto, rflearn1, rflearn2, or one of the paper's, such as paper:lr.")] = None
     learner: Annotated[str | None, _spec("logistic, scorecard, boosted_trees or mlp.")] = None
@@ -103,7 +110,35 @@ class SpecFlags(ReviewFlags):
     beta: Annotated[float | None, _spec("The paper's algorithms: the weight of the fairness penalty.")] = None
     sigma: Annotated[float | None, _spec("The paper's algorithms: the bound on the covariance.")] = None
     frontier: Annotated[bool | None, _spec("Also fit over a range of tolerances.")] = None
+    constrain: Annotated[bool | None, _spec("Enforce the limit. Without, the verdict still judges by it.")] = None
+    chosen_among: Annotated[
+        int | None, _spec("The number of models that you pick from; the verdict allows for it.")
+    ] = None
     seed: Annotated[int | None, _spec("The same data, spec and seed give the same model.")] = None
+
+
+@dataclass(kw_only=True)
+class AuditFlags(ReviewFlags):
+    """The fields of `DecisionAuditSpec`, which has those of `ModelAuditSpec`."""
+
+    decision: Annotated[str | None, _spec("The column of decisions that were made elsewhere.")] = None
+    positive_decision: Annotated[list[str] | None, _spec("A favourable decision; repeat it.", _LIST)] = None
+    negative_decision: Annotated[list[str] | None, _spec("An unfavourable one, of several; repeat it.", _LIST)] = None
+    pending_decision: Annotated[list[str] | None, _spec("A value that is no decision; repeat it.", _LIST)] = None
+    undecided: Annotated[str | None, _spec("What rows with an empty decision are: refuse or drop.")] = None
+    is_population: Annotated[bool | None, _spec("The rows are all applicants, or a fair sample of them.")] = None
+
+
+@dataclass(kw_only=True)
+class SearchFlags:
+    """The fields of `SearchOptions`."""
+
+    learners: Annotated[list[str] | None, _search("A learner to try; repeat it.", _LIST)] = None
+    limits: Annotated[list[float] | None, _search("A tolerance or min_ratio to try; repeat it.", "<float>")] = None
+    drop_features: Annotated[
+        list[str] | None, _search("How many of the inputs that carry the gap to drop; or an input, repeated.", _LIST)
+    ] = None
+    hold_back: Annotated[float | None, _search("The share of the rows that the models are compared on.")] = None
 
 
 @dataclass(kw_only=True)
@@ -130,6 +165,6 @@ class ReadFlags:
     merge_spellings: Annotated[bool | None, _read("Whether Male and male are one category.")] = None
 
 
-def given(flags: ReviewFlags | ReadFlags) -> dict[str, Any]:
+def given(flags: ReviewFlags | SearchFlags | ReadFlags) -> dict[str, Any]:
     """The flags that are on the command line, by name."""
     return {name: value for name, value in asdict(flags).items() if value is not None}

@@ -11,17 +11,18 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from fairshift.report import Caution, Verdict
+from fairshift.report import Caution, Comparison, Verdict
 from fairshift_service.cli.terminal import printable
 from fairshift_service.pages.report import content
-from fairshift_service.pages.wording import reservation
+from fairshift_service.pages.wording import NO_VALUE, number, p_value, percent, reservation
 
 Section = list[RenderableType]
 """A heading, then its body. An empty one is left out."""
 
 _COLOURS = {"met": "green", "conditional": "yellow", "inconclusive": "yellow", "not_met": "red"}
-# A pipe has no width of its own. The widest table fits in this one.
-_PIPED_WIDTH = 120
+# A pipe has no width of its own. The reviewer's table fits in this one, unless its names are very long.
+_PIPED_WIDTH = 160
+_MOST_COMPARISONS = 24  # as many as the lines of a small terminal
 
 
 def print_sections(sections: Iterable[Section]) -> None:
@@ -51,6 +52,40 @@ def warnings_section(warnings: Sequence[Caution]) -> Section:
     for warning in warnings:
         bullets.add_row("-", text(f"{warning.message} {warning.remedy or ''}".rstrip()))
     return [text("Warnings", "bold yellow"), bullets] if warnings else []
+
+
+def comparisons_section(comparisons: Sequence[Comparison], where: str = "") -> Section:
+    """The reviewer's table. Of a long one, the widest gaps that the verdict covers come before the others."""
+    gravest = sorted(comparisons, key=lambda pair: (not pair.constrained, -(pair.risk_difference or 0)))
+    shown = [pair for pair in comparisons if pair in gravest[:_MOST_COMPARISONS]]
+    rows = [
+        [
+            pair.column + " (by probability)" * (pair.estimator == "linear"),
+            pair.group,
+            pair.reference,
+            pair.status.replace("_", " ") + ", not covered" * (not pair.constrained),
+            f"{pair.rows:,}",
+            f"{percent(pair.selection_rate)} / {percent(pair.reference_selection_rate)}",
+            number(pair.impact_ratio, pair.impact_ratio_interval),
+            p_value(pair.p_value),
+            NO_VALUE if pair.shortfall is None else f"{pair.shortfall:,.0f}",
+        ]
+        for pair in shown
+    ]
+    note = (
+        "Each line judges its pair alone. p is the chance of so wide a gap between equal rates, and the shortfall is "
+        "how many more approvals would bring parity."
+    )
+    if more := len(comparisons) - len(shown):
+        note += f" There are {more:,} more; --comparisons FILE writes them all."
+    headings = ["Column", "Group", "Against", "Limit", "Rows", "Approved", "Impact ratio", "p", "Shortfall"]
+    title = f"Each group against its reference{where}"
+    return table_section(content.Table(title=title, headings=headings, rows=rows, label_columns=4, note=note))
+
+
+def table_section(source: content.Table) -> Section:
+    note = [text(source.note, "dim")] if source.note else []
+    return [text(source.title, "bold"), table(source), *note] if source.rows else []
 
 
 def table(source: content.Table) -> Table:

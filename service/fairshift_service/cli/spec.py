@@ -15,18 +15,35 @@ _TEXT_THEN_NAME = re.compile(r"(.+)[:=]([^:=]+)", re.DOTALL)
 
 
 def spec_fields(path: Path | None, flags: dict[str, Any], *, required: Sequence[str] = ()) -> dict[str, Any]:
-    """The file's fields with the flags added. A flag that contradicts the file is refused."""
-    flags = {name: _as_field(name, value) for name, value in flags.items()}
-    fields = _spec_file(path) if path else {}
-    for name in sorted(flags.keys() & fields.keys()):
-        # A flag is always text, so 1 in the file agrees with --positive-label 1.
-        if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
-            refuse(printable(f"{flag(name)} contradicts {name} in {path}. Give one of them."))
-    fields = fields | {name: value for name, value in flags.items() if fields.get(name) is None}
+    """The file's fields with the flags added."""
+    fields = _json_file(path) if path else {}
+    if not isinstance(fields, dict):
+        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
+    fields = with_flags(fields, flags, path)
     for name in required:
         if name not in fields:
             refuse(f"Name the {name} column with {flag(name)}, or in the file of --spec.")
     return fields
+
+
+def with_flags(fields: dict[str, Any], flags: dict[str, Any], path: Path | None) -> dict[str, Any]:
+    """A flag that contradicts the fields, which came from `path`, is refused."""
+    flags = {name: _as_field(name, value) for name, value in flags.items()}
+    for name in sorted(flags.keys() & fields.keys()):
+        # A flag is always text, so 1 in the file agrees with --positive-label 1.
+        if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
+            refuse(printable(f"{flag(name)} contradicts {name} in {path}. Give one of them."))
+    return fields | {name: value for name, value in flags.items() if fields.get(name) is None}
+
+
+def take_name(fields: dict[str, Any]) -> str | None:
+    """Remove the name, which stands beside the library's fields as it does in a request to the service."""
+    from fairshift_service.jobs.schemas import LONGEST_NAME
+
+    name = fields.pop("name", None)
+    if name is not None and not (isinstance(name, str) and 0 < len(name) <= LONGEST_NAME):
+        refuse(f"name must be a text of 1 to {LONGEST_NAME} characters.")
+    return name and printable(name)
 
 
 def flag(field: str) -> str:
@@ -34,8 +51,12 @@ def flag(field: str) -> str:
 
 
 def _as_field(name: str, value: Any) -> Any:
-    if name.endswith("_label") and len(value) == 1:
+    if name.endswith(("_label", "_decision")) and len(value) == 1:
         return value[0]  # one outcome is a value and not a list of one, as it would be in the file
+    if name == "population_shares":
+        return _json_file(value)
+    if name == "drop_features" and len(value) == 1 and re.fullmatch("[0-9]{1,9}", value[0]):
+        return int(value[0])
     if name not in _MAPPINGS:
         return value
     form, parse = _MAPPINGS[name]
@@ -104,13 +125,10 @@ def _texts(value: Any) -> Any:
     return [each if isinstance(each, str) else json.dumps(each) for each in values]
 
 
-def _spec_file(path: Path) -> dict[str, Any]:
+def _json_file(path: Path) -> Any:
     with input_file(path) as readable:
         content = readable.read_bytes()
     try:
-        fields = json.loads(content, object_pairs_hook=_once_each)
+        return json.loads(content, object_pairs_hook=_once_each)
     except (ValueError, RecursionError) as error:
         refuse(printable(f"{path} is not valid JSON: {error}."))
-    if not isinstance(fields, dict):
-        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
-    return fields
