@@ -69,8 +69,10 @@ def _live(model: "ModelSummary") -> str:
     line += f" Verdict: {status_in_words(model.verdict, model.warning_codes)}."
     if (audit := model.last_audit) is None:
         return f"{line} Never audited."
-    changed = ", ".join(sorted(audit.spec.keys() - {"is_population"}))
-    line += f" Audit of {_time(audit.created_at)}{changed and f', with its own {changed}'}: {status_in_words(audit.verdict, audit.warning_codes)}."
+    line += f" Audit of {_time(audit.created_at)}"
+    if changed := sorted(audit.spec.keys() - {"is_population"}):
+        line += f", with its own {', '.join(changed)}"
+    line += f": {status_in_words(audit.verdict, audit.warning_codes)}."
     return f"{line} Largest drift: {audit.drift.name}, PSI {audit.drift.psi:.2f}." if audit.drift else line
 
 
