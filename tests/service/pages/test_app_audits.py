@@ -4,7 +4,19 @@ import polars as pl
 from playwright.sync_api import expect
 
 from tests.service.helpers import upload
-from tests.service.pages.browsing import LISTS, as_file, button, give, say_meanings, tick, with_statuses
+from tests.service.pages.browsing import (
+    LISTS,
+    as_file,
+    button,
+    complains,
+    fits,
+    give,
+    group,
+    say_meanings,
+    tick,
+    visit,
+    with_statuses,
+)
 from tests.service.pages.reports import behind_a_cut_off
 
 
@@ -59,3 +71,24 @@ def test_decisions_from_elsewhere_are_audited_by_keyboard_alone(page, url, sqlit
     reach(button(page, "Run the audit"), "Enter")
     expect(page.locator(".verdict")).to_contain_text("Verdict: Not met")
     expect(page.locator(".key-figures")).to_contain_text("0.500")  # 350 of 400 men, and 150 of 400 women
+
+
+def test_rows_with_no_decision_are_left_out_on_request_even_if_all_others_were_refused(page, url):
+    decisions = pl.DataFrame({"result": ["declined"] * 8 + ["pending", None], "sex": ["m", "f"] * 5})
+    visit(page, url, "audits/new")
+    give(page, "File of decisions", "week.csv", pl.concat([decisions] * 20))
+    page.get_by_label("Decision column").select_option("result")
+    tick(page, "Groups", "sex")
+    page.get_by_role("radio", name="Everyone").check()
+    button(page, "Run the audit").click()
+    complains(group(page, "What each decision means"), "Say what “declined” means")
+    drop = page.get_by_label("Leave out the rows that have no decision")
+    complains(drop, "empty in 20 rows.*Tick this")
+    say_meanings(page, {"declined": "Refused", "pending": "No decision yet"})
+    drop.check()
+    assert fits(page)
+    button(page, "Run the audit").click()
+    expect(page.locator(".verdict")).to_contain_text("Selected0.0%of 160 rows")
+    expect(page.locator(".warnings")).to_contain_text("40 ")
+    expect(page.locator(".met")).to_have_count(0)
+    assert fits(page)

@@ -1,6 +1,7 @@
 """Uploading in the app, and correcting how a file was read."""
 
 import re
+import zipfile
 
 import polars as pl
 from playwright.sync_api import expect
@@ -80,3 +81,15 @@ def test_a_refused_file_is_read_once_it_is_mended_on_disk(page, url, sqlite_trai
     path.unlink()
     button(page, "Score and download").click()
     complains(page.get_by_label("File to score"), "cannot be read.*choose it again")
+
+
+def test_a_zipped_stata_file_is_read_and_another_format_is_refused_by_name(page, url, tmp_path):
+    applicants().train.head(40).to_pandas().to_stata(tmp_path / "loans.dta", write_index=False)
+    with zipfile.ZipFile(tmp_path / "loans.zip", "w") as archive:
+        archive.write(tmp_path / "loans.dta", "loans.dta")
+    visit(page, url, "jobs/new")
+    field, upload = group(page, "Training file"), page.get_by_label("Training file: upload")
+    upload.set_input_files(as_file("loans.arff", "@relation loans\n@attribute age numeric\n@data\n30\n"))
+    complains(field, "ARFF")
+    upload.set_input_files(tmp_path / "loans.zip")
+    expect(field.get_by_role("status")).to_contain_text("40 rows, 13 columns")

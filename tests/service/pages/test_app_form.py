@@ -53,14 +53,21 @@ def test_what_only_the_service_can_find_is_put_in_the_forms_words_too(page, url)
     button(page, "Start the job").click()
     question = page.get_by_role("group", name="What do you have")
     complains(question, "You chose “This file holds everyone”, but every row has.* choose “I have only the sample”")
-    reworded = page.evaluate(
-        "async (text) => (await import('./static/labels.js')).inFormWords(text)",
-        "The lender's column 'cost_ratio' is odd. Set selection_rate, or put it in ignore. We ignore loan_amount.",
-    )
-    assert reworded == (
-        "The lender's column 'cost_ratio' is odd. Set “Share to select”, or put it in “Columns to leave out”. "
-        "We ignore loan_amount."
-    )
+    messages = {
+        "Column 'cost_ratio' is odd. Set selection_rate, or put it in ignore. We ignore loan_amount in time.": (
+            "Column 'cost_ratio' is odd. Set “Share to select”, or put it in “Columns to leave out”. "
+            "We ignore loan_amount in time."
+        ),
+        "Give the option date_order=dmy or date_order=mdy.": "Give “Dates” as “Day first” or “Dates” as “Month first”.",
+        "Name its word with the option words or missing.": (
+            "Name its word with “Words among numbers” or “Also means missing”."
+        ),
+        'Set monotone to "auto", or name it in time.': (
+            "Tick “Keep each column's direction”, or name it in “Date of application”."
+        ),
+    }
+    reword = "async (texts) => texts.map((await import('./static/labels.js')).inFormWords)"
+    assert page.evaluate(reword, list(messages)) == list(messages.values())
 
 
 @pytest.mark.parametrize(

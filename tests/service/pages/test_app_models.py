@@ -117,6 +117,8 @@ def test_a_named_model_goes_live_and_is_rolled_back(page, url, sqlite_client, sq
     expect(row.locator(f"a[href$='{audit['id']}']")).to_be_visible()
     visit(page, url, "jobs")
     expect(page.get_by_role("row", name="Autumn")).to_contain_text("Live: cards")
+    visit(page, url, "audits")
+    expect(page.get_by_role("link", name="Autumn on new rows")).to_be_visible()
 
     visit(page, url, f"models/{spring['model_id']}")
     assert "A rollback of “cards” would return to this model" in answer(page, "Delete", accept=False)

@@ -1,5 +1,7 @@
 // What the forms call each option of the API, and the service's messages put into those words.
 
+import { formats } from "./words.js";
+
 export const LABELS = {
   train: "Training file",
   population: "Population file",
@@ -59,17 +61,48 @@ export const LABELS = {
   skip_rows: "Lines above the table",
   skip_after_header: "Rows under the header",
   skip_footer: "Rows below the table",
+  columns: "Column names",
+  missing: "Also means missing",
+  words: "Words among numbers",
 };
 export const labelOf = (name) => (Object.hasOwn(LABELS, name) ? LABELS[name] : name);
+
+/** The read options that are chosen from a list. */
+export const READ_CHOICES = {
+  format: formats,
+  separator: { comma: "Comma", semicolon: "Semicolon", tab: "Tab", pipe: "Pipe", space: "Space" },
+  decimal: { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" },
+  date_order: { dmy: "Day first", mdy: "Month first", ymd: "Year first" },
+  header: { true: "Column names", false: "Data" },
+  merge_spellings: { true: "One value", false: "Two values" },
+  keep_empty: { true: "Keep", false: "Skip" },
+};
+
+const quoted = (name) => (Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”` : name);
 
 // Advice that the forms follow with a choice, and not with the option that it names.
 const PHRASES = [
   [/set unlabelled to "unselected"/g, "choose “This file holds everyone”"],
   [/Set unlabelled to "unselected"/g, "Choose “This file holds everyone”"],
   [/unlabelled is "unselected"/g, "You chose “This file holds everyone”"],
+  [/unlabelled: "unselected"/g, "“This file holds everyone”"],
   [/leave unlabelled out|give no population/g, "choose “I have only the sample”"],
   [/set undecided to "drop" to leave such rows out/g, "leave such rows out"],
   [/or to "drop"/g, "or leave out the rows that have no outcome"],
+  [/Set monotone to "auto"/g, `Tick ${quoted("monotone")}`],
+  [/name it in protected, monitor or/g, `name it in ${quoted("protected")}, ${quoted("monitor")} or`],
+  [/(?<=it in )time\b|(?<=column in )protected\b/g, quoted],
+  [/(?:the option )?types=(.+?):(number|date)\b/g, "$1 the type “$2” (under “How it was read”)"],
+  [/columns=a,b,c/g, quoted("columns")],
+  [
+    new RegExp(`(?:the options? )?\\b(${Object.keys(READ_CHOICES).join("|")})=(\\w+|[.,])`, "g"),
+    (_, name, value) => `${quoted(name)} as “${READ_CHOICES[name][value] ?? value}”`,
+  ],
+  [
+    /\b[Tt]he option (\w+(?: or \w+)*)/g,
+    (whole, names) =>
+      Object.hasOwn(LABELS, names.split(" ")[0]) ? names.split(" or ").map(quoted).join(" or ") : whole,
+  ],
 ];
 // A name without an underscore may be plain English, so it is taken for an option only where advice would name one.
 const ADVISED =
@@ -79,6 +112,5 @@ const ADVISED =
 const NAMES = new RegExp(`(?<!\\w)'[^']*'|\\b[a-z]+(?:_[a-z]+)+\\b|${ADVISED}`, "g");
 
 export function inFormWords(message) {
-  const phrased = PHRASES.reduce((text, [pattern, words]) => text.replace(pattern, words), message);
-  return phrased.replace(NAMES, (name) => (Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”` : name));
+  return PHRASES.reduce((text, [pattern, words]) => text.replace(pattern, words), message).replace(NAMES, quoted);
 }

@@ -9,9 +9,11 @@ export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.m
   const { name, meaning } = statuses[verdict.status];
   const clauses = Object.entries(reservations).flatMap(([code, clause]) => (codes.includes(code) ? [clause] : []));
   if (verdict.status !== "met" || !clauses.length) return { name, meaning, colour: verdict.status };
+  const reservation = clauses.join(" and ");
   return {
     name: `${name}, with a warning`,
-    meaning: `${meaning}, but ${clauses.join(" and ")}`,
+    meaning: `${meaning}, but ${reservation}`,
+    reservation,
     colour: "conditional",
   };
 }
@@ -26,7 +28,8 @@ export const boundName = (verdict) => (verdict.metric === "impact_ratio" ? "Lowe
 /** `rows` names what it was measured on, and `more` is a fourth key figure: [name, value, note]. */
 export function verdictCard(judged, { caption, rows, more }) {
   const { verdict } = judged;
-  const { name, meaning, colour } = verdictOf(judged);
+  const { name, reservation, colour } = verdictOf(judged);
+  const [headline, ...detail] = verdict.summary.split(/(?<=\.) /);
   const { metric, estimate, bound, limit, confidence } = verdict;
   const figures = [
     [metrics[metric].name, against(estimate, limit), rows],
@@ -38,8 +41,8 @@ export function verdictCard(judged, { caption, rows, more }) {
     "section",
     { class: `card verdict ${colour}` },
     h("span", { class: "badge" }, `${caption}: ${name}`),
-    h("h2", {}, meaning),
-    h("p", {}, verdict.summary),
+    h("h2", {}, headline, reservation && ` But ${reservation}.`),
+    h("p", {}, detail.join(" ")),
     keyFigures(figures),
   );
 }

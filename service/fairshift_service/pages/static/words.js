@@ -42,6 +42,13 @@ export function particulars(of) {
   return joined(shortId(of.id), of.name && subject(of.spec ?? of), values && `favourable: ${values}`, fileNames(of));
 }
 
+// Options that describe an audit's rows. Any other changes what it asks.
+const ABOUT_ROWS = ["is_population", "time", "weight"];
+
+/** A note for a model's audit whose groups or limit were given anew; else false. */
+export const otherQuestion = ({ spec = {} }) =>
+  Object.keys(spec).some((name) => !ABOUT_ROWS.includes(name)) && "another question than in training";
+
 export function groupName(group) {
   const values = Object.values(group);
   return values.includes(null) ? "(group unknown)" : values.join(" · ");

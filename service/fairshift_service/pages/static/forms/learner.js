@@ -12,7 +12,7 @@ const ABOUT = {
   logistic: "One weight for each column.",
   scorecard: "A table of points, which add up to the decision.",
   boosted_trees: "Often more accurate, and harder to explain.",
-  mlp: "It cannot keep a column's direction, or be exported as SQL.",
+  mlp: "The hardest to explain. It cannot be exported as SQL.",
 };
 const SCALE = { base: "Base score", odds: "Good-to-bad odds at that score", pdo: "Points that double the odds" };
 const DIRECTIONS = { increasing: "Never lowers the score", decreasing: "Never raises the score" };
@@ -42,8 +42,7 @@ export function learnerFields() {
   const refresh = (chosen, except) => {
     learner.hint.textContent = ABOUT[learner.read()];
     points.showIf(learner.read() === "scorecard");
-    monotone.showIf(learner.read() !== "mlp");
-    directions.showIf(learner.read() !== "mlp" && !monotone.read());
+    directions.showIf(!monotone.read());
     directions.offer(columnOptions(chosen, except, "number"));
   };
   return {
@@ -52,10 +51,9 @@ export function learnerFields() {
     layout: [points, monotone, directions].map((field) => field.element),
     refresh,
     toSpec: (values) => ({ monotone: values.monotone ? "auto" : values.directions, directions: undefined }),
-    /** A network had no directions to keep, so another learner starts with the form's default. */
     fromSpec: ({ monotone: held = {}, ...spec }) => ({
       ...spec,
-      monotone: held === "auto" || spec.learner === "mlp",
+      monotone: held === "auto",
       directions: held === "auto" ? {} : held,
     }),
   };

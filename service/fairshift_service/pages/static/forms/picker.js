@@ -6,7 +6,7 @@ import { mistake } from "../problem.js";
 import { when } from "../words.js";
 import { Field } from "./field.js";
 import { blame, grid, valuesOf } from "./form.js";
-import { datasetName, howRead, readOptions, size, surprises } from "./reading.js";
+import { datasetName, howRead, readOptions, size, surprises, suspects } from "./reading.js";
 
 export const FORMATS_READ = "CSV, Excel, Parquet, JSON, SAS, Stata or SPSS, also zipped.";
 const DELETED = "This file has been deleted. Upload it again: your other answers are kept.";
@@ -147,7 +147,7 @@ export class Picker extends Field {
       return true;
     } catch (error) {
       if (signal.aborted) return false;
-      const message = error.code === "dataset_not_found" ? DELETED : blame(this.#options, error);
+      const message = error.code === "dataset_not_found" ? DELETED : blame(suspects(this.#options), error);
       const wayOut = error.errors?.[0]?.field === "types" ? " Choose another type for it, or “automatic”." : "";
       this.#whyNotReady = message ? message + wayOut : "Correct how this file is read, and choose “Read again”.";
       fill(this.#status);

@@ -1,33 +1,30 @@
 // How a file was read, and the options that override it.
 
 import { h, muted, table } from "../dom.js";
-import { LABELS } from "../labels.js";
+import { LABELS, READ_CHOICES } from "../labels.js";
 import { warningList } from "../verdict.js";
-import { count, formats } from "../words.js";
+import { count } from "../words.js";
 import { select, text } from "./controls.js";
 import { numeric } from "./numbers.js";
 
 const TYPES = ["number", "category", "date"];
 const AUTOMATIC = "Automatic";
+const LIST_EXAMPLES = { columns: "a,b,c", missing: "-999,unknown", words: "Exempt,n/a" };
 
 export function readOptions() {
-  const choose = (name, options) => select(name, LABELS[name], Object.entries(options), { blank: AUTOMATIC });
   const placeholder = AUTOMATIC;
   return [
-    choose("format", formats),
-    choose("separator", { comma: "Comma", semicolon: "Semicolon", tab: "Tab", pipe: "Pipe", space: "Space" }),
-    choose("decimal", { ".": "Point: 1,234.5", ",": "Comma: 1.234,5" }),
-    choose("date_order", { dmy: "Day first", mdy: "Month first", ymd: "Year first" }),
-    choose("header", { true: "Column names", false: "Data" }),
-    choose("merge_spellings", { true: "One value", false: "Two values" }),
-    choose("keep_empty", { true: "Keep", false: "Skip" }),
+    ...Object.entries(READ_CHOICES).map(([name, options]) =>
+      select(name, LABELS[name], Object.entries(options), { blank: AUTOMATIC }),
+    ),
     ...["encoding", "sheet"].map((name) => text(name, LABELS[name], { placeholder })),
     ...["skip_rows", "skip_after_header", "skip_footer"].map((name) => numeric(name, LABELS[name], { placeholder })),
-    text("columns", "Column names", { placeholder: "a,b,c" }),
-    text("missing", "Also means missing", { placeholder: "-999,unknown" }),
-    text("words", "Words among numbers", { placeholder: "Exempt,n/a" }),
+    ...Object.entries(LIST_EXAMPLES).map(([name, example]) => text(name, LABELS[name], { placeholder: example })),
   ];
 }
+
+/** The read options that can be to blame for a refusal. A kind of file that cannot be read is the file's own fault. */
+export const suspects = (options) => options.filter((option) => option.name !== "format" || option.draft());
 
 /** What the reader skipped, changed or guessed. */
 export const surprises = (dataset) => warningList(dataset.notes.filter((note) => !note.routine));

@@ -76,13 +76,21 @@ export function outcomes({ metrics: all, with_outcomes: some }) {
     some ? "Loans that have an outcome" : "Outcomes",
     some && muted("These rows are a selection. Their figures are not those of all applicants, or of all approvals."),
     keyFigures(figures.filter(Boolean)),
-    groupings(known).map(({ name = "Group", groups }) =>
-      table(`Outcomes by ${name}`, [name, ...headings], groups.map(cells), 1),
+    folded(
+      "Each group's bad rate",
+      groupings(known).map(({ name = "Group", groups }) =>
+        table(`Outcomes by ${name}`, [name, ...headings], groups.map(cells), 1),
+      ),
     ),
   );
 }
 
-const groupings = (measured) => [measured, ...measured.by_column].filter(({ groups }) => groups.length);
+/** Each column's groups, after the crossed ones if there are such. */
+function groupings(measured) {
+  const isCrossed = measured.groups.some(({ group }) => Object.keys(group).length > 1);
+  const all = isCrossed || !measured.by_column.length ? [measured, ...measured.by_column] : measured.by_column;
+  return all.filter(({ groups }) => groups.length);
+}
 
 export function groups({ metrics: measured, comparisons: compared }) {
   const errors =
@@ -135,15 +143,17 @@ export function drift({ drift: columns, score_psi: scorePsi, warnings }) {
   if (!columns.length) return null;
   const size = (psi) => (psi > LARGE_PSI ? "Large" : psi < SLIGHT_PSI ? "None or slight" : "Moderate");
   // An audit of the first release did not allow for chance, or for dates, and has no `drifted`.
-  const reading = ({ psi, drifted }) =>
-    drifted ? "Large" : drifted === false && psi > LARGE_PSI ? "Chance, or a date" : size(psi);
+  const reading = ({ psi, chance_psi: chance, drifted }) =>
+    drifted ? "Large" : drifted === false && psi > LARGE_PSI ? "Chance, or a date" : size(psi - (chance ?? 0));
   const cells = (column) => [column.name, reading(column), number(column.psi), number(column.chance_psi)];
   const scoreMoved = warnings.some(({ code }) => code === "score_drift");
   return card(
     "Drift",
-    muted("Against the population that the model was made for, as a population stability index (PSI)."),
+    muted(
+      "Against the population that the model was made for, as a population stability index (PSI). Even with no change, so many rows show some by chance.",
+    ),
     scorePsi != null &&
       h("p", {}, "The score: PSI ", h("b", {}, number(scorePsi)), scoreMoved ? ". It has drifted." : "."),
-    table("Drift", ["Column", "Drift", "PSI", "PSI by chance alone"], columns.map(cells), 2),
+    table("Drift", ["Column", "Drift", "PSI", "By chance"], columns.map(cells), 2),
   );
 }

@@ -4,13 +4,18 @@ import { get } from "../api.js";
 import { card, h, heading, link, linkButton, small } from "../dom.js";
 import { deleteButton, listing } from "../listing.js";
 import { badge, verdictCard, warningList } from "../verdict.js";
-import { against, count, criteria, joined, metrics, percent, shortId, subject, when } from "../words.js";
+import { against, count, criteria, joined, metrics, otherQuestion, percent, shortId, subject, when } from "../words.js";
 import { comparisons, drift, groups, outcomes, periods } from "./audit-tables.js";
 
 const title = ({ model_id: model, model_name: name, spec }) =>
   model ? `${name ?? `Model ${shortId(model)}`} on new rows` : subject({ ...spec, label: spec.decision });
-const particulars = ({ dataset_name: file, favourable, metrics: { rows } }) =>
-  joined(file, count(rows, "row"), favourable != null && `favourable: ${favourable}`);
+const particulars = (audit) =>
+  joined(
+    audit.dataset_name,
+    count(audit.metrics.rows, "row"),
+    audit.favourable !== null && `favourable: ${audit.favourable}`,
+    audit.model_id && otherQuestion(audit),
+  );
 
 export async function auditsPage(signal) {
   const cells = (audit) => [

@@ -7,7 +7,7 @@ import { form } from "../forms/form.js";
 import { listing } from "../listing.js";
 import { mistake } from "../problem.js";
 import { badge, verdictOf } from "../verdict.js";
-import { joined, number, particulars, shortId, titleOf, when } from "../words.js";
+import { joined, number, otherQuestion, particulars, shortId, titleOf, when } from "../words.js";
 
 const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 const ACTIONS = { set: "Put live", rollback: "Rolled back", delete: "Taken out of use" };
@@ -27,7 +27,7 @@ export function lastAudit({ last_audit: audit }) {
   return [
     h("a", { href: `#/audits/${audit.id}` }, badge(audit)),
     hasDrifted && [" ", h("span", { class: "badge conditional" }, "Drift")],
-    small(joined(when(audit.created_at), moved)),
+    small(joined(when(audit.created_at), otherQuestion(audit), moved)),
   ];
 }
 

@@ -10,13 +10,9 @@ import { Picker, storedDatasets } from "../forms/picker.js";
 import { absentColumns } from "../forms/roles.js";
 import { checkOf, copySpec, fieldsOf, isDefault, revealAnswers, specOf } from "../forms/spec.js";
 import { badge, verdictOf, warningList } from "../verdict.js";
-import { count, defaults, disparity, joined, metrics, number, when } from "../words.js";
+import { count, defaults, disparity, joined, metrics, number, otherQuestion, when } from "../words.js";
 import { auditChart } from "./audit-chart.js";
 import { auditedRows } from "./new-audit.js";
-
-// Options that describe an audit's rows. Any other changes what it asks.
-const ABOUT_ROWS = ["dataset", "is_population", "time", "weight"];
-const isAsTrained = ({ spec }) => Object.keys(spec).every((name) => ABOUT_ROWS.includes(name));
 
 /** The section; and a notice for the top of the page, so that the verdict at training never hides a later one. */
 export async function modelAudits(model, signal) {
@@ -27,20 +23,9 @@ export async function modelAudits(model, signal) {
     const { items, next_cursor: older } = await get(path, { query: { limit: 200 }, signal });
     if (!items.length)
       return fill(history, muted("None yet. Check the model on recent applicants, with or without outcomes."));
-    const [last] = items;
-    const summary = link(`#/audits/${last.id}`, `Latest audit, ${when(last.created_at)}`);
-    fill(
-      notice,
-      h(
-        "div",
-        { class: `card notice ${verdictOf(last).colour}` },
-        badge(last),
-        " ",
-        summary,
-        h("p", {}, last.verdict.summary),
-      ),
-    );
-    const series = items.filter(isAsTrained);
+    const series = items.filter((audit) => !otherQuestion(audit));
+    // An audit by a looser limit, or of other groups, must not hide the latest one that asks what training asked.
+    fill(notice, [...new Set([items[0], series[0]])].filter(Boolean).map(latest));
     const cut = older && muted(`These are the latest ${items.length}.`);
     return fill(history, series.length > 0 && auditChart(series), auditTable(items), cut);
   };
@@ -54,6 +39,12 @@ export async function modelAudits(model, signal) {
     notice,
     element: card("Audits", history, h("h3", {}, "Run a new audit"), await auditForm(model, stored, submit)),
   };
+}
+
+function latest(audit) {
+  const title = joined(`Latest audit, ${when(audit.created_at)}`, otherQuestion(audit));
+  const top = [badge(audit), " ", link(`#/audits/${audit.id}`, title)];
+  return h("div", { class: `card notice ${verdictOf(audit).colour}` }, top, h("p", {}, audit.verdict.summary));
 }
 
 async function auditForm(model, stored, run) {
@@ -107,10 +98,7 @@ async function auditForm(model, stored, run) {
 
 function auditTable(audits) {
   const cells = (audit) => [
-    [
-      link(`#/audits/${audit.id}`, when(audit.created_at)),
-      small(joined(audit.dataset_name, !isAsTrained(audit) && "another question than in training")),
-    ],
+    [link(`#/audits/${audit.id}`, when(audit.created_at)), small(joined(audit.dataset_name, otherQuestion(audit)))],
     badge(audit),
     audit.drift.length ? `${audit.drift[0].name} (${number(audit.drift[0].psi)})` : "–",
     number(audit.score_psi),

@@ -36,7 +36,7 @@ function searchFields() {
   });
   const limits = numberList("limits", "Limits to try", {
     range: () => ranges[limit],
-    hint: "With commas between them. If empty: the one above, and one twice as strict.",
+    hint: "With commas between them. If empty: the one above, and one twice as strict. Only a model that keeps the one above is recommended.",
   });
   const drops = select("drops", "Columns to try without", Object.entries(DROPS), {
     hint: "Each alone, and then all together.",

@@ -5,7 +5,7 @@ import { action, card, fill, folded, h, muted } from "../dom.js";
 import { text, toggle } from "../forms/controls.js";
 import { Field } from "../forms/field.js";
 import { blame, form, grid, onEdit } from "../forms/form.js";
-import { readOptions } from "../forms/reading.js";
+import { readOptions, suspects } from "../forms/reading.js";
 import { Problem } from "../problem.js";
 import { warningList } from "../verdict.js";
 import { count } from "../words.js";
@@ -33,7 +33,7 @@ export function scoreFile(model, signal) {
     } catch (error) {
       fill(result);
       // An error that names no option is about the file's own rows and columns.
-      const message = blame([keep, ...options], error);
+      const message = blame([keep, ...suspects(options)], error);
       if (message) throw Problem.at("file", message);
     }
   };

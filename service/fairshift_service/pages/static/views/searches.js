@@ -37,14 +37,16 @@ export async function searchPage(signal, id) {
       action("JSON", () => download(path, `${id}.json`)),
       action("Print", () => print()),
     ];
-    const result =
-      ended.status === "succeeded"
-        ? [h("div", { class: "actions quiet" }, downloads), await embeddedReport(`${path}/report.html`, signal)]
-        : [unfinished("search", ended), candidateList(ended)];
+    const report = ended.status === "succeeded" && (await embeddedReport(`${path}/report.html`, signal));
+    const choice = chooser(ended);
+    if (report && choice) report.querySelector("#candidates").after(choice);
+    const result = report
+      ? [h("div", { class: "actions quiet" }, downloads), report]
+      : [unfinished("search", ended), candidateList(ended), choice];
     const deletion = deleteButton(path, "Delete this search and its record? Its jobs and models stay.", "#/searches");
     return {
       actions: linkButton(`#/searches/new/${path}`, "Change and run again"),
-      content: [result, chooser(ended), h("div", { class: "submit" }, deletion)],
+      content: [result, h("div", { class: "submit" }, deletion)],
     };
   };
   return workPage("searches", search, {
@@ -72,7 +74,11 @@ function chooser({ candidates, recommended }) {
   const usable = candidates.filter((each) => each.model_id);
   if (!usable.length) return null;
   const nameOf = (each) =>
-    joined(each.name, each.verdict && verdictOf(each).name, each.number === recommended && "recommended");
+    joined(
+      `${each.number}. ${each.name}`,
+      each.verdict && verdictOf(each).name,
+      each.number === recommended && "recommended",
+    );
   const list = select(
     "candidate",
     "Candidate",
