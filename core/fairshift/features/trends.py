@@ -104,6 +104,8 @@ def _ranked(encoder: Encoder, rows: EncodedRows) -> EncodedRows:
 class _Regression:
     rows: EncodedRows
     coefficients: Floats
+    good_shares: Floats
+    """For a category's slot, among the rows that have that value."""
     places: Ints
     """Each slot's place in `inverse`, which leaves out the slots that no row fills."""
     inverse: Floats
@@ -121,9 +123,8 @@ class _Regression:
         matrix = EncodedRows(slots=places[rows.slots], values=rows.values, width=int(filled.sum())).matrix
         design, theta = DesignMatrix(matrix), np.append(*fit_logistic(matrix, labels, _RIDGE, weights))
         chances, ridges = sigmoid(design @ theta), design.ridges(_RIDGE) * design.rows
-        residuals, curvatures = (
-            each * (1.0 if weights is None else weights) for each in (labels - chances, chances * (1 - chances))
-        )
+        counted = np.ones(len(rows)) if weights is None else weights
+        residuals, curvatures = counted * (labels - chances), counted * chances * (1 - chances)
         information, variances = design.gram(curvatures), curvatures if weights is None else residuals**2
         inverse = linalg.inv(information + np.diag(ridges))
         # The quick fit stops within a standard error or so of the optimum, and one Newton step goes the rest.
@@ -131,6 +132,7 @@ class _Regression:
         return cls(
             rows=rows,
             coefficients=(theta + step)[places] * filled,
+            good_shares=divide(rows.matrix.T @ (labels * counted), rows.matrix.T @ counted),
             places=places,
             inverse=inverse,
             spread=(information if weights is None else design.gram(variances)) @ inverse,
@@ -149,8 +151,14 @@ class _Regression:
         slots = start + np.flatnonzero(counts >= _LEAST_ROWS)
         if len(slots) < 2:
             return Trend(slots=(start, start + 1) if len(counts) > 1 else None), 1.0
-        covariance, coefficients = self.covariance(slots), self.coefficients[slots]
-        variances = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
+        coefficients, rates, places = self.coefficients[slots], self.good_shares[slots], self.places[slots]
+        sampling, posterior = (
+            np.diag(each)[:, None] + np.diag(each) - 2 * each
+            for each in (self.covariance(slots), self.inverse[np.ix_(places, places)])
+        )
+        # Where another column repeats this one, as a grade's number does its name, the ridge alone splits the effect
+        # between them, and steadily. So an order that the raw outcomes contradict must be clear without its help.
+        variances = np.where(rates[:, None] > rates, sampling, np.maximum(sampling, posterior))
         z = divide(coefficients[:, None] - coefficients, np.sqrt(np.maximum(variances, 0)))
         np.fill_diagonal(z, -np.inf)
         better, worse = np.unravel_index(z.argmax(), z.shape)
