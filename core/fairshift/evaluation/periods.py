@@ -67,6 +67,12 @@ def measure_periods(
     return calendar.unit, periods
 
 
+def gini_of(loans: Predictions) -> float | None:
+    if loans.scores is None or loans.labels is None:
+        return None
+    return ranking(loans.scores, np.equal(loans.labels, 1), loans.row_weights).get("gini")
+
+
 def _gap(predictions: Predictions, groups: Groups, options: CriterionOptions) -> dict[str, Any]:
     """An outcome that is not known is NaN. A criterion that needs outcomes then has no gap for that period."""
     if predictions.labels is not None and np.isnan(predictions.labels).any():
@@ -80,8 +86,7 @@ def _gap(predictions: Predictions, groups: Groups, options: CriterionOptions) ->
 def _outcomes(loans: Predictions, confidence: float) -> dict[str, Any]:
     good, weights = np.equal(np.asarray(loans.labels), 1), loans.row_weights
     bad_rate, interval = _share(~good, weights * loans.decisions, confidence)
-    gini = None if loans.scores is None else ranking(loans.scores, good, weights).get("gini")
-    return {"rows_with_outcome": len(good), "gini": gini, "bad_rate": bad_rate, "bad_rate_interval": interval}
+    return {"rows_with_outcome": len(good), "gini": gini_of(loans), "bad_rate": bad_rate, "bad_rate_interval": interval}
 
 
 def _share(hits: Bools, weights: Floats, confidence: float) -> tuple[float | None, Interval | None]:

@@ -71,8 +71,9 @@ class Calendar:
         for other in coarser:
             too_many = len(chosen) > _UNITS[chosen.unit][1]
             too_thin = np.median(np.bincount(chosen.places(distinct), rows)) < _LEAST_ROWS
-            # Dates that all open a month are months, and not days a month apart.
-            stand_for_it = np.array_equal(other.starts.to_physical(), distinct) and other.unit != "week"
+            # One date for each month, such as its first or last, stands for that month.
+            one_each = len(other) == len(distinct) >= _LEAST_PERIODS
+            stand_for_it = one_each or (np.array_equal(other.starts.to_physical(), distinct) and other.unit != "week")
             if too_many or stand_for_it or (too_thin and len(other) >= _LEAST_PERIODS):
                 chosen = other
         return chosen

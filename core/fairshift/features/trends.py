@@ -54,7 +54,7 @@ def find_trends(
         if column.type == "category":
             trend, p_value = fit.clearest_pair(start, counts[start : start + len(column.categories)])
         else:
-            z = float(divide(fit.coefficients[start], np.sqrt(fit.covariance([start])))[0, 0])
+            z = float(divide(fit.coefficients[start], np.sqrt(np.abs(fit.covariance([start]))))[0, 0])
             trend, p_value = Trend(sign=int(np.sign(z))), 2 * ndtr(-abs(z))
             if curved and z and fit.turns(place, start):
                 trend = Trend()

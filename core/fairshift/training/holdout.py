@@ -1,4 +1,4 @@
-"""Validation without a test set: the model and both baselines, fitted again without some loans and decided on those."""
+"""Validation: the model and both baselines, fitted again without some loans and decided on those."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,6 +28,10 @@ class Holdout:
     predictions: list[Predictions] = field(default_factory=list)
     """The model's, then each baseline's; empty if no rows could be held out."""
     first_date: str | None = None
+    own_rows: Predictions | None = None
+    """The other fit's decisions on the loans that it learnt from."""
+    left: Ints | None = None
+    """The held rows' places among the training rows."""
     warnings: list[Caution] = field(default_factory=list)
 
 
@@ -44,7 +48,7 @@ def random_holdout(plan: Plan) -> Holdout:
     smaller = plan_with(
         data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None
     )
-    return Holdout(predictions=_decided(plan, smaller, left, data.train.rows.take(left)))
+    return _decided(plan, smaller, left, data.train.rows.take(left))
 
 
 def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None) -> Holdout:
@@ -61,7 +65,7 @@ def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None)
             rows = earlier.data.encoder.encode(data.frame[data.origins[left]], table=TRAINING)
     except InputError as error:
         return Holdout(warnings=[no_holdout(dates.column, date_text(first), error.message)])
-    return Holdout(predictions=_decided(plan, earlier, left, rows), first_date=date_text(first))
+    return replace(_decided(plan, earlier, left, rows), first_date=date_text(first))
 
 
 def _first_held_day(days: Floats) -> float:
@@ -84,14 +88,15 @@ def _late_applicants(data: TrainingData, dates: JobDates, first: float) -> Bools
     return late
 
 
-def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> list[Predictions]:
+def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> Holdout:
     """`left` are the held rows among the plan's, and `rows` the same as the smaller plan encodes them."""
     data, cells = plan.data, plan.cells
     smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False))
     weights = plan.train_weights[left] if cells.error or data.spec.weight else None
     error = cells.error and replace(cells.error, cells=cells.index[left])
     sample = replace(data.train.take(left), rows=rows)
-    return [
-        replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error)
-        for each in solve_plan(smaller).with_baselines()
+    models = solve_plan(smaller).with_baselines()
+    predictions = [
+        replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error) for each in models
     ]
+    return Holdout(predictions=predictions, own_rows=models[0].train, left=left)

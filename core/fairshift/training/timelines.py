@@ -6,8 +6,8 @@ import numpy as np
 
 from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evaluation.periods import Dated, PeriodRows, measure_periods
-from fairshift.evaluation.sentences.periods import about_timeline, lacks_dates, with_note
+from fairshift.evaluation.periods import Dated, PeriodRows, gini_of, measure_periods
+from fairshift.evaluation.sentences.periods import about_holdout, about_timeline, lacks_dates, with_note
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.prepare import TEST
 from fairshift.features.roles import POPULATION
@@ -29,6 +29,9 @@ def timelines(solved: SolvedPlan, dates: JobDates | None, holdout: Holdout, on_t
         return Timelines()
     fitted, test = _of_fitted_rows(solved, dates, holdout), None
     warnings = list(about_timeline(fitted, "applicants" if fitted.rows == "applicants" else "training rows"))
+    if holdout.own_rows is not None and holdout.left is not None:
+        earlier = solved.train.take(np.delete(np.arange(len(dates.train)), holdout.left))
+        warnings += about_holdout(gini_of(holdout.own_rows), gini_of(earlier))
     if solved.population is not None and dates.population is None:
         warnings.append(lacks_dates(dates.column, POPULATION, "the periods show the training rows alone"))
     if on_test is not None and dates.test is None:

@@ -67,6 +67,17 @@ def test_outcomes_that_changed_of_late_show_in_the_holdout():
     assert report.timeline.periods[-1].gini < 0 < report.timeline.periods[0].gini
 
 
+def test_a_holdout_whose_fit_is_unlike_the_delivered_model_says_so():
+    # Of late only the poor repay, so the delivered model hardly uses income.
+    changed = (
+        APPLICANTS.filter(LATE)
+        .drop_nulls("repaid")
+        .with_columns(income=pl.col("income") * pl.when(pl.col("repaid") == "yes").then(0.3).otherwise(3))
+    )
+    report = train(SPEC, pl.concat([APPLICANTS.filter(~LATE), changed])).report
+    assert ("holdout_unlike_model" in codes(report), "holdout_unlike_model" in codes(job().report)) == (True, False)
+
+
 @pytest.mark.parametrize("population", ["matched", "matched without dates", "another sample", "none"])
 def test_two_files_and_one_file_of_loans_have_periods_too(population):
     everyone = {

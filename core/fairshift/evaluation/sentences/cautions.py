@@ -78,7 +78,8 @@ def about_fit(data: TrainingData, result: SolverResult, rate: float) -> Iterator
         yield Caution(
             code="constraint_not_met",
             message="The solver found no useful model within the limit; this is the nearest that it came.",
-            remedy="Loosen the limit, merge small groups, or try another learner.",
+            remedy="Loosen the limit, merge small groups, or try another learner."
+            + " monotone may leave no way to meet it." * bool(data.spec.monotone),
         )
     elif not result.converged:
         yield Caution(
@@ -97,9 +98,7 @@ def about_fit(data: TrainingData, result: SolverResult, rate: float) -> Iterator
 def about_overlap(cells: Cells, *, inferred: bool) -> Iterator[Caution]:
     rows, size, unsupported = len(cells.index), effective_size(cells.row_weights), cells.unsupported_share or 0
     if unsupported > _MOST_UNSUPPORTED or size < _LEAST_EFFECTIVE_SHARE * rows:
-        instead = (
-            "Their outcomes were inferred, and cannot be checked." if inferred else "Accuracy on them is not known."
-        )
+        instead = "Their outcomes were inferred for training." if inferred else "Accuracy on them is not known."
         where = "is in lines of the shares that have" if cells.kind == "shares" else "resembles"
         beyond = f"{unsupported:.1%} of the population {where} no training row. {instead} "
         yield Caution(

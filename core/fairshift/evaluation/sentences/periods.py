@@ -6,6 +6,8 @@ from fairshift.evaluation.drift import Stability
 from fairshift.report import Caution, Timeline
 
 _PERIODS_NAMED = 6
+# Two fits that are five points of Gini apart on the same loans would not pass for one model.
+_LIKE_GINI = 0.05
 _RETRAIN = "See which columns have drifted, and train again on today's population."
 
 
@@ -54,6 +56,18 @@ def about_scores(found: Stability) -> Iterator[Caution]:
             f"{found.psi:.2f}, where chance would give about {found.chance_psi:.2f}."
         )
         yield Caution(code="score_drift", message=message, remedy=_RETRAIN)
+
+
+def about_holdout(earlier_fit: float | None, delivered: float | None) -> Iterator[Caution]:
+    """Both are Ginis on the loans before the holdout."""
+    if earlier_fit is not None and delivered is not None and abs(earlier_fit - delivered) > _LIKE_GINI:
+        yield Caution(
+            code="holdout_unlike_model",
+            message=f"The fit that decided the holdout is not much like the delivered model. On the earlier loans, "
+            f"which both learnt from, its Gini is {earlier_fit:.2f} and the delivered model's is {delivered:.2f}.",
+            remedy=f"Read the holdout's Gini against {earlier_fit:.2f}, for how well a fit lasts. To validate the "
+            "delivered model itself, give a later period as the test set.",
+        )
 
 
 def lacks_dates(column: str, table: str, consequence: str) -> Caution:
