@@ -1,15 +1,13 @@
-"""A scorecard as a linear model: which bin each cell is in, and how the bins' effects follow from the coefficients.
+"""A scorecard as a linear model: which bin each cell is in, and the design matrix of the coefficients."""
 
-A range's coefficient is its step from the range before. A direction is then a sign, and the ridge draws neighbours
-together. Every other bin has a coefficient of its own, but for those that no row fell in, which get the average effect.
-"""
+from copy import copy
 
 import numpy as np
 from scipy import sparse
 
 from fairshift.features.rows import EncodedRows
-from fairshift.learners.scorecard.binning import BinnedColumn
-from fairshift.numerics.arrays import Floats, Ints, divide
+from fairshift.learners.scorecard.column import BinnedAmounts, BinnedColumn
+from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.design import DesignMatrix
 
 
@@ -20,8 +18,25 @@ class BinLayout:
         self.columns = columns
         self.ends = np.cumsum([column.bins.count for column in columns])
         self.train = self.indicators(train)
-        self.shares = self.train.matrix.T @ weights / weights.sum()
-        blocks, signs = zip(*map(_coding, columns, self.by_column(self.shares)), strict=True)
+        self.shares = self.totals(weights) / weights.sum()
+        self._code(columns)
+
+    def holding(self, effects: Floats) -> "BinLayout":
+        """The same bins, with each monotone column held to the direction that it has in these effects."""
+        held, parts = copy(self), zip(self.columns, self.by_column(effects), self.by_column(self.shares), strict=True)
+        held._code(
+            [column.held(own, shares) if isinstance(column, BinnedAmounts) else column for column, own, shares in parts]
+        )
+        return held
+
+    def zigzags(self, effects: Floats) -> bool:
+        return any(column.zigzags(own) for column, own in self._amounts(effects))
+
+    def _code(self, columns: list[BinnedColumn]) -> None:
+        self.columns = columns
+        blocks, signs = zip(
+            *(column.coding(own) for column, own in zip(columns, self.by_column(self.shares), strict=True)), strict=True
+        )
         self.signs: Ints = np.concatenate(signs)
         self.coding = sparse.csr_array(sparse.block_diag([*blocks, np.ones((1, 1))]))
         """From the coefficients to the bins' effects. Both end with the intercept."""
@@ -36,10 +51,9 @@ class BinLayout:
     def by_column(self, by_bin: Floats) -> list[Floats]:
         return np.split(by_bin, self.ends[:-1])
 
-    def means(self, values: Floats, weights: Floats) -> Floats:
-        """Of the training rows in each bin; NaN where there are none."""
-        by_bin = self.train.matrix.T
-        return divide(by_bin @ (weights * values), by_bin @ weights, np.nan)
+    def totals(self, values: Floats) -> Floats:
+        """Over the training rows in each bin."""
+        return np.asarray(self.train.matrix.T @ values)
 
     def with_averages(self, points: Floats) -> Floats:
         """These points, with the average applicant's, rounded, in each bin that no row fell in."""
@@ -47,13 +61,11 @@ class BinLayout:
         return np.where(self.shares > 0, points, np.repeat(averages, np.diff(self.ends, prepend=0)))
 
     def keeps_directions(self, points: Floats) -> bool:
-        for column, own in zip(self.columns, self.by_column(points), strict=True):
-            ranges, signs, others = column.ranges, column.signs[column.ranges :], own[column.ranges :]
-            if (np.diff(own[:ranges]) * column.signs[1:ranges] < 0).any():
-                return False
-            if others[signs > 0].min(initial=np.inf) < others[signs < 0].max(initial=-np.inf):
-                return False
-        return True
+        return all((np.diff(own[: column.ranges]) * column.steps >= 0).all() for column, own in self._amounts(points))
+
+    def _amounts(self, by_bin: Floats) -> list[tuple[BinnedAmounts, Floats]]:
+        parts = zip(self.columns, self.by_column(by_bin), strict=True)
+        return [(column, own) for column, own in parts if isinstance(column, BinnedAmounts)]
 
 
 class BinDesign(DesignMatrix):
@@ -74,16 +86,3 @@ class BinDesign(DesignMatrix):
 
     def leverages(self, inverse: Floats) -> Floats:
         return self.bins.leverages(self._coding @ inverse @ self._decoding)
-
-
-def _coding(column: BinnedColumn, shares: Floats) -> tuple[Floats, Ints]:
-    """Shape (bins, coefficients), and the coefficients' signs."""
-    coding, ranges, filled = np.eye(len(shares)), column.ranges, shares > 0
-    if ranges:
-        # Centred, so that the ridge draws a missing or special value toward the average amount.
-        steps = np.tri(ranges)
-        coding[:ranges, :ranges] = steps - divide(shares[:ranges] @ steps, np.array(shares[:ranges].sum()))
-    coding[~filled] = shares @ coding
-    free = filled.copy()
-    free[0] &= not ranges
-    return coding[:, free], column.signs[free]

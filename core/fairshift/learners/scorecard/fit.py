@@ -7,16 +7,22 @@ from functools import cache
 import numpy as np
 
 from fairshift.learners.base import Solution
-from fairshift.learners.scorecard.binning import RIDGE, Binner
+from fairshift.learners.scorecard.binning import Binner
+from fairshift.learners.scorecard.column import RIDGE, BinnedColumn
 from fairshift.learners.scorecard.design import BinDesign, BinLayout
 from fairshift.learners.scorecard.rounding import Rounder, WholePoints
 from fairshift.model.predictors.scorecard import ColumnPoints, Scorecard
-from fairshift.numerics.arrays import Floats
+from fairshift.numerics.arrays import TIE, Floats
 from fairshift.numerics.calibration import calibrate
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, refit_on_halves
+from fairshift.solver.minimax import SolverResult
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
 from fairshift.solver.solve import solve
+
+# In log-odds. On its true scale a model that hardly ranks would give everyone the same points, and so could not be cut
+# at an approval rate.
+_LEAST_SPREAD = 0.2
 
 
 def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Solution:
@@ -27,17 +33,8 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     binner = Binner(problem.encoder, problem.train.rows, problem.monotone)
     binning = binner.fit(plain.targets, plain.weights)
     layout = BinLayout(binning.columns, problem.train.rows, problem.row_weights)
-    train, read = BinDesign(layout.train, layout.coding), problem.read_population
-    population = None if read is None else BinDesign(layout.indicators(read.rows), layout.coding)
-    model = LinearModel(
-        train=train,
-        population=population,
-        targets=plain.targets,
-        costs=costs,
-        signs=layout.signs,
-        centre=np.zeros(train.width),
-        ridge=RIDGE,
-    )
+    read = problem.read_population
+    population_bins = None if read is None else layout.indicators(read.rows)
 
     @cache
     def refits() -> HeldOutMargins:
@@ -45,14 +42,36 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         from_cut_off = binning.margins - problem.cut_off(RowValues(train=binning.margins))
         return refit_on_halves(problem, lambda _: _Rebinning(binner), plain.scaled, from_cut_off)
 
-    result = solve(problem, model, model.centre, refits if problem.may_refit else None)
+    def solved(layout: BinLayout) -> tuple[BinDesign, BinDesign | None, SolverResult]:
+        train = BinDesign(layout.train, layout.coding)
+        population = None if population_bins is None else BinDesign(population_bins, layout.coding)
+        model = LinearModel(
+            train=train,
+            population=population,
+            targets=plain.targets,
+            costs=costs,
+            signs=layout.signs,
+            centre=np.zeros(train.width),
+            ridge=RIDGE,
+        )
+        return train, population, solve(problem, model, model.centre, refits if problem.may_refit else None)
+
+    # Fairness may turn a column round, as in any learner, unless `monotone` holds it. It may not make one zigzag.
+    train, population, result = solved(layout)
+    effects = (layout.coding @ result.theta)[:-1]
+    if layout.zigzags(effects):
+        train, population, result = solved(layout := layout.holding(effects))
+        effects = (layout.coding @ result.theta)[:-1]
     held, scale = result.leave_one_out.margins(), problem.points
     margins, changes = train @ result.theta - result.cut_off, held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
     points_per_log_odds = scale.pdo / math.log(2)
-    points_per_margin = points_per_log_odds * float(line.slopes[0])
+    slope = float(line.slopes[0])
+    if problem.selection_rate is not None and np.ptp(margins) > TIE:
+        slope = max(slope, _LEAST_SPREAD / float(margins.std()))
+    points_per_margin = points_per_log_odds * slope
     cut_off = math.ceil(scale.base + points_per_log_odds * (line(np.zeros(1))[0] - math.log(scale.odds)))
-    whole = Rounder(problem, layout, (train, population), result).round(points_per_margin)
+    whole = Rounder(problem, layout.holding(effects), effects, (train, population), result).round(points_per_margin)
     scorecard = _stored(problem, layout, whole, cut_off, unit=1 / points_per_margin)
     return Solution(predictor=scorecard, result=replace(result, cut_off=0.0, feasible=result.feasible and whole.fair))
 
@@ -75,16 +94,26 @@ class _Rebinning:
 
 def _stored(problem: LearningProblem, layout: BinLayout, whole: WholePoints, cut_off: int, unit: float) -> Scorecard:
     """Each column's worst bin gets no points, and the base takes up the rest."""
-    bad_rates = layout.means(1 - problem.train.labels, problem.row_weights)
-    by_column: list[list[Floats]] = [layout.by_column(each) for each in (whole.points, layout.shares, bad_rates)]
-    columns = [
-        ColumnPoints(
-            **column.bins.model_dump(),
-            points=(points - points.min()).astype(int).tolist(),
-            shares=np.clip(shares, 0, 1).tolist(),
-            bad_rates=[None if math.isnan(rate) else rate for rate in np.clip(rates, 0, 1).tolist()],
-        )
-        for column, points, shares, rates in zip(layout.columns, *by_column, strict=True)
-    ]
+    bad_shares = layout.totals(problem.row_weights * (1 - problem.train.labels)) / problem.row_weights.sum()
+    by_column: list[list[Floats]] = [layout.by_column(each) for each in (whole.points, layout.shares, bad_shares)]
+    columns = list(map(_column_points, layout.columns, *by_column))
     base = cut_off - whole.least + int(sum(points.min() for points in by_column[0]))
     return Scorecard(columns=columns, base=base, cut_off=cut_off, unit=unit)
+
+
+def _column_points(column: BinnedColumn, points: Floats, shares: Floats, bad_shares: Floats) -> ColumnPoints:
+    """Neighbouring ranges with equal points become one."""
+    starts_a_bin = np.ones(len(points), bool)
+    starts_a_bin[1 : column.ranges] = np.diff(points[: column.ranges]) != 0
+    merged, bins = starts_a_bin.cumsum() - 1, column.bins
+    shares, bad_shares = (np.bincount(merged, each) for each in (shares, bad_shares))
+    return ColumnPoints(
+        start=bins.start,
+        slot_bins=merged[bins.slot_bins].tolist(),
+        edges=[edge for edge, kept in zip(bins.edges, starts_a_bin[1:], strict=False) if kept],
+        center=bins.center,
+        scale=bins.scale,
+        points=(points - points.min())[starts_a_bin].astype(int).tolist(),
+        shares=np.clip(shares, 0, 1).tolist(),
+        bad_rates=[min(bad / share, 1.0) if share else None for bad, share in zip(bad_shares, shares, strict=True)],
+    )

@@ -47,19 +47,20 @@ class Rounder:
         self,
         problem: LearningProblem,
         layout: BinLayout,
+        effects: Floats,
         designs: tuple[BinDesign, BinDesign | None],
         result: SolverResult,
     ) -> None:
         self._problem, self._layout, self._designs, self._result = problem, layout, designs, result
-        self._effects = layout.coding @ result.theta
-        margins = self._sums(self._effects)
+        self._effects = effects
+        margins = self._sums(np.append(effects, result.theta[-1]))
         self._solved = self._assess(margins, result.cut_off)
         self._rate = self._approval_rate(margins, result.cut_off)
         self._rate_precision = _RATE_PRECISION if problem.selection_rate is None else _ASKED_RATE_PRECISION
 
     def round(self, points_per_margin: float) -> WholePoints:
         rng, found = np.random.default_rng(self._problem.seed), []
-        exact = self._layout.by_column(points_per_margin * self._effects[:-1])
+        exact = self._layout.by_column(points_per_margin * self._effects)
         for _ in range(_ROUNDINGS):
             # One shift for a whole column keeps the order of its bins.
             found.append(self._judge(np.concatenate([np.floor(column + rng.random()) for column in exact])))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.arrays import TIE, Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,9 @@ class Classes:
     """One over each effect's variance."""
     rows: Floats
 
+    def take(self, places: Ints) -> "Classes":
+        return Classes(effects=self.effects[places], precisions=self.precisions[places], rows=self.rows[places])
+
     def merged(self, runs: Ints) -> "Classes":
         precisions = np.bincount(runs, self.precisions)
         effects = np.bincount(runs, self.precisions * self.effects) / precisions
@@ -27,6 +30,12 @@ class Classes:
         """How much better these runs fit than a single one."""
         merged = self.merged(runs)
         return float(merged.precisions @ (merged.effects - np.average(self.effects, weights=self.precisions)) ** 2)
+
+    def slope(self, scores: Floats) -> tuple[float, float]:
+        """Of the effects on these scores, and its precision."""
+        centred = scores - np.average(scores, weights=self.precisions)
+        precision = max(float(self.precisions @ centred**2), TIE)
+        return float(self.precisions @ (centred * self.effects)) / precision, precision
 
     def monotone_runs(self, direction: int) -> Ints:
         """Adjacent violators pooled. However these runs are merged further, their effects keep the direction."""

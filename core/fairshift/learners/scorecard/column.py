@@ -1,0 +1,84 @@
+"""A binned column as part of a linear model: how its bins' effects follow from its coefficients.
+
+One coefficient moves all the bins at once, along the column's *shape*: a trend in its amounts, or its categories'
+weights of evidence. The bins then cost little more data than one slope does. The other coefficients, which are shrunk
+harder, let single bins depart from the shape. A range's is its step from the range before, so a direction is a sign. A
+bin that no row fell in gets the average effect.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairshift.model.predictors.scorecard import Bins
+from fairshift.numerics.arrays import TIE, Floats, Ints, divide
+
+# The logistic learner's. It holds for a shape, a missing or special value, and the steps of a column that turns.
+RIDGE = 3.0
+# A range is expected to depart from the trend by about 0.25 in log-odds a step, and a category from its weight of
+# evidence by about 0.15. On a few hundred rows that ranks clearly better than `RIDGE` throughout; on many, the same.
+_STEP_RIDGE, _CATEGORY_RIDGE = 15.0, 40.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinnedCategories:
+    bins: Bins
+    evidence: Floats
+    """Each bin's weight of evidence: its log-odds of a good outcome, less those of all rows."""
+    ranges = 0
+
+    def coding(self, shares: Floats) -> tuple[Floats, Ints]:
+        """Shape (bins, coefficients), scaled so that `RIDGE` suits every coefficient; and the coefficients' signs."""
+        own = np.sqrt(RIDGE / _CATEGORY_RIDGE) * np.eye(len(shares))[:, shares > 0]
+        coding = np.column_stack([self.evidence, own])
+        coding[shares <= 0] = shares @ coding
+        return coding, np.zeros(coding.shape[1], np.int64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinnedAmounts:
+    """Its bins are the ranges, and then one for a missing value and for each special one."""
+
+    bins: Bins
+    steps: Ints
+    """For each range but the first: 1 if its points may not fall from the range before, −1 if they may not rise."""
+    trend: Floats | None = None
+    """Rising from range to range. None for a column whose effect turns."""
+    direction: int = 0
+    """1 or −1 where the trend is held to that sign."""
+
+    @property
+    def ranges(self) -> int:
+        return len(self.steps) + 1
+
+    def coding(self, shares: Floats) -> tuple[Floats, Ints]:
+        """As for categories."""
+        coding, ranges, free = np.eye(len(shares)), self.ranges, shares > 0
+        among_ranges = np.tri(ranges)
+        # The first range has no step, so its place serves for the trend.
+        free[0] = self.trend is not None
+        if self.trend is not None:
+            among_ranges = np.column_stack([self.trend, np.sqrt(RIDGE / _STEP_RIDGE) * among_ranges[:, 1:]])
+        # Centred, so that the ridge draws a missing or special value toward the average amount.
+        means = divide(shares[:ranges] @ among_ranges, np.array(shares[:ranges].sum()))
+        coding[:ranges, :ranges] = among_ranges - means
+        coding[shares <= 0] = shares @ coding
+        signs = np.concatenate([[self.direction], self.steps, np.zeros(len(shares) - ranges, np.int64)])
+        return coding[:, free], signs[free]
+
+    def zigzags(self, effects: Floats) -> bool:
+        """Whether a monotone column has come out otherwise, as when fairness sets its trend against its steps."""
+        steps = np.diff(effects[: self.ranges])
+        return self.trend is not None and steps.min() < -TIE and steps.max() > TIE
+
+    def held(self, effects: Floats, shares: Floats) -> "BinnedAmounts":
+        """With a monotone column's trend and steps held to the direction that these effects have on the whole."""
+        if self.trend is None or self.direction:
+            return self
+        own = shares[: self.ranges]
+        rises = (own * (self.trend - np.average(self.trend, weights=own))) @ effects[: self.ranges] >= 0
+        direction = 1 if rises else -1
+        return replace(self, steps=np.full(len(self.steps), direction), direction=direction)
+
+
+BinnedColumn = BinnedAmounts | BinnedCategories

@@ -1,0 +1,100 @@
+"""From one column's fine classes to its bins."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from fairshift.features.column import Column
+from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts
+from fairshift.learners.scorecard.segments import Classes
+from fairshift.model.predictors.scorecard import Bins
+from fairshift.numerics.arrays import Floats, Ints
+
+# As many ranges as a credit committee will read for one column.
+_MOST_BINS = 8
+# The chi-square that a cut must bring. In one direction it is Akaike's 2. A shape that may turn can follow any noise,
+# so each of its cuts must pass a test at about 1%, and the whole must beat the monotone shape by a test at 0.01%.
+_PRICE, _TURNING_PRICE, _EVIDENCE_OF_A_TURN = 2.0, 7.0, 15.0
+# A cut that was picked by the outcome brings about this much more by chance. Unless such cuts beat the trend by more,
+# the column is taken to be smooth, and is cut where the trend alone would be.
+_CHANCE_PRICE = 3.0
+# Those cuts need no evidence of their own, so they are cheap. Even a column with no clear trend is cut as if it had
+# this chi-square, which gives about five ranges: fairness may have a use for them, and equal ones are merged later.
+_SMOOTH_PRICE, _LEAST_TREND = 0.1, 6.0
+
+
+def own_bins(column: Column, start: int, edges: list[float]) -> Bins:
+    """A bin for each range, and one for every other slot."""
+    slot_bins = [0, *range(len(edges) + 1, len(edges) + column.width)]
+    return Bins(start=start, slot_bins=slot_bins, edges=edges, center=column.center, scale=column.scale)
+
+
+def merge_ranges(
+    column: Column, fine: Bins, classes: Classes, direction: int, least_rows: float
+) -> tuple[BinnedAmounts, Ints]:
+    """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0."""
+    ranges = classes.take(np.arange(len(fine.edges) + 1))
+    runs, trend = np.zeros(1, np.int64), None
+    if fine.edges:
+        runs, trend = _runs_and_trend(ranges, direction, least_rows)
+    edges = [fine.edges[place] for place in np.flatnonzero(np.diff(runs))]
+    if trend is None or not edges:
+        steps = np.where(np.diff(ranges.merged(runs).effects) > 0, 1, -1)
+        binned = BinnedAmounts(bins=own_bins(column, fine.start, edges), steps=steps)
+    else:
+        binned = BinnedAmounts(
+            bins=own_bins(column, fine.start, edges),
+            steps=np.full(len(edges), direction or (1 if ranges.slope(trend)[0] > 0 else -1)),
+            trend=replace(ranges, effects=trend).merged(runs).effects,
+            direction=direction,
+        )
+    return binned, np.append(runs, binned.bins.slot_bins[1:])
+
+
+def _runs_and_trend(ranges: Classes, direction: int, least_rows: float) -> tuple[Ints, Floats | None]:
+    """Each class's range, and its place on the trend; None for that if the effect clearly turns."""
+
+    def best_runs(classes: Classes, price: float) -> Ints:
+        return classes.best_runs(most=_MOST_BINS, least_rows=least_rows, price=price)
+
+    def stepped(direction: int) -> tuple[float, Ints]:
+        pooled = ranges.monotone_runs(direction)
+        runs = best_runs(ranges.merged(pooled), _PRICE)[pooled]
+        return ranges.chi_square(runs) - _PRICE * runs[-1], runs
+
+    fit, runs = max(map(stepped, [direction] if direction else [1, -1]), key=lambda found: found[0])
+    # Normal scores are the amounts of a normal column and the logarithms of a log-normal one, whatever its outliers.
+    trend = ndtri((ranges.rows.cumsum() - ranges.rows / 2 + 0.5) / (ranges.rows.sum() + 1))
+    slope, precision = ranges.slope(trend)
+    trend_fit = slope**2 * precision
+    if not direction:
+        turning = best_runs(ranges, _TURNING_PRICE)
+        if ranges.chi_square(turning) - _TURNING_PRICE * turning[-1] > max(fit, trend_fit) + _EVIDENCE_OF_A_TURN:
+            return turning, None
+    if fit - _CHANCE_PRICE * runs[-1] <= trend_fit:
+        runs = best_runs(
+            replace(ranges, effects=trend * np.sqrt(max(trend_fit, _LEAST_TREND) / precision)), _SMOOTH_PRICE
+        )
+    return runs, trend
+
+
+def merge_categories(column: Column, classes: Classes, least_rows: float) -> Ints:
+    """The bin of each class. A common category keeps its own; rare ones are put with others of like effect."""
+    known, labels = len(column.categories), np.arange(len(classes.rows))
+    rare, common = np.flatnonzero(classes.rows[:known] < least_rows), np.flatnonzero(classes.rows[:known] >= least_rows)
+    if len(rare):
+        # Empirical Bayes: a rare category's effect is believed as far as such effects spread beyond their noise.
+        effects, precisions = classes.effects[rare], classes.precisions[rare]
+        mean = np.average(effects, weights=precisions)
+        variance = max(precisions @ (effects - mean) ** 2 - len(rare), 0) / precisions.sum()
+        believed = (effects - mean) * variance * precisions / (1 + variance * precisions)
+        order = np.argsort(believed, kind="stable")
+        ranked = replace(classes.take(rare[order]), effects=believed[order])
+        runs = ranked.best_runs(most=_MOST_BINS, least_rows=least_rows, price=_PRICE)
+        labels[rare[order]] = rare[order][np.searchsorted(runs, runs)]
+        if ranked.rows.sum() < least_rows and len(common):
+            # Too few even together: they join the common category that is nearest in effect.
+            shrunk = mean * precisions.sum() / (precisions.sum() + RIDGE)
+            labels[rare] = common[np.abs(classes.effects[common] - shrunk).argmin()]
+    return np.unique(labels, return_inverse=True)[1]
