@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.model.predictors.base import Parameter, Predictor
+from fairshift.model.predictors.tree_batches import is_quicker_in_batches, sum_of_trees
 from fairshift.numerics.arrays import Floats, chunks
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ class TreeEnsemble(Predictor):
     def margins(self, rows: EncodedRows) -> Floats:
         if not self.trees:
             return np.full(len(rows), self.intercept)
+        if is_quicker_in_batches(rows):
+            return sum_of_trees(self.trees, rows) + self.intercept
         return self._predict(rows, raw_score=True) + self.intercept
 
     def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
