@@ -48,7 +48,7 @@ class Binner:
             self._fine.append(fine := own_bins(column, start, edges))
             self._classes.append(fine.of(slots, values))
 
-    def fit(self, targets: Floats, weights: Floats) -> Binning:
+    def fit(self, targets: Floats, weights: Floats, passes: int = _PASSES) -> Binning:
         """Rows with a weight of 0 take no part."""
         rows, counted = self._rows, (weights > 0).astype(float)
         weights = weights * effective_size(weights) / weights.sum()
@@ -56,7 +56,7 @@ class Binner:
         coefficients, intercept = fit_logistic(rows.matrix, targets, RIDGE, weights)
         effects = [coefficients[slots] * values for slots, values in zip(rows.slots.T, rows.values.T, strict=True)]
         margins, columns = rows.matrix @ coefficients + intercept, dict[int, BinnedColumn]()
-        for place in [*range(len(effects))] * _PASSES:
+        for place in [*range(len(effects))] * passes:
             fine, index, chance = self._fine[place], self._classes[place], sigmoid(margins)
             curvature = weights * np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
             level = curvature @ effects[place] / curvature.sum()
@@ -65,16 +65,20 @@ class Binner:
             steps = sums(index, curvature * (effects[place] - level) + weights * (targets - chance), fine.count)
             classes = Classes(effects=steps / precisions, precisions=precisions, rows=sums(index, counted, fine.count))
             column = self._encoder.columns[place]
+            signs = self._monotone[fine.start : fine.start + column.width]
             if column.type == "category":
-                bin_of_class = merge_categories(column, classes, least_rows)
+                bin_of_class = merge_categories(column, classes, signs != 0, least_rows)
                 good, total = (
                     np.bincount(bin_of_class, sums(index, each, fine.count)) for each in (weights * targets, weights)
                 )
                 bins = Bins(start=fine.start, slot_bins=bin_of_class.tolist())
-                columns[place] = BinnedCategories(bins=bins, evidence=_weights_of_evidence(good, total))
+                columns[place] = BinnedCategories(
+                    bins=bins,
+                    evidence=_weights_of_evidence(good, total),
+                    signs=np.bincount(bin_of_class, signs).astype(np.int64),
+                )
             else:
-                direction = int(self._monotone[fine.start])
-                columns[place], bin_of_class = merge_ranges(column, fine, classes, direction, least_rows)
+                columns[place], bin_of_class = merge_ranges(column, fine, classes, int(signs[0]), least_rows)
             fitted = level + _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index]
             margins, effects[place] = margins + fitted - effects[place], fitted
         return Binning(columns=list(columns.values()), margins=margins)

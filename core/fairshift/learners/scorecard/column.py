@@ -9,6 +9,7 @@ bin that no row fell in gets the average effect.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from fairshift.model.predictors.scorecard import Bins
 from fairshift.numerics.arrays import TIE, Floats, Ints, divide
@@ -25,14 +26,22 @@ class BinnedCategories:
     bins: Bins
     evidence: Floats
     """Each bin's weight of evidence: its log-odds of a good outcome, less those of all rows."""
+    signs: Ints
+    """Where `monotone` keeps two categories in order: 1 for the bin of the better, −1 for the worse, else 0."""
     ranges = 0
 
     def coding(self, shares: Floats) -> tuple[Floats, Ints]:
         """Shape (bins, coefficients), scaled so that `RIDGE` suits every coefficient; and the coefficients' signs."""
-        own = np.sqrt(RIDGE / _CATEGORY_RIDGE) * np.eye(len(shares))[:, shares > 0]
-        coding = np.column_stack([self.evidence, own])
+        held, shape = self.signs.any(), self.evidence
+        if not self.keeps_order(shape):
+            shape = np.where(self.signs, 0.0, shape)
+        own = np.diag(np.where(self.signs, 1.0, np.sqrt(RIDGE / _CATEGORY_RIDGE)))[:, shares > 0]
+        coding = np.column_stack([shape, own])
         coding[shares <= 0] = shares @ coding
-        return coding, np.zeros(coding.shape[1], np.int64)
+        return coding, np.append(int(held), self.signs[shares > 0])
+
+    def keeps_order(self, effects: Floats) -> bool:
+        return bool(effects[self.signs > 0].min(initial=np.inf) >= effects[self.signs < 0].max(initial=-np.inf))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +75,16 @@ class BinnedAmounts:
         signs = np.concatenate([[self.direction], self.steps, np.zeros(len(shares) - ranges, np.int64)])
         return coding[:, free], signs[free]
 
-    def zigzags(self, effects: Floats) -> bool:
-        """Whether a monotone column has come out otherwise, as when fairness sets its trend against its steps."""
-        steps = np.diff(effects[: self.ranges])
-        return self.trend is not None and steps.min() < -TIE and steps.max() > TIE
+    def keeps_order(self, effects: Floats) -> bool:
+        return bool((np.diff(effects[: self.ranges]) * self.steps >= 0).all())
+
+    def in_order(self, effects: Floats, shares: Floats) -> Floats:
+        """The nearest effects that keep a direction which is held."""
+        if not self.direction:
+            return effects
+        ranges = self.ranges
+        ordered = isotonic_regression(effects[:ranges], weights=shares[:ranges] + TIE, increasing=self.direction > 0)
+        return np.append(ordered.x, effects[ranges:])
 
     def held(self, effects: Floats, shares: Floats) -> "BinnedAmounts":
         """With a monotone column's trend and steps held to the direction that these effects have on the whole."""

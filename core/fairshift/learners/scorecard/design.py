@@ -29,8 +29,15 @@ class BinLayout:
         )
         return held
 
-    def zigzags(self, effects: Floats) -> bool:
-        return any(column.zigzags(own) for column, own in self._amounts(effects))
+    def in_order(self, effects: Floats) -> Floats:
+        """The nearest effects that keep the directions which are held."""
+        parts = zip(self.columns, self.by_column(effects), self.by_column(self.shares), strict=True)
+        return np.concatenate(
+            [
+                column.in_order(own, shares) if isinstance(column, BinnedAmounts) else own
+                for column, own, shares in parts
+            ]
+        )
 
     def _code(self, columns: list[BinnedColumn]) -> None:
         self.columns = columns
@@ -61,11 +68,7 @@ class BinLayout:
         return np.where(self.shares > 0, points, np.repeat(averages, np.diff(self.ends, prepend=0)))
 
     def keeps_directions(self, points: Floats) -> bool:
-        return all((np.diff(own[: column.ranges]) * column.steps >= 0).all() for column, own in self._amounts(points))
-
-    def _amounts(self, by_bin: Floats) -> list[tuple[BinnedAmounts, Floats]]:
-        parts = zip(self.columns, self.by_column(by_bin), strict=True)
-        return [(column, own) for column, own in parts if isinstance(column, BinnedAmounts)]
+        return all(column.keeps_order(own) for column, own in zip(self.columns, self.by_column(points), strict=True))
 
 
 class BinDesign(DesignMatrix):

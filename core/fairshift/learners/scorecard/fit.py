@@ -23,6 +23,8 @@ from fairshift.solver.solve import solve
 # In log-odds. On its true scale a model that hardly ranks would give everyone the same points, and so could not be cut
 # at an approval rate.
 _LEAST_SPREAD = 0.2
+# A zigzag of less than this share of the margins' spread is no more than rounding changes, and is ironed out with that.
+_SLIGHT_ZIGZAG = 0.03
 
 
 def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Solution:
@@ -59,9 +61,11 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     # Fairness may turn a column round, as in any learner, unless `monotone` holds it. It may not make one zigzag.
     train, population, result = solved(layout)
     effects = (layout.coding @ result.theta)[:-1]
-    if layout.zigzags(effects):
-        train, population, result = solved(layout := layout.holding(effects))
+    layout = layout.holding(effects)
+    if layout.shares @ (layout.in_order(effects) - effects) ** 2 > (_SLIGHT_ZIGZAG * (train @ result.theta).std()) ** 2:
+        train, population, result = solved(layout)
         effects = (layout.coding @ result.theta)[:-1]
+        layout = layout.holding(effects)
     held, scale = result.leave_one_out.margins(), problem.points
     margins, changes = train @ result.theta - result.cut_off, held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
@@ -71,13 +75,13 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         slope = max(slope, _LEAST_SPREAD / float(margins.std()))
     points_per_margin = points_per_log_odds * slope
     cut_off = math.ceil(scale.base + points_per_log_odds * (line(np.zeros(1))[0] - math.log(scale.odds)))
-    whole = Rounder(problem, layout.holding(effects), effects, (train, population), result).round(points_per_margin)
+    whole = Rounder(problem, layout, effects, (train, population), result).round(points_per_margin)
     scorecard = _stored(problem, layout, whole, cut_off, unit=1 / points_per_margin)
     return Solution(predictor=scorecard, result=replace(result, cut_off=0.0, feasible=result.feasible and whole.fair))
 
 
 class _Rebinning:
-    """A plain scorecard, bins and all, as a learner of one step."""
+    """A plain scorecard, bins and all, as a learner of one step. One pass leans on its rows as much as two do."""
 
     steps = 1
     own_group_share = 0.0
@@ -86,7 +90,7 @@ class _Rebinning:
         self._binner = binner
 
     def step(self, labels: WeightedLabels, progress: float) -> RowValues:
-        return RowValues(train=self._binner.fit(labels.targets, labels.weights).margins)
+        return RowValues(train=self._binner.fit(labels.targets, labels.weights, passes=1).margins)
 
     def terms(self) -> AdditiveTerms:
         raise NotImplementedError("Only its margins are read.")

@@ -9,7 +9,7 @@ from fairshift.features.column import Column
 from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts
 from fairshift.learners.scorecard.segments import Classes
 from fairshift.model.predictors.scorecard import Bins
-from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.arrays import Bools, Floats, Ints
 
 # As many ranges as a credit committee will read for one column.
 _MOST_BINS = 8
@@ -63,11 +63,11 @@ def _runs_and_trend(ranges: Classes, direction: int, least_rows: float) -> tuple
         runs = best_runs(ranges.merged(pooled), _PRICE)[pooled]
         return ranges.chi_square(runs) - _PRICE * runs[-1], runs
 
-    fit, runs = max(map(stepped, [direction] if direction else [1, -1]), key=lambda found: found[0])
     # Normal scores are the amounts of a normal column and the logarithms of a log-normal one, whatever its outliers.
     trend = ndtri((ranges.rows.cumsum() - ranges.rows / 2 + 0.5) / (ranges.rows.sum() + 1))
     slope, precision = ranges.slope(trend)
     trend_fit = slope**2 * precision
+    fit, runs = stepped(direction or (1 if slope > 0 else -1))
     if not direction:
         turning = best_runs(ranges, _TURNING_PRICE)
         if ranges.chi_square(turning) - _TURNING_PRICE * turning[-1] > max(fit, trend_fit) + _EVIDENCE_OF_A_TURN:
@@ -79,10 +79,11 @@ def _runs_and_trend(ranges: Classes, direction: int, least_rows: float) -> tuple
     return runs, trend
 
 
-def merge_categories(column: Column, classes: Classes, least_rows: float) -> Ints:
-    """The bin of each class. A common category keeps its own; rare ones are put with others of like effect."""
+def merge_categories(column: Column, classes: Classes, held: Bools, least_rows: float) -> Ints:
+    """The bin of each class. A common or `held` category keeps its own; rare ones join others of like effect."""
     known, labels = len(column.categories), np.arange(len(classes.rows))
-    rare, common = np.flatnonzero(classes.rows[:known] < least_rows), np.flatnonzero(classes.rows[:known] >= least_rows)
+    is_rare = (classes.rows[:known] < least_rows) & ~held[:known]
+    rare, common = np.flatnonzero(is_rare), np.flatnonzero(~is_rare)
     if len(rare):
         # Empirical Bayes: a rare category's effect is believed as far as such effects spread beyond their noise.
         effects, precisions = classes.effects[rare], classes.precisions[rare]

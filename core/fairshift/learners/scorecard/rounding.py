@@ -60,7 +60,7 @@ class Rounder:
 
     def round(self, points_per_margin: float) -> WholePoints:
         rng, found = np.random.default_rng(self._problem.seed), []
-        exact = self._layout.by_column(points_per_margin * self._effects)
+        exact = self._layout.by_column(points_per_margin * self._layout.in_order(self._effects))
         for _ in range(_ROUNDINGS):
             # One shift for a whole column keeps the order of its bins.
             found.append(self._judge(np.concatenate([np.floor(column + rng.random()) for column in exact])))
