@@ -137,6 +137,27 @@ def test_a_bad_rate_that_doubles_is_the_answer_on_cost_however_little_accuracy_m
     assert ["Bad rate", "4.2%", "2.1%", "+1.7 to +2.5"] in rows(top)
 
 
+def test_wide_ranges_do_not_hide_a_heavy_cost():
+    report = report_of("cut-off")
+
+    def at(figures, bad_rate, auc):
+        moved = {
+            name: figures[name].model_copy(update={"estimate": value, "interval": (value - 0.01, value + 0.01)})
+            for name, value in {"bad_rate": bad_rate, "auc": auc}.items()
+        }
+        return figures.model_copy(update=moved)
+
+    expected = report.performance
+    baseline = {
+        "unconstrained": at(expected.unconstrained, 0.1, 0.85),
+        "minus_unconstrained": at(expected.minus_unconstrained, 0.1, -0.2),
+    }
+    costly = report.model_copy(update={"performance": at(expected, 0.2, 0.65).model_copy(update=baseline)})
+    for claim in ("its bad rate is 2.0 times the plain model's", "its Gini is less than half"):
+        assert f"By the single estimates, {claim}" in text(part(render_report(costly), "verdict"))
+    assert "By the single estimates" not in page_of("cut-off")
+
+
 def test_the_two_models_bad_rates_are_quoted_in_one_way():
     report = report_of("shares")
     rates = (f"{each.bad_rate.estimate:.1%}" for each in (report.performance, report.performance.unconstrained))

@@ -126,7 +126,7 @@ def test_a_reversed_effect_is_named_and_drawn_however_small():
     report = report_of("met")
     turned = report.effects[-1].model_copy(update={"name": "debt", "reversed": True})
     drivers = part(render_report(report.model_copy(update={"effects": [*report.effects * 2, turned]})), "drivers")
-    assert "go against the direction that the outcomes clearly give them: debt." in text(drivers)
+    assert "goes against the direction that the outcomes clearly give to debt." in text(drivers)
     assert "<bdi>debt</bdi>" in drivers
 
 
@@ -137,9 +137,9 @@ def test_the_page_says_how_fairness_was_reached():
     offset = sources.inputs[0].model_copy(update={"name": "household", "difference": -sources.plain_score_gap})
     changes = {"effects": [muted], "gap_sources": [sources.model_copy(update={"inputs": [offset]})]}
     words = text(part(render_report(report.model_copy(update=changes)), "drivers"))
-    assert f"have lost nearly all their effect: {muted.name}." in words
-    assert "these count for female instead: household." in words
-    assert not re.search("lost nearly all|instead", section("shares", "drivers"))  # its limit does not bind
+    assert f"it all but ignores {muted.name}." in words
+    assert "This model favours female through household." in words
+    assert not re.search("all but ignores|favours", section("shares", "drivers"))  # its limit does not bind
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def certificate_findings(view: ReportView) -> Iterator[str]:
     withstands = (certificate.largest_certified_rho or -1) >= certificate.rho
     is_kept = view.report.verdict.status in ("met", "conditional")
     if view.certifies_criterion and (not withstands if is_kept else certificate.largest_certified_rho is not None):
-        yield "This stress test is not the verdict, which has its own rows and allows for sampling error."
+        yield "This is a stress test, and does not replace the verdict."
     yield f"This covers bias between the {_CELLS[certificate.cell_kind]}, and none within them."
     if view.report.verdict.basis == "inferred_outcomes":
         yield "It takes the inferred outcomes as true."

@@ -12,6 +12,8 @@ from fairshift_service.pages.wording import percent, signed_points
 
 # Approval rates further apart than this move a bad rate by themselves.
 _SAME_RATE = 0.02
+# A bad rate of so many times the plain model's, or a Gini below this share of its, is too much to leave to a table.
+_MANY_TIMES, _LITTLE_LEFT = 1.5, 0.5
 
 
 def cost(view: ReportView) -> Answer:
@@ -24,7 +26,7 @@ def cost(view: ReportView) -> Answer:
         return Answer(headline="The cost on new applicants is not known.", detail=assumption(report), table=table)
     return Answer(
         headline=_against_old_policy(view, trade) if trade else _against_plain(view, performance),
-        detail=trade.summary if trade else " ".join(_like_for_like(view)),
+        detail=" ".join([*([trade.summary] if trade else _like_for_like(view)), *_heavy_costs(performance)]),
         figure=_bad_loans(trade) if trade else None,
         table=table,
         small_print=" ".join([assumption(report), *(_like_for_like(view) if trade else [])]),
@@ -64,6 +66,20 @@ def _points_from(change: Estimate) -> str:
     if ends[0] >= 0:
         return f"{low} to {high} points above"
     return f"{high} to {low} points below" if ends[1] <= 0 else f"from {low} points below to {high} above"
+
+
+def _heavy_costs(performance: Performance) -> Iterator[str]:
+    """Wide ranges overlap, and would hide these. Each must be beyond sampling error."""
+    plain, change = performance.unconstrained, performance.minus_unconstrained
+    going_by = "By the single estimates, its" if performance.accuracy.range else "Its"
+    if performance.bad_rate and plain.bad_rate and change.bad_rate and change.bad_rate.interval[0] > 0:
+        own, other = performance.bad_rate.estimate, plain.bad_rate.estimate
+        if own >= _MANY_TIMES * other > 0:
+            yield f"{going_by} bad rate is {own / other:.1f} times the plain model's."
+    if performance.auc and plain.auc and change.auc and change.auc.interval[1] < 0:
+        own, other = 2 * performance.auc.estimate - 1, 2 * plain.auc.estimate - 1
+        if own < _LITTLE_LEFT * other:
+            yield f"{going_by} Gini is less than half the plain model's, so it has lost most of its power to rank."
 
 
 def _like_for_like(view: ReportView) -> Iterator[str]:

@@ -122,7 +122,7 @@ class Scatter:
     x_limit: Limit
 
     def svg(self) -> str:
-        return _drawn(self._draw, size=(6.4, 3.9), box=(0.11, 0.12, 0.87, 0.74))
+        return _drawn(self._draw, size=(5.0, 3.6), box=(0.14, 0.12, 0.84, 0.75))
 
     def _draw(self, axes: "Axes") -> None:
         axes.set(xlabel=self.x_label, ylabel=self.y_label)
@@ -132,7 +132,7 @@ class Scatter:
         if ringed := [dot.point for dot in self.dots if dot.ringed]:
             axes.plot(*_columns(ringed), label="Recommended", **_RING)
         _frame(axes, self.x_limit, None, in_percent=True)
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0.2)
+        axes.legend(loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=3, frameon=False, handlelength=1, columnspacing=1)
         self._number(axes)
 
     def _number(self, axes: "Axes") -> None:

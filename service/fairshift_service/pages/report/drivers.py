@@ -37,13 +37,13 @@ def drivers(view: ReportView) -> Section:
 
 def _directions(effects: Sequence[Effect]) -> Iterator[str]:
     if turned := [each.name for each in effects if each.reversed]:
-        yield f"These go against the direction that the outcomes clearly give them: {listed(turned)}."
+        yield f"The model goes against the direction that the outcomes clearly give to {listed(turned)}."
     else:
         yield "No input goes against a direction that the outcomes clearly give it."
     if held := sum(each.held for each in effects):
         yield f"{held} of the {len(effects)} inputs {'was' if held == 1 else 'were'} held to one direction."
     if muted := [each.name for each in effects if _is_muted(each)]:
-        yield f"These clearly tell of the outcome, yet have lost nearly all their effect: {listed(muted)}."
+        yield f"Beside the plain model, it all but ignores {listed(muted)}."
 
 
 def _is_muted(each: Effect) -> bool:
@@ -59,7 +59,7 @@ def _carriers(sources: GapSources) -> str:
     # A gap can be closed by making a column count for the group. A reviewer will ask about that.
     least = _NOTABLE_SHARE * sources.plain_score_gap
     if offsets := [each.name for each in sources.inputs if each.difference < -least and each.plain_difference > least]:
-        return f"{found} In this model, these count for {sources.group} instead: {listed(offsets)}."
+        return f"{found} This model favours {sources.group} through {listed(offsets)}."
     return found
 
 
@@ -120,7 +120,7 @@ def _effects_table(report: Report) -> Table:
         ]
         for each in report.effects
     ]
-    headings = ["Column", "Compared", "Outcomes of the first", MODELS["model"], MODELS["plain"], "Influence"]
+    headings = ["Column", "Compared", "Outcomes are", MODELS["model"], MODELS["plain"], "Influence"]
     return Table(
         title="Effects, in log-odds",
         headings=[*headings, "Training rows with no value"],

@@ -177,7 +177,7 @@ def _gains_and_losses(view: ReportView, groupings: dict[str, list[_Group]]) -> I
     gained, lost = (
         listed(
             [
-                f"{view.group_name(group.own.group)} (by {points(gain)})"
+                f"{view.group_name(group.own.group)}, by {points(gain)}"
                 for gain, group in moved
                 if gain * sign >= _NOTABLE_CHANGE
             ]

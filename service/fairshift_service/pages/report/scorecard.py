@@ -26,7 +26,7 @@ def scorecard(view: ReportView) -> Section | None:
         f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
     ]
     if flat := [column.name for column in columns if not _spread(column)]:
-        findings.append(f"These give every applicant the same points: {listed(flat)}.")
+        findings.append(f"Every applicant gets the same points for {listed(flat)}.")
     return Section(
         id="scorecard",
         title="The scorecard",

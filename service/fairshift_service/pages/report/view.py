@@ -119,7 +119,7 @@ class ReportView:
 
     def group_name(self, group: Mapping[str, str | None]) -> str:
         """Taken separately, two columns may have a value in common, such as "Other"."""
-        return f"{', '.join(group)}: " * self.is_separate + group_name(group)
+        return group_name(group) + f" ({', '.join(group)})" * self.is_separate
 
     def named_gaps(self, metrics: Metrics) -> list[tuple[str, Gaps]]:
         """A column alone counts pairs that the verdict may not, so its gap can be beyond a limit that is met."""
