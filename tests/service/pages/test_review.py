@@ -137,7 +137,7 @@ def test_the_page_says_how_fairness_was_reached():
     offset = sources.inputs[0].model_copy(update={"name": "household", "difference": -sources.plain_score_gap})
     changes = {"effects": [muted], "gap_sources": [sources.model_copy(update={"inputs": [offset]})]}
     words = text(part(render_report(report.model_copy(update=changes)), "drivers"))
-    assert f"it all but ignores {muted.name}." in words
+    assert f"all but ignores what the plain one takes from {muted.name}." in words
     assert "This model favours female through household." in words
     assert not re.search("all but ignores|favours", section("shares", "drivers"))  # its limit does not bind
 

@@ -47,7 +47,9 @@ def test_every_candidate_is_drawn_and_listed_with_how_uncertain_it_is(criterion)
 def test_a_grave_warning_on_the_recommended_model_is_given_with_the_recommendation():
     report = searched("demographic_parity")
     html = render_search(with_candidate(report, report.recommended, warning_codes=["direction_reversed"]))
-    assert "Its limit is met, but a column's effect was turned round." in text(part(html, "outcome"))
+    assert "The recommended model meets its limit, but a column's effect was turned round." in text(
+        part(html, "outcome")
+    )
     assert f"Warning on no. {report.recommended}: a column's effect" in text(part(html, "candidates"))
 
 

@@ -19,7 +19,8 @@ _MANY_TIMES, _LITTLE_LEFT = 1.5, 0.5
 def cost(view: ReportView) -> Answer:
     report, performance, trade = view.report, view.report.performance, view.report.against_incumbent
     rows = [[each.name, each.own, each.plain, each.difference] for each in beside_plain(view)]
-    headings = ["On the sample" if view.is_for_the_sample else "Expected", MODELS["model"], MODELS["plain"], "Change"]
+    scope = "Measured" if performance is None else "On the sample" if view.is_for_the_sample else "Expected"
+    headings = [scope, MODELS["model"], MODELS["plain"], "Change"]
     beside = "At its own cut-off, beside" if trade and trade.cut_off_moved else "Beside"
     table = Table(title=f"{beside} the plain model, which has no fairness limit", headings=headings, rows=rows)
     if performance is None:

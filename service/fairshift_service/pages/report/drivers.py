@@ -43,7 +43,7 @@ def _directions(effects: Sequence[Effect]) -> Iterator[str]:
     if held := sum(each.held for each in effects):
         yield f"{held} of the {len(effects)} inputs {'was' if held == 1 else 'were'} held to one direction."
     if muted := [each.name for each in effects if _is_muted(each)]:
-        yield f"Beside the plain model, it all but ignores {listed(muted)}."
+        yield f"This model all but ignores what the plain one takes from {listed(muted)}."
 
 
 def _is_muted(each: Effect) -> bool:

@@ -63,7 +63,7 @@ def assumption(report: Report) -> str:
         holdout = " The held-out rows were scored by another fit, made without them, whose figures can differ widely."
         return (
             "This report is from an earlier release, which did not estimate the delivered model's accuracy or bad rate "
-            f"on new applicants.{holdout * bool(report.holdout)} Run the job again to get them."
+            f"on new applicants. Run the job again to get them.{holdout * bool(report.holdout)}"
         )
     assumed = performance.assumption
     if assumed in report.verdict.summary:

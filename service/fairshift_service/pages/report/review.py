@@ -49,7 +49,7 @@ def review_figure(view: ReportView) -> Figure:
         caption=f"{meaning}, with its {level(view.confidence)} interval."
         + " The shaded side is beyond the limit." * bool(limit)
         + cut_note(len(pairs)),
-        picture=Strips(strips=strips, limit=limit, in_percent=not view.is_ratio),
+        picture=Strips(strips=strips, limit=limit, in_percent=not view.is_ratio, from_zero=not view.is_ratio),
     )
 
 

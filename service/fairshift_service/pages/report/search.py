@@ -53,7 +53,7 @@ def outcome(search: SearchReport) -> Answer:
         picture=picture,
     )
     chosen = [each for each in search.candidates if each.number == search.recommended]
-    buts = [f"Its limit is met{but}." for each in chosen if (but := _reservation(each))]
+    buts = [f"The recommended model meets its limit{but}." for each in chosen if (but := _reservation(each))]
     return Answer(headline=first + stop.strip(), detail=" ".join([rest, *buts]), figure=figure if dots else None)
 
 
