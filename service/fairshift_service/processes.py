@@ -46,6 +46,12 @@ def lead_own_group() -> None:
         os.setsid()
 
 
+def give_back_freed_memory() -> None:
+    """Call before Polars is imported. Its allocator otherwise returns memory only in the course of later work."""
+    if sys.platform == "linux":
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true")
+
+
 def on_stop_signal(action: Callable[[], object]) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda _number, _frame: action())

@@ -23,6 +23,9 @@ def refuse(message: str) -> NoReturn:
 
 def load_settings(**flags: Any) -> "Settings":
     """The environment's settings, overridden by the flags that were given."""
+    from fairshift_service.processes import give_back_freed_memory
+
+    give_back_freed_memory()
     from pydantic import ValidationError
 
     from fairshift_service.logs import configure_logging

@@ -78,7 +78,7 @@ def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
 def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
     # With a handler in place, DBOS adds none of its own and its records reach ours.
     logging.getLogger("dbos").addHandler(logging.NullHandler())
-    DBOS(
+    dbos = DBOS(
         config={
             "name": APPLICATION,
             "application_version": VERSION,
@@ -99,6 +99,9 @@ def _listen(database: Database, supervisor: Supervisor, worker_id: str) -> None:
             threading.Event().wait()  # shutting down: an entry that never finishes keeps its place in the queue
 
     DBOS.launch()
+    # DBOS looks every second for delays, deadlines and schedules. We use none, and the looking is most of what an idle
+    # service costs. It has no setting for that, so pyproject.toml holds it to one minor release.
+    dbos._background_jobs_stop_event.set()
     DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=IDLE_SECONDS)
 
 
