@@ -1,7 +1,7 @@
 """Scoring a file of any length, a batch at a time."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -138,6 +138,15 @@ class FileScorer:
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
         return BulkResult(rows=self._rows, warnings=[*self._remarks, *read, *self._warnings])
+
+
+def write_reply(
+    open_file: Callable[[], FileScorer], reply: Path, model_id: str, *, as_json: bool, row_warnings: bool | None
+) -> BulkResult:
+    with reply.open("wb") as out:
+        if as_json:
+            return open_file().write_json(out, model_id, reply.parent)
+        return open_file().write_csv(out, reply.parent, row_warnings=row_warnings)
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:

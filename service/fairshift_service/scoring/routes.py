@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from fairshift.errors import InputError
 from fairshift.report import Caution
 from fairshift_service.models.cache import Served
-from fairshift_service.scoring.bulk import BulkResult, FileScorer, as_data
+from fairshift_service.scoring.bulk import FileScorer, as_data, write_reply
 from fairshift_service.scoring.outage import stale_headers, stale_warnings
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.records import answer_records
@@ -136,24 +137,18 @@ async def score_file(request: Request, served: Served, path: Path, query: Predic
         if as_json and getattr(query, name) is not None:
             raise InputError("invalid_option", f"{name} applies to a CSV reply. Send Accept: text/csv.", field=name)
     reply = path.with_name("reply")
-
-    def score() -> BulkResult:
-        limits = request.app.state.settings.table_limits
-        scorer = FileScorer(
-            served.model,
-            path,
-            query.options(),
-            limits,
-            explain=bool(query.explain),
-            keep=query.keep or (),
-            remarks=stale_warnings(served),
-        )
-        with reply.open("wb") as out:
-            if as_json:
-                return scorer.write_json(out, served.id, path.parent)
-            return scorer.write_csv(out, path.parent, row_warnings=query.row_warnings)
-
-    result = await run_heavy(request, score, extra_bytes=_EXPLAINING_COST * path.stat().st_size * bool(query.explain))
+    open_file = partial(
+        FileScorer,
+        served.model,
+        path,
+        query.options(),
+        request.app.state.settings.table_limits,
+        explain=bool(query.explain),
+        keep=query.keep or (),
+        remarks=stale_warnings(served),
+    )
+    write = partial(write_reply, open_file, reply, served.id, as_json=as_json, row_warnings=query.row_warnings)
+    result = await run_heavy(request, write, extra_bytes=_EXPLAINING_COST * path.stat().st_size * bool(query.explain))
     request.app.state.metrics.rows_scored.inc(result.rows)
     headers = {"Fairshift-Model-Id": served.id, "Fairshift-Rows": str(result.rows), **stale_headers(served)}
     if as_json:

@@ -46,10 +46,10 @@ class DataFolderLostError(StorageUnavailableError):
 class Database:
     """A pool of connections. Sessions block, and should hold no slow work."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, file: sqlite.SqliteFile | None = None) -> None:
         self.url = make_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.file = sqlite.SqliteFile(Path(self.url.database or "")) if self.is_sqlite else None
+        self.file = (file or sqlite.SqliteFile(Path(self.url.database or ""))) if self.is_sqlite else None
         if self.file:
             self.engine = self._engine(_SQLITE_OVERFLOW, connect_args={"timeout": sqlite.LOCK_WAIT_SECONDS})
             event.listen(self.engine, "connect", self.file.set_up)
@@ -60,6 +60,10 @@ class Database:
             self.engine = self._engine(_POSTGRESQL_OVERFLOW, connect_args=options, pool_pre_ping=True)
             event.listen(self.engine, "do_connect", postgresql.Connector().connect)
             event.listen(self.engine, "handle_error", postgresql.drop_if_read_only)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes connections of its own, and must find the very file that this one opened."""
+        return Database, (self.url.render_as_string(hide_password=False), self.file)
 
     @contextmanager
     def read(self) -> Iterator[Session]:

@@ -74,6 +74,14 @@ class Refusal(HTTPException):
         self.code = code
 
 
+class Answered(Exception):
+    """An error from another process, which has logged it and made its reply."""
+
+    def __init__(self, response: Response) -> None:
+        super().__init__(response)
+        self.response = response
+
+
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for a route's error replies."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -99,6 +107,8 @@ def problem_response(error: Exception) -> Response:
         case StorageUnavailableError():
             logger.error("the database is unavailable", extra={"reason": str(error)})
             return problem_response(Unavailable(error.code, error.message))
+        case Answered():
+            return error.response
         case ClientDisconnect():
             return Response(status_code=_CLIENT_GONE)
         case OSError() if error.errno in DISK_FULL:

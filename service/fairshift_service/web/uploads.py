@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -19,6 +20,7 @@ from fairshift.errors import InputError, did_you_mean
 from fairshift.tables import ReadOptions
 from fairshift_service.errors import TooBusy, Unavailable
 from fairshift_service.web.abandoning import while_wanted
+from fairshift_service.web.apart import run_apart
 from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks, too_large
 from fairshift_service.web.problems import DISK_FULL, Refusal
 from fairshift_service.web.settings import WebSettings
@@ -29,6 +31,8 @@ Ts = TypeVarTuple("Ts")
 MAX_NAME_LENGTH = 200  # of a data set, which lists show on one line
 # Bytes. Work of a moment, of seconds and of minutes each has threads of its own, so none waits behind a larger kind.
 _LANE_LIMITS = (2**20, 2**25)
+_PACKED = (b"\x1f\x8b", b"PK", b"PAR1", b"BZh", b"\xfd7z", b"\x28\xb5")  # gzip, zip or xlsx, Parquet, bzip2, xz, zstd
+_USUAL_PACKING = 4  # about how many times smaller a table is in those
 _RECEIVED = "fairshift.uploads"  # in the scope of a request: the files that came with it
 _TRIAL_BYTES = 2**16  # a few blocks, which a full disk cannot give
 _BINARY = {"type": "string", "format": "binary"}
@@ -55,6 +59,12 @@ class Upload:
     path: Path
     field: str | None = None
     filename: str | None = None
+
+    def expanded_size(self) -> int:
+        """Roughly, in bytes."""
+        with self.path.open("rb") as file:
+            is_packed = file.read(4).startswith(_PACKED)
+        return self.path.stat().st_size * (_USUAL_PACKING if is_packed else 1)
 
     def read_small(self, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
         if self.path.stat().st_size > limit:
@@ -116,10 +126,16 @@ async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, 
     """Run work that holds whole tables in memory, when a thread for its size is free and while the client waits.
 
     Its size is that of the files that came with the request, and `extra_bytes` for the rest, such as stored data sets.
+    The largest kind runs in a process of its own, so the function, its arguments and its result must pickle.
     """
-    size = extra_bytes + sum(upload.path.stat().st_size for upload in request.scope.get(_RECEIVED, ()))
-    threads = request.app.state.uploads.threads_for(size)
-    return await while_wanted(request, lambda: to_thread.run_sync(function, *args, limiter=threads))
+    uploads: Uploads = request.app.state.uploads
+    files: list[Upload] = request.scope.get(_RECEIVED, [])
+    size = extra_bytes + sum(file.expanded_size() for file in files)
+    work: Callable[[], T] = partial(function, *args)
+    if size > _LANE_LIMITS[-1]:
+        # Its temporary files go with the request's own, since a process that is killed removes none.
+        work = partial(run_apart, work, uploads.settings.log_level, files[0].path.parent if files else uploads.temp_dir)
+    return await while_wanted(request, lambda: to_thread.run_sync(work, limiter=uploads.threads_for(size)))
 
 
 def is_multipart(request: Request) -> bool:
