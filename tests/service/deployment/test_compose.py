@@ -83,6 +83,9 @@ def test_the_compose_file_serves_and_trains_from_the_installed_package(image, po
     )
     assert api.client.get(f"/jobs/{job['id']}/report").json()["model_id"] == job["model_id"]
     until(lambda: postgresql_deployment.scalar("SELECT count(*) FROM workers") == 2, "both workers")
+    hosts = ("api:8000", "elsewhere.example:8000")  # the names that another container and another site would send
+    assert [api.client.get("/jobs", headers={"Host": host}).status_code for host in hosts] == [200, 403]
+    assert api.client.get(f"/models/{job['model_id']}/export?format=onnx").status_code == 200
     assert healthy("api")
     assert healthy("worker")
     assert not postgresql_deployment.data_dir.exists()

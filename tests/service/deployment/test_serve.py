@@ -43,6 +43,13 @@ def test_a_wrong_setting_is_named_and_its_value_is_not_shown(sqlite_deployment):
     assert "secret" not in message
 
 
+def test_the_variable_that_kubernetes_sets_for_a_service_is_not_taken_for_our_port(sqlite_deployment, monkeypatch):
+    link = "tcp://10.96.0.12:80"
+    monkeypatch.setenv("FAIRSHIFT_PORT", link)
+    assert Settings().port == 8000
+    sqlite_deployment.worker(port=link).wait_for("worker ready")
+
+
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg"])
 def test_the_usual_postgresql_urls_are_taken(scheme):
     rest = "://u:p%40ss@127.0.0.1:5432/db?sslmode=require"
@@ -80,6 +87,7 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     server = sqlite_deployment.serve("--demo", "--data-dir", str(folder))
     url = server.wait_for(r"Report: (\S+)/report.html")[1]
 
+    assert '"level":"info"' not in server.log()
     lines = re.findall(r"^  (\S.*?) +(0\.\d+) +(0\.\d+) +(\S+)$", server.log(), re.MULTILINE)
     report = server.client.get(f"{url}/report").json()
     blocks = [
