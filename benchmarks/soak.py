@@ -1,11 +1,14 @@
 """Is any job lost, or published twice, while processes are killed at random? `python -m benchmarks.soak`
 
-Two API processes and three workers share one database. Clients submit jobs with idempotency keys and retry as real
-ones would. Every few jobs an API process, a worker or a worker's training child gets `kill -9`, and what died is
-started again. Afterwards, on the quiet system, it times how soon a job starts and how soon a cancel ends its process.
+Two API processes and three workers share one database. Clients submit training jobs, with a search and two audits in
+every twenty, under idempotency keys, and retry as real ones would. Every few jobs an API process, a worker or a
+worker's child gets `kill -9`, and what died is started again. Afterwards, on the quiet system, it times how soon a job
+starts and how soon a cancel ends its process.
 """
 
+import argparse
 import hashlib
+import json
 import random
 import statistics
 import sys
@@ -14,13 +17,14 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
 import psutil
+from sqlalchemy import text
 
 from benchmarks import results
 from fairshift.synthetic import loan_applicants
@@ -28,6 +32,9 @@ from tests.service.deployments import Deployment, Process, is_gone, until
 from tests.service.postgres import Postgres, find_binaries, free_port
 
 SEEDS = 5  # jobs with equal seeds must give equal model files, however often they were killed
+ROUND = ["jobs"] * 20
+ROUND[2], ROUND[4], ROUND[14] = "searches", "audits", "audits"
+SEARCH = {"learners": ["logistic"], "limits": [0.05, 0.03], "drop_features": 0}
 # With the default of 3 attempts, chance alone would now and then kill one job three times and rightly fail it.
 SETTINGS = {"max_attempts": 10, "access_log": False}
 
@@ -92,47 +99,83 @@ def upload(cluster: Cluster, rows: int) -> dict[str, Any]:
 def soak(cluster: Cluster, count: int, kill_every: int) -> dict[str, Any]:
     spec = upload(cluster, 10_000)
 
-    def run_job(number: int) -> dict[str, Any]:
-        request = {"json": spec | {"seed": number % SEEDS}, "headers": {"Idempotency-Key": f"soak-{number}"}}
-        job: dict[str, Any] = cluster.call("POST", "/jobs", **request).json()
+    def run(number: int, collection: str, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        headers = {"Idempotency-Key": f"soak-{number}", "Prefer": "respond-async"}
+        work: dict[str, Any] = cluster.call("POST", path, json=body, headers=headers).json()
         deadline = time.monotonic() + 900
-        while job["status"] in ("queued", "running") and time.monotonic() < deadline:
-            job = cluster.call("GET", f"/jobs/{job['id']}?wait=30").json()
-        cluster.finished.append(job["id"])
-        return job
+        while work["status"] in ("queued", "running") and time.monotonic() < deadline:
+            work = cluster.call("GET", f"/{collection}/{work['id']}?wait=30").json()
+        cluster.finished.append(work["id"])
+        return work
 
+    def run_number(number: int) -> dict[str, Any]:
+        kind = kinds[number]
+        if kind == "audits":
+            return run(number, "jobs", f"/models/{first['model_id']}/audits", {"dataset": spec["population"]})
+        varied = {"search": SEARCH} if kind == "searches" else {"seed": number % SEEDS}
+        return run(number, kind, f"/{kind}", spec | varied)
+
+    kinds = [ROUND[number % len(ROUND)] for number in range(count)]
     start, stop = time.monotonic(), threading.Event()
+    first = run_number(0)  # the audits need a model
     with ThreadPoolExecutor(1) as killer, ThreadPoolExecutor(12) as clients:
         killing = killer.submit(cluster.kill_at_random, kill_every, stop)
         try:
-            jobs = list(clients.map(run_job, range(count)))
+            ended = [first, *clients.map(run_number, range(1, count))]
         finally:
             stop.set()
         killing.result()
     seconds = time.monotonic() - start
-    succeeded = [job for job in jobs if job["status"] == "succeeded"]
-    models_of = partial(cluster.deployment.scalar, "SELECT count(*) FROM models WHERE job_id = :id")
-    files = {
-        hashlib.sha256(cluster.call("GET", f"/models/{j['model_id']}/download").content).digest() for j in succeeded
-    }
     with suppress(AssertionError):
         until(lambda: all(map(is_gone, cluster.orphans)), "killed workers' children to end", 20)
+    by_kind = {kind: [work for work, its in zip(ended, kinds, strict=True) if its == kind] for kind in ROUND}
+    succeeded = {kind: [work for work in works if work["status"] == "succeeded"] for kind, works in by_kind.items()}
+    with cluster.deployment.database.read() as session:
+        attempts = Counter(session.scalars(text("SELECT attempts FROM jobs")))
     return {
-        "jobs": count,
-        "stored_jobs": cluster.deployment.scalar("SELECT count(*) FROM jobs"),
-        "succeeded": len(succeeded),
-        "with_exactly_one_model": sum(models_of(id=job["id"]) == 1 for job in jobs),
-        "stored_models": cluster.deployment.scalar("SELECT count(*) FROM models"),
-        "distinct_model_files": len(files),
-        "jobs_by_attempts": dict(sorted(Counter(job["attempts"] for job in jobs).items())),
+        "submitted": dict(Counter(kinds)),
+        "succeeded": sum(map(len, succeeded.values())),
+        "faults": faults(cluster, Counter(kinds), succeeded),
+        "jobs_by_attempts": dict(sorted(attempts.items())),
         "kills": dict(cluster.kills),
         "retried_requests": len(cluster.retries),
-        "processes_left_behind": sum(not is_gone(process) for process in cluster.orphans),
         "seconds": round(seconds, 1),
     }
 
 
-def time_start_and_cancel(cluster: Cluster, runs: int = 5) -> dict[str, Any]:
+def faults(cluster: Cluster, submitted: Counter[str], succeeded: dict[str, list[dict[str, Any]]]) -> list[str]:
+    """Whatever was lost, stored twice, or changed by a kill."""
+    jobs, searches, audits = (succeeded[kind] for kind in ("jobs", "searches", "audits"))
+    candidates = [each for search in searches for each in search["candidates"] if each["job_id"]]
+    scalar = cluster.deployment.scalar
+
+    def model_file(work: dict[str, Any]) -> bytes:
+        return hashlib.sha256(cluster.call("GET", f"/models/{work['model_id']}/download").content).digest()
+
+    def figures(job: dict[str, Any]) -> str:
+        audit = cluster.call("GET", f"/audits/{job['audit_id']}").json()
+        return json.dumps([audit[name] for name in ("verdict", "metrics", "drift")])
+
+    models = len(jobs) + len(candidates)
+    found_and_expected = {
+        **{f"{kind} that succeeded": (len(succeeded[kind]), submitted[kind]) for kind in submitted},
+        "stored jobs": (scalar("SELECT count(*) FROM jobs"), models + len(audits)),
+        "stored searches": (scalar("SELECT count(*) FROM searches"), len(searches)),
+        "stored audits": (scalar("SELECT count(*) FROM audits"), len(audits)),
+        "stored models": (scalar("SELECT count(*) FROM models"), models),
+        "jobs with a model": (scalar("SELECT count(DISTINCT model_id) FROM jobs"), models),
+        "distinct models": (len(set(map(model_file, jobs))), len({job["spec"]["seed"] for job in jobs})),
+        "distinct searches": (
+            len({tuple(model_file(each) for each in one["candidates"] if each["model_id"]) for one in searches}),
+            min(len(searches), 1),
+        ),
+        "distinct audits": (len(set(map(figures, audits))), min(len(audits), 1)),
+        "processes left behind": (sum(not is_gone(process) for process in cluster.orphans), 0),
+    }
+    return [f"{name}: {found}, not {right}" for name, (found, right) in found_and_expected.items() if found != right]
+
+
+def time_start_and_cancel(cluster: Cluster, runs: int) -> dict[str, Any]:
     for worker in cluster.workers[1:]:
         worker.stop()
     cluster.workers[0].wait_for("worker ready")
@@ -154,28 +197,33 @@ def time_start_and_cancel(cluster: Cluster, runs: int = 5) -> dict[str, Any]:
     return {name: {"median": round(statistics.median(each), 3), "max": round(max(each), 3)} for name, each in times}
 
 
+def add_database_option(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("--database", choices=["postgresql", "sqlite"], default=default)
+
+
+def database_url(parser: argparse.ArgumentParser, database: str, stack: ExitStack) -> str | None:
+    """That of a new PostgreSQL, which lasts as long as `stack`; or None for SQLite."""
+    if database == "sqlite":
+        return None
+    if (binaries := find_binaries()) is None:
+        parser.error("PostgreSQL is not installed. Install it, or pass --database sqlite.")
+    return stack.enter_context(closing(Postgres(binaries))).new_database()
+
+
 def main() -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--jobs", type=results.at_least(1), default=200)
-    parser.add_argument("--database", choices=["postgresql", "sqlite"], default="postgresql")
+    add_database_option(parser, default="postgresql")
     parser.add_argument("--kill-every", type=results.at_least(1), default=6, metavar="JOBS")
+    parser.add_argument("--timed-runs", type=results.at_least(1), default=5, help="of a start and a cancel")
     arguments = parser.parse_args()
     with ExitStack() as stack:
-        url = None
-        if arguments.database == "postgresql":
-            if (binaries := find_binaries()) is None:
-                parser.error("PostgreSQL is not installed. Install it, or pass --database sqlite.")
-            postgres = Postgres(binaries)
-            stack.callback(postgres.close)
-            url = postgres.new_database()
+        url = database_url(parser, arguments.database, stack)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cluster = Cluster(stack.enter_context(Deployment(folder, url)))
         result = {"database": arguments.database, **soak(cluster, arguments.jobs, arguments.kill_every)}
-        result |= time_start_and_cancel(cluster)
-    counts = {result[name] for name in ("jobs", "stored_jobs", "succeeded", "with_exactly_one_model", "stored_models")}
-    result["passed"] = (
-        len(counts) == 1 and result["distinct_model_files"] <= SEEDS and not result["processes_left_behind"]
-    )
+        result |= time_start_and_cancel(cluster, arguments.timed_runs)
+    result["passed"] = not result["faults"]
     lines = [[name.replace("_", " "), str(value)] for name, value in result.items()]
     results.publish("soak", results.table(["", "measured"], lines), [result], arguments.out)
     sys.exit(0 if result["passed"] else 1)
