@@ -49,7 +49,13 @@ def calibrate(margins: Floats, labels: Floats, weights: Floats, changes: Floats,
     line = _fit(margins, labels, weights, knots)
     residuals = labels - sigmoid(line(margins))
     lean = (weights * changes) @ residuals / max((weights * residuals) @ residuals, TIE)
-    return _fit(margins + lean * residuals, labels, weights, knots) if lean < 0 else line
+    if lean >= 0:
+        return line
+    # Taking the lean off parts the two outcomes' margins, which would bend a line of several pieces. So the bends stay
+    # as they are, and the whole is flattened.
+    held_out = line(margins + lean * residuals)
+    flatten = _fit(held_out, labels, weights, _knots(held_out, 1))
+    return BrokenLine(knots=knots, log_odds=flatten(line.log_odds))
 
 
 def _knots(margins: Floats, pieces: int) -> Floats:

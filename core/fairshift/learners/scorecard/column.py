@@ -14,11 +14,13 @@ from scipy.optimize import isotonic_regression
 from fairshift.model.predictors.scorecard import Bins
 from fairshift.numerics.arrays import TIE, Floats, Ints, divide
 
-# The logistic learner's. It holds for a shape, a missing or special value, and the steps of a column that turns.
+# The logistic learner's. It holds for a shape, and for a missing or special value.
 RIDGE = 3.0
-# A range is expected to depart from the trend by about 0.25 in log-odds a step, and a category from its weight of
-# evidence by about 0.15. On a few hundred rows that ranks clearly better than `RIDGE` throughout; on many, the same.
+# A smooth column is expected to depart from its trend by about 0.25 in log-odds a step, and a category from its weight
+# of evidence by about 0.15. On a few hundred rows that ranks better than `RIDGE` throughout; on many, the same.
 _STEP_RIDGE, _CATEGORY_RIDGE = 15.0, 40.0
+# Steps that the outcomes clearly show may be large, as at the thresholds of a tax or a policy.
+_CLEAR_STEP_RIDGE = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,8 @@ class BinnedAmounts:
     """Rising from range to range. None for a column whose effect turns."""
     direction: int = 0
     """1 or −1 where the trend is held to that sign."""
+    smooth: bool = False
+    """The outcomes show no clear departure from the trend."""
 
     @property
     def ranges(self) -> int:
@@ -63,11 +67,11 @@ class BinnedAmounts:
     def coding(self, shares: Floats) -> tuple[Floats, Ints]:
         """As for categories."""
         coding, ranges, free = np.eye(len(shares)), self.ranges, shares > 0
-        among_ranges = np.tri(ranges)
+        among_ranges = np.tri(ranges) * np.sqrt(RIDGE / (_STEP_RIDGE if self.smooth else _CLEAR_STEP_RIDGE))
         # The first range has no step, so its place serves for the trend.
         free[0] = self.trend is not None
         if self.trend is not None:
-            among_ranges = np.column_stack([self.trend, np.sqrt(RIDGE / _STEP_RIDGE) * among_ranges[:, 1:]])
+            among_ranges[:, 0] = self.trend
         # Centred, so that the ridge draws a missing or special value toward the average amount.
         means = divide(shares[:ranges] @ among_ranges, np.array(shares[:ranges].sum()))
         coding[:ranges, :ranges] = among_ranges - means

@@ -7,8 +7,8 @@ import numpy as np
 from fairshift.features.column import Column
 from fairshift.numerics.arrays import Floats
 
-# One candidate for each fiftieth of the rows. Closer ones would hardly fit better, and could not be as round.
-_CANDIDATES = 50
+# One candidate for each hundredth of the rows. Closer ones would hardly fit better, and could not be as round.
+_CANDIDATES = 100
 # In standard deviations: more than undoing the standardisation can be off by, and less than any real difference.
 _ROUNDING_ERROR = 1e-9
 # A date is cut at the start of a year if it can be, else of a half-year, a quarter or a month.

@@ -1,6 +1,6 @@
 """From one column's fine classes to its bins."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -24,6 +24,16 @@ _CHANCE_PRICE = 3.0
 _SMOOTH_PRICE, _LEAST_TREND = 0.1, 6.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Shape:
+    runs: Ints
+    """Each class's range."""
+    trend: Floats | None = None
+    """Each class's place on the trend; None if the effect turns."""
+    direction: int = 0
+    smooth: bool = False
+
+
 def own_bins(column: Column, start: int, edges: list[float]) -> Bins:
     """A bin for each range, and one for every other slot."""
     slot_bins = [0, *range(len(edges) + 1, len(edges) + column.width)]
@@ -35,48 +45,44 @@ def merge_ranges(
 ) -> tuple[BinnedAmounts, Ints]:
     """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0."""
     ranges = classes.take(np.arange(len(fine.edges) + 1))
-    runs, trend = np.zeros(1, np.int64), None
-    if fine.edges:
-        runs, trend = _runs_and_trend(ranges, direction, least_rows)
-    edges = [fine.edges[place] for place in np.flatnonzero(np.diff(runs))]
-    if trend is None or not edges:
-        steps = np.where(np.diff(ranges.merged(runs).effects) > 0, 1, -1)
-        binned = BinnedAmounts(bins=own_bins(column, fine.start, edges), steps=steps)
+    shape = _shape_of(ranges, direction, least_rows) if fine.edges else _Shape(runs=np.zeros(1, np.int64))
+    runs = shape.runs
+    bins = own_bins(column, fine.start, [fine.edges[place] for place in np.flatnonzero(np.diff(runs))])
+    if shape.trend is None or not bins.edges:
+        binned = BinnedAmounts(bins=bins, steps=np.where(np.diff(ranges.merged(runs).effects) > 0, 1, -1))
     else:
         binned = BinnedAmounts(
-            bins=own_bins(column, fine.start, edges),
-            steps=np.full(len(edges), direction or (1 if ranges.slope(trend)[0] > 0 else -1)),
-            trend=replace(ranges, effects=trend).merged(runs).effects,
+            bins=bins,
+            steps=np.full(len(bins.edges), shape.direction),
+            trend=replace(ranges, effects=shape.trend).merged(runs).effects,
             direction=direction,
+            smooth=shape.smooth,
         )
-    return binned, np.append(runs, binned.bins.slot_bins[1:])
+    return binned, np.append(runs, bins.slot_bins[1:])
 
 
-def _runs_and_trend(ranges: Classes, direction: int, least_rows: float) -> tuple[Ints, Floats | None]:
-    """Each class's range, and its place on the trend; None for that if the effect clearly turns."""
+def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
+    """Smooth, stepped in one direction, or turning: the simplest that the outcomes do not clearly speak against."""
 
     def best_runs(classes: Classes, price: float) -> Ints:
         return classes.best_runs(most=_MOST_BINS, least_rows=least_rows, price=price)
 
-    def stepped(direction: int) -> tuple[float, Ints]:
-        pooled = ranges.monotone_runs(direction)
-        runs = best_runs(ranges.merged(pooled), _PRICE)[pooled]
-        return ranges.chi_square(runs) - _PRICE * runs[-1], runs
-
     # Normal scores are the amounts of a normal column and the logarithms of a log-normal one, whatever its outliers.
     trend = ndtri((ranges.rows.cumsum() - ranges.rows / 2 + 0.5) / (ranges.rows.sum() + 1))
     slope, precision = ranges.slope(trend)
-    trend_fit = slope**2 * precision
-    fit, runs = stepped(direction or (1 if slope > 0 else -1))
-    if not direction:
+    trend_fit, may_turn, direction = slope**2 * precision, not direction, direction or (1 if slope > 0 else -1)
+    pooled = ranges.monotone_runs(direction)
+    stepped = best_runs(ranges.merged(pooled), _PRICE)[pooled]
+    stepped_fit = ranges.chi_square(stepped) - _PRICE * stepped[-1]
+    if may_turn:
         turning = best_runs(ranges, _TURNING_PRICE)
-        if ranges.chi_square(turning) - _TURNING_PRICE * turning[-1] > max(fit, trend_fit) + _EVIDENCE_OF_A_TURN:
-            return turning, None
-    if fit - _CHANCE_PRICE * runs[-1] <= trend_fit:
-        runs = best_runs(
-            replace(ranges, effects=trend * np.sqrt(max(trend_fit, _LEAST_TREND) / precision)), _SMOOTH_PRICE
-        )
-    return runs, trend
+        turning_fit = ranges.chi_square(turning) - _TURNING_PRICE * turning[-1]
+        if turning_fit > max(stepped_fit, trend_fit) + _EVIDENCE_OF_A_TURN:
+            return _Shape(runs=turning)
+    if stepped_fit - _CHANCE_PRICE * stepped[-1] > trend_fit:
+        return _Shape(runs=stepped, trend=trend, direction=direction)
+    along_trend = replace(ranges, effects=trend * np.sqrt(max(trend_fit, _LEAST_TREND) / precision))
+    return _Shape(runs=best_runs(along_trend, _SMOOTH_PRICE), trend=trend, direction=direction, smooth=True)
 
 
 def merge_categories(column: Column, classes: Classes, held: Bools, least_rows: float) -> Ints:
