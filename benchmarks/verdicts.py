@@ -98,6 +98,14 @@ _STATED_ODDS = Setting(
     options={"criterion": "equal_opportunity"},
     true_odds=3,
 )
+_MANY_CATEGORIES = Setting(
+    "shares, 3,000 applicants, 120 categories",
+    "on group and grade",
+    applicants=3_000,
+    knows="shares",
+    skewed=True,
+    options={"tolerance": 0.15},
+)
 # Trees and the network take ten times as long, so they get fewer rows, and a wider limit where those need it.
 _FOR_FLEXIBLE = [
     _PLAIN,
@@ -158,6 +166,11 @@ SETTINGS = [
     ),
     replace(_HIDDEN, name="trees: a cut-off with a hidden column", options={"learner": "boosted_trees"}),
     replace(_HIDDEN, name="network: a cut-off with a hidden column", options={"learner": "mlp"}),
+    # A scorecard's bins are chosen by the training rows' outcomes, which most of these settings judge it on.
+    *(
+        replace(setting, name=f"scorecard: {setting.name}", options=setting.options | {"learner": "scorecard"})
+        for setting in (*_FOR_FLEXIBLE, _HIDDEN, _MANY_CATEGORIES)
+    ),
 ]
 
 
@@ -249,7 +262,7 @@ def main() -> None:
             is_done = options.resume and results.having(runs, setting=setting.name)
             if not is_done and any(part in setting.name for part in options.only):
                 results.progress(setting.name)
-                share = options.flexible_share if "learner" in setting.options else 1
+                share = options.flexible_share if setting.options.get("learner") in ("boosted_trees", "mlp") else 1
                 first, most = (max(round(share * count), 1) for count in (options.runs, options.most_runs))
                 seeds = range(10_000 * number, 10_000 * number + max(first, most))
                 fresh = parallel(delayed(simulate)(setting, seed) for seed in seeds[:first])

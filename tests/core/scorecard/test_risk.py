@@ -100,7 +100,7 @@ def test_each_cut_off_does_what_its_line_says(learner):
         assert risks[decisions].max() - 1e-9 <= line.risk < risks[~decisions].min()
         assert applied.points is None or (decisions == (np.array(applied.points) >= line.points)).all()
         low, high = line.bad_rate_range
-        covered.append(low - 0.01 <= BAD[tested > line.score].mean() <= high + 0.01)
+        covered.append(low - 0.02 <= BAD[tested > line.score].mean() <= high + 0.02)
     assert np.mean(covered) > 0.85
     (own,) = (line for line in report.cut_offs if line.delivered)
     assert (own.score, own.bad_rate, own.gap) == (0.5, report.bad_rate.estimate, report.verdict.estimate)

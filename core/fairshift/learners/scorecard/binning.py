@@ -27,6 +27,10 @@ _PASSES = 2
 _LEAST_CURVATURE, _LEAST_PRECISION = 1e-3, 1e-6
 # A weight of evidence starts from this many average rows, so that it is finite where a bin has one outcome only.
 _PRIOR_ROWS = 4.0
+# A column whose weights of evidence look like chance alone may still have a little signal.
+_LEAST_RELIABILITY = 0.1
+# James and Stein's rule takes off two degrees of freedom. What is left must be this much, to keep the scale finite.
+_LEAST_DEGREES = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +56,8 @@ class Binner:
         """Rows with a weight of 0 take no part."""
         rows, counted = self._rows, (weights > 0).astype(float)
         weights = weights * effective_size(weights) / weights.sum()
-        least_rows = max(_LEAST_SHARE * counted.sum(), min(_LEAST_ROWS, _TINY_DATA_SHARE * counted.sum()))
+        # A fit to some of the rows must keep the same categories apart, or it would not show how much that flatters.
+        least_rows = max(_LEAST_SHARE, min(_LEAST_ROWS / len(rows), _TINY_DATA_SHARE)) * counted.sum()
         coefficients, intercept = fit_logistic(rows.matrix, targets, RIDGE, weights)
         effects = [coefficients[slots] * values for slots, values in zip(rows.slots.T, rows.values.T, strict=True)]
         margins, columns = rows.matrix @ coefficients + intercept, dict[int, BinnedColumn]()
@@ -85,8 +90,13 @@ class Binner:
 
 
 def _weights_of_evidence(good: Floats, total: Floats) -> Floats:
+    """They follow the very outcomes that their coefficient is fitted to, which would so be near 1 even for noise. Hence
+    they are scaled until the ridge shrinks them as James and Stein would: by the part of their spread that is noise."""
     overall = (good.sum() + 0.5) / (total.sum() + 1)
-    return np.asarray(logit((good + _PRIOR_ROWS * overall) / (total + _PRIOR_ROWS)) - logit(overall))
+    evidence = logit((good + _PRIOR_ROWS * overall) / (total + _PRIOR_ROWS)) - logit(overall)
+    chi_square = max(overall * (1 - overall) * (total + _PRIOR_ROWS) @ evidence**2, 1.0)
+    degrees = max(np.count_nonzero(total) - 3, _LEAST_DEGREES)
+    return np.asarray(evidence * np.sqrt(RIDGE * max(1 - degrees / chi_square, _LEAST_RELIABILITY) / degrees))
 
 
 def _shrunk_effects(column: BinnedColumn, bins: Classes) -> Floats:

@@ -27,7 +27,7 @@ _CLEAR_STEP_RIDGE = 1.0
 class BinnedCategories:
     bins: Bins
     evidence: Floats
-    """Each bin's weight of evidence: its log-odds of a good outcome, less those of all rows."""
+    """Each bin's weight of evidence: its log-odds of a good outcome less those of all rows, scaled by reliability."""
     signs: Ints
     """Where `monotone` keeps two categories in order: 1 for the bin of the better, −1 for the worse, else 0."""
     ranges = 0
