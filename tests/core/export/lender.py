@@ -71,7 +71,8 @@ def training_table():
 
 @cache
 def model(learner):
-    return train(SPEC | {"learner": learner} | ({"monotone": {}} if learner == "mlp" else {}), training_table()).model
+    spec = SPEC | {"learner": learner} | ({"monotone": {}} if learner == "mlp" else {})
+    return train(spec, training_table()).model
 
 
 @cache

@@ -19,7 +19,10 @@ from tests.core.support import FEW, model_of
 RELEASED = Path(__file__).resolve().parents[2] / "fixtures" / "0.1.0"
 DATABASES = ["sqlite", "postgres"]
 TARGETS = [*DATABASES, "onnx"]
-PAIRS = [(learner, target) for learner in ("logistic", "boosted_trees") for target in TARGETS] + [("mlp", "onnx")]
+RELEASED_PAIRS = [(learner, target) for learner in ("logistic", "boosted_trees") for target in TARGETS] + [
+    ("mlp", "onnx")
+]
+PAIRS = RELEASED_PAIRS + [("scorecard", target) for target in TARGETS]
 
 
 def assert_same(answers, model, frame):
@@ -54,7 +57,7 @@ def test_those_rows_have_every_kind_of_cell():
     assert found == {"unexpected_missing", "unseen_category", "out_of_range"}
 
 
-@pytest.mark.parametrize(("learner", "target"), PAIRS)
+@pytest.mark.parametrize(("learner", "target"), RELEASED_PAIRS)
 def test_models_of_the_last_release(learner, run):
     model = Model.load(RELEASED / f"{learner}.fairshift")
     rows = lender.new_rows().head(1_000)
@@ -100,15 +103,10 @@ def random_tree(rng, slots, thresholds, *, chain):
 def test_the_deepest_trees_and_none(count, run):
     model, rng = lender.model("boosted_trees"), np.random.default_rng(0)
     encoder, rows = model.encoder, lender.new_rows().head(300)
-    owners = [(column, start) for column, start in zip(encoder.columns, encoder.starts, strict=True)]
-    amounts = [start for column, start in owners if column.type != "category"]
-    slots = [
-        start + step
-        for _, start in owners
-        for step in range(3)
-        if not encoder.untrained[min(start + step, encoder.width - 1)]
+    amounts = [
+        start for column, start in zip(encoder.columns, encoder.starts, strict=True) if column.type != "category"
     ]
-    slots = [slot for slot in slots if slot < encoder.width] + 2 * amounts
+    slots = [start + step for start in encoder.starts for step in (0, 1)] + 2 * amounts
 
     def threshold(slot):
         return rng.uniform(-0.5, 0.5) if slot in amounts else 1e-35
@@ -116,7 +114,7 @@ def test_the_deepest_trees_and_none(count, run):
     trees = [random_tree(rng, slots, threshold, chain=number % 2) for number in range(count)]
     forest = TreeEnsemble(trees=trees, intercept=0.1, width=encoder.width)
     split = {np.searchsorted(encoder.starts, slot, "right") - 1 for tree in trees for slot in tree.split_feature}
-    averages = [rng.normal() * (place in split) for place in range(len(owners))]
+    averages = [rng.normal() * (place in split) for place in range(len(encoder.columns))]
     model = rebuilt(model, scorer=forest.model_dump(), average_contributions=averages)
     assert_same(run(model, rows), model, rows)
 
@@ -213,7 +211,7 @@ def test_a_point_that_grouped_thousands_in_training_is_not_taken_for_decimals(ru
 UNREADABLE = [("income", "12,5"), ("ltv", "80 or so"), ("opened", "03/04/2012"), ("opened", "2013-02-29")]
 
 
-@pytest.mark.parametrize("learner", ["logistic", "boosted_trees"])
+@pytest.mark.parametrize("learner", ["logistic", "scorecard", "boosted_trees"])
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("column", "cell"), UNREADABLE)
 def test_a_cell_in_another_form_never_gets_a_decision(learner, target, column, cell, run):

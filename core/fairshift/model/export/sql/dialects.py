@@ -25,6 +25,7 @@ _TIDIED = f"TRIM(REPLACE(REPLACE(REPLACE({_SPACED}, '  ', ' '), '  ', ' '), '  '
 class Dialect:
     """Any database that sqlglot writes for. It relies on the table's columns having the right types."""
 
+    caution = "Use number and date types. fairshift's tests do not run this dialect, so compare some rows before use."
     fence = ""
     """Ends a step, so that the planner computes its columns once and does not copy them into every later use."""
     float_suffix = "e0"
@@ -78,6 +79,7 @@ class Dialect:
 class _IsoDates(Dialect):
     """A database that writes its dates as YYYY-MM-DD, so that dates and text can be read alike."""
 
+    caution = "A number or date in another form makes the query fail, or the row's answers NULL."
     float_suffix = ""
 
     def days(self, cell: str) -> str:

@@ -23,11 +23,11 @@ _LARGEST_EXPONENT = 700
 _HEADER = """\
 -- A fairshift model ({learner}), written for {dialect}. It gives each row's prediction, score and risk.
 -- The first step names the columns that it reads. They should hold:
---   numbers     a number type, or plain text such as 1250.5, with no currency, percent sign or grouping
+--   numbers     a double, decimal or integer type, or plain text such as 1250.5, with no currency or grouping
 --   dates       a date type, or text that begins YYYY-MM-DD
 --   categories  text or codes; case and surplus spaces count only where they did in training
 -- NULL, empty text and the model's missing-value codes are missing. Give special values as they are.
--- A number or date in another form makes the query fail, or the row's three answers NULL.
+-- {caution}
 """
 
 
@@ -59,7 +59,9 @@ def to_sql(model: "Model", dialect_name: str, table: str, keep: Sequence[str]) -
         steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
     body = ",\n".join(f"{name} AS (\n  {step}\n  {dialect.fence}".rstrip() + "\n)" for name, step in steps.items())
     last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, "fairshift_margins", dialect)
-    return f"{_HEADER.format(learner=model.learner, dialect=dialect_name)}WITH {body}\n{last}\n"
+    return (
+        f"{_HEADER.format(learner=model.learner, dialect=dialect_name, caution=dialect.caution)}WITH {body}\n{last}\n"
+    )
 
 
 def _select(columns: list[str], source: str, dialect: Dialect) -> str:

@@ -1,0 +1,63 @@
+"""`GET /models/{id}/export`."""
+
+import pytest
+
+from tests.core.export.targets import by_adding_points, on_onnxruntime, on_postgres, on_sqlite
+from tests.service.api.support import predict, problem
+from tests.service.helpers import applicants, finish, submit, upload_applicants
+
+ROWS = applicants().test.head(200)
+
+
+@pytest.fixture(scope="module")
+def scorecard(sqlite_client):
+    return finish(sqlite_client, submit(sqlite_client, **upload_applicants(sqlite_client), learner="scorecard"))[
+        "model_id"
+    ]
+
+
+def export(client, model, **query):
+    return client.get(f"/models/{model}/export", params=query)
+
+
+def test_the_query_gives_the_services_answers_on_its_own_kind_of_database(client, trained, backend, request):
+    reply = export(client, trained["model_id"], format="sql", dialect=backend, table="loans", keep=["sex", "age"])
+    assert reply.headers["content-disposition"] == f'attachment; filename="{trained["model_id"]}.sql"'
+    if backend == "sqlite":
+        answers = on_sqlite(reply.text, ROWS, "loans")
+    else:
+        answers = on_postgres(request.getfixturevalue("postgres").url(), reply.text, ROWS, "loans")
+    served = predict(client, trained["model_id"], ROWS)
+    assert (answers["sex"], answers["prediction"]) == (ROWS["sex"].to_list(), served["predictions"])
+    assert answers["score"] == pytest.approx(served["scores"], abs=1e-9)
+    assert answers["risk"] == pytest.approx(served["risks"], abs=1e-9)
+
+
+def test_onnx_and_the_points_by_an_alias(sqlite_client, scorecard):
+    assert sqlite_client.put("/aliases/exported", json={"model_id": scorecard}).is_success
+    served = predict(sqlite_client, scorecard, ROWS)
+    graph, points = (export(sqlite_client, "exported", format=format) for format in ("onnx", "scorecard"))
+    assert sqlite_client.delete("/aliases/exported").is_success
+    assert on_onnxruntime(graph.content, ROWS)["risk"] == pytest.approx(served["risks"], abs=1e-9)
+    assert by_adding_points(points.text, ROWS)[0] == served["points"]
+    assert points.headers["content-type"] == "text/csv; charset=utf-8"
+    assert points.headers["content-disposition"] == f'attachment; filename="{scorecard}-scorecard.csv"'
+
+
+@pytest.mark.parametrize(
+    ("query", "field"),
+    [
+        ({}, "format"),
+        ({"format": "pmml"}, "format"),
+        ({"format": "scorecard"}, "format"),
+        ({"format": "sql", "dialect": "cobol"}, "dialect"),
+        ({"format": "onnx", "dialect": "sqlite"}, "dialect"),
+        ({"format": "sql", "table": "a."}, "table"),
+    ],
+)
+def test_refusals_name_the_parameter(sqlite_client, sqlite_trained, query, field):
+    assert problem(export(sqlite_client, sqlite_trained["model_id"], **query), 422)["errors"][0]["field"] == field
+
+
+def test_an_unknown_model(sqlite_client):
+    problem(export(sqlite_client, "nothing", format="sql"), 404)
