@@ -213,7 +213,7 @@ def read_values(
     if kind == "date":
         return as_days(series, first_row=first_row)
     words = find_words(series) if words is None else words
-    rest, found = split_words(series, words)
+    rest, found = split_words(series, words) if words else (series, series)
     numbers = as_numbers(rest, first_row=first_row)
     if series.dtype == pl.Float32:
         for code in codes:  # −999.9 in 32 bits is not −999.9 in 64

@@ -30,6 +30,7 @@ from fairshift.tables import (
     find_words,
     flags_as_numbers,
     holds_numbers,
+    matching_columns,
     namesakes,
     shared_name,
 )
@@ -180,9 +181,9 @@ def _words(series: pl.Series, population: pl.DataFrame | None, rules: CellRules 
     """The population adds a word only if it recurs there: once, it is more likely a slip or a shifted cell."""
     rule = rules and rules.rule_for(series.name)
     words = [*(rule.words if rule else ()), *find_words(series)]
-    for other in () if population is None else population:
-        if column_key(other.name) == column_key(series.name):
-            words += find_words(flags_as_numbers(other), least_rows=LEAST_REPEATS)
+    if population is not None:
+        for name in matching_columns(population.columns, series.name):
+            words += find_words(flags_as_numbers(population[name]), least_rows=LEAST_REPEATS)
     return list({category_key(word): word for word in reversed(words)}.values())
 
 

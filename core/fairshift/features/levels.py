@@ -29,6 +29,11 @@ class Factor:
         distinct = series.unique().sort(nulls_last=True)
         if series.dtype == pl.Null or series.is_empty():
             index = np.zeros(len(series), np.int32)
+        elif series.dtype.is_integer() and series.dtype != pl.Int128 and not series.has_nulls():
+            index = np.searchsorted(distinct.to_numpy(), series.to_numpy()).astype(np.int32)
+        elif series.dtype == pl.String:  # like the line above, several times quicker than the general way
+            index = series.cast(pl.Enum(distinct.drop_nulls())).to_physical().cast(pl.Int32).to_numpy()
+            index = np.nan_to_num(index, nan=len(distinct) - 1).astype(np.int32, copy=False)
         else:
             places = pl.Series(np.arange(len(distinct), dtype=np.int32))
             index = series.replace_strict(distinct, places, return_dtype=pl.Int32).to_numpy()
