@@ -12,6 +12,8 @@ from fairshift.errors import InputError
 _REGIONS = np.array(["north", "east", "south", "west", "centre"])
 # The share that the old scorecard approves, and how much of its score is the underwriter's own whim.
 _APPROVAL_RATE, _WHIM = 0.5, 0.05
+# The shares of a book's loans that are still open, and of arrears whose date the bureau lacks.
+_OPEN_LOANS, _UNDATED_ARREARS = 0.05, 0.1
 _PURPOSES = np.array(["car", "home", "education", "business", "other"])
 
 
@@ -76,6 +78,36 @@ def loan_applicants(
         population=_draw(rows, rng).drop("repaid"),
         test=_draw(rows, rng),
         spec={"label": "repaid", "positive_label": "yes", "protected": ["sex"]},
+    )
+
+
+def loan_book(year: int, rows: int = 12_000) -> pl.DataFrame:
+    """One year's applications as a lender's system would export them.
+
+    These are the applicants of `loan_applicants` under a hard cut-off, with an identifier, a date, the old `decision`,
+    and a `status` that is empty for the declined and "Current" for a loan that is still open. `months_since_arrears`
+    has a bureau's codes: −9 for "never in arrears" and −8 for "date unknown".
+
+    Examples
+    --------
+    >>> from fairshift.synthetic import loan_book
+    >>> loan_book(2024, 1_000)["status"].unique().sort().to_list()
+    [None, 'Charged off', 'Current', 'Paid off']
+    """
+    rng = np.random.default_rng([year, rows])
+    applicants = loan_applicants(rows, seed=year, policy="cut_off").applicants
+    late, repaid = applicants["late_payments"].to_numpy(), pl.col("repaid")
+    months = np.where(rng.random(rows) < _UNDATED_ARREARS, -8, rng.integers(1, 1 + 72 // np.maximum(late, 1)))
+    days = np.datetime64(f"{year}-01-01") + np.sort(rng.integers(365, size=rows))
+    return applicants.select(
+        pl.format(f"A{year}-{{}}", pl.int_range(1, rows + 1)).alias("application_id"),
+        pl.Series("applied_on", days),
+        pl.exclude("repaid"),
+        months_since_arrears=pl.Series(np.where(late == 0, -9, months)),
+        decision=_text(["declined", "approved"], applicants["repaid"].is_not_null().to_numpy()),
+        status=pl.when(repaid.is_not_null() & pl.Series(rng.random(rows) < _OPEN_LOANS))
+        .then(pl.lit("Current"))
+        .otherwise(repaid.replace({"yes": "Paid off", "no": "Charged off"})),
     )
 
 

@@ -37,7 +37,19 @@ def run_page(name, folder, url):
             "README.md",
             ["The limit is met on the population.", "At the old policy's approval rate", '"predictions":["yes"]'],
         ),
-        ("docs/walkthrough.md", ["The limit is not met.", "reason_1", "not_met\n{'name': 'income'"]),
+        (
+            "docs/walkthrough.md",
+            [
+                "The limit is not met.",
+                "Verdict: met, but the model may make many more bad loans",
+                "months_since_arrears,-9,",
+                "Income too low for the amount requested",
+                "12000 decisions agree",
+                "not_met ['2025-07', '2025-08', '2025-09', '2025-10', '2025-11', '2025-12']",
+                "not_met on the service",
+            ],
+        ),
+        ("docs/export.md", ["column,bin,points", "SQL 2 "]),
         pytest.param(
             "docs/library.md",
             ["The limit is met on the population.", "Explanation(", "The limit is not met."],

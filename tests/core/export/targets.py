@@ -66,26 +66,26 @@ def by_adding_points(text, frame):
     """Each row's points and whether they reach the cut-off, by the rules of docs/export.md."""
     columns, fixed = {}, {}
     for line in csv.DictReader(io.StringIO(text, newline="")):
+        line["values"] = json.loads(line["values"] or "[]")
         if line["kind"] in ("base", "cut_off"):
-            fixed[line["kind"]] = int(line["points"])
+            fixed[line["kind"]] = line
         else:
-            line["values"] = json.loads(line["values"] or "[]")
             columns.setdefault(json.loads(line["column_json"]), []).append(line)
-    totals = np.full(len(frame), fixed["base"])
+    totals = np.full(len(frame), int(fixed["base"]["points"]))
     for name, bins in columns.items():
-        points = {cell: int(bin_of(cell, bins)["points"]) for cell in frame[name].unique()}
+        points = {cell: int(bin_of(cell, bins, fixed["base"]["values"])["points"]) for cell in frame[name].unique()}
         totals += [points[cell] for cell in frame[name]]
-    return totals.tolist(), (totals >= fixed["cut_off"]).tolist()
+    return totals.tolist(), (totals >= int(fixed["cut_off"]["points"])).tolist()
 
 
-def bin_of(cell, bins):
+def bin_of(cell, bins, blanks):
     text = "" if cell is None else " ".join(str(cell).split())
-    if not text:
-        return next(each for each in bins if each["kind"] == "missing")
     for fold in (str, str.lower):
         for each in bins:
             if fold(text) in [fold(value) for value in each["values"] if isinstance(value, str)]:
                 return each
+    if not text or text.lower() in blanks:
+        return next(each for each in bins if each["kind"] == "missing")
     if bins[0]["type"] == "category":
         return next(each for each in bins if each["kind"] == "other")
     read = float if bins[0]["type"] == "number" else str

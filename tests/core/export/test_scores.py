@@ -60,7 +60,7 @@ def test_those_rows_have_every_kind_of_cell():
 @pytest.mark.parametrize(("learner", "target"), RELEASED_PAIRS)
 def test_models_of_the_last_release(learner, run):
     model = Model.load(RELEASED / f"{learner}.fairshift")
-    rows = lender.new_rows().head(1_000)
+    rows = lender.new_rows()
     assert model.score(rows).risks is None
     assert_same(run(model, rows), model, rows)
 

@@ -10,6 +10,7 @@ from fairshift.model.export.inputs import Input
 from fairshift.model.points import day_text
 from fairshift.report.deployment import PointsBin, PointsTable
 from fairshift.tables import csv_text
+from fairshift.tables.cells import MISSING_WORDS
 
 _SCHEMA = {
     "column": pl.String,
@@ -29,7 +30,9 @@ _DECIMALS = 4
 
 
 def to_csv(table: PointsTable, inputs: list[Input]) -> str:
-    rows: list[dict[str, Any]] = [{"bin": "base", "points": table.base, "kind": "base"}]
+    # The usual words for a missing value stand once, and not in each column's bin, where they would drown the rest.
+    blanks = _json(sorted(MISSING_WORDS - {""}))
+    rows: list[dict[str, Any]] = [{"bin": "base", "points": table.base, "kind": "base", "values": blanks}]
     for column, given in zip(table.columns, inputs, strict=True):
         named = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
         rows += [
@@ -46,10 +49,13 @@ def _values(bin_: PointsBin, given: Input) -> str | None:
     """What falls in the bin once the model's read rules have been applied."""
     missing = [number for number, slot in given.by_number.items() if slot == given.missing]
     if bin_.kind == "missing":
-        words = [text for text, slot in given.by_lower_text.items() if slot == given.missing and text]
+        words = [
+            text for text, slot in given.by_lower_text.items() if slot == given.missing and text not in MISSING_WORDS
+        ]
         if given.column.type == "category":
-            return _json(words)
-        return _json([*map(day_text if given.column.type == "date" else float, missing), *words])
+            return _json(words) if words else None
+        values = [*map(day_text if given.column.type == "date" else float, missing), *words]
+        return _json(values) if values else None
     aliases = [
         alias for alias, text in given.column.aliases.items() if bin_.kind == "categories" and text in bin_.values
     ]
