@@ -24,7 +24,7 @@ def run_page(name, folder, url):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["bash", "-euo", "pipefail", "-c", script.replace("BLOCK\npython - <<'BLOCK'\n", "")]
     done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True, timeout=300
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -61,11 +61,14 @@ def widened(frame, rng):
     return sometimes(frame, rng, 0.04, {"income": [None, -999], "housing": [None, "withheld"], "opened": [None]})
 
 
+def training_file():
+    return widened(loan_applicants(2_500, seed=3).applicants, np.random.default_rng(0)).write_csv().encode()
+
+
 @cache
 def training_table():
-    rng = np.random.default_rng(0)
     with TemporaryDirectory() as folder:
-        widened(loan_applicants(2_500, seed=3).applicants, rng).write_csv(path := Path(folder, "loans.csv"))
+        (path := Path(folder, "loans.csv")).write_bytes(training_file())
         return read_table(path, READ)
 
 

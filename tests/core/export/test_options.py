@@ -8,10 +8,11 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
+from fairshift import Model
 from fairshift.model.export import SqlDialect
 from tests.core.export import lender
 from tests.core.export.targets import on_postgres, on_sqlite
-from tests.core.export.test_scores import DATABASES, TARGETS, assert_same, rebuilt, wide_model
+from tests.core.export.test_scores import DATABASES, RELEASED, TARGETS, assert_same, rebuilt, wide_model
 from tests.core.support import refusal
 
 
@@ -85,7 +86,8 @@ def test_postgres_does_not_compile_a_forest(postgres):
     ],
 )
 def test_refusals(learner, arguments, code, field, words):
-    error = refusal(lender.model(learner).export, **arguments)
+    model = Model.load(RELEASED / f"{learner}.fairshift")
+    error = refusal(model.export, **arguments)
     assert (error.code, error.field) == (code, field)
     assert words in error.message
 

@@ -2,18 +2,19 @@
 
 import pytest
 
+from tests.core.export import lender
 from tests.core.export.targets import by_adding_points, on_onnxruntime, on_postgres, on_sqlite
 from tests.service.api.support import predict, problem
-from tests.service.helpers import applicants, finish, submit, upload_applicants
+from tests.service.helpers import applicants, finish
 
 ROWS = applicants().test.head(200)
 
 
 @pytest.fixture(scope="module")
 def scorecard(sqlite_client):
-    return finish(sqlite_client, submit(sqlite_client, **upload_applicants(sqlite_client), learner="scorecard"))[
-        "model_id"
-    ]
+    dataset = sqlite_client.post("/datasets", content=lender.training_file(), params={"missing": lender.READ.missing})
+    job = sqlite_client.post("/jobs", json=lender.SPEC | {"train": dataset.json()["id"], "learner": "scorecard"})
+    return finish(sqlite_client, job.json())["model_id"]
 
 
 def export(client, model, **query):
@@ -33,13 +34,18 @@ def test_the_query_gives_the_services_answers_on_its_own_kind_of_database(client
     assert answers["risk"] == pytest.approx(served["risks"], abs=1e-9)
 
 
-def test_onnx_and_the_points_by_an_alias(sqlite_client, scorecard):
+def test_every_export_of_a_scorecard_by_its_alias_on_ten_thousand_awkward_rows(sqlite_client, scorecard):
+    rows, as_json = lender.new_rows(), {"Accept": "application/json"}
     assert sqlite_client.put("/aliases/exported", json={"model_id": scorecard}).is_success
-    served = predict(sqlite_client, scorecard, ROWS)
+    served = sqlite_client.post("/predict?model_id=exported", content=rows.write_csv(), headers=as_json).json()
     graph, points = (export(sqlite_client, "exported", format=format) for format in ("onnx", "scorecard"))
+    query = export(sqlite_client, "exported", format="sql", dialect="sqlite")
     assert sqlite_client.delete("/aliases/exported").is_success
-    assert on_onnxruntime(graph.content, ROWS)["risk"] == pytest.approx(served["risks"], abs=1e-9)
-    assert by_adding_points(points.text, ROWS)[0] == served["points"]
+    for answers in (on_onnxruntime(graph.content, rows), on_sqlite(query.text, rows)):
+        assert (answers["prediction"], answers["points"]) == (served["predictions"], served["points"])
+        for name in ("score", "risk"):
+            assert answers[name] == pytest.approx(served[f"{name}s"], abs=1e-9)
+    assert by_adding_points(points.text, rows) == (served["points"], [each == "yes" for each in served["predictions"]])
     assert points.headers["content-type"] == "text/csv; charset=utf-8"
     assert points.headers["content-disposition"] == f'attachment; filename="{scorecard}-scorecard.csv"'
 
