@@ -1,15 +1,18 @@
 """Numbers that are not amounts, and words among numbers."""
 
+from typing import get_args
+
 import numpy as np
 import polars as pl
 import pytest
 
 from fairshift import Model
 from fairshift.features.inputs import read_amounts
-from fairshift.spec import Spec
+from fairshift.spec import LearnerName, Spec
 from fairshift.training.fit import fit_tables
-from tests.core.support import LEARNERS, codes, refusal
+from tests.core.support import codes, refusal
 
+EVERY_LEARNER = get_args(LearnerName)
 SPEC = {"label": "repaid", "protected": ["sex"], "tolerance": 1}
 # The codes lie among the amounts and in no order of risk, so that no slope or outlier rule can stand in for them.
 CHANCES = {-9: 0.15, -8: 0.9, 50: 0.4}
@@ -45,7 +48,7 @@ def scores(model, values):
     return singly
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", EVERY_LEARNER)
 def test_three_codes_with_three_risks_get_three_effects(learner):
     model = Model.from_bytes(fit(learner=learner, **SPECIAL).to_bytes())
     assert scores(model, CHANCES) == pytest.approx(list(CHANCES.values()), abs=0.08)
@@ -69,14 +72,14 @@ def test_no_code_is_taken_for_an_amount():
     assert np.isnan(amounts).sum() == TABLE["months"].is_in([-9.0, -8.0, 50.0]).sum()
 
 
-@pytest.mark.parametrize("learner", ["logistic", "boosted_trees"])
+@pytest.mark.parametrize("learner", EVERY_LEARNER)
 def test_codes_are_free_while_amounts_are_monotone(learner):
     model = fit(learner=learner, monotone={"months": "increasing"}, **SPECIAL)
     assert (np.diff(scores(model, np.arange(-20.5, 100, 3).tolist())) >= 0).all()
     assert scores(model, CHANCES) == pytest.approx(list(CHANCES.values()), abs=0.08)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", EVERY_LEARNER)
 def test_a_code_that_training_never_had_is_neutral_like_a_blank(learner):
     model = fit(TABLE.head(600), learner=learner, special_values={"months": [-7, *CHANCES]})
     code, blank = scores(model, [-7, None])
