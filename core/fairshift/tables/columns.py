@@ -49,6 +49,7 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
         column, extras[name] = apply_labels(context, column, declared.get(name))
         if isinstance(column.dtype, pl.Categorical | pl.Enum) and trimmed(column).str.contains("[0-9]").any():
             declared.setdefault(name, "category")
+        extras[name]["of_integers"] = ("integer_categories", name) in context.notes
         column = clean(context, column, declared.get(name))
         if name in context.unnamed and not _keeps_unnamed(context, column):
             continue

@@ -47,6 +47,8 @@ class ColumnRule(Record):
     """The category that each code stands for, as a SAS, Stata or SPSS file labelled it."""
     codes: list[float] = Field(default_factory=list)
     """The numbers that such a file labelled among many that it did not, so that they are no amounts."""
+    of_integers: bool = False
+    """The file held the categories as integers."""
     is_index: bool = False
     """The column is a saved row index, and so never an input."""
 
@@ -139,6 +141,11 @@ class CellRules(Record):
     def rule_for(self, name: str) -> ColumnRule | None:
         """The rule of a column, whose name is matched as a model matches its inputs."""
         return self.columns.get(name) or self._by_key.get(column_key(str(name)))
+
+    def as_given(self, cells: pl.Series) -> pl.Series:
+        """A label whose categories were integers in its file, as those, so that predictions are integers too."""
+        rule = self.rule_for(cells.name)
+        return cells.cast(pl.String).cast(pl.Int64, strict=False) if rule and rule.of_integers else cells
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with missing-value codes as nulls, and with ambiguous text rewritten to mean what it did in

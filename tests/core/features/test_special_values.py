@@ -85,7 +85,11 @@ def test_a_code_that_training_never_had_is_neutral_like_a_blank(learner):
     code, blank = scores(model, [-7, None])
     scored = model.score_records([{"months": -7}], explain=True)
     assert code == pytest.approx(blank)
-    assert scored.reasons[0].contributions[0].contribution == pytest.approx(0, abs=1e-9)
+    if table := model.points_table():  # a scorecard's reasons count from its best bin, and not from the average
+        average = table.base + sum(each.share * each.points for each in table.columns[0].bins)
+        assert scored.points[0] == pytest.approx(average, abs=1)
+    else:
+        assert scored.reasons[0].contributions[0].contribution == pytest.approx(0, abs=1e-9)
     assert [warning.column for warning in scored.warnings] == ["months"]
     assert "untrained_special_value" in codes(model.document)
 

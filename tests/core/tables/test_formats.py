@@ -175,6 +175,7 @@ def test_parquet_offsets_give_the_local_day_and_wide_decimals_their_numbers(read
 def test_parquet_integer_categories_stay_categories(read):
     content = written(pd.DataFrame({"branch": pd.Categorical(range(40)), "n": range(40)}).to_parquet)
     assert [column["type"] for column in read(content).columns()] == ["category", "number"]
+    assert read(content).rules.as_given(read(content).frame["branch"]).to_list() == list(range(40))
     assert read(content, expect=[InputColumn(name="branch", type="number")]).frame["branch"].sum() == 780
 
 

@@ -28,7 +28,8 @@ def parse(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
         expanded += text_bytes(batch)
         context.limits.check_bytes(expanded)
         names = context.distinct_names([" ".join(name.split()) for name in batch.columns])
-        yield pl.DataFrame({name: _typed(each, each.name in coded) for name, each in zip(names, batch, strict=True)})
+        columns = zip(names, batch, strict=True)
+        yield pl.DataFrame({name: _typed(context, each.alias(name), each.name in coded) for name, each in columns})
 
 
 def _arrow_types(path: Path) -> dict[str, DataType]:
@@ -87,6 +88,11 @@ def _series(array: Array) -> pl.Series:
     return text.cast(pl.Float64) if text.str.contains(".", literal=True).any() else text
 
 
-def _typed(column: pl.Series, is_coded: bool) -> pl.Series:
+def _typed(context: ReadContext, column: pl.Series, is_coded: bool) -> pl.Series:
     """Polars gives categories that are numbers as plain numbers."""
-    return as_categories(column).cast(pl.Categorical) if is_coded and column.dtype.is_numeric() else plain(column)
+    if not (is_coded and column.dtype.is_numeric()):
+        return plain(column)
+    if column.dtype.is_integer():
+        message = f"The integers in {column.name!r} are categories, as the file says."
+        context.note("integer_categories", message, column=column.name, option="types", routine=True)
+    return as_categories(column).cast(pl.Categorical)
