@@ -35,6 +35,7 @@ _CUT_OFFS: dict[str, dict[str, float]] = {
 }
 # The label, its favourable value, and the splits for each seed: 300 test rows give a Gini to no better than 0.05.
 _UNBIASED = {"adult": ("income", ">50K", 1), "german": ("class-label", "1", 6)}
+_GINIS = "optbinning", "scorecard", "scorecard, rho 0", "logistic"
 _PARTS = "scenarios", "policies", "gini", "risks"
 
 
@@ -82,16 +83,22 @@ def on_policy(learner: str, name: str, seed: int, folder: Path) -> Run:
 
 
 def beside_optbinning(source: str, seed: int, folder: Path) -> Run:
-    """Both with their defaults, on one random split, and without the protected column."""
+    """Both with their defaults, on one random split, and without the protected column. With no population ours
+    is RFLearn2, which guards against a shift that these rows do not have, unless `rho` is 0."""
     from optbinning import BinningProcess, Scorecard
 
     (label, favourable, _), rows = _UNBIASED[source], scenarios.read(folder, source)
     rows, head = rows[np.random.default_rng(seed).permutation(len(rows))], int(_TRAINING_SHARE * len(rows))
     good, inputs = (rows[label].cast(pl.String) == favourable).to_numpy(), rows.drop(label, "sex")
     spec = {"label": label, "positive_label": favourable, "protected": ["sex"], "tolerance": 0.9, "seed": seed}
+    ours: dict[str, dict[str, Any]] = {
+        "logistic": {},
+        "scorecard": {"learner": "scorecard"},
+        "scorecard, rho 0": {"learner": "scorecard", "rho": 0},
+    }
     scores: dict[str, Any] = {
-        learner: fit_tables(Spec.parse(spec | {"learner": learner}), rows[:head]).model.score(rows[head:]).scores
-        for learner in _PAIR
+        name: fit_tables(Spec.parse(spec | options), rows[:head]).model.score(rows[head:]).scores
+        for name, options in ours.items()
     }
     binning = BinningProcess(inputs.columns, categorical_variables=inputs.select(pl.selectors.string()).columns)
     with one_thread(), warnings.catch_warnings(action="ignore"):
@@ -142,7 +149,12 @@ def summarise(runs: list[Run]) -> str:
         some = having(fits, case=case, learner=learner)
         rows.append([case, learner, len(some), *(mean(some, key) for key in figures)])
     table = results.table([*header, "calibration error of 1 − score"], rows, text_columns=2)
-    return f"{results.goals(_goals(runs))}\n\n{table}"
+    ginis = [
+        [source, len(some), *(mean(some, name) for name in _GINIS)]
+        for source in _UNBIASED
+        if (some := having(runs, part="gini", data=source))
+    ]
+    return "\n\n".join([results.goals(_goals(runs)), table, results.table(["Gini", "splits", *_GINIS], ginis)])
 
 
 def main() -> None:

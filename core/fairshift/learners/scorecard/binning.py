@@ -7,7 +7,7 @@ backfitting: starting from a logistic regression, each column in turn is fitted 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import chdtri, logit
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
@@ -20,11 +20,13 @@ from fairshift.numerics.arrays import Floats, Ints, effective_size, sums
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 
 # A bin holds at least this share of the rows, and this many. Tiny data may still be cut in about four.
-_LEAST_SHARE, _LEAST_ROWS, _TINY_DATA_SHARE = 0.02, 15, 0.2
+_LEAST_SHARE, _LEAST_ROWS, _TINY_DATA_SHARE = 0.01, 15, 0.2
 # The second pass sees the other columns in bins too. A third changes next to nothing.
 _PASSES = 2
 # Keeps a class's Newton step finite where its rows are already certain, or it has none.
 _LEAST_CURVATURE, _LEAST_PRECISION = 1e-3, 1e-6
+# The level of the test of whether categories depart from their weights of evidence.
+_CLEAR_DEPARTURE = 0.05
 # A weight of evidence starts from this many average rows, so that it is finite where a bin has one outcome only.
 _PRIOR_ROWS = 4.0
 # A column whose weights of evidence look like chance alone may still have a little signal.
@@ -73,20 +75,29 @@ class Binner:
             signs = self._monotone[fine.start : fine.start + column.width]
             if column.type == "category":
                 bin_of_class = merge_categories(column, classes, signs != 0, least_rows)
-                good, total = (
-                    np.bincount(bin_of_class, sums(index, each, fine.count)) for each in (weights * targets, weights)
-                )
                 bins = Bins(start=fine.start, slot_bins=bin_of_class.tolist())
-                columns[place] = BinnedCategories(
-                    bins=bins,
-                    evidence=_weights_of_evidence(good, total),
-                    signs=np.bincount(bin_of_class, signs).astype(np.int64),
-                )
+                outcomes = (sums(index, each, fine.count) for each in (weights * targets, weights))
+                columns[place] = _categories(bins, classes, signs, *outcomes)
             else:
                 columns[place], bin_of_class = merge_ranges(column, fine, classes, int(signs[0]), least_rows)
             fitted = level + _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index]
             margins, effects[place] = margins + fitted - effects[place], fitted
         return Binning(columns=list(columns.values()), margins=margins)
+
+
+def _categories(bins: Bins, classes: Classes, signs: Ints, good: Floats, total: Floats) -> BinnedCategories:
+    """The arrays are over the classes: their signs, and the weight of their good outcomes and of all."""
+    bin_of_class = np.array(bins.slot_bins)
+    evidence = _weights_of_evidence(np.bincount(bin_of_class, good), np.bincount(bin_of_class, total))
+    merged = classes.merged(bin_of_class)
+    slope, precision = merged.slope(evidence)
+    departure = classes.chi_square(bin_of_class) - slope**2 * precision
+    return BinnedCategories(
+        bins=bins,
+        evidence=evidence,
+        signs=np.bincount(bin_of_class, signs).astype(np.int64),
+        smooth=departure <= chdtri(max(np.count_nonzero(merged.rows) - 2, 1), _CLEAR_DEPARTURE),
+    )
 
 
 def _weights_of_evidence(good: Floats, total: Floats) -> Floats:

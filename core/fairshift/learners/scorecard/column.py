@@ -19,8 +19,8 @@ RIDGE = 3.0
 # A smooth column is expected to depart from its trend by about 0.25 in log-odds a step, and a category from its weight
 # of evidence by about 0.15. On a few hundred rows that ranks better than `RIDGE` throughout; on many, the same.
 _STEP_RIDGE, _CATEGORY_RIDGE = 15.0, 40.0
-# Steps that the outcomes clearly show may be large, as at the thresholds of a tax or a policy.
-_CLEAR_STEP_RIDGE = 1.0
+# Departures that the outcomes clearly show are shrunk less. A step may be large, as at the threshold of a tax.
+_CLEAR_STEP_RIDGE, _CLEAR_CATEGORY_RIDGE = 1.0, 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,8 @@ class BinnedCategories:
     """Each bin's weight of evidence: its log-odds of a good outcome less those of all rows, scaled by reliability."""
     signs: Ints
     """Where `monotone` keeps two categories in order: 1 for the bin of the better, −1 for the worse, else 0."""
+    smooth: bool = True
+    """The outcomes show no clear departure from the weights of evidence, as they do beside correlated columns."""
     ranges = 0
 
     def coding(self, shares: Floats) -> tuple[Floats, Ints]:
@@ -37,7 +39,9 @@ class BinnedCategories:
         held, shape = self.signs.any(), self.evidence
         if not self.keeps_order(shape):
             shape = np.where(self.signs, 0.0, shape)
-        own = np.diag(np.where(self.signs, 1.0, np.sqrt(RIDGE / _CATEGORY_RIDGE)))[:, shares > 0]
+        own = np.diag(
+            np.where(self.signs, 1.0, np.sqrt(RIDGE / (_CATEGORY_RIDGE if self.smooth else _CLEAR_CATEGORY_RIDGE)))
+        )[:, shares > 0]
         coding = np.column_stack([shape, own])
         coding[shares <= 0] = shares @ coding
         return coding, np.append(int(held), self.signs[shares > 0])
