@@ -84,7 +84,8 @@ class BinnedAmounts:
         return coding[:, free], signs[free]
 
     def keeps_order(self, effects: Floats) -> bool:
-        return bool((np.diff(effects[: self.ranges]) * self.steps >= 0).all())
+        is_free = self.trend is not None and not self.direction
+        return is_free or bool((np.diff(effects[: self.ranges]) * self.steps >= 0).all())
 
     def in_order(self, effects: Floats, shares: Floats) -> Floats:
         """The nearest effects that keep a direction which is held."""
@@ -96,7 +97,7 @@ class BinnedAmounts:
 
     def held(self, effects: Floats, shares: Floats) -> "BinnedAmounts":
         """With a monotone column's trend and steps held to the direction that these effects have on the whole."""
-        if self.trend is None or self.direction:
+        if self.trend is None or self.direction or self.ranges == 2:  # two ranges cannot zigzag
             return self
         own = shares[: self.ranges]
         rises = (own * (self.trend - np.average(self.trend, weights=own))) @ effects[: self.ranges] >= 0

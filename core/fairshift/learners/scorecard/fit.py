@@ -65,7 +65,6 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     if layout.shares @ (layout.in_order(effects) - effects) ** 2 > (_SLIGHT_ZIGZAG * (train @ result.theta).std()) ** 2:
         train, population, result = solved(layout)
         effects = (layout.coding @ result.theta)[:-1]
-        layout = layout.holding(effects)
     held, scale = result.leave_one_out.margins(), problem.points
     margins, changes = train @ result.theta - result.cut_off, held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
