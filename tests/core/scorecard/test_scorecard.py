@@ -108,6 +108,18 @@ def test_rare_categories_are_merged_by_their_effect():
     assert all(len({int(name[1:]) % 2 for name in bin_.values}) == 1 for bin_ in merged)
 
 
+def test_a_wide_table_gives_points_to_the_columns_that_add_something():
+    rng = np.random.default_rng(6)
+    columns = {f"x{k}": rng.normal(size=3_000).round(2) for k in range(70)}
+    columns |= {f"c{k}": rng.choice(list("abcd"), 3_000) for k in range(5)}
+    log_odds = columns["x5"] - columns["x40"] ** 2 + (columns["c3"] == "a") + 0.5
+    model, bins = card_of(columns, log_odds)
+    scoring = {name for name, own in bins.items() if any(bin_.points for bin_ in own)}
+    assert {"x5", "x40", "c3"} <= scoring
+    assert len(scoring) <= 5
+    assert np.corrcoef(model.score(columns).points, log_odds)[0, 1] > 0.9
+
+
 def test_special_values_words_and_missing_have_their_own_points():
     rng = np.random.default_rng(3)
     kind, amount = rng.choice(5, 6_000, p=[0.6, 0.1, 0.1, 0.1, 0.1]), rng.integers(0, 60, 6_000)

@@ -2,6 +2,7 @@
 
 As in any scorecard, a column is first cut into many fine classes, and neighbours are then merged. The effects come from
 backfitting: starting from a logistic regression, each column in turn is fitted to what the others leave unexplained.
+A wide table starts from no column instead, and takes in those that clearly add something, the strongest first.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.learners.scorecard.column import RIDGE, BinnedCategories, BinnedColumn
 from fairshift.learners.scorecard.edges import candidate_edges
-from fairshift.learners.scorecard.merging import merge_categories, merge_ranges, own_bins
+from fairshift.learners.scorecard.merging import left_out, merge_categories, merge_ranges, own_bins
 from fairshift.learners.scorecard.segments import Classes
 from fairshift.model.predictors.scorecard import Bins
 from fairshift.numerics.arrays import Floats, Ints, effective_size, sums
@@ -21,6 +22,10 @@ from fairshift.numerics.logistic import fit_logistic, sigmoid
 
 # A bin holds at least this share of the rows, and this many. Tiny data may still be cut in about four.
 _LEAST_SHARE, _LEAST_ROWS, _TINY_DATA_SHARE = 0.01, 15, 0.2
+# A table with more columns than this is wide, and no more of them earn points. Scorecards in use have ten to twenty.
+_MOST_COLUMNS = 50
+# How many of a wide table's columns may be expected to get in by chance.
+_FALSE_ENTRIES = 0.5
 # The second pass sees the other columns in bins too. A third changes next to nothing.
 _PASSES = 2
 # Keeps a class's Newton step finite where its rows are already certain, or it has none.
@@ -56,22 +61,31 @@ class Binner:
 
     def fit(self, targets: Floats, weights: Floats, passes: int = _PASSES) -> Binning:
         """Rows with a weight of 0 take no part."""
-        rows, counted = self._rows, (weights > 0).astype(float)
+        rows, counted = self._rows, weights > 0
         weights = weights * effective_size(weights) / weights.sum()
         # A fit to some of the rows must keep the same categories apart, or it would not show how much that flatters.
         least_rows = max(_LEAST_SHARE, min(_LEAST_ROWS / len(rows), _TINY_DATA_SHARE)) * counted.sum()
-        coefficients, intercept = fit_logistic(rows.matrix, targets, RIDGE, weights)
-        effects = [coefficients[slots] * values for slots, values in zip(rows.slots.T, rows.values.T, strict=True)]
-        margins, columns = rows.matrix @ coefficients + intercept, dict[int, BinnedColumn]()
-        for place in [*range(len(effects))] * passes:
-            fine, index, chance = self._fine[place], self._classes[place], sigmoid(margins)
-            curvature = weights * np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
-            level = curvature @ effects[place] / curvature.sum()
-            # One Newton step from the present fit gives each class's effect, and how well it is known.
-            precisions = sums(index, curvature, fine.count) + _LEAST_PRECISION
-            steps = sums(index, curvature * (effects[place] - level) + weights * (targets - chance), fine.count)
-            classes = Classes(effects=steps / precisions, precisions=precisions, rows=sums(index, counted, fine.count))
-            column = self._encoder.columns[place]
+        count, columns = len(self._fine), dict[int, BinnedColumn]()
+        order, is_wide = list(range(count)), count > _MOST_COLUMNS
+        if is_wide:
+            fit = _Backfit(targets, weights, margins=np.full(len(rows), logit(_overall(weights * targets, weights))))
+            order.sort(
+                key=lambda place: self._log_p_value(
+                    place, fit.classes(place, self._classes[place], self._fine[place].count)
+                )
+            )
+        else:
+            coefficients, intercept = fit_logistic(rows.matrix, targets, RIDGE, weights)
+            fit = _Backfit(targets, weights, margins=rows.matrix @ coefficients + intercept)
+            fit.effects = {place: coefficients[rows.slots[:, place]] * rows.values[:, place] for place in order}
+        for place in order * passes:
+            fine, index, column = self._fine[place], self._classes[place], self._encoder.columns[place]
+            is_candidate = is_wide and place not in columns and bool(columns)
+            if is_candidate and len(columns) == _MOST_COLUMNS:
+                continue
+            classes = fit.classes(place, index, fine.count)
+            if is_candidate and self._log_p_value(place, classes) > np.log(_FALSE_ENTRIES / count):
+                continue
             signs = self._monotone[fine.start : fine.start + column.width]
             if column.type == "category":
                 bin_of_class = merge_categories(column, classes, signs != 0, least_rows)
@@ -80,9 +94,46 @@ class Binner:
                 columns[place] = _categories(bins, classes, signs, *outcomes)
             else:
                 columns[place], bin_of_class = merge_ranges(column, fine, classes, int(signs[0]), least_rows)
-            fitted = level + _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index]
-            margins, effects[place] = margins + fitted - effects[place], fitted
-        return Binning(columns=list(columns.values()), margins=margins)
+            fit.update(place, _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index])
+        described = enumerate(zip(self._encoder.columns, self._encoder.starts, strict=True))
+        return Binning(columns=[columns.get(place) or left_out(*own) for place, own in described], margins=fit.margins)
+
+    def _log_p_value(self, place: int, classes: Classes) -> float:
+        return classes.log_p_value(ordered=len(self._fine[place].edges) + 1)
+
+
+class _Backfit:
+    """An additive model in the middle of its fit."""
+
+    def __init__(self, targets: Floats, weights: Floats, margins: Floats) -> None:
+        self._targets, self._weights, self._counted = targets, weights, (weights > 0).astype(float)
+        self.effects: dict[int, Floats] = {}
+        """Each column's part of the margins, by its place."""
+        self._move_to(margins)
+
+    def classes(self, place: int, index: Ints, count: int) -> Classes:
+        """One Newton step from the present fit gives each class's effect, and how well it is known."""
+        steps = self._residuals + self._curvature * self._centred(place) if place in self.effects else self._residuals
+        precisions = sums(index, self._curvature, count) + _LEAST_PRECISION
+        effects = sums(index, steps, count) / precisions
+        return Classes(effects=effects, precisions=precisions, rows=sums(index, self._counted, count))
+
+    def update(self, place: int, effects: Floats) -> None:
+        self._move_to(self.margins + effects - (self._centred(place) if place in self.effects else 0))
+        self.effects[place] = effects
+
+    def _centred(self, place: int) -> Floats:
+        return np.asarray(self.effects[place] - self._curvature @ self.effects[place] / self._curvature.sum())
+
+    def _move_to(self, margins: Floats) -> None:
+        self.margins, chance = margins, sigmoid(margins)
+        self._curvature = self._weights * np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
+        self._residuals = self._weights * (self._targets - chance)
+
+
+def _overall(good: Floats, total: Floats) -> float:
+    """The share of good outcomes, kept from 0 and 1."""
+    return float((good.sum() + 0.5) / (total.sum() + 1))
 
 
 def _categories(bins: Bins, classes: Classes, signs: Ints, good: Floats, total: Floats) -> BinnedCategories:
@@ -103,7 +154,7 @@ def _categories(bins: Bins, classes: Classes, signs: Ints, good: Floats, total: 
 def _weights_of_evidence(good: Floats, total: Floats) -> Floats:
     """They follow the very outcomes that their coefficient is fitted to, which would so be near 1 even for noise. Hence
     they are scaled until the ridge shrinks them as James and Stein would: by the part of their spread that is noise."""
-    overall = (good.sum() + 0.5) / (total.sum() + 1)
+    overall = _overall(good, total)
     evidence = logit((good + _PRIOR_ROWS * overall) / (total + _PRIOR_ROWS)) - logit(overall)
     chi_square = max(overall * (1 - overall) * (total + _PRIOR_ROWS) @ evidence**2, 1.0)
     degrees = max(np.count_nonzero(total) - 3, _LEAST_DEGREES)

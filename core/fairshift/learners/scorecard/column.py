@@ -105,4 +105,18 @@ class BinnedAmounts:
         return replace(self, steps=np.full(len(self.steps), direction), direction=direction)
 
 
-BinnedColumn = BinnedAmounts | BinnedCategories
+@dataclass(frozen=True, kw_only=True)
+class LeftOut:
+    """A column of a wide table that earns no points."""
+
+    bins: Bins
+    ranges = 0
+
+    def coding(self, shares: Floats) -> tuple[Floats, Ints]:
+        return np.zeros((len(shares), 0)), np.zeros(0, np.int64)
+
+    def keeps_order(self, effects: Floats) -> bool:
+        return True
+
+
+BinnedColumn = BinnedAmounts | BinnedCategories | LeftOut

@@ -75,7 +75,10 @@ class BinDesign(DesignMatrix):
     """The indicators times the coding, without forming that product, which is dense."""
 
     def __init__(self, indicators: EncodedRows, coding: sparse.csr_array) -> None:
-        self.bins, self._coding, self._decoding = DesignMatrix(indicators.matrix), coding, coding.T
+        # Without the bins that no coefficient reaches, which in a wide table are most. The last row is the intercept's.
+        reached = np.flatnonzero(abs(coding).sum(1))
+        self.bins, self._coding = DesignMatrix(indicators.matrix, reached[:-1]), coding[reached]
+        self._decoding = self._coding.T
         self.rows, self.width = len(indicators), coding.shape[1]
 
     def __matmul__(self, theta: Floats) -> Floats:

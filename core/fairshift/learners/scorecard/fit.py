@@ -25,6 +25,9 @@ from fairshift.solver.solve import solve
 _LEAST_SPREAD = 0.2
 # A zigzag of less than this share of the margins' spread is no more than rounding changes, and is ironed out with that.
 _SLIGHT_ZIGZAG = 0.03
+# The share of a half fit's optimism that the full fit has. It is 1/√2 where bins follow noise, which is where there is
+# much of it, and 1/2 where they do not.
+_FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.7, 0.15
 
 
 def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Solution:
@@ -42,7 +45,8 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     def refits() -> HeldOutMargins:
         """The bins were chosen by these rows' outcomes, which the solver's own leave-one-out cannot undo."""
         from_cut_off = binning.margins - problem.cut_off(RowValues(train=binning.margins))
-        return refit_on_halves(problem, lambda _: _Rebinning(binner), plain.scaled, from_cut_off)
+        halves = refit_on_halves(problem, lambda _: _Rebinning(binner), plain.scaled, from_cut_off)
+        return replace(halves, scale=_FULL_FIT_OPTIMISM, uncertainty=_UNCERTAINTY)
 
     def solved(layout: BinLayout) -> tuple[BinDesign, BinDesign | None, SolverResult]:
         train = BinDesign(layout.train, layout.coding)

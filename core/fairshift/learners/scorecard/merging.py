@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from fairshift.features.column import Column
-from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts
+from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts, LeftOut
 from fairshift.learners.scorecard.segments import Classes
 from fairshift.model.predictors.scorecard import Bins
 from fairshift.numerics.arrays import Bools, Floats, Ints
@@ -40,6 +39,14 @@ def own_bins(column: Column, start: int, edges: list[float]) -> Bins:
     return Bins(start=start, slot_bins=slot_bins, edges=edges, center=column.center, scale=column.scale)
 
 
+def left_out(column: Column, start: int) -> LeftOut:
+    """With one bin for all its amounts or known categories."""
+    if column.type != "category":
+        return LeftOut(bins=own_bins(column, start, []))
+    known = len(column.categories)
+    return LeftOut(bins=Bins(start=start, slot_bins=[0] * known + ([1, 2] if known else [0, 1])))
+
+
 def merge_ranges(
     column: Column, fine: Bins, classes: Classes, direction: int, least_rows: float
 ) -> tuple[BinnedAmounts, Ints]:
@@ -67,8 +74,7 @@ def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
     def best_runs(classes: Classes, price: float) -> Ints:
         return classes.best_runs(most=_MOST_BINS, least_rows=least_rows, price=price)
 
-    # Normal scores are the amounts of a normal column and the logarithms of a log-normal one, whatever its outliers.
-    trend = ndtri((ranges.rows.cumsum() - ranges.rows / 2 + 0.5) / (ranges.rows.sum() + 1))
+    trend = ranges.normal_scores()
     slope, precision = ranges.slope(trend)
     trend_fit, may_turn, direction = slope**2 * precision, not direction, direction or (1 if slope > 0 else -1)
     pooled = ranges.monotone_runs(direction)

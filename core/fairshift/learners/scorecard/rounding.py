@@ -53,9 +53,8 @@ class Rounder:
     ) -> None:
         self._problem, self._layout, self._designs, self._result = problem, layout, designs, result
         self._effects = effects
-        margins = self._sums(np.append(effects, result.theta[-1]))
-        self._solved = self._assess(margins, result.cut_off)
-        self._rate = self._approval_rate(margins, result.cut_off)
+        margins, cut = self._sums(effects), result.cut_off - result.theta[-1]
+        self._solved, self._rate = self._assess(margins, cut), self._approval_rate(margins, cut)
         self._rate_precision = _RATE_PRECISION if problem.selection_rate is None else _ASKED_RATE_PRECISION
 
     def round(self, points_per_margin: float) -> WholePoints:
@@ -79,7 +78,7 @@ class Rounder:
         return best
 
     def _moves(self, points: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-        bins = np.flatnonzero(self._layout.shares)
+        bins = np.intersect1d(np.flatnonzero(self._layout.shares), self._designs[0].bins.columns)
         for move in rng.permutation(2 * len(bins)):
             moved = points.copy()
             moved[bins[move // 2]] += 1 if move % 2 else -1
@@ -88,7 +87,7 @@ class Rounder:
 
     def _judge(self, points: Floats) -> WholePoints:
         points = self._layout.with_averages(points)
-        totals = self._sums(np.append(points, 0))
+        totals = self._sums(points)
         cut = np.floor(cut_for_rate(*self._problem.rated(totals), self._rate)) + 0.5
         status, solved = self._assess(totals, cut), self._solved
         allowed = np.maximum(solved.violation, solved.precision if solved.feasible else -np.inf)
@@ -103,7 +102,9 @@ class Rounder:
 
     def _sums(self, by_bin: Floats) -> RowValues:
         train, population = self._designs
-        return RowValues(train=train.bins @ by_bin, population=None if population is None else population.bins @ by_bin)
+        return RowValues(
+            train=train.bins.matrix @ by_bin, population=None if population is None else population.bins.matrix @ by_bin
+        )
 
     def _assess(self, margins: RowValues, cut: float) -> ConstraintStatus:
         return self._problem.assess(margins, self._result.leave_one_out, cut)

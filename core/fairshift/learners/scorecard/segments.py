@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import log_ndtr, ndtri
 
 from fairshift.numerics.arrays import TIE, Floats, Ints
 
@@ -36,6 +37,24 @@ class Classes:
         centred = scores - np.average(scores, weights=self.precisions)
         precision = max(float(self.precisions @ centred**2), TIE)
         return float(self.precisions @ (centred * self.effects)) / precision, precision
+
+    def normal_scores(self) -> Floats:
+        """Of each class's middle rank. They are the amounts of a normal column and the logarithms of a log-normal one,
+        whatever its outliers."""
+        return np.asarray(ndtri((self.rows.cumsum() - self.rows / 2 + 0.5) / (self.rows.sum() + 1)))
+
+    def log_p_value(self, ordered: int) -> float:
+        """For no effect, against any and against a trend over the first `ordered` classes."""
+        degrees = max(np.count_nonzero(self.rows) - 1, 1)
+        # Wilson and Hilferty's normal approximation, which unlike the chi-square's own tail does not underflow.
+        spread = 2 / (9 * degrees)
+        z = (np.cbrt(self.chi_square(np.arange(len(self.rows))) / degrees) - 1 + spread) / np.sqrt(spread)
+        found = [log_ndtr(-z)]
+        if ordered > 1:
+            ranges = self.take(np.arange(ordered))
+            slope, precision = ranges.slope(ranges.normal_scores())
+            found.append(np.log(2) + log_ndtr(-abs(slope) * np.sqrt(precision)))
+        return float(min(found) + np.log(len(found)))
 
     def monotone_runs(self, direction: int) -> Ints:
         """Adjacent violators pooled. However these runs are merged further, their effects keep the direction."""
