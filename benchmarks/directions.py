@@ -23,7 +23,7 @@ from fairshift.training.plan import load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 
 _ROWS = 14_000
-_VARIANTS = {"plain": {"constrain": False}, "fair": {}, "auto": {"monotone": "auto"}}
+_VARIANTS: dict[str, Run] = {"plain": {"constrain": False}, "fair": {}, "auto": {"monotone": "auto"}}
 # In log-odds. An effect of the plain model that is larger than this counts as one that it clearly has.
 _CLEAR = 0.1
 _AUDITS = 200
@@ -49,7 +49,7 @@ def _slopes(model: Model, rows: pl.DataFrame) -> dict[str, float]:
     """Each number's effect, measured from outside: by giving each applicant the next one's value."""
 
     def margins(frame: pl.DataFrame) -> np.ndarray:
-        return logit(np.clip(model.score(frame).scores, 1e-12, 1 - 1e-12))
+        return np.asarray(logit(np.clip(model.score(frame).scores, 1e-12, 1 - 1e-12)))
 
     own, slopes = margins(rows), {}
     for name in (each.name for each in model.inputs if each.type == "number"):
@@ -60,7 +60,7 @@ def _slopes(model: Model, rows: pl.DataFrame) -> dict[str, float]:
 
 
 def directions(folder: Path, case: str, learner: str, seed: int) -> list[Run]:
-    (spec, applicants, truth), runs, plain = _case(case, folder, seed), [], {}
+    (spec, applicants, truth), runs, plain = _case(case, folder, seed), [], dict[str, float]()
     for variant, options in _VARIANTS.items():
         model = fit_tables(Spec.parse(spec | options | {"learner": learner}), applicants).model
         slopes = _slopes(model, truth.head(2_000))
@@ -143,7 +143,7 @@ def main() -> None:
     parser = results.arguments(__doc__)
     parser.add_argument("--seeds", type=results.at_least(1), default=3)
     parser.add_argument(
-        "--wide", type=results.at_least(50), nargs=2, default=[20_000, 500], metavar=("ROWS", "COLUMNS")
+        "--wide", type=results.at_least(50), nargs=2, default=[10_000, 200], metavar=("ROWS", "COLUMNS")
     )
     parser.add_argument("--processes", type=int, default=-1)
     options = parser.parse_args()

@@ -47,7 +47,7 @@ def stability(shares: Floats, reference_rows: float | None, counts: Floats, rows
     the reference's. This is one of `among` tests, of which any one would raise the alarm."""
     index, of_reference = psi(shares, counts), 1 / reference_rows if reference_rows else 0.0
     by_chance = _chance_psi(shares, max(round(rows), 1)) + (np.count_nonzero(shares) - 1) * of_reference
-    drifted = index - by_chance > _LARGE_PSI
+    drifted = bool(index - by_chance > _LARGE_PSI)
     if drifted:
         expected, found = np.maximum(shares, max(of_reference, _LEAST_SHARE)), counts / counts.sum()
         size = 1 / (1 / rows + of_reference)  # both samples' errors add up to those of one with this many rows

@@ -89,4 +89,4 @@ def _unequal(values: Floats, weights: Floats, first: Floats, second: Floats) -> 
 
 
 def _at(mass: Floats, quantiles: Floats) -> Ints:
-    return np.searchsorted(mass.cumsum(), quantiles * mass.sum())
+    return np.asarray(np.searchsorted(mass.cumsum(), quantiles * mass.sum()))

@@ -50,19 +50,20 @@ def find_trends(
     weights = None if weights is None else weights[some] / weights[some].mean()
     fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
     counts, trends, p_values = np.bincount(rows.slots.ravel(), minlength=rows.width), [], []
-    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+    for column, start in zip(encoder.columns, encoder.starts, strict=True):
         if column.type == "category":
             trend, p_value = fit.clearest_pair(start, counts[start : start + len(column.categories)])
         else:
             z = float(divide(fit.coefficients[start], np.sqrt(np.abs(fit.covariance([start]))))[0, 0])
             trend, p_value = Trend(sign=int(np.sign(z))), 2 * ndtr(-abs(z))
-            if curved and z and fit.turns(place, start):
-                trend = Trend()
         trends.append(trend)
         p_values.append(p_value)
     ordered = np.sort(p_values)
     level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
-    return [trend if p <= level else replace(trend, sign=0) for trend, p in zip(trends, p_values, strict=True)]
+    for place, (trend, start) in enumerate(zip(trends, encoder.starts, strict=True)):
+        if p_values[place] > level or (curved and trend.slots is None and fit.turns(place, start)):
+            trends[place] = replace(trend, sign=0)
+    return trends
 
 
 def named_trends(encoder: Encoder, spec: Spec) -> list[Trend]:
@@ -91,13 +92,13 @@ def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
 
 def _ranked(encoder: Encoder, rows: EncodedRows) -> EncodedRows:
     """The rows with each amount replaced by its standardised rank."""
-    values = rows.values.copy()
-    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
-        if column.type != "category" and (amounts := rows.slots[:, place] == start).any():
-            _, index, counts = np.unique(values[amounts, place], return_inverse=True, return_counts=True)
+    by_column, in_first_slot = rows.values.T.copy(), (rows.slots == encoder.starts).T.copy()
+    for column, values, amounts in zip(encoder.columns, by_column, in_first_slot, strict=True):
+        if column.type != "category" and amounts.any():
+            _, index, counts = np.unique(values[amounts], return_inverse=True, return_counts=True)
             ranks = (counts.cumsum() - counts / 2 - counts.sum() / 2)[index]
-            values[amounts, place] = ranks / (ranks.std() or 1.0)
-    return replace(rows, values=values)
+            values[amounts] = ranks / (ranks.std() or 1.0)
+    return replace(rows, values=by_column.T.copy())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,9 @@ def effects_of(solved: SolvedPlan, plain: SolvedPlan | None = None) -> list[Effe
     sample = data.population or data.train
     weights = sample.relative_weights if data.population else plan.train_weights
     pairs = MatchedPairs.draw(data.encoder, data.trends, sample.rows, weights)
-    effects = pairs.describe(solved.solution.predictor, plain and plain.solution.predictor, plan.problem.monotone)
+    effects = pairs.describe(
+        solved.solution.predictor, plain.solution.predictor if plain else None, plan.problem.monotone
+    )
     return [effects[place] for place in np.argsort(-solved.average.importances, kind="stable")]
 
 
