@@ -53,6 +53,14 @@ def test_a_grave_warning_on_the_recommended_model_is_given_with_the_recommendati
     assert f"Warning on no. {report.recommended}: a column's effect" in text(part(html, "candidates"))
 
 
+@pytest.mark.parametrize("keeps_limit", [True, False])
+def test_only_a_candidate_that_keeps_the_searchs_own_limit_looks_like_a_pass(keeps_limit):
+    report = searched("demographic_parity")
+    met = report.candidates[report.recommended].model_copy(update={"keeps_limit": keeps_limit, "warning_codes": []})
+    html = render_search(report.model_copy(update={"candidates": [met], "recommended": None}))
+    assert ("Keeps the limit</text>" in html, '<tr class="met">' in html) == (keeps_limit, keeps_limit)
+
+
 def test_a_failed_candidate_stays_on_the_record():
     unmeasured = dict.fromkeys(["verdict", "disparity", "bad_rate", "bad_rate_over_plain", "auc", "selection_rate"])
     failed = with_candidate(searched("demographic_parity"), 2, status="failed", error="Out of memory.", **unmeasured)

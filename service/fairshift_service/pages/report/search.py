@@ -121,20 +121,18 @@ def _dots(search: SearchReport) -> Iterator[Dot]:
             yield Dot(
                 point=(_shown(search, each.disparity), each.bad_rate),
                 number=each.number,
-                kind=_kind(search, each),
+                kind=_kind(each),
                 ringed=each.number == search.recommended,
             )
 
 
-def _kind(search: SearchReport, candidate: Candidate) -> DotKind:
+def _kind(candidate: Candidate) -> DotKind:
     """A candidate that meets only a limit wider than the search's own must not look as if it passed."""
     if candidate.kind != "alternative":
         return candidate.kind
-    verdict, own = candidate.verdict, _shown(search, search.limit)
-    if verdict is None or verdict.status not in ("met", "conditional") or verdict.bound is None:
+    if not candidate.keeps_limit or candidate.verdict is None:
         return "not_shown"
-    is_within = verdict.bound >= own if search.criterion == "impact_ratio" else verdict.bound <= own
-    return ("met" if verdict.status == "met" else "conditional") if is_within else "not_shown"
+    return "met" if candidate.verdict.status == "met" else "conditional"
 
 
 def _verdict(candidate: Candidate) -> str:
@@ -164,9 +162,11 @@ def _disparity(search: SearchReport, candidate: Candidate) -> str:
 
 
 def _tone(candidate: Candidate) -> str:
+    """Green only for what the search itself counts as keeping its limit."""
     if candidate.verdict is None:
         return ""
-    return "conditional" if _reservation(candidate) else candidate.verdict.status
+    status = candidate.verdict.status
+    return "conditional" if _reservation(candidate) or (status == "met" and not candidate.keeps_limit) else status
 
 
 def _over_plain(candidate: Candidate) -> str:
