@@ -129,6 +129,7 @@ def summarise(runs: list[Run]) -> str:
 def main() -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--runs", type=results.at_least(1), default=100, help="runs to a setting")
+    parser.add_argument("--flexible-share", type=float, default=1.0, help="of those runs, for the other learners")
     parser.add_argument("--only", nargs="+", default=[""], help="rerun only the settings whose names hold one of these")
     parser.add_argument("--processes", type=int, default=-1)
     options = parser.parse_args()
@@ -137,7 +138,8 @@ def main() -> None:
         for number, setting in enumerate(SETTINGS):
             if any(part in setting.name for part in options.only):
                 results.progress(setting.name)
-                fresh = parallel(delayed(simulate)(setting, 10_000 * number + run) for run in range(options.runs))
+                count = max(round(options.runs * (options.flexible_share if "learner" in setting.options else 1)), 1)
+                fresh = parallel(delayed(simulate)(setting, 10_000 * number + run) for run in range(count))
                 runs = results.replace("review_verdicts", "setting", fresh, options.out)
     results.publish("review_verdicts", summarise(runs), runs, options.out)
 

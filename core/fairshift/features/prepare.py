@@ -40,7 +40,9 @@ def prepare(
     if population is not None:
         _require_rows(population := rules.apply(population), "population", POPULATION)
     spec = match_columns(spec, frame.columns)
-    values = find_label_values(frame[spec.label], spec.positive_label, spec.negative_label, spec.pending_label)
+    values = find_label_values(
+        rules.as_given(frame[spec.label]), spec.positive_label, spec.negative_label, spec.pending_label
+    )
     labels, cautions = encode_labels(frame[spec.label], values, table=TRAINING)
     if spec.positive_label is None and spec.negative_label is None:
         cautions += doubt_favourable(spec.label, values, "positive_label")

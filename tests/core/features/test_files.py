@@ -10,7 +10,7 @@ import pytest
 from fairshift import audit_model, train
 from fairshift.features.aliases import find_aliases
 from fairshift.tables import ReadOptions, read_table
-from tests.core.support import codes, refusal
+from tests.core.support import FEW, codes, refusal
 from tests.core.tables.forms import FORMS, cells, delimited
 from tests.core.tables.packages import saved
 
@@ -185,3 +185,9 @@ def test_a_table_that_was_read_otherwise_than_the_training_table_is_refused(read
     errors = [refusal(train, SPEC, grouped, **{role: fractions}) for role in ("population", "test")]
     errors.append(refusal(audit_model, fit(grouped), fractions))
     assert {(error.code, error.field) for error in errors} == {("read_differently", "decimal")}
+
+
+def test_a_label_of_integer_categories_in_parquet_is_predicted_as_integers():
+    frame = FEW.train.with_columns(repaid=(pl.col("repaid") == "yes").cast(pl.Int64)).to_pandas()
+    table = read_table(frame.astype({"repaid": "category"}).to_parquet())
+    assert train({"label": "repaid", "protected": ["sex"]}, table).model.classes == [0, 1]
