@@ -110,7 +110,10 @@ def test_the_command(api, sqlite_shared, model_id, alias):
     newer = copy_model(sqlite_shared, model_id)
     point(api, alias, model_id)
     assert run(alias, newer) == f"{alias} points to {newer}. A rollback would return to {model_id}.\n"
-    assert f"{alias}: {newer}. Verdict: " in run()
+    asked = {"dataset": upload(api, applicants(seed=1).population), "tolerance": 0.5}
+    drift = api.post(f"/models/{alias}/audits", json=asked).json()["drift"][0]
+    (line,) = (each for each in run().splitlines() if each.startswith(f"{alias}: {newer}. Verdict: "))
+    assert line.endswith(f"with its own tolerance: met. Largest drift: {drift['name']}, PSI {drift['psi']:.2f}.")
     assert json.loads(run(alias, "--rollback", "--json"))["model_id"] == model_id
     assert [line.split()[3:] for line in run(alias).splitlines()] == [
         ["rollback", model_id],

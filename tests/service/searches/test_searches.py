@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from fairshift.alternatives.run import search
+from fairshift_service.client import Client, JobFailedError
 from tests.service.api.support import download, predict, problem
 from tests.service.deployments import until
 from tests.service.helpers import applicants, form, ids, upload
@@ -170,3 +171,13 @@ def test_cancelling_midway_keeps_what_is_done_and_says_what_is_not(sqlite_deploy
     assert (cancelled["status"], [each["status"] for each in others]) == ("cancelled", ["cancelled"] * 2)
     assert "search_incomplete" in [warning["code"] for warning in cancelled["warnings"]]
     assert ids(server.client, "/models") == [plain["model_id"]]
+    assert "1 of 3 models were fitted" in server.client.get(f"/searches/{started['id']}/report.html").text
+
+
+def test_a_search_fails_with_its_plain_model(sqlite_deployment):
+    server = sqlite_deployment.serve(job_time_limit_seconds=0.01)
+    failed = ended(server.client, start(server.client), "failed")
+    assert (failed["error"]["code"], failed["recommended"], len(failed["candidates"])) == ("time_limit", None, 1)
+    assert "passed its limit" in server.client.get(f"/searches/{failed['id']}/report.html").text
+    with Client(server.url) as service, pytest.raises(JobFailedError, match=r"The search \w+ failed: .*time_limit"):
+        service.wait_for_search(failed["id"])
