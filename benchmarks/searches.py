@@ -16,7 +16,7 @@ from fairshift.alternatives.candidates import Grid, split_spec
 from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import check
-from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows
+from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows, Yardstick
 from fairshift.features.prepare import prepare_test
 from fairshift.model import Model
 from fairshift.report.search import Candidate
@@ -76,7 +76,13 @@ def alternatives(grid: Grid, tables: Tables, *, allows: bool = True) -> list[tup
     """A search's alternatives, without the baselines and holdout fits of their reports, which take most of its time."""
     data = load_tables(grid.spec, tables.train.frame, tables.population, None)
     held = HeldBack.draw(data, grid.hold_back) if grid.hold_back else None
-    yardstick = OnHeldBackRows(data, tables, held) if held else OnTestRows(data, tables.test)
+    assert not isinstance(grid.drops, int)
+    yardstick: Yardstick
+    if held:
+        yardstick = OnHeldBackRows(data, tables, held)
+    else:
+        assert tables.test is not None
+        yardstick = OnTestRows(data, tables.test)
     rest, found = held.rest_of(tables) if held else tables, []
     for candidate in grid.crossed([[], *grid.drops]):
         spec = grid.spec_of(candidate)
@@ -99,12 +105,14 @@ def simulate(trial: Trial, seed: int) -> Run:
     met, unfair = [], set()
     for candidate, model in alternatives(grid, tables, allows=trial.allows):
         approved = model.decision_function.margins(model.encoder.encode(truth.table, table="the world")) > 0
-        limit = 1 - candidate.limit if model.criterion == "impact_ratio" else candidate.limit
+        verdict = candidate.verdict
+        assert verdict is not None
+        limit = 1 - verdict.limit if model.criterion == "impact_ratio" else verdict.limit
         if truth.disparity(approved, model.criterion) > limit:
             unfair.add(candidate.number)
-        if candidate.verdict.status == "met":
+        if verdict.status == "met":
             met.append(candidate)
-    best = min((each for each in met if each.bad_rate is not None), key=lambda each: each.bad_rate, default=None)
+    best = min((each for each in met if each.bad_rate is not None), key=lambda each: each.bad_rate or 0, default=None)
     return {
         "setting": trial.name,
         "met": len(met),

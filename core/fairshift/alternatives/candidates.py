@@ -1,7 +1,7 @@
 """Which models a search tries, and the spec of each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
 
@@ -63,7 +63,7 @@ class Grid:
         if not self.spec.constrain:
             raise _refusal("constrain", "A search always has a plain model beside the others. Leave constrain out.")
         drops = min(self.drops, len(inputs) - 1) if isinstance(self.drops, int) else _find(self.drops, inputs)
-        grid = Grid(**vars(self) | {"drops": drops})
+        grid = replace(self, drops=drops)
         choices = [] if isinstance(drops, int) else [frozenset(each) for each in drops]
         for name, values in ("learners", self.learners), ("limits", self.limits), ("drop_features", choices):
             if len(set(values)) < len(values):

@@ -47,7 +47,7 @@ class Yardstick(ABC):
 
     def measure(self, model: Model, plain: Model | None) -> dict[str, Any]:
         """The fields of `Candidate` that hold a model's figures."""
-        return self._figures(self.margins(model), plain and self.margins(plain))[0]
+        return self._figures(self.margins(model), self.margins(plain) if plain else None)[0]
 
     def _figures(self, margins: ModelMargins, plain: ModelMargins | None) -> tuple[dict[str, Any], Audit]:
         basis, analysis = self.analysis(margins)

@@ -98,9 +98,9 @@ def _save(found: "Searched", folder: Path, origin: dict[str, Any], *, pages: boo
 
 
 def _print(record: "SearchReport") -> None:
-    from fairshift_service.cli.printing import print_sections, table_section, text, warnings_section
+    from fairshift_service.cli.printing import Section, print_sections, table_section, text, warnings_section
     from fairshift_service.pages.report.search import candidates_table
 
     failures = [text(f"Number {each.number} failed: {each.error}") for each in record.candidates if each.error]
-    opening = [text("Search for alternatives", "bold"), text(record.summary), *failures]
+    opening: Section = [text("Search for alternatives", "bold"), text(record.summary), *failures]
     print_sections([opening, table_section(candidates_table(record)), warnings_section(record.warnings)])

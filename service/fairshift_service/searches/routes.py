@@ -41,7 +41,7 @@ async def submit_search(
 
 @router.get("/searches")
 def list_searches(paging: PagingQuery, database: DatabaseDep, status: JobStatus | None = None) -> Page[Search]:
-    query = select(SearchRow) if status is None else select(SearchRow).where(status == STATUS)
+    query = select(SearchRow) if status is None else select(SearchRow).where(STATUS.in_([status]))
     items = []
     with database.read() as session:
         rows, cursor = paginate(session, query, SearchRow.id, paging)

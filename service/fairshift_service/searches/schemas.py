@@ -1,6 +1,7 @@
 """A search as clients send and see it."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import ConfigDict
 
@@ -9,7 +10,9 @@ from fairshift.report.origin import Origin
 from fairshift.report.search import SearchReport
 from fairshift_service.jobs.schemas import EXAMPLE_SPEC, JobError, JobSpec, JobStatus, Progress
 
-_EXAMPLE = EXAMPLE_SPEC | {"search": {"learners": ["logistic"], "limits": [0.05, 0.03], "drop_features": 1}}
+_EXAMPLE: dict[str, Any] = EXAMPLE_SPEC | {
+    "search": {"learners": ["logistic"], "limits": [0.05, 0.03], "drop_features": 1}
+}
 
 
 class SearchRequest(JobSpec):

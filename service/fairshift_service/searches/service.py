@@ -13,7 +13,7 @@ from fairshift.tables import Table
 from fairshift_service.errors import Conflict
 from fairshift_service.jobs import states
 from fairshift_service.jobs.intake import Intake
-from fairshift_service.jobs.schemas import ACTIVE
+from fairshift_service.jobs.schemas import ACTIVE, JobStatus
 from fairshift_service.searches.schemas import Search, SearchRequest
 from fairshift_service.searches.store import add_candidates, describe, find_search, grid_of, status_of
 from fairshift_service.settings import Settings
@@ -53,7 +53,7 @@ class SearchIntake(Intake[SearchRequest, SearchRow, Search]):
 
 @dataclass(frozen=True)
 class Standing:
-    status: str
+    status: JobStatus
 
 
 class Searches:

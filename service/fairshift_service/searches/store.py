@@ -10,7 +10,7 @@ from fairshift.alternatives.candidates import Grid
 from fairshift.alternatives.findings import Setting, conclude
 from fairshift.report.search import Candidate
 from fairshift_service.errors import NotFound
-from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, LONGEST_NAME, TABLES, Progress
+from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, LONGEST_NAME, TABLES, JobStatus, Progress
 from fairshift_service.jobs.store import add_job
 from fairshift_service.searches.schemas import Search
 from fairshift_service.storage.tables import CandidateRow, JobRow, Json, SearchRow, new_id
@@ -42,8 +42,8 @@ def find_search(session: Session, search_id: str) -> SearchRow:
     return row
 
 
-def status_of(session: Session, search_id: str) -> str:
-    status: str | None = session.scalar(select(STATUS).where(SearchRow.id == search_id))
+def status_of(session: Session, search_id: str) -> JobStatus:
+    status: JobStatus | None = session.scalar(select(STATUS).where(SearchRow.id == search_id))
     if status is None:
         raise NotFound("search", search_id)
     return status
@@ -100,7 +100,7 @@ def describe(session: Session, search_id: str) -> Search:
             ),
             "error": next((row.error for row in rows if row.error), None) if status == "failed" else None,
             "started_at": (plain_job or plain).started_at,
-            "finished_at": None if status in ACTIVE else max(row.finished_at for row in rows),
+            "finished_at": None if status in ACTIVE else max(row.finished_at for row in rows if row.finished_at),
         }
     )
 
