@@ -78,19 +78,24 @@ class DesignMatrix:
 
     def _dense_blocks(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         # The columns that are left out fall on the last, which the ones then overwrite.
-        places = np.full(self.matrix.shape[1], self.width - 1, np.int32)
+        places = np.full(self.matrix.shape[1], self.width - 1)
         places[self.columns] = np.arange(self.width - 1)
         for chunk in chunks(len(rows), max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)):
             part = rows[chunk]
+            unbroken = part[-1] - part[0] < len(part)
             if isinstance(self.matrix, np.ndarray):
                 block = np.empty((len(part), self.width), order="F")
-                unbroken = part[-1] - part[0] < len(part)
                 piece = self.matrix[part[0] : part[-1] + 1] if unbroken else self.matrix[part]
                 block[:, :-1] = piece[:, self.columns]
             else:
-                own = self.matrix[part]
-                shape = len(part), self.width
-                block = sparse.csr_array((own.data, places.take(own.indices), own.indptr), shape).toarray()
+                # By hand, as SciPy's checks of a slice take longer than filling it.
+                starts, counts = self.matrix.indptr[part], self.matrix.indptr[part + 1] - self.matrix.indptr[part]
+                entries: Ints | slice = slice(starts[0], starts[0] + counts.sum())
+                if not unbroken:
+                    entries = np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)
+                block = np.zeros((len(part), self.width))
+                cells = np.repeat(np.arange(len(part)) * self.width, counts) + places.take(self.matrix.indices[entries])
+                block.ravel()[cells] = self.matrix.data[entries]
             block[:, -1] = 1
             yield part, block
 

@@ -81,7 +81,9 @@ class MinimaxSolver:
         self._temperature = bandwidth(problem.judged(self.unconstrained.margins))
 
     def trial(self, theta: Floats, row_gradients: RowValues) -> Trial:
-        margins = self._loss.margins(theta)
+        return self._judged(theta, self._loss.margins(theta), row_gradients, self._loss(theta)[0])
+
+    def _judged(self, theta: Floats, margins: RowValues, row_gradients: RowValues, loss: float) -> Trial:
         leave_one_out = self._leave_one_out.at(margins, row_gradients)
         return Trial(
             theta=theta,
@@ -89,7 +91,7 @@ class MinimaxSolver:
             row_gradients=row_gradients,
             leave_one_out=leave_one_out,
             status=self.problem.assess(margins, leave_one_out),
-            loss=self._loss(theta)[0],
+            loss=loss,
         )
 
     def result(self, trial: Trial) -> SolverResult:
@@ -132,7 +134,7 @@ class MinimaxSolver:
             objective = Objective(problem, self._model, lagrangian)
             theta = self._minimise(objective, trial.theta, _STEPS_PER_ROUND).theta
             iterate = objective.at(theta)
-            trials.append(self.trial(theta, iterate.row_gradients))
+            trials.append(self._judged(theta, iterate.margins, iterate.row_gradients, iterate.loss))
             multipliers, status = iterate.multipliers, trials[-1].status
             # Complementary slackness: the pairs that cost something are at their aims, and not far inside them.
             active = multipliers > 0

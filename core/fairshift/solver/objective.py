@@ -52,6 +52,8 @@ class Iterate:
     """The objective at one θ."""
 
     value: float
+    loss: float
+    """The value without the penalty."""
     gradient: Floats
     margins: RowValues
     row_gradients: RowValues
@@ -65,6 +67,7 @@ class Objective:
     ) -> None:
         self.problem, self.model, self.lagrangian = problem, model, lagrangian
         self._ridges = model.train.ridges(model.ridge)
+        self._last: tuple[Floats, Iterate] | None = None
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         iterate = self.at(theta)
@@ -78,6 +81,12 @@ class Objective:
         )
 
     def at(self, theta: Floats) -> Iterate:
+        """A search ends where it last looked, and its caller then asks about that point again."""
+        if self._last is None or not np.array_equal(theta, self._last[0]):
+            self._last = theta.copy(), self._evaluate(theta)
+        return self._last[1]
+
+    def _evaluate(self, theta: Floats) -> Iterate:
         model, lagrangian = self.model, self.lagrangian
         margins = self.margins(theta) if lagrangian else RowValues(train=model.train @ theta)
         losses = model.costs * log_loss(margins.train, model.targets)
@@ -85,7 +94,8 @@ class Objective:
         weights = self.problem.worst_weights(losses) / model.train.rows
         gradients = RowValues(train=weights * model.costs * (sigmoid(margins.train) - model.targets))
         from_centre = theta - model.centre
-        value, multipliers = float(weights @ losses + self._ridges @ from_centre**2 / 2), np.empty(0)
+        value = loss = float(weights @ losses + self._ridges @ from_centre**2 / 2)
+        multipliers = np.empty(0)
         if lagrangian:
             excess, gradient_of = smoothed_excess(self.problem, margins, lagrangian.temperature)
             multipliers = lagrangian.penalties * np.maximum(excess + lagrangian.offsets, 0)
@@ -94,6 +104,7 @@ class Objective:
             gradients = RowValues(train=gradients.train + of_penalty.train, population=of_penalty.population)
         return Iterate(
             value=value,
+            loss=loss,
             gradient=model.gradient(gradients) + self._ridges * from_centre,
             margins=margins,
             row_gradients=gradients,

@@ -1,7 +1,9 @@
 """A whole job: from tables and a spec to a model and its report."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -24,13 +26,15 @@ from fairshift.tables import CellRules, Table, as_frame, as_frame_like
 from fairshift.training.dates import JobDates, read_job_dates
 from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import effects_of, gap_sources_of
-from fairshift.training.fit import Progress, fit, one_thread
+from fairshift.training.fit import Fitted, Progress, fit_plan, one_thread
 from fairshift.training.forecast import PopulationTest, forecast
 from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
-from fairshift.training.plan import Plan, load_tables
+from fairshift.training.parallel import side_by_side, using_cores
+from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 from fairshift.training.testing import judge_with_test
 from fairshift.training.timelines import timelines
+from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ def train(
     test: Any = None,
     *,
     progress: Progress | None = None,
+    n_jobs: int | None = None,
 ) -> Trained:
     """Train a model and report on it, as the service and the command line do.
 
@@ -69,6 +74,8 @@ def train(
         Labelled rows to evaluate on. The model's scores never depend on them.
     progress : callable, optional
         Called with the name of each stage, and about the share of the work that is done.
+    n_jobs : int, optional
+        How many fits may run at once, on threads; -1 for every core. One by default. The results do not depend on it.
 
     Returns
     -------
@@ -94,17 +101,23 @@ def train(
     spec = _parsed(spec)
     population, test = _frames(spec, train, population, test)
     data, dates = _load(spec, train, population, test)
-    with one_thread():
-        fitted = fit(data, population, progress)
-        model, plan, data = fitted.model, fitted.solved.plan, fitted.solved.plan.data
-        progress("baselines", 0.6)
-        models = fitted.solved.with_baselines()
-        progress("evaluating", 0.7)
+    with one_thread(), using_cores(n_jobs):
+        started = time.perf_counter()
+        progress("weighting", 0.1)
+        plan = make_plan(data, population)
+        data = plan.data
+        held_out = (
+            partial(latest_holdout, plan, dates, population)
+            if dates
+            else partial(random_holdout, plan)
+            if test is None
+            else Holdout
+        )
+        fitted, models, holdout, outcomes = _fit_all(plan, held_out, progress, started)
+        model = fitted.model
         warnings, hashes, population_test = list[Caution](), model.provenance.data_hashes, None
         finding, judged = fitted.finding, fitted.solved.judged_sample
-        holdout, on_test = Holdout(), list[Predictions]()
-        if dates or test is None:
-            holdout = latest_holdout(plan, dates, population) if dates else random_holdout(plan)
+        on_test = list[Predictions]()
         if test is not None:
             sample, warnings = prepare_test(data, test)
             margins = [each.margins(sample) for each in models]
@@ -121,7 +134,7 @@ def train(
             for each, held_out, tested_rows in zip_longest(models, holdout.predictions, on_test)
         )
         progress("reporting", 0.9)
-        expected = forecast(models, population_test)
+        expected = forecast(models, population_test, outcomes)
         effects, gap_sources = effects_of(*models[:2]), gap_sources_of(*models[:2])
         periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
         cut_offs = cut_off_table(model, fitted.solved, expected, population_test, (judged, finding.measure))
@@ -159,6 +172,35 @@ def train(
         provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
     )
     return Trained(model=model, report=report)
+
+
+def _fit_all(
+    plan: Plan, holdout: Callable[[], Holdout], progress: Progress, started: float
+) -> tuple[Fitted, list[SolvedPlan], Holdout, InferredOutcomes]:
+    """The model, the same with its two baselines, the holdout and the outcome model. None needs another."""
+
+    def baseline(own: Plan) -> SolvedPlan:
+        solved = SolvedPlan.solve(own)
+        solved.model_margins()  # takes further fits, which it keeps
+        return solved
+
+    main = cache(partial(fit_plan, plan, progress, started))
+    if plan.data.spec.frontier:
+        main()  # its own refits keep every core busy
+    tasks: list[Callable[[], Any]] = [
+        main,
+        partial(baseline, plan.fair_on_train()),
+        partial(baseline, plan.unconstrained()),
+        holdout,
+        lambda: plan.outcomes or infer_outcomes(plan.data, plan.cells),
+    ]
+    results = side_by_side(tasks)
+    fitted = next(results)
+    progress("baselines", 0.6)
+    naive, plain = next(results), next(results)
+    progress("evaluating", 0.7)
+    held_out, outcomes = results
+    return fitted, [fitted.solved, plain, naive], held_out, outcomes
 
 
 def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
