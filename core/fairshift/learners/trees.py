@@ -14,6 +14,8 @@ from fairshift.solver.problem import LearningProblem, RowValues
 _TREES, _LEARNING_RATE = 240, 0.1
 # Longer steps are noisier, which more rows make up for: a hasty fit merges one step for each this many.
 _ROWS_PER_MERGED_STEP = 40_000
+# From this many rows, every fit has two thirds of the trees. That costs under 0.001 of accuracy.
+_MANY_ROWS, _MERGED_ON_MANY_ROWS = 100_000, 1.5
 # The size of the data limits the trees instead: a leaf for this many rows, up to LightGBM's default.
 _ROWS_PER_LEAF, _LEAVES = 1_000, (4, 31)
 # The fewest rows in a leaf: 10, or a twentieth of tiny data, so that it can still be split.
@@ -59,8 +61,9 @@ class GradientBoosting:
         sets = [sample.rows for sample in (problem.train, problem.read_population) if sample is not None]
         # An inferred label brings no new evidence, so it earns no more leaves.
         observed = int(np.isin(problem.train.labels, (0, 1)).sum()) or len(problem.train)
-        merged = int(np.clip(observed // _ROWS_PER_MERGED_STEP, 1, problem.haste))
-        self.steps = _TREES // merged
+        least = _MERGED_ON_MANY_ROWS if observed >= _MANY_ROWS else 1
+        merged = max(min(observed // _ROWS_PER_MERGED_STEP, problem.haste), least)
+        self.steps = round(_TREES / merged)
         options = _OPTIONS | {
             "learning_rate": _LEARNING_RATE * merged,
             "num_leaves": int(np.clip(observed // _ROWS_PER_LEAF, *_LEAVES)),

@@ -29,7 +29,8 @@ from fairshift.training.drivers import effects_of, gap_sources_of
 from fairshift.training.fit import Fitted, Progress, fit_plan, one_thread
 from fairshift.training.forecast import PopulationTest, forecast
 from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
-from fairshift.training.parallel import side_by_side, using_cores
+from fairshift.training.memory import cores_within, require_memory
+from fairshift.training.parallel import CORES, MEMORY_LIMIT, side_by_side, using_cores
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 from fairshift.training.testing import judge_with_test
@@ -45,10 +46,24 @@ class Trained:
     report: Report
 
 
-def check(spec: Spec | Mapping[str, Any], train: Any, population: Any = None, test: Any = None) -> Spec:
-    """Raise InputError for anything that would stop `train`; otherwise return the spec as it would be applied."""
+def check(
+    spec: Spec | Mapping[str, Any],
+    train: Any,
+    population: Any = None,
+    test: Any = None,
+    *,
+    memory_limit: int | None = None,
+) -> Spec:
+    """Raise InputError for anything that would stop `train`; otherwise return the spec as it would be applied.
+
+    With a `memory_limit`, in bytes, a job that is estimated to need more is refused too.
+    """
     spec = _parsed(spec)
-    return _load(spec, train, *_frames(spec, train, population, test))[0].spec
+    population, test = _frames(spec, train, population, test)
+    data = _load(spec, train, population, test)[0]
+    if memory_limit is not None:
+        require_memory(memory_limit, data, 0 if test is None else len(test))
+    return data.spec
 
 
 def train(
@@ -101,7 +116,7 @@ def train(
     spec = _parsed(spec)
     population, test = _frames(spec, train, population, test)
     data, dates = _load(spec, train, population, test)
-    with one_thread(), using_cores(n_jobs):
+    with one_thread(), using_cores(n_jobs), using_cores(_affordable_cores(data, test)):
         started = time.perf_counter()
         progress("weighting", 0.1)
         plan = make_plan(data, population)
@@ -172,6 +187,11 @@ def train(
         provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
     )
     return Trained(model=model, report=report)
+
+
+def _affordable_cores(data: TrainingData, test: pl.DataFrame | None) -> int:
+    limit, cores = MEMORY_LIMIT.get(), CORES.get()
+    return cores if limit is None else cores_within(limit, data, 0 if test is None else len(test), cores)
 
 
 def _fit_all(

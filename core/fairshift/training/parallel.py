@@ -16,24 +16,27 @@ from fairshift.errors import InputError
 
 T = TypeVar("T")
 # A new thread starts from the default, so a fit that has fits of its own never adds to the threads.
-_CORES = ContextVar("cores", default=1)
+CORES = ContextVar("cores", default=1)
+MEMORY_LIMIT = ContextVar[int | None]("memory_limit", default=None)
 
 
 @contextmanager
-def using_cores(n_jobs: int | None) -> Iterator[None]:
-    """As in joblib, −1 is every core. None leaves the number as it is."""
+def using_cores(n_jobs: int | None, memory_limit: int | None = None) -> Iterator[None]:
+    """As in joblib, −1 is every core. A job uses fewer if more would pass the limit, in bytes. None changes nothing."""
     if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
         message = f"n_jobs is {n_jobs!r}. Give the number of cores, or -1 for all."
         raise InputError("invalid_option", message, field="n_jobs")
-    token = _CORES.set(_CORES.get() if n_jobs is None else effective_n_jobs(n_jobs))
+    cores = CORES.set(CORES.get() if n_jobs is None else effective_n_jobs(n_jobs))
+    limit = MEMORY_LIMIT.set(memory_limit or MEMORY_LIMIT.get())
     try:
         yield
     finally:
-        _CORES.reset(token)
+        CORES.reset(cores)
+        MEMORY_LIMIT.reset(limit)
 
 
 def side_by_side(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Their results, in order. They also start in order, so the longest should come first."""
-    pool = Parallel(_CORES.get(), backend="threading", return_as="generator", pre_dispatch="all", batch_size=1)
+    pool = Parallel(CORES.get(), backend="threading", return_as="generator", pre_dispatch="all", batch_size=1)
     results: Iterator[T] = pool(delayed(task)() for task in tasks)
     return results
