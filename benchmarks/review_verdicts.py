@@ -28,27 +28,19 @@ class Setting:
     options: dict[str, Any] = field(default_factory=dict)
 
     def tables(self, seed: int) -> tuple[dict[str, Any], pl.DataFrame, pl.DataFrame]:
-        drawn, rng = (
-            mortgages.mortgages(self.rows, seed, tiny_group=self.inferred is None),
-            np.random.default_rng([seed, 1]),
-        )
-        spec, applicants = (
-            mortgages.SPEC | {"protected": list(self.protected), "seed": seed} | self.options,
-            drawn.applicants,
-        )
+        drawn = mortgages.mortgages(self.rows, seed, tiny_group=self.inferred is None)
+        applicants, rng = drawn.applicants, np.random.default_rng([seed, 1])
+        spec: dict[str, Any] = {**mortgages.SPEC, "protected": list(self.protected), "seed": seed, **self.options}
         for option, wanted in ("reference", self.references), ("bands", True):
             spec[option] = {name: value for name, value in spec[option].items() if wanted and name in self.protected}
         if self.inferred:
             shares = _SHARES[self.inferred]
-            applicants = mortgages.with_probabilities(applicants, self.inferred, shares, self.separation, rng).drop(
-                self.inferred
-            )
+            applicants = mortgages.with_probabilities(applicants, self.inferred, shares, self.separation, rng)
+            applicants = applicants.drop(self.inferred)
             spec["group_probabilities"] = {self.inferred: {value: f"p_{value}" for value in shares}}
         if self.one_good_loan_in > 1:
-            applicants, spec["weight"] = (
-                mortgages.thinned(applicants, applicants["repaid"] == 1, self.one_good_loan_in, rng),
-                "weight",
-            )
+            applicants = mortgages.thinned(applicants, applicants["repaid"] == 1, self.one_good_loan_in, rng)
+            spec["weight"] = "weight"
         return spec, applicants.drop(set(mortgages.ATTRIBUTES) - set(self.protected)), drawn.truth
 
 

@@ -187,7 +187,7 @@ def test_a_table_that_was_read_otherwise_than_the_training_table_is_refused(read
     assert {(error.code, error.field) for error in errors} == {("read_differently", "decimal")}
 
 
-def test_a_label_of_integer_categories_in_parquet_is_predicted_as_integers():
+def test_a_label_of_integer_categories_in_parquet_is_predicted_as_integers(tmp_path):
     frame = FEW.train.with_columns(repaid=(pl.col("repaid") == "yes").cast(pl.Int64)).to_pandas()
-    table = read_table(frame.astype({"repaid": "category"}).to_parquet())
-    assert train({"label": "repaid", "protected": ["sex"]}, table).model.classes == [0, 1]
+    frame.astype({"repaid": "category"}).to_parquet(path := tmp_path / "loans.parquet")
+    assert train(SPEC, read_table(path)).model.classes == (0, 1)
