@@ -72,6 +72,7 @@ def new_job(page, url, frame=None, knowledge="This file holds everyone", view="j
 
 def sent(page, verb="Start the job"):
     """The spec that the form posts. The service does not get it, and so trains nothing."""
+    button(page, verb).wait_for()  # or the form's own requests would be cut
     page.route("**/*", lambda route: route.abort(), times=1)
     with page.expect_request(lambda request: request.method == "POST") as request:
         button(page, verb).click()

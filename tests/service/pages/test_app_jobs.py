@@ -143,9 +143,10 @@ def test_a_model_that_may_lose_much_more_is_green_nowhere_and_can_be_run_again(p
         expect(page.locator(".met")).to_have_count(0)
     for view in ("jobs", "models", f"jobs/compare/{sound['id']}/{risky['id']}"):
         visit(page, url, view)
+        badges = page.get_by_role("region", name=re.compile("^(Jobs|Models|Verdicts)$")).locator(".badge")
         for place, (words, colour) in enumerate({"Met": "met", "Met, with a warning": "conditional"}.items()):
-            expect(page.locator("td .badge").nth(place)).to_have_text(words)
-            expect(page.locator("td .badge").nth(place)).to_have_class(f"badge {colour}")
+            expect(badges.nth(place)).to_have_text(words)
+            expect(badges.nth(place)).to_have_class(f"badge {colour}")
 
     # Its stored spec holds declined_odds, which the service refuses beside population_shares.
     shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]

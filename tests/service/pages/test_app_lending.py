@@ -93,6 +93,9 @@ def test_the_form_asks_for_a_review_and_a_scorecard_and_gives_them_back(page, ur
         add_line(page, "Add a reason", Column=column, Wording=DEBT)
     page.get_by_label("Column of sampling weights").select_option("stands_for")
     tick(page, "Groups", "age")
+    page.get_by_label("Cut age at").fill("50,5")
+    button(page, "Start the job").click()
+    complains(group(page, "Where to cut numbers into bands"), "“50,5” could be one number or two")
     page.get_by_label("Cut age at").fill("50")
     for column, value in REVIEW["reference"].items():
         page.get_by_label(f"Reference for {column}").select_option(value)
@@ -115,6 +118,8 @@ def test_the_form_asks_for_a_review_and_a_scorecard_and_gives_them_back(page, ur
     follow(page, "Change and run again")
     expect(page.get_by_label("Wording", exact=True).first).to_be_visible()
     assert sent(page) == REVIEW | {key: scorecard["spec"][key] for key in ("train", "points")}
+    give(page, "Training file", "by-quarter.csv", book().with_columns(applied=pl.lit("spring")))
+    expect(page.get_by_text("“applied” was chosen under “Date of application”, but")).to_be_visible()
 
 
 def test_a_scorecard_gives_points_a_risk_and_reasons_and_is_exported(page, url, sqlite_client, scorecard):
@@ -123,7 +128,7 @@ def test_a_scorecard_gives_points_a_risk_and_reasons_and_is_exported(page, url, 
     row |= {"debt_ratio": 0.7, "income": 15_000, "years_employed": -9}
     wanted = sqlite_client.post("/predict", json={"model_id": model["id"], "records": [row], "explain": True}).json()
     visit(page, url, f"models/{model['id']}")
-    expect(page.get_by_label("years_employed", exact=True)).to_have_accessible_description("Or -9")
+    expect(page.get_by_label("years_employed", exact=True)).to_have_accessible_description("Not amounts: -9")
     type_row(page, row)
     button(page, "Score the row").click()
     figures = page.locator(".result dd")
@@ -139,7 +144,7 @@ def test_a_scorecard_gives_points_a_risk_and_reasons_and_is_exported(page, url, 
     assert {"column", "bin", "points"} <= set(pl.read_csv(downloaded(page, "Export")).columns)
     page.get_by_role("radio", name="SQL").check()
     page.get_by_label("Database").select_option("sqlite")
-    page.get_by_label("Table of applicants").fill("new")
+    page.get_by_label("Table of applicants", exact=True).fill("new")
     database = sqlite3.connect(":memory:")
     database.execute(f"create table new as select {', '.join(f'? as {name}' for name in row)}", list(row.values()))
     prediction, score, *_ = database.execute(downloaded(page, "Export").read_text(encoding="utf-8")).fetchone()
@@ -232,6 +237,9 @@ def test_a_search_shows_its_progress_and_any_candidate_can_go_live(page, url, sq
     (without,) = (each for each in search["candidates"] if each["dropped"])
     assert without["name"] in downloaded(page, "Download the report").read_text(encoding="utf-8")
     page.get_by_label("Candidate", exact=True).select_option(str(without["number"]))
+    assert (without["verdict"]["status"], without["keeps_limit"]) == ("met", False)  # at 0.1, and not at 0.05
+    expect(page.get_by_role("status").locator(".badge")).to_have_class("badge conditional")
+    assert fits(page)
     follow(page, "Use the model")
     expect(page.get_by_role("link", name="a search for alternatives")).to_be_visible()
     page.on("dialog", lambda question: question.accept())

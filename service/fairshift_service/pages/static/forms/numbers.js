@@ -20,6 +20,9 @@ export function numeric(name, label, options = {}) {
 /** Several numbers in one line. `range` gives their bounds, which may depend on other answers. */
 export function numberList(name, label, { range = () => ({}), ...options } = {}) {
   const parse = (typed) => {
+    const unclear = typed.match(/(?<![\d.])\d+,\d+(?![\d.])/)?.[0];
+    if (unclear)
+      throw mistake(`“${unclear}” could be one number or two. Write one as 0.05 or 50000, and two as 25, 62.`);
     const parts = typed.split(/[\s,;]+/).filter(Boolean);
     if (!parts.length) throw mistake("Give one or more numbers, with commas between them.");
     return parts.map((part) => toNumber(part, range()));

@@ -62,7 +62,7 @@ export function roleClashes(fields) {
   ];
 }
 
-/** Warnings of answers that were given for another file, and name a column that this one lacks. */
+/** Warnings of answers that were given for another file, and name a column that this one lacks or reads otherwise. */
 export function absentColumns(fields, chosen) {
   const names = chosen.dataset.columns.map((column) => column.name);
   const attributes = fields
@@ -72,8 +72,18 @@ export function absentColumns(fields, chosen) {
   const absent = named(fields, [...EXCLUSIVE, ...OF_INPUTS, ...OTHERS]).filter(
     ([column]) => spelledAs(column, [...names, ...attributes]) === undefined,
   );
-  return absent.map(([column, field]) => ({
-    message: `This file has no column “${column}”, which was chosen under “${field.label}”.`,
-    remedy: "If it has another name here, choose it again.",
-  }));
+  // These menus offer the columns of one type, and a column that drops out of them would become an input.
+  const misread = named(fields, ["time", "weight"]).filter(
+    ([column, field]) => spelledAs(column, names) && !field.read(),
+  );
+  return [
+    ...absent.map(([column, field]) => ({
+      message: `This file has no column “${column}”, which was chosen under “${field.label}”.`,
+      remedy: "If it has another name here, choose it again.",
+    })),
+    ...misread.map(([column, field]) => ({
+      message: `“${column}” was chosen under “${field.label}”, but in this file it was read as another type.`,
+      remedy: "Set its type under “How it was read”.",
+    })),
+  ];
 }

@@ -4,7 +4,7 @@ import { download, get } from "../api.js";
 import { action, card, fill, h, heading, link, linkButton, muted, small, table } from "../dom.js";
 import { select } from "../forms/controls.js";
 import { deleteButton, listing } from "../listing.js";
-import { badge, verdictOf } from "../verdict.js";
+import { verdictOf } from "../verdict.js";
 import { count, criteria, joined, particulars, titleOf, when } from "../words.js";
 import { embeddedReport, statusBadge, statusCell, unfinished, workPage } from "./progress.js";
 
@@ -70,13 +70,20 @@ function candidateList({ candidates }) {
     : null;
 }
 
+/** A candidate may meet a looser limit of its own, or be refuted by the rows of the comparison. */
+function standing(candidate) {
+  const { name, colour } = verdictOf(candidate);
+  if (colour !== "met" || candidate.keeps_limit) return { name, colour };
+  return { name: "Not shown to keep the search's limit", colour: "conditional" };
+}
+
 function chooser({ candidates, recommended }) {
   const usable = candidates.filter((each) => each.model_id);
   if (!usable.length) return null;
   const nameOf = (each) =>
     joined(
       `${each.number}. ${each.name}`,
-      each.verdict && verdictOf(each).name,
+      each.verdict && standing(each).name,
       each.number === recommended && "recommended",
     );
   const list = select(
@@ -87,6 +94,7 @@ function chooser({ candidates, recommended }) {
   );
   list.write(recommended);
   const chosen = h("div", { role: "status" });
+  const mark = ({ name, colour }) => h("span", { class: `badge ${colour}` }, name);
   const show = () => {
     const candidate = usable.find((each) => String(each.number) === list.read());
     if (!candidate) return fill(chosen);
@@ -97,7 +105,7 @@ function chooser({ candidates, recommended }) {
     ];
     return fill(
       chosen,
-      verdict && h("p", {}, badge(candidate), " ", verdict.summary),
+      verdict && h("p", {}, mark(standing(candidate)), " Its own verdict: ", verdict.summary),
       h("div", { class: "submit" }, ways),
     );
   };

@@ -75,7 +75,7 @@ function fieldFor({ name, type, categories, codes, words }) {
     );
   // Sent as typed: the service reads a number or a date as it would in a file.
   const special = [...(codes ?? []), ...(words ?? [])];
-  const hint = special.length ? `Or ${special.join(", ")}` : null;
+  const hint = special.length ? `Not amounts: ${special.join(", ")}` : null;
   return Object.assign(text(name, name, { hint, type: type === "date" && "date" }), { usualHint: hint });
 }
 
