@@ -20,6 +20,7 @@ from fairshift.report.search import Candidate
 from fairshift.spec import Spec
 from fairshift.training import job
 from fairshift.training.fit import Progress, one_thread
+from fairshift.training.memory import require_memory
 from fairshift.training.plan import load_tables
 
 # On fewer rows a bad rate is not known to within ten points, and a comparison would show only noise.
@@ -51,13 +52,15 @@ class Opening:
     alternatives: list[Candidate]
 
 
-def check(spec: Spec, options: SearchOptions, tables: Tables) -> Grid:
+def check(spec: Spec, options: SearchOptions, tables: Tables, memory_limit: int | None = None) -> Grid:
     """Raise InputError for what would stop the search; otherwise say what it will try."""
     given = {"has_population": tables.population is not None, "has_test": tables.test is not None}
     data = load_tables(spec.resolve(**given), tables.train.frame, tables.population, tables.train.rules)
     if tables.test is not None:
         prepare_test(data, tables.test)
     grid = Grid.of(data.spec, options).checked(data.encoder.names, **given)
+    if memory_limit is not None:  # for the plain model; an alternative that needs more fails by itself
+        require_memory(memory_limit, data, 0 if tables.test is None else len(tables.test))
     if grid.hold_back:
         rest = _hold_back(data, grid.hold_back).rest_of(tables)
         try:

@@ -190,7 +190,7 @@ class JobIntake(Intake[JobSpec, JobRow, Job]):
     def check(self, spec: JobSpec, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:
         from fairshift.training.job import check  # a process that only scores can spare the solver
 
-        return check(spec.options, train, population, test).as_applied()
+        return check(spec.options, train, population, test, memory_limit=self._settings.job_memory_limit).as_applied()
 
     def add(self, session: Session, row: JobRow, dataset_ids: Iterable[str]) -> None:
         row.kind = TRAINING

@@ -31,7 +31,8 @@ class SearchIntake(Intake[SearchRequest, SearchRow, Search]):
         from fairshift.alternatives.hold_back import Tables
         from fairshift.alternatives.steps import check
 
-        grid = check(spec.options, spec.search, Tables(train=train, population=population, test=test))
+        tables = Tables(train=train, population=population, test=test)
+        grid = check(spec.options, spec.search, tables, self._settings.job_memory_limit)
         if grid.planned - 1 > self.max_queued:  # a 429 would promise that a later try may succeed
             message = (
                 f"The search would queue {grid.planned - 1} jobs at once, and the queue holds {self.max_queued}. Ask "
