@@ -72,7 +72,7 @@ class Connector:
     """Makes the connections of one pool."""
 
     def __init__(self) -> None:
-        self._resting_until = 0.0
+        self._resting_until: float | None = None
 
     def connect(self, _dialect: object, _record: object, args: list[Any], options: dict[str, Any]) -> _Connection:
         """For SQLAlchemy's event `do_connect`."""
@@ -91,13 +91,19 @@ class Connector:
         return connection
 
     def _open(self, args: list[Any], options: dict[str, Any]) -> _Connection:
-        if time.monotonic() < self._resting_until:
-            raise _Silent
+        """While the host is silent, one call at a time tries it and the others fail at once (a circuit breaker)."""
+        if self._resting_until is not None:
+            if time.monotonic() < self._resting_until:
+                raise _Silent
+            self._resting_until = time.monotonic() + _CONNECT_SECONDS
+        silent = False
         try:
             return _Connection.connect(*args, **options)
         except psycopg.errors.ConnectionTimeout:
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            silent = True
             raise
+        finally:
+            self._resting_until = time.monotonic() + _REST_SECONDS if silent else None
 
 
 def drop_if_read_only(context: ExceptionContext) -> None:
