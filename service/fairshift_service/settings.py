@@ -37,6 +37,8 @@ class Settings(WebSettings):
     job_time_limit_seconds: float = Field(default=4 * 3600, gt=0)
     job_memory_limit_bytes: int | None = Field(default=None, gt=0)
     """By default, 80% of the machine's or the container's memory."""
+    job_cores: int | None = Field(default=None, ge=1)
+    """How many of a job's fits run at once. By default, the machine's or the container's cores over `workers`."""
     worker_timeout_seconds: float = Field(default=15, ge=1)
     """How long a worker may be silent before another takes its job."""
 

@@ -8,7 +8,10 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
+from joblib import cpu_count
+
 from fairshift.errors import InputError
+from fairshift.training.parallel import using_cores
 from fairshift_service.jobs import states
 from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError
@@ -41,7 +44,8 @@ def serve_attempts(settings: Settings, kinds: JobKinds, pipe: Connection) -> Non
         if not pipe.poll():
             kind.warm_up()
     database = Database(settings.url)
-    with suppress(EOFError, ConnectionError):
+    cores = settings.job_cores or max(cpu_count() // max(settings.workers, 1), 1)
+    with suppress(EOFError, ConnectionError), using_cores(cores, settings.job_memory_limit):
         while True:
             _AttemptRunner(database, pipe, pipe.recv()).run(kinds)
             pipe.send(DONE)

@@ -52,8 +52,9 @@ def test_time_limit(sqlite_deployment):
 
 @pytest.mark.slow
 def test_memory_limit(sqlite_deployment):
-    # The libraries and a small job take under 250 MiB.
-    client = sqlite_deployment.serve(job_memory_limit_bytes=300 * 2**20).client
+    # The libraries and a small job take about 300 MiB.
+    client = sqlite_deployment.serve(workers=0).client  # it would refuse the job if it knew the worker's limit
+    sqlite_deployment.worker(job_memory_limit_bytes=360 * 2**20)
 
     job = finish(client, submit(client, **upload_applicants(client, 250_000)), "failed")
 
