@@ -1,17 +1,26 @@
 """Fitting the risk map: the chance of a bad outcome at each margin, among all applicants as far as they are known."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import optimize
 
 from fairshift.evaluation.sentences.risk import risk_assumption
+from fairshift.features.samples import Sample
 from fairshift.model.risk import RiskMap
+from fairshift.numerics.arrays import Floats, at_most
 from fairshift.numerics.calibration import calibrate
-from fairshift.numerics.logistic import sigmoid
+from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.report.deployment import RiskBasis, RiskSummary
 from fairshift.training.plan import Plan
 from fairshift.training.predictions import SolvedPlan
 
 # Enough to follow the bend that fairness puts into the score, and few enough to read in an exported query.
 _MOST_PIECES = 8
+# The outcome model only corrects a mean, for which these rows and the logistic learner's ridge are ample.
+_ROWS_TO_FIT, _RIDGE = 20_000, 3.0
+# In log-odds. Where bad outcomes are few, their doubly robust share can fall to 0 by chance.
+_MOST_SHIFT = 1.0
 
 
 def fit_risk(solved: SolvedPlan) -> RiskMap:
@@ -24,14 +33,36 @@ def fit_risk(solved: SolvedPlan) -> RiskMap:
         held.scale * (held.unseen - held.seen),
         _MOST_PIECES,
     )
-    basis = _basis(plan)
+    basis, weights = _basis(plan), solved.best_known.weights
+    if basis == "reweighted" and plan.data.population is not None:
+        shift = _shift(line(margins.population), weights, _good_share(plan, plan.data.population))
+        line = replace(line, log_odds=line.log_odds + shift)
     summary = RiskSummary(
         basis=basis,
         declined_odds=plan.outcomes.odds if plan.outcomes else 1.0 if basis == "reweighted" else None,
-        mean=float(np.average(sigmoid(-line(margins.population)), weights=solved.best_known.weights)),
+        mean=float(np.average(sigmoid(-line(margins.population)), weights=weights)),
         assumption=risk_assumption(plan.data, basis),
     )
     return RiskMap(margins=line.knots.tolist(), log_odds=(-line.log_odds).tolist(), summary=summary)
+
+
+def _good_share(plan: Plan, population: Sample) -> float:
+    """Of the population, doubly robustly. Selection weights are smoothed, so alone they leave some of the selection."""
+    train = plan.data.train
+    some = train.take(at_most(np.arange(len(train)), _ROWS_TO_FIT, np.random.default_rng(plan.data.spec.seed)))
+    coefficients, intercept = fit_logistic(some.rows.matrix, some.labels, _RIDGE, some.uneven_weights)
+    everyone, own = (sigmoid(each.rows.matrix @ coefficients + intercept) for each in (population, train))
+    residual = np.average(train.labels - own, weights=plan.train_weights)
+    return float(np.average(everyone, weights=population.uneven_weights) + residual)
+
+
+def _shift(log_odds: Floats, weights: Floats | None, share: float) -> float:
+    """What to add to the log-odds for their chances to average `share`."""
+    found = optimize.minimize_scalar(
+        lambda shift: (np.average(sigmoid(log_odds + shift), weights=weights) - share) ** 2,
+        bounds=(-_MOST_SHIFT, _MOST_SHIFT),
+    )
+    return float(found.x)
 
 
 def _basis(plan: Plan) -> RiskBasis:
