@@ -63,6 +63,8 @@ class BinnedAmounts:
     """1 or −1 where the trend is held to that sign."""
     smooth: bool = False
     """The outcomes show no clear departure from the trend."""
+    trend_only: bool = False
+    """The ranges may not depart from the trend, and so are monotone whatever its sign."""
 
     @property
     def ranges(self) -> int:
@@ -76,6 +78,7 @@ class BinnedAmounts:
         free[0] = self.trend is not None
         if self.trend is not None:
             among_ranges[:, 0] = self.trend
+            free[1:ranges] &= not self.trend_only
         # Centred, so that the ridge draws a missing or special value toward the average amount.
         means = divide(shares[:ranges] @ among_ranges, np.array(shares[:ranges].sum()))
         coding[:ranges, :ranges] = among_ranges - means

@@ -1,6 +1,7 @@
 """A scorecard as a linear model: which bin each cell is in, and the design matrix of the coefficients."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -23,11 +24,16 @@ class BinLayout:
 
     def holding(self, effects: Floats) -> "BinLayout":
         """The same bins, with each monotone column held to the direction that it has in these effects."""
-        held, parts = copy(self), zip(self.columns, self.by_column(effects), self.by_column(self.shares), strict=True)
-        held._code(
-            [column.held(own, shares) if isinstance(column, BinnedAmounts) else column for column, own, shares in parts]
+        parts = zip(self.columns, self.by_column(effects), self.by_column(self.shares), strict=True)
+        return self._with(
+            [each.held(own, shares) if isinstance(each, BinnedAmounts) else each for each, own, shares in parts]
         )
-        return held
+
+    def trends_only(self) -> "BinLayout":
+        """The same bins, with each monotone column kept to its trend."""
+        return self._with(
+            [replace(each, trend_only=True) if isinstance(each, BinnedAmounts) else each for each in self.columns]
+        )
 
     def in_order(self, effects: Floats) -> Floats:
         """The nearest effects that keep the directions which are held."""
@@ -38,6 +44,11 @@ class BinLayout:
                 for column, own, shares in parts
             ]
         )
+
+    def _with(self, columns: list[BinnedColumn]) -> "BinLayout":
+        other = copy(self)
+        other._code(columns)
+        return other
 
     def _code(self, columns: list[BinnedColumn]) -> None:
         self.columns = columns

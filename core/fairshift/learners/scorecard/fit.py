@@ -8,23 +8,19 @@ import numpy as np
 
 from fairshift.learners.base import Solution
 from fairshift.learners.scorecard.binning import Binner
-from fairshift.learners.scorecard.column import RIDGE, BinnedColumn
-from fairshift.learners.scorecard.design import BinDesign, BinLayout
+from fairshift.learners.scorecard.column import BinnedColumn
+from fairshift.learners.scorecard.design import BinLayout
 from fairshift.learners.scorecard.rounding import Rounder, WholePoints
+from fairshift.learners.scorecard.solving import solve_bins
 from fairshift.model.predictors.scorecard import ColumnPoints, Scorecard
 from fairshift.numerics.arrays import TIE, Floats
 from fairshift.numerics.calibration import calibrate
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, refit_on_halves
-from fairshift.solver.minimax import SolverResult
-from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
-from fairshift.solver.solve import solve
 
 # In log-odds. On its true scale a model that hardly ranks would give everyone the same points, and so could not be cut
 # at an approval rate.
 _LEAST_SPREAD = 0.2
-# A zigzag of less than this share of the margins' spread is no more than rounding changes, and is ironed out with that.
-_SLIGHT_ZIGZAG = 0.03
 # The share of a half fit's optimism that the full fit has. It is 1/√2 where bins follow noise, which is where there is
 # much of it, and 1/2 where they do not.
 _FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.7, 0.15
@@ -38,8 +34,6 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     binner = Binner(problem.encoder, problem.train.rows, problem.monotone)
     binning = binner.fit(plain.targets, plain.weights)
     layout = BinLayout(binning.columns, problem.train.rows, problem.row_weights)
-    read = problem.read_population
-    population_bins = None if read is None else layout.indicators(read.rows)
 
     @cache
     def refits() -> HeldOutMargins:
@@ -48,29 +42,10 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         halves = refit_on_halves(problem, lambda _: _Rebinning(binner), plain.scaled, from_cut_off)
         return replace(halves, scale=_FULL_FIT_OPTIMISM, uncertainty=_UNCERTAINTY)
 
-    def solved(layout: BinLayout) -> tuple[BinDesign, BinDesign | None, SolverResult]:
-        train = BinDesign(layout.train, layout.coding)
-        population = None if population_bins is None else BinDesign(population_bins, layout.coding)
-        model = LinearModel(
-            train=train,
-            population=population,
-            targets=plain.targets,
-            costs=costs,
-            signs=layout.signs,
-            centre=np.zeros(train.width),
-            ridge=RIDGE,
-        )
-        return train, population, solve(problem, model, model.centre, refits if problem.may_refit else None)
-
-    # Fairness may turn a column round, as in any learner, unless `monotone` holds it. It may not make one zigzag.
-    train, population, result = solved(layout)
-    effects = (layout.coding @ result.theta)[:-1]
-    layout = layout.holding(effects)
-    if layout.shares @ (layout.in_order(effects) - effects) ** 2 > (_SLIGHT_ZIGZAG * (train @ result.theta).std()) ** 2:
-        train, population, result = solved(layout)
-        effects = (layout.coding @ result.theta)[:-1]
-    held, scale = result.leave_one_out.margins(), problem.points
-    margins, changes = train @ result.theta - result.cut_off, held.scale * (held.unseen - held.seen)
+    solved = solve_bins(problem, layout, plain, refits if problem.may_refit else None)
+    result, margins, scale = solved.result, solved.margins, problem.points
+    held = result.leave_one_out.margins()
+    changes = held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
     points_per_log_odds = scale.pdo / math.log(2)
     slope = float(line.slopes[0])
@@ -78,7 +53,7 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         slope = max(slope, _LEAST_SPREAD / float(margins.std()))
     points_per_margin = points_per_log_odds * slope
     cut_off = math.ceil(scale.base + points_per_log_odds * (line(np.zeros(1))[0] - math.log(scale.odds)))
-    whole = Rounder(problem, layout, effects, (train, population), result).round(points_per_margin)
+    whole = Rounder(problem, solved).round(points_per_margin)
     scorecard = _stored(problem, layout, whole, cut_off, unit=1 / points_per_margin)
     return Solution(predictor=scorecard, result=replace(result, cut_off=0.0, feasible=result.feasible and whole.fair))
 

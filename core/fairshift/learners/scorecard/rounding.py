@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.fairness.constraint import ConstraintStatus
-from fairshift.learners.scorecard.design import BinDesign, BinLayout
+from fairshift.learners.scorecard.solving import SolvedBins
 from fairshift.numerics.arrays import Floats, cut_for_rate
-from fairshift.solver.minimax import SolverResult
 from fairshift.solver.problem import LearningProblem, RowValues
 
 # With two groups about every second rounding is fair enough, and every third near enough to a selection rate.
@@ -43,17 +42,10 @@ class WholePoints:
 
 
 class Rounder:
-    def __init__(
-        self,
-        problem: LearningProblem,
-        layout: BinLayout,
-        effects: Floats,
-        designs: tuple[BinDesign, BinDesign | None],
-        result: SolverResult,
-    ) -> None:
-        self._problem, self._layout, self._designs, self._result = problem, layout, designs, result
-        self._effects = effects
-        margins, cut = self._sums(effects), result.cut_off - result.theta[-1]
+    def __init__(self, problem: LearningProblem, solved: SolvedBins) -> None:
+        self._problem, self._layout, self._result, self._effects = problem, solved.layout, solved.result, solved.effects
+        self._designs = solved.train, solved.population
+        margins, cut = self._sums(solved.effects), solved.result.cut_off - solved.result.theta[-1]
         self._solved, self._rate = self._assess(margins, cut), self._approval_rate(margins, cut)
         self._rate_precision = _RATE_PRECISION if problem.selection_rate is None else _ASKED_RATE_PRECISION
 
