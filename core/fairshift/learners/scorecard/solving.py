@@ -1,7 +1,7 @@
 """The solver's effects for a scorecard's bins, with no monotone column left in a zigzag.
 
-Fairness may turn a column round, as in any learner, unless `monotone` holds it. But it may also turn the trend and leave
-the steps, which no table of points should show.
+Fairness may turn a column round, as in any learner, unless `monotone` holds it. But it may also turn the trend and
+leave the steps, which no table of points should show.
 """
 
 from collections.abc import Callable
