@@ -156,8 +156,8 @@ def _weights_of_evidence(good: Floats, total: Floats) -> Floats:
     they are scaled until the ridge shrinks them as James and Stein would: by the part of their spread that is noise."""
     overall = _overall(good, total)
     evidence = logit((good + _PRIOR_ROWS * overall) / (total + _PRIOR_ROWS)) - logit(overall)
-    chi_square = max(overall * (1 - overall) * (total + _PRIOR_ROWS) @ evidence**2, 1.0)
-    degrees = max(np.count_nonzero(total) - 3, _LEAST_DEGREES)
+    chi_square = max(float(overall * (1 - overall) * (total + _PRIOR_ROWS) @ evidence**2), 1.0)
+    degrees = max(float(np.count_nonzero(total)) - 3, _LEAST_DEGREES)
     return np.asarray(evidence * np.sqrt(RIDGE * max(1 - degrees / chi_square, _LEAST_RELIABILITY) / degrees))
 
 

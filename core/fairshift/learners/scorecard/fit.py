@@ -13,7 +13,7 @@ from fairshift.learners.scorecard.design import BinLayout
 from fairshift.learners.scorecard.rounding import Rounder, WholePoints
 from fairshift.learners.scorecard.solving import solve_bins
 from fairshift.model.predictors.scorecard import ColumnPoints, Scorecard
-from fairshift.numerics.arrays import TIE, Floats
+from fairshift.numerics.arrays import TIE, Floats, sums
 from fairshift.numerics.calibration import calibrate
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, refit_on_halves
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
@@ -88,7 +88,7 @@ def _column_points(column: BinnedColumn, points: Floats, shares: Floats, bad_sha
     starts_a_bin = np.ones(len(points), bool)
     starts_a_bin[1 : column.ranges] = np.diff(points[: column.ranges]) != 0
     merged, bins = starts_a_bin.cumsum() - 1, column.bins
-    shares, bad_shares = (np.bincount(merged, each) for each in (shares, bad_shares))
+    shares, bad_shares = (sums(merged, each, merged[-1] + 1) for each in (shares, bad_shares))
     return ColumnPoints(
         start=bins.start,
         slot_bins=merged[bins.slot_bins].tolist(),
