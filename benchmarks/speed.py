@@ -27,7 +27,7 @@ FITS: dict[str, Callable[[Scenario, int], object]] = {
     GRADIENT: partial(exponentiated_gradient, to_tolerance=True, solver="lbfgs"),
     NEWTON: METHODS["gradient"].fit,
 }
-_SPEED_UP = 10
+_SPEED_UP = 15
 
 
 def timed(work: Callable[[], object]) -> float:
