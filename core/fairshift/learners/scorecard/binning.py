@@ -139,7 +139,7 @@ def _overall(good: Floats, total: Floats) -> float:
 def _categories(bins: Bins, classes: Classes, signs: Ints, good: Floats, total: Floats) -> BinnedCategories:
     """The arrays are over the classes: their signs, and the weight of their good outcomes and of all."""
     bin_of_class = np.array(bins.slot_bins)
-    evidence = _weights_of_evidence(np.bincount(bin_of_class, good), np.bincount(bin_of_class, total))
+    evidence = _weights_of_evidence(sums(bin_of_class, good, bins.count), sums(bin_of_class, total, bins.count))
     merged = classes.merged(bin_of_class)
     slope, precision = merged.slope(evidence)
     departure = classes.chi_square(bin_of_class) - slope**2 * precision

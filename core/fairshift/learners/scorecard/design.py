@@ -93,7 +93,7 @@ class BinDesign(DesignMatrix):
         self.rows, self.width = len(indicators), coding.shape[1]
 
     def __matmul__(self, theta: Floats) -> Floats:
-        return self.bins @ (self._coding @ theta)
+        return self.bins @ np.asarray(self._coding @ theta)
 
     def transpose_times(self, by_row: Floats) -> Floats:
         return np.asarray(self._decoding @ self.bins.transpose_times(by_row))

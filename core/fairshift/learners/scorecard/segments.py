@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import log_ndtr, ndtri
 
-from fairshift.numerics.arrays import TIE, Floats, Ints
+from fairshift.numerics.arrays import TIE, Floats, Ints, sums
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +23,9 @@ class Classes:
         return Classes(effects=self.effects[places], precisions=self.precisions[places], rows=self.rows[places])
 
     def merged(self, runs: Ints) -> "Classes":
-        precisions = np.bincount(runs, self.precisions)
-        effects = np.bincount(runs, self.precisions * self.effects) / precisions
-        return Classes(effects=effects, precisions=precisions, rows=np.bincount(runs, self.rows))
+        parts = self.precisions, self.precisions * self.effects, self.rows
+        precisions, totals, rows = (sums(runs, each, int(runs.max()) + 1) for each in parts)
+        return Classes(effects=totals / precisions, precisions=precisions, rows=rows)
 
     def chi_square(self, runs: Ints) -> float:
         """How much better these runs fit than a single one."""
@@ -45,7 +45,7 @@ class Classes:
 
     def log_p_value(self, ordered: int) -> float:
         """For no effect, against any and against a trend over the first `ordered` classes."""
-        degrees = max(np.count_nonzero(self.rows) - 1, 1)
+        degrees = max(int(np.count_nonzero(self.rows)) - 1, 1)
         # Wilson and Hilferty's normal approximation, which unlike the chi-square's own tail does not underflow.
         spread = 2 / (9 * degrees)
         z = (np.cbrt(self.chi_square(np.arange(len(self.rows))) / degrees) - 1 + spread) / np.sqrt(spread)
