@@ -15,9 +15,10 @@ from sqlalchemy.engine import ExceptionContext
 
 T = TypeVar("T")
 
-_SILENCE_SECONDS = 3  # before the server is asked; nearly every statement is answered sooner
-_CONNECT_SECONDS = 5  # with the silence, a call fails after 8 seconds, and one that had to wait for it within 15
-_REST_SECONDS = 2  # after a vain try, in which the calls that have queued up fail at once and not one after another
+# A call fails after the first two together. One that was queued behind it fails within all three and one more try: 14.
+_SILENCE_SECONDS = 2  # before the server is asked; nearly every statement is answered sooner
+_CONNECT_SECONDS = 4
+_REST_SECONDS = 4  # after a vain try, in which the calls that have queued up fail at once and not one after another
 
 CONNECT_DEFAULTS = {
     "connect_timeout": _CONNECT_SECONDS,
