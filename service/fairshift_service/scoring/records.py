@@ -1,6 +1,7 @@
 """Answering a call whose rows are JSON."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import orjson
@@ -19,11 +20,11 @@ async def answer_records(
 ) -> Response:
     state = request.app.state
     served = await state.model_cache.for_scoring(name)
-    work = (_score, served, rows, explain, remarks)
+    work = partial(_score, served, rows, explain, remarks)
     if len(rows) > slice_rows(served.model):
-        reply = await while_wanted(request, lambda: in_thread(*work))
+        reply = await while_wanted(request, lambda: in_thread(work))
     else:
-        reply = await (in_thread if explain else run)(*work)
+        reply = await (in_thread if explain else run)(work)
     state.metrics.rows_scored.inc(len(rows))
     return Response(reply, headers=stale_headers(served) or None, media_type="application/json")
 
