@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 MARKS =
 BIN := $(VENV)/bin
-BENCHMARKS ?= verdicts review_verdicts intervals policies reviews peers plot paper extensions speed growth scoring soak
+BENCHMARKS ?= peers plot policies verdicts intervals extensions reviews review_verdicts directions searches scorecards \
+	speed growth wide cores scoring service soak paper
 
 .PHONY: run test test-quick test-all pytest lint format bench
 
