@@ -18,7 +18,7 @@ test-quick: test
 
 test-all: test
 
-pytest: $(VENV)/.installed-dev
+pytest: $(VENV)/.installed-dev $(VENV)/kserve/.installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
 
 lint: $(VENV)/.installed-dev
@@ -41,6 +41,12 @@ $(BIN)/pip:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[onnx]'
+	@touch $@
+
+# KServe's client needs older pandas and psutil than ours, so the test that uses it has an environment for it.
+$(VENV)/kserve/.installed: | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/kserve
+	$(VENV)/kserve/bin/pip install --quiet 'kserve>=0.21,<0.22'
 	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
