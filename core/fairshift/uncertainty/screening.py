@@ -23,7 +23,7 @@ _BLOCK_CELLS = 250_000
 
 
 def is_wide(rows: EncodedRows) -> bool:
-    return rows.slots.shape[1] > MOST_NARROW_COLUMNS
+    return bool(rows.slots.shape[1] > MOST_NARROW_COLUMNS)
 
 
 def screen(rows: EncodedRows, labels: Floats | Bools, margins: Floats, weights: Floats, *, main_effects: bool) -> Ints:
