@@ -23,7 +23,7 @@ from benchmarks.results import Run, having, mean
 
 _FEW, _MANY, _TIMED_ROWS, _MOST_GROWTH = 40, 400, 30_000, 12
 _WIDEST, _WIDEST_ROWS, _MOST_MIB = 2_000, 20_000, 4_096
-_TRUTH_ROWS, _TOLERANCE = 40_000, 0.1
+_TRUTH_ROWS, _TOLERANCE = 200_000, 0.1
 # The criterion, the columns, the training rows and the population rows.
 CASES = [
     ("demographic_parity", 150, 1_500, 3_000),

@@ -20,8 +20,8 @@ def linear_model(problem: LearningProblem) -> LinearModel:
     rows, population, labels = problem.train.rows, problem.read_population, problem.train.labels
     slots = np.arange(rows.width) if problem.encoder is None else np.flatnonzero(~problem.encoder.untrained)
     design, costs = DesignMatrix(rows.matrix, slots), problem.error_costs.sum(0)
-    # An inferred label has no noise, and would ask for too little shrinkage.
-    observed = np.isin(labels, (0, 1))
+    # An inferred label has no noise, and would ask for too little shrinkage, so an outcome is drawn from it.
+    outcomes = np.random.default_rng(problem.seed).random(len(labels)) < labels
     return LinearModel(
         train=design,
         population=None if population is None else DesignMatrix(population.rows.matrix, slots),
@@ -29,7 +29,7 @@ def linear_model(problem: LearningProblem) -> LinearModel:
         costs=costs,
         signs=problem.monotone[slots],
         centre=np.zeros(design.width),
-        ridge=choose_ridge(design, labels, problem.row_weights * costs * observed, _RIDGE),
+        ridge=choose_ridge(design, outcomes, problem.row_weights * costs, _RIDGE),
     )
 
 
