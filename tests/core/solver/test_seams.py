@@ -113,7 +113,8 @@ def test_a_soft_label_puts_a_row_in_both_events():
     assert measure.rates(np.array([True, False, True])) == pytest.approx([0.75, 1, 0.25, 1])
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+# A scorecard keeps its cut-off in points, beside its table.
+@pytest.mark.parametrize("learner", [each for each in LEARNERS if each != "scorecard"])
 def test_the_cut_off_is_stored_apart_from_the_predictor(learner):
     model = model_of({"learner": learner, "selection_rate": 0.3, "tolerance": 1}, FEW)
     at_zero = Model(model.document.model_copy(update={"cut_off": 0.0}))
