@@ -58,6 +58,7 @@ def run_page(name, folder, url):
         ("docs/declined.md", ["At the old policy's approval rate of 50%", "if they all go bad"]),
         ("docs/review.md", ["The limit is met on the population.", "sex female against male"]),
         pytest.param("docs/search.md", ["Recommended: Logistic, limit 0.05"], marks=pytest.mark.slow),
+        ("docs/scorecard.md", ["against a cut-off of"]),
         ("docs/effects.md", ["income increasing"]),
         ("docs/monitoring.md", ["2025-12"]),
         pytest.param("docs/app.md", ["The limit is met on the population."], marks=pytest.mark.slow),
