@@ -135,7 +135,7 @@ def test_the_plot_names_every_method_with_its_fair_runs(tmp_path):
 def test_every_benchmark_of_make_bench_takes_the_data_folder(monkeypatch, capsys):
     makefile = (Path(__file__).resolve().parents[2] / "Makefile").read_text("utf-8")
     monkeypatch.setattr("sys.argv", ["benchmark", "--help"])
-    for name in re.search(r"BENCHMARKS \?= (.*)", makefile)[1].split():
+    for name in re.search(r"BENCHMARKS \?= (.*)", makefile.replace("\\\n", ""))[1].split():
         with pytest.raises(SystemExit):
             import_module(f"benchmarks.{name}").main()
         assert "--data FOLDER" in capsys.readouterr().out, name

@@ -214,7 +214,7 @@ class PaperClassifier(FairClassifier):
         As in `RFLearn2`.
     delta, confidence, features, ignore, categorical, random_state
         As in `RFLearn1`.
-    positive_label, negative_label, pending_label, unlabelled
+    positive_label, negative_label, pending_label, unlabelled, bands, monitor, time, special_values, reason_codes
         As in `RFLearn1`.
 
     Examples

@@ -1,6 +1,7 @@
 """About how much memory a whole job will take, from the shape of its tables.
 
-The terms follow what a job holds, and their factors were fitted to measured peaks.
+The terms follow what a job holds. They come within 5% of the peak of the widest logistic job; for the other learners
+they are rough.
 """
 
 import numpy as np

@@ -21,7 +21,8 @@ SCIKIT_LEARN = {
 
 @pytest.mark.parametrize("metric", SCIKIT_LEARN)
 def test_on_labelled_rows_it_is_scikit_learns_figure_and_each_error_is_the_rows_influence(metric):
-    found = DoublyRobust.of_labelled_rows(LABELS).estimate(metric, ModelMargins(population=MARGINS, train=np.empty(0)))
+    labelled = DoublyRobust.of_labelled_rows(LABELS, np.ones(len(LABELS)))
+    found = labelled.estimate(metric, ModelMargins(population=MARGINS, train=np.empty(0)))
     value, step = SCIKIT_LEARN[metric](None), 1e-5
     slopes = [(SCIKIT_LEARN[metric](1 + step * (np.arange(400) == row)) - value) / step for row in range(25)]
     assert found.value == pytest.approx(value)
@@ -67,5 +68,5 @@ def test_a_population_test_set_is_measured_directly_and_a_biased_one_is_not():
 
 def test_a_few_good_loans_do_not_show_a_low_bad_rate():
     margins = ModelMargins(population=np.where(np.arange(400) < 3, 1.0, -1.0), train=np.empty(0))
-    interval = DoublyRobust.of_labelled_rows(np.ones(400)).estimate("bad_rate", margins).interval(0.95)
+    interval = DoublyRobust.of_labelled_rows(*np.ones((2, 400))).estimate("bad_rate", margins).interval(0.95)
     assert interval == pytest.approx(tuple(stats.binomtest(0, 3).proportion_ci(method="wilson")), abs=0.02)

@@ -98,7 +98,7 @@ def test_two_files_that_do_not_match_say_what_they_assume():
 def test_a_model_that_approves_nobody_has_no_bad_rate():
     report = train(ONE_FILE | {"cost_ratio": 1000}, LOANS.applicants).report
     assert (report.bad_rate, report.swap_set.kept.rows, report.swap_set.swapped_in.bad_rate) == (None, 0, None)
-    assert "the verdict does not hold there" in report.against_incumbent.summary
+    assert "where the verdict does not hold" in report.against_incumbent.summary
 
 
 def test_a_constant_model_is_not_compared_at_a_rate_that_it_cannot_have():

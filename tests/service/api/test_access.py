@@ -34,7 +34,14 @@ def test_a_scoring_key_scores_and_does_nothing_else(guarded, routes, model_id, r
     body = {"model_id": model_id, "records": records(rows)}
     assert guarded.post("/predict", json=body, headers=bearer(SCORING_KEY)).status_code == 200
     allowed = {path for m, path in routes if guarded.request(m, path, headers=bearer(SCORING_KEY)).status_code != 403}
-    assert allowed - HEALTH == {"/predict", "/v2", "/v2/models/x", "/v2/models/x/ready", "/v2/models/x/infer"}
+    assert allowed - HEALTH == {
+        "/predict",
+        "/invocations",
+        "/v2",
+        "/v2/models/x",
+        "/v2/models/x/ready",
+        "/v2/models/x/infer",
+    }
 
 
 @pytest.mark.parametrize(
