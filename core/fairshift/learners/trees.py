@@ -14,6 +14,8 @@ from fairshift.solver.problem import LearningProblem, RowValues
 _TREES, _LEARNING_RATE = 240, 0.1
 # Longer steps are noisier, which more rows make up for: a hasty fit merges one step for each this many.
 _ROWS_PER_MERGED_STEP = 40_000
+# Finding the bins takes a fifth of a hasty fit's time, and rougher edges serve its long steps as well.
+_HASTY_BIN_ROWS = 10_000
 # From this many rows, every fit has two thirds of the trees. That costs under 0.001 of accuracy.
 _MANY_ROWS, _MERGED_ON_MANY_ROWS = 100_000, 1.5
 # The size of the data limits the trees instead: a leaf for this many rows, up to LightGBM's default.
@@ -70,6 +72,8 @@ class GradientBoosting:
             "min_data_in_leaf": int(np.clip(_LEAF_SHARE * len(problem.train), *_LEAF_ROWS)),
             "seed": problem.seed % 2**31,
         }
+        if merged > least:
+            options["bin_construct_sample_cnt"] = _HASTY_BIN_ROWS
         if problem.monotone.any():
             options["monotone_constraints"] = problem.monotone.tolist()
         train = lightgbm.Dataset(csr_matrix(sets[0].matrix), np.zeros(len(sets[0])), params=options)

@@ -20,6 +20,7 @@ from fairshift.features.strata import Strata
 from fairshift.model import Model
 from fairshift.numerics.arrays import effective_size
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
+from fairshift.report.deployment import CutOff
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
 from fairshift.tables import CellRules, Table, as_frame, as_frame_like
@@ -27,7 +28,7 @@ from fairshift.training.dates import JobDates, read_job_dates
 from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import effects_of, gap_sources_of
 from fairshift.training.fit import Fitted, Progress, fit_plan, one_thread
-from fairshift.training.forecast import PopulationTest, forecast
+from fairshift.training.forecast import Forecast, PopulationTest, forecast
 from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
 from fairshift.training.memory import cores_within, require_memory
 from fairshift.training.parallel import CORES, MEMORY_LIMIT, side_by_side, using_cores
@@ -149,10 +150,19 @@ def train(
             for each, held_out, tested_rows in zip_longest(models, holdout.predictions, on_test)
         )
         progress("reporting", 0.9)
-        expected = forecast(models, population_test, outcomes)
-        effects, gap_sources = effects_of(*models[:2]), gap_sources_of(*models[:2])
+
+        def losses() -> tuple[Forecast, list[CutOff]]:
+            expected = forecast(models, population_test, outcomes)
+            return expected, cut_off_table(model, fitted.solved, expected, population_test, (judged, finding.measure))
+
+        sections: list[Callable[[], Any]] = [
+            losses,
+            partial(gap_sources_of, *models[:2]),
+            partial(_sample_bias, plan),
+            partial(effects_of, *models[:2]),
+        ]
+        (expected, cut_offs), gap_sources, sample_bias, effects = side_by_side(sections)
         periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
-        cut_offs = cut_off_table(model, fitted.solved, expected, population_test, (judged, finding.measure))
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(
         **dict(main),
@@ -169,7 +179,7 @@ def train(
         incumbent=expected.incumbent,
         against_incumbent=expected.against_incumbent,
         baselines=Baselines(unconstrained=plain, fair_on_train=naive),
-        sample_bias=_sample_bias(plan),
+        sample_bias=sample_bias,
         certificate=model.certificate,
         frontier=model.document.frontier,
         rho_frontier=model.document.rho_frontier,
