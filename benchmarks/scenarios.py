@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
-
-from fairshift.numerics.arrays import Bools
+from numpy.typing import ArrayLike, NDArray
 
 _SAMPLED_SHARE = 0.6
 # The label, its favourable value and the protected column.
@@ -40,7 +38,7 @@ class Scenario:
     candidates: pl.DataFrame
     """The labelled rows that the selection chose from."""
 
-    def favourable(self, rows: pl.DataFrame) -> Bools:
+    def favourable(self, rows: pl.DataFrame) -> NDArray[np.bool_]:
         return np.asarray(rows[self.spec["label"]].cast(pl.String) == self.spec["positive_label"])
 
     def groups(self, rows: pl.DataFrame) -> pl.Series:
