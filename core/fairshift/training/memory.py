@@ -1,6 +1,6 @@
 """About how much memory a whole job will take, from the shape of its tables.
 
-The terms follow what a job holds. They come within 5% of the peak of the widest logistic job; for the other learners
+The terms follow what a job holds. They come within a tenth of the widest logistic job's peak; for the other learners
 they are rough.
 """
 
