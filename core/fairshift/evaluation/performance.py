@@ -55,7 +55,7 @@ class ModelMargins:
         """Where the population's, the training rows' and the held-out margins fall among the population's."""
         ranked, held = self.population[self.order], self.held_out
         sets = [self.population, self.train, *([held.seen, held.unseen] if held else [])]
-        return [(np.searchsorted(ranked, each), np.searchsorted(ranked, each, side="right")) for each in sets]
+        return [_tied_places(ranked, each) for each in sets]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +74,10 @@ class LinearisedEstimate:
             errors=self.errors - other.errors,
             own_error=float(np.hypot(self.own_error, other.own_error)),
         )
+
+    def condensed(self) -> "LinearisedEstimate":
+        """With the same interval, but without the rows' errors, which only a difference needs."""
+        return replace(self, errors=np.array([np.linalg.norm(self.errors)]))
 
     def interval(self, confidence: float, least: float = 0.0) -> Interval:
         half = ndtri((1 + confidence) / 2) * np.hypot(np.linalg.norm(self.errors), self.own_error)
@@ -196,6 +200,17 @@ class DoublyRobust:
             value=float(value), errors=errors, own_error=float(np.hypot(own_error, 2 / (rows + 4)))
         )
 
+    def paired(
+        self, metric: str, delivered: ModelMargins, baselines: list[ModelMargins]
+    ) -> list[LinearisedEstimate | None]:
+        """The delivered model's estimate, then for each baseline its own and the delivered model's less that."""
+        own = self.estimate(metric, delivered)
+        estimates = [own and own.condensed()]
+        for baseline in baselines:
+            other = self.estimate(metric, baseline)
+            estimates += [other and other.condensed(), (own - other).condensed() if own and other else None]
+        return estimates
+
     def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
         population, train, *held = self._share_below(margins, self.shares)
         return population, train, margins.held_out.scale * (held[1] - held[0]) if margins.held_out else 0.0
@@ -228,7 +243,7 @@ class SensitivityAnalysis:
         )
 
     def estimates(self, metric: str, margins: ModelMargins) -> list[LinearisedEstimate | None]:
-        return [each.estimate(metric, margins) for each in (self.stated, *self.extremes)]
+        return [each.paired(metric, margins, [])[0] for each in (self.stated, *self.extremes)]
 
     def summarise(self, estimates: list[LinearisedEstimate | None], least: float = 0.0) -> Estimate | None:
         if (stated := estimates[0]) is None:
@@ -242,17 +257,21 @@ class SensitivityAnalysis:
 
     def compare(self, delivered: ModelMargins, baselines: list[ModelMargins]) -> list[Figures]:
         """The delivered model's figures, then for each baseline its own and the delivered model's less those."""
-        columns = {}
+        columns, least = {}, [0.0, *[0.0, -1.0] * len(baselines)]
         for metric in METRICS:
-            own = self.estimates(metric, delivered)
-            columns[metric] = [self.summarise(own)]
-            for baseline in baselines:
-                others = self.estimates(metric, baseline)
-                differences = [a - b if a and b else None for a, b in zip(own, others, strict=True)]
-                columns[metric] += [self.summarise(others), self.summarise(differences, least=-1.0)]
+            by_assumption = [each.paired(metric, delivered, baselines) for each in (self.stated, *self.extremes)]
+            columns[metric] = [self.summarise(own, low) for low, *own in zip(least, *by_assumption, strict=True)]
         return [
             Figures.model_validate(dict(zip(METRICS, row, strict=True))) for row in zip(*columns.values(), strict=True)
         ]
+
+
+def _tied_places(ranked: Floats, margins: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """How many of `ranked` lie below each margin, and how many at or below it."""
+    order = np.argsort(margins)  # searches in order stay in the processor's cache, and are several times quicker
+    first, last = np.empty((2, len(margins)), np.int32)
+    first[order], last[order] = (np.searchsorted(ranked, margins[order], side) for side in ("left", "right"))
+    return first, last
 
 
 def _decisions(margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:

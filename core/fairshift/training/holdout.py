@@ -101,4 +101,6 @@ def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> Holdou
     predictions = [
         replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error) for each in models
     ]
-    return Holdout(predictions=predictions, own_rows=models[0].train, left=left)
+    # Not `models[0].train`, which would keep the whole smaller fit and its copy of the rows in memory.
+    own_rows = predictions_of(models[0].margins(smaller.data.train), smaller.data.train)
+    return Holdout(predictions=predictions, own_rows=own_rows, left=left)

@@ -13,7 +13,7 @@ _LIBRARIES, _THREAD = 270 * 2**20, 10 * 2**20
 # A number in a table, and the slot and value that it is encoded as.
 _TABLE_CELL, _ENCODED_CELL = 8, 12
 # Bytes for each row (three models' margins, weights and errors) and for each cell that a learner copies.
-_PER_ROW = {"logistic": 450, "scorecard": 500, "boosted_trees": 1_600, "mlp": 1_600}
+_PER_ROW = {"logistic": 550, "scorecard": 600, "boosted_trees": 1_600, "mlp": 1_600}
 _PER_CELL = {"logistic": 0, "scorecard": 24, "boosted_trees": 16, "mlp": 24}
 # The holdout, the selection score and the trends each work on a copy of about the training rows.
 _WORKING_COPIES = 1.3
