@@ -7,6 +7,7 @@ import numpy as np
 
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.numerics.arrays import Floats, divide
+from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 
@@ -18,6 +19,8 @@ _PROPORTIONAL_STEPS = 5.0
 _MOST_COST = 2.0
 # The logistic learner's ridge, for the model of the group.
 _RIDGE = 3.0
+# That model's curvature p·(1 − p) at its largest, which gives the largest leverages.
+_CURVATURE = 0.25
 
 
 class MultiplierController:
@@ -74,6 +77,30 @@ class RowCosts:
                     cost = np.einsum("ij,ji->i", parts[event], by_group[:, measure.cells])
                 costs[int(not outcomes[event]) if outcomes else slice(None)] += cost
         return np.clip(costs, -_MOST_COST, _MOST_COST) * self._problem.row_weights
+
+
+def population_shifts(problem: LearningProblem, prices: list[Floats]) -> Floats | None:
+    """How each population row's margin would move had the costs been set without it.
+
+    The learner is never fitted to a population row. But the selection weights make the training rows match the
+    population's columns in each group, noise included, so the model of the group is as if fitted to the population.
+    A row thus pulls the cost at its own inputs toward its own group's, by its leverage times its residual.
+    """
+    priced = [
+        (constraint.measure, price)
+        for constraint, price in zip(problem.constraints, prices, strict=True)
+        if constraint.on_population and price.any()
+    ]
+    if problem.population is None or not priced:
+        return None
+    design, weights = DesignMatrix.of_filled(problem.population.rows.matrix), problem.population.relative_weights
+    own = divide(np.sum([measure.row_gradient(price) for measure, price in priced], 0) * design.rows, weights)
+    own, curvatures = np.clip(own, -_MOST_COST, _MOST_COST), weights * _CURVATURE / design.rows
+    inverse = np.asarray(np.linalg.inv(with_ridges(design.gram(curvatures), design.ridges(_RIDGE))), float)
+    residuals = own - design @ (inverse @ design.transpose_times(curvatures * own))
+    # The best margin is the log-odds of the expected gain to the expected loss, and this its slope in a small cost.
+    slope = (1 + problem.cost_ratio) ** 2 / problem.cost_ratio
+    return np.asarray(slope * curvatures * design.leverages(inverse) * residuals)
 
 
 def _parts(problem: LearningProblem, constraint: FairnessConstraint, seen: Floats, own_group_share: float) -> Floats:

@@ -31,6 +31,8 @@ class LinearModel:
     centre: Floats
     """The θ that the ridge shrinks toward."""
     ridge: float
+    population_shifts: Floats | None = None
+    """Where the columns were learnt: how each population row's margin would move had that been done without it."""
 
     def gradient(self, by_margin: RowValues) -> Floats:
         """From a gradient by each row's margin to one by θ."""
