@@ -19,7 +19,7 @@ from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.design import DesignMatrix, Matrix
 from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.minimax import SolverResult
-from fairshift.solver.multipliers import MultiplierController, RowCosts, population_shifts
+from fairshift.solver.multipliers import MultiplierController, RowCosts, population_influence
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
 from fairshift.solver.solve import solve
@@ -129,7 +129,7 @@ def fit_to_costs(
         signs=terms.signs,
         centre=terms.theta,
         ridge=_RIDGE,
-        population_shifts=population_shifts(problem, controller.average_prices),
+        population_influence=population_influence(problem, controller.average_prices),
     )
     from_cut_off = own_margins - problem.cut_off(margins)
     refits = cache(lambda: refit_on_halves(problem, begin, labels_from, from_cut_off))

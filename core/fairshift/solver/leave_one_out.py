@@ -38,7 +38,7 @@ class LinearLeaveOneOut:
         self._from_refits = cache(self._refit_changes)
 
     def at(self, margins: RowValues, gradients: RowValues) -> LeaveOneOut:
-        cut, shifts = self._problem.cut_off(margins), self._model.population_shifts
+        cut, influence = self._problem.cut_off(margins), self._model.population_influence
         # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
         temperature = LEVERAGE_SMOOTHING * bandwidth(self._problem.judged(margins))
 
@@ -56,7 +56,7 @@ class LinearLeaveOneOut:
             assert margins.population is not None
             assert self._model.population is not None
             seen = margins.population - cut
-            unseen = seen if shifts is None else seen + shifts
+            unseen = seen if influence is None else seen + influence
             if (own := gradients.population) is not None:
                 unseen = unseen + self._free_leverages(self._model.population, own) * own
             return decision_changes(seen, unseen, temperature)
@@ -64,7 +64,7 @@ class LinearLeaveOneOut:
         return LeaveOneOut(
             train=train,
             margins=self._refits or linear,
-            population=None if gradients.population is None and shifts is None else population,
+            population=None if gradients.population is None and influence is None else population,
         )
 
     def _refit_changes(self) -> Floats | float:

@@ -79,7 +79,7 @@ class RowCosts:
         return np.clip(costs, -_MOST_COST, _MOST_COST) * self._problem.row_weights
 
 
-def population_shifts(problem: LearningProblem, prices: list[Floats]) -> Floats | None:
+def population_influence(problem: LearningProblem, prices: list[Floats]) -> Floats | None:
     """How each population row's margin would move had the costs been set without it.
 
     The learner is never fitted to a population row. But the selection weights make the training rows match the

@@ -31,7 +31,7 @@ class LinearModel:
     centre: Floats
     """The θ that the ridge shrinks toward."""
     ridge: float
-    population_shifts: Floats | None = None
+    population_influence: Floats | None = None
     """Where the columns were learnt: how each population row's margin would move had that been done without it."""
 
     def gradient(self, by_margin: RowValues) -> Floats:
