@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from joblib import Parallel, delayed
-from scipy.special import expit, logit
+from scipy import special  # a ufunc imported by name pickles as this script's, and no worker finds it
 
 from benchmarks import mortgages, results
 from benchmarks.results import Run, having, mean
@@ -49,7 +49,7 @@ def _slopes(model: Model, rows: pl.DataFrame) -> dict[str, float]:
     """Each number's effect, measured from outside: by giving each applicant the next one's value."""
 
     def margins(frame: pl.DataFrame) -> np.ndarray:
-        return np.asarray(logit(np.clip(model.score(frame).scores, 1e-12, 1 - 1e-12)))
+        return np.asarray(special.logit(np.clip(model.score(frame).scores, 1e-12, 1 - 1e-12)))
 
     own, slopes = margins(rows), {}
     for name in (each.name for each in model.inputs if each.type == "number"):
@@ -97,7 +97,7 @@ def cost(rows: int, columns: int, learner: str) -> list[object]:
     """CPU seconds. No step's time depends on the constraint, so the model is a plain one."""
     rng = np.random.default_rng(0)
     values, group = rng.normal(size=(columns, rows)).astype(np.float32), rng.random(rows) < 0.4
-    good = rng.random(rows) < expit((values[:40].sum(0) - 3 * group) / 4)
+    good = rng.random(rows) < special.expit((values[:40].sum(0) - 3 * group) / 4)
     frame = pl.DataFrame({f"x{k}": each for k, each in enumerate(values)} | {"group": group, "good": good})
     spec = Spec.parse({"label": "good", "protected": ["group"], "learner": learner, "clusters": 1})
     data, seconds = load_tables(spec.resolve(has_population=False, has_test=False), frame, None, None), []

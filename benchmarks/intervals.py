@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import ndtri
+from scipy import special
 
 from benchmarks import results
 from benchmarks.results import Run, having
@@ -67,7 +67,7 @@ def simulate(setting: Setting, seed: int) -> list[Run]:
 
 def relative_width(runs: list[Run]) -> float:
     return float(
-        results.mean(runs, "width") / (2 * ndtri(0.975) * np.sqrt(np.mean([run["error"] ** 2 for run in runs])))
+        results.mean(runs, "width") / (2 * special.ndtri(0.975) * np.sqrt(np.mean([run["error"] ** 2 for run in runs])))
     )
 
 
