@@ -137,16 +137,17 @@ def summarise(runs: list[Run]) -> str:
                 rows[-1] += [None] * (len(header) - len(rows[-1]))
         return results.table(header, rows)
 
-    furthest = max(run["rate_error"] for run in runs if "covered" in run)
-    return "\n\n".join(
-        [
-            "The six `cutoff` and `hidden` policies:",
-            table(HARD),
-            "The three `lottery` policies:",
-            table(LOTTERIES),
-            f"fairshift's approval rate on the test rows was at most {furthest:.3f} from the one asked for.",
-        ]
-    )
+    sections = [
+        "The six `cutoff` and `hidden` policies:",
+        table(HARD),
+        "The three `lottery` policies:",
+        table(LOTTERIES),
+    ]
+    if errors := [run["rate_error"] for run in runs if "covered" in run]:
+        sections.append(
+            f"fairshift's approval rate on the test rows was at most {max(errors):.3f} from the one asked for."
+        )
+    return "\n\n".join(sections)
 
 
 def main() -> None:

@@ -15,3 +15,10 @@ def test_behind_a_hidden_cut_off_the_model_is_good_and_its_range_honest(shared):
     assert lottery["width"] < 0.07
     assert all(each["covered"] and each["rate_error"] < 0.02 for each in (one_file, two_files, lottery))
     assert "1 of 1" in policies.summarise([one_file, lottery, limit])
+
+
+def test_a_peer_alone_is_summarised():
+    run = {"method": "a peer", "policy": "adult-hidden", "bad_rate": 0.3, "gap": 0.2, "at_random": 0.75}
+    summary = policies.summarise([run])
+    assert "| a peer | 0.300 | 0.200 | 0 of 1 |" in summary
+    assert "fairshift" not in summary
