@@ -238,7 +238,7 @@ def test_it_holds_each_attribute_against_its_reference():
 
 def test_it_takes_groups_known_by_probability():
     sexes = {"Male": 0.58, "Female": 0.42}
-    # Inferred groups are noisy: with 8,000 rows even equal rates have a bound at the limit, and rounding decides.
+    # Inferred groups are noisy: with 8,000 rows even equal rates have a bound beyond the limit.
     drawn = mortgages.mortgages(24_000, seed=6, tiny_group=False)
     rows = mortgages.with_probabilities(drawn.applicants, "sex", sexes, 2.2, np.random.default_rng(0))
     spec = ONE_FILE | {"protected": ["sex"], "group_probabilities": {"sex": {each: f"p_{each}" for each in sexes}}}
