@@ -29,7 +29,7 @@ Values = Value | Annotated[list[Value], Field(min_length=1)]
 # Lenders commonly take the declined to be 2 to 4 times as risky as approved applicants who look the same.
 USUAL_DECLINED_ODDS = 3.0
 
-_REVIEW = {"combine", "reference", "min_group_share", "group_probabilities", "weight", "constrain", "chosen_among"}
+_REVIEW = {"reference", "min_group_share", "group_probabilities", "weight", "constrain", "chosen_among"}
 _DEFAULT_METHOD = _REVIEW | {
     "learner",
     "criterion",
@@ -130,8 +130,8 @@ class CriterionOptions(_Options):
 class ReviewOptions(CriterionOptions):
     """Who is compared with whom. Jobs and audits share these."""
 
-    combine: Literal["crossed", "separately"] = "crossed"
-    """Whether the groups are the protected columns' values crossed, or each column is a constraint of its own."""
+    combine: Literal["crossed", "separately"] = "separately"
+    """Whether each protected column is a constraint of its own, or the groups are their values crossed."""
     reference: dict[str, Value] = {}
     """For a protected or monitored column, the group that every other is held against, one way only."""
     bands: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
@@ -162,7 +162,10 @@ class Spec(ReviewOptions):
     protected: list[str] = Field(min_length=1)
     """The columns whose values are the groups. They are never inputs of the model."""
     features: list[str] | None = Field(default=None, min_length=1)
-    """The model's inputs. By default, every column but the label, the protected and the ignored ones."""
+    """The model's inputs. By default, every column that has no other role and that a lender may use."""
+    allow_inputs: list[str] = []
+    """Columns to use although they would be left out as protected, as giving the outcome away, or as a copy of the
+    old decision."""
     ignore: list[str] = []
     """Columns to leave out."""
     categorical: list[str] = []
@@ -186,9 +189,10 @@ class Spec(ReviewOptions):
     """The cost of a wrong favourable decision over that of a wrong unfavourable one."""
     selection_rate: Number | None = Field(default=None, gt=0, lt=1)
     """The share of favourable decisions wanted on the population, in place of `cost_ratio`."""
-    monotone: dict[str, Direction] | Literal["auto"] = {}
-    """Number columns in which the score may move one way only. With `auto`, each keeps the direction that it clearly
-    has in a plain model, and a category keeps the order of its two most clearly different values."""
+    monotone: dict[str, Direction | Literal["free"]] | Literal["auto"] = "auto"
+    """The way in which each input may move the score. `auto` holds every number and flag to the direction that the
+    outcomes show, and a category's two most clearly different values to their order. A mapping holds only the columns
+    that it names, unless it calls one `free`: then it lists the exceptions to `auto`."""
     points: PointScale = PointScale()
     """For `scorecard`: the scale of its points."""
     special_values: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
@@ -262,8 +266,18 @@ class Spec(ReviewOptions):
 
     @property
     def directions(self) -> dict[str, Direction]:
-        """The directions that `monotone` names; none while it is still `auto`."""
-        return {} if self.monotone == "auto" else self.monotone
+        """The directions that `monotone` names."""
+        return {} if self.monotone == "auto" else {name: way for name, way in self.monotone.items() if way != "free"}
+
+    @property
+    def freed(self) -> list[str]:
+        """The columns that `monotone` calls free."""
+        return [] if self.monotone == "auto" else [name for name, way in self.monotone.items() if way == "free"]
+
+    @property
+    def holds_unnamed(self) -> bool:
+        """The columns that `monotone` does not name keep the directions that the outcomes show."""
+        return not self.algorithm.startswith("paper:") and (self.monotone == "auto" or bool(self.freed))
 
     def as_applied(self) -> dict[str, Any]:
         """Every option that a resolved spec's algorithm reads, defaults included, as JSON data."""
@@ -272,9 +286,7 @@ class Spec(ReviewOptions):
     def _unread(self) -> dict[str, str]:
         others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[self.algorithm]
         # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
-        others -= {
-            name for name in ("learner", "criterion", "frontier", "combine", "constrain") if self._is_default(name)
-        }
+        others -= {name for name in ("learner", "criterion", "frontier", "constrain") if self._is_default(name)}
         unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
         if self.learner != "scorecard":
             unread["points"] = "unless the learner is scorecard"

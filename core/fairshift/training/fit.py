@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.recognition import population_is_sample, sketch_training
 from fairshift.evaluation.sentences import cautions
+from fairshift.evaluation.sentences.directions import about_effects
 from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
 from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
 from fairshift.evaluation.verdict import Finding, judge
@@ -174,7 +175,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
         *cautions.about_unknown_groups(data.groups, tables),
         *cautions.about_fit(data, solved.solution.result, solved.best_known.selection_rate),
         *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None),
-        *cautions.about_effects(effects_of(solved), data.spec),
+        *about_effects(effects_of(solved), data.spec),
         *cautions.about_inputs(data),
         *data.cautions,
     ]

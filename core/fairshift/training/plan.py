@@ -170,7 +170,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         target="headroom" if basis == "training_only" else "bound",
         train_measure=train_measure,
     )
-    held = data.trends if spec.monotone == "auto" else named_trends(data.encoder, spec)
+    held = data.trends if spec.holds_unnamed else named_trends(data.encoder, spec)
     problem = LearningProblem(
         train=train,
         cells=Cells.certain(len(train)) if outcomes else cells,

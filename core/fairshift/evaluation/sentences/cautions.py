@@ -13,9 +13,8 @@ from fairshift.features.groups import Groups
 from fairshift.features.levels import MISSING
 from fairshift.features.samples import TrainingData
 from fairshift.numerics.arrays import Ints, effective_size
-from fairshift.report import Caution, Effect
+from fairshift.report import Caution
 from fairshift.solver.minimax import SolverResult
-from fairshift.spec import Spec
 from fairshift.uncertainty.cells import Cells
 
 # A rate on fewer rows is not known to ±10 points.
@@ -120,28 +119,6 @@ def about_inputs(data: TrainingData) -> Iterator[Caution]:
             "repeat the old decision.",
             remedy="If it is known only after that decision, leave it out of the inputs. If it is the decision, name "
             "it in incumbent.",
-            column=name,
-        )
-
-
-def about_effects(effects: list[Effect], spec: Spec) -> Iterator[Caution]:
-    for effect in (each for each in effects if each.reversed):
-        name, rises = effect.name, effect.direction == "increasing"
-        if effect.value is None:
-            seen = f"a higher {name!r} clearly goes with {'better' if rises else 'worse'} outcomes"
-        else:
-            seen = f"the value {effect.value!r} of {name!r} clearly goes with better outcomes than {effect.against!r}"
-        if effect.held:
-            remedy = "monotone asks for this direction. Check that it is the one that you meant."
-        elif spec.algorithm.startswith("paper:"):
-            remedy = 'Use rflearn1 or rflearn2 with monotone: "auto", or leave the column out.'
-        else:
-            remedy = 'Set monotone to "auto", which keeps every clear direction, or leave the column out.'
-        yield Caution(
-            code="direction_reversed",
-            message=f"In the training rows, other inputs being equal, {seen}. This model scores it "
-            f"{'lower' if rises else 'higher'}, so its reasons would blame applicants for what speaks for them.",
-            remedy=remedy,
             column=name,
         )
 
