@@ -136,7 +136,7 @@ def _without(fields: dict[str, Any], dropped: list[str]) -> dict[str, Any]:
     def others(names: Sequence[str]) -> list[str]:
         return [name for name in names if name not in dropped]
 
-    fields = fields | {"categorical": others(fields["categorical"])}
+    fields = fields | {option: others(fields[option]) for option in ("categorical", "allow_inputs")}
     fields |= {"features": others(fields["features"])} if fields["features"] else {"ignore": fields["ignore"] + dropped}
     for option in ("monotone", "special_values"):
         if isinstance(fields[option], dict):

@@ -13,9 +13,9 @@ from fairshift.errors import InputError
 from fairshift.estimators.alignment import misaligned
 from fairshift.estimators.folds import cut_by_folds, unwrap
 from fairshift.estimators.outcomes import outcome_column
-from fairshift.features.roles import probability_columns
+from fairshift.features.roles import columns_with_roles, probability_columns
 from fairshift.report import Caution
-from fairshift.spec import ReviewOptions
+from fairshift.spec import ReviewOptions, Spec
 from fairshift.tables import as_frame, column_key, find_column
 
 
@@ -79,6 +79,16 @@ def with_sample_weight(tables: FitTables, X: Any, sample_weight: Any) -> tuple[F
     taken = [*tables.frame.columns, *([] if tables.population is None else tables.population.columns)]
     name, doubts = _free_name("sample_weight", taken), [*tables.doubts, *misaligned(X=X, sample_weight=sample_weight)]
     return replace(tables, frame=tables.frame.with_columns(weights.to_series().alias(name)), doubts=doubts), name
+
+
+def naming_inputs(spec: Spec, tables: FitTables) -> Spec:
+    """To put a column in X is to name it as an input, unless a parameter gives it another role."""
+    if spec.features is not None:
+        return spec
+    taken = {column_key(name) for name in columns_with_roles(spec) if name}
+    return spec.model_copy(
+        update={"allow_inputs": [name for name in tables.input_order if column_key(name) not in taken]}
+    )
 
 
 def attributes_of(sensitive: list[str], options: ReviewOptions) -> list[str]:

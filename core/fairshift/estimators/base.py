@@ -18,6 +18,7 @@ from fairshift.estimators.arguments import (
     attributes_of,
     has_names,
     named_as_in_training,
+    naming_inputs,
     read_arguments,
     with_sample_weight,
 )
@@ -127,6 +128,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise InputError("invalid_spec", "Give weight or sample_weight, and not both.", field="sample_weight")
             tables, options["weight"] = with_sample_weight(tables, X, sample_weight)
         spec = Spec.parse(options | {"label": tables.label, "protected": attributes_of(tables.protected, inferred)})
+        spec = naming_inputs(spec, tables)
         outcomes = tables.frame[tables.label]
         with in_scikit_learns_words(outcomes):
             model = fit_tables(

@@ -1,6 +1,6 @@
 """Which columns become a model's inputs, and why the others do not."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.features.column import Column, Kind, read_values
+from fairshift.features.eligibility import Facts, is_allowed, old_decision
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor, listing
 from fairshift.features.outliers import Outliers, find_outliers
@@ -62,12 +63,15 @@ def fit_inputs(
     spec: Spec,
     labelled: Ints,
     population: pl.DataFrame | None,
+    facts: Facts,
     *,
     learn_from_everyone: bool,
-    rules: CellRules | None = None,
-) -> tuple[Encoder, EncodedRows, list[Caution]]:
-    """An encoder, all rows of the frame encoded, and a caution for each column that is not used as it stands."""
-    rules, taken = rules or CellRules(), columns_with_roles(spec)
+    rules: CellRules,
+    after_decision: Collection[str] = (),
+) -> tuple[Encoder, EncodedRows, list[Caution], list[str]]:
+    """An encoder, all rows of the frame encoded, a caution for each column that is not used as it stands, and the
+    columns that were left out. `after_decision` are those that the population shows to follow from the old decision."""
+    taken = columns_with_roles(spec)
     ignored = set(map(column_key, spec.ignore))
     taken |= {name for name in namesakes(frame.columns) if column_key(name) in ignored}
     names = spec.features or [name for name in frame.columns if name not in taken]
@@ -78,9 +82,18 @@ def fit_inputs(
     for name in sorted(names, key=lambda name: (column_key(name), name)):
         given = _read_input(frame[name], spec, population, rules)
         seen = take_values(given.values, labelled)
-        if caution := reason_to_leave_out(name, given.kind, seen, spec, rules):
-            cautions.append(caution)
+        objections = [*facts.objections(name, given.values, given.special)]
+        if name in after_decision:
+            objections.append(old_decision(name))
+        unusable = reason_to_leave_out(name, given.kind, seen, spec, rules)
+        # An identifier goes with anything that the file was sorted by, and allow_inputs would not bring it back.
+        is_identifier = unusable is not None and unusable.code == "identifier_column"
+        if objections and not is_identifier and not is_allowed(objections[0], spec):
+            unusable = objections[0].as_left_out()
+        if unusable:
+            cautions.append(unusable)
             continue
+        cautions += [each.as_used() for each in objections]
         everyone = given.values if spec.unlabelled == "unselected" else seen
         if population is not None:
             others = _read_population(name, given, population)
@@ -108,7 +121,7 @@ def fit_inputs(
             cautions.append(Caution(code="constant_column", message=message, remedy=remedy, column=name))
     encoder = Encoder(columns)
     _check(encoder, spec, cautions)
-    return encoder, encoder.encode_values(kept), cautions
+    return encoder, encoder.encode_values(kept), cautions, sorted(set(names) - set(encoder.names))
 
 
 def fit_alone(series: pl.Series, spec: Spec, rules: CellRules, rows: Ints) -> tuple[Column, Values]:

@@ -1,10 +1,12 @@
 """The tables of a job, checked and encoded."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError, numbering_rows
-from fairshift.features.encoder import Encoder
+from fairshift.features.eligibility import Facts, set_after_decision
 from fairshift.features.groups import Groups, about_unread_attributes
 from fairshift.features.inputs import fit_inputs, naming_table
 from fairshift.features.labels import FAVOURABLE, PENDING, doubt_favourable, encode_labels, find_label_values
@@ -12,7 +14,7 @@ from fairshift.features.levels import MISSING
 from fairshift.features.old_decisions import match_old_decisions, read_old_decisions
 from fairshift.features.roles import POPULATION, TRAINING, match_columns
 from fairshift.features.rows import EncodedRows
-from fairshift.features.samples import LabelledSample, Sample, TrainingData
+from fairshift.features.samples import LabelledSample, OldDecisions, Sample, TrainingData
 from fairshift.features.weights import read_weights
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution
@@ -29,13 +31,14 @@ def prepare(
     rules: CellRules | None = None,
     *,
     learn_from_everyone: bool = False,
+    after_decision: Collection[str] = (),
 ) -> TrainingData:
     """Encode the training file and the population rows under a resolved spec.
 
     With `learn_from_everyone` the model gets a slot for values that only the declined have, as it must if they are
     in the loss.
     """
-    rules = rules or CellRules()
+    rules, given = rules or CellRules(), population
     _require_rows(frame, "train", TRAINING)
     if population is not None:
         _require_rows(population := rules.apply(population), "population", POPULATION)
@@ -50,13 +53,24 @@ def prepare(
     cautions += _check_unlabelled(spec, labels)
     labelled = TRAINING if len(origins) == len(frame) else "the training rows that have an outcome"
     # Crossed groups are those of the loans, as each needs outcomes of its own. A review takes every applicant's.
-    reviewed = (
-        spec.combine == "separately" or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
-    )
+    separate = spec.combine == "separately" and len(spec.protected) > 1
+    reviewed = separate or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
     sources = [frame, *([] if population is None else [population])] if reviewed else [frame[origins]]
     groups = Groups.fit(spec, spec.protected, sources, table=TRAINING if reviewed else labelled)
-    encoder, rows, about_inputs = fit_inputs(
-        frame, spec, origins, population, learn_from_everyone=learn_from_everyone, rules=rules
+    old, pending = None, labels == PENDING
+    if spec.unlabelled == "unselected":
+        old, about_old = read_old_decisions(spec, frame, labels)
+        cautions, pending = cautions + about_old, old.approved & (labels < 0)
+    facts = _facts(spec, frame, labels, groups, old)
+    encoder, rows, about_inputs, left_out = fit_inputs(
+        frame,
+        spec,
+        origins,
+        population,
+        facts,
+        learn_from_everyone=learn_from_everyone,
+        rules=rules,
+        after_decision=after_decision,
     )
 
     def sample(kept: Ints) -> Sample:
@@ -64,16 +78,16 @@ def prepare(
         with numbering_rows(kept):
             return _sample(frame if whole else frame[kept], rows if whole else rows.take(kept), groups, spec, "train")
 
-    everyone, old, pending = None, None, labels == PENDING
-    if spec.unlabelled == "unselected":
-        everyone = sample(np.arange(len(frame)))
-        old, about_old = read_old_decisions(spec, frame, labels)
-        cautions, pending = cautions + about_old, old.approved & (labels < 0)
+    everyone = None if old is None else sample(np.arange(len(frame)))
     train = _with_labels(sample(origins) if everyone is None else everyone.take(origins), labels[origins])
     if population is not None:
-        everyone = _population(population, encoder, groups, spec)
+        with naming_table(POPULATION):
+            cells = encoder.read(population, table=POPULATION)
+        everyone = _population(population, encoder.encode_values(cells), groups, spec)
         old, about_old = match_old_decisions(spec, train, sample(np.flatnonzero(pending)), everyone)
         cautions += about_old
+        if not after_decision and (late := [*set_after_decision(encoder, cells, old)]):
+            return prepare(spec, frame, given, rules, learn_from_everyone=learn_from_everyone, after_decision=late)
     if spec.min_group_share:
         counted = train if everyone is None or everyone.groups is None else everyone
         groups = groups.with_shares(counted, counted.relative_weights, spec.min_group_share)
@@ -93,6 +107,7 @@ def prepare(
         frame=frame,
         origins=origins,
         pending_rows=int(pending.sum()),
+        left_out=left_out,
         rules=rules,
         cautions=cautions + about_inputs,
         doubts=[],
@@ -108,8 +123,23 @@ def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[LabelledSampl
         lack = "is a loan that is still open" if labels[row - 1] == PENDING else f"has no {label.name!r}"
         message = f"Row {row} of {TEST} {lack}. Every test row needs an outcome: take such rows out."
         raise InputError("missing_label", message, field="test", row=row)
-    sample = _sample(frame, _encode(data.encoder, frame, TEST), data.groups, data.spec, "test")
+    with naming_table(TEST):
+        rows = data.encoder.encode(frame, table=TEST)
+    sample = _sample(frame, rows, data.groups, data.spec, "test")
     return _with_labels(sample, labels), cautions
+
+
+def _facts(spec: Spec, frame: pl.DataFrame, labels: Ints, groups: Groups, old: OldDecisions | None) -> Facts:
+    used = np.flatnonzero((labels >= 0) | (old is not None))
+    levels = np.full((len(groups.attributes), len(frame)), MISSING)
+    weights = None if spec.weight is None else np.zeros(len(frame))
+    with numbering_rows(used):
+        own = frame if len(used) == len(frame) else frame[used]
+        levels[:, used] = groups.encode(own, table=TRAINING).attributes.T
+        if weights is not None:
+            weights[used] = read_weights(own, spec.weight, table=TRAINING)
+    approvals = [labels != MISSING] if old is None else [old.approved, labels != MISSING]
+    return Facts.of(labels, list(zip(groups.attributes, levels, strict=True)), approvals, weights)
 
 
 def _sample(frame: pl.DataFrame, rows: EncodedRows, groups: Groups, spec: Spec, role: str) -> Sample:
@@ -125,8 +155,7 @@ def _with_labels(sample: Sample, labels: Ints) -> LabelledSample:
     return sample.labelled((labels == FAVOURABLE).astype(float))
 
 
-def _population(frame: pl.DataFrame, encoder: Encoder, groups: Groups, spec: Spec) -> Sample:
-    rows = _encode(encoder, frame, POPULATION)
+def _population(frame: pl.DataFrame, rows: EncodedRows, groups: Groups, spec: Spec) -> Sample:
     if not any(each.is_in(frame) for each in groups.attributes if not each.monitored):
         return Sample(rows=rows, weights=read_weights(frame, spec.weight, table=POPULATION, required=False))
     sample = _sample(frame, rows, groups, spec, "population")
@@ -165,8 +194,3 @@ def _check_unlabelled(spec: Spec, labels: Ints) -> list[Caution]:
 def _require_rows(frame: pl.DataFrame, field: str, table: str) -> None:
     if frame.is_empty():
         raise InputError("no_rows", f"There are no rows in {table}.", field=field)
-
-
-def _encode(encoder: Encoder, frame: pl.DataFrame, table: str) -> EncodedRows:
-    with naming_table(table):
-        return encoder.encode(frame, table=table)

@@ -9,14 +9,14 @@ from fairshift.tables import column_key, find_column, matching_columns, namesake
 
 TRAINING, POPULATION = "the training data", "the population"
 _ONE_COLUMN = "label", "random_approval", "incumbent", "weight", "time"
-_LISTS = "protected", "monitor", "features", "ignore", "categorical", "selection_features"
+_LISTS = "protected", "monitor", "features", "allow_inputs", "ignore", "categorical", "selection_features"
 _BY_COLUMN = "monotone", "special_values"
 # A column has at most one of these roles, and with one of them it is no input.
 _EXCLUSIVE = (*_ONE_COLUMN, "protected", "monitor", "group_probabilities")
-_AS_INPUT = "features", "monotone", "special_values", "reason_codes"
+_AS_INPUT = "features", "allow_inputs", "monotone", "special_values", "reason_codes"
 _CLASHES = {
     **{role: (*_EXCLUSIVE[place + 1 :], *_AS_INPUT) for place, role in enumerate(_EXCLUSIVE)},
-    "ignore": ("label", "protected", "monitor", "monotone", "special_values", "reason_codes"),
+    "ignore": ("label", "protected", "monitor", "allow_inputs", "monotone", "special_values", "reason_codes"),
     "selection_features": ("label",),
     "categorical": ("monotone", "special_values"),
 }
@@ -50,18 +50,25 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
 
     wanted = {field: [getattr(spec, field)] for field in _ONE_COLUMN if getattr(spec, field)}
     wanted |= {field: getattr(spec, field) for field in _LISTS if getattr(spec, field)}
-    by_column: dict[str, dict[str, Any]] = {"monotone": spec.directions, "special_values": spec.special_values}
+    monotone = {} if spec.monotone == "auto" else spec.monotone
+    by_column: dict[str, dict[str, Any]] = {"monotone": monotone, "special_values": spec.special_values}
     wanted |= {field: list(values) for field, values in by_column.items() if values}
     wanted["group_probabilities"] = probability_columns(spec)
     wanted["reason_codes"] = [column for columns in spec.reason_codes.values() for column in columns]
     named = {field: find(field, columns) for field, columns in wanted.items()}
+    # A category has no direction to give it, but it may be freed.
+    freed = {name for name, way in zip(named.get("monotone", ()), monotone.values(), strict=True) if way == "free"}
     for role, others in _CLASHES.items():
         for other in others:
-            for name in set(named.get(role, ())) & set(named.get(other, ())):
+            both = set(named.get(role, ())) & set(named.get(other, ()))
+            for name in both - freed if (role, other) == ("categorical", "monotone") else both:
                 message = f"Column {name!r} is named in both {role} and {other}. Take it out of one of them."
                 raise InputError(
                     "invalid_spec", message, field="ignore" if role == "ignore" and other not in _AS_INPUT else other
                 )
+    if "features" in named and (spare := set(named.get("allow_inputs", ())) - set(named["features"])):
+        message = f"allow_inputs names {min(spare)!r}, but features lists every input and lacks it. Add it to features."
+        raise InputError("invalid_spec", message, field="allow_inputs")
     update: dict[str, object] = {field: named[field] for field in _LISTS if field in named}
     update |= {field: named[field][0] for field in _ONE_COLUMN if field in named}
     update |= {

@@ -96,6 +96,8 @@ class TrainingData:
     origins: Ints
     """Each training row's place in `frame`."""
     pending_rows: int
+    left_out: list[str]
+    """Columns without a role that did not become inputs. A caution gives each one's reason."""
     rules: CellRules
     cautions: list[Caution]
     doubts: list[Caution]
@@ -111,6 +113,14 @@ class TrainingData:
         """The direction that the outcomes clearly give each input."""
         train, curved = self.train, self.spec.learner != "logistic"
         return find_trends(self.encoder, train.rows, train.labels, train.weights, curved=curved)
+
+    @property
+    def spec_for_refit(self) -> Spec:
+        """For a fit to some of the rows, which on their own might speak for or against other inputs."""
+        if self.spec.features is not None:
+            return self.spec
+        ignore = [*self.spec.ignore, *self.left_out]
+        return self.spec.model_copy(update={"ignore": ignore, "allow_inputs": self.encoder.names})
 
     def column(self, name: str) -> pl.Series:
         return self.frame[name].gather(self.origins)

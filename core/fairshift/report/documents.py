@@ -44,7 +44,7 @@ class DataSummary(Record):
     protected: list[str]
     features: list[str]
     left_out: list[str]
-    """Columns that were not usable as inputs; a warning gives each one's reason."""
+    """Columns that have no role and are no inputs either; the warning about each gives the reason."""
     unlabelled_rows: int
     """Rows of the training file without a label: the unselected, open loans, or those dropped."""
     pending_rows: int = 0

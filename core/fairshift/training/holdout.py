@@ -62,7 +62,8 @@ def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None)
         population = population.filter(~_late_applicants(data, dates, first))
     try:
         with numbering_rows(np.flatnonzero(~late)):
-            earlier = make_plan(load_tables(data.spec, data.frame.filter(~late), population, data.rules), population)
+            tables = load_tables(data.spec_for_refit, data.frame.filter(~late), population, data.rules)
+            earlier = make_plan(tables, population)
         with numbering_rows(data.origins[left]):
             rows = earlier.data.encoder.encode(data.frame[data.origins[left]], table=TRAINING)
     except InputError as error:

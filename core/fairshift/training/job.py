@@ -296,7 +296,7 @@ def _data_summary(data: TrainingData) -> DataSummary:
         positive_label=data.label_values.classes[1],
         protected=data.groups.columns,
         features=encoder.names,
-        left_out=[c.column for c in data.cautions if c.column and c.code in ("identifier_column", "constant_column")],
+        left_out=data.left_out,
         unlabelled_rows=len(data.frame) - len(data.train),
         pending_rows=data.pending_rows,
         missing={name: count for name, count in missing.items() if count},

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairshift.evaluation.characteristics import named_characteristic, valued_characteristic
 from fairshift.evaluation.sentences.cautions import about_inputs
+from fairshift.features.characteristics import characteristic_of
 from fairshift.spec import Spec
 from fairshift.training.plan import load_tables
 
@@ -15,19 +15,20 @@ SEX = np.where(FEMALE, "Female", "Male")
 
 def warned(protected, column, name="x", **options):
     frame = pl.DataFrame({"a": protected, name: column, "good": np.arange(ROWS) % 3 > 0}, nan_to_null=True)
-    spec = Spec.parse({"label": "good", "protected": ["a"]} | options).resolve(has_population=False, has_test=False)
-    return {each.code: each for each in about_inputs(load_tables(spec, frame, None, None))}
+    spec = Spec.parse({"label": "good", "protected": ["a"], "features": [name]} | options)
+    data = load_tables(spec.resolve(has_population=False, has_test=False), frame, None, None)
+    return {each.code: each for each in (*data.cautions, *about_inputs(data))}
 
 
 @pytest.mark.parametrize(
     ("protected", "copy", "said"),
     [
-        (SEX, 1 + FEMALE, "copies the protected 'a',"),
+        (SEX, 1 + FEMALE, "copies the protected 'a'."),
         (np.where(JOINT, "Joint", SEX), 1 + FEMALE, f"on {1 - JOINT.mean():.0%} of the rows"),
         (SEX, np.where(JOINT, 3, 1 + FEMALE), f"on {1 - JOINT.mean():.0%} of the rows"),
         (SEX, np.where(JOINT, "J", np.where(FEMALE, "K", "L")), "% of the rows"),
         (SEX, np.where(JOINT, np.nan, FEMALE), "% of the rows"),
-        (np.where(JOINT, None, SEX).tolist(), 1 + FEMALE, "copies the protected 'a',"),
+        (np.where(JOINT, None, SEX).tolist(), 1 + FEMALE, "copies the protected 'a'."),
         (np.where(JOINT, "Joint", SEX), np.where(RNG.random(ROWS) < 0.15, 6, 1 + FEMALE), "% of the rows"),
         (np.where(JOINT, "Joint", RACE), np.unique(RACE, return_inverse=True)[1], "% of the rows"),
         (RACE, (RACE == "Black") * 1, "'a'"),
@@ -56,16 +57,17 @@ def test_a_column_that_only_leans_to_a_group_is_no_copy(column):
     ("names", "expected"),
     [
         ("SEX applicantSex co-applicant_sex_1 Gender is_female CODE_GENDER", "sex"),
-        ("derived_race applicant_ethnicity-1", "race or ethnicity"),
-        ("age AGE applicant_age_above_62 DOB DAYS_BIRTH account_holder_age", "age"),
-        ("religion", "religion"),
-        ("marital-status MARRIAGE NAME_FAMILY_STATUS", "marital status"),
-        ("native_country country_of_birth", "national origin"),
-        ("mortgage average_wage Essex trace loan_age age_of_oldest_trade tract_median_age country origin", None),
+        ("derived_race applicant_ethnicity-1 is_black ethnicgroup", "race or ethnicity"),
+        ("age AGE applicant_age_above_62 DOB DAYS_BIRTH account_holder_age SeniorCitizen", "age"),
+        ("religion is_muslim Konfession faith", "religion"),
+        ("marital-status MARRIAGE NAME_FAMILY_STATUS maritalstatus état_civil is_single", "marital status"),
+        ("native_country country_of_birth CountryOfOrigin origin foreign-worker nationalité", "national origin"),
+        ("mortgage average_wage Essex trace loan_age age_of_oldest_trade tract_median_age country", None),
+        ("origination_channel lead_origin is_single_family black_list good_faith_estimate title international", None),
     ],
 )
 def test_a_name_is_read_word_by_word(names, expected):
-    assert {named_characteristic(name) for name in names.split()} == {expected}
+    assert {(characteristic_of(name, {}) or [None])[0] for name in names.split()} == {expected}
 
 
 @pytest.mark.parametrize(
@@ -78,17 +80,32 @@ def test_a_name_is_read_word_by_word(names, expected):
         ("white,black", "race or ethnicity"),
         ("Catholic,Muslim,None", "religion"),
         ("Never-married,Divorced", "marital status"),
-        ("white,black,red,blue", None),
+        ("Muslim,Other", "religion"),
+        ("White,Non-White", "race or ethnicity"),
+        ("United-States,Mexico,India,Laos", "national origin"),
+        ("white,black,silver", None),
+        ("Single,Joint", None),
+        ("Georgia,New Mexico,Indiana,Texas", None),
+        ("Handy man,Delivery man,Clerk", None),
         ("A,B,F,M", None),
         ("Single Family (1-4 Units),Single Family:Manufactured,Multifamily", None),
     ],
 )
 def test_values_give_a_characteristic_away_under_any_name(values, expected):
-    assert valued_characteristic(values.split(",")) == expected
+    assert characteristic_of("x", dict.fromkeys(values.split(","), 10)) == (expected and (expected, "values"))
+
+
+def test_the_origin_of_a_car_or_of_an_application_is_no_national_origin():
+    assert characteristic_of("vehicle_made_in", {"Germany": 10, "Japan": 10}) is None
+    assert characteristic_of("origin", {"web": 10, "branch": 10}) is None
+
+
+def test_m_and_f_are_no_sexes_where_the_name_says_what_else_they_are():
+    assert characteristic_of("pay_frequency", {"M": 10, "F": 10}) is None
 
 
 def test_an_attribute_that_is_not_protected_is_named_as_an_input():
-    assert "values suggest that it records sex" in warned(RACE, SEX)["protected_input"].message
+    assert "records sex, to judge by its values" in warned(RACE, SEX)["protected_input"].message
     assert warned(RACE, AGE, "Borrower age")["protected_input"].column == "Borrower age"
 
 

@@ -31,11 +31,12 @@ def test_identifiers_and_free_text_are_left_out_and_amounts_are_not():
     assert "number" in fitted(table, features=["age", "number"]).report.data.features
 
 
-def test_a_leak_and_a_copy_of_the_group_are_named():
+def test_a_leak_and_a_copy_of_the_group_are_named_where_they_are_allowed():
     table = FEW.train.with_columns(
         recovered=(pl.col("repaid") == "no") * (1 + pl.col("income")), title=pl.col("sex").replace({"male": "Mr"})
     )
-    named = {(warning.code, warning.column) for warning in fitted(table).report.warnings if warning.column}
+    report = fitted(table, allow_inputs=["recovered", "title"]).report
+    named = {(warning.code, warning.column) for warning in report.warnings if warning.column}
     assert named == {("label_leak", "recovered"), ("protected_proxy", "title")} | {
         ("protected_input", name) for name in ("age", "title")
     }
@@ -43,7 +44,7 @@ def test_a_leak_and_a_copy_of_the_group_are_named():
 
 def test_missing_values_are_learnt_from_and_counted():
     table = FEW.train.with_columns(pl.when((pl.col("repaid") == "yes") | (ROW % 2 == 0)).then(pl.col("age")))
-    result = fitted(table, tolerance=1)
+    result = fitted(table, tolerance=1, allow_inputs=["age"])
     record = FEW.test.row(0, named=True)
     present, missing = result.model.score_records([record, record | {"age": None}]).scores
     assert result.report.data.missing == {"age": table["age"].null_count()}

@@ -99,7 +99,7 @@ def scored_every_way(read, model, value):
     ],
 )
 def test_a_value_typed_another_way_gets_the_same_score(read, trained, same, others):
-    model = fit(with_column(trained))
+    model = fit(with_column(trained), allow_inputs=["x"])
     expected = scored_every_way(read, model, same[0])[0]
     assert [scored_every_way(read, model, value) for value in same] == [(expected, [])] * len(same)
     assert all(scored_every_way(read, model, value)[1] == ["unseen_category"] for value in others)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairshift.evaluation.characteristics import named_characteristic, valued_characteristic
-from fairshift.evaluation.leakage import Leak, leaks, set_by_old_decision
 from fairshift.evaluation.verdict import Finding, is_near_constant
 from fairshift.fairness.constraint import MIN_ROWS
+from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.column import Column
 from fairshift.features.groups import Groups
 from fairshift.features.levels import MISSING
@@ -109,46 +108,21 @@ def about_overlap(cells: Cells, *, inferred: bool) -> Iterator[Caution]:
 
 
 def about_inputs(data: TrainingData) -> Iterator[Caution]:
-    yield from (_about_leak(leak, data.spec.label) for leak in leaks(data))
     for column in data.encoder.columns:
         yield from _about_kind(column, has_time=data.spec.time is not None)
-    for name in set_by_old_decision(data):
-        yield Caution(
-            code="old_decision_input",
-            message=f"Column {name!r} tells the approved from the declined almost perfectly, so the model may only "
-            "repeat the old decision.",
-            remedy="If it is known only after that decision, leave it out of the inputs. If it is the decision, name "
-            "it in incumbent.",
-            column=name,
-        )
-
-
-def _about_leak(leak: Leak, label: str) -> Caution:
-    name = leak.column
-    if leak.of == label:
-        message = f"Column {name!r} alone predicts the label almost perfectly."
-        remedy = "If it is known only after the outcome, leave it out of the inputs."
-        return Caution(code="label_leak", message=message, remedy=remedy, column=name)
-    if leak.group is not None:
-        found = f"tells almost perfectly who has {leak.group!r} in the protected {leak.of!r}"
-    else:
-        found = f"all but copies the protected {leak.of!r}" + f" on {leak.share:.0%} of the rows" * (leak.share < 1)
-    message = f"Column {name!r} {found}, so the model can read the group."
-    return Caution(code="protected_proxy", message=message, remedy="Leave it out of the inputs.", column=name)
 
 
 def _about_kind(column: Column, *, has_time: bool) -> Iterator[Caution]:
-    name, named = column.name, named_characteristic(column.name)
-    if characteristic := named or valued_characteristic(column.categories):
-        sign = "name suggests" if named else "values suggest"
+    name = column.name
+    if characteristic_of(name, {}) == (AGE, "name"):
         yield Caution(
             code="protected_input",
-            message=f"Column {name!r} is an input of the model, and its {sign} that it records {characteristic}.",
+            message=f"Column {name!r} is an input of the model, and its name suggests that it records age.",
             remedy="Unless decisions may depend on it, name it in protected, monitor or ignore.",
             column=name,
         )
-    if column.type == "date" and named != "age":
-        dates_application = "If it is the date of the application, name it in time. " * (not has_time)
+    elif column.type == "date":
+        dates_application = "" if has_time else "If it is the date of the application, name it in time. "
         yield Caution(
             code="date_input",
             message=f"Column {name!r} is a date, and an input of the model. New applicants' dates will lie beyond the "
