@@ -2,6 +2,9 @@
 
 Each column owns a run of slots of the design matrix. A number has its value, a missing indicator, and one indicator for
 each code and then for each word. A category has one for each value, then "missing" and "other".
+
+No value that fewer than `LEAST_ROWS` rows have is named, and no slot that so few fill is trained. Rare categories share
+the slot of unseen ones, and rare words that of a blank.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,9 +16,11 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from fairshift.features.aliases import find_aliases
-from fairshift.features.levels import Factor, Levels
+from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.features.outliers import Outliers
 from fairshift.features.values import Values, Worded, amounts_in, numbers_in, word_counts
+from fairshift.numerics.arrays import Floats
+from fairshift.numerics.disclosure import LEAST_ROWS, ROUNDING_ERROR, coded_ends, roundest_day, roundest_number
 from fairshift.report import InputColumn, Record
 from fairshift.tables import (
     FLAG_NUMBERS,
@@ -35,15 +40,18 @@ MAX_CATEGORIES = 250
 _FURTHEST = 1e6
 # Format 1 did not store the training range. This many standard deviations is beyond even a long tail.
 _USUAL_DEVIATIONS = 20
+# The first and the last date move inward by up to this share of their distance, to become round.
+_DATE_PLAY = 0.02
 
 
 class Column(Record):
     name: str
     type: Kind
     has_missing: bool
+    """Training had enough blanks to learn from."""
     categories: list[str] = Field(default_factory=list)
     has_other: bool = False
-    """Training had more categories than are kept; the rarest share a slot with unseen ones."""
+    """The categories that are not kept had enough rows together to train the slot that they share with unseen ones."""
     center: float = 0.0
     scale: float = Field(default=1.0, gt=0)
     low: float = Field(default=-_FURTHEST, ge=-_FURTHEST, le=_FURTHEST)
@@ -57,7 +65,9 @@ class Column(Record):
     """Text that a number column takes, such as `Exempt`."""
     untrained_codes: list[float] = Field(default_factory=list)
     untrained_words: list[str] = Field(default_factory=list)
-    """Those of `codes` and `words` that no training row had."""
+    """Those of `codes` and `words` that too few training rows had."""
+    rare_words: list[str] = Field(default_factory=list, exclude=True)
+    """Words that the job's own tables may hold, as blanks. A model does not keep them."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """The category, or in a number column the 0 or 1, that other text stands for, by that text's `category_key`."""
     exact_spellings: bool = False
@@ -82,7 +92,7 @@ class Column(Record):
         values: Factor,
         *,
         exact_spellings: bool = False,
-        least_rows: int = 1,
+        least_rows: int = LEAST_ROWS,
         labels: Mapping[str, str] | None = None,
     ) -> Self:
         """A category with fewer rows than `least_rows` gets no slot of its own."""
@@ -93,13 +103,15 @@ class Column(Record):
         first_row = dict(zip(counts, rows[codes >= 0], strict=True))
         ranked = sorted(counts, key=lambda text: (-counts[text], first_row[text]))[:MAX_CATEGORIES]
         kept = [text for text in ranked if counts[text] >= least_rows]
+        aliases = find_aliases(kept, labels)
+        codes = Levels(kept, aliases=aliases, exact=exact_spellings).codes(values)
         return cls(
             name=name,
             type="category",
-            has_missing=sum(counts.values()) < len(values.index),
+            has_missing=np.count_nonzero(codes == MISSING) >= least_rows,
             categories=kept,
-            has_other=len(kept) < len(counts),
-            aliases={alias: text for alias, text in find_aliases(counts, labels).items() if text in kept},
+            has_other=np.count_nonzero(codes == UNSEEN) >= least_rows,
+            aliases=aliases,
             exact_spellings=exact_spellings,
         )
 
@@ -112,34 +124,44 @@ class Column(Record):
         outliers: Outliers,
         special: Sequence[float] = (),
         words: Sequence[str] = (),
+        *,
+        rare_words: Sequence[str] = (),
+        least_rows: int = LEAST_ROWS,
     ) -> Self:
-        """`special` and `words` get their slots whether or not `values` has them."""
+        """`special`, `words` and the outliers' codes get their slots whether or not `values` has them."""
         numbers, worded = numbers_in(values), word_counts(values)
         present = amounts_in(values, list(special))
-        is_code = np.isin(present, outliers.codes) & ~np.isin(present, outliers.codes).all()
-        # Where every row has a code, an amount can have no effect, and any one will do for the centre.
-        amounts = np.clip(present[~is_code] if len(present) else np.zeros(1), outliers.low, outliers.high)
-        size = float(np.abs(amounts).max()) or 1.0  # dividing first keeps squares of huge numbers finite
-        center, scale = float((amounts / size).mean()) * size, float((amounts / size).std()) * size or 1.0
-        # Every future date lies beyond the training range, and a trend in time must not run on for ever.
-        in_range = kind == "date" or not len(present)
-        bounds = (amounts.min(), amounts.max()) if in_range else (outliers.low, outliers.high)
+        guessed = [] if np.isin(present, outliers.codes).all() else outliers.codes
+        codes = np.unique(np.append(guessed, special)).tolist()
+        amounts = present[~np.isin(present, guessed)]
+        if np.count_nonzero(outside := (amounts < outliers.usual[0]) | (amounts > outliers.usual[1])) < LEAST_ROWS:
+            amounts = amounts[~outside]
+        amounts = np.clip(amounts, outliers.low, outliers.high)
+        if len(amounts) < LEAST_ROWS:  # an amount can have no effect, and any one will do for the centre
+            center, scale, bounds = 0.0, 1.0, (0.0, 0.0)
+        else:
+            center, scale = _centre_and_scale(amounts, outliers)
+            # Every future date lies beyond the training range, and a trend in time must not run on for ever.
+            bounds = _round_dates(amounts) if kind == "date" else (outliers.low, outliers.high)
         with np.errstate(over="ignore"):
             low, high = np.clip((np.array(bounds) - center) / scale, -_FURTHEST, _FURTHEST)
         is_flag = kind == "number" and len(present) and np.isin(present, (0, 1)).all()
+        rows_of = {category_key(word): rows for word, rows in worded.items()}
+        word_rows = {word: rows_of.get(category_key(word), 0) for word in sorted(words, key=category_key)}
         return cls(
             name=name,
             type=kind,
-            has_missing=int(np.isnan(numbers).sum()) > sum(worded.values()),
+            has_missing=np.count_nonzero(np.isnan(numbers)) - sum(word_rows.values()) >= least_rows,
             center=center,
             scale=scale,
             low=low,
             high=high,
             usual=outliers.usual if kind == "number" else None,
-            codes=np.unique(np.append(present[is_code], special)).tolist(),
-            words=sorted({*worded, *words}, key=category_key),
-            untrained_codes=np.setdiff1d(special, numbers).tolist() if special else [],
-            untrained_words=sorted(set(words) - set(worded)),
+            codes=codes,
+            words=list(word_rows),
+            untrained_codes=[code for code in codes if np.count_nonzero(numbers == code) < least_rows],
+            untrained_words=[word for word, rows in word_rows.items() if rows < least_rows],
+            rare_words=list(rare_words),
             aliases={word: number for word, number in FLAG_NUMBERS.items() if is_flag and word != number},
         )
 
@@ -180,7 +202,7 @@ class Column(Record):
             # An upload now has dates where an older model was trained on the texts Dec-2015 and Jan-2016.
             months = {day: text for text in self.categories if (day := month_as_date(text))}
             series = series.cast(pl.String).replace(months)
-        return read_values(series, self.type, first_row, words=self.words, codes=self.codes)
+        return read_values(series, self.type, first_row, words=[*self.words, *self.rare_words], codes=self.codes)
 
     def slot_labels(self) -> list[str]:
         """What each slot stands for."""
@@ -190,13 +212,34 @@ class Column(Record):
         return [name, missing, *(f"{name}={code:.15g}" for code in self.codes), *(f"{name}={w}" for w in self.words)]
 
     def slot_names(self) -> list[str | None]:
-        """`slot_labels`, with None for a slot that no training row filled."""
+        """`slot_labels`, with None for an untrained slot."""
         if self.type == "category":
             trained = [True] * len(self.categories) + [self.has_missing, self.has_other]
         else:
             trained = [True, self.has_missing, *(code not in self.untrained_codes for code in self.codes)]
             trained += [word not in self.untrained_words for word in self.words]
         return [label if filled else None for label, filled in zip(self.slot_labels(), trained, strict=True)]
+
+
+def _centre_and_scale(amounts: Floats, outliers: Outliers) -> tuple[float, float]:
+    """Where all but a few rows have one amount, their mean would give the others away."""
+    least, most = coded_ends(amounts)
+    if least == most:
+        reach = outliers.high / 2 - outliers.low / 2
+        return least, roundest_number(reach / 2, reach) or 1.0
+    size = float(np.abs(amounts).max())  # dividing first keeps squares of huge numbers finite
+    return float((amounts / size).mean()) * size, float((amounts / size).std()) * size
+
+
+def _round_dates(days: Floats) -> tuple[float, float]:
+    """A first and a last day that are nobody's own, such as the date of birth of the oldest applicant."""
+    first, last = coded_ends(days)
+    play = max(_DATE_PLAY * (last - first), 1)
+    if np.count_nonzero(days == first) < LEAST_ROWS:
+        first = roundest_day(first - ROUNDING_ERROR, first + play)
+    if np.count_nonzero(days == last) < LEAST_ROWS:
+        last = roundest_day(last - play, last)
+    return min(first, last), last
 
 
 def read_values(

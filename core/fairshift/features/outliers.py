@@ -1,7 +1,8 @@
 """Wild values and codes in a number column, and the bounds within which its values are held.
 
 The fences are Tukey's, but on the column's *distinct* values. A code then counts once however many rows have it, and a
-column that is mostly zeros still has a spread.
+column that is mostly zeros still has a spread. The bounds are round numbers beyond the top-coded values, so they are no
+row's own and cannot be traced to one.
 """
 
 import re
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide
+from fairshift.numerics.disclosure import LEAST_ROWS, coded_ends, roundest_number
 
 # The spread runs between these quantiles, so up to a tenth of the distinct values on each side may be wild.
 _TAIL = 0.1
@@ -21,8 +23,8 @@ _FENCE_SPREADS = 5.0
 _WILD_LEAP = 5.0
 # A row of nines needs a smaller leap, because that is how codes are usually written.
 _NINES, _NINES_LEAP = re.compile(r"9{2,}[6-9]?(\.9+)?"), 1.5
-# A wild value that occurs this often is taken for a code. More codes than _MAX_CODES are a second scale, not codes.
-_LEAST_CODE_ROWS, _MAX_CODES = 2, 8
+# Nines must recur to be wild. More codes than _MAX_CODES are a second scale, not codes.
+_LEAST_NINES_ROWS, _MAX_CODES = 2, 8
 # A few negative whole numbers are codes only in a column with at least this many other values.
 _LEAST_AMOUNTS = 20
 # In a column with fewer values, such as a loan's term, wide gaps are usual. There the gap before a wild value, or
@@ -34,6 +36,11 @@ _MOST_WILD_ROWS = 0.15
 # They lie beyond a leap of this size, which must follow this many ordinary values: the first few amounts of a column
 # that is mostly zeros leap too. After fewer, only a handful of values beyond a vast leap count.
 _CLUSTER_LEAP, _LEAST_ORDINARY, _VAST_LEAP = 10.0, 10, 1000.0
+# Top-coding cuts a long tail short. Its length shows in how far the end lies beyond this many rows, and this many
+# times that distance covers all but a thousandth of exponential tails.
+_TAIL_ROWS, _TAIL_REACH = 25, 4
+# A bound moves inward by up to this share of the spread, to become round.
+_BOUND_PLAY = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +49,17 @@ class Outliers:
     high: float
     """Amounts are held within `low` and `high`."""
     usual: tuple[float, float]
-    """The range of the ordinary values, widened by one spread. A value outside it deserves a warning."""
+    """The range of the ordinary values, widened, but not below 0 if it starts there. A value outside gets a warning."""
     codes: list[float]
     """Repeated values that are most likely no amounts, such as 999999999."""
     wild_rows: int
     """Rows with a wild value that is not among the codes."""
 
 
-def find_outliers(numbers: Floats, *, allow_codes: bool = True) -> Outliers:
-    """`numbers` holds no NaN, and at least one value."""
+def find_outliers(numbers: Floats, *, allow_codes: bool = True, least_rows: int = LEAST_ROWS) -> Outliers:
+    """`numbers` holds no NaN. A code needs `least_rows` rows."""
+    if len(numbers) < LEAST_ROWS:
+        return Outliers(low=0.0, high=0.0, usual=(0.0, 0.0), codes=[], wild_rows=0)
     values, counts = np.unique(numbers, return_counts=True)
     size = max(float(np.abs(values).max()), 1e-300)  # dividing first keeps differences of huge numbers finite
     scaled = values / size
@@ -65,21 +74,34 @@ def find_outliers(numbers: Floats, *, allow_codes: bool = True) -> Outliers:
         _leaps(values[~wild], counts[~wild], side * (rest - middle), fences[1] - middle, step) for side in (1, -1)
     )
     wild[~wild] = above | below
-    is_code = (wild | _negative_codes(values)) & (counts >= _LEAST_CODE_ROWS)
+    is_code = (wild | _negative_codes(values)) & (counts >= least_rows)
     if not allow_codes or is_code.sum() > _MAX_CODES:
         is_code[:] = False
-    ordinary = scaled[~wild & ~is_code]
-    usual = np.array([ordinary[0] - spread, ordinary[-1] + spread])
-    largest = np.finfo(float).max
-    with np.errstate(over="ignore"):
-        (low, high), usual = (np.clip(ends * size, -largest, largest) for ends in (np.clip(usual, *fences), usual))
+    ordinary = np.repeat(scaled, counts * (~wild & ~is_code))
+    least, most = coded = coded_ends(ordinary)
+    if least == most:  # the few rows with another amount must leave no trace, not even of their size
+        bounds = usual = (float(values[np.searchsorted(scaled, least)]),) * 2
+    else:
+        spread, tails = min(spread, most - least), np.subtract(coded, coded_ends(ordinary, _TAIL_ROWS))
+        ends = coded + _TAIL_REACH * tails + [-spread, spread]
+        bounds, usual = (_rounded(each, _BOUND_PLAY * spread, size) for each in (np.clip(ends, *fences), ends))
+        if least >= 0:
+            bounds, usual = ((max(low, 0.0), high) for low, high in (bounds, usual))
     return Outliers(
-        low=float(low),
-        high=float(high),
-        usual=(float(usual[0]), float(usual[1])),
+        low=bounds[0],
+        high=bounds[1],
+        usual=usual,
         codes=values[is_code].tolist(),
         wild_rows=int(counts[wild & ~is_code].sum()),
     )
+
+
+def _rounded(ends: Floats, play: float, size: float) -> tuple[float, float]:
+    """Each end moved inward to a round number. The ends and the play are in units of `size`."""
+    outward, largest = ends * [-1, 1], np.finfo(float).max
+    with np.errstate(over="ignore"):
+        below, above = np.clip(np.column_stack([outward - play, outward]) * size, -largest, largest).tolist()
+    return 0.0 - roundest_number(*below), roundest_number(*above)
 
 
 def _far_cluster(values: Floats, counts: Ints) -> Bools:
@@ -100,7 +122,7 @@ def _leaps(values: Floats, counts: Ints, distances: Floats, fence: float, step: 
     leaps = distances[order[1:]] / np.maximum(distances[order[:-1]], step)
     for place in np.flatnonzero(leaps > _NINES_LEAP):
         value = order[place + 1]
-        is_nines = counts[value] >= _LEAST_CODE_ROWS and _NINES.fullmatch(f"{abs(values[value]):.15g}")
+        is_nines = counts[value] >= _LEAST_NINES_ROWS and _NINES.fullmatch(f"{abs(values[value]):.15g}")
         before = distances[order[place]]
         gap = (distances[value] - before) / max(before - distances.min(), step)
         if len(values) < _LEAST_AMOUNTS and gap <= (_NINES_GAP if is_nines else _WILD_GAP):

@@ -5,9 +5,11 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, Ints, sums
+from fairshift.numerics.disclosure import ROUNDING_ERROR, Roundest, round_edges, roundest_day, roundest_number
 
 # Deciles, as is usual for a stability index.
 BINS = 10
@@ -15,18 +17,28 @@ BINS = 10
 _VALUES_FOR_EDGES = 100_000
 
 
-def bin_edges(numbers: Floats, bins: int = BINS) -> Floats:
-    """Edges of about `bins` ranges with like counts; each edge opens a range. Few values get a range each."""
+def bin_edges(numbers: Floats, bins: int = BINS, roundest: Roundest = roundest_number) -> Floats:
+    """Round edges of about `bins` ranges with like counts; each edge opens a range. Few values get a range each."""
     numbers = np.sort(numbers[:: len(numbers) // _VALUES_FOR_EDGES + 1])
-    distinct = numbers[np.append(True, np.diff(numbers) > 0)] if len(numbers) else numbers
-    if len(distinct) <= 2 * bins:
-        return distinct[1:]
-    cuts = numbers[np.arange(1, bins) * len(numbers) // bins]
+    firsts = np.flatnonzero(np.diff(numbers) > 0) + 1
+    if len(firsts) < min(2 * bins, bins + BINS):
+        return round_edges(numbers, firsts, roundest)
+    places = np.arange(1, bins) * len(numbers) // bins
     # A value that fills several ranges, such as an income of 0, is kept apart from the values above it.
-    heavy = cuts[1:][np.diff(cuts) == 0]
-    above = distinct[np.minimum(np.searchsorted(distinct, heavy) + 1, len(distinct) - 1)]
-    edges = np.unique(np.concatenate([cuts, above]))
-    return np.asarray(edges[edges > distinct[0]])
+    cuts = numbers[places]
+    above = np.searchsorted(numbers, cuts[1:][np.diff(cuts) == 0], side="right")
+    return round_edges(numbers, np.union1d(places, above[above < len(numbers)]), roundest)
+
+
+def column_edges(column: Column, standardised: Floats, bins: int = BINS) -> Floats:
+    """`bin_edges` of a column's standardised amounts, such that they are round in its own unit."""
+
+    def roundest(low: float, high: float) -> float:
+        low, high = ((end + ROUNDING_ERROR) * column.scale + column.center for end in (low, high))
+        edge = (roundest_day if column.type == "date" else roundest_number)(low, high) if high - low < np.inf else 0.0
+        return (edge - column.center) / column.scale
+
+    return bin_edges(standardised, bins, roundest)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +53,7 @@ class Strata:
         return cls(
             encoder=encoder,
             edges=[
-                None if column.type == "category" else bin_edges(values[slots == start], bins)
+                None if column.type == "category" else column_edges(column, values[slots == start], bins)
                 for column, start, slots, values in zip(
                     encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True
                 )

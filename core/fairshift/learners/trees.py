@@ -1,11 +1,18 @@
 """Boosted trees: one LightGBM ensemble, fitted to the costs of the constraints."""
 
+import math
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from fairshift.features.rows import EncodedRows
+from fairshift.features.strata import column_edges
 from fairshift.learners.base import Solution
 from fairshift.model.predictors.trees import Tree, TreeEnsemble
 from fairshift.numerics.arrays import Floats
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
 from fairshift.solver.problem import LearningProblem, RowValues
@@ -14,14 +21,16 @@ from fairshift.solver.problem import LearningProblem, RowValues
 _TREES, _LEARNING_RATE = 240, 0.1
 # Longer steps are noisier, which more rows make up for: a hasty fit merges one step for each this many.
 _ROWS_PER_MERGED_STEP = 40_000
-# Finding the bins takes a fifth of a hasty fit's time, and rougher edges serve its long steps as well.
-_HASTY_BIN_ROWS = 10_000
+# LightGBM takes 255 bins, and the edges may make a few more than they are asked for.
+_BINS = 240
+# In standard deviations. A split lies this far below its edge, so that single precision moves no amount across it.
+_CLEARANCE = 1e-5
 # From this many rows, every fit has two thirds of the trees. That costs under 0.001 of accuracy.
 _MANY_ROWS, _MERGED_ON_MANY_ROWS = 100_000, 1.5
 # The size of the data limits the trees instead: a leaf for this many rows, up to LightGBM's default.
 _ROWS_PER_LEAF, _LEAVES = 1_000, (4, 31)
 # The fewest rows in a leaf: 10, or a twentieth of tiny data, so that it can still be split.
-_LEAF_SHARE, _LEAF_ROWS = 1 / 20, (1, 10)
+_LEAF_SHARE, _LEAF_ROWS = 1 / 20, (LEAST_ROWS, 10)
 _OPTIONS = {
     "objective": "none",
     # Both keep single trees from fitting the noise in the costs.
@@ -29,7 +38,7 @@ _OPTIONS = {
     "feature_fraction": 0.5,
     "use_missing": False,  # missing values have their own slots
     "feature_pre_filter": False,
-    "bin_construct_sample_cnt": 50_000,  # 200 rows to a bin place its edges well enough
+    "bin_construct_sample_cnt": 50_000,  # enough to meet every bin
     "num_threads": 1,
     "force_row_wise": True,
     "deterministic": True,
@@ -54,6 +63,35 @@ def fit_trees(problem: LearningProblem, warm: Solution | None = None) -> Solutio
     return Solution(predictor=ensemble, result=fit.result, multipliers=fit.multipliers)
 
 
+class _Splits:
+    """Where amounts may be split: at round edges. LightGBM, left to itself, splits halfway between two rows' values.
+
+    So it is given the number of each amount's bin, counted from the bin of 0, which is what other slots' rows have.
+    """
+
+    def __init__(self, problem: LearningProblem) -> None:
+        rows, encoder = problem.train.rows, problem.encoder
+        self._places: dict[int, int] = {}
+        self._thresholds: dict[int, Floats] = {}
+        for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True) if encoder else ()):
+            if column.type != "category":
+                edges = column_edges(column, rows.values[rows.slots[:, place] == start, place], _BINS)
+                self._places[start], self._thresholds[start] = place, edges - _CLEARANCE
+
+    def binned(self, rows: EncodedRows) -> csr_matrix:
+        values = rows.values.copy()
+        for start, place in self._places.items():
+            amounts, thresholds = rows.slots[:, place] == start, self._thresholds[start]
+            values[amounts, place] = np.searchsorted(thresholds, values[amounts, place]) - thresholds.searchsorted(0)
+        return csr_matrix(replace(rows, values=values).matrix)
+
+    def threshold(self, slot: str, between_bins: str) -> float:
+        """From the fields of a split in LightGBM's text."""
+        if (thresholds := self._thresholds.get(int(slot))) is None:
+            return float(between_bins)
+        return float(thresholds[math.floor(float(between_bins)) + thresholds.searchsorted(0)])
+
+
 class GradientBoosting:
     own_group_share = 0.15
 
@@ -72,14 +110,13 @@ class GradientBoosting:
             "min_data_in_leaf": int(np.clip(_LEAF_SHARE * len(problem.train), *_LEAF_ROWS)),
             "seed": problem.seed % 2**31,
         }
-        if merged > least:
-            options["bin_construct_sample_cnt"] = _HASTY_BIN_ROWS
         if problem.monotone.any():
             options["monotone_constraints"] = problem.monotone.tolist()
-        train = lightgbm.Dataset(csr_matrix(sets[0].matrix), np.zeros(len(sets[0])), params=options)
+        self._splits = _Splits(problem)
+        train = lightgbm.Dataset(self._splits.binned(sets[0]), np.zeros(len(sets[0])), params=options)
         self._booster = lightgbm.Booster(options, train)
-        for rows in sets[1:]:
-            population = lightgbm.Dataset(csr_matrix(rows.matrix), np.zeros(len(rows)), reference=train, params=options)
+        for binned in map(self._splits.binned, sets[1:]):
+            population = lightgbm.Dataset(binned, np.zeros(binned.shape[0]), reference=train, params=options)
             self._booster.add_valid(population, "population")
         self.run = _SHORT_RUN if sum(map(len, sets)) <= _LARGE_ROWS else _LONG_RUN
         self._margins = [np.zeros(len(rows)) for rows in sets]
@@ -117,10 +154,11 @@ class GradientBoosting:
         blocks = self._booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]
         fields = [dict(line.split("=") for line in block.splitlines()[1:] if line) for block in blocks]
         grown = [tree for tree in fields if tree["num_leaves"] != "1"]
-        trees = [{name: tree[name].split() for name in Tree.model_fields} for tree in grown]
+        trees: list[dict[str, list[Any]]] = [{name: tree[name].split() for name in Tree.model_fields} for tree in grown]
         for tree in trees:  # counts are estimated from the weights, and may round to none
             for name in ("internal_count", "leaf_count"):
                 tree[name] = [count if count != "0" else "1" for count in tree[name]]
+            tree["threshold"] = list(map(self._splits.threshold, tree["split_feature"], tree["threshold"]))
         return dict(zip(self._steps_of_trees, map(Tree.model_validate, trees), strict=True))
 
     def _running_margins(self) -> list[Floats]:

@@ -47,11 +47,13 @@ class CellChecker:
 
     def _warning(self, column: Column, fault: int, where: str) -> Caution:
         remedy = "Check the column. If such rows are usual, train with some of them."
-        what = (
-            "an empty cell, which training never had" if fault == _MISSING else "a value that the model did not learn"
-        )
+        what = "a value that the model did not learn"
+        if fault == _MISSING:
+            what = "an empty cell, which training had too seldom to learn from, if ever"
         if fault == _OUT_OF_RANGE:
             what, remedy = "a number far outside the range of training", "Check its unit, and whether it is a code."
+            if column.usual_range[0] == 0:
+                what, remedy = f"{what}, or below 0", "Check its sign and its unit, and whether it is a code."
             effect = "It was held at a bound near that range." if column.usual else "It was used as it is."
         elif fault == _UNSEEN and column.has_other:
             effect = "It was scored like the rarest values of training."

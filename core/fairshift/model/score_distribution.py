@@ -10,7 +10,7 @@ from fairshift.features.strata import bin_edges
 from fairshift.numerics.arrays import Floats, effective_size, sums
 from fairshift.report import Record
 
-# Each edge is a score that some rows have. It is lowered by this much, so that rounding cannot move them across it.
+# An edge may be a score that many rows share. It is lowered by this much, so that rounding moves none across.
 _ROUNDING = 1e-12
 
 

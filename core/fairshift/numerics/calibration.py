@@ -6,6 +6,7 @@ import numpy as np
 
 from fairshift.numerics.arrays import TIE, Floats, effective_size
 from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.disclosure import round_edges
 from fairshift.numerics.lbfgs import PreconditionedLbfgs
 from fairshift.numerics.logistic import log_loss, sigmoid
 
@@ -59,10 +60,11 @@ def calibrate(margins: Floats, labels: Floats, weights: Floats, changes: Floats,
 
 
 def _knots(margins: Floats, pieces: int) -> Floats:
-    """Pieces with equally many rows."""
-    knots = np.quantile(margins, np.linspace(0, 1, pieces + 1))
-    knots = knots[np.append(True, np.diff(knots) > TIE)]
-    return knots if len(knots) > 1 else np.append(knots, knots[0] + 1)
+    """Pieces with about equally many rows. No knot is one row's margin: the end pieces run on, wherever they end."""
+    ranked = np.sort(margins)
+    inner = round_edges(ranked, np.arange(1, pieces) * len(ranked) // pieces)
+    inner = inner[(np.diff(inner, prepend=ranked[0]) > TIE) & (inner < ranked[-1] - TIE)]
+    return np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1]) if len(inner) else np.array([0.0, 1.0])
 
 
 def _lengths(margins: Floats, knots: Floats) -> Floats:

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from fairshift.features.pooling import imputed
 from fairshift.features.samples import TrainingData
 from fairshift.learners.base import Solution
 from fairshift.model.predictors.linear import LinearPredictor
@@ -28,7 +29,7 @@ _SETTLED = 1e-4
 
 
 def fit_paper(data: TrainingData) -> Solution:
-    spec, train, name = data.spec, data.train, data.spec.algorithm.removeprefix("paper:")
+    spec, train, name = data.spec, imputed(data.train, data.encoder), data.spec.algorithm.removeprefix("paper:")
     scaling = MinMax.fit(data.encoder, train.rows)
     rows, cells = scaling.apply(train.rows), Cells.certain(len(train))
     if name.startswith("rflearn1"):
@@ -53,6 +54,7 @@ def fit_paper(data: TrainingData) -> Solution:
         learner.fit(cells.row_weights)
 
     theta, held_out = scaling.standardised(learner.theta), cache(lambda: learner.loss.held_out(learner.theta))
+    theta[:-1][data.encoder.untrained] = 0  # such a slot holds only the offset, which gives the column's least away
 
     def changes() -> Floats:
         margins = held_out()

@@ -19,6 +19,7 @@ from fairshift.evaluation.sentences.directions import about_effects
 from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
 from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
 from fairshift.evaluation.verdict import Finding, judge
+from fairshift.features.pooling import stored_rules
 from fairshift.features.profile import Profile
 from fairshift.features.samples import TrainingData, digest
 from fairshift.features.trends import monotone_places
@@ -124,8 +125,8 @@ def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[s
         label_values=data.label_values,
         protected=data.groups.columns,
         groups=data.groups.values(),
-        columns=data.encoder.columns,
-        rules=data.rules,
+        columns=[column.model_copy(update={"rare_words": []}) for column in data.encoder.columns],
+        rules=stored_rules(data),
         input_order=input_order,
         scorer=solved.solution.predictor.model_dump(),
         cut_off=result.cut_off,
@@ -181,8 +182,8 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
     ]
     if data.population is not None:
         about_cells = CellChecker(data.encoder, neutral=True).warnings(data.population.rows, " of the population")
-        wild = {each.column for each in data.cautions if each.code == "wild_values"}
-        warnings += [each for each in about_cells if each.code != "out_of_range" or each.column not in wild]
+        # The range was taken from these rows too, so only wild values and the very ends lie outside it.
+        warnings += [each for each in about_cells if each.code != "out_of_range"]
         alike = all(column.population is None for column in sketch.columns) and data.old_decisions is None
         warnings += [POPULATION_LIKE_SAMPLE] * (alike and not is_sample and verdict.status in ("met", "conditional"))
     return finding, verdict, warnings

@@ -12,6 +12,7 @@ from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
 from fairshift.features.overlap import placement, shared_rows
+from fairshift.features.pooling import imputed
 from fairshift.features.prepare import prepare
 from fairshift.features.samples import TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
@@ -68,7 +69,7 @@ class Plan:
         data = self.data
         problem = replace(
             self.problem,
-            train=data.train,
+            train=imputed(data.train, data.encoder),
             cells=Cells.certain(len(data.train)),
             constraints=[],
             population=data.population,
@@ -172,7 +173,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
     )
     held = data.trends if spec.holds_unnamed else named_trends(data.encoder, spec)
     problem = LearningProblem(
-        train=train,
+        train=imputed(train, data.encoder),
         cells=Cells.certain(len(train)) if outcomes else cells,
         monotone=slot_signs(data.encoder, held),
         constraints=[constraint] * spec.constrain,

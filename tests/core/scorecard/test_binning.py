@@ -8,8 +8,8 @@ import pytest
 
 from fairshift.learners.scorecard.binning import Binner
 from fairshift.learners.scorecard.design import BinDesign, BinLayout
-from fairshift.learners.scorecard.edges import roundest_day, roundest_number
 from fairshift.learners.scorecard.segments import Classes
+from fairshift.numerics.disclosure import roundest_day, roundest_number
 from tests.core.support import planned
 
 
