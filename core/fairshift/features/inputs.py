@@ -16,9 +16,10 @@ from fairshift.features.outliers import Outliers, find_outliers
 from fairshift.features.roles import POPULATION, TRAINING, columns_with_roles
 from fairshift.features.rows import EncodedRows
 from fairshift.features.scale import check_same_scale
-from fairshift.features.unusable import LEAST_CATEGORY_ROWS, is_constant, names_rows, reason_to_leave_out
+from fairshift.features.unusable import is_constant, reason_to_leave_out
 from fairshift.features.values import Values, amounts_in, joined, numbers_in, take_values, word_counts
 from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import (
@@ -110,7 +111,8 @@ def fit_inputs(
             words=given.words,
             exact_spellings=rules.merge_spellings is False,
             labels=rule.labels if (rule := rules.rule_for(name)) else None,
-            least_rows=LEAST_CATEGORY_ROWS if isinstance(seen, Factor) and names_rows(seen) else 1,
+            # A population file may hold the training rows again, so this many rows in both are enough in one.
+            least_rows=LEAST_ROWS if population is None else 2 * LEAST_ROWS - 1,
         )
         columns.append(column)
         kept.append(given.values)
@@ -142,20 +144,22 @@ def fit_column(
     words: Sequence[str] = (),
     exact_spellings: bool = False,
     labels: Mapping[str, str] | None = None,
-    least_rows: int = 1,
+    least_rows: int = LEAST_ROWS,
 ) -> tuple[Column, list[Caution]]:
-    """Bounds come from `everyone`, or a cut-off on this column would put the declined out of range."""
+    """Bounds come from `everyone`, or a cut-off on this column would put the declined out of range. A value is named
+    only if `least_rows` of them have it."""
+    to_learn = least_rows if values is everyone else LEAST_ROWS
     if isinstance(values, Factor):
-        column = Column.of_categories(
-            name, values, exact_spellings=exact_spellings, least_rows=least_rows, labels=labels
-        )
-        message = f"Column {name!r} has more than {len(column.categories)} values. The rarest are treated as one."
+        column = Column.of_categories(name, values, exact_spellings=exact_spellings, least_rows=to_learn, labels=labels)
+        message = f"Column {name!r} keeps {len(column.categories)} values. The rarer ones are pooled, and not named."
         remedy = "Merge its values into fewer, meaningful ones."
         return column, [Caution(code="many_categories", message=message, remedy=remedy, column=name)] * column.has_other
-    amounts = amounts_in(everyone, list(special))
-    outliers = find_outliers(amounts if len(amounts) else np.zeros(1), allow_codes=allow_codes)
-    column = Column.of_numbers(name, kind, values, outliers, special, words)
-    return column, list(_about_numbers(column, outliers, special, everyone))
+    outliers = find_outliers(amounts_in(everyone, list(special)), allow_codes=allow_codes, least_rows=least_rows)
+    common = {category_key(word) for word, rows in word_counts(everyone).items() if rows >= least_rows}
+    common |= {category_key(word) for word, rows in word_counts(values).items() if rows >= to_learn}
+    named, rare = ([word for word in words if (category_key(word) in common) == kept] for kept in (True, False))
+    column = Column.of_numbers(name, kind, values, outliers, special, named, rare_words=rare, least_rows=to_learn)
+    return column, list(_about_numbers(column, outliers, special))
 
 
 @contextmanager
@@ -208,16 +212,24 @@ def _read_population(name: str, given: _Input, population: pl.DataFrame) -> Valu
         return read_values(series, given.kind, words=given.words, codes=given.special)
 
 
-def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float], everyone: Values) -> Iterator[Caution]:
+def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float]) -> Iterator[Caution]:
     if untrained := [*(f"{code:.15g}" for code in column.untrained_codes), *map(repr, column.untrained_words)]:
         yield Caution(
             code="untrained_special_value",
-            message=f"No row that the model learnt from has {', '.join(untrained)} in column {column.name!r}. Such a "
-            "cell will count as the average applicant's value does, neither for nor against.",
+            message=f"Too few rows that the model learnt from have {', '.join(untrained)} in column {column.name!r}. "
+            "Such a cell will count as the average applicant's value does, neither for nor against.",
             remedy="Check how it is written. If such rows are usual, train with some of them.",
             column=column.name,
         )
-    if words := [word for word in word_counts(everyone) if word not in column.untrained_words]:
+    if column.rare_words:
+        yield Caution(
+            code="rare_words",
+            message=f"Column {column.name!r} is read as numbers, but a few cells hold a word that too few rows share "
+            "for the model to name it. They were read as blanks. Scoring refuses such a word, like any unseen one.",
+            remedy="Name the word in the read option missing, so that scoring takes it for a blank too.",
+            column=column.name,
+        )
+    if words := [word for word in column.words if word not in column.untrained_words]:
         yield Caution(
             code="number_words",
             message=f"Column {column.name!r} is read as numbers, but some cells hold {listing(words)}. Each word is "
@@ -225,7 +237,7 @@ def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float],
             remedy="If a word only means that the value is not known, say so with the read option missing.",
             column=column.name,
         )
-    if guessed := [code for code in column.codes if code not in special]:
+    if guessed := [code for code in column.codes if code not in (*special, *column.untrained_codes)]:
         codes = ", ".join(f"{code:.15g}" for code in guessed)
         yield Caution(
             code="likely_code",
