@@ -120,8 +120,7 @@ class Bench:
     def _measure(self, candidate: Candidate, trained: job.Trained, plain: Model | None) -> Tried:
         with one_thread():
             figures = self._yardstick.measure(trained.model, plain)
-        left_out = trained.report.data.left_out  # what is wrong with those says nothing against the candidate
-        codes = sorted({warning.code for warning in trained.report.warnings if warning.column not in left_out})
+        codes = sorted({warning.code for warning in trained.report.warnings})
         ending = {"status": "succeeded", "verdict": trained.report.verdict, "warning_codes": codes}
         return Tried(candidate=Candidate.model_validate(dict(candidate) | figures | ending), trained=trained)
 

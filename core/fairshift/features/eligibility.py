@@ -37,7 +37,8 @@ class Objection:
     def as_left_out(self) -> Caution:
         message = f"Column {self.column!r} {self.finding}, so it was left out."
         remedy = f"If {self.unless}, name it in allow_inputs."
-        return Caution(code=self.code, message=message, remedy=remedy, column=self.column)
+        # Under the plain code, a page or a program would take it for a fault of the model.
+        return Caution(code=f"{self.code}_left_out", message=message, remedy=remedy, column=self.column)
 
     def as_used(self) -> Caution:
         message = f"Column {self.column!r} is an input of the model, and {self.finding}."

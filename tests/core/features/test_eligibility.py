@@ -49,7 +49,7 @@ def reasons(data):
     ],
 )
 def test_a_column_that_gives_the_outcome_away_is_left_out(values):
-    assert reasons(loaded(beside(BOOK, values))) == {"x": "label_leak"}
+    assert reasons(loaded(beside(BOOK, values))) == {"x": "label_leak_left_out"}
 
 
 @pytest.mark.parametrize("rows", [300, 1_000, ROWS])
@@ -86,7 +86,7 @@ DECISIONS = [
 @pytest.mark.parametrize("values", DECISIONS)
 def test_a_copy_of_the_old_decision_is_left_out(values):
     table = beside(EVERYONE, values)
-    assert reasons(loaded(table, unlabelled="unselected")) == {"x": "old_decision_input"}
+    assert reasons(loaded(table, unlabelled="unselected")) == {"x": "old_decision_input_left_out"}
     assert loaded(table.drop_nulls("repaid"), table.drop("repaid")).left_out == ["x"]
 
 
@@ -106,7 +106,7 @@ def test_the_score_behind_a_hard_cut_off_stays(values):
 
 def test_a_column_that_no_applicant_has_yet_is_left_out():
     population = beside(BOOK.drop("repaid"), np.full(ROWS, np.nan)).with_columns(merit=RNG.normal(size=ROWS))
-    assert reasons(loaded(beside(BOOK, AMOUNT), population)) == {"x": "old_decision_input"}
+    assert reasons(loaded(beside(BOOK, AMOUNT), population)) == {"x": "old_decision_input_left_out"}
 
 
 def test_a_characteristic_and_a_copy_are_left_out_and_age_stays_with_its_warning():
