@@ -4,7 +4,6 @@
 need their own settings or that stop processes. The `sqlite_` twins are for tests to which the database is irrelevant.
 """
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -17,13 +16,13 @@ from fairshift_service.models.store import add_model
 from tests.service.deployments import Deployment
 from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
 from tests.service.postgres import Postgres, find_binaries
+from tests.service.programs import lacking
 
 
 @pytest.fixture(scope="session")
 def postgres():
     if (binaries := find_binaries()) is None:
-        reason = "PostgreSQL is not installed (no initdb in /usr/lib/postgresql or on PATH)."
-        (pytest.fail if os.environ.get("FAIRSHIFT_REQUIRE_SERVICES") == "1" else pytest.skip)(reason)
+        lacking("PostgreSQL is not installed (no initdb in /usr/lib/postgresql or on PATH).")
     server = Postgres(binaries)
     yield server
     server.close()

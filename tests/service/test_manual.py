@@ -1,73 +1,92 @@
-"""The commands and code of the README and the manual, run as they are written against a real service."""
+"""The commands and code of the README and the manual, run as they are written against a real service.
 
-import os
+Those of each release run too: a program that follows a release's docs keeps working.
+"""
+
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.service.examples import NOT_RUN, PAGES, ROOT, examples, run_page, script
+from tests.service.programs import require
 
-
-def run_page(name, folder, url):
-    """One shell runs the page's blocks in order. Python blocks that follow one another are one program."""
-    text = re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", url, (ROOT / name).read_text(encoding="utf-8"))
-    script = ""
-    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        if language == "python":
-            script += f"python - <<'BLOCK'\n{code}BLOCK\n"
-        elif not code.startswith("make "):  # the server here stands for `make run`, and this is `make test`
-            script += code.replace("source .venv/bin/activate\n", "")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    command = ["bash", "-euo", "pipefail", "-c", script.replace("BLOCK\npython - <<'BLOCK'\n", "")]
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True, timeout=600
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        (
-            "README.md",
-            ["The limit is met on the population.", "At the old policy's approval rate", '"predictions":["yes"]'],
-        ),
-        (
-            "docs/walkthrough.md",
-            [
-                "The limit is not met.",
-                "Verdict: met, but the model may make many more bad loans",
-                "months_since_arrears,-9,",
-                "Income too low for the amount requested",
-                "12000 decisions agree",
-                "not_met ['2025-07', '2025-08', '2025-09', '2025-10', '2025-11', '2025-12']",
-                "not_met on the service",
-            ],
-        ),
-        ("docs/export.md", ["column,bin,points", "SQL 2 "]),
-        pytest.param(
-            "docs/library.md",
-            ["The limit is met on the population.", "Explanation(", "The limit is not met."],
-            marks=pytest.mark.slow,
-        ),
-        ("docs/declined.md", ["At the old policy's approval rate of 50%", "if they all go bad"]),
-        ("docs/review.md", ["The limit is met on the population.", "sex female against male"]),
-        pytest.param("docs/search.md", ["Recommended: Logistic, limit 0.05"], marks=pytest.mark.slow),
-        ("docs/scorecard.md", ["against a cut-off of"]),
-        ("docs/effects.md", ["income increasing"]),
-        ("docs/monitoring.md", ["2025-12"]),
-        pytest.param("docs/app.md", ["The limit is met on the population."], marks=pytest.mark.slow),
-        pytest.param("docs/paper.md", ["The limit is not met."], marks=pytest.mark.slow),
+# What a program would act on, so a page prints it in every release. Sentences are for people, and may be reworded.
+ANSWERS = {
+    "README.md": ['"predictions":["yes"]'],
+    "walkthrough.md": ["reason_1", "not_met"],
+    "api.md": ['"status":"succeeded"', '"predictions":["', '"verdict":'],
+    "cli.md": ["true"],
+    "export.md": ["column,bin,points", "SQL 2 "],
+    "library.md": ["Explanation("],
+    "review.md": ["sex female against male"],
+    "effects.md": ["income increasing"],
+    "monitoring.md": ["2025-12"],
+}
+# What today's pages print besides.
+WORDS = {
+    "README.md": ["The limit is met on the population.", "At the old policy's approval rate"],
+    "walkthrough.md": [
+        "The limit is not met.",
+        "Verdict: met, but the model may make many more bad loans",
+        "months_since_arrears,-9,",
+        "Income too low for the amount requested",
+        "12000 decisions agree",
+        "not_met ['2025-07', '2025-08', '2025-09', '2025-10', '2025-11', '2025-12']",
+        "not_met on the service",
     ],
-)
-def test_a_page_does_what_it_says(name, expected, sqlite_client, tmp_path):
-    output = run_page(name, tmp_path, str(sqlite_client.base_url).rstrip("/"))
+    "library.md": ["The limit is met on the population.", "The limit is not met."],
+    "declined.md": ["At the old policy's approval rate of 50%", "if they all go bad"],
+    "review.md": ["The limit is met on the population."],
+    "search.md": ["Recommended: Logistic, limit 0.05"],
+    "scorecard.md": ["against a cut-off of"],
+    "app.md": ["The limit is met on the population."],
+    "paper.md": ["The limit is not met."],
+}
+SLOW = ("api.md", "app.md", "cli.md", "library.md", "paper.md", "search.md")
+RELEASED = sorted(ROOT.glob("tests/fixtures/*/examples/*.md"), reverse=True)
+
+
+def is_within(page, other):
+    """Whether `other` has all the examples of `page`, unchanged and in order."""
+    rest = iter(examples(other))
+    return all(block in rest for block in examples(page))
+
+
+def distinct(pages):
+    """The pages that have an example to run which no page before them has."""
+    return [
+        page
+        for index, page in enumerate(pages)
+        if examples(page) and page.name not in NOT_RUN and not any(is_within(page, other) for other in pages[:index])
+    ]
+
+
+def case(page):
+    if page in RELEASED:
+        return pytest.param(page, id=f"{page.parents[1].name}-{page.name}", marks=pytest.mark.slow)
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
+
+
+@pytest.mark.parametrize("page", [case(page) for page in distinct([*PAGES, *RELEASED])])
+def test_a_page_does_what_it_says(page, sqlite_client, tmp_path):
+    require(*{"curl", "jq"} & set(re.findall(r"\w+", script(page))))
+    output = run_page(page, tmp_path, str(sqlite_client.base_url).rstrip("/"))
+    expected = ANSWERS.get(page.name, []) + (WORDS.get(page.name, []) if page in PAGES else [])
     assert [words for words in expected if words not in output] == []
+
+
+def test_a_released_page_runs_unless_all_its_examples_still_do(tmp_path):
+    pages = {"today": "abc", "shorter": "ac", "changed": "ad", "changed_too": "ad", "reordered": "ca"}
+    for name, commands in pages.items():
+        (tmp_path / name).write_text("".join(f"```sh\n{command}\n```\n" for command in commands))
+    assert [page.name for page in distinct([tmp_path / name for name in pages])] == ["today", "changed", "reordered"]
+
+
+def test_an_example_that_the_service_refuses_fails(sqlite_client, tmp_path):
+    require("curl")
+    (tmp_path / "page.md").write_text("```sh\ncurl localhost:8000/jobs/none\n```\n")
+    with pytest.raises(AssertionError, match="404"):
+        run_page(tmp_path / "page.md", tmp_path, str(sqlite_client.base_url).rstrip("/"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,10 +15,13 @@ from tests.service.helpers import finish, ids
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted({version("fairshift"), *(path.name for path in FIXTURES.glob("[0-9]*"))})
+# How the names of each stored database's files begin. The first release had no searches and none of a lender's options.
+PLAIN = [f"{release}/" for release in RELEASES]
+LENDING = [f"{release}/lending-" for release in RELEASES if release != "0.1.0"]
 
 
-def unpack(release, name):
-    return gzip.decompress((FIXTURES / release / f"{name}.gz").read_bytes())
+def unpack(name):
+    return gzip.decompress((FIXTURES / f"{name}.gz").read_bytes())
 
 
 def assert_keeps(now, then, where):
@@ -34,42 +37,67 @@ def assert_keeps(now, then, where):
         assert now == (pytest.approx(then, abs=1e-9) if isinstance(then, float) else then), where
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_model_files_score_as_they_did(release):
-    expected = json.loads(unpack(release, "sqlite.json"))
+def answers(then):
+    return {name: values for name, values in then.items() if name != "id"}
+
+
+@pytest.mark.parametrize("stored", [*PLAIN, *LENDING])
+def test_model_files_score_as_they_did(stored):
+    expected = json.loads(unpack(f"{stored}sqlite.json"))
     assert len(expected["models"]) >= 3
-    for learner, then in expected["models"].items():
-        scored = Model.load(FIXTURES / release / f"{learner}.fairshift").score_records(expected["records"])
-        assert_keeps([scored.scores, scored.predictions], [then["scores"], then["predictions"]], learner)
+    for name, then in expected["models"].items():
+        model = Model.load(FIXTURES / stored.partition("/")[0] / f"{name}.fairshift")
+        scored = model.score_records(expected["records"])
+        assert_keeps({field: getattr(scored, field) for field in answers(then)}, answers(then), name)
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture(params=PLAIN)
 def expected(request, backend, deployment):
     """Puts a release's database, not yet migrated, into `deployment`. Gives what that release answered."""
-    release = request.param
+    stored = f"{request.param}{backend}"
     if backend == "sqlite":
         deployment.data_dir.mkdir()
-        (deployment.data_dir / "fairshift.db").write_bytes(unpack(release, "sqlite.db"))
+        (deployment.data_dir / "fairshift.db").write_bytes(unpack(f"{stored}.db"))
     else:
         psql = [request.getfixturevalue("postgres").binaries / "psql", "-Xq", "--set", "ON_ERROR_STOP=1"]
-        subprocess.run([*psql, deployment.database_url], input=unpack(release, "postgresql.sql"), check=True)
-    return json.loads(unpack(release, f"{backend}.json"))
+        subprocess.run([*psql, deployment.database_url], input=unpack(f"{stored}.sql"), check=True)
+    return json.loads(unpack(f"{stored}.json"))
+
+
+def assert_answers_as_it_did(client, expected):
+    for path, then in expected["replies"].items():
+        assert_keeps(client.get(path).json(), then, path)
+    for name, then in expected["models"].items():
+        scored = client.post("/predict", json={"model_id": then["id"], "records": expected["records"]}).json()
+        assert_keeps(scored, answers(then), name)
 
 
 def test_a_database_answers_as_it_did_and_its_queued_job_runs(deployment, expected):
     client = deployment.serve(workers=0).client
 
-    for path, then in expected["replies"].items():
-        assert_keeps(client.get(path).json(), then, path)
-    for learner, then in expected["models"].items():
-        scored = client.post("/predict", json={"model_id": then["id"], "records": expected["records"]}).json()
-        assert_keeps([scored["scores"], scored["predictions"]], [then["scores"], then["predictions"]], learner)
+    assert_answers_as_it_did(client, expected)
     deployment.worker()
     finish(client, {"id": expected["queued"]})
     assert deployment.scalar("SELECT count(*) FROM jobs WHERE kind = 'training'") == len(ids(client, "/jobs")) >= 5
 
 
-@pytest.mark.parametrize("expected", ["0.1.0"], indirect=True)  # later releases store the codes with the model
+@pytest.mark.parametrize("expected", LENDING, indirect=True)
+def test_a_lenders_database_answers_as_it_did_and_its_queued_search_and_audit_run(deployment, expected):
+    client = deployment.serve(workers=0).client
+
+    assert_answers_as_it_did(client, expected)
+    for path in expected["replies"]:
+        if path.endswith("/report"):
+            assert client.get(f"{path}.html").status_code == 200, path
+    previous = client.get("/aliases/live").json()["previous_model_id"]
+    assert client.post("/aliases/live/rollback").json()["model_id"] == previous
+    deployment.worker()
+    for path in expected["queued"]:
+        ended = client.get(path, params={"wait": 110}).json()
+        assert ended["status"] == "succeeded", ended
+
+
+@pytest.mark.parametrize("expected", ["0.1.0/"], indirect=True)  # later releases store the codes with the model
 def test_a_stored_model_is_listed_with_its_reports_warnings_and_the_report_is_drawn(deployment, expected):
     with deployment.database.write() as session:
         for row in session.scalars(select(ReportRow)):
