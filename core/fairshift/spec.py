@@ -154,7 +154,8 @@ class Spec(ReviewOptions):
     label: str = Field(min_length=1)
     """The column that holds the outcome."""
     positive_label: Values | None = None
-    """The favourable outcome, or a list of them. May be left out only for 0/1, true/false and yes/no."""
+    """The favourable outcome, or a list of them. May be left out only for 0/1, true/false and yes/no, under a name
+    that does not suggest the bad event, as `defaulted` does."""
     negative_label: Values | None = None
     """The unfavourable outcomes, where there are several. Predictions use the first of each list."""
     pending_label: Values | None = None
@@ -309,6 +310,11 @@ class Spec(ReviewOptions):
 
     def _is_default(self, name: str) -> bool:
         return bool(getattr(self, name) == Spec.model_fields[name].default)
+
+
+def stored_options(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a stored job or model. Release 0.1 had no `combine`, and always crossed the protected columns."""
+    return {"combine": "crossed", **stored}
 
 
 def _conflict(field: str, message: str) -> InputError:

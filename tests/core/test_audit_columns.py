@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
 
-from fairshift import DecisionAuditSpec, audit_decisions
+from fairshift import DecisionAuditSpec, RFLearn2, audit_decisions, train
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from tests.core.support import FEW, LOANS, codes, refusal
@@ -71,18 +71,37 @@ def test_decisions_that_are_all_refusals_give_rates_of_zero_and_a_warning(refuse
     assert "near_constant" in codes(result)
 
 
-@pytest.mark.parametrize(
-    ("name", "warned"),
-    [(name, True) for name in ("default", "charged_off", "isBad", "SeriousDlqin2yrs", "ever_90dpd", "Written off")]
-    + [(name, False) for name in ("repaid", "no_default", "not_charged_off", "badge", "latest_status")],
-)
-def test_a_label_that_is_named_for_the_bad_event_gets_a_warning(name, warned):
+BAD_EVENTS = "default charged_off isBad SeriousDlqin2yrs ever_90dpd Written-off fraud not.fully.paid nonperforming risk"
+
+
+@pytest.mark.parametrize("name", BAD_EVENTS.split())
+@pytest.mark.parametrize("values", [(1, 0), (True, False), ("Yes", "No")])
+def test_a_label_that_is_named_for_the_bad_event_needs_its_favourable_value(name, values):
+    rows = ROWS.with_columns(pl.when(REPAID).then(pl.lit(values[1])).otherwise(pl.lit(values[0])).alias(name))
+    assert refusal(audit, rows, label=name).field == "positive_label"
+    expected = audit(ROWS, label="repaid").metrics
+    assert audit(rows, label=name, positive_label=values[1]).metrics == expected
+    assert audit(rows, label=name, negative_label=values[0]).metrics == expected
+
+
+@pytest.mark.parametrize("name", ["paid", "no_default", "not_charged_off", "badge", "latest_status", "low_risk"])
+def test_any_other_label_takes_one_as_favourable(name):
     rows = ROWS.with_columns(REPAID.cast(int).alias(name))
-    assert ("favourable_value" in codes(audit(rows, label=name))) == warned
-    assert "favourable_value" not in codes(audit(rows, label=name, positive_label=1))
+    assert audit(rows, label=name).metrics == audit(ROWS, label="repaid").metrics
 
 
-def test_training_gives_that_warning_and_keeps_the_rule():
+def test_decisions_that_are_named_for_the_refusal_need_their_favourable_value():
+    rows = ROWS.with_columns(declined=~pl.col("decision"))
+    assert refusal(audit, rows, decision="declined").field == "positive_decision"
+    assert audit(rows, decision="declined", positive_decision=False).metrics == audit(ROWS).metrics
+
+
+def test_a_job_and_an_estimator_refuse_such_a_label_too():
     table = FEW.train.with_columns(defaulted=(~REPAID).cast(int)).drop("repaid")
-    model = fit_tables(Spec(label="defaulted", protected=["sex"]), table, FEW.population).model
-    assert (model.classes, "favourable_value" in codes(model.document)) == ((0, 1), True)
+    error = refusal(train, {"label": "defaulted", "protected": ["sex"]}, table)
+    assert (error.field, "Set positive_label to '0'" in error.message) == ("positive_label", True)
+    assert (
+        refusal(RFLearn2().fit, table.drop("defaulted"), table["defaulted"], sensitive_features="sex").args
+        == error.args
+    )
+    assert fit_tables(Spec(label="defaulted", protected=["sex"], positive_label=0), table).model.classes == (1, 0)

@@ -42,7 +42,7 @@ class GapRows:
         elif self.labels is not None:
             rows = rows.with_columns(pl.Series(_OUTCOME, self.labels == 1))
         if weights is not None:
-            rows = rows.with_columns(pl.Series(_WEIGHT, weights)).filter(weights > 0)
+            rows = rows.with_columns(pl.Series(_WEIGHT, weights))
         named = {"label": None if self.labels is None else _OUTCOME, "weight": None if weights is None else _WEIGHT}
         asked = options | named | {"decision": _DECISION, "is_population": self.are_direct}
         return audit_decisions(rows, DecisionAuditSpec.parse(asked))

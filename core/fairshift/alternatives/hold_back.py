@@ -1,6 +1,8 @@
 """The rows that no candidate sees."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +11,7 @@ import polars as pl
 from fairshift.features.overlap import match_rows
 from fairshift.features.roles import TRAINING
 from fairshift.features.samples import Sample, TrainingData
+from fairshift.features.weights import counted_tables
 from fairshift.numerics.arrays import Bools, Ints, cross
 from fairshift.tables import Table
 
@@ -20,6 +23,18 @@ class Tables:
     train: Table
     population: pl.DataFrame | None
     test: pl.DataFrame | None
+    weightless_rows: dict[str, int] = field(default_factory=dict)
+
+    @contextmanager
+    def counted(self, weight: str | None) -> Iterator["Tables"]:
+        """As `counted_tables`."""
+        with counted_tables(weight, self.train.frame, self.population, self.test) as own:
+            yield Tables(
+                train=replace(self.train, frame=own.train),
+                population=own.population,
+                test=own.test,
+                weightless_rows=self.weightless_rows | own.weightless_rows,
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

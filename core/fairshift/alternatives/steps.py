@@ -55,9 +55,10 @@ class Opening:
 def check(spec: Spec, options: SearchOptions, tables: Tables, memory_limit: int | None = None) -> Grid:
     """Raise InputError for what would stop the search; otherwise say what it will try."""
     given = {"has_population": tables.population is not None, "has_test": tables.test is not None}
-    data = load_tables(spec.resolve(**given), tables.train.frame, tables.population, tables.train.rules)
-    if tables.test is not None:
-        prepare_test(data, tables.test)
+    with tables.counted(spec.weight) as tables:
+        data = load_tables(spec.resolve(**given), tables.train.frame, tables.population, tables.train.rules)
+        if tables.test is not None:
+            prepare_test(data, tables.test)
     grid = Grid.of(data.spec, options).checked(data.encoder.names, **given)
     if memory_limit is not None:  # for the plain model; an alternative that needs more fails by itself
         require_memory(memory_limit, data, 0 if tables.test is None else len(tables.test))
@@ -79,6 +80,10 @@ class Bench:
     tables: Tables
     hold_back: float | None
     """None if the test rows take the place of held-back ones."""
+
+    def __post_init__(self) -> None:
+        with self.tables.counted(self.grid.spec.weight) as tables:
+            object.__setattr__(self, "tables", tables)
 
     def open(self, progress: Progress) -> tuple["Bench", Opening]:
         """Fit the plain model. Its report may show that the test rows will not do, and the bench is then another."""
@@ -108,6 +113,8 @@ class Bench:
         tables = self.tables if self._held is None else self._held.rest_of(self.tables)
         spec = self.grid.spec_of(candidate)
         trained = job.train(spec, tables.train, tables.population, tables.test, progress=progress)
+        data = trained.report.data.model_copy(update={"weightless_rows": self.tables.weightless_rows})
+        trained = replace(trained, report=trained.report.model_copy(update={"data": data}))
         if self.hold_back is None:
             return trained
         note = Caution(

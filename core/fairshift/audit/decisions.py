@@ -1,16 +1,17 @@
 """An audit of the decisions that some other model or policy made."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fairshift.audit.options import DecisionAuditSpec
-from fairshift.audit.rows import TABLE, AuditedRows, as_rows, judge_rows
+from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
 from fairshift.errors import InputError, numbering_rows
 from fairshift.features.decisions import read_decisions
-from fairshift.features.labels import FAVOURABLE, doubt_favourable, find_label_values, with_counterpart
+from fairshift.features.labels import FAVOURABLE, find_label_values, with_counterpart
 from fairshift.report import Audit, Caution
 from fairshift.tables import find_column
 
@@ -45,8 +46,11 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
     >>> audit_decisions(decided, DecisionAuditSpec(decision="approved", protected=["sex"])).verdict.status
     'not_met'
     """
-    frame = as_rows(rows)
     spec.refuse_unread()
+    return audit_counted(as_rows(rows), spec.weight, partial(_audit, spec))
+
+
+def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
     for option in ("positive_label", "negative_label", "pending_label"):
         if spec.label is None and getattr(spec, option) is not None:
             raise InputError("invalid_spec", f"{option} is set, but no label column is named.", field=option)
@@ -69,8 +73,6 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
         values = find_label_values(
             with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
         )
-        if spec.positive_label is None and spec.negative_label is None:
-            warnings += doubt_favourable(label.name, values, "positive_label")
     with numbering_rows(kept):
         audited = AuditedRows.read(frame, spec, spec.protected, label, values)
     known = audited.outcomes >= 0

@@ -1,16 +1,19 @@
 """An audit of one of our own models."""
 
+from functools import partial
 from typing import Any
 
+import polars as pl
 from scipy.special import expit
 
 from fairshift.audit.options import GROUPING, ModelAuditSpec
-from fairshift.audit.rows import TABLE, AuditedRows, as_rows, judge_rows
+from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
 from fairshift.evaluation.drift import drift
 from fairshift.evaluation.sentences.audit import check_audited_rows
 from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.report import Audit, Caution
+from fairshift.spec import stored_options
 from fairshift.tables import as_frame_like, column_key
 
 
@@ -49,9 +52,16 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     ('not_met', 'inconclusive')
     """
     used = [model.label, *model.protected, *model.encoder.names]
-    frame = model.rules.apply(as_rows(as_frame_like(rows, model.rules, used=used)))
-    trained = model.provenance.spec | {"protected": model.protected}
+    frame = as_rows(as_frame_like(rows, model.rules, used=used))
+    trained = stored_options(model.provenance.spec) | {"protected": model.protected}
     spec, lacking = ModelAuditSpec.parse(options | {"is_population": bool(is_population)}).over(trained, frame.columns)
+    return audit_counted(frame, spec.weight, partial(_audit, model, trained, spec, lacking))
+
+
+def _audit(
+    model: Model, trained: dict[str, Any], spec: ModelAuditSpec, lacking: list[str], rows: pl.DataFrame
+) -> Audit:
+    frame = model.rules.apply(rows)
     encoded = model.encoder.encode(frame, table=TABLE)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     audited = AuditedRows.read(frame, spec, spec.protected or model.protected, label, model.label_values)

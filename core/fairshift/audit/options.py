@@ -29,7 +29,8 @@ class DecisionAuditSpec(ReviewOptions):
     decision: str = Field(min_length=1)
     """The column of decisions."""
     positive_decision: Values | None = None
-    """The favourable decision, or a list of them. May be left out only for 0/1, true/false and yes/no."""
+    """The favourable decision, or a list of them. May be left out only for 0/1, true/false and yes/no, under a name
+    that does not suggest a refusal, as `declined` does."""
     negative_decision: Values | None = None
     """The unfavourable decisions, where the column has more than two values."""
     pending_decision: Values | None = None

@@ -1,5 +1,6 @@
 """What both kinds of audit share: reading the rows' groups and outcomes, and judging decisions on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.audit.periods import audited_timeline
-from fairshift.errors import InputError
+from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, measure_block
@@ -22,7 +23,7 @@ from fairshift.fairness.measures import FairnessMeasure
 from fairshift.features.groups import GroupedRows, Groups, about_unread_attributes
 from fairshift.features.labels import FAVOURABLE, LabelValues, encode_labels
 from fairshift.features.times import read_times
-from fairshift.features.weights import read_weights
+from fairshift.features.weights import counted_rows, read_weights
 from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Audit, Caution
@@ -79,6 +80,13 @@ def as_rows(rows: Any) -> pl.DataFrame:
     if frame.is_empty():
         raise InputError("no_rows", "There are no rows to audit.")
     return frame
+
+
+def audit_counted(frame: pl.DataFrame, weight: str | None, audit: Callable[[pl.DataFrame], Audit]) -> Audit:
+    """Audit the rows whose weight is not 0."""
+    counted, places = counted_rows(frame, weight, table=TABLE)
+    with numbering_rows(places):
+        return audit(counted).model_copy(update={"weightless_rows": len(frame) - len(counted)})
 
 
 def judge_rows(

@@ -10,13 +10,12 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from fairshift.errors import InputError
-from fairshift.estimators.alignment import misaligned
 from fairshift.estimators.folds import cut_by_folds, unwrap
 from fairshift.estimators.outcomes import outcome_column
 from fairshift.features.roles import columns_with_roles, probability_columns
 from fairshift.report import Caution
 from fairshift.spec import ReviewOptions, Spec
-from fairshift.tables import as_frame, column_key, find_column
+from fairshift.tables import as_frame, column_key, find_column, require_aligned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +46,14 @@ def read_arguments(
         warnings.warn(message, DataConversionWarning, stacklevel=3)
     if not has_names(y) or label.name in protected.columns:
         label = label.alias(_free_name("label", [*inputs.columns, *protected.columns]))
-    doubts = misaligned(X=X, y=y, sensitive_features=sensitive_features)
+    doubts = []
 
     rows, groups, population = unwrap(X_population), unwrap(sensitive_features_population), None
     if rows is not None:
         population = _population_inputs(rows, inputs.columns, named=has_names(X), estimator=estimator)
         if groups is not None:
             population = _beside(population, _population_groups(population, groups, protected.columns))
-        doubts += misaligned(X_population=rows, sensitive_features_population=groups)
+        require_aligned({"X_population": rows, "sensitive_features_population": groups})
         doubts += cut_by_folds(X_population, len(population), len(inputs))
     elif groups is not None:
         field = "sensitive_features_population"
@@ -69,7 +68,7 @@ def read_arguments(
     )
 
 
-def with_sample_weight(tables: FitTables, X: Any, sample_weight: Any) -> tuple[FitTables, str]:
+def with_sample_weight(tables: FitTables, sample_weight: Any) -> tuple[FitTables, str]:
     """The tables with the weights as a column of the training rows, and that column's name."""
     rows = len(tables.frame)
     weights = as_frame(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight)
@@ -77,8 +76,8 @@ def with_sample_weight(tables: FitTables, X: Any, sample_weight: Any) -> tuple[F
         message = f"sample_weight must be one column of {rows:,} values, as X has rows."
         raise InputError("invalid_table", message, field="sample_weight")
     taken = [*tables.frame.columns, *([] if tables.population is None else tables.population.columns)]
-    name, doubts = _free_name("sample_weight", taken), [*tables.doubts, *misaligned(X=X, sample_weight=sample_weight)]
-    return replace(tables, frame=tables.frame.with_columns(weights.to_series().alias(name)), doubts=doubts), name
+    name = _free_name("sample_weight", taken)
+    return replace(tables, frame=tables.frame.with_columns(weights.to_series().alias(name))), name
 
 
 def naming_inputs(spec: Spec, tables: FitTables) -> Spec:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fairshift.errors import FairshiftWarning, InputError
-from fairshift.estimators.alignment import misaligned
+from fairshift.errors import FairshiftWarning, InputError, numbering_rows
 from fairshift.estimators.arguments import (
     as_table,
     attributes_of,
@@ -35,6 +34,7 @@ from fairshift.estimators.outcomes import (
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation
 from fairshift.spec import ReviewOptions, Spec
+from fairshift.tables import require_aligned
 from fairshift.training.fit import fit_tables
 
 _SEEDS = 2**32  # a spec's seed is below this
@@ -82,7 +82,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Train the model, and judge whether it is fair on the population.
 
-        Rows are paired by position. A fit that raises leaves the estimator as it was.
+        Rows are paired by position, and pandas objects whose indexes would pair them otherwise are refused. A fit that
+        raises leaves the estimator as it was.
 
         Parameters
         ----------
@@ -120,13 +121,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         if isinstance(sensitive_features, str) and sensitive_features in inferred.group_probabilities:
             sensitive_features = as_table(X).select(inferred.group_probabilities[sensitive_features].values())
+        require_aligned({"X": X, "y": y, "sensitive_features": sensitive_features, "sample_weight": sample_weight})
         tables = read_arguments(
             X, y, sensitive_features, X_population, sensitive_features_population, estimator=type(self).__name__
         )
         if sample_weight is not None:
             if "weight" in options:
                 raise InputError("invalid_spec", "Give weight or sample_weight, and not both.", field="sample_weight")
-            tables, options["weight"] = with_sample_weight(tables, X, sample_weight)
+            tables, options["weight"] = with_sample_weight(tables, sample_weight)
         spec = Spec.parse(options | {"label": tables.label, "protected": attributes_of(tables.protected, inferred)})
         spec = naming_inputs(spec, tables)
         outcomes = tables.frame[tables.label]
@@ -231,19 +233,20 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         InputError
             If y has a value that training would refuse, or no outcome at all.
         """
+        require_aligned({"X": X, "y": y, "sample_weight": sample_weight})
         predictions = self.predict(X)
         column = outcome_column(y, len(predictions))
-        warn(misaligned(X=X, y=y, sample_weight=sample_weight))
-        if self.unlabelled == "refuse" and (blank := is_blank(column)).any():
-            row = int(blank.argmax()) + 1
-            message = f"Row {row} of y has no outcome. Take such rows out, or use fairshift.labelled_scorer."
-            raise InputError("missing_label", message, field="y", row=row)
         weights = np.ones(len(column)) if sample_weight is None else np.asarray(sample_weight, float)
         if weights.shape != predictions.shape:
             message = f"sample_weight must be one column of {len(column):,} values, as X has rows."
             raise InputError("invalid_table", message, field="sample_weight")
-        rows, outcomes = self._labelled(column)
-        return float(np.average(predictions[rows] == outcomes, weights=weights[rows]))
+        if self.unlabelled == "refuse" and (blank := is_blank(column) & (weights != 0)).any():
+            row = int(blank.argmax()) + 1
+            message = f"Row {row} of y has no outcome. Take such rows out, or use fairshift.labelled_scorer."
+            raise InputError("missing_label", message, field="y", row=row)
+        with numbering_rows(counted := np.flatnonzero(weights)):
+            rows, outcomes = self._labelled(column.gather(counted))
+        return float(np.average(predictions[counted[rows]] == outcomes, weights=weights[counted[rows]]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `fairshift.load`, the command line and the service read.
@@ -278,6 +281,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith(f"{__package__}."))
         given = {each: _plain(getattr(self, each.name)) for each in fields(ours)}
         options = {each.name: value for each, value in given.items() if value != each.default}
+        if options.get("monotone", "auto") is None:  # as elsewhere in scikit-learn, None asks for no constraint
+            options["monotone"] = {}
         if (seed := _seed(options.pop("random_state", None))) is not None:
             options["seed"] = seed
         return options | {"algorithm": self.algorithm}
@@ -304,7 +309,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 message = "This model's file does not record the order of its columns. Give a table that names them."
                 raise InputError("missing_column", message, field="X")
         scored = self.model_.score(frame, explain=explain)
-        warn([*misaligned(X=X), *scored.warnings], stacklevel=4)
+        warn(scored.warnings, stacklevel=4)
         return scored
 
     def _labelled(self, column: pl.Series) -> tuple[NDArray[np.intp], NDArray[Any]]:

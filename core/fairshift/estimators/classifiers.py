@@ -16,9 +16,9 @@ class _RobustClassifier(FairClassifier):
     learner: str = "logistic"
     cost_ratio: float = 1.0
     selection_rate: float | None = None
-    monotone: dict[str, str] | str | None = None
+    monotone: dict[str, str] | str | None = "auto"
     frontier: bool = False
-    combine: str = "crossed"
+    combine: str = "separately"
     reference: dict[str, Any] | None = None
     min_group_share: float = 0.0
     group_probabilities: dict[str, dict[str, str]] | None = None
@@ -51,11 +51,12 @@ class RFLearn1(_RobustClassifier):
         The cost of a wrong favourable decision over that of a wrong unfavourable one.
     selection_rate : float, optional
         The share of the population to decide favourably, in place of `cost_ratio`.
-    monotone : dict or "auto", optional
-        "increasing" or "decreasing" for number columns in which the score may move one way only. With "auto", each
-        keeps the direction that it clearly has in a plain model.
-    combine : {"crossed", "separately"}, default="crossed"
-        Whether several protected columns are crossed into groups, or each is held to the limit by itself.
+    monotone : "auto", dict or None, default="auto"
+        With "auto", every number and flag keeps the direction that the outcomes show. A dict holds only the columns
+        that it calls "increasing" or "decreasing", unless it calls one "free": then it lists the exceptions to "auto".
+        ``{}`` or None holds none.
+    combine : {"separately", "crossed"}, default="separately"
+        Whether each of several protected columns is held to the limit by itself, or they are crossed into groups.
     reference : dict, optional
         For a protected column, the group that every other is held against, one way only.
     bands : dict, optional
@@ -78,7 +79,8 @@ class RFLearn1(_RobustClassifier):
     points : dict, optional
         For "scorecard": `base`, `odds` and `pdo`, by default 600 points at 50 to 1, and 20 to double the odds.
     positive_label : value or list, optional
-        The favourable outcomes. May be left out for 0/1, true/false and yes/no.
+        The favourable outcomes. May be left out for 0/1, true/false and yes/no, unless the name of y suggests the bad
+        event, as "defaulted" does.
     negative_label : value or list, optional
         The unfavourable outcomes, for a y with more than two values. Predictions use the first of each list.
     pending_label : value or list, optional

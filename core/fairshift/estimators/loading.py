@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import fields
-from typing import Any
 
 import numpy as np
 
 from fairshift.estimators.classifiers import PaperClassifier, RFLearn1, RFLearn2
 from fairshift.model import Model
+from fairshift.spec import stored_options
 
 
 def load(path: str | os.PathLike[str]) -> RFLearn1 | RFLearn2 | PaperClassifier:
@@ -40,8 +40,10 @@ def load(path: str | os.PathLike[str]) -> RFLearn1 | RFLearn2 | PaperClassifier:
     """
     model = Model.load(path)
     kind = {"rflearn1": RFLearn1, "rflearn2": RFLearn2}.get(model.algorithm, PaperClassifier)
-    spec: dict[str, Any] = model.provenance.spec | {"random_state": model.provenance.spec.get("seed")}
+    spec = stored_options(model.provenance.spec) | {"random_state": model.provenance.spec.get("seed")}
     options = {each.name: spec[each.name] for each in fields(kind) if spec.get(each.name) not in (None, [], {})}
+    if kind is not PaperClassifier:
+        options["monotone"] = spec.get("monotone", {})  # here, empty is not the default
     estimator: RFLearn1 | RFLearn2 | PaperClassifier = kind(**options)
     order = model.document.input_order or []
     named = order != [f"x{place}" for place in range(len(order))]  # an array's columns were given these names

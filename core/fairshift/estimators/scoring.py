@@ -9,10 +9,9 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # documented and public, despite its name
 
-from fairshift.estimators.alignment import misaligned
-from fairshift.estimators.base import FairClassifier, warn
+from fairshift.estimators.base import FairClassifier
 from fairshift.estimators.outcomes import is_blank, outcome_column, require_outcomes
-from fairshift.tables import as_frame
+from fairshift.tables import as_frame, require_aligned
 
 Scorer = Callable[[Any, Any, Any], float]
 
@@ -57,7 +56,7 @@ def labelled_scorer(scoring: str | Scorer = "accuracy") -> Scorer:
 
 
 def _score_labelled(scorer: Scorer, estimator: Any, X: Any, y: Any) -> float:
-    warn(misaligned(X=X, y=y))
+    require_aligned({"X": X, "y": y})
     column, final = outcome_column(y, len(as_frame(X))), _final_step(estimator)
     if isinstance(final, FairClassifier):
         rows, outcomes = final._labelled(column)

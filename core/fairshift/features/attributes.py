@@ -12,6 +12,7 @@ from fairshift.errors import InputError, did_you_mean
 from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
 from fairshift.features.membership import ROUNDING, Division
+from fairshift.features.roles import POPULATION
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.spec import ReviewOptions, Value
 from fairshift.tables import as_numbers, category_of, column_key, column_type, find_column
@@ -86,7 +87,10 @@ class Attribute:
 def fit_attributes(
     options: ReviewOptions, protected: Sequence[str], frames: Sequence[pl.DataFrame], *, table: str
 ) -> list[Attribute]:
-    """The protected attributes, then the monitored ones, with the values that they have in these frames."""
+    """The protected attributes, then the monitored ones, with the values that they have in these frames.
+
+    `table` names the first frame. A second is a job's population.
+    """
     names = [*protected, *options.monitor]
     if len({column_key(name) for name in names}) < len(names):
         message = "A column is named twice in protected and monitor. Name it once."
@@ -165,7 +169,7 @@ def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
 def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: str) -> Attribute:
     column, name = _factor(columns[0], edges, table), columns[0].name
     for other in columns[1:]:
-        column = column.followed_by(_factor(other, edges, table))
+        column = column.followed_by(_factor(other, edges, POPULATION))
     held = column.counts()
     names = [band for band in band_names(edges) if band in held] if edges else list(held)
     subject = f"{'Protected' if role == 'protected' else 'Monitored'} column {name!r}"

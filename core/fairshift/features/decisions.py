@@ -9,7 +9,6 @@ from fairshift.features.labels import (
     Given,
     LabelValues,
     as_list,
-    doubt_favourable,
     encode_labels,
     find_label_values,
     with_counterpart,
@@ -57,8 +56,6 @@ def read_decisions(
             "such rows out and count them."
         )
         raise InputError("missing_decision", message, field="decision", row=row)
-    if favourable is None and unfavourable is None:
-        warnings += doubt_favourable(series.name, values, "positive_decision")
     return decisions, values, warnings
 
 

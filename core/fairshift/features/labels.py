@@ -19,10 +19,15 @@ Given = LabelValue | Sequence[LabelValue] | None
 OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
 # Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands before them.
 _BAD_EVENT = re.compile(
-    r"default|charge ?d? ?off|writ+en? ?off|delinq|dlq|arrears|past ?due|overdue|bankrupt|foreclos|fraud|recid|churn"
-    r"|\b(is ?)?(bad|late|loss|npl|\d*dpd\d*|fail(ed|ure)?|unpaid|deni(ed|al)|declined?|reject(ed)?|refus(ed|al))\b"
+    r"default|charge ?d? ?off|writ+en? ?off|delinq|dlq|arrears|past ?due|overdue|bankrupt|insolven|foreclos"
+    r"|repossess|fraud|recid|reoffend|rearrest|churn|ausfall|impago|moros|inadimpl|wanbetal|d[eé]faut|abgelehnt"
+    r"|\b(is ?)?(bad(s|loan|flag|debt|ind)?|late|loss|lost|npl|npa|\d*dpd\d*|ever ?\d+|fail(s|ed|ure)?|unpaid|missed"
+    r"|collections?|risk|risky|adverse|deny|deni(ed|al)|declined?|reject(ed|ion)?|refus(ed?|al)|turned down)\b"
 )
-_NEGATION = re.compile(r"\b(no|not|non|never|without)\b|\bnon(?=default|delinq)")
+_NEGATED_GOOD_EVENT = re.compile(
+    r"\b(not|non|never|no|un) ?(fully )?(re ?)?(paid|pay|perform|good|approv|accept|grant|credit ?worth|eligib)"
+)
+_NEGATION = re.compile(r"\b(no|not|non|never|without|low)\b|\bnon(?=default|delinq)")
 
 
 class LabelValues(Record):
@@ -62,6 +67,12 @@ def find_label_values(
             message = f"Column {series.name!r} holds {listing(rest)}. Set {option} to the favourable one."
             raise InputError("invalid_positive_label", message, field=option)
         good = [rest.pop(Levels(rest).code(obvious))]
+        if _names_bad_event(series.name):
+            message = (
+                f"The name of column {series.name!r} suggests that {good[0]!r} is the bad event, so which value is "
+                f"favourable is not guessed. Set {option} to {rest[0]!r}, or to {good[0]!r} if that is what you mean."
+            )
+            raise InputError("invalid_positive_label", message, field=option)
     good, bad = good or rest, bad or rest
     return LabelValues(
         favourable=[_typed(name, series) for name in good],
@@ -108,21 +119,11 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     return np.array([*(meaning for meaning, side in sides.items() for _ in side), MISSING])[codes], cautions
 
 
-def doubt_favourable(column: str, values: LabelValues, option: str) -> list[Caution]:
-    """For a favourable value that was not given but taken: a warning if the column's name says the opposite."""
+def _names_bad_event(column: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).lower()
-    if not (event := _BAD_EVENT.search(words)) or _NEGATION.search(words[: event.end()]):
-        return []
-    bad, good = values.classes
-    return [
-        Caution(
-            code="favourable_value",
-            message=f"{good!r} in column {column!r} was taken as favourable, but the name says that it is the bad "
-            "event. If it is, every decision and rate here is the wrong way round.",
-            remedy=f"Set {option} to {bad!r}, or to {good!r} if that is what you mean.",
-            column=column,
-        )
-    ]
+    if event := _BAD_EVENT.search(words):
+        return not _NEGATION.search(words[: event.end()])
+    return bool(_NEGATED_GOOD_EVENT.search(words))
 
 
 def as_list(given: Given) -> list[LabelValue]:

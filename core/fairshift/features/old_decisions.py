@@ -85,8 +85,10 @@ def _lottery(series: pl.Series) -> Bools:
     names = list(column.counts())
     if len(names) == 1 and category_key(names[0]) in _MARKS:
         return np.asarray(Levels(names).codes(column) == 0)
-    try:
-        return np.equal(encode_labels(series, find_label_values(series, None), table=TRAINING)[0], FAVOURABLE)
+    try:  # under any name, such as `declined_but_approved`, 1 is the mark
+        return np.equal(
+            encode_labels(series, find_label_values(series.alias("mark"), None), table=TRAINING)[0], FAVOURABLE
+        )
     except InputError:
         message = (
             f"Column {series.name!r} holds {listing(names) or 'nothing'}. It must mark the applicants who were "

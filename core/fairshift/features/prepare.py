@@ -9,10 +9,11 @@ from fairshift.errors import InputError, numbering_rows
 from fairshift.features.eligibility import Facts, set_after_decision
 from fairshift.features.groups import Groups, about_unread_attributes
 from fairshift.features.inputs import fit_inputs, naming_table
-from fairshift.features.labels import FAVOURABLE, PENDING, doubt_favourable, encode_labels, find_label_values
+from fairshift.features.labels import FAVOURABLE, PENDING, encode_labels, find_label_values
 from fairshift.features.levels import MISSING
 from fairshift.features.old_decisions import match_old_decisions, read_old_decisions
-from fairshift.features.roles import POPULATION, TRAINING, match_columns
+from fairshift.features.renamed import check_in_population
+from fairshift.features.roles import POPULATION, TEST, TRAINING, match_columns
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import LabelledSample, OldDecisions, Sample, TrainingData
 from fairshift.features.weights import read_weights
@@ -20,8 +21,6 @@ from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import CellRules, find_column
-
-TEST = "the test data"
 
 
 def prepare(
@@ -41,14 +40,13 @@ def prepare(
     rules, given = rules or CellRules(), population
     _require_rows(frame, "train", TRAINING)
     if population is not None:
-        _require_rows(population := rules.apply(population), "population", POPULATION)
+        with naming_table(POPULATION):
+            _require_rows(population := rules.apply(population), "population", POPULATION)
     spec = match_columns(spec, frame.columns)
     values = find_label_values(
         rules.as_given(frame[spec.label]), spec.positive_label, spec.negative_label, spec.pending_label
     )
     labels, cautions = encode_labels(frame[spec.label], values, table=TRAINING)
-    if spec.positive_label is None and spec.negative_label is None:
-        cautions += doubt_favourable(spec.label, values, "positive_label")
     origins = np.flatnonzero(labels >= 0)
     cautions += _check_unlabelled(spec, labels)
     labelled = TRAINING if len(origins) == len(frame) else "the training rows that have an outcome"
@@ -57,6 +55,9 @@ def prepare(
     reviewed = separate or spec.min_group_share > 0 or bool(spec.monitor or spec.group_probabilities)
     sources = [frame, *([] if population is None else [population])] if reviewed else [frame[origins]]
     groups = Groups.fit(spec, spec.protected, sources, table=TRAINING if reviewed else labelled)
+    for attribute in groups.attributes:
+        if population is not None and not attribute.is_inferred:
+            check_in_population(attribute, frame, population)
     old, pending = None, labels == PENDING
     if spec.unlabelled == "unselected":
         old, about_old = read_old_decisions(spec, frame, labels)
@@ -115,7 +116,8 @@ def prepare(
 
 
 def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[LabelledSample, list[Caution]]:
-    _require_rows(frame := data.rules.apply(frame), "test", TEST)
+    with naming_table(TEST):
+        _require_rows(frame := data.rules.apply(frame), "test", TEST)
     label = frame[find_column(frame.columns, data.spec.label, field="test", table=TEST)]
     labels, cautions = encode_labels(label, data.label_values, table=TEST)
     if (labels < 0).any():

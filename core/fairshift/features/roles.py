@@ -7,7 +7,7 @@ from fairshift.errors import InputError
 from fairshift.spec import ReviewOptions, Spec
 from fairshift.tables import column_key, find_column, matching_columns, namesakes
 
-TRAINING, POPULATION = "the training data", "the population"
+TRAINING, POPULATION, TEST = "the training data", "the population", "the test data"
 _ONE_COLUMN = "label", "random_approval", "incumbent", "weight", "time"
 _LISTS = "protected", "monitor", "features", "allow_inputs", "ignore", "categorical", "selection_features"
 _BY_COLUMN = "monotone", "special_values"

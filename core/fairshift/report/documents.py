@@ -49,6 +49,8 @@ class DataSummary(Record):
     """Rows of the training file without a label: the unselected, open loans, or those dropped."""
     pending_rows: int = 0
     """Those of them that were approved and are still open."""
+    weightless_rows: dict[str, int] = Field(default={})
+    """Rows of weight 0, under `train`, `population` or `test`. They are in no other figure."""
     missing: dict[str, int]
     """Training rows with no value, for each input that has any."""
 
@@ -126,6 +128,8 @@ class Audit(Record):
     favourable: LabelValue | None = None
     undecided_rows: int = 0
     """Rows that were left out, on request, because they have no decision yet."""
+    weightless_rows: int = 0
+    """Rows of weight 0. They are in no other figure."""
     verdict: Verdict
     metrics: Metrics
     comparisons: list[Comparison] = Field(default=[])

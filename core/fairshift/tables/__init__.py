@@ -1,5 +1,6 @@
 """Tables as people really have them: one reader for every kind of file, and one reading of each kind of value."""
 
+from fairshift.tables.alignment import require_aligned
 from fairshift.tables.categories import as_categories, category_key, category_of
 from fairshift.tables.cells import means_missing
 from fairshift.tables.dates import as_days, days_of, month_as_date
@@ -45,6 +46,7 @@ __all__ = [
     "namesakes",
     "number_of",
     "read_table",
+    "require_aligned",
     "shared_name",
     "split_words",
 ]

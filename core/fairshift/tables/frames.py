@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.tables.alignment import require_aligned
 from fairshift.tables.categories import category_of
 from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, INT64_BOUND, LOOKS_GROUPED
@@ -41,6 +42,7 @@ def as_frame(X: Any) -> pl.DataFrame:
         names = [f"x{name}" if unnamed else str(name) for name in X.columns]
         return _frame([_from_pandas(name, X.iloc[:, index]) for index, name in enumerate(names)])
     if isinstance(X, Mapping):
+        require_aligned({str(name): values for name, values in X.items()})
         return _frame([_only_column(str(name), values) for name, values in X.items()])
     if hasattr(X, "__arrow_c_stream__"):
         return pl.DataFrame(X)

@@ -7,8 +7,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.features.attributes import has_column
-from fairshift.features.prepare import TEST
-from fairshift.features.roles import POPULATION, TRAINING
+from fairshift.features.roles import POPULATION, TEST, TRAINING
 from fairshift.features.samples import TrainingData
 from fairshift.features.times import read_times
 from fairshift.numerics.arrays import Floats

@@ -23,6 +23,7 @@ from fairshift.features.pooling import stored_rules
 from fairshift.features.profile import Profile
 from fairshift.features.samples import TrainingData, digest
 from fairshift.features.trends import monotone_places
+from fairshift.features.weights import counted_tables
 from fairshift.model import Model
 from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.file import ModelDocument
@@ -51,7 +52,7 @@ class Fitted:
 
     @property
     def origins(self) -> Ints:
-        """Each labelled row's place in the training table."""
+        """Each labelled row's place among the training table's rows whose weight is not 0."""
         return self.solved.plan.data.origins
 
     @property
@@ -76,7 +77,9 @@ def fit_tables(
     input_order: list[str] | None = None,
 ) -> Fitted:
     """A model without its report. `doubts` are warnings that also keep the verdict from claiming fairness."""
-    data = load_tables(spec.resolve(has_population=population is not None, has_test=False), frame, population, None)
+    spec = spec.resolve(has_population=population is not None, has_test=False)
+    with counted_tables(spec.weight, frame, population, None) as tables:
+        data, population = load_tables(spec, tables.train, tables.population, None), tables.population
     with one_thread():
         return fit(replace(data, doubts=list(doubts)), population, lambda stage, fraction: None, input_order)
 

@@ -17,6 +17,7 @@ from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.prepare import prepare_test
 from fairshift.features.samples import TrainingData, digest
 from fairshift.features.strata import Strata
+from fairshift.features.weights import CountedTables, counted_tables
 from fairshift.model import Model
 from fairshift.numerics.arrays import effective_size
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
@@ -59,11 +60,9 @@ def check(
 
     With a `memory_limit`, in bytes, a job that is estimated to need more is refused too.
     """
-    spec = _parsed(spec)
-    population, test = _frames(spec, train, population, test)
-    data = _load(spec, train, population, test)[0]
+    data, _, tables = _load(_parsed(spec), train, population, test)
     if memory_limit is not None:
-        require_memory(memory_limit, data, 0 if test is None else len(test))
+        require_memory(memory_limit, data, 0 if tables.test is None else len(tables.test))
     return data.spec
 
 
@@ -114,9 +113,8 @@ def train(
     """
     progress = progress or (lambda stage, fraction: None)
     progress("reading", 0.02)
-    spec = _parsed(spec)
-    population, test = _frames(spec, train, population, test)
-    data, dates = _load(spec, train, population, test)
+    data, dates, tables = _load(_parsed(spec), train, population, test)
+    population, test = tables.population, tables.test
     with one_thread(), using_cores(n_jobs), using_cores(_affordable_cores(data, test)):
         started = time.perf_counter()
         progress("weighting", 0.1)
@@ -191,7 +189,7 @@ def train(
         risk=model.risk,
         cut_offs=cut_offs,
         scorecard=scorecard_table(model, fitted.solved),
-        data=_data_summary(data),
+        data=_data_summary(data, tables.weightless_rows),
         warnings=expected.warnings + model.document.warnings + warnings + holdout.warnings + periods.warnings,
         solver=fitted.solver,
         provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
@@ -246,14 +244,13 @@ def _frames(spec: Spec, train: Any, population: Any, test: Any) -> tuple[pl.Data
     return first, second
 
 
-def _load(
-    spec: Spec, train: Any, population: pl.DataFrame | None, test: pl.DataFrame | None
-) -> tuple[TrainingData, JobDates | None]:
+def _load(spec: Spec, train: Any, population: Any, test: Any) -> tuple[TrainingData, JobDates | None, CountedTables]:
     spec = spec.resolve(has_population=population is not None, has_test=test is not None)
-    data = load_tables(spec, as_frame(train), population, train.rules if isinstance(train, Table) else None)
-    if test is not None:
-        prepare_test(data, test)  # so that a bad test set is refused before the fit
-    return data, read_job_dates(data, population, test)
+    with counted_tables(spec.weight, as_frame(train), *_frames(spec, train, population, test)) as tables:
+        data = load_tables(spec, tables.train, tables.population, train.rules if isinstance(train, Table) else None)
+        if tables.test is not None:
+            prepare_test(data, tables.test)  # so that a bad test set is refused before the fit
+        return data, read_job_dates(data, tables.population, tables.test), tables
 
 
 def _evaluate(solved: SolvedPlan, others: Mapping[str, Predictions | None]) -> Evaluation:
@@ -288,7 +285,7 @@ def _sample_bias(plan: Plan) -> SampleBias:
     )
 
 
-def _data_summary(data: TrainingData) -> DataSummary:
+def _data_summary(data: TrainingData, weightless_rows: dict[str, int]) -> DataSummary:
     encoder, filled = data.encoder, np.bincount(data.train.rows.slots.ravel(), minlength=data.encoder.width)
     missing = {name: int(filled[encoder.missing_slot(place)]) for place, name in enumerate(encoder.names)}
     return DataSummary(
@@ -299,5 +296,6 @@ def _data_summary(data: TrainingData) -> DataSummary:
         left_out=data.left_out,
         unlabelled_rows=len(data.frame) - len(data.train),
         pending_rows=data.pending_rows,
+        weightless_rows=weightless_rows,
         missing={name: count for name, count in missing.items() if count},
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy.orm import Session
 
 from fairshift.report import Report
-from fairshift.spec import Spec
+from fairshift.spec import Spec, stored_options
 from fairshift.tables import Table
 from fairshift_service.datasets.store import Datasets
 from fairshift_service.jobs.kind import ReportProgress
@@ -49,7 +49,7 @@ class Training:
         train(data.spec, data.train, data.population)
 
     def load(self, database: Database, spec: Json) -> TrainingInputs:
-        parsed, datasets = JobSpec.parse(spec), Datasets(database)
+        parsed, datasets = JobSpec.parse(stored_options(spec)), Datasets(database)
         tables = {name: datasets.table(dataset_id) for name, dataset_id in parsed.dataset_ids.items()}
         return TrainingInputs(spec=parsed.options, tables=tables)
 

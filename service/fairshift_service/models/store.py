@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from fairshift.model import Model
 from fairshift.report import Caution
 from fairshift.report.origin import Origin
+from fairshift.spec import stored_options
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.schemas import AuditSummary, ModelSummary
 from fairshift_service.storage.database import Database
@@ -57,7 +58,7 @@ def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequ
         "label": model.label,
         "classes": model.classes,
         "protected": model.protected,
-        "combine": model.provenance.spec.get("combine", "crossed"),
+        "combine": stored_options(model.provenance.spec)["combine"],
         "verdict": model.verdict.model_dump(mode="json"),
         "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
     }

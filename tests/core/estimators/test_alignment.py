@@ -1,10 +1,13 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from fairshift import FairshiftWarning, RFLearn1, labelled_scorer
-from fairshift.estimators.alignment import misaligned
-from tests.core.estimators.loans import KNOWN, SEX, X, Y, codes
+from fairshift import InputError, RFLearn1, labelled_scorer, train
+from fairshift.tables import require_aligned
+from tests.core.estimators.loans import KNOWN, SEX, X, Y
+from tests.core.support import refusal
 
 ARGUMENTS = {"X": X, "y": Y, "sensitive_features": SEX} | KNOWN
 
@@ -14,22 +17,18 @@ def aligned():
     return RFLearn1().fit(**ARGUMENTS)
 
 
-@pytest.mark.parametrize("name", ARGUMENTS)
-def test_position_decides_but_reordered_labels_rule_out_met(name, aligned):
-    relabelled = ARGUMENTS[name].set_axis(ARGUMENTS[name].index[::-1])
-    with pytest.warns(FairshiftWarning, match=f"{name} .*same index labels in another order"):
-        model = RFLearn1().fit(**ARGUMENTS | {name: relabelled})
-    assert (model.predict_proba(X) == aligned.predict_proba(X)).all()
-    assert (aligned.verdict_.status, model.verdict_.status) == ("met", "inconclusive")
-    assert "misaligned_index" in codes(model)
-    assert model.model_.verdict == model.verdict_
+@pytest.mark.parametrize("name", [*ARGUMENTS, "sample_weight"])
+def test_an_argument_whose_index_is_in_another_order_is_refused(name):
+    given = ARGUMENTS | {"sample_weight": X["age"]}
+    error = refusal(RFLearn1().fit, **given | {name: given[name][::-1]})
+    assert (error.code, f"{name} " in error.message) == ("misaligned_index", True)
 
 
 def test_tables_sorted_together_are_aligned():
     order, other_order = X.sort_values("income").index, KNOWN["X_population"].sort_values("age").index
     sorted_together = {name: table.loc[other_order if name in KNOWN else order] for name, table in ARGUMENTS.items()}
     model = RFLearn1().fit(**sorted_together)
-    assert (model.verdict_.status, "misaligned_index" in codes(model)) == ("met", False)
+    assert model.verdict_.status == "met"
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,8 @@ def test_tables_sorted_together_are_aligned():
         ([2, 0, 1], pd.RangeIndex(3), True),  # shuffled beside reset
         ([0, 0, 1], [0, 1, 0], True),
         ([0, 0, 1], [0, 0, 1], False),
-        ([0, 0, 1], [0, 1, 1], False),
+        ([4, 5, 6], [5, 6, 7], True),  # shifted
+        ([4, 5, 6], [7, 8, 9], False),
         ([7, 3, 5], pd.RangeIndex(3), False),  # a subset beside a reset copy: its labels say nothing
         (["a", 1, None], [None, "a", 1], True),
         ([np.nan, 1, 2], [np.nan, 1, 2], False),
@@ -52,23 +52,25 @@ def test_tables_sorted_together_are_aligned():
 )
 def test_which_indexes_are_misaligned(first, second, expected):
     one, other = pd.Series(range(3), index=first), pd.Series(range(3), index=second)
-    assert bool(misaligned(X=one.to_frame(), y=other)) == expected
-    assert bool(misaligned(X=np.zeros(3), sensitive_features={"a": one, "b": [0, 1, 2], "c": other})) == expected
+    for arguments in {"X": one.to_frame(), "y": other}, {"X": np.zeros(3), "s": {"a": one, "b": [0, 1, 2], "c": other}}:
+        with pytest.raises(InputError, match="another order") if expected else nullcontext():
+            require_aligned(arguments)
 
 
-def test_a_dict_of_series_is_checked_in_fit():
-    with pytest.warns(FairshiftWarning, match=r"X and sensitive_features\['sex'\]"):
-        model = RFLearn1().fit(**ARGUMENTS | {"sensitive_features": {"sex": SEX.sort_values()}})
-    assert model.verdict_.status != "met"
+def test_a_dict_of_series_is_checked_in_fit_and_in_a_job():
+    error = refusal(RFLearn1().fit, **ARGUMENTS | {"sensitive_features": {"sex": SEX.sort_values()}})
+    assert "X and sensitive_features['sex']" in error.message
+    columns = dict(X.items()) | {"sex": SEX, "repaid": Y.sort_values()}
+    assert refusal(train, {"label": "repaid", "protected": ["sex"]}, columns).field == "repaid"
 
 
-def test_scoring_warns_too(aligned):
+def test_scoring_refuses_too(aligned):
     columns = dict(X.items()) | {"income": X["income"].sort_values()}
     for call in (
         lambda: aligned.score(X, Y[::-1]),
         lambda: aligned.score(X, Y, sample_weight=X["age"][::-1]),
         lambda: labelled_scorer()(aligned, X, Y[::-1]),
         lambda: aligned.predict(columns),
+        lambda: aligned.model_.score(columns),
     ):
-        with pytest.warns(FairshiftWarning, match="same index labels in another order"):
-            call()
+        assert refusal(call).code == "misaligned_index"
