@@ -161,6 +161,8 @@ def test_the_spec_file_and_the_flags_are_merged(run):
     ("name", "entries", "field"),
     [
         ("monotone", ["auto"], "auto"),
+        ("monotone", ["none"], {}),
+        ("monotone", ["age:free"], {"age": "free"}),
         ("monotone", ["a:b:increasing"], {"a:b": "increasing"}),
         ("reference", ["sex=Male", "income:>=50K"], {"sex": "Male", "income": ">=50K"}),
         ("bands", ["age:25,62", "age:80"], {"age": [25, 62, 80]}),

@@ -138,9 +138,10 @@ def _without(fields: dict[str, Any], dropped: list[str]) -> dict[str, Any]:
 
     fields = fields | {option: others(fields[option]) for option in ("categorical", "allow_inputs")}
     fields |= {"features": others(fields["features"])} if fields["features"] else {"ignore": fields["ignore"] + dropped}
-    for option in ("monotone", "special_values"):
-        if isinstance(fields[option], dict):
-            fields[option] = {name: fields[option][name] for name in others(fields[option])}
+    fields["special_values"] = {name: fields["special_values"][name] for name in others(fields["special_values"])}
+    if isinstance(ways := fields["monotone"], dict):
+        # A column that is freed stays so, since without one the mapping would hold only the columns that it names.
+        fields["monotone"] = {name: way for name, way in ways.items() if name not in dropped or way == "free"}
     codes = {text: others(columns) for text, columns in fields["reason_codes"].items()}
     return fields | {"reason_codes": {text: columns for text, columns in codes.items() if columns}}
 

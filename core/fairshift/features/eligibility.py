@@ -121,7 +121,7 @@ def is_allowed(objection: Objection, spec: Spec) -> bool:
     if spec.features is not None or name in spec.allow_inputs or spec.algorithm.startswith("paper:"):
         return True
     reasons = [column for columns in spec.reason_codes.values() for column in columns]
-    options = {"monotone": [*spec.directions, *spec.freed], "special_values": spec.special_values}
+    options = {"monotone": spec.directions, "special_values": spec.special_values}
     for option, columns in (options | {"reason_codes": reasons}).items():
         if name in columns:
             message = (

@@ -18,7 +18,7 @@ from fairshift.report import Caution
 from fairshift.spec import ReviewOptions
 from fairshift.tables import find_column
 
-_MAX_GROUPS = 100
+MAX_GROUPS = 100
 ANY = -1
 """In `members`: the group does not depend on this attribute."""
 
@@ -74,12 +74,12 @@ class Groups:
             )
             members = pl.DataFrame(codes[(codes >= 0).all(axis=1)], orient="row").unique().sort(pl.all()).to_numpy()
             members = np.pad(members, [(0, 0), (0, len(attributes) - len(own))], constant_values=ANY)
-        if not 2 <= len(members) <= _MAX_GROUPS:
+        if not 2 <= len(members) <= MAX_GROUPS:
             crossed = options.combine == "crossed"
             raise InputError(
                 "too_many_groups" if len(members) > 1 else "one_group",
                 f"{'Crossed, ' * crossed}{listing([each.name for each in own])} make {len(members)} groups in {table}; "
-                f"from 2 to {_MAX_GROUPS} can be compared. Choose other columns, merge rare values"
+                f"from 2 to {MAX_GROUPS} can be compared. Choose other columns, merge rare values"
                 + (', or set combine to "separately".' if crossed else "."),
                 field="protected",
             )

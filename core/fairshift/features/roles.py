@@ -56,12 +56,12 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
     wanted["group_probabilities"] = probability_columns(spec)
     wanted["reason_codes"] = [column for columns in spec.reason_codes.values() for column in columns]
     named = {field: find(field, columns) for field, columns in wanted.items()}
-    # A category has no direction to give it, but it may be freed.
+    # Only an input that is a number can be given a direction, but any column without a role may be freed.
     freed = {name for name, way in zip(named.get("monotone", ()), monotone.values(), strict=True) if way == "free"}
     for role, others in _CLASHES.items():
         for other in others:
             both = set(named.get(role, ())) & set(named.get(other, ()))
-            for name in both - freed if (role, other) == ("categorical", "monotone") else both:
+            for name in both - freed if other == "monotone" and role not in _EXCLUSIVE else both:
                 message = f"Column {name!r} is named in both {role} and {other}. Take it out of one of them."
                 raise InputError(
                     "invalid_spec", message, field="ignore" if role == "ignore" and other not in _AS_INPUT else other

@@ -66,6 +66,9 @@ class CalibrationBin(Record):
 class Metrics(Gaps, Rates):
     """One model on one set of rows."""
 
+    crossed: Gaps | None = None
+    """Where several protected columns are taken separately: their combinations, which no verdict covers. One of under
+    30 rows is in no gap, and one of under 5 is counted with the rows whose group is unknown."""
     by_column: list[ColumnGaps] = Field(default=[])
     """Each protected and monitored column alone, on every row that has its value. Empty if that is `groups`."""
     calibration: list[CalibrationBin] | None = None

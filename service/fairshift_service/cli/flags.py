@@ -36,7 +36,8 @@ class ReviewFlags:
         list[str] | None, _spec("A column whose values are the groups. Repeat it for several.", _LIST)
     ] = None
     positive_label: Annotated[
-        list[str] | None, _spec("A favourable outcome; repeat it. Not needed for 0/1, true/false and yes/no.", _LIST)
+        list[str] | None,
+        _spec("A favourable outcome; repeat it. Not needed where 1, true or yes is plainly good.", _LIST),
     ] = None
     negative_label: Annotated[list[str] | None, _spec("An unfavourable outcome, of several; repeat it.", _LIST)] = None
     pending_label: Annotated[
@@ -50,7 +51,7 @@ class ReviewFlags:
         float | None, _spec("For impact_ratio: the least ratio of selection rates that counts as fair.")
     ] = None
     confidence: Annotated[float | None, _spec("The level of the verdict's bound and of every interval.")] = None
-    combine: Annotated[str | None, _review("Several protected columns: crossed or separately.")] = None
+    combine: Annotated[str | None, _review("Several protected columns: separately or crossed.")] = None
     reference: Annotated[
         list[str] | None, _review("COLUMN:VALUE, the group that the others are held against; repeat it.", _LIST)
     ] = None
@@ -69,9 +70,13 @@ class SpecFlags(ReviewFlags):
     """The fields of `Spec`, and a name."""
 
     name: Annotated[str | None, _spec("What the report calls it.")] = None
-    features: Annotated[list[str] | None, _spec("An input column; repeat it. By default, all the others.", _LIST)] = (
-        None
-    )
+    features: Annotated[
+        list[str] | None, _spec("An input column; repeat it. By default, all that a lender may use.", _LIST)
+    ] = None
+    allow_inputs: Annotated[
+        list[str] | None,
+        _spec("A column to use although it would be left out as unfit for a lender; repeat it.", _LIST),
+    ] = None
     ignore: Annotated[list[str] | None, _spec("A column to leave out; repeat it.", _LIST)] = None
     categorical: Annotated[list[str] | None, _spec("A column of numeric codes; repeat it.", _LIST)] = None
     unlabelled: Annotated[str | None, _spec("What rows with an empty label are: refuse, unselected or drop.")] = None
@@ -84,7 +89,7 @@ class SpecFlags(ReviewFlags):
     ] = None
     selection_rate: Annotated[float | None, _spec("The share of favourable decisions wanted.")] = None
     monotone: Annotated[
-        list[str] | None, _spec("auto; or COLUMN:increasing or COLUMN:decreasing, repeated.", _LIST)
+        list[str] | None, _spec("auto, none, or COLUMN:increasing, COLUMN:decreasing or COLUMN:free, repeated.", _LIST)
     ] = None
     points: Annotated[
         list[str] | None, _spec("A scorecard's scale: base:600, odds:50 or pdo:20; repeat it.", _LIST)

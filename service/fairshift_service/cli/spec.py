@@ -88,7 +88,9 @@ def _gathered(pairs: Iterable[tuple[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _monotone(entries: list[str]) -> str | dict[str, str]:
-    return "auto" if entries == ["auto"] else _once_each(_split(_TEXT_THEN_NAME, entries))
+    if entries == ["auto"]:
+        return "auto"
+    return {} if entries in (["none"], ["{}"]) else _once_each(_split(_TEXT_THEN_NAME, entries))
 
 
 def _numbers(entries: list[str]) -> dict[str, list[float]]:
@@ -108,7 +110,7 @@ def _probabilities(entries: list[str]) -> dict[str, dict[str, str]]:
 
 # The fields that are JSON objects: how one entry is written, and what reads them all.
 _MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
-    "monotone": ("COLUMN:increasing or COLUMN:decreasing, or give auto alone", _monotone),
+    "monotone": ("COLUMN:increasing, COLUMN:decreasing or COLUMN:free, or give none or auto alone", _monotone),
     "reference": ("COLUMN:VALUE", lambda entries: _once_each(_split(_NAME_THEN_TEXT, entries))),
     "bands": ("COLUMN:NUMBER,NUMBER", _numbers),
     "special_values": ("COLUMN:NUMBER,NUMBER", _numbers),

@@ -1,5 +1,7 @@
 """The report as a screenful of text, in the words of the report page."""
 
+from dataclasses import replace
+
 from fairshift.report import Report
 from fairshift_service.cli.printing import (
     Section,
@@ -14,8 +16,10 @@ from fairshift_service.cli.printing import (
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import certificate_findings
 from fairshift_service.pages.report.content import Table
+from fairshift_service.pages.report.crossed import crossed_table
 from fairshift_service.pages.report.frontier import refits_table
 from fairshift_service.pages.report.old_policy import swap_table
+from fairshift_service.pages.report.opening import heading_of, notices
 from fairshift_service.pages.report.performance import assumption, key_figures
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import number, percent
@@ -23,8 +27,8 @@ from fairshift_service.pages.wording import number, percent
 
 def print_summary(report: Report) -> None:
     view = ReportView(report)
-    sections = _verdict, _comparisons, _old_policy, _warnings, _performance, _baselines, _frontier, _certificate
-    print_sections(section(view) for section in sections)
+    first = _verdict, _notices, _comparisons, _crossed, _old_policy, _warnings
+    print_sections(section(view) for section in (*first, _performance, _baselines, _frontier, _certificate))
 
 
 def _verdict(view: ReportView) -> Section:
@@ -33,7 +37,24 @@ def _verdict(view: ReportView) -> Section:
         f"{report.algorithm}, {report.learner}, {report.criterion}. Favourable: {data.label} = "
         f"{data.positive_label}. Groups: {', '.join(data.protected)}. Inputs: {len(data.features)}."
     )
+    if weightless := sum(data.weightless_rows.values()):
+        about += f" Rows of weight 0, left out: {weightless:,}."
     return verdict_section(report.verdict, report.warnings, about)
+
+
+def _notices(view: ReportView) -> Section:
+    lines: Section = []
+    for heading, warnings in notices(view.report.warnings).items():
+        lines += [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
+    return lines
+
+
+def _crossed(view: ReportView) -> Section:
+    if (gaps := view.selection_rate_rows.metrics.crossed) is None:
+        return []
+    source = crossed_table(gaps)
+    note = f"{source.lead} {source.note} The verdict does not cover these groups."
+    return table_section(replace(source, note=note.strip()))
 
 
 def _comparisons(view: ReportView) -> Section:
@@ -49,7 +70,7 @@ def _old_policy(view: ReportView) -> Section:
 
 
 def _warnings(view: ReportView) -> Section:
-    return warnings_section(view.report.warnings)
+    return warnings_section([each for each in view.report.warnings if not heading_of(each)])
 
 
 def _performance(view: ReportView) -> Section:

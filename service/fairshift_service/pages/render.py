@@ -16,6 +16,7 @@ from fairshift_service.pages.report import details, search
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import robustness
 from fairshift_service.pages.report.comparison import comparison
+from fairshift_service.pages.report.crossed import crossed
 from fairshift_service.pages.report.cut_offs import cut_offs
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
@@ -32,6 +33,7 @@ from fairshift_service.pages.shell import api_facts
 # In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
 _SECTIONS = (
     groups,
+    crossed,
     drivers,
     scorecard,
     old_policy,

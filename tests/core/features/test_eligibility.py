@@ -178,7 +178,8 @@ def test_a_refit_to_some_of_the_rows_has_the_same_inputs():
 
 def test_a_search_leaves_out_the_same_columns_and_may_drop_an_allowed_one():
     tried = {"learners": ["logistic"], "limits": [0.5], "drop_features": ["race"]}
-    found = search(SPEC | {"allow_inputs": ["race"], "search": tried}, TITLED.head(1_000))
+    found = search(SPEC | {"allow_inputs": ["race"], "monotone": {"race": "free"}, "search": tried}, TITLED.head(1_000))
+    assert all(each.model.document.monotone == ["merit"] for each in found.trained.values())
     inputs = [each.report.data.features for each in found.trained.values()]
     assert inputs == [["merit", "race"], ["merit", "race"], ["merit"]]
     assert all("protected_proxy" not in each.warning_codes for each in found.candidates)

@@ -11,6 +11,14 @@ from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import BASES, STATUSES, against, reservation
 
+# What a reader must see with the verdict, because it changes what the model is or what applicants are told.
+_HEADINGS = {
+    "direction_reversed": "Effects that go against the outcomes",
+    "category_reversed": "Effects that go against the outcomes",
+    "monotone_cost": "What holding the directions costs",
+}
+_LEFT_OUT = "Left out of the model"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Opening:
@@ -20,22 +28,37 @@ class Opening:
     fairness: Answer
     cost: Answer
     advice: Answer
+    notices: dict[str, list[Caution]]
+    """The warnings that stand with the verdict, under their headings."""
     warnings: list[Caution]
-    """Those that the advice does not already give."""
+    """The others. Neither has the one that the advice already gives."""
 
 
 def opening(view: ReportView) -> Opening:
     verdict = view.report.verdict
     has_reservation = bool(reservation(verdict.status, view.warning_codes))
     step, acted_on = advice(view)
+    warnings = [warning for warning in view.report.warnings if warning is not acted_on]
     return Opening(
         status=STATUSES[verdict.status].name + ", with a warning" * has_reservation,
         colour="conditional" if has_reservation else verdict.status,
         fairness=_fairness(view),
         cost=cost(view),
         advice=step,
-        warnings=_gathered(warning for warning in view.report.warnings if warning is not acted_on),
+        notices=notices(warnings),
+        warnings=_gathered(warning for warning in warnings if not heading_of(warning)),
     )
+
+
+def heading_of(warning: Caution) -> str | None:
+    """An identifier or a constant is left out too, but nobody would miss it."""
+    return _LEFT_OUT if warning.code.endswith("_left_out") else _HEADINGS.get(warning.code)
+
+
+def notices(warnings: list[Caution]) -> dict[str, list[Caution]]:
+    headings = dict.fromkeys([_LEFT_OUT, *_HEADINGS.values()])
+    found = {each: _gathered(one for one in warnings if heading_of(one) == each) for each in headings}
+    return {heading: own for heading, own in found.items() if own}
 
 
 def _gathered(warnings: Iterable[Caution]) -> list[Caution]:

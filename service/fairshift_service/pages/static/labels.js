@@ -22,6 +22,7 @@ export const LABELS = {
   weight: "Column of sampling weights",
   ignore: "Columns to leave out",
   features: "Use only these columns",
+  allow_inputs: "Use these columns all the same",
   categorical: "Numbers that are codes",
   special_values: "Special values",
   reason_codes: "Wording of reasons",

@@ -3,6 +3,7 @@
 import { folded, muted } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { mistake } from "../problem.js";
+import { defaults } from "../words.js";
 import { keyed, lines } from "./collections.js";
 import { choices, select, text } from "./controls.js";
 import { grid } from "./form.js";
@@ -19,7 +20,7 @@ export function groupFields() {
     hint: "Such as sex, race and age. They are never inputs of a model.",
   });
   const combine = choices("combine", LABELS.combine, "radio", COMBINATIONS);
-  combine.write("separately");
+  combine.write(defaults.combine);
   const bands = keyed("bands", LABELS.bands, (name) => numberList(name, `Cut ${name} at`), {
     hint: "62 makes the groups <62 and 62+. Put commas between several cuts. With none, each number is a group.",
   });
@@ -88,6 +89,8 @@ export function groupFields() {
       ),
     ],
     refresh,
+    /** The protected attributes that are columns of their own. */
+    recorded: () => groups.read() ?? [],
     check: () => (groups.applies && !held().length ? [["protected", "Tick at least one column."]] : []),
     /** What the spec needs beside the fields' own values. */
     toSpec: () => ({ protected: held() }),
@@ -95,7 +98,7 @@ export function groupFields() {
     fromSpec: ({ protected: names, combine: how = "crossed", ...spec }) => ({
       ...spec,
       protected: names.filter((name) => !Object.hasOwn(spec.group_probabilities ?? {}, name)),
-      combine: names.length > 1 ? how : "separately",
+      combine: names.length > 1 ? how : defaults.combine,
     }),
   };
 }

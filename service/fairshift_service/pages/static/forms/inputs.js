@@ -14,7 +14,12 @@ export function inputFields() {
     hint: "Such as identifiers, and whatever is known only after the outcome.",
   });
   const only = choices("features", LABELS.features, "checkbox", [], {
-    hint: "In place of leaving some out. With none ticked, every other column is an input.",
+    hint: "In place of leaving some out. With none ticked, every other column that a lender may use is an input.",
+  });
+  const allowed = choices("allow_inputs", LABELS.allow_inputs, "checkbox", [], {
+    hint:
+      "Unless it is ticked, a column is left out if it holds sex, race, religion, origin or marital status, copies a " +
+      "protected column or the old decision, or gives the outcome away.",
   });
   const codes = choices("categorical", LABELS.categorical, "checkbox", [], {
     hint: "Such as a branch's number. Each is then a category, and not an amount.",
@@ -41,15 +46,16 @@ export function inputFields() {
       Object.entries(byWording).flatMap(([wording, columns]) => columns.map((column) => ({ column, wording }))),
   });
   const refresh = (chosen, except) => {
-    for (const field of [ignore, only, reasons]) field.offer(columnOptions(chosen, except));
+    for (const field of [ignore, only, allowed, reasons]) field.offer(columnOptions(chosen, except));
     for (const field of [codes, special]) field.offer(columnOptions(chosen, except, "number"));
   };
   const both = `“${LABELS.features}” already leaves out all others. Use one of the two lists.`;
   return {
-    fields: [ignore, only, codes, special, reasons],
+    fields: [ignore, only, allowed, codes, special, reasons],
     ignore,
     layout: [
       folded("Leave out columns", ignore.element, only.element),
+      folded("Allow a column that would be left out", allowed.element),
       folded("Some numbers are codes, not amounts", special.element, codes.element),
       folded("Give reasons in your own words", reasons.element),
     ],

@@ -30,7 +30,7 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
   const outcomes = outcomeFields(LABELS.positive_label, "The outcome that a person would want.");
   const rows = rowFields("Optional. The model is then checked on the latest rows, and period by period.");
   const [inputs, groups, fairness, model] = [inputFields(), groupFields(), criterionFields(), learnerFields()];
-  const population = populationFields(stored, inputs.ignore);
+  const population = populationFields(stored, inputs.ignore, groups.recorded);
   const own = { fields: [...Object.values(f), rows.time, rows.weight], check: twoCutOffs };
   const sections = [own, outcomes, inputs, groups, population, fairness, model, extra].filter(Boolean);
   const fields = fieldsOf(sections);

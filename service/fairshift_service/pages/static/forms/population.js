@@ -1,7 +1,8 @@
 // A job's fields about the people who were not selected, and the test file.
 
-import { fill } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { LABELS } from "../labels.js";
+import { warningList } from "../verdict.js";
 import { count, usualDeclinedOdds } from "../words.js";
 import { choices, select, toggle } from "./controls.js";
 import { grid } from "./form.js";
@@ -16,8 +17,8 @@ const KNOWLEDGE = [
 ];
 const defaultOdds = (knowledge) => (knowledge === "everyone" ? usualDeclinedOdds : 1);
 
-/** `ignore` is the field of the columns to leave out. */
-export function populationFields(stored, ignore) {
+/** `ignore` is the field of the columns to leave out, and `protectedColumns` gives those that are ticked as groups. */
+export function populationFields(stored, ignore, protectedColumns) {
   const knowledge = choices("knowledge", "What do you have of the people who were not selected?", "radio", KNOWLEDGE, {
     required: true,
     answersFor: ["unlabelled", "population"],
@@ -43,6 +44,7 @@ export function populationFields(stored, ignore) {
     LABELS.test_is_population,
     "Not so if they were split off the training rows.",
   );
+  const lacking = h("div", { role: "status" });
   let [train, unlabelledRows] = [null, 0];
 
   const refresh = (chosen, [label]) => {
@@ -51,6 +53,7 @@ export function populationFields(stored, ignore) {
     drop.showIf(unlabelledRows && known && known !== "everyone");
     fill(drop.hint, `${count(unlabelledRows, "row")}. If they were turned down, this file holds everyone.`);
     population.showIf(known === "file");
+    fill(lacking, known === "file" && population.chosen && warningList(withoutGroups(population.chosen, protectedColumns())));
     for (const field of [incumbent, lottery]) {
       field.offer(columnOptions(chosen, [label]));
       field.showIf(known === "everyone");
@@ -81,6 +84,7 @@ export function populationFields(stored, ignore) {
       knowledge.element,
       drop.element,
       population.element,
+      lacking,
       grid(incumbent, lottery, odds),
       test.element,
       fairTest.element,
@@ -98,6 +102,25 @@ export function populationFields(stored, ignore) {
       return { ...spec, knowledge: known, unlabelled: unlabelled === "drop", declined_odds: chosenOdds };
     },
   };
+}
+
+/** The service finds a column whatever its case, and whether a space, a dash or an underscore parts its words. */
+const columnKey = (name) => name.normalize("NFKC").trim().toLowerCase().replace(/[\s_-]+/g, "_");
+
+function withoutGroups({ dataset }, wanted) {
+  const held = dataset.columns.map((column) => columnKey(column.name));
+  const absent = wanted.filter((name) => !held.includes(columnKey(name)));
+  if (!absent.length) return [];
+  const outcome =
+    absent.length < wanted.length
+      ? "It needs all of the groups' columns or none."
+      : "The groups cannot be counted in it, so the verdict can be at best conditional.";
+  return [
+    {
+      message: `The population file has no column ${absent.map((name) => `“${name}”`).join(" or ")}. ${outcome}`,
+      remedy: "If it is there under another name, rename it and upload the file again. Otherwise add it if you can.",
+    },
+  ];
 }
 
 /** A column that was named in a field which no longer applies must not become an input unseen. */

@@ -16,7 +16,7 @@ const EXCLUSIVE = [
   "weight",
   "time",
 ];
-const OF_INPUTS = ["features", "directions", "special_values", "reason_codes"];
+const OF_INPUTS = ["features", "allow_inputs", "freed", "directions", "special_values", "reason_codes"];
 const OTHERS = ["ignore", "categorical", "selection_features"];
 
 export function rowFields(timeHint) {

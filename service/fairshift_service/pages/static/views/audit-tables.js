@@ -85,11 +85,12 @@ export function outcomes({ metrics: all, with_outcomes: some }) {
   );
 }
 
-/** Each column's groups, after the crossed ones if there are such. */
+/** Each column's groups, after the crossed ones if the verdict is about those, and else before them. */
 function groupings(measured) {
   const isCrossed = measured.groups.some(({ group }) => Object.keys(group).length > 1);
   const all = isCrossed || !measured.by_column.length ? [measured, ...measured.by_column] : measured.by_column;
-  return all.filter(({ groups }) => groups.length);
+  const beside = measured.crossed ? [{ ...measured.crossed, name: "Crossed groups" }] : [];
+  return [...all, ...beside].filter(({ groups }) => groups.length);
 }
 
 export function groups({ metrics: measured, comparisons: compared }) {

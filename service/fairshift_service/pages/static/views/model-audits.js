@@ -61,14 +61,15 @@ async function auditForm(model, stored, run) {
   );
   const [rows, groups, fairness] = [auditedRows(), groupFields(), criterionFields()];
   const own = { fields: [file, other], toSpec: () => ({ other: undefined }) };
-  const trained = model.provenance.spec;
+  const trained = { combine: "crossed", ...model.provenance.spec }; // the first release always crossed
   await copySpec([rows, groups, fairness], trained);
   const [review, absent] = [h("div", {}, groups.layout, grid(...fairness.fields)), h("div", { role: "status" })];
   const details = h("div", {}, absent, rows.layout, other.element, review);
   const sections = [own, rows, groups, fairness];
   const submit = (values) => {
     // The service takes an option that is left out from the model's training, so a field that was emptied is sent too.
-    const asked = values.other ? [...groups.fields, ...fairness.fields.filter((field) => field.applies)] : [];
+    const grouping = groups.fields.filter((field) => field.applies || field.name !== "combine");
+    const asked = values.other ? [...grouping, ...fairness.fields.filter((field) => field.applies)] : [];
     const unset = [...rows.fields, ...asked].flatMap(({ name }) =>
       name in trained && !isDefault(name, trained[name]) ? [[name, defaults[name]]] : [],
     );
