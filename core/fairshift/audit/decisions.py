@@ -92,7 +92,7 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
     audited = replace(audited, warnings=warnings + audited.warnings)
     audit = judge_rows(audited, decisions == FAVOURABLE, None, spec, is_population=spec.is_population, doubts=doubts)
     # The usual words for nearly constant decisions are about training a model, which these were not made by.
-    share = f"{audit.metrics.selection_rate:.1%} of the rows were approved"
+    share = f"{np.average(decisions == FAVOURABLE, weights=audited.weights):.1%} of the rows were approved"
     about_decisions = {
         "message": f"{share}. Decisions that treat nearly everyone alike are fair for that reason alone.",
         "remedy": f"Check that {column.name!r} is the right column, and that the file holds all applicants.",

@@ -80,6 +80,7 @@ def _audit(
         is_population=spec.is_population,
         doubts=doubts,
         usual_scores=model.document.score_distribution,
+        risk=model.document.risk,
     )
     if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
         remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]

@@ -24,6 +24,7 @@ from fairshift.features.groups import GroupedRows, Groups, about_unread_attribut
 from fairshift.features.labels import FAVOURABLE, LabelValues, encode_labels
 from fairshift.features.times import read_times
 from fairshift.features.weights import counted_rows, read_weights
+from fairshift.model.risk import RiskMap
 from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Audit, Caution
@@ -98,8 +99,9 @@ def judge_rows(
     is_population: bool,
     doubts: list[Caution],
     usual_scores: ScoreDistribution | None = None,
+    risk: RiskMap | None = None,
 ) -> Audit:
-    """`usual_scores` are those of the population that the model was made for."""
+    """`usual_scores` are those of the population that the model was made for, and `risk` is its risk map."""
     criterion, groups, known = CRITERIA[options.criterion], audited.groups, audited.outcomes >= 0
     labelled = Predictions(
         decisions=decisions,
@@ -113,7 +115,7 @@ def judge_rows(
     predictions = labelled if known.all() else replace(labelled, labels=None)
     warnings, with_outcomes = [*doubts, *audited.warnings], None
     if known.any() and not known.all():
-        with_outcomes = measure_block(labelled.take(np.flatnonzero(known)), groups, criterion, options.confidence)
+        with_outcomes = measure_block(labelled.take(np.flatnonzero(known)), groups, criterion, options.confidence, risk)
         message = (
             f"{(~known).sum():,} rows have no outcome. The figures that need one are for the other "
             f"{known.sum():,} alone, which are a selection."
@@ -141,7 +143,7 @@ def judge_rows(
         format_version=REPORT_FORMAT,
         criterion=options.criterion,
         verdict=state_verdict(finding, groups, doubts=doubts, rows="audited rows"),
-        metrics=measure_block(predictions, groups, criterion, options.confidence),
+        metrics=measure_block(predictions, groups, criterion, options.confidence, risk),
         comparisons=compare_groups(finding, groups, audited.weights),
         with_outcomes=with_outcomes,
         drift=[],

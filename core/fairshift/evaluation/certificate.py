@@ -96,8 +96,8 @@ class Certifier:
         masses, rates = (
             each.reshape(criterion.events, measure.group_count, -1) for each in measure.by_cell(index, self._decisions)
         )
-        for mass, rate in zip(masses, rates, strict=True):
-            held = mass.any(1) & measure.membership.covered
+        for mass, rate, present in zip(masses, rates, measure.present.reshape(criterion.events, -1), strict=True):
+            held = present & measure.membership.covered
             filled, compared = np.ix_(held, mass[held].any(0)), measure.membership.compared[np.ix_(held, held)]
             if compared.any():
                 tallies.append(Tally(mass=mass[filled], rate=rate[filled], compared=compared))
@@ -147,9 +147,9 @@ def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool, is_rati
 
 
 def _worst(criterion: Criterion, tallies: Sequence[list[Tally]], radii: Floats, *, shared: bool) -> Floats:
-    """`worst_gaps` over the events of each entry."""
+    """`worst_gaps` over the events of each entry. Where no two groups can be compared, any gap is possible."""
     owners = np.array([place for place, events in enumerate(tallies) for _ in events], int)
-    flat, worst = [tally for events in tallies for tally in events], np.zeros(len(tallies))
+    flat, worst = [tally for events in tallies for tally in events], np.array([float(not events) for events in tallies])
     np.maximum.at(worst, owners, worst_gaps(flat, radii[owners], shared=shared, is_ratio=criterion.is_ratio))
     return worst
 

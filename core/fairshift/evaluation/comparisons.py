@@ -52,7 +52,7 @@ class _Attribute:
 
     def rows(self) -> Iterator[Comparison]:
         names, parity, reference = self._attribute.levels.names, self._parity, self._reference()
-        present = parity.mass > 0
+        present = parity.present
         for group in (each for each in range(len(names)) if each != reference):
             pair = np.flatnonzero((parity.high == reference) & (parity.low == group))
             yield Comparison(
@@ -74,7 +74,10 @@ class _Attribute:
         if self._attribute.reference is not None:
             return self._attribute.reference
         rows = self._parity.rows
-        return int(np.lexsort((rows, self._rates, rows >= MIN_ROWS, self._constrained & (rows > 0)))[-1])
+        present = self._parity.present
+        return int(
+            np.lexsort((rows, self._rates * present, rows >= MIN_ROWS, self._constrained & present, present))[-1]
+        )
 
     def _figures(self, group: int, reference: int, pair: PairwiseComparison) -> dict[str, Any]:
         own, others = self._rates[group], self._rates[reference]
@@ -115,13 +118,13 @@ class _Attribute:
             replace(nominal, one_way=one_way),
             1 - finding.confidence,
         )
-        rows = self._chosen.mass.reshape(-1, self._chosen.group_count)[:, [group, reference]]
+        present = self._chosen.present.reshape(-1, self._chosen.group_count)[:, [group, reference]]
         status = status_of(
             nominal.lower(risk),
             worst.upper(risk),
             finding.limit,
             finding.basis,
-            may_claim=not finding.doubted and bool((rows > 0).all()),
+            may_claim=not finding.doubted and bool(present.all()),
             inferred=bool(self._chosen.inferred.any()),
         )
         # What holds for all pairs together holds for each, although a pair of crossed groups is not this very pair.

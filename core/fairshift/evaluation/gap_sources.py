@@ -16,6 +16,7 @@ from fairshift.features.groups import Groups
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import TIE, Floats, Ints, divide, sums
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import GapShare, GapSources
 
 Contributions = Callable[[EncodedRows], Floats]
@@ -39,6 +40,7 @@ def widest_pairs(groups: Groups, plain: Predictions, least_share: float) -> Iter
     for place, attribute in enumerate(groups.attributes[: len(groups.columns)]):
         listed = each_group(groups.of_attribute(place), plain, plain.row_weights)
         found = [each for each in listed if each.number is not None and each.weights.sum() > 0]
+        found = [each for each in found if round(each.chances.sum()) >= LEAST_ROWS]
         known = sum(each.chances @ plain.row_weights for each in found)
         means = {each.number: each.weights / each.weights.sum() for each in found}
         large = [

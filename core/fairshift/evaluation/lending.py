@@ -11,6 +11,7 @@ from fairshift.evaluation.performance import DoublyRobust, ModelMargins
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.samples import OldDecisions, Sample, TrainingData
 from fairshift.numerics.arrays import Bools, Floats, at_most
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
 from fairshift.uncertainty.cells import Cells
@@ -69,6 +70,8 @@ def lottery_is_random(outcomes: InferredOutcomes, approved: Bools) -> bool:
 def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:
     labels, old, weights = outcomes.labels(), ~outcomes.declined, population.relative_weights
     listed = [] if population.groups is None else list(each_group(data.groups, population, weights))
+    # The counts of a group of a few rows would be their decisions.
+    listed = [each for each in listed if round(each.chances.sum()) >= LEAST_ROWS]
 
     def cell(rows: Bools, *, inferred: bool) -> SwapCell:
         counted = rows if inferred else rows & outcomes.known
@@ -77,10 +80,9 @@ def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes,
                 group=each.values,
                 rows=round(float(each.chances @ rows)),
                 share=weighted_share(rows, each.weights) or 0.0,
-                bad_rate=bad_share(labels, counted * each.weights),
+                bad_rate=bad_share(labels, counted * each.weights) if each.chances @ counted >= LEAST_ROWS else None,
             )
             for each in listed
-            if each.chances.any()
         ]
         bad_rate = bad_share(labels, counted * weights)
         return SwapCell(rows=int(rows.sum()), bad_rate=bad_rate, inferred=inferred, groups=groups)
@@ -104,7 +106,10 @@ def incumbent_metrics(data: TrainingData, population: Sample, outcomes: Inferred
         return {"bad_outcome_rate": bad, "precision": None if bad is None else 1 - bad}
 
     listed = each_group(data.groups, population, weights) if metrics.groups else []
-    groups = [own.model_copy(update=rates(each.weights)) for own, each in zip(metrics.groups, listed, strict=True)]
+    groups = [
+        own.model_copy(update=rates(each.weights) if each.chances @ loans >= LEAST_ROWS else {})
+        for own, each in zip(metrics.groups, listed, strict=True)
+    ]
     return metrics.model_copy(update={**rates(weights), "groups": groups})
 
 

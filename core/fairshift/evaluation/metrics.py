@@ -6,14 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 
 from fairshift.fairness.bounds import PairwiseComparison, wilson
 from fairshift.fairness.criteria import PARITY, Criterion
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 from fairshift.features.groups import ANY, Groups, HasGroups
 from fairshift.features.samples import Sample
-from fairshift.numerics.arrays import Bools, Floats, Ints, divide, effective_size, sums
+from fairshift.model.risk import RiskMap
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide, effective_size
+from fairshift.numerics.disclosure import LEAST_ROWS, well_apart
 from fairshift.report import CalibrationBin, ColumnGaps, GroupMetrics, Interval, Metrics
 
 _CALIBRATION_BINS = 10
@@ -111,8 +113,11 @@ def each_group(groups: Groups, rows: HasGroups, weights: Floats) -> Iterator[Gro
 
 
 def weighted_share(hits: Floats | Bools, weights: Floats | Bools) -> float | None:
+    """None where too few rows have any weight for it to be shown."""
     total = float(np.sum(weights))
-    return float(np.clip(float(np.sum(hits * weights)) / total, 0, 1)) if total > 0 else None
+    if total <= 0 or np.count_nonzero(weights) < LEAST_ROWS:
+        return None
+    return float(np.clip(float(np.sum(hits * weights)) / total, 0, 1))
 
 
 def error_for_attribute(error: WeightError | None, groups: Groups, place: int) -> WeightError | None:
@@ -124,7 +129,10 @@ def error_for_attribute(error: WeightError | None, groups: Groups, place: int) -
     return replace(error, unsupported=(error.unsupported * overlaps).max(1))
 
 
-def measure_block(predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> Metrics:
+def measure_block(
+    predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float, risk: RiskMap | None = None
+) -> Metrics:
+    """`risk` is that of the model which gave the scores."""
     by_column = []
     all_pairs = groups.compared.sum() == groups.count * (groups.count - 1)
     if predictions.attributes is not None and (len(groups.attributes) > 1 or not all_pairs):
@@ -140,7 +148,7 @@ def measure_block(predictions: Predictions, groups: Groups, criterion: Criterion
     return Metrics(
         **_rates(predictions, len(predictions.decisions), predictions.row_weights, confidence),
         **_gaps(predictions, groups, criterion, confidence),
-        **_calibration(predictions),
+        **_calibration(predictions, risk),
         by_column=by_column,
     )
 
@@ -175,13 +183,15 @@ def _groups(predictions: Predictions, groups: Groups, parity: FairnessMeasure, c
             fields["selection_rate_interval"] = lows[group], highs[group]
             against_others = replace(pairs[np.flatnonzero(parity.low == group)], is_ratio=True)
             fields["impact_ratio"], fields["impact_ratio_interval"] = ratio_of(against_others, confidence)
-            if fields["impact_ratio"] is None and estimates.rate[group] > 0 and not groups.small[group]:
+            if fields["impact_ratio"] is None and estimates.rate[group] > 0 and group in parity.high:
                 fields["impact_ratio"] = 1.0  # it is the reference, or no other group has a favourable decision
         listed.append(GroupMetrics(group=each.values, **fields))
     return listed
 
 
 def _rates(predictions: Predictions, rows: int, weights: Floats, confidence: float) -> dict[str, Any]:
+    if rows < LEAST_ROWS:
+        return {"rows": rows, "selection_rate": None}
     members = weights != 0
     decisions, weights = predictions.decisions[members], weights[members]
 
@@ -214,27 +224,37 @@ def _rates(predictions: Predictions, rows: int, weights: Floats, confidence: flo
 
 
 def ranking(scores: Floats, labels: Bools, weights: Floats) -> dict[str, float]:
-    """How well the scores rank the outcomes; nothing where there is one outcome only, or the group is inferred."""
+    """How well the scores rank the outcomes; nothing for one outcome only, too few rows, or an inferred group."""
     from sklearn.metrics import auc, roc_curve  # slow to import, and a process that only scores never needs it
 
-    if labels.all() or not labels.any() or (weights < 0).any():
+    if labels.all() or not labels.any() or len(labels) < LEAST_ROWS or (weights < 0).any():
         return {}
     false, true, _ = roc_curve(labels, scores, pos_label=True, sample_weight=weights, drop_intermediate=False)
     area = float(auc(false, true))
     return {"auc": area, "gini": 2 * area - 1, "ks": float(np.abs(true - false).max())}
 
 
-def _calibration(predictions: Predictions) -> dict[str, Any]:
+def _calibration(predictions: Predictions, risk: RiskMap | None) -> dict[str, Any]:
     scores, labels, weights = predictions.scores, predictions.labels, predictions.row_weights
-    if scores is None or labels is None:
+    if scores is None or labels is None or len(scores) < LEAST_ROWS:
         return {}
-    bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    rows, mass = sums(bins, None, _CALIBRATION_BINS), sums(bins, weights, _CALIBRATION_BINS)
-    score, share = (divide(sums(bins, weights * part, _CALIBRATION_BINS), mass) for part in (scores, labels))
+    # A score of exactly 0 or 1 has no margin.
+    risks = None if risk is None else risk.risks(logit(np.clip(scores, TIE, 1 - TIE)))
+    tenths = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
+    bins = np.searchsorted(well_apart(tenths, np.sort(scores)), scores, side="right")
+
+    def means(values: Floats) -> list[float]:
+        return list(divide(np.bincount(bins, weights * values), np.bincount(bins, weights)).tolist())
+
+    rows = np.bincount(bins).tolist()
+    listed = zip(rows, means(scores), means(labels), [None] * len(rows) if risks is None else means(risks), strict=True)
     return {
-        "calibration": [
-            CalibrationBin(rows=int(rows[k]), mean_score=score[k], favourable_share=share[k])
-            for k in np.flatnonzero(rows)
-        ],
-        "calibration_error": float(mass @ np.abs(score - share) / mass.sum()),
+        "calibration": [CalibrationBin(rows=n, mean_score=s, favourable_share=f, mean_risk=r) for n, s, f, r in listed],
+        "calibration_error": None if risks is None else _calibration_error(risks, 1 - labels, weights),
     }
+
+
+def _calibration_error(risks: Floats, bad: Floats, weights: Floats) -> float:
+    """The expected calibration error, over deciles of the risk."""
+    edges = np.quantile(risks, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+    return float(np.abs(np.bincount(np.searchsorted(edges, risks), weights * (risks - bad))).sum() / weights.sum())

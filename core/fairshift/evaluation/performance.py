@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairshift.numerics.arrays import Bools, Floats, divide, sums
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
 from fairshift.report import Estimate, Figures, Interval
 from fairshift.solver.problem import HeldOutMargins
@@ -157,7 +158,7 @@ class DoublyRobust:
         )
 
     def estimate(self, metric: str, margins: ModelMargins) -> LinearisedEstimate | None:
-        """None where the metric is undefined."""
+        """None where the metric is undefined, or too few are approved to show their bad rate."""
         shares, q = self.shares, self.chances
         residuals = self.residual_weights * (self.train_labels - self.train_chances)
         h, train_h, held_out_change = self._ranks(margins) if metric == "auc" else _decisions(margins)
@@ -171,7 +172,7 @@ class DoublyRobust:
             value, slope, level = 2 * joint + 1 - good - mean_h, 2.0, -1.0
             by_row = q * (2 * h - 1) - h
         elif metric == "bad_rate":
-            if not mean_h:
+            if np.count_nonzero(shares * h) < LEAST_ROWS:
                 return None
             value, slope, level = 1 - joint / mean_h, float(-1 / mean_h), 0.0
             by_row = h * (1 - q - value) / mean_h

@@ -14,6 +14,7 @@ from fairshift.features.groups import Groups
 from fairshift.features.times import Calendar
 from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, effective_size
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval, Period
 from fairshift.report.periods import PeriodUnit
 from fairshift.spec import CriterionOptions
@@ -56,7 +57,7 @@ def measure_periods(
         if decided is not None:
             rate, interval = _share(decided.decisions, decided.row_weights, options.confidence)
             fields |= {"rows": len(decided.decisions), "selection_rate": rate, "selection_rate_interval": interval}
-            if reference is not None and decided.scores is not None:
+            if reference is not None and decided.scores is not None and len(decided.scores) >= LEAST_ROWS:
                 found = score_drift(reference, decided.scores, decided.weights, len(calendar))
                 fields |= {"score_psi": found.psi, "chance_psi": found.chance_psi, "drifted": found.drifted}
         if compared is not None:

@@ -15,6 +15,7 @@ from fairshift.features.samples import TrainingData
 from fairshift.features.strata import Strata
 from fairshift.model.sketch import ColumnCounts, RowSketch, TrainingSketch, histogram_of
 from fairshift.numerics.arrays import Floats, Ints, sums
+from fairshift.numerics.disclosure import LEAST_ROWS
 
 # How seldom a true population may be taken for the training rows.
 _FALSE_ALARMS = 1e-4
@@ -53,11 +54,13 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
     """`weights` make the training rows stand for the population. `order` ranks the columns by importance."""
     train, population, count = data.train, data.population, data.groups.count
 
-    def table(place: int, rows: EncodedRows, groups: Ints, by_row: Floats | None = None) -> Floats:
+    def table(place: int, rows: EncodedRows, groups: Ints | None, by_row: Floats | None = None) -> Floats:
+        assert groups is not None
         return _counts(strata, place, rows, groups, count, by_row)
 
     own = {str(place): table(place, train.rows, train.groups) for place in order}
     others: dict[str, Floats] = {}
+    source = train if population is None or population.groups is None else population
     if population is not None and population.groups is not None:
         others = {
             str(place): table(place, population.rows, population.groups, population.uneven_weights) for place in order
@@ -71,8 +74,10 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
         columns=[
             ColumnCounts(
                 place=int(place),
-                train=own[place].tolist(),
-                population=others[place].round(2).tolist() if differing else None,
+                train=_blurred(own[place], own[place]),
+                population=_blurred(others[place], table(int(place), source.rows, source.groups))
+                if differing
+                else None,
             )
             for place in (differing or list(own))[:_MOST_COLUMNS]
         ],
@@ -168,6 +173,12 @@ def _resemblance(
     beyond_population = sum(psi(own[key], given[key]) - psi(own[key], others[key]) for key in given) > 0
     far_from_both = beyond_population and bool(unlike_columns(own, given))
     return "sample_and_not_population" if log_likelihood_ratio > 0 and not far_from_both else "none"
+
+
+def _blurred(counts: Floats, rows: Floats) -> list[list[float]]:
+    """Cells of few rows or none all get their mean, or a group of one would have every input of its member here."""
+    few = rows < LEAST_ROWS
+    return list(np.where(few, counts[few].sum() / max(few.sum(), 1), counts).round(2).tolist())
 
 
 def _log_shares(counts: Floats) -> Floats:

@@ -76,7 +76,7 @@ def judge(
     nominal = comparison if nominal_of(measure) is measure else predictions.compare(nominal_of(measure))
     estimate = comparison.disparity()
     upper, lower = (None, 0.0) if estimate is None else (comparison.upper(risk), nominal.lower(risk))
-    absent = np.flatnonzero((measure.mass.reshape(-1, measure.group_count) <= 0).any(0) & measure.membership.covered)
+    absent = np.flatnonzero(~measure.present.reshape(-1, measure.group_count).all(0) & measure.membership.covered)
     inferred = np.flatnonzero(measure.inferred[measure.low])
     may_claim = not len(absent) and not doubted
     status = status_of(lower, upper, limit, basis, may_claim=may_claim, inferred=bool(len(inferred)))

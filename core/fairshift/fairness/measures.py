@@ -15,6 +15,7 @@ from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coeffic
 from fairshift.fairness.criteria import Criterion
 from fairshift.features.membership import Membership
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
+from fairshift.numerics.disclosure import LEAST_ROWS
 
 SliceGradient = Callable[[Floats], Floats]
 """From the pairs' multipliers to the gradient of Σ multiplier·excess by each slice's approved share in each cell."""
@@ -61,7 +62,9 @@ class FairnessMeasure:
         masses = self._in_each_event(loadings) * self.weights
         self.mass = self._total(masses)
         self._shares = masses * divide(np.ones(self.count), self.mass)[self.slices]
-        present = np.flatnonzero(self.mass > 0)
+        # A gap to a slice of a few rows would give their decisions away, so such a slice counts as absent.
+        self.present: Bools = (self.mass > 0) & (np.rint(self.rows) >= LEAST_ROWS)
+        present = np.flatnonzero(self.present)
         high, low = (side.ravel() for side in np.meshgrid(present, present, indexing="ij"))
         (high_event, high_group), (low_event, low_group) = divmod(high, self.group_count), divmod(low, self.group_count)
         paired = (high_event == low_event) & membership.compared[high_group, low_group]

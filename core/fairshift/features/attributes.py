@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import reduce
+from itertools import compress, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels, listing
 from fairshift.features.membership import ROUNDING, Division
 from fairshift.features.roles import POPULATION
 from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.spec import ReviewOptions, Value
 from fairshift.tables import as_numbers, category_of, column_key, column_type, find_column
 
@@ -22,6 +24,8 @@ _MAX_VALUES = 50
 _MAX_NUMBERS = 20
 # Chances that were rounded to two places may pass 1 by half a point each. More than this is not rounding.
 _MOST_OVER_ONE = 0.011
+RARE_VALUE = "(rare value"
+"""How the name starts that a report gives a value of too few rows, as in `(rare value 1)`."""
 T = TypeVar("T")
 
 
@@ -167,10 +171,8 @@ def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
 
 
 def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: str) -> Attribute:
-    column, name = _factor(columns[0], edges, table), columns[0].name
-    for other in columns[1:]:
-        column = column.followed_by(_factor(other, edges, POPULATION))
-    held = column.counts()
+    factors = [_factor(columns[0], edges, table), *(_factor(other, edges, POPULATION) for other in columns[1:])]
+    held, name = reduce(Factor.followed_by, factors).counts(), columns[0].name
     names = [band for band in band_names(edges) if band in held] if edges else list(held)
     subject = f"{'Protected' if role == 'protected' else 'Monitored'} column {name!r}"
     if len(names) < 2:
@@ -183,7 +185,17 @@ def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: st
         remedy = "Give fewer bands." if edges else "Merge them, or cut a number into a few groups with bands."
         message = f"{subject} has {len(names)} different values, too many to compare. {remedy}"
         raise InputError("too_many_groups", message, field=role)
-    return Attribute(name=name, levels=Levels(names, aliases=find_aliases(names)), edges=edges)
+    return Attribute(name=name, levels=Levels(names) if edges else _masked(names, factors), edges=edges)
+
+
+def _masked(names: list[str], tables: list[Factor]) -> Levels:
+    """A value that too few rows have in every table is still a group, but comes last and goes by a number."""
+    levels = Levels(names)
+    rows = np.max([np.bincount(codes[codes >= 0], minlength=len(names)) for codes in map(levels.codes, tables)], axis=0)
+    common, rare = (list(compress(names, kept)) for kept in (rows >= LEAST_ROWS, rows < LEAST_ROWS))
+    levels = Levels(common + rare, aliases=find_aliases(names))
+    levels.names[len(common) :] = [f"{RARE_VALUE} {number})" for number in range(1, len(rare) + 1)]
+    return levels
 
 
 def _inferred(name: str, by_value: Mapping[str, str], frame: pl.DataFrame, table: str) -> Attribute:

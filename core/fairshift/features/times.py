@@ -9,6 +9,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.numerics.arrays import Floats, Ints
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report.periods import PeriodUnit
 from fairshift.tables import as_categories, as_days, find_column
 from fairshift.tables.dates import serials_as_dates
@@ -74,7 +75,8 @@ class Calendar:
             # One date for each month, such as its first or last, stands for that month.
             one_each = len(other) == len(distinct) >= _LEAST_PERIODS
             stand_for_it = one_each or (np.array_equal(other.starts.to_physical(), distinct) and other.unit != "week")
-            if too_many or stand_for_it or (too_thin and len(other) >= _LEAST_PERIODS):
+            gives_a_date_away = chosen.unit == "day" and rows.min(initial=LEAST_ROWS) < LEAST_ROWS
+            if too_many or gives_a_date_away or stand_for_it or (too_thin and len(other) >= _LEAST_PERIODS):
                 chosen = other
         return chosen
 

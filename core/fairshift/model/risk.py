@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from fairshift.model.decision import score_of
 from fairshift.model.predictors.base import Parameter
+from fairshift.numerics.arrays import Floats
 from fairshift.report import Record
 from fairshift.report.deployment import RiskSummary
 
@@ -44,3 +45,9 @@ class RiskMap(Record):
         slopes = self.slopes
         piece = bisect_right(self.margins, margin, 1, len(slopes)) - 1
         return score_of(self.log_odds[piece] + slopes[piece] * (margin - self.margins[piece]))
+
+    def risks(self, margins: Floats) -> Floats:
+        """`risk` of many margins, but for the last bit."""
+        pieces = np.searchsorted(self.margins[1:-1], margins, side="right")
+        knots, log_odds, slopes = (np.array(each)[pieces] for each in (self.margins, self.log_odds, self.slopes))
+        return np.asarray((1 + np.tanh((log_odds + slopes * (margins - knots)) / 2)) / 2)

@@ -64,7 +64,12 @@ def round_edges(ranked: Floats, places: Ints, roundest: Roundest = roundest_numb
     for index in np.flatnonzero(sharers < LEAST_ROWS):
         low, high = ranked[np.clip([places[index] - reach, places[index] + reach - 1], 0, len(ranked) - 1)].tolist()
         edges[index] = roundest(low, high)
-    edges, kept, opened = np.unique(edges), [], 0
+    return well_apart(np.unique(edges), ranked)
+
+
+def well_apart(edges: Floats, ranked: Floats) -> Floats:
+    """Those of the rising edges that leave `LEAST_ROWS` of the ascending numbers in every range."""
+    kept, opened = [], 0
     for edge, below in zip(edges.tolist(), np.searchsorted(ranked, edges).tolist(), strict=True):
         if min(below - opened, len(ranked) - below) >= LEAST_ROWS:
             kept.append(edge)

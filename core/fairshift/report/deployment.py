@@ -26,7 +26,7 @@ class PointsBin(Record):
     share: float
     """Of the applicants that the model was fitted for."""
     bad_rate: float | None
-    """Among those, with inferred outcomes where the model used them. Null for a bin that training never had, which
+    """Among those, with inferred outcomes where the model used them. Null for a bin of fewer than 5 rows, which
     gets the average applicant's points."""
 
 
@@ -42,9 +42,9 @@ class PointsBand(Record):
     low: int
     high: int
     share: float
-    risk: float
-    """Their mean calibrated risk."""
-    nominal_risk: float
+    risk: float | None
+    """Their mean calibrated risk. Null, as the next is, for fewer than 5 rows."""
+    nominal_risk: float | None
     """What the scale's base, odds and pdo would make it."""
 
 

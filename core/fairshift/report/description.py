@@ -11,7 +11,7 @@ class InputColumn(Record):
     name: str
     type: Literal["number", "category", "date"]
     categories: list[str] | None = None
-    """The values seen in training."""
+    """The values that at least 5 training rows had."""
     codes: list[float] | None = None
     """Numbers that are not amounts, each with an effect of its own."""
     words: list[str] | None = None
@@ -41,9 +41,10 @@ class CellWeight(Record):
     cell: int
     description: str
     rows: int
-    weight: float
-    low: float
-    high: float
+    weight: float | None
+    """Null, as its bounds are, for a cell of fewer than 5 rows."""
+    low: float | None
+    high: float | None
 
 
 class Weights(Record):

@@ -6,7 +6,7 @@ from fairshift.report.base import Interval, Record
 
 
 class Rates(Record):
-    """How a set of rows was decided. Rates that need labels, or that are undefined, are null."""
+    """How a set of rows was decided. A rate is null if it needs labels, or would be over fewer than 5 rows."""
 
     rows: int
     selection_rate: float | None
@@ -38,7 +38,7 @@ class GroupMetrics(Rates):
 
 class Gaps(Record):
     """The largest differences among the pairs of groups that are compared. Each interval is two-sided and holds over
-    all those pairs."""
+    all those pairs. A group of fewer than 5 rows is in no pair."""
 
     risk_difference: float | None
     risk_difference_interval: Interval | None
@@ -61,6 +61,7 @@ class CalibrationBin(Record):
     rows: int
     mean_score: float
     favourable_share: float
+    mean_risk: float | None = None
 
 
 class Metrics(Gaps, Rates):
@@ -72,8 +73,9 @@ class Metrics(Gaps, Rates):
     by_column: list[ColumnGaps] = Field(default=[])
     """Each protected and monitored column alone, on every row that has its value. Empty if that is `groups`."""
     calibration: list[CalibrationBin] | None = None
-    """Outcomes by tenth of the score. Scores are bent by fairness, so they need not match."""
+    """Outcomes by tenth of the score, a thin one joined to the next. They should match the risk, not the score."""
     calibration_error: float | None = None
+    """The mean distance between the risk and the bad share, over deciles of the risk. Null without risks."""
 
 
 class Evaluation(Record):

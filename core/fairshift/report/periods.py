@@ -9,7 +9,7 @@ TimelineRows = Literal["applicants", "training", "test", "audited"]
 
 
 class Period(Record):
-    """The rows of one calendar period. A figure that they cannot give is null."""
+    """The rows of one calendar period. A figure that they cannot give, or that fewer than 5 give, is null."""
 
     name: str
     """Such as `2024`, `2024-Q1`, `2024-03`, `2024-W09` or `2024-03-01`."""

@@ -7,7 +7,7 @@ from fairshift.report.fairness import Status
 
 
 class Comparison(Record):
-    """One group against its reference, on the rows that know this column's value."""
+    """One group against its reference, on the rows that know this column's value. Under 5 rows it has no figures."""
 
     column: str
     group: str

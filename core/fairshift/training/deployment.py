@@ -13,6 +13,7 @@ from fairshift.features.samples import Sample
 from fairshift.model import Model
 from fairshift.model.decision import score_of
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
 from fairshift.report.deployment import CutOff, PointsBand, PointsTable
 from fairshift.training.forecast import Forecast, PopulationTest, Source, analysis_of, bad_rate_range
@@ -130,13 +131,14 @@ def scorecard_table(model: Model, solved: SolvedPlan) -> PointsTable | None:
     bands = []
     for band in np.unique(band_of[shares > 0]):
         own, low = band_of == band, table.cut_off + band * width
+        enough = np.count_nonzero(own[index]) >= LEAST_ROWS
         bands.append(
             PointsBand(
                 low=min(low, points[own].min()),
                 high=max(low + width - 1, points[own].max()),
                 share=shares[own].sum(),
-                risk=np.average(risks[own], weights=shares[own]),
-                nominal_risk=np.average(nominal[own], weights=shares[own]),
+                risk=np.average(risks[own], weights=shares[own]) if enough else None,
+                nominal_risk=np.average(nominal[own], weights=shares[own]) if enough else None,
             )
         )
     return table.model_copy(update={"bands": bands})

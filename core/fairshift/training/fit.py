@@ -29,6 +29,7 @@ from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.file import ModelDocument
 from fairshift.model.sketch import TrainingSketch
 from fairshift.numerics.arrays import Bools, Ints
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.paper import fit_paper
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.spec import Spec
@@ -205,15 +206,11 @@ def _provenance(data: TrainingData) -> Provenance:
 
 
 def _cell_weights(cells: Cells) -> list[CellWeight]:
+    weight, low, high = (
+        np.where(cells.rows < LEAST_ROWS, np.array(None), each) for each in (cells.weight, cells.low, cells.high)
+    )
     return [
-        CellWeight(
-            cell=k,
-            description=text,
-            rows=int(cells.rows[k]),
-            weight=cells.weight[k],
-            low=cells.low[k],
-            high=cells.high[k],
-        )
+        CellWeight(cell=k, description=text, rows=int(cells.rows[k]), weight=weight[k], low=low[k], high=high[k])
         for k, text in enumerate(cells.descriptions)
     ]
 

@@ -12,12 +12,15 @@ from fairshift.features.roles import TRAINING
 from fairshift.features.rows import EncodedRows
 from fairshift.features.samples import TrainingData
 from fairshift.features.times import date_text
+from fairshift.model.risk import RiskMap
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, first_rows
+from fairshift.numerics.disclosure import LEAST_ROWS, roundest_day
 from fairshift.report import Caution
 from fairshift.training.dates import JobDates
 from fairshift.training.fit import solve_plan
 from fairshift.training.plan import Plan, load_tables, make_plan, plan_with
 from fairshift.training.predictions import predictions_of
+from fairshift.training.risk import fit_risk
 
 # The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
 _HOLDOUT_SHARE = 0.2
@@ -29,6 +32,8 @@ _HASTE = 3
 class Holdout:
     predictions: list[Predictions] = field(default_factory=list)
     """The model's, then each baseline's; empty if no rows could be held out."""
+    risks: list[RiskMap] = field(default_factory=list)
+    """The risk map of each of those fits."""
     first_date: str | None = None
     own_rows: Predictions | None = None
     """The other fit's decisions on the loans that it learnt from."""
@@ -75,7 +80,11 @@ def _first_held_day(days: Floats) -> float:
     """The day from which the loans come nearest to the holdout's share. One day's loans stay together."""
     distinct, counts = np.unique(days[~np.isnan(days)], return_counts=True)
     later = 1 - counts.cumsum()[:-1] / counts.sum()
-    return float(distinct[1:][np.abs(later - _HOLDOUT_SHARE).argmin()])
+    place = int(np.abs(later - _HOLDOUT_SHARE).argmin()) + 1
+    if counts[place] >= LEAST_ROWS:
+        return float(distinct[place])
+    # The report names this day, so it must not be one loan's own.
+    return roundest_day(*distinct.take([place - LEAST_ROWS // 2 - 1, place + LEAST_ROWS // 2], mode="clip"))
 
 
 def _late_applicants(data: TrainingData, dates: JobDates, first: float) -> Bools:
@@ -104,4 +113,4 @@ def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> Holdou
     ]
     # Not `models[0].train`, which would keep the whole smaller fit and its copy of the rows in memory.
     own_rows = predictions_of(models[0].margins(smaller.data.train), smaller.data.train)
-    return Holdout(predictions=predictions, own_rows=own_rows, left=left)
+    return Holdout(predictions=predictions, risks=list(map(fit_risk, models)), own_rows=own_rows, left=left)

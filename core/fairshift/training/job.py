@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from fairshift.features.samples import TrainingData, digest
 from fairshift.features.strata import Strata
 from fairshift.features.weights import CountedTables, counted_tables
 from fairshift.model import Model
+from fairshift.model.risk import RiskMap
 from fairshift.numerics.arrays import effective_size
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
 from fairshift.report.deployment import CutOff
@@ -35,6 +36,7 @@ from fairshift.training.memory import cores_within, require_memory
 from fairshift.training.parallel import CORES, MEMORY_LIMIT, side_by_side, using_cores
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.risk import fit_risk
 from fairshift.training.testing import judge_with_test
 from fairshift.training.timelines import timelines
 from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
@@ -143,10 +145,8 @@ def train(
             finding, judged = (tested.finding, sample) if tested.finding else (finding, judged)
             # The model file must not go on claiming what the test set has overruled.
             model = Model(model.document.model_copy(update={"verdict": tested.verdict}))
-        main, plain, naive = (
-            _evaluate(each, {"holdout": held_out, "test": tested_rows})
-            for each, held_out, tested_rows in zip_longest(models, holdout.predictions, on_test)
-        )
+        risks = [model.document.risk, *map(fit_risk, models[1:])]
+        main, plain, naive = starmap(_evaluate, zip_longest(models, risks, on_test, holdout.predictions, holdout.risks))
         progress("reporting", 0.9)
 
         def losses() -> tuple[Forecast, list[CutOff]]:
@@ -253,12 +253,23 @@ def _load(spec: Spec, train: Any, population: Any, test: Any) -> tuple[TrainingD
         return data, read_job_dates(data, tables.population, tables.test), tables
 
 
-def _evaluate(solved: SolvedPlan, others: Mapping[str, Predictions | None]) -> Evaluation:
+def _evaluate(
+    solved: SolvedPlan, risk: RiskMap, test: Predictions | None, holdout: Predictions | None, its_risk: RiskMap | None
+) -> Evaluation:
+    """The holdout was decided by another fit, which has `its_risk`."""
     data = solved.plan.data
-    sets = {"train": solved.train, "weighted_train": solved.weighted_train, "population": solved.population, **others}
-    criterion, confidence = CRITERIA[data.spec.criterion], data.spec.confidence
+    sets = {
+        "train": solved.train,
+        "weighted_train": solved.weighted_train,
+        "population": solved.population,
+        "test": test,
+    }
+    measure = partial(
+        measure_block, groups=data.groups, criterion=CRITERIA[data.spec.criterion], confidence=data.spec.confidence
+    )
     return Evaluation(
-        **{name: measure_block(each, data.groups, criterion, confidence) for name, each in sets.items() if each}
+        **{name: measure(each, risk=risk) for name, each in sets.items() if each},
+        holdout=measure(holdout, risk=its_risk) if holdout else None,
     )
 
 

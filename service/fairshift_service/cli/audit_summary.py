@@ -11,7 +11,7 @@ from fairshift_service.cli.printing import (
     warnings_section,
 )
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.wording import METRIC_OF, NO_VALUE, gini, number, percent
+from fairshift_service.pages.wording import METRIC_OF, NO_VALUE, gini, number, percent, rate
 
 _MOST_COLUMNS = 5  # those that moved most; --json has them all
 
@@ -58,10 +58,10 @@ def _periods(audit: Audit) -> Section:
         [
             each.name,
             f"{each.rows:,}",
-            percent(each.selection_rate),
+            rate(each.selection_rate, each.rows),
             NO_VALUE if each.disparity is None else number(1 - each.disparity if is_ratio else each.disparity),
             number(each.score_psi),
-            percent(each.bad_rate),
+            rate(each.bad_rate, each.rows_with_outcome),
         ]
         for each in timeline.periods
     ]

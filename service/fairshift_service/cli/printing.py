@@ -14,7 +14,7 @@ from rich.text import Text
 from fairshift.report import Caution, Comparison, Verdict
 from fairshift_service.cli.terminal import printable
 from fairshift_service.pages.report import content
-from fairshift_service.pages.wording import NO_VALUE, number, p_value, percent, reservation
+from fairshift_service.pages.wording import NO_VALUE, number, p_value, percent, rate, reservation
 
 Section = list[RenderableType]
 """A heading, then its body. An empty one is left out."""
@@ -65,7 +65,7 @@ def comparisons_section(comparisons: Sequence[Comparison], where: str = "") -> S
             pair.reference,
             pair.status.replace("_", " ") + ", not covered" * (not pair.constrained),
             f"{pair.rows:,}",
-            f"{percent(pair.selection_rate)} / {percent(pair.reference_selection_rate)}",
+            f"{rate(pair.selection_rate, pair.rows)} / {percent(pair.reference_selection_rate)}",
             number(pair.impact_ratio, pair.impact_ratio_interval),
             p_value(pair.p_value),
             NO_VALUE if pair.shortfall is None else f"{pair.shortfall:,.0f}",

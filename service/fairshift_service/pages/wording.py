@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
 
 NO_VALUE = "–"
+TOO_FEW = "too few rows"
 
 
 class Term(NamedTuple):
@@ -113,7 +115,8 @@ ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
 def for_app() -> dict[str, object]:
     terms = {"statuses": STATUSES, "bases": BASES, "criteria": CRITERIA, "metrics": METRICS}
     named = {kind: {code: term._asdict() for code, term in each.items()} for kind, each in terms.items()}
-    return {**named, "learners": LEARNERS, "algorithms": ALGORITHMS, "rowSets": ROW_SETS, "reservations": RESERVATIONS}
+    words = {"learners": LEARNERS, "algorithms": ALGORITHMS, "rowSets": ROW_SETS, "reservations": RESERVATIONS}
+    return {**named, **words, "leastRows": LEAST_ROWS, "tooFew": TOO_FEW}
 
 
 def reservation(status: str, warning_codes: Collection[str]) -> str:
@@ -138,6 +141,11 @@ def number(value: float | None, interval: Interval | None = None) -> str:
 
 def percent(value: float | None, interval: Interval | None = None) -> str:
     return _with_interval("{:.1%}", value, interval)
+
+
+def rate(value: float | None, rows: int, interval: Interval | None = None) -> str:
+    """A share of this many rows, or why the report withholds it."""
+    return TOO_FEW if value is None and 0 < rows < LEAST_ROWS else percent(value, interval)
 
 
 def points(change: float) -> str:

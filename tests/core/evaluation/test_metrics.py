@@ -18,7 +18,7 @@ DECISIONS = SCORES > 0.5
 
 
 def block(criterion="demographic_parity", table=TABLE, decisions=DECISIONS, labels=LABELS, weights=None):
-    groups = Groups.fit(ReviewOptions(), table.columns, [table], table="the rows")
+    groups = Groups.fit(ReviewOptions(combine="crossed"), table.columns, [table], table="the rows")
     grouped = groups.encode(table, table="the rows")
     codes, attributes = grouped.groups, grouped.attributes
     outcome = Predictions(
@@ -66,12 +66,13 @@ def test_rates_agree_with_scikit_learn():
 
 
 def test_unknown_groups_are_shown_and_undefined_rates_are_null():
-    table = pl.DataFrame({"sex": ["f", "f", "m", "m", None]})
-    ours = block(table=table, decisions=np.array([0, 0, 1, 0, 1], bool), labels=np.array([0, 0, 1, 0, 1], bool))
+    table = pl.DataFrame({"sex": ["f", "f", "m", "m", None] * 5})
+    good = np.array([0, 0, 1, 0, 1] * 5, bool)
+    ours = block(table=table, decisions=good, labels=good)
     women, men, unknown = ours.groups
     assert (ours.risk_difference, ours.impact_ratio) == (0.5, 0)
     assert (women.precision, women.true_positive_rate, women.auc, men.precision) == (None, None, None, 1)
-    assert (unknown.group, unknown.rows, unknown.impact_ratio) == ({"sex": None}, 1, None)
+    assert (unknown.group, unknown.rows, unknown.impact_ratio) == ({"sex": None}, 5, None)
 
 
 def test_psi_worked_on_paper():

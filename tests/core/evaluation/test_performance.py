@@ -67,6 +67,6 @@ def test_a_population_test_set_is_measured_directly_and_a_biased_one_is_not():
 
 
 def test_a_few_good_loans_do_not_show_a_low_bad_rate():
-    margins = ModelMargins(population=np.where(np.arange(400) < 3, 1.0, -1.0), train=np.empty(0))
+    margins = ModelMargins(population=np.where(np.arange(400) < 5, 1.0, -1.0), train=np.empty(0))
     interval = DoublyRobust.of_labelled_rows(*np.ones((2, 400))).estimate("bad_rate", margins).interval(0.95)
-    assert interval == pytest.approx(tuple(stats.binomtest(0, 3).proportion_ci(method="wilson")), abs=0.02)
+    assert interval == pytest.approx(tuple(stats.binomtest(0, 5).proportion_ci(method="wilson")), abs=0.02)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fairshift.evaluation.recognition import Recognition, has_training_moments, recognise
 from fairshift.evaluation.sentences.recognition import about_recognition
+from fairshift.features.attributes import RARE_VALUE
 from fairshift.features.groups import Groups
 from fairshift.features.samples import Sample, digest
 from fairshift.model import Model
@@ -45,6 +46,8 @@ def check_audited_rows(
     doubts, remarks = about_recognition(found, "audited", verdict_met=model.verdict.status == "met")
     remarks += [_UNCHECKED] * (document.sketch is None)
     lacking = [document.groups[group] for key, group in own.items() if key not in keys]
+    # The model does not know which value a rare one was, so it cannot miss it.
+    lacking = [values for values in lacking if not any(value.startswith(RARE_VALUE) for value in values)]
     named = (
         ", ".join(f"{name}={value}" for name, value in zip(document.protected, values, strict=True) if value)
         for values in lacking

@@ -152,7 +152,7 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
     measure, absent = finding.measure, [groups.name(group) for group in finding.absent_groups]
     if absent and finding.status != "not_met":
         others = " and others" * (len(absent) > _GROUPS_NAMED)
-        yield f"There are no rows to measure for {'; '.join(absent[:_GROUPS_NAMED])}{others}."
+        yield f"There are too few rows to measure for {'; '.join(absent[:_GROUPS_NAMED])}{others}."
     if finding.rows_needed:
         slices = np.union1d(measure.high, measure.low)
         smallest = int(slices[measure.rows[slices].argmin()]) % measure.group_count

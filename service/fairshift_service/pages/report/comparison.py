@@ -101,14 +101,18 @@ def _errors(view: ReportView) -> Table:
         title="Errors among the rows that have an outcome",
         headings=["Measured on", "AUC", "Gini", "KS", *rates, "Calibration error"],
         rows=rows,
+        note="A dash is a rate of too few rows, or one that these rows cannot give.",
     )
 
 
 def _calibration(view: ReportView) -> Iterator[Table]:
     labelled = view.labelled_rows
     if bins := labelled.metrics.calibration:
-        rows = [[number(each.mean_score), f"{each.rows:,}", percent(each.favourable_share)] for each in bins]
-        headings = ["Mean score", "Rows", "Favourable outcomes"]
+        rows = [
+            [number(each.mean_score), f"{each.rows:,}", percent(each.mean_risk), percent(1 - each.favourable_share)]
+            for each in bins
+        ]
+        headings = ["Mean score", "Rows", "Mean risk", "Bad outcomes"]
         yield Table(
             title=f"Outcomes by tenth of the score, on the {labelled.name.lower()}",
             headings=headings,

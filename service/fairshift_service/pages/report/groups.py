@@ -9,7 +9,7 @@ from fairshift_service.pages.report.content import Download, Figure, Section, Ta
 from fairshift_service.pages.report.review import review_figure, review_tables
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import BESIDE_PLAIN, ReportView, RowSet
-from fairshift_service.pages.wording import NO_VALUE, group_name, level, listed, number, percent, points
+from fairshift_service.pages.wording import NO_VALUE, TOO_FEW, group_name, level, listed, number, percent, points, rate
 
 # A rate on fewer rows is not known to ±10 points.
 _FEW_ROWS = 100
@@ -39,6 +39,8 @@ class _Group:
     @property
     def size(self) -> str:
         rows = self.own.rows
+        if rows and self.own.selection_rate is None:
+            return f"{TOO_FEW} ({rows:,})"
         return f"{'only ' * (0 < rows < _FEW_ROWS)}{rows:,} row{'s' * (rows != 1)}"
 
     @property
@@ -128,9 +130,9 @@ def _errors(view: ReportView) -> tuple[list[Figure], list[Table]]:
             title=title,
             caption=f"Among people with {outcome} outcome, the share that gets the favourable decision, on "
             f"{labelled.phrase}. {relation}{_cut(groupings)}",
-            picture=Strips(strips=list(_strips(groupings, rate)), legend=BESIDE_PLAIN, in_percent=True),
+            picture=Strips(strips=list(_strips(groupings, field)), legend=BESIDE_PLAIN, in_percent=True),
         )
-        for rate, (title, outcome) in list(_ERROR_RATES.items())[:needed]
+        for field, (title, outcome) in list(_ERROR_RATES.items())[:needed]
     ]
     return figures, [_errors_table(title, members, labelled) for title, members in groupings.items() if members]
 
@@ -152,21 +154,21 @@ def _cut(groupings: dict[str, list[_Group]]) -> str:
     return cut_note(max(map(len, groupings.values()), default=0))
 
 
-def _strips(groupings: dict[str, list[_Group]], rate: str) -> Iterator[Strip]:
-    shown = number if rate == "impact_ratio" else percent
+def _strips(groupings: dict[str, list[_Group]], field: str) -> Iterator[Strip]:
+    shown = number if field == "impact_ratio" else percent
     for title, members in groupings.items():
         yield Strip(label=f"By {title}")
-        for group in _extremes(members, rate):
-            own = Mark(value=group.own[rate], interval=getattr(group.own, f"{rate}_interval", None))
-            plain = Mark(value=group.plain[rate] if group.plain else None, series="plain")
+        for group in _extremes(members, field):
+            own = Mark(value=group.own[field], interval=getattr(group.own, f"{field}_interval", None))
+            plain = Mark(value=group.plain[field] if group.plain else None, series="plain")
             yield Strip(label=group.name, marks=[plain, own], figure=shown(own.value), note=group.size)
 
 
-def _extremes(members: list[_Group], rate: str) -> list[_Group]:
+def _extremes(members: list[_Group], field: str) -> list[_Group]:
     """Of too many groups, those at both ends: leaving either out would understate the gap."""
     if len(members) <= MOST_STRIPS:
         return members
-    ranked = sorted((group for group in members if group.own[rate] is not None), key=lambda group: group.own[rate])
+    ranked = sorted((group for group in members if group.own[field] is not None), key=lambda group: group.own[field])
     return ranked[: MOST_STRIPS // 2] + ranked[MOST_STRIPS // 2 :][-MOST_STRIPS // 2 :]
 
 
@@ -195,7 +197,7 @@ def _rates_table(title: str, members: list[_Group], *, with_ratios: bool) -> Tab
         [
             group.name,
             f"{group.own.rows:,}",
-            percent(group.own.selection_rate, group.own.selection_rate_interval),
+            rate(group.own.selection_rate, group.own.rows, group.own.selection_rate_interval),
             *[number(group.own.impact_ratio, group.own.impact_ratio_interval)] * with_ratios,
             percent(group.plain.selection_rate if group.plain else None),
             *[number(group.plain.impact_ratio if group.plain else None)] * with_ratios,
@@ -212,8 +214,9 @@ def _errors_table(title: str, members: list[_Group], row_set: RowSet) -> Table:
         [
             group.name,
             f"{group.own.rows:,}",
-            *(percent(group.own[rate]) for rate in ("accuracy", "bad_outcome_rate", *_ERROR_RATES)),
-            *(percent(group.plain[rate] if group.plain else None) for rate in _ERROR_RATES),
+            rate(group.own.accuracy, group.own.rows),
+            *(percent(group.own[field]) for field in ("bad_outcome_rate", *_ERROR_RATES)),
+            *(percent(group.plain[field] if group.plain else None) for field in _ERROR_RATES),
         ]
         for group in members
     ]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fairshift.report import Metrics, SwapCell, SwapSet
+from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import number, percent
+from fairshift_service.pages.wording import TOO_FEW, number, percent, rate
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
 # The picture of more groups would dwarf the swap set beside it, and is folded away.
@@ -78,7 +78,7 @@ def _cell_strip(cell: SwapCell, name: str, meaning: str) -> Strip:
     return Strip(
         label=name + " (inferred)" * cell.inferred,
         marks=[mark],
-        figure=percent(cell.bad_rate),
+        figure=rate(cell.bad_rate, cell.rows),
         note=f"{cell.rows:,} {meaning}",
     )
 
@@ -94,18 +94,24 @@ def _group_strips(view: ReportView, swaps: SwapSet, old: Metrics, new: Metrics) 
             label=view.group_name(after.group),
             marks=marks,
             figure=percent(after.selection_rate),
-            note=f"{came:,} in, {went:,} out",
+            note=TOO_FEW if after.selection_rate is None else f"{came:,} in, {went:,} out",
         )
 
 
-def _bad_rate(rate: float | None, cell: SwapCell) -> str:
-    return percent(rate) + " (inferred)" * (cell.inferred and rate is not None)
+def _bad_rate(cell: SwapCell) -> str:
+    shown = rate(cell.bad_rate, cell.rows)
+    return f"{shown} (inferred)" if cell.inferred and cell.bad_rate is not None else shown
+
+
+def _swapped(group: SwapGroup) -> str:
+    if not group.rows:
+        return "0"
+    return f"{group.rows:,} ({TOO_FEW if group.bad_rate is None else f'{percent(group.bad_rate)} bad'})"
 
 
 def swap_table(swaps: SwapSet) -> Table:
     rows = [
-        [f"{name}: {meaning}", f"{swaps[key].rows:,}", _bad_rate(swaps[key].bad_rate, swaps[key])]
-        for key, (name, meaning) in _CELLS.items()
+        [f"{name}: {meaning}", f"{swaps[key].rows:,}", _bad_rate(swaps[key])] for key, (name, meaning) in _CELLS.items()
     ]
     return Table(title="The swap set", headings=["Applicants", "Rows", "Bad rate"], rows=rows)
 
@@ -115,7 +121,7 @@ def _swap_table_by_group(view: ReportView, swaps: SwapSet) -> Table:
     rows = [
         [
             view.group_name(members[0].group),
-            *(f"{each.rows:,} ({percent(each.bad_rate)} bad)" if each.rows else "0" for each in members),
+            *map(_swapped, members),
         ]
         for members in zip(*(cell.groups for cell in cells), strict=True)
     ]
@@ -151,7 +157,10 @@ def _rates_table(view: ReportView, old: Metrics, new: Metrics) -> Table:
     rows = [
         [
             view.group_name(after.group),
-            *map(percent, (before.selection_rate, after.selection_rate, before.bad_outcome_rate)),
+            *(
+                rate(each, after.rows)
+                for each in (before.selection_rate, after.selection_rate, before.bad_outcome_rate)
+            ),
         ]
         for before, after in zip(old.groups, new.groups, strict=True)
     ]

@@ -7,7 +7,7 @@ from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.curves import Curve
 from fairshift_service.pages.report.strips import Limit, Mark
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import gini, level, listed, number, percent
+from fairshift_service.pages.wording import gini, level, listed, number, rate
 
 
 def periods(view: ReportView) -> Section | None:
@@ -106,11 +106,11 @@ def _table(view: ReportView, timeline: Timeline) -> Table:
         [
             each.name,
             f"{each.rows:,}",
-            percent(each.selection_rate),
+            rate(each.selection_rate, each.rows),
             number((gap := _gap(view, each)).value, gap.interval),
             f"{each.rows_with_outcome:,}",
             number(each.gini),
-            percent(each.bad_rate, each.bad_rate_interval),
+            rate(each.bad_rate, each.rows_with_outcome, each.bad_rate_interval),
             number(each.score_psi) + " (drifted)" * bool(each.drifted),
         ]
         for each in timeline.periods

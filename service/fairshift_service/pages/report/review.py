@@ -10,7 +10,17 @@ from fairshift.report import Comparison
 from fairshift_service.pages.report.content import Figure, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, level, listed, number, p_value, percent, signed_points
+from fairshift_service.pages.wording import (
+    NO_VALUE,
+    TOO_FEW,
+    level,
+    listed,
+    number,
+    p_value,
+    percent,
+    rate,
+    signed_points,
+)
 
 # A gap is called certain where chance alone would show one like it, anywhere in its table, once in a thousand.
 _CERTAIN = 0.001
@@ -89,7 +99,9 @@ def _gaps(view: ReportView, pairs: Sequence[Comparison]) -> Iterator[str]:
             named = listed([f"{pair.group} ({percent(pair.selection_rate)})" for pair in members])
             subject = f"The group {named} is" if len(members) == 1 else f"The groups {named} are"
             yield f"{subject} {adverb} approved less often than {reference}."
-    if not certain and not likely:
+    if all(pair.risk_difference is None for pair in pairs):
+        yield "There are too few rows to compare these groups."
+    elif not certain and not likely:
         yield f"No group is shown to be approved less often than {reference}."
     if not view.needs_outcomes and (near := [pair.group for pair in certain if pair.status == "inconclusive"]):
         yield f"For {listed(near)}, the gap is not in doubt, only on which side of the limit it lies."
@@ -112,13 +124,14 @@ def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str
     first, inferred = pairs[0], any(pair.estimator == "linear" for pair in pairs)
     headings = ["Group", "Finding", "Rows", "Approved", "Impact ratio", "Gap, in points", "p", "Shortfall", "SMD"]
     headings += ["Weighted gap", "Breaking dependence"] * inferred
-    reference = [first.reference, "Reference", f"{first.reference_rows:,}", percent(first.reference_selection_rate)]
+    approved = rate(first.reference_selection_rate, first.reference_rows)
+    reference = [first.reference, "Reference", f"{first.reference_rows:,}", approved]
     rows = [
         [
             pair.group + " (not covered)" * (not pair.constrained),
             f"{_evidence(view, pair)}; {f'{view.metric.name.lower()} ' * view.needs_outcomes}{_SIDES[pair.status]}",
             f"{pair.rows:,}",
-            percent(pair.selection_rate),
+            rate(pair.selection_rate, pair.rows),
             number(pair.impact_ratio, pair.impact_ratio_interval),
             _points(pair.risk_difference),
             p_value(pair.p_value),
@@ -172,7 +185,8 @@ def _strip(view: ReportView, pair: Comparison) -> Strip:
     else:
         value, interval, figure = pair.risk_difference, pair.risk_difference_interval, percent(pair.risk_difference)
     mark = Mark(value=value, interval=interval, series="model" if pair.constrained else "old")
-    return Strip(label=pair.group, marks=[mark], figure=figure, note="not covered" * (not pair.constrained))
+    note = TOO_FEW if pair.risk_difference is None else "" if pair.constrained else "not covered"
+    return Strip(label=pair.group, marks=[mark], figure=figure, note=note)
 
 
 def _points(gap: float | None) -> str:

@@ -4,7 +4,7 @@ from fairshift.report import PointsBand, PointsColumn, PointsTable
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import listed, percent
+from fairshift_service.pages.wording import TOO_FEW, listed, percent
 
 # Two rows of pictures; the other columns' are folded away with the table.
 _COLUMNS_SHOWN = 4
@@ -73,14 +73,19 @@ def _points(card: PointsTable) -> Table:
         headings=["Column", "Bin", "Points", "Applicants", "Bad rate"],
         rows=[["Base", "everyone", f"{card.base:,}", "", ""], *rows],
         label_columns=2,
-        note="Bad rates count inferred outcomes where the model used them. A bin without one was not seen in training, "
-        "and has the average applicant's points.",
+        note="Bad rates count inferred outcomes where the model used them. A bin without one had too few rows in "
+        "training, or none, and has the average applicant's points.",
     )
 
 
 def _bands(bands: list[PointsBand]) -> Table:
     rows = [
-        [f"{each.low:,} to {each.high:,}", percent(each.share), percent(each.risk), percent(each.nominal_risk)]
+        [
+            f"{each.low:,} to {each.high:,}",
+            percent(each.share),
+            TOO_FEW if each.risk is None else percent(each.risk),
+            percent(each.nominal_risk),
+        ]
         for each in bands
     ]
     return Table(title="Risk by band", headings=["Points", "Applicants", "Risk", "On the nominal scale"], rows=rows)

@@ -14,6 +14,9 @@ export const DIGITS = [3, 4, 5, 6];
 export const decimals = (digits = DIGITS[0]) => shown((value) => value.toFixed(digits));
 export const number = decimals();
 export const percent = shown((value) => `${(value * 100).toFixed(1)}%`);
+/** A share of this many rows, or why the report withholds it. */
+export const rate = (value, rows, interval) =>
+  value === null && rows > 0 && rows < shared.leastRows ? shared.tooFew : percent(value, interval);
 export const signedPoints = shown((value) =>
   (value * 100).toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: 1, maximumFractionDigits: 1 }),
 );

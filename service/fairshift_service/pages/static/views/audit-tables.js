@@ -3,7 +3,7 @@
 import { download } from "../api.js";
 import { action, card, folded, h, muted, small, table } from "../dom.js";
 import { badge, keyFigures } from "../verdict.js";
-import { against, count, groupName, joined, metrics, number, percent, signedPoints } from "../words.js";
+import { against, count, groupName, joined, metrics, number, percent, rate, signedPoints } from "../words.js";
 import { periodChart } from "./audit-chart.js";
 
 // The usual thresholds of the population stability index.
@@ -28,7 +28,10 @@ export function comparisons({ id, comparisons: all, verdict, warnings }) {
       small(joined(!each.constrained && "not in the verdict", each.estimator === "linear" && "by probability")),
     ],
     count(each.rows),
-    [percent(each.selection_rate), small(`against ${percent(each.reference_selection_rate)}`)],
+    [
+      rate(each.selection_rate, each.rows),
+      small(`against ${rate(each.reference_selection_rate, each.reference_rows)}`),
+    ],
     [ratio(each.impact_ratio), stacked(number, each.impact_ratio, each.impact_ratio_interval)[1]],
     stacked(signedPoints, each.risk_difference, each.risk_difference_interval),
     pValue(each.p_value),
@@ -70,7 +73,7 @@ export function outcomes({ metrics: all, with_outcomes: some }) {
     known.auc !== null && [`AUC on ${rows}`, number(known.auc), ranking],
     !some && ["Accuracy on these rows", percent(known.accuracy), "decisions that match the outcome"],
   ];
-  const cells = (group) => [groupName(group.group), count(group.rows), percent(group.bad_outcome_rate)];
+  const cells = (group) => [groupName(group.group), count(group.rows), rate(group.bad_outcome_rate, group.rows)];
   const headings = ["Rows with an outcome", "Bad rate of their approvals"];
   return card(
     some ? "Loans that have an outcome" : "Outcomes",
@@ -101,9 +104,9 @@ export function groups({ metrics: measured, comparisons: compared }) {
   const cells = (group) => [
     groupName(group.group),
     count(group.rows),
-    percent(group.selection_rate, group.selection_rate_interval),
+    rate(group.selection_rate, group.rows, group.selection_rate_interval),
     number(group.impact_ratio, group.impact_ratio_interval),
-    ...Object.keys(errors).map((rate) => percent(group[rate])),
+    ...Object.keys(errors).map((field) => percent(group[field])),
   ];
   const headings = ["Rows", "Selection rate", "Ratio to the highest", ...Object.values(errors)];
   const tables = groupings(measured).map(({ name = "Group", groups: each }) =>
@@ -121,9 +124,17 @@ export function periods({ timeline, verdict }) {
     isRatio && gap !== null ? [1 - gap, interval && [1 - interval[1], 1 - interval[0]]] : [gap, interval];
   const columns = [
     ["Rows", "rows", (each) => count(each.rows)],
-    ["Selected", "selection_rate", (each) => stacked(percent, each.selection_rate, each.selection_rate_interval)],
+    [
+      "Selected",
+      "selection_rate",
+      (each) => stacked((value) => rate(value, each.rows), each.selection_rate, each.selection_rate_interval),
+    ],
     [metrics[verdict.metric].name, "disparity", (each) => stacked(number, ...gapOf(each))],
-    ["Bad rate", "bad_rate", (each) => [percent(each.bad_rate), small(count(each.rows_with_outcome, "outcome"))]],
+    [
+      "Bad rate",
+      "bad_rate",
+      (each) => [rate(each.bad_rate, each.rows_with_outcome), small(count(each.rows_with_outcome, "outcome"))],
+    ],
     ["Gini", "gini", (each) => number(each.gini)],
     [
       "Score drift (PSI)",
