@@ -10,6 +10,7 @@ from fairshift.alternatives.hold_back import Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import Bench, check
 from fairshift.errors import InputError
+from fairshift.features.reading import frame_like_training
 from fairshift.report.search import Candidate, SearchReport
 from fairshift.tables import Table, as_frame
 from fairshift.training.fit import Progress
@@ -76,12 +77,13 @@ def search(
     >>> found.trained[found.report.recommended].model.verdict.status
     'met'
     """
+    job_spec, options = split_spec(spec if isinstance(spec, SearchSpec) else SearchSpec.parse(spec))
     tables = Tables(
         train=train if isinstance(train, Table) else Table(frame=as_frame(train), notes=[]),
-        population=None if population is None else as_frame(population),
-        test=None if test is None else as_frame(test),
+        population=frame_like_training(job_spec, train, population),
+        test=frame_like_training(job_spec, train, test),
     )
-    grid = check(*split_spec(spec if isinstance(spec, SearchSpec) else SearchSpec.parse(spec)), tables)
+    grid = check(job_spec, options, tables)
 
     def progress_of(number: int, count: int) -> Progress:
         tell = progress or (lambda stage, fraction: None)

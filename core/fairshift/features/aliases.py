@@ -1,17 +1,75 @@
 """Other ways to type a category: `1` for `true`, or `1234` for the code `01234`.
 
-They are worked out once, in training, so that scoring and every export need only look them up.
+Aliases are worked out once, in training, so that scoring and every export need only look them up.
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from fairshift.tables import TRUTH_PAIRS, category_key
+from fairshift.tables.cells import REFUSED, CellError
+from fairshift.tables.dates import date_text
+from fairshift.tables.numbers import CURRENCY, MARKS, number_text
+from fairshift.tables.table import CODE
 
 # Longer digits are account numbers and the like, which no program shortens or pads.
 _LONGEST_CODE = 15
 _FIRST_OF_MONTH = re.compile(r"([0-9]{4})-(0[1-9]|1[0-2])-01")
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+
+
+class Readings:
+    """Categories that look like numbers or dates. A reader that does not know the model makes 0.05 of `5%`, in the
+    training file or in a later one, so each of the two stands for the other."""
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._names, self._known = categories, set(categories)
+        self._readings = list(map(readings_of, categories))
+        self._by_reading: dict[str, list[int]] = {}
+        for code, readings in enumerate(self._readings):
+            for reading in readings:
+                self._by_reading.setdefault(reading, []).append(code)
+
+    def code(self, text: str) -> int | None:
+        """The category for text that is none as it stands. Raises CellError if several fit."""
+        if text in REFUSED:
+            raise CellError(*REFUSED[text])
+        if not self._by_reading:
+            return None
+        readings = readings_of(text)
+        near = {code for reading in readings for code in self._by_reading.get(reading, ())}
+        fits = {code for code in near if self._fits(text, readings, code)}
+        if len(fits) > 1:
+            problem = (
+                "the value could be either of two categories that are the same number or date. Write it as the "
+                "training data did, and read a file with the option types=COLUMN:category."
+            )
+            raise CellError("ambiguous_category", problem)
+        return min(fits, default=None)
+
+    def spelling(self, text: str | None) -> str | None:
+        """The text as the one category that it stands for; otherwise as it is."""
+        with suppress(CellError):
+            if text and self._by_reading and text not in self._known and (code := self.code(text)) is not None:
+                return self._names[code]
+        return text
+
+    def _fits(self, text: str, readings: set[str], code: int) -> bool:
+        """For a category that shares a reading with the text. `5 %` is `5%`, but `£5` is not `$5`, nor is 02/01/2024
+        the category 01/02/2024."""
+        name, own = self._names[code], self._readings[code]
+        if text in own or name in readings:
+            return True
+        return len(readings) == len(own) == 1 and not (re.search(CURRENCY, text) and re.search(CURRENCY, name))
+
+
+def readings_of(text: str) -> set[str]:
+    """The plain numbers and dates that the reader may make of a text."""
+    if not re.search(r"\d", text) or re.search(CODE, text):
+        return set()
+    found = {number_text(text, mark) for mark in MARKS} - {None} or {date_text(text, "dmy"), date_text(text, "mdy")}
+    return {each for each in found if each}
 
 
 def find_aliases(categories: Collection[str], labels: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -5,18 +5,21 @@ A row fills exactly one slot of each column. A slot that no training row filled 
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.features.aliases import Readings
 from fairshift.features.column import Column
 from fairshift.features.levels import MISSING, UNSEEN, Factor
 from fairshift.features.rows import EncodedRows
 from fairshift.features.values import Values, Worded, numbers_in, row_count
 from fairshift.numerics.arrays import Bools
 from fairshift.tables import category_key, category_of, days_of, find_column, number_of
+from fairshift.tables.cells import CellError, each_column
 
 Cell = tuple[int, float, bool]
 """A slot, its value, and whether the number was far outside the training range."""
@@ -31,12 +34,13 @@ class Encoder:
         names = [name for column in columns for name in column.slot_names()]
         self.untrained: Bools = np.array([name is None for name in names])
         self._levels = [column.levels for column in columns]
+        self._readings = [Readings(column.categories) for column in columns]
         self._usual = [column.usual_range for column in columns]
 
     def read(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> list[Values]:
         """Each input's values, in the column's own unit."""
         found = [frame[find_column(frame.columns, name, field=name, table=table)] for name in self.names]
-        return [column.read(series, first_row) for series, column in zip(found, self.columns, strict=True)]
+        return each_column(partial(self._read, place, series, first_row) for place, series in enumerate(found))
 
     def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
         return self.encode_values(self.read(frame, table=table, first_row=first_row))
@@ -84,9 +88,8 @@ class Encoder:
                 number = days_of(value) if column.type == "date" else number_of(value)
             except InputError as error:
                 raise InputError(error.code, error.message, field=name, row=row) from None
-            except ValueError as error:
-                code = "unsupported_column" if column.type == "category" else f"invalid_{column.type}"
-                raise InputError(code, f"Row {row}, column {name!r}: {error}", field=name, row=row) from None
+            except CellError as error:
+                raise error.at(name, row) from None
             if math.isnan(number):
                 cells.append((self.starts[place] + 1, float(column.has_missing), False))
             elif number in column.codes:
@@ -110,6 +113,21 @@ class Encoder:
         column = self.columns[place]
         return int(self.starts[place]) + (len(column.categories) if column.type == "category" else 1)
 
+    def _read(self, place: int, series: pl.Series, first_row: int) -> Values:
+        values = self.columns[place].read(series, first_row)
+        if not isinstance(values, Factor):
+            return values
+        refused = {}
+        for index, text in enumerate(values.texts):
+            try:
+                self._category(place, text)
+            except CellError as error:
+                refused[index] = error
+        if refused:
+            row = int(np.isin(values.index, list(refused)).argmax())
+            raise refused[int(values.index[row])].at(self.names[place], first_row + row)
+        return values
+
     def _apart(self, place: int, index: int) -> Cell:
         """The cell of one of a number column's codes and words, which are counted together."""
         slot = self.starts[place] + 2 + index
@@ -117,6 +135,8 @@ class Encoder:
 
     def _category(self, place: int, text: str | None) -> Cell:
         code = self._levels[place].code(text)
+        if code == UNSEEN and text is not None and (found := self._readings[place].code(text)) is not None:
+            code = found
         if code == MISSING:
             return self.missing_slot(place), float(self.columns[place].has_missing), False
         if code == UNSEEN:

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.features.aliases import Readings
 from fairshift.features.column import Column, Kind, read_values
 from fairshift.features.eligibility import Facts, is_allowed, old_decision
 from fairshift.features.encoder import Encoder
@@ -209,7 +210,10 @@ def _read_population(name: str, given: _Input, population: pl.DataFrame) -> Valu
     if given.kind == "number" and np.isin(amounts_in(given.values, given.special), (0, 1)).all():
         series = flags_as_numbers(series)
     with naming_table(POPULATION):
-        return read_values(series, given.kind, words=given.words, codes=given.special)
+        values = read_values(series, given.kind, words=given.words, codes=given.special)
+    if isinstance(values, Factor) and isinstance(given.values, Factor):
+        return replace(values, texts=list(map(Readings(list(given.values.counts())).spelling, values.texts)))
+    return values
 
 
 def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float]) -> Iterator[Caution]:

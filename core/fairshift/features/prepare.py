@@ -12,6 +12,7 @@ from fairshift.features.inputs import fit_inputs, naming_table
 from fairshift.features.labels import FAVOURABLE, PENDING, encode_labels, find_label_values
 from fairshift.features.levels import MISSING
 from fairshift.features.old_decisions import match_old_decisions, read_old_decisions
+from fairshift.features.reading import settle_rules
 from fairshift.features.renamed import check_in_population
 from fairshift.features.roles import POPULATION, TEST, TRAINING, match_columns
 from fairshift.features.rows import EncodedRows
@@ -37,12 +38,13 @@ def prepare(
     With `learn_from_everyone` the model gets a slot for values that only the declined have, as it must if they are
     in the loss.
     """
-    rules, given = rules or CellRules(), population
+    given = population
     _require_rows(frame, "train", TRAINING)
+    spec = match_columns(spec, frame.columns)
+    frame, rules = settle_rules(frame, spec, rules or CellRules())
     if population is not None:
         with naming_table(POPULATION):
             _require_rows(population := rules.apply(population), "population", POPULATION)
-    spec = match_columns(spec, frame.columns)
     values = find_label_values(
         rules.as_given(frame[spec.label]), spec.positive_label, spec.negative_label, spec.pending_label
     )

@@ -14,6 +14,7 @@ from fairshift.errors import InputError
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.labels import LabelValues
+from fairshift.features.reading import scoring_rules
 from fairshift.features.rows import EncodedRows
 from fairshift.model.cell_warnings import CellChecker
 from fairshift.model.decision import DecisionFunction, score_of
@@ -87,7 +88,7 @@ class Model:
         self.algorithm, self.learner, self.criterion = document.algorithm, document.learner, document.criterion
         self.label, self.classes, self.protected = document.label, document.classes, document.protected
         self.verdict, self.certificate, self.provenance = document.verdict, document.certificate, document.provenance
-        self.rules = document.rules
+        self.rules = scoring_rules(document.rules, document.columns)
         self.label_values = document.label_values or LabelValues(
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
@@ -129,8 +130,9 @@ class Model:
         InputError
             If a column is absent, or a cell cannot be read as its column's type. It names the row and the column.
         """
-        if isinstance(frame, list | tuple) and not frame:
-            return self.score_records([], explain=explain)
+        # In a table, one record's column would stand in for another's that is absent or spelled otherwise.
+        if isinstance(frame, list | tuple) and all(isinstance(record, Mapping) for record in frame):
+            return self.score_records(frame, explain=explain, first_row=first_row)
         table = self.rules.apply(as_frame_like(frame, self.rules, used=self.encoder.names))
         columns = self.encoder.read(table, table="the rows to score", first_row=first_row)
         explainer = partial(self._explainer.of_table, columns=columns) if explain else None

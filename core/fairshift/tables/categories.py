@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from fairshift.tables.cells import BLANKS, is_text, map_distinct, trimmed, unsupported_column
+from fairshift.tables.cells import BLANKS, CellError, is_text, map_distinct, trimmed, unsupported_column
 
 _PADDED_FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]*0$"
 _UNTIDY = rf"[^ -~]|  |{_PADDED_FRACTION}"
@@ -42,11 +42,17 @@ def category_of(value: object) -> str | None:
         return None if math.isnan(value) else np.format_float_positional(value + 0, trim="-")
     if isinstance(value, Decimal):
         return None if value.is_nan() else tidy(format(value, "f"))
-    if isinstance(value, date):
-        return value.isoformat()[:10]
+    if isinstance(value, date | np.datetime64):
+        return None if value != value else str(value)[:10]  # pandas and NumPy have a missing date that is not itself
     if isinstance(value, time | timedelta):
         return str(value)
-    raise ValueError("the value is a list or an object. Give one number or text.")
+    if is_pandas_missing(value):
+        return None
+    raise CellError("unsupported_column", "the value is a list or an object. Give one number or text.")
+
+
+def is_pandas_missing(value: object) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType")
 
 
 def as_categories(series: pl.Series) -> pl.Series:

@@ -1,11 +1,13 @@
 """What numbers, dates and categories share: blank space, the words for a missing value, and the error for a cell."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
 from fairshift.errors import InputError
+
+T = TypeVar("T")
 
 # Beside white space: the padding of fixed-width exports, and the invisible marks that pasted text carries.
 BLANKS = " \t\n\r\v\f\0\x85\xa0\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff" + "".join(
@@ -16,6 +18,49 @@ MISSING_WORDS = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
     | {"#spill!", "#calc!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data"}
 )
+
+
+class CellError(ValueError):
+    """Why one value cannot be read. It never holds the value, which may be a person's."""
+
+    def __init__(self, code: str, problem: str) -> None:
+        super().__init__(problem)
+        self.code = code
+
+    @classmethod
+    def of(cls, text: object, code: str, problem: str) -> Self:
+        """The error that a stand-in carries, or for any other value the one given."""
+        return cls(*REFUSED.get(text, (code, problem))) if isinstance(text, str) else cls(code, problem)
+
+    def at(self, column: str, row: int) -> InputError:
+        return cell_error(self.code, column, row, str(self))
+
+
+# A training table's rules put one of these stand-ins in place of a cell that they refuse. Reading it is the error, so
+# a column that nothing reads stops nothing. U+FDD0 is set aside for such use, and stands in no real text.
+TWO_WAYS, OTHER_ORDER, LACKS_PERCENT, HAS_PERCENT = (f"\ufdd0{letter}" for letter in "abcd")
+REFUSED = {
+    TWO_WAYS: (
+        "ambiguous_number",
+        "the number can be read two ways, as its mark could set off decimals or thousands. Write it with no grouping, "
+        "and with more or fewer than three decimals; or read the file with the option decimal=point or decimal=comma.",
+    ),
+    OTHER_ORDER: (
+        "invalid_date",
+        "the value is not a date in the order of day, month and year that the training data had. Write it as "
+        "YYYY-MM-DD, or read the file with the option date_order.",
+    ),
+    LACKS_PERCENT: (
+        "ambiguous_number",
+        "the number has no percent sign, as the training data had, and is too large for a fraction. Add the sign, or "
+        "read the file with the option types=COLUMN:number to take it as it stands.",
+    ),
+    HAS_PERCENT: (
+        "ambiguous_number",
+        "the number has a percent sign, but the training data had neither signs nor fractions here. Write it in the "
+        "unit of training, or read the file with the option types=COLUMN:number to divide it by 100.",
+    ),
+}
 
 
 def means_missing(text: str) -> bool:
@@ -53,6 +98,35 @@ def map_distinct(series: pl.Series, convert: Callable[[Any], Any], dtype: type[p
         return pl.Series(series.name, dtype=dtype).extend_constant(None, len(series))
     converted = pl.Series([convert(value) for value in distinct.to_list()], dtype=dtype)
     return series.replace_strict(distinct, converted, default=None, return_dtype=dtype)
+
+
+def rewritten(text: pl.Series, among: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:
+    """Text with a Python function applied to the few cells that a quick test has picked."""
+    rows = among.arg_true()
+    return text.clone().scatter(rows, map_distinct(text.gather(rows), convert, pl.String)) if len(rows) else text
+
+
+def refuse_first(cells: pl.Series, wrong: pl.Series, read: Callable[[Any], object], first_row: int) -> None:
+    """Raise for the first wrong cell of a column what `read` raises for that cell alone."""
+    if (index := first_true(wrong)) is not None:
+        try:
+            read(cells[index])
+        except CellError as error:
+            raise error.at(cells.name, first_row + index) from None
+        raise unsupported_column(cells.name)
+
+
+def each_column(readers: Iterable[Callable[[], T]]) -> list[T]:
+    """Read every column, and raise the error of the earliest row: the one that the rows would give one by one."""
+    columns, errors = [], []
+    for read in readers:
+        try:
+            columns.append(read())
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        raise min(errors, key=lambda error: error.row or 0)
+    return columns
 
 
 def first_true(mask: pl.Series) -> int | None:

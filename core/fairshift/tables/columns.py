@@ -3,10 +3,11 @@
 import math
 import re
 
+import numpy as np
 import polars as pl
 
 from fairshift.tables.categories import as_categories, category_key
-from fairshift.tables.cells import first_true, is_text, trimmed
+from fairshift.tables.cells import first_true, is_missing, is_text, trimmed
 from fairshift.tables.context import ReadContext, counted
 from fairshift.tables.conventions import (
     CANDIDATES,
@@ -21,9 +22,9 @@ from fairshift.tables.conventions import (
 from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date, serials_as_dates
 from fairshift.tables.labels import apply_labels
 from fairshift.tables.names import column_key, find_column
-from fairshift.tables.numbers import CURRENCY, exact_text
+from fairshift.tables.numbers import CURRENCY, as_numbers, exact_text
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import CellRules, ColumnRule
+from fairshift.tables.rules import LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
 from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of, words_among_numbers
 from fairshift.tables.words import split_words
 
@@ -67,14 +68,17 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
         if found := evidence.get(name):
             conventions = found.choose(evidence.values(), declared=name in declared)
             marks = marks_in(column, found.type) if len(conventions) == 1 else ""
+            extras[name] |= {"guessed": found.guessed_marks, "blanked": _blanked(column)}
             column = _parsed(context, column, found.type, conventions)
         elif is_text(column):
             column = _categories(context, column, declared=name in declared)
         rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated, name=name)
         column = _narrowed(without_missing_values(context, column, rule))
+        if found and found.type == "number":
+            rule = as_written(rule, column, found)
         if name in worded:
             column, extras[name]["words"] = _with_words(context, column, worded.pop(name))
-        rule = ColumnRule.model_validate(rule.model_dump() | extras[name] | {"is_index": _is_index(context, column)})
+        rule = rule.changed(**extras[name], is_index=_is_index(context, column))
         cleaned[name], rules[name] = column, rule
         outcome = f"is read as a {rule.type}" if column.count() else "is empty"
         context.note("type", f"{name!r} {outcome}.", column=name, option="types", routine=True)
@@ -143,6 +147,17 @@ def column_rule(
     )
 
 
+def as_written(rule: ColumnRule, numbers: pl.Series, text: ConventionEvidence) -> ColumnRule:
+    """A number column's rule, with what its text showed and its parsed `numbers` no longer do."""
+    largest = float(np.nanmax(np.abs(as_numbers(numbers)), initial=1))
+    if not rule.marks and "." in text.ambiguous_marks and largest >= NEAR_THOUSAND:
+        rule = rule.changed(convention=".", marks=".")
+    if text.has_percent_signs and not rule.declared:
+        # A power of ten, so that no row's own value is kept.
+        rule = rule.changed(percent_limit=max(LARGEST_FRACTION, 10.0 ** math.ceil(math.log10(largest))))
+    return rule
+
+
 def without_missing_values(context: ReadContext, column: pl.Series, rule: ColumnRule) -> pl.Series:
     """Parsed numbers or dates, less the missing-value codes that `clean` did not know by their spelling: `-999,00`."""
     if column.dtype.is_numeric() or column.dtype == pl.Date:
@@ -150,6 +165,10 @@ def without_missing_values(context: ReadContext, column: pl.Series, rule: Column
             if each and each.missing_values and each.type == rule.type:
                 column = each.read_column(column)
     return column
+
+
+def _blanked(text: pl.Series) -> list[str]:
+    return text.filter(is_missing(text)).drop_nulls().str.to_lowercase().unique().sort().to_list()
 
 
 def _missing_words(context: ReadContext) -> list[str]:

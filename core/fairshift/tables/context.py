@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairshift.errors import InputError
+from fairshift.report import InputColumn
+from fairshift.tables.categories import category_key
+from fairshift.tables.cells import means_missing
 from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note
+from fairshift.tables.words import FLAG_NUMBERS
 
 REPEAT_MARK = "\0"
 
@@ -22,10 +26,12 @@ class ReadContext:
     """Of the model that the file is read for. They settle what the options and the file leave open."""
     wanted: frozenset[str] | None = None
     """When reading for a model: the `column_key` of each column that it needs. The others cause no refusal."""
-    expected_words: tuple[str, ...] = ()
-    """When reading for a model: the text that its number columns take."""
+    inputs: dict[str, InputColumn] = field(default_factory=dict)
+    """When reading for a model: its inputs by `column_key`, without the columns that are only copied."""
     decimal_point_is_customary: bool = True
     """Whether files of this kind are written with a decimal point, so that 1.234 needs no second look."""
+    is_all_text: bool = False
+    """Whether the format has no cells that are numbers, so that all were written with the file's decimal mark."""
     unnamed: set[str] = field(default_factory=set)
     """The stand-in names of columns that have none in the file."""
     names_vary: bool = False
@@ -55,6 +61,15 @@ class ReadContext:
         """The text that the option `words`, or training, keeps apart from a blank in a number column."""
         rule = self.training_rules.rule_for(name)
         return [*(rule.words if rule else ()), *(self.options.words or ())]
+
+    def knows(self, name: str, text: str) -> bool:
+        """Whether the model has a meaning for this text in this column, other than as an amount."""
+        if (column := self.inputs.get(column_key(name))) is None:
+            return False
+        rule = self.training_rules.rule_for(name)
+        known = [*(column.categories or ()), *(column.words or ()), *(FLAG_NUMBERS if column.flag else ())]
+        known += [*(self.options.missing or ()), *(rule.missing_words if rule else ())]
+        return means_missing(text) or category_key(text) in map(category_key, known)
 
     def not_given(self, *options: str) -> list[str]:
         """Those of the options that an error may still advise."""

@@ -4,12 +4,14 @@ Every cell is parsed under both conventions. A cell that parses under one alone 
 two different values is ambiguous, and takes its meaning from the first of these that has an answer:
 
 1. the option `decimal` or `date_order`;
-2. evidence in its own column;
-3. evidence in the file's other columns;
-4. how the model's training table was read, if the file is read for a model;
+2. how the training table was read, if the file goes with one;
+3. evidence in its own column;
+4. evidence in the file's other columns;
 5. custom: 1.234 in a comma-separated file has a decimal point, and 01.02.2024 has the day first.
 
-Without an answer, or where the evidence conflicts, the file is refused.
+Without an answer, or where the evidence conflicts, the file is refused. The last three look at other rows, so the
+table remembers them as guesses, and a model refuses a guess that its own rules would not have made. A file that is read
+for scoring never comes here.
 """
 
 from collections.abc import Iterable
@@ -19,10 +21,10 @@ from typing import Literal
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.tables.cells import cell_error, first_true, is_missing
+from fairshift.tables.cells import OTHER_ORDER, REFUSED, cell_error, first_true, is_missing
 from fairshift.tables.context import ReadContext
 from fairshift.tables.dates import NOT_A_DATE, parse_dates
-from fairshift.tables.numbers import NOT_A_NUMBER, parse_numbers, read_plain
+from fairshift.tables.numbers import NOT_A_NUMBER, PERCENT, parse_numbers, read_plain
 from fairshift.tables.rules import ColumnRule, Convention
 
 ValueType = Literal["number", "date"]
@@ -37,8 +39,8 @@ MARKS: dict[ValueType, dict[str, str]] = {
     "number": {".": "[0-9０-９][.．][0-9０-９]", ",": "[0-9０-９][,，][0-9０-９]"},
     "date": {".": r"^[0-9]{1,2}\.[0-9]", "/": "^[0-9]{1,2}/[0-9]", "-": "^[0-9]{1,2}-[0-9]"},
 }
-_OPTIONS = {"number": "decimal", "date": "date_order"}
-_DESCRIPTIONS = {
+OPTIONS = {"number": "decimal", "date": "date_order"}
+DESCRIPTIONS = {
     ".": "a decimal point",
     ",": "a decimal comma",
     "dmy": "the day first",
@@ -67,6 +69,11 @@ def parse(text: pl.Series, conventions: Conventions) -> pl.Series:
 
 def stated_convention(context: ReadContext, value_type: ValueType) -> Convention | None:
     return context.options.decimal if value_type == "number" else context.options.date_order
+
+
+def against_option(value_type: ValueType, stated: Convention) -> str:
+    option = OPTIONS[value_type]
+    return f"the value is not written with {DESCRIPTIONS[stated]}, as the option {option} says. Correct either."
 
 
 def marks_in(text: pl.Series, value_type: ValueType) -> str:
@@ -109,7 +116,17 @@ class ConventionEvidence:
         rule = self.training_rule
         if rule is None or rule.convention == "ymd" or not self.ambiguous_marks <= set(rule.marks):
             return None
-        return rule.convention if self.ambiguous_marks and not self.required else None
+        return rule.convention if self.ambiguous_marks else None
+
+    @property
+    def guessed_marks(self) -> str:
+        """The punctuation of the ambiguous cells, unless an option or training settles them."""
+        is_settled = self.stated or self.training_convention or self._is_year_first
+        return "" if is_settled else "".join(sorted(self.ambiguous_marks))
+
+    @property
+    def has_percent_signs(self) -> bool:
+        return "percent" in self.first_rows
 
     def add(self, text: pl.Series, first_row: int = 1) -> None:
         """Look at more cells, as trimmed text."""
@@ -132,7 +149,7 @@ class ConventionEvidence:
             if values.count() < text.count():
                 record("unparsed", values.is_null() & ~is_missing(text))
             if self.type == "number":
-                percent = text.str.contains("[%％]")
+                percent = text.str.contains(PERCENT.pattern)
                 record("percent", percent)
                 record("no_percent", ~percent & (values.abs() > 1))
             elif self._is_year_first:
@@ -156,13 +173,13 @@ class ConventionEvidence:
         """How to read the column, given the evidence of the file's other columns. The choice is added to the notes."""
         if {"percent", "no_percent"} <= self.first_rows.keys() and not declared:
             raise self._error("ambiguous", "no_percent", _MIXED_PERCENT.format(column=self.column))
-        from_training = self._from_training(others)
-        conventions = (from_training,) if from_training else self._from_file(others)
-        option = _OPTIONS[self.type]
+        from_training = self._from_training()
+        conventions = from_training or self._from_file(others)
+        option = OPTIONS[self.type]
         if self.required or self.ambiguous_marks or "unparsed" in self.first_rows:
-            how = " in some cells and ".join(_DESCRIPTIONS[convention] for convention in conventions)
-            how += ", as in training" if from_training else " in others" if len(conventions) > 1 else ""
-            routine = len(conventions) == 1 and not from_training
+            how = " in some cells and ".join(DESCRIPTIONS[convention] for convention in conventions)
+            how += " in others" if len(conventions) > 1 else ", as in training" if from_training else ""
+            routine = len(conventions) == 1 and (not from_training or conventions[0] == self._customary)
             message = f"{self.column!r} was read with {how}."
             self.context.note(option, message, column=self.column, option=option, routine=routine)
         if self._customary and not (self.required or self.stated or from_training):
@@ -172,11 +189,6 @@ class ConventionEvidence:
             message = f"Percentages in {self.column!r} were divided by 100."
             self.context.note("percent", message, column=self.column, option="types")
         return conventions
-
-    @property
-    def needs_training_convention(self) -> bool:
-        """Whether the column has ambiguous cells that training settles, and that custom would not read the same."""
-        return self.training_convention not in (None, self._customary)
 
     @property
     def _customary(self) -> Convention | None:
@@ -189,25 +201,20 @@ class ConventionEvidence:
         rule = self.training_rule
         return rule is not None and rule.convention == "ymd" and "not_ymd" not in self.first_rows
 
-    def _from_training(self, others: Iterable["ConventionEvidence"]) -> Convention | None:
+    def _from_training(self) -> Conventions:
         if self._is_year_first:
-            return "ymd"
-        if not self.needs_training_convention:
-            return None
-        for other in others:
-            # A column that is written as it was in training is no sign that the file has another convention.
-            as_trained = {self.training_convention, other.training_rule and other.training_rule.convention}
-            if other.type == self.type and other.required - as_trained:
-                return None
-        return self.training_convention
+            return ("ymd",)
+        if (convention := self.training_convention) is None:
+            return ()
+        rivals = tuple(self.required - {convention})
+        if rivals and self.type == "date":
+            raise self._error("invalid", rivals[0], REFUSED[OTHER_ORDER][1])
+        return (convention, *rivals)
 
     def _from_file(self, others: Iterable["ConventionEvidence"]) -> Conventions:
         if self.stated is not None:
             if self.candidates[1] in self.first_rows:
-                problem = (
-                    f"the value is not written with {_DESCRIPTIONS[self.stated]}, as the option "
-                    f"{_OPTIONS[self.type]} says. Correct either."
-                )
+                problem = against_option(self.type, self.stated)
                 raise self._error("invalid", self.candidates[1], problem)
             return (self.stated,)
         if "ambiguous" not in self.first_rows:

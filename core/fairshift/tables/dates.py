@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairshift.tables.categories import as_categories, category_of
-from fairshift.tables.cells import cell_error, first_true, is_missing, map_distinct, means_missing
+from fairshift.tables.cells import CellError, is_missing, map_distinct, means_missing, refuse_first
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -18,6 +18,7 @@ TIME_OF_DAY = (
     r"(?:T|:|,? )[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?"
     r"(?: ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?$"
 )
+DATE_MARKS = "./-"
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, len(name))}
@@ -55,7 +56,10 @@ _SERIAL_OF_1970 = 25_569  # the day number that spreadsheets give 1970-01-01
 FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
 
 NOT_A_DATE = "the value is not a date. Write it as YYYY-MM-DD, or leave the cell empty if it is unknown."
-_AMBIGUOUS = "the day or the month could come first. Write the date as YYYY-MM-DD."
+_AMBIGUOUS = (
+    "the date can be read two ways, as the day or the month could come first. Write it as YYYY-MM-DD, or read the file "
+    "with the option date_order=dmy or date_order=mdy."
+)
 
 
 def parse_date(text: str, order: DateOrder) -> int | None:
@@ -104,6 +108,12 @@ def date_text(text: str, order: DateOrder) -> str | None:
     return None if days is None else date.fromordinal(days + _EPOCH).isoformat()
 
 
+def order_mark(text: str) -> str | None:
+    """The punctuation of a date such as 01/02/2024, whose parts need an order; None for other trimmed text."""
+    match = _ALL_DIGITS.fullmatch(re.sub(TIME_OF_DAY, "", text))
+    return match[2] if match else None
+
+
 def date_of_serial(text: str) -> str | None:
     """A number in a column that is declared a date, as YYYY-MM-DD: a spreadsheet's day number such as 45958, a year, or
     a month such as 201512. None for other text."""
@@ -125,10 +135,10 @@ def _parse_independently(text: str) -> float:
     day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
     # Where dates are written with points, the day comes first.
     if day_first is not None and month_first not in (None, day_first) and "." not in text:
-        raise ValueError(_AMBIGUOUS)
+        raise CellError("ambiguous_date", _AMBIGUOUS)
     days = month_first if day_first is None else day_first
     if days is None:
-        raise ValueError(NOT_A_DATE)
+        raise CellError.of(text, "invalid_date", NOT_A_DATE)
     return float(days)
 
 
@@ -145,9 +155,7 @@ def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
     text = as_categories(series)
     day_first, month_first = parse_dates(text, "dmy"), parse_dates(text, "mdy")
     pointed = text.str.replace(TIME_OF_DAY, "").str.contains(".", literal=True)
-    if (index := first_true((day_first != month_first) & ~pointed)) is not None:
-        raise cell_error("ambiguous_date", series.name, first_row + index, _AMBIGUOUS)
     days = day_first.fill_null(month_first)
-    if (index := first_true(days.is_null() & ~is_missing(text))) is not None:
-        raise cell_error("invalid_date", series.name, first_row + index, NOT_A_DATE)
+    wrong = ((day_first != month_first) & ~pointed) | (days.is_null() & ~is_missing(text))
+    refuse_first(text, wrong, days_of, first_row)
     return days.cast(pl.Float64).to_numpy(writable=True)

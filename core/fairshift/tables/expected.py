@@ -1,62 +1,63 @@
-"""Reading a file for a model, whose stored schema says which columns matter and what type each has."""
+"""Reading a file for a model. Its schema and rules, and the options, decide each cell: never the other rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 
 import polars as pl
 
 from fairshift.errors import InputError, did_you_mean
 from fairshift.report import InputColumn
 from fairshift.tables.categories import as_categories
-from fairshift.tables.cells import is_text, trimmed
-from fairshift.tables.columns import clean, column_rule, declared_in_training, without_missing_values
+from fairshift.tables.cells import cell_error, each_column, first_true, is_text, map_distinct
+from fairshift.tables.columns import clean, column_rule, declared_in_training
 from fairshift.tables.context import ReadContext, duplicate_column
-from fairshift.tables.conventions import ConventionEvidence, Conventions, parse
+from fairshift.tables.conventions import (
+    CANDIDATES,
+    DESCRIPTIONS,
+    OPTIONS,
+    against_option,
+    marks_in,
+    parse,
+    stated_convention,
+)
+from fairshift.tables.dates import as_days
 from fairshift.tables.formats import Source
 from fairshift.tables.labels import as_the_model_knows
 from fairshift.tables.names import column_key
-from fairshift.tables.numbers import LOOKS_GROUPED, exact_text, parse_numbers
+from fairshift.tables.numbers import PERCENT, as_numbers, exact_text, one_way_column
 from fairshift.tables.options import ColumnType
 from fairshift.tables.repeats import without_copies
-from fairshift.tables.rules import CellRules
+from fairshift.tables.rules import CellRules, ColumnRule
 from fairshift.tables.spool import spooled
-from fairshift.tables.table import CODE, column_type, likely_type, sample_of
+from fairshift.tables.table import column_type
 from fairshift.tables.words import flags_as_numbers, split_words
 
-_DTYPES = {"number": pl.Float64, "date": pl.Date}
 _NAMES_SHOWN = 10  # of absent columns in an error, which should stay short
 
 
 def expected_batches(context: ReadContext, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
-    """The model's columns wait in a temporary file until all rows have been seen. A late row may show how to read an
-    early one, and whatever is wrong with the file is then refused before the first batch is given out."""
+    """The model's columns wait in a temporary file until all rows have been read, so that whatever is wrong with the
+    file is refused before the first batch is given out."""
     declared = _declared(context, expect)
-    evidence = {
-        column.name: ConventionEvidence(context=context, column=column.name, type=column.type)
-        for column in expect
-        if column.type != "category"
-    }
+    rules = {column.name: _rule(context, column) for column in expect}
 
-    words = {column.name: column.words or [] for column in expect}
+    def read(column: InputColumn, batch: pl.DataFrame, first_row: int) -> pl.Series:
+        cells = _cells(context, batch[column.name], column, declared.get(column.name))
+        if column.type == "category":
+            return cells if column.categories is None else _categories(cells, rules[column.name])
+        return _values(context, cells, column, rules[column.name], first_row)
 
-    def checked() -> Iterator[pl.DataFrame]:
+    def typed() -> Iterator[pl.DataFrame]:
         first_row = 1
         for batch in _expected_columns(context, source, expect):
-            cells = pl.DataFrame({c.name: _cells(context, batch[c.name], c, declared.get(c.name)) for c in expect})
-            for name, found in evidence.items():
-                if is_text(cells[name]):
-                    found.add(split_words(cells[name], words[name])[0], first_row)
-                if error := found.unparsed_error(declared=name in declared):
-                    raise error
-            yield cells
+            yield pl.DataFrame(each_column([partial(read, column, batch, first_row) for column in expect]))
             first_row += batch.height
 
-    with spooled(checked()) as batches:
-        conventions = _choose_conventions(context, source, evidence, declared)
-        for cells in batches:
-            yield pl.DataFrame({c.name: _typed(context, cells[c.name], c, conventions.get(c.name, ())) for c in expect})
+    with spooled(typed()) as batches:
+        yield from batches
 
 
 def _expected_columns(context: ReadContext, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
@@ -85,18 +86,79 @@ def _expected_columns(context: ReadContext, source: Source, expect: Sequence[Inp
         raise _absent(context, list(absent), sorted(spare), len(absent) < len(expect))
 
 
-def _typed(context: ReadContext, cells: pl.Series, column: InputColumn, conventions: Conventions) -> pl.Series:
-    if column.type != "category":
-        cells, words = split_words(cells, column.words or ())
-        values = (parse(cells, conventions) if is_text(cells) else cells).cast(_DTYPES[column.type])
-        values = without_missing_values(context, values, column_rule(context, column.type, conventions))
-        return exact_text(values).fill_null(words) if column.words else values
-    if column.categories is None:  # only passed through, as an identifier is
-        return cells
-    text = _known_spelling(as_categories(cells), column.categories)
-    rule = context.training_rules.rule_for(column.name)
+def _rule(context: ReadContext, column: InputColumn) -> ColumnRule:
+    """Training's rule, with what the options say in its place."""
+    trained = context.training_rules.rule_for(column.name) or ColumnRule(type=column.type)
+    if column.type != "category" and trained.type != column.type:
+        trained = ColumnRule(type=column.type, missing_words=trained.missing_words)
+    stated = column_rule(context, trained.type, (trained.convention,) if trained.convention else (), name=column.name)
+    rule = trained.changed(
+        missing_words=trained.missing_words + stated.missing_words,
+        missing_values=trained.missing_values + stated.missing_values,
+    )
+    if stated.convention:
+        rule = rule.changed(convention=stated.convention, marks=stated.marks)
+    if column_key(column.name) in map(column_key, context.options.declared_types()):
+        rule = rule.changed(percent_limit=None, refuses_percent=False)
+    return rule
+
+
+def _categories(cells: pl.Series, rule: ColumnRule) -> pl.Series:
+    """Codes that the training file had as numbers or dates are read as those were."""
+    if rule.type == "category" or not rule.changes_cells:
+        return as_categories(cells)
     # The model applies its rules to this text again, and must not take the category 1.125 for 1,125.
-    return text.str.replace(LOOKS_GROUPED, "${0}0") if rule and rule.convention == "," else text
+    return one_way_column(as_categories(rule.read_column(cells)), ".", decimal=True)
+
+
+def _values(context: ReadContext, cells: pl.Series, column: InputColumn, rule: ColumnRule, first_row: int) -> pl.Series:
+    """Numbers or dates, in a form that the model's rules leave as it is."""
+    given, words = split_words(cells, column.words or ())
+    cells = rule.read_column(given)
+    _check_stated(context, given, rule, first_row)
+    numbers = (as_days if column.type == "date" else as_numbers)(cells, first_row=first_row)
+    values = pl.Series(column.name, numbers, nan_to_null=True)
+    if is_text(given):
+        _note_reading(context, given, rule)
+    if column.type == "date":
+        return values.cast(pl.Int32).cast(pl.Date)
+    trained = context.training_rules.rule_for(column.name)
+    if trained and trained.percent_limit:
+        # The model would refuse a large fraction without its sign. All batches need one type, so the column is text.
+        signed = map_distinct(values.set((values <= trained.percent_limit).fill_null(True), None), _percent, pl.String)
+        return signed.fill_null(exact_text(values)).fill_null(words)
+    return exact_text(values).fill_null(words) if column.words else values
+
+
+def _percent(number: float) -> str:
+    return f"{Decimal(repr(number)).scaleb(2):.20f}%"  # with more decimals than a float of over 2 has, and never three
+
+
+def _check_stated(context: ReadContext, cells: pl.Series, rule: ColumnRule, first_row: int) -> None:
+    """Refuse a cell that contradicts an option, which is then likely to be wrong for other cells too."""
+    if rule.type == "category" or not is_text(cells) or (stated := stated_convention(context, rule.type)) is None:
+        return
+    if stated == "," and not context.is_all_text:  # a sheet's or a record's own numbers are shown with points
+        return
+    wrong = parse(cells, (stated,)).is_null() & parse(cells, CANDIDATES[rule.type]).is_not_null()
+    if (index := first_true(wrong)) is not None:
+        problem = against_option(rule.type, stated)
+        raise cell_error(f"invalid_{rule.type}", cells.name, first_row + index, problem)
+
+
+def _note_reading(context: ReadContext, text: pl.Series, rule: ColumnRule) -> None:
+    name = text.name
+    if rule.type == "number" and text.str.contains(PERCENT.pattern).any():
+        context.note("percent", f"Percentages in {name!r} were divided by 100.", column=name, option="types")
+    if rule.type == "category" or not rule.convention or stated_convention(context, rule.type):
+        return
+    option = OPTIONS[rule.type]
+    if (option, name) not in context.notes and rule.changes_cells:
+        one, other = (parse(text, (each,)) for each in CANDIDATES[rule.type])
+        marks = marks_in(text.filter(one != other), rule.type)
+        if any(rule.convention_for(mark) != ColumnRule(type=rule.type).convention_for(mark) for mark in marks):
+            message = f"{name!r} was read with {DESCRIPTIONS[rule.convention]}, as in training."
+            context.note(option, message, column=name, option=option)
 
 
 def _declared(context: ReadContext, expect: Sequence[InputColumn]) -> dict[str, ColumnType]:
@@ -119,47 +181,6 @@ def _cells(context: ReadContext, cells: pl.Series, column: InputColumn, declared
         context = replace(context, training_rules=CellRules())
     cells = clean(context, flags_as_numbers(cells) if column.flag else cells, declared)
     return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
-
-
-def _choose_conventions(
-    context: ReadContext, source: Source, evidence: dict[str, ConventionEvidence], declared: dict[str, ColumnType]
-) -> dict[str, Conventions]:
-    """Columns that the model does not use cost a second pass over the file. They are looked at only to spare it a
-    refusal, or to make sure that it does not contradict the training table before that is relied on."""
-    chosen, unused = {}, None
-    for name, found in evidence.items():
-        if not found.needs_training_convention:
-            with suppress(InputError):
-                chosen[name] = found.choose(evidence.values(), declared=name in declared)
-        if name not in chosen:
-            unused = _evidence_of_unused(context, source) if unused is None else unused
-            chosen[name] = found.choose([*evidence.values(), *unused], declared=name in declared)
-    return chosen
-
-
-def _evidence_of_unused(context: ReadContext, source: Source) -> list[ConventionEvidence]:
-    evidence: dict[str, ConventionEvidence] = {}
-    for batch in source():
-        for column in batch:
-            if is_text(column) and not context.wants(column.name):
-                text = trimmed(column)
-                if column.name not in evidence and (kind := likely_type(sample_of(text))):
-                    evidence[column.name] = ConventionEvidence(context=context, column=column.name, type=kind)
-                if column.name in evidence:
-                    evidence[column.name].add(text)
-    return [found for found in evidence.values() if found.unparsed_error(declared=False) is None]
-
-
-def _known_spelling(text: pl.Series, categories: list[str]) -> pl.Series:
-    """Numeric codes as training knew them: where that read `1,5` or `10%` as a number, so does this."""
-    unknown = (~text.is_in(categories) & text.str.contains("[0-9]") & ~text.str.contains(CODE)).arg_true()
-    if not len(unknown):
-        return text
-    cells = text.gather(unknown)
-    point, comma = (as_categories(parse_numbers(cells, mark)) for mark in (".", ","))
-    point, comma = (number.set(~number.is_in(categories).fill_null(False), None) for number in (point, comma))
-    known = point.fill_null(comma).set((point != comma).fill_null(False), None)
-    return text.scatter(unknown, known.fill_null(cells))
 
 
 def _absent(context: ReadContext, absent: list[str], spare: list[str], has_header: bool) -> InputError:

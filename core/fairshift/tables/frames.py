@@ -110,6 +110,8 @@ def _text(value: Any) -> str | None:
 def _from_scalar(value: Any) -> Any:
     if isinstance(value, np.datetime64):
         return value.astype("datetime64[D]").item()
+    if isinstance(value, np.float32):
+        return float(str(value))  # the 0.35 that it prints as
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -35,7 +35,8 @@ def apply_labels(
         listed = ", ".join(f"{code} ({labels[code]})" for code in codes[:_EXAMPLES])
         message = f"{name!r} is read as numbers. Those with a label are taken for codes, not amounts: {listed}."
         context.note("value_labels", message, column=name, option="types")
-    return column, {"codes": sorted(map(float, codes))}
+    # All of the codebook's, which tells nothing of who was in the file.
+    return column, {"codes": sorted(float(code) for code in labels if is_number(code))}
 
 
 def as_the_model_knows(context: ReadContext, cells: pl.Series, column: InputColumn) -> pl.Series:

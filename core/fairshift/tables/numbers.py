@@ -10,8 +10,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairshift.tables.categories import as_categories
-from fairshift.tables.cells import BLANKS, cell_error, first_true, is_missing, is_text, means_missing, trimmed
+from fairshift.tables.categories import as_categories, is_pandas_missing
+from fairshift.tables.cells import (
+    BLANKS,
+    REFUSED,
+    TWO_WAYS,
+    CellError,
+    is_missing,
+    is_text,
+    means_missing,
+    refuse_first,
+    trimmed,
+)
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
@@ -42,13 +52,20 @@ _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 _NOT_DIGITS = {".": rf"{CURRENCY}|[ ',)]", ",": rf"{CURRENCY}|[ '.)]"}
 _GROUPED_MONEY = r"^[-(]?[$£¥₹] *[-(]?[1-9][0-9]{0,2},[0-9]{3}\)?$"  # the comma in $1,234 always groups
 _TO_PLAIN = {"(": "-", ",": ".", "%": "e-2"}  # an exponent, unlike a division, gives the float nearest to the decimal
+PERCENT = re.compile("[%％]")
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 # When a float is written as text, 1.234 becomes 1.2340, so that it cannot be read back as 1,234.
 LOOKS_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 NOT_A_NUMBER = "the value is not a finite number. Correct it, or leave the cell empty if it is unknown."
-_AMBIGUOUS = "the comma could mark decimals or thousands. Write the number with a decimal point and no grouping."
+
+# A number whose one mark could set off decimals or thousands: what comes before the mark, the mark, and the rest.
+_BESIDE = rf"{CURRENCY}|[ \xa0\u2009\u202f＄]"
+TWO_WAY_NUMBER = (
+    rf"^((?:{_BESIDE}|[-+(＋－−])*[1-9１-９][0-9０-９]{{0,2}})([.,．，])([0-9０-９]{{3}})((?:{_BESIDE}|[%％)])*)$"
+)
+_TWO_WAY_NUMBER = re.compile(TWO_WAY_NUMBER)
 
 
 def exact_text(series: pl.Series) -> pl.Series:
@@ -99,16 +116,37 @@ def _number_of_text(text: str) -> float | None:
     text = text.translate(_TO_ASCII)
     point, comma = _parse_number(text, "."), _parse_number(text, ",")
     if point is not None and comma is not None and point != comma and "," in text:
-        raise ValueError(_AMBIGUOUS)
+        raise CellError(*REFUSED[TWO_WAYS])
     return comma if point is None else point
 
 
 def number_text(text: str, mark: Mark) -> str | None:
-    """A number under one decimal mark, as text that has that value whichever mark is assumed; None if it is none."""
+    """A number under one decimal mark, as a category would show it; None if it is none."""
     number = _parse_number(text.translate(_TO_ASCII), mark)
-    if number is None or math.isinf(number):
-        return None
-    return re.sub(LOOKS_GROUPED, r"\g<0>0", np.format_float_positional(number, trim="-"))
+    return None if number is None or math.isinf(number) else np.format_float_positional(number + 0, trim="-")
+
+
+def two_way_mark(text: str) -> str | None:
+    """The mark of a number such as 1.250 or 1,250; None for other trimmed text."""
+    match = _TWO_WAY_NUMBER.match(text)
+    return match[2].translate(_TO_ASCII) if match and not re.match(_GROUPED_MONEY, text.translate(_TO_ASCII)) else None
+
+
+def one_way(text: str, *, decimal: bool) -> str:
+    """Such a number written so that it has one reading, given whether its mark is the decimal one."""
+    return _TWO_WAY_NUMBER.sub(r"\1.\g<3>0\4" if decimal else r"\1\3\4", text)
+
+
+def one_way_column(text: pl.Series, mark: str, *, decimal: bool | None) -> pl.Series:
+    """`one_way` for those cells of trimmed text whose `two_way_mark` is `mark`. None refuses them."""
+    rows = text.str.contains(TWO_WAY_NUMBER).arg_true()
+    if not len(rows):
+        return text
+    cells = text.gather(rows)
+    plain = cells.str.replace_many(_LOOKALIKES)
+    chosen = (plain.str.extract(TWO_WAY_NUMBER, 2) == mark) & ~plain.str.contains(_GROUPED_MONEY)
+    form = TWO_WAYS if decimal is None else "${1}.${3}0${4}" if decimal else "${1}${3}${4}"
+    return text.clone().scatter(rows, cells.str.replace(TWO_WAY_NUMBER, form).zip_with(chosen, cells))
 
 
 def is_number(text: str) -> bool:
@@ -125,18 +163,18 @@ def number_of(value: object) -> float:
         return value
     if type(value) is int and abs(value) < INT64_BOUND:
         return float(value)
-    if value is None or (isinstance(value, str) and means_missing(value)):
+    if value is None or (means_missing(value) if isinstance(value, str) else is_pandas_missing(value)):
         return math.nan
     number = None
     if isinstance(value, str):
         number = _number_of_text(value.strip(BLANKS))
     elif isinstance(value, int | Real | Decimal) and not isinstance(value, bool):
         try:
-            number = float(value)
+            number = float(str(value)) if isinstance(value, np.float32) else float(value)
         except OverflowError:
             number = None
     if number is None or math.isinf(number):
-        raise ValueError(NOT_A_NUMBER)
+        raise CellError.of(value, "invalid_number", NOT_A_NUMBER)
     return number
 
 
@@ -152,17 +190,15 @@ def _parse_independently(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 def as_numbers(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
     """A column of any type as floats, with NaN where a value is missing. No cell's reading depends on another's."""
     if series.dtype.is_numeric():
-        # Through text, a decimal becomes the same float as in a CSV file.
-        numbers = (series.cast(pl.String) if series.dtype.is_decimal() else series).cast(pl.Float64)
+        # Through text, a decimal or a 32-bit 0.35 becomes the same float as in a CSV file.
+        is_inexact = series.dtype.is_decimal() or series.dtype == pl.Float32
+        numbers = (series.cast(pl.String) if is_inexact else series).cast(pl.Float64)
         wrong = numbers.is_infinite()
     elif is_text(series):
         text = trimmed(series)
         numbers, ambiguous = _parse_independently(text)
-        if (index := first_true(ambiguous)) is not None:
-            raise cell_error("ambiguous_number", series.name, first_row + index, _AMBIGUOUS)
-        wrong = numbers.is_null() & ~is_missing(text)
+        wrong = ambiguous | (numbers.is_null() & ~is_missing(text))
     else:
         numbers, wrong = pl.repeat(None, len(series), dtype=pl.Float64, eager=True), series.is_not_null()
-    if (index := first_true(wrong)) is not None:
-        raise cell_error("invalid_number", series.name, first_row + index, NOT_A_NUMBER)
+    refuse_first(series, wrong, number_of, first_row)
     return numbers.to_numpy(writable=True)

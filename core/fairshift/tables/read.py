@@ -83,7 +83,9 @@ def iter_batches(
     """
     context = _context(path, options, limits, rules)
     context.wanted = frozenset(column_key(column.name) for column in expect)
-    context.expected_words = tuple(word for column in expect for word in column.words or ())
+    context.inputs = {
+        column_key(each.name): each for each in expect if each.type != "category" or each.categories is not None
+    }
     with _source_within_limits(context) as source:
         for batch in expected_batches(context, source, expect):
             yield from batch.iter_slices(_BATCH_ROWS)

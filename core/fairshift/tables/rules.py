@@ -1,31 +1,48 @@
 """What decided the meaning of a training table's cells. A model stores it, so that later rows are read alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, lru_cache
+from typing import Any, Literal, Self
 
 import polars as pl
 from pydantic import Field
 
 from fairshift.report import Record
 from fairshift.tables.categories import as_categories, category_of
-from fairshift.tables.cells import BLANKS, is_text, map_distinct
-from fairshift.tables.dates import date_of_serial, date_text, days_of
+from fairshift.tables.cells import (
+    BLANKS,
+    HAS_PERCENT,
+    LACKS_PERCENT,
+    OTHER_ORDER,
+    TWO_WAYS,
+    is_text,
+    map_distinct,
+    rewritten,
+    trimmed,
+)
+from fairshift.tables.dates import date_of_serial, date_text, days_of, is_date, order_mark
 from fairshift.tables.names import column_key
-from fairshift.tables.numbers import exact_text, number_of, number_text
+from fairshift.tables.numbers import (
+    MARKS,
+    PERCENT,
+    exact_text,
+    is_number,
+    number_of,
+    one_way,
+    one_way_column,
+    parse_numbers,
+    two_way_mark,
+)
 from fairshift.tables.options import ColumnType
 
 Convention = Literal[".", ",", "dmy", "mdy", "ymd"]
 """A decimal mark, or an order of day, month and year."""
-
-_RIVALS: dict[Convention, tuple[Convention, ...]] = {
-    ".": (",",),
-    ",": (".",),
-    "dmy": ("mdy",),
-    "mdy": ("dmy",),
-    "ymd": ("dmy", "mdy"),
-}
+# A column that came this near to a thousand may pass it later, so its 1.250 may be 1,250.
+NEAR_THOUSAND = 500
+# Ratios such as a loan to its security pass 1, but seldom 2. Larger numbers are no fractions.
+LARGEST_FRACTION = 2
+_KEY_OF = lru_cache(4096)(column_key)  # a record's names recur in every call, and a table has at most some thousands
 
 
 class ColumnRule(Record):
@@ -37,12 +54,22 @@ class ColumnRule(Record):
     convention: Convention | None = None
     marks: str = ""
     """The punctuation whose meaning training settled. A column of `0.5` says nothing about the comma in `1,234`."""
+    guessed: str = ""
+    """Those of `marks` that stood in a cell with two readings, which other cells or custom decided, and no option."""
+    doubts_points: bool = False
+    """`1.250` is refused, as it could be either in this column. Otherwise custom makes its point a decimal one."""
+    percent_limit: float | None = None
+    """The cells had percent signs. A number above this that has none is no fraction, and is refused."""
+    refuses_percent: bool = False
+    """The cells had no signs and were no fractions, so `18%` could be 18 or 0.18."""
     missing_words: list[str] = Field(default_factory=list)
     """The option `missing`, in lower case."""
     missing_values: list[float] = Field(default_factory=list)
     """Those of the words that are numbers, or dates as days since 1970. They are missing however they are written."""
     words: list[str] = Field(default_factory=list)
     """Text that the number column keeps apart from a blank, such as `Exempt`."""
+    blanked: list[str] = Field(default_factory=list)
+    """The usual words for a missing value, such as `na`, that stood among its numbers or dates."""
     labels: dict[str, str] = Field(default_factory=dict)
     """The category that each code stands for, as a SAS, Stata or SPSS file labelled it."""
     codes: list[float] = Field(default_factory=list)
@@ -60,12 +87,28 @@ class ColumnRule(Record):
     def changes_cells(self) -> bool:
         """False for plain decimal points, which are read so without any rule."""
         rewrites = self.convention is not None and (self.convention, self.marks) != (".", ".")
-        return rewrites or self.takes_day_numbers or bool(self.missing_words or self.labels)
+        refuses = self.doubts_points or self.refuses_percent or self.percent_limit is not None
+        return rewrites or refuses or self.takes_day_numbers or bool(self.missing_words or self.labels)
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy. `model_copy` would keep the cached properties."""
+        return self.model_validate(self.model_dump() | fields)
+
+    def convention_for(self, mark: str) -> Convention | None:
+        """How a cell with two readings and this punctuation is read; None if it is refused."""
+        if self.convention and mark in self.marks:
+            return self.convention
+        if mark != "." or self.doubts_points:
+            return None
+        return "dmy" if self.type == "date" else "."
 
     def read(self, value: Any) -> Any:
-        """None for a missing value, text that reads one way only for an ambiguous one, and else the value itself."""
+        """None for a missing value, text that reads one way only for an ambiguous one, a stand-in for one that is
+        refused, and else the value itself."""
         if self.type == "number" and type(value) in (int, float):
-            return None if value in self.missing_values else value
+            if value in self.missing_values:
+                return None
+            return LACKS_PERCENT if self.percent_limit and value > self.percent_limit else value
         try:
             text = category_of(value)
         except ValueError:  # a list or an object, which scoring refuses with its row and column
@@ -78,20 +121,25 @@ class ColumnRule(Record):
             return self.labels[text]
         if self.takes_day_numbers:
             value = date_of_serial(text) or value
-        if self.convention and isinstance(value, str) and any(mark in value for mark in self.marks):
-            value = _unambiguous(value, self.convention) or value
-        if self.missing_values:
+        if isinstance(value, str) and self.type != "category":
+            value = (self._date if self.type == "date" else self._number)(value.strip(BLANKS))
+        if self.missing_values or self.percent_limit:
             with suppress(ValueError):
-                if (days_of if self.type == "date" else number_of)(value) in self.missing_values:
+                number = (days_of if self.type == "date" else number_of)(value)
+                if number in self.missing_values:
                     return None
+                if self.percent_limit and number > self.percent_limit and not PERCENT.search(text):
+                    return LACKS_PERCENT
         return value
 
     def read_column(self, cells: pl.Series) -> pl.Series:
+        """`read` for each cell. A column that is not text stays as it is typed, unless a cell is refused."""
         if cells.dtype.is_nested() or cells.dtype in (pl.Null, pl.Binary, pl.Object):
             return cells
-        if self.type != "category" and (is_text(cells) or (self.takes_day_numbers and cells.dtype.is_numeric())):
-            text = exact_text(cells).cast(pl.String)
-            return map_distinct(text, self.unless_contradicted(text.drop_nulls().unique()).read, pl.String)
+        if self.type == "number" and (is_text(cells) or self._passes_percent_limit(cells)):
+            return self._numbers(trimmed(exact_text(cells)))
+        if self.type == "date" and (is_text(cells) or (self.takes_day_numbers and cells.dtype.is_numeric())):
+            return map_distinct(exact_text(cells).cast(pl.String), self.read, pl.String)
         if self.labels:
             return map_distinct(as_categories(cells), self.read, pl.String)
         if not self.missing_words:
@@ -106,28 +154,49 @@ class ColumnRule(Record):
             missing = as_categories(cells).str.to_lowercase().is_in(self.missing_words)
         return pl.select(pl.when(~missing).then(cells).alias(cells.name)).to_series() if missing.any() else cells
 
-    def unless_contradicted(self, values: Iterable[Any]) -> "ColumnRule":
-        """This rule, but without its convention if one of the values can only be read under another."""
-        if self.convention is None:
-            return self
-        for value in values:
-            if not isinstance(value, str) or _unambiguous(value, self.convention) or self.read(value) != value:
-                continue
-            if any(_unambiguous(value, rival) for rival in _RIVALS[self.convention]):
-                return ColumnRule(**self.model_dump(exclude={"convention", "marks"}))
-        return self
+    def _number(self, text: str) -> str:
+        if self.refuses_percent and PERCENT.search(text) and is_number(text):
+            return HAS_PERCENT
+        if (mark := two_way_mark(text)) is None or (mark == "." and self.convention_for(".") == "."):
+            return text
+        convention = self.convention_for(mark)
+        return TWO_WAYS if convention is None else one_way(text, decimal=mark == convention)
 
+    def _date(self, text: str) -> str:
+        if self.convention not in ("dmy", "mdy", "ymd") or (mark := order_mark(text)) is None or mark not in self.marks:
+            return text
+        # Where some rows have another order than training, the rows that fit both would be misread in silence.
+        return date_text(text, self.convention) or (OTHER_ORDER if is_date(text) else text)
 
-def _unambiguous(text: str, convention: Convention) -> str | None:
-    text = text.strip(BLANKS)
-    return number_text(text, convention) if convention in (".", ",") else date_text(text, convention)
+    def _passes_percent_limit(self, cells: pl.Series) -> bool:
+        limit = self.percent_limit
+        return limit is not None and cells.dtype.is_numeric() and (cells.cast(pl.Float64) > limit).any()
+
+    def _numbers(self, text: pl.Series) -> pl.Series:
+        """A million different amounts are spared the trip through Python: only the cells that may be missing or
+        refused take it."""
+        if self.missing_words:
+            text = text.set(as_categories(text).str.to_lowercase().is_in(self.missing_words).fill_null(False), None)
+        signed = text.str.contains(PERCENT.pattern)
+        if self.refuses_percent:
+            text = rewritten(text, signed, self.read)
+        for mark in MARKS:
+            if (convention := self.convention_for(mark)) != "." or mark != ".":
+                text = one_way_column(text, mark, decimal=None if convention is None else mark == convention)
+        for mark in MARKS if self.missing_values or self.percent_limit else ():
+            numbers = parse_numbers(text, mark)
+            doubtful = numbers.is_in(self.missing_values)
+            if self.percent_limit:
+                doubtful |= (numbers > self.percent_limit) & ~signed
+            text = rewritten(text, doubtful, self.read)
+        return text
 
 
 class CellRules(Record):
     """The read options and conventions of a training table, by column. `CellRules()` changes nothing.
 
     Applying the rules never raises, and applying them twice gives the same as once. A cell that they do not settle is
-    left for scoring to read or refuse.
+    left for scoring to read or refuse. What becomes of a cell never depends on another cell.
 
     >>> rules = CellRules(columns={"debt": ColumnRule(type="number", convention=",", marks=".,")})
     >>> rules.apply_to_record({"debt": "1.250"})
@@ -137,10 +206,12 @@ class CellRules(Record):
     columns: dict[str, ColumnRule] = Field(default_factory=dict)
     merge_spellings: bool | None = None
     """The read option, if it was given. False kept `A` and `a` apart."""
+    settled: bool = False
+    """Training completed them from its values. Those of an older model file it did not."""
 
     def rule_for(self, name: str) -> ColumnRule | None:
         """The rule of a column, whose name is matched as a model matches its inputs."""
-        return self.columns.get(name) or self._by_key.get(column_key(str(name)))
+        return self.columns.get(name) or self._by_key.get(_KEY_OF(str(name)))
 
     def as_given(self, cells: pl.Series) -> pl.Series:
         """A label whose categories were integers in its file, as those, so that predictions are integers too."""
@@ -149,7 +220,7 @@ class CellRules(Record):
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with missing-value codes as nulls, and with ambiguous text rewritten to mean what it did in
-        training. A column that shows another decimal mark or date order is not rewritten."""
+        training."""
         if not self._changes_cells:
             return frame
         rules = ((cells, self.rule_for(cells.name)) for cells in frame)
@@ -165,18 +236,7 @@ class CellRules(Record):
         }
 
     def apply_to_records(self, records: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
-        """`apply` for the rows of one call. Prefer it to `apply_to_record` for each: it also sees when one row
-        contradicts the convention that another would be read under."""
-        if not self._changes_cells:
-            return records
-        rules = self
-        if len(records) > 1:
-            columns = dict(self.columns)
-            for name in {name for record in records for name in record}:
-                if (rule := self.rule_for(name)) and rule.changes_cells:
-                    columns[name] = rule.unless_contradicted(record.get(name) for record in records)
-            rules = CellRules(columns=columns)
-        return [rules.apply_to_record(record) for record in records]
+        return list(map(self.apply_to_record, records)) if self._changes_cells else records
 
     @cached_property
     def _by_key(self) -> dict[str, ColumnRule]:

@@ -11,12 +11,12 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.report import Record
 from fairshift.tables.categories import category_key
-from fairshift.tables.cells import BLANKS, is_missing, means_missing, trimmed
-from fairshift.tables.dates import is_date
+from fairshift.tables.cells import BLANKS, MISSING_WORDS, is_missing, means_missing, trimmed
+from fairshift.tables.dates import DATE_MARKS, is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import CellRules
+from fairshift.tables.rules import CellRules, ColumnRule
 from fairshift.tables.words import MAX_WORDS, find_words, split_words
 
 # Digits that are an identifier and not an amount: a postcode's leading zero, or more digits than a float can hold.
@@ -25,6 +25,7 @@ _SAMPLE_ROWS = 1_000  # estimates the share of stray words to within about two p
 _LEAST_SAMPLE_ROWS = 250  # with fewer left once missing values are out, the sample is drawn again from the others
 _MAX_STRAY_SHARE = 0.1  # more words than this among numbers are the column's real values, and not slips
 _FEW_VALUES = 20  # so few numbers beside a word are a scale such as 1, 2, 3, "4+", which works as a category
+_SETTINGS = {"number": ("decimal", ("point", "comma")), "date": ("date_order", ("dmy", "mdy"))}
 
 
 class Note(Record):
@@ -70,28 +71,46 @@ class Table:
         return replace(self, frame=self.frame.with_columns(kept))
 
     def check_read_like(self, training: CellRules, *, ignore: Collection[str] = ()) -> None:
-        """Refuse a table that was read without the training table's rules, if a default then changed its cells in a
-        way that the rules would not have, and that `CellRules.apply` cannot undo."""
+        """Refuse a table in which other rows, or a default, decided a cell otherwise than the training table's rules
+        would have. The text is gone by then, so `CellRules.apply` cannot undo it."""
         ignored = set(map(column_key, ignore))
-        for note in self.notes:
-            if note.column is None or column_key(note.column) in ignored:
-                continue
-            rule, setting = training.rule_for(note.column), ""
-            if note.code == "customary" and rule and "." in rule.marks and rule.convention not in (".", "dmy"):
-                setting = "comma" if rule.convention == "," else str(rule.convention)
-            if note.code == "merged_spellings" and training.merge_spellings is False and not self.rules.merge_spellings:
-                setting = "false"
-            if note.code == "missing" and rule:
-                lost = [word for word in rule.words if repr(word).lower() in note.message.lower()]
-                setting = ",".join(lost)
-            if setting:
-                option = "words" if note.code == "missing" else note.option
+        for name in self.frame.columns:
+            if column_key(name) not in ignored and (found := self._difference(name, training)):
+                option, setting = found
                 message = (
-                    f"Column {note.column!r} was read otherwise than in the training data. Read the file again with "
-                    f"{option}={setting}"
-                    + ("." if option == "words" else f", or with another value of {option} if it really differs.")
+                    f"Column {name!r} has cells that can be read two ways, and the training data does not bear out how "
+                    f"they were read. Read the file again with {option}={setting}."
                 )
                 raise InputError("read_differently", message, field=option)
+
+    def _difference(self, name: str, training: CellRules) -> tuple[str, str] | None:
+        """The option that would settle the column, and what to give it."""
+        notes = {note.code for note in self.notes if note.column == name}
+        if not notes - {"type"}:
+            return None
+        own = self.rules.columns.get(name) or ColumnRule(type=column_type(self.frame[name]))
+        trained = training.rule_for(name) or ColumnRule(type=own.type)
+        if "merged_spellings" in notes and training.merge_spellings is False and not self.rules.merge_spellings:
+            return "merge_spellings", "false"
+        # A data set that an earlier release stored has notes, but neither `blanked` nor `guessed`.
+        lost = [word for word in trained.words if word.lower() in (own.blanked or MISSING_WORDS)]
+        if "missing" in notes and lost:
+            return "words", ",".join(lost)
+        if "percent" in notes and trained.refuses_percent and not own.declared:
+            return "types", f"{name}:number, if its percentages are to be divided by 100"
+        if trained.type != own.type:
+            trained = ColumnRule(type=own.type)
+        marks = own.guessed or ("." if "customary" in notes else "")
+        if own.type == "date" and own.marks != DATE_MARKS:  # no option gave the order, so it must not be another
+            marks += "".join(mark for mark in own.marks if mark in trained.marks)
+        for mark in marks:
+            if (convention := trained.convention_for(mark)) != own.convention_for(mark):
+                option, settings = _SETTINGS[own.type]
+                first = {".": "point", ",": "comma"}.get(str(convention), convention)
+                if first is None:
+                    return option, f" or {option}=".join(settings)
+                return option, f"{first}, or with another value of {option} if it really differs"
+        return None
 
 
 def column_type(series: pl.Series, rules: CellRules | None = None) -> ColumnType:

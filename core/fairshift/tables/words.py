@@ -7,7 +7,7 @@ from collections.abc import Collection
 import polars as pl
 
 from fairshift.tables.categories import as_categories, category_key
-from fairshift.tables.cells import is_text, map_distinct, means_missing, trimmed
+from fairshift.tables.cells import REFUSED, is_text, map_distinct, means_missing, trimmed
 from fairshift.tables.dates import is_date
 from fairshift.tables.numbers import is_number, parse_numbers
 
@@ -88,7 +88,8 @@ def _blanks(cells: pl.Series) -> int:
 
 
 def _is_word(key: str, rows: int) -> bool:
-    if is_number(key) or is_date(key) or _INFINITY.fullmatch(key):  # a number here is one too large for a float
+    # A number here is one too large for a float.
+    if is_number(key) or is_date(key) or _INFINITY.fullmatch(key) or key in REFUSED:
         return False
     least_rows = LEAST_REPEATS if any(map(str.isdigit, key)) else 2
     return rows >= least_rows or bool(_BOUND.search(key) or _USUAL.fullmatch(key))

@@ -15,6 +15,7 @@ from fairshift.evaluation.drift import column_counts, psi, ranked
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.prepare import prepare_test
+from fairshift.features.reading import frame_like_training
 from fairshift.features.samples import TrainingData, digest
 from fairshift.features.strata import Strata
 from fairshift.features.weights import CountedTables, counted_tables
@@ -25,7 +26,7 @@ from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evalu
 from fairshift.report.deployment import CutOff
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.spec import Spec
-from fairshift.tables import CellRules, Table, as_frame, as_frame_like
+from fairshift.tables import Table, as_frame
 from fairshift.training.dates import JobDates, read_job_dates
 from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import effects_of, gap_sources_of
@@ -237,11 +238,7 @@ def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
 
 def _frames(spec: Spec, train: Any, population: Any, test: Any) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
     """The other two tables, unless one was read otherwise than the training table."""
-    rules = train.rules if isinstance(train, Table) else CellRules()
-    first, second = (
-        None if each is None else as_frame_like(each, rules, ignore=spec.ignore) for each in (population, test)
-    )
-    return first, second
+    return frame_like_training(spec, train, population), frame_like_training(spec, train, test)
 
 
 def _load(spec: Spec, train: Any, population: Any, test: Any) -> tuple[TrainingData, JobDates | None, CountedTables]:

@@ -48,12 +48,12 @@ class TableFlags:
         return {role: path for role, path in named.items() if path}
 
     def read(self, flags: ReadFlags, *, verbose: bool) -> tuple["Table", Any, Any]:
-        """The training table, and the frames of the population and the test set, or None."""
+        """The training table, the population and the test set, or None for either of those."""
         own = {"train": None, "population": self.population_read, "test": self.test_read}
         options = {role: _read_options(role, self.paths.get(role), own[role], given(flags)) for role in own}
         train = read_file(self.file, options["train"], None, verbose=verbose)
         population, test = (
-            read_file(path, options[role], train.rules, verbose=verbose).frame if path else None
+            read_file(path, options[role], train.rules, verbose=verbose) if path else None
             for role, path in (("population", self.population), ("test", self.test))
         )
         return train, population, test

@@ -16,6 +16,8 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.errors import InputError
+from fairshift.features.reading import frame_like_training
+from fairshift.features.roles import match_columns
 from fairshift.tables import CellRules, ReadOptions, Table
 from fairshift_service.datasets.store import Datasets, Prepared
 from fairshift_service.errors import NotFound, TooBusy
@@ -143,9 +145,10 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
             for name, dataset_id in spec.dataset_ids.items()
             if name != "train"
         }
+        match_columns(options, train.frame.columns)  # so that a fault of the spec is not laid to another table
         for name, table in others.items():
             with _naming(name, "data set"):
-                table.check_read_like(train.rules, ignore=options.ignore)
+                frame_like_training(options, train, table)
         frames = {name: table.frame for name, table in others.items()}
         row.spec = self.check(spec, train, frames.get("population"), frames.get("test"))
         tables = {"train": train, **others}

@@ -29,6 +29,7 @@ SPEC = {
     "unlabelled": "unselected",
     "selection_rate": 0.55,
     "categorical": ["branch", "term"],
+    "allow_inputs": ["months_since_arrears", "term", NAME],  # some of their values go with one outcome alone
     "monotone": {"debt_ratio": "decreasing"},
     "special_values": {"months_since_arrears": [-9, -8, -7]},
 }

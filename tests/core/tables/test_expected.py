@@ -7,7 +7,7 @@ import pytest
 
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
-from fairshift.tables import iter_batches
+from fairshift.tables import ReadOptions, iter_batches
 from fairshift.tables.formats import delimited
 from tests.core.tables.forms import written
 
@@ -20,7 +20,7 @@ def test_the_schema_decides_names_order_and_types(read):
     frame = read("Area Code;INCOME \n3.0;007\n02138;NA\nNA;1\n1,5;2\n03;3\n", expect=[INCOME, CODE]).frame
     assert frame.to_dict(as_series=False) == {
         "income": [7.0, None, 1.0, 2.0, 3.0],
-        "area_code": ["3", "02138", "NA", "1.5", "03"],
+        "area_code": ["3", "02138", "NA", "1,5", "03"],
     }
 
 
@@ -43,9 +43,9 @@ def test_unused_columns_cause_no_refusal(read, content):
     assert read(content, expect=[INCOME]).frame.rows() == [(5.0,)]
 
 
-def test_an_unused_column_can_spare_a_refusal_but_not_change_a_reading(read):
-    assert read("income;other\n1.234;0,5\n", expect=[INCOME]).frame.rows() == [(1234,)]
+def test_an_unused_column_changes_no_reading(read, refusal):
     assert read('income,other\n1.234,"0,5"\n', expect=[INCOME]).frame.rows() == [(1.234,)]
+    assert refusal("income;other\n1,234;0,5\n", expect=[INCOME]).code == "ambiguous_number"
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,12 @@ def test_types_can_explain_day_numbers_but_not_overrule_the_model(read, refusal)
     assert refusal("day\n45322\n", expect=[DAY], types="day:number").field == "types"
 
 
-def test_the_last_row_settles_the_first_batch(tmp_path, monkeypatch):
+def test_the_options_settle_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARS", 200)
     path = tmp_path / "rows"
     path.write_text("income;day\n" + "1.234;01/02/2024\n" * 60 + ";\n0,5;02/29/2024\n")
     notes = []
-    batches = list(iter_batches(path, expect=[INCOME, DAY], notes=notes))
+    batches = list(iter_batches(path, ReadOptions(decimal=",", date_order="mdy"), expect=[INCOME, DAY], notes=notes))
     assert len(batches) > 3
     assert pl.concat(batches).rows() == [(1234, date(2024, 1, 2))] * 60 + [(0.5, date(2024, 2, 29))]
     assert [note.message for note in notes if not note.routine] == ["Skipped 1 empty row."]

@@ -103,20 +103,23 @@ def test_a_code_is_missing_in_columns_of_every_type(read):
     assert rules.apply_to_record({"x": [-9], "decision": -9}) == {"x": [-9], "decision": -9}
 
 
-def test_an_option_or_the_files_own_evidence_wins_over_training(read):
+def test_an_option_wins_over_training_and_other_rows_do_not(read, refusal):
     german, american = read("x;y\n1.200,5;a\n").rules, read("x\n1/31/2024\n").rules
 
     def first(content, expect, rules, **options):
-        return read(content, expect=expect, rules=rules, **options).frame["x"][0]
+        cell = read(content, expect=expect, rules=rules, **options).frame["x"][0]
+        assert read(content, rules=rules, **options).frame["x"][0] == cell
+        return cell
 
     assert first("x\n1.250\n", NUMBER, german, decimal=".") == 1.25
-    assert first("x\n1.250\n0.5\n", NUMBER, german) == 1.25
-    assert first("x,unused\n1.250,0.5\n", NUMBER, german) == 1.25
+    assert first("x\n1.250\n0.5\n", NUMBER, german) == 1250
+    assert first("x,unused\n1.250,0.5\n", NUMBER, german) == 1250
     assert first("x\n01/02/2024\n", DATE, american, date_order="dmy") == FEBRUARY_1
-    assert first("x\n01/02/2024\n31/01/2024\n", DATE, american) == FEBRUARY_1
-    assert first("x,unused\n01/02/2024,31/01/2024\n", DATE, american) == FEBRUARY_1
+    assert first("x,unused\n01/02/2024,31/01/2024\n", DATE, american) == JANUARY_2
     assert first("x\n01.02.2024\n", DATE, american) == FEBRUARY_1
-    assert first("x\n31/01/2024\n", DATE, read("x\n99/12/31\n", date_order="ymd").rules) == date(2024, 1, 31)
+    for expect in (DATE, None):
+        error = refusal("x\n01/02/2024\n31/01/2024\n", expect=expect, rules=american)
+        assert (error.code, error.row) == ("invalid_date", 2)
 
 
 def test_a_column_written_as_in_training_is_no_evidence_against_another(read):
@@ -138,10 +141,10 @@ def test_what_training_did_not_settle_is_still_refused(read, refusal):
     assert refusal("x\n99/12/31\n31/01/2024\n", expect=DATE, rules=year_first).code == "invalid_date"
 
 
-def test_rows_that_contradict_training_are_not_read_under_its_convention(read):
+def test_a_date_in_another_order_than_trainings_is_refused_and_changes_no_other(read):
     rules, rows = read("x\n1/31/2024\n").rules, [{"x": "01/02/2024"}, {"x": "31/01/2024"}]
-    assert rules.apply_to_records(rows) == rows
-    with pytest.raises(InputError, match=r"Row 1.*day or the month"):
+    assert rules.apply_to_records(rows)[0] == {"x": "2024-01-02"}
+    with pytest.raises(InputError, match=r"Row 2.*order of day, month and year"):
         as_days(rules.apply(as_frame(rows))["x"])
 
 

@@ -4,9 +4,12 @@ import string
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from functools import cached_property
 
 from fairshift.errors import InputError
+from fairshift.features.aliases import readings_of
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.tables import CellRules, category_key, category_of
@@ -16,6 +19,8 @@ from fairshift.tables.cells import MISSING_WORDS
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 # A database writes the number 3 as 3, 3.0 or 3.00, by the column's type. Money types have up to four decimals.
 _MOST_DECIMALS = 4
+REFUSED = -1
+"""In place of the slot of a text that the model refuses, and that a target would take for an unseen category."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +76,15 @@ class Input:
 
     @property
     def point_may_group(self) -> bool:
-        """Whether the model takes the text `1.250` for 1250, as its training file meant it."""
+        """Whether the model takes the text `1.250` for 1250, as its training file meant it, or refuses it."""
         rule = self.rules.rule_for(self.column.name)
-        return self.column.type == "number" and rule is not None and rule.read("1.250") == "1250"
+        return self.column.type == "number" and rule is not None and rule.convention_for(".") != "."
+
+    @property
+    def percent_limit(self) -> float | None:
+        """The model refuses a larger amount that has no percent sign."""
+        rule = self.rules.rule_for(self.column.name)
+        return rule.percent_limit if rule else None
 
     @cached_property
     def _names(self) -> dict[str, None]:
@@ -88,6 +99,10 @@ class Input:
         for name in (*self._names, *self.column.aliases):
             yield from (name, category_key(name), unicodedata.normalize("NFD", name))
             yield from _with_decimals(name) or [f"{name}."]
+        for name in self.column.categories:
+            for reading in sorted(readings_of(name)):
+                yield from _with_decimals(reading) or [reading]
+                yield from _formatted(reading)
         yield from sorted(MISSING_WORDS)
         if rule:
             yield from rule.missing_words
@@ -98,8 +113,8 @@ class Input:
     def _slot_of(self, text: str) -> int:
         try:
             ((slot, _, _),) = self._encoder.encode_record(self.rules.apply_to_record({self.column.name: text}), 1)
-        except InputError:  # no number, so the target will refuse it too
-            return self.other
+        except InputError:  # where it is no number or date, the target will refuse it too
+            return REFUSED if self.column.type == "category" else self.other
         return self.start + slot
 
 
@@ -115,6 +130,17 @@ def inputs_of(encoder: Encoder, rules: CellRules) -> list[Input]:
         )
         for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True))
     ]
+
+
+def _formatted(plain: str) -> list[str]:
+    """The usual texts of which the file reader makes this plain number or date."""
+    if "-" in plain[1:]:
+        day = date.fromisoformat(plain)
+        return [f"{day:{form}}" for form in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y")]
+    number = Decimal(plain)
+    percent, grouped = f"{number.scaleb(2):f}", f"{number:,f}"
+    with_points = [plain, grouped, f"{percent}%", f"{percent} %", *(sign + grouped for sign in "$€£")]
+    return [*with_points, *(text.translate(str.maketrans(".,", ",.")) for text in with_points)]
 
 
 def _with_decimals(text: str) -> list[str]:

@@ -69,6 +69,7 @@ def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     sample = start.split("\n", first_line + HEAD_ROWS)[first_line - 1 : first_line + HEAD_ROWS]
     separator = find_separator(sample, context.options.separator or (declared[1] if declared else None))
     context.decimal_point_is_customary = separator.mark in ", "
+    context.is_all_text = True
     context.note("separator", f"The separator is {separator.name}.", option="separator", routine=True)
 
     with open_text(context, encoding) as text:

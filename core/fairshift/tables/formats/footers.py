@@ -4,9 +4,11 @@ import re
 
 import polars as pl
 
+from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, means_missing, trimmed
 from fairshift.tables.context import ReadContext
 from fairshift.tables.dates import is_date
+from fairshift.tables.names import column_key
 from fairshift.tables.numbers import MARKS, exact_text, is_number, parse_numbers
 
 _TOTALS = "(?:grand |net |overall |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)"
@@ -28,7 +30,7 @@ _SUM_PRECISION = 1e-6  # relative; allows for a sum that was taken before its te
 
 def ends_in_footer(rows: pl.DataFrame) -> bool:
     """Whether the last of these rows of text is a closing line."""
-    *above, last = [[(cell or "").strip(BLANKS) for cell in row] for row in rows.tail(_COMPARED_ROWS).rows()]
+    *above, last = _last_rows(rows)
     filled = [place for place, cell in enumerate(last) if cell]
     if not filled:
         return False
@@ -58,6 +60,28 @@ def ends_in_footer(rows: pl.DataFrame) -> bool:
     return not others and lacks_cells and is_sentence and (among_values or among_words)
 
 
+def ends_in_applicant(context: ReadContext, rows: pl.DataFrame, names: list[str], row: int) -> bool:
+    """Whether a line that looks like a footer is a row for the model to score, as an employee of Total is. Where it
+    could be either, the file is refused: an applicant must not go without a decision for being the last."""
+    *above, last = _last_rows(rows)
+    first = next(place for place, cell in enumerate(last) if cell)
+    caption, column = last[first], context.inputs.get(column_key(names[first]))
+    if context.knows(names[first], caption):
+        return True
+    inputs = [cell for name, cell in zip(names, last, strict=True) if column_key(name) in context.inputs]
+    has_figures = any(cell != caption and is_number(cell) for cell in inputs)
+    among_values = all(_is_value(each[first]) for each in above if not _is_closing(each))
+    if not has_figures or among_values or (column and column.type != "category"):
+        return False
+    if _TOTAL.fullmatch(caption) and not all(inputs):
+        return False
+    message = (
+        f"Row {row} could be an applicant or a line of totals. Give skip_footer=0 to score every row, or skip_footer "
+        "with the number of closing lines to leave them out."
+    )
+    raise InputError("ambiguous_footer", message, field="skip_footer", row=row)
+
+
 def without_sums(context: ReadContext, columns: list[pl.Series]) -> list[pl.Series]:
     """A whole table's columns, less a last row of totals that has no caption: it lacks a cell that every other row has,
     and each cell that it does have is the sum of those above it."""
@@ -81,6 +105,10 @@ def _ends_in_sum(column: pl.Series) -> bool:
         if (terms != 0).sum() >= _LEAST_SUMMED and abs(terms.sum() - total) < _SUM_PRECISION * abs(total):
             return True
     return False
+
+
+def _last_rows(rows: pl.DataFrame) -> list[list[str]]:
+    return [[(cell or "").strip(BLANKS) for cell in row] for row in rows.tail(_COMPARED_ROWS).rows()]
 
 
 def _is_closing(row: list[str]) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, first_true
 from fairshift.tables.context import ReadContext, counted
-from fairshift.tables.formats.footers import ends_in_footer
+from fairshift.tables.formats.footers import ends_in_applicant, ends_in_footer
 from fairshift.tables.formats.layout import Layout
 
 LINE, LENGTH = "line", "length"
@@ -50,7 +50,7 @@ def data_rows(context: ReadContext, layout: Layout, blocks: Iterable[RowBlock]) 
     if empty:
         context.note("empty_rows", f"Skipped {counted(empty, 'empty row')}.", option="keep_empty")
     if held is not None:
-        yield release(held.head(held.height - _footer_length(context, held, cells)))
+        yield release(held.head(held.height - _footer_length(context, held, names, released)))
 
 
 def _with_numbered_gaps(context: ReadContext, names: list[str]) -> list[str]:
@@ -64,11 +64,16 @@ def _with_numbered_gaps(context: ReadContext, names: list[str]) -> list[str]:
     return numbered
 
 
-def _footer_length(context: ReadContext, rows: pl.DataFrame, cells: list[str]) -> int:
+def _footer_length(context: ReadContext, rows: pl.DataFrame, names: list[str], above: int) -> int:
+    """`above` counts the data rows before these."""
     length = context.options.skip_footer
     if length is None:
         length, context.may_end_in_sums = 0, True
-        while length < min(_FOOTER_ROWS, rows.height - 1) and ends_in_footer(rows[: rows.height - length, cells]):
+        while length < min(_FOOTER_ROWS, rows.height - 1):
+            rest = rows[: rows.height - length, : len(names)]
+            is_whole = rows[LENGTH][rest.height - 1] == len(names)
+            if not ends_in_footer(rest) or (is_whole and ends_in_applicant(context, rest, names, above + rest.height)):
+                break
             length += 1
     if length := min(length, rows.height):
         message = f"Skipped {counted(length, 'row')} from line {rows[LINE][-length]} on, as totals or a footer."

@@ -73,7 +73,7 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
         context.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
     if not data:
         raise no_rows()
-    unsettled = has_header and options.skip_after_header is None
+    unsettled = has_header and options.skip_after_header is None and not _is_applicant(context, rows[0], data[0])
     if unsettled and (_is_units(context, data) or _is_second_header(context, rows[0], data)):
         message = (
             f"Line {data[0].line} looks like units or a second header: it has words above columns of numbers. "
@@ -150,7 +150,18 @@ def _is_second_header(context: ReadContext, header: Row, data: list[Row]) -> boo
 
 
 def _is_known_word(context: ReadContext, cell: str) -> bool:
-    return cell.casefold() in map(str.casefold, [*(context.options.words or ()), *context.expected_words])
+    return cell.casefold() in map(str.casefold, context.options.words or ())
+
+
+def _is_applicant(context: ReadContext, header: Row, row: Row) -> bool:
+    """Whether the model would score the row if it stood further down. Units and names are words that it cannot read."""
+    cells = [
+        (name, cell) for name, cell in zip(header.cells, row.cells, strict=False) if column_key(name) in context.inputs
+    ]
+    amounts = [(name, cell) for name, cell in cells if context.inputs[column_key(name)].type != "category"]
+    if not any(cell for _, cell in amounts):
+        return any(cell and context.knows(name, cell) for name, cell in cells)
+    return all(_is_value(cell) or context.knows(name, cell) for name, cell in amounts)
 
 
 def _names_all_wanted(context: ReadContext, row: Row) -> bool:

@@ -13,12 +13,12 @@ from json_stream.base import StreamingJSONBase, StreamingJSONList
 from json_stream.select_tokenizer import default_tokenizer
 from json_stream.tokenizer import TokenType
 
-from fairshift.errors import InputError, LimitError
+from fairshift.errors import InputError, LimitError, did_you_mean
 from fairshift.tables.cells import unsupported_column
 from fairshift.tables.context import ReadContext, duplicate_column
 from fairshift.tables.formats.streams import open_text
 from fairshift.tables.frames import series_of
-from fairshift.tables.names import literal_name
+from fairshift.tables.names import column_key, literal_name
 
 # Records are Python objects until a batch of them becomes a frame, and take about ten times their text.
 _BATCH_ROWS = 10_000
@@ -66,11 +66,13 @@ def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     spellings: dict[str, str] = {}
     progress = _Progress(value_limit=context.limits.max_row_bytes)
     with open_text(context, encoding) as text:
-        batch, batch_start = [], 0
+        batch, batch_start, needed = [], 0, {column.name for column in context.inputs.values()}
         for row, record in enumerate(_records(context, text, progress), 1):
             if not isinstance(record, dict):
                 message = f'Record {row} is not an object. Write the table as [{{"column": value, ...}}, ...].'
                 raise InputError("invalid_json", message, row=row)
+            if not record.keys() >= needed:
+                needed = _names_of_inputs(context, record, row)
             batch.append(record)
             progress.start_value(context.limits.max_row_bytes)
             if len(batch) == _BATCH_ROWS or progress.chars - batch_start > _BATCH_CHARS:
@@ -78,6 +80,17 @@ def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
                 batch, batch_start = [], progress.chars
         if batch:
             yield _frame(context, batch, spellings)
+
+
+def _names_of_inputs(context: ReadContext, record: dict[str, Any], row: int) -> set[str]:
+    """How a record spells the model's inputs. One that lacks any is refused, as it would be if it came alone."""
+    names = {column_key(name): name for name in record}
+    for key, column in context.inputs.items():
+        if key not in names:
+            hint = did_you_mean(column.name, record) or " Give it in every record, as null where it is unknown."
+            message = f"Row {row} has no column {column.name!r}, which the model needs.{hint}"
+            raise InputError("unknown_column", message, field=column.name, row=row)
+    return {names[key] for key in context.inputs}
 
 
 def _records(context: ReadContext, text: IO[str], progress: _Progress) -> Iterator[Any]:

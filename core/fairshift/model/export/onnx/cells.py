@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto
 
-from fairshift.model.export.inputs import Input
+from fairshift.model.export.inputs import REFUSED, Input
 from fairshift.model.export.onnx.graph import Graph, Operand
 from fairshift.tables.cells import BLANKS
 
@@ -39,6 +39,8 @@ def encode(graph: Graph, given: Input, cells: str) -> Encoded:
         slots = _looked_up(graph, cells, given.by_exact_text, slots, flags="")
     indicators = np.array([float(slot not in given.untrained) for slot in given.slots])
     if column.type == "category":
+        if REFUSED in (*given.by_lower_text.values(), *given.by_exact_text.values()):
+            slots = _refusing(graph, given, graph("Equal", slots, REFUSED), slots)
         return Encoded(slots=slots, values=graph("Gather", indicators, graph("Sub", slots, given.start)))
     if is_text(given):
         read = _days if column.type == "date" else _numbers
@@ -49,6 +51,9 @@ def encode(graph: Graph, given: Input, cells: str) -> Encoded:
     is_number, slots = graph("Equal", slots, given.start), _refusing(graph, given, unreadable, slots)
     for number, slot in given.by_number.items():
         slots = graph("Where", graph("And", is_number, graph("Equal", numbers, number)), slot, slots)
+    if given.percent_limit:
+        is_large = graph("And", graph("Equal", slots, given.start), graph("Greater", numbers, given.percent_limit))
+        slots = _refusing(graph, given, is_large, slots)
     amounts = graph("Clip", graph("Div", graph("Sub", numbers, column.center), column.scale), column.low, column.high)
     others = graph("Gather", indicators, graph("Sub", slots, given.start))
     return Encoded(slots=slots, values=graph("Where", graph("Equal", slots, given.start), amounts, others))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from fairshift.model.export.inputs import Input
+from fairshift.model.export.inputs import REFUSED, Input
 from fairshift.model.export.sql.dialects import Dialect, case
 
 # Of a column's name in the query's own name for it. Every database allows 30 characters.
@@ -47,10 +47,10 @@ class Cell:
 
     def by_slot(self, result: Callable[[int], str]) -> str:
         """The result for the slot that the cell fills; NULL for a cell that cannot be read."""
-        branches = [(condition, "NULL" if slot is None else result(slot)) for condition, slot in self._conditions()]
+        branches = [(condition, "NULL" if slot == REFUSED else result(slot)) for condition, slot in self._conditions()]
         return case(branches, result(self.input.other), _GAP)
 
-    def _conditions(self) -> Iterator[tuple[str, int | None]]:
+    def _conditions(self) -> Iterator[tuple[str, int]]:
         given, dialect, lower = self.input, self.dialect, self.input.by_lower_text
         yield f"{self.name} IS NULL", given.missing
         if given.column.type == "category":
@@ -67,8 +67,10 @@ class Cell:
             misread = dialect.misread_as_date(self.name)
         else:
             misread = dialect.misread_as_number(self.name, point_may_group=given.point_may_group)
-        yield from ((condition, None) for condition in misread)
+        yield from ((condition, REFUSED) for condition in misread)
         yield from ((f"{self.amount} = {dialect.real(number)}", slot) for number, slot in given.by_number.items())
+        if given.percent_limit:
+            yield f"{self.amount} > {dialect.real(given.percent_limit)}", REFUSED
 
     def _among(self, text: str, table: Mapping[str, Found]) -> Iterator[tuple[str, Found]]:
         """A condition for each distinct entry of the table."""

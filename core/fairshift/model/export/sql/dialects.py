@@ -85,6 +85,10 @@ class _IsoDates(Dialect):
     def days(self, cell: str) -> str:
         return super().days(self._day(cell))
 
+    def _may_group(self, cell: str) -> str:
+        """For text that is a number: whether it is one such as 1.250."""
+        return f"{self.text(cell)} LIKE '%.___' AND ABS({self.number(cell)}) BETWEEN 1 AND 999.9999"
+
     def _day(self, cell: str) -> str:
         return f"SUBSTR({self.text(cell)}, 1, 10)"
 
@@ -95,11 +99,15 @@ class SQLite(_IsoDates):
 
     def misread_as_number(self, cell: str, *, point_may_group: bool) -> list[str]:
         # The cast makes 0 of any word. The comparison converts only text that is a number from end to end.
-        grouped = f"TYPEOF({cell}) = 'text' AND {self.text(cell)} LIKE '%.___'"
-        return [f"CAST({cell} AS NUMERIC) <> {cell}", *[grouped] * point_may_group]
+        grouped = f"TYPEOF({cell}) = 'text' AND {self._may_group(cell)}"
+        infinite = f"ABS({self.number(cell)}) = 9e999"
+        return [f"CAST({cell} AS NUMERIC) <> {cell}", infinite, *([grouped] if point_may_group else [])]
 
     def misread_as_date(self, cell: str) -> list[str]:
-        return [f"DATE({self._day(cell)}, '+0 days') IS NOT {self._day(cell)}"]
+        day, rest = self._day(cell), f"SUBSTR({self.text(cell)}, 11)"
+        # Adding days makes 2 March of 31 February. The calendar has no year 0.
+        no_date = f"DATE({day}, '+0 days') IS NOT {day} OR {day} < '0001'"
+        return [no_date, f"{rest} <> '' AND {rest} NOT GLOB '[ T][0-9]*:[0-9][0-9]*'"]
 
 
 class PostgreSQL(_IsoDates):
@@ -111,7 +119,8 @@ class PostgreSQL(_IsoDates):
 
     def misread_as_number(self, cell: str, *, point_may_group: bool) -> list[str]:
         is_text = f"CAST(PG_TYPEOF({cell}) AS TEXT) IN ('text', 'character varying', 'character')"
-        return [f"{is_text} AND {self.text(cell)} LIKE '%.___'"] * point_may_group
+        not_finite = f"{self.number(cell)} IN ('Infinity', '-Infinity')"
+        return [not_finite, *([f"{is_text} AND {self._may_group(cell)}"] if point_may_group else [])]
 
     def misread_as_date(self, cell: str) -> list[str]:
         return [f"{self._day(cell)} NOT LIKE '____-__-__'"]  # else a setting of the server decides what 03/04/2025 is

@@ -24,17 +24,20 @@ class Forest:
         self._cell_of = {slot: cell for cell in cells for slot in cell.input.slots}
         used = {self._cell_of[slot].name for tree in trees.trees for slot in tree.split_feature}
         self._cells = [cell for cell in cells if cell.name in used] or cells[:1]
+        self._unused = [cell for cell in cells if cell.name not in used]
         self._at_most = cache(self._comparison)
 
     def encoded(self) -> list[str]:
         """The columns that `margin` reads: each input's slot, and its amount."""
         columns = [f"{cell.by_slot(str)} AS {cell.name}_slot" for cell in self._cells]
+        # A cell that the model refuses gets no decision, though no tree asks for it.
+        columns.append(f"{total(['0', *(cell.by_slot(lambda _: '0') for cell in self._unused)])} AS unused")
         return columns + [self._amount(cell) for cell in self._cells if cell.input.column.type != "category"]
 
     def margin(self) -> str:
         real = self._dialect.real
         terms = [real(self._intercept - self._function.cut_off), *map(self._tree, self._roots)]
-        unreadable = total([f"{cell.name}_slot" for cell in self._cells], " ")
+        unreadable = total(["unused", *(f"{cell.name}_slot" for cell in self._cells)], " ")
         return case([(f"{unreadable} IS NULL", "NULL")], total(terms + self._neutralising()), "\n    ")
 
     def _amount(self, cell: Cell) -> str:
