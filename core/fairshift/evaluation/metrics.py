@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from scipy.special import logit, ndtri
 
+from fairshift.evaluation.crossed import crossed_groups
 from fairshift.fairness.bounds import PairwiseComparison, wilson
 from fairshift.fairness.criteria import PARITY, Criterion
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 from fairshift.features.groups import ANY, Groups, HasGroups
 from fairshift.features.samples import Sample
 from fairshift.model.risk import RiskMap
-from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide, effective_size
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.numerics.disclosure import LEAST_ROWS, well_apart
-from fairshift.report import CalibrationBin, ColumnGaps, GroupMetrics, Interval, Metrics
+from fairshift.report import CalibrationBin, ColumnGaps, Gaps, GroupMetrics, Interval, Metrics
 
 _CALIBRATION_BINS = 10
 
@@ -146,11 +147,25 @@ def measure_block(
             gaps = _gaps(alone, groups.of_attribute(place), criterion, confidence)
             by_column.append(ColumnGaps(name=attribute.name, monitored=attribute.monitored, **gaps))
     return Metrics(
+        crossed=_crossed(predictions, groups, criterion, confidence),
         **_rates(predictions, len(predictions.decisions), predictions.row_weights, confidence),
         **_gaps(predictions, groups, criterion, confidence),
         **_calibration(predictions, risk),
         by_column=by_column,
     )
+
+
+def _crossed(predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> Gaps | None:
+    if (found := crossed_groups(groups, predictions.attributes, predictions.weight_error)) is None:
+        return None
+    regrouped = replace(
+        predictions,
+        groups=found.codes,
+        weight_error=found.weight_error,
+        scores=None,  # a ranking in each of up to a hundred groups would take longer than the rest of the block
+        leave_one_out=predictions.leave_one_out and (lambda: np.asarray(predictions.changes)),
+    )
+    return Gaps(**_gaps(regrouped, found.groups, criterion, confidence))
 
 
 def ratio_of(comparison: PairwiseComparison | None, confidence: float) -> tuple[float | None, Interval | None]:
@@ -242,11 +257,11 @@ def _calibration(predictions: Predictions, risk: RiskMap | None) -> dict[str, An
     risks = None if risk is None else risk.risks(logit(np.clip(scores, TIE, 1 - TIE)))
     tenths = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
     bins = np.searchsorted(well_apart(tenths, np.sort(scores)), scores, side="right")
+    rows = np.bincount(bins).tolist()
 
     def means(values: Floats) -> list[float]:
-        return list(divide(np.bincount(bins, weights * values), np.bincount(bins, weights)).tolist())
+        return list(divide(sums(bins, weights * values, len(rows)), sums(bins, weights, len(rows))).tolist())
 
-    rows = np.bincount(bins).tolist()
     listed = zip(rows, means(scores), means(labels), [None] * len(rows) if risks is None else means(risks), strict=True)
     return {
         "calibration": [CalibrationBin(rows=n, mean_score=s, favourable_share=f, mean_risk=r) for n, s, f, r in listed],

@@ -70,9 +70,12 @@ def details(report: Report) -> list[tuple[str, str]]:
         "Criterion": f"{criterion.name}. {criterion.meaning}" if not references else criterion.name,
         "Reference groups": references and f"{references}. Only a gap that favours the reference is limited.",
         "Inputs": ", ".join(data.features),
-        "Not usable as inputs": ", ".join(data.left_out),
+        "Left out": ", ".join(data.left_out),
         "Training rows": report.train and f"{report.train.rows:,}",
         "Rows without an outcome": unlabelled if data.unlabelled_rows > data.pending_rows else None,
+        "Rows of weight 0, left out": "; ".join(
+            f"{rows:,} of the {_FILES[table].lower()}" for table, rows in data.weightless_rows.items()
+        ),
         "Loans that are still open": f"{data.pending_rows:,}" if data.pending_rows else None,
         "The old policy's decision": _never_input(spec.get("incumbent")),
         "Approved by lot": _never_input(spec.get("random_approval")),
