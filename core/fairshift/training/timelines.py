@@ -9,8 +9,7 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.periods import Dated, PeriodRows, gini_of, measure_periods
 from fairshift.evaluation.sentences.periods import about_holdout, about_timeline, lacks_dates, with_note
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.prepare import TEST
-from fairshift.features.roles import POPULATION
+from fairshift.features.roles import POPULATION, TEST
 from fairshift.report import Caution, Timeline
 from fairshift.training.dates import JobDates
 from fairshift.training.holdout import Holdout
