@@ -83,7 +83,7 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
     state.searches = Searches(settings, database)
     state.audits = Audits(database, state.datasets)
-    state.audit_queue = AuditQueue(settings, database, jobs)
+    state.audit_queue = AuditQueue(settings, database)
 
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
     # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.

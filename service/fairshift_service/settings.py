@@ -30,8 +30,6 @@ class Settings(WebSettings):
     """By default, SQLite in the data folder."""
 
     max_queued_jobs: int = Field(default=1000, ge=1)
-    audit_job_bytes: int = Field(default=2**24, ge=0)
-    """An audit of a larger data set, counted at 8 bytes a cell, is handed to a worker."""
     max_attempts: int = Field(default=3, ge=1)
     """A job fails once this many of its runs have crashed or lost their worker."""
     job_time_limit_seconds: float = Field(default=4 * 3600, gt=0)

@@ -1,4 +1,3 @@
-import logging
 from typing import Annotated
 
 from fastapi import Header, Request, Response
@@ -21,12 +20,10 @@ from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router
 from fairshift_service.web.uploads import run_heavy
 
-logger = logging.getLogger(__name__)
-
 _ASYNC = "respond-async"  # RFC 7240
 _OTHER_REPLIES = {
     202: {"model": Job, "description": "The audit's job, if one was preferred."},
-    **problems(404, 409, 429),
+    **problems(404, 429),
 }
 
 router = api_router("audits")
@@ -88,11 +85,5 @@ async def _answer(request: Request, order: AuditOrder, model: Model | None, pref
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": _ASYNC}
         return Response(job.model_dump_json(), 202, headers, "application/json")
     size = await run_in_threadpool(state.datasets.size_in_memory, [order.dataset])
-    is_large = size > state.settings.audit_job_bytes
-    if is_large and (audit_id := await state.audit_queue.run_by_worker(request, order)):
-        audit = await run_in_threadpool(state.audits.get, audit_id)
-    else:
-        if is_large:
-            logger.warning("no worker is free, so a large audit runs in the API process")
-        audit = await run_heavy(request, state.audits.run, order, model, extra_bytes=size)
+    audit = await run_heavy(request, state.audits.run, order, model, extra_bytes=size)
     return Response(audit.model_dump_json(), 201, {"Location": f"/audits/{audit.id}"}, "application/json")
