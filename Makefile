@@ -44,10 +44,12 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 # KServe's client needs older pandas and psutil than ours, so the test that uses it has an environment for it.
+# It has no release for Python 3.14, where that test is skipped.
 $(VENV)/kserve/.installed: | $(BIN)/pip
-	$(PYTHON) -m venv $(VENV)/kserve
-	$(VENV)/kserve/bin/pip install --quiet 'kserve>=0.21,<0.22'
-	@touch $@
+	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 14))'; then \
+		$(BIN)/python -m venv $(@D) && $(@D)/bin/pip install --quiet 'kserve>=0.21,<0.22'; \
+	fi
+	@mkdir -p $(@D) && touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
