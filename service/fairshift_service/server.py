@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import multiprocessing
 import os
 import socket
 import tempfile
@@ -100,7 +101,9 @@ def _run_api(settings: Settings, listener: socket.socket) -> None:
 
 
 def _exit_soon() -> None:
-    """An ordinary exit waits for every thread."""
+    """An ordinary exit waits for every thread and child."""
+    for child in multiprocessing.active_children():  # those of large requests, whose threads may not get to it in time
+        kill_family(child.pid)
     timer = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

@@ -25,10 +25,13 @@ async def while_wanted(request: Request, work: Callable[[], Awaitable[T]]) -> T:
     abandoned, scope = threading.Event(), CancelScope()
 
     async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        abandoned.set()
-        scope.cancel()
+        try:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            scope.cancel()
+        finally:
+            # Also when the stopping server cancels its last tasks: one that awaits a thread ends only after the thread.
+            abandoned.set()
 
     watcher, token = asyncio.create_task(watch()), _abandoned.set(abandoned)
     try:

@@ -135,7 +135,18 @@ async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, 
     if size > _LANE_LIMITS[-1]:
         # Its temporary files go with the request's own, since a process that is killed removes none.
         work = partial(run_apart, work, uploads.settings.log_level, files[0].path.parent if files else uploads.temp_dir)
-    return await while_wanted(request, lambda: to_thread.run_sync(work, limiter=uploads.threads_for(size)))
+    return await while_wanted(request, partial(_in_turn, work, uploads.threads_for(size)))
+
+
+async def _in_turn(work: Callable[[], T], lane: CapacityLimiter) -> T:
+    """Work whose client has gone keeps its place and its files until it stops. A stopping server does not wait for it.
+
+    The shield holds off the first kind of cancelling, which is AnyIO's, and not the second, which is asyncio's.
+    """
+    async with lane:
+        with CancelScope(shield=True):
+            result = await to_thread.run_sync(work, abandon_on_cancel=True, limiter=CapacityLimiter(1))
+    return result
 
 
 def is_multipart(request: Request) -> bool:

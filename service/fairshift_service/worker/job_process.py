@@ -1,7 +1,6 @@
 """The child process that runs jobs. It keeps its imports between jobs, and can be killed at any moment without harm."""
 
 import logging
-import signal
 import time
 from contextlib import suppress
 from functools import partial
@@ -17,7 +16,6 @@ from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
 from fairshift_service.logs import configure_logging
-from fairshift_service.processes import STOP_SIGNALS, end_with_parent, lead_own_group
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError
 from fairshift_service.worker.retry import retry_storage
@@ -32,13 +30,8 @@ _PROGRESS_SECONDS = 0.2  # within a stage; each report is a write, and a solver 
 _OUT_OF_MEMORY = JobError(code="memory_limit", message="The job asked for more memory than the machine has.")
 
 
-def serve_attempts(settings: Settings, kinds: JobKinds, pipe: Connection) -> None:
+def serve_attempts(pipe: Connection, settings: Settings, kinds: JobKinds) -> None:
     """Run each attempt that arrives on `pipe`, until the supervisor closes it."""
-    for number in STOP_SIGNALS:
-        # A terminal or systemd signals every process at once, and the supervisor would take this one's end for a crash.
-        signal.signal(number, signal.SIG_IGN)
-    lead_own_group()
-    end_with_parent(gracefully=False)
     configure_logging(settings.log_level)
     for kind in kinds.values():
         if not pipe.poll():
