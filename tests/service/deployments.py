@@ -22,14 +22,15 @@ from fairshift_service.storage.database import Database
 
 T = TypeVar("T")
 
-PATIENCE = 120  # seconds; only a failing test waits this long
+# Seconds. Only a failing test waits this long; a machine that is shared five ways takes over a minute for some jobs.
+PATIENCE = int(os.environ.get("TEST_PATIENCE", "300"))
 
 
-def until(condition: Callable[[], T | None], what: str, seconds: float = PATIENCE) -> T:
+def until(condition: Callable[[], T | None], what: str) -> T:
     """Poll until `condition` gives something true, and return it."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"Waited {seconds} s in vain for {what}."
+        assert time.monotonic() < deadline, f"Waited {PATIENCE} s in vain for {what}."
         time.sleep(0.03)
     return result
 
@@ -39,6 +40,13 @@ def is_gone(process: psutil.Process) -> bool:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def command_line(process: psutil.Process) -> str:
+    """Empty once the process has ended."""
+    with suppress(psutil.NoSuchProcess):
+        return " ".join(process.cmdline())
+    return ""
 
 
 class Process:

@@ -73,8 +73,9 @@ def script(page):
 def run_page(page, folder, url):
     """What the page's examples print. Any command that fails fails the test."""
     text = _STRICT_CURL + re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", url, script(page))
+    text = re.sub(r"\?wait=\d+", "?wait=600", text)  # on a busy machine a minute may not do
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     command = ["bash", "-euo", "pipefail", "-c", text]
-    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=10 * PATIENCE)
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=5 * PATIENCE)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -36,11 +36,20 @@ def submit(client, **spec):
     return reply.json()
 
 
+def until_ended(client, path, status="succeeded"):
+    """Wait for the end of a job or a search, check how it ended, and return it."""
+
+    def ended():
+        found = client.get(path, params={"wait": 10}).raise_for_status().json()
+        return None if found["status"] in ("queued", "running") else found
+
+    found = until(ended, f"{path} to end")
+    assert found["status"] == status, found
+    return found
+
+
 def finish(client, job, status="succeeded"):
-    """Wait for a job's end, check how it ended, and return it."""
-    reply = client.get(f"/jobs/{job['id']}", params={"wait": 110})
-    assert reply.json().get("status") == status, reply.text
-    return reply.json()
+    return until_ended(client, f"/jobs/{job['id']}", status)
 
 
 def until_job(client, job, **fields):

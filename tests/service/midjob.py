@@ -42,8 +42,8 @@ def caught_job(deployment, client, worker):
     return until_job(client, job, status="running"), trainer
 
 
-def until_gone(processes, seconds=60):
-    until(lambda: all(map(is_gone, processes)), f"{processes} to end", seconds)
+def until_gone(processes):
+    until(lambda: all(map(is_gone, processes)), f"{processes} to end")
 
 
 def until_idle(process):

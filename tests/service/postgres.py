@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 
-from tests.service.deployments import until
+from tests.service.deployments import PATIENCE, until
 
 
 def find_binaries() -> Path | None:
@@ -66,7 +66,7 @@ class Postgres:
     def crash(self) -> None:
         """Stop at once, with no checkpoint, so that the next start must recover."""
         self._process.send_signal(signal.SIGQUIT)
-        self._process.wait(60)
+        self._process.wait(PATIENCE)
 
     def close(self) -> None:
         self.crash()

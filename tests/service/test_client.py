@@ -12,6 +12,7 @@ import pytest
 from fairshift import Model
 from fairshift_service import client as client_module
 from fairshift_service.client import Client, JobFailedError, ProblemError
+from tests.service.deployments import PATIENCE
 from tests.service.helpers import applicants, ids
 
 
@@ -116,7 +117,7 @@ def test_keys_timeouts_cancelling_and_a_restart(sqlite_deployment):
             service.predict(job, data.test)
 
         server.stop()
-        waiting = thread.submit(service.wait, job, timeout=100)
+        waiting = thread.submit(service.wait, job, timeout=PATIENCE)
         assert sqlite_deployment.serve(workers=0, api_keys="k", port=server.url.rpartition(":")[2]).url == server.url
         service.cancel(job)
         with pytest.raises(JobFailedError, match="was cancelled"):

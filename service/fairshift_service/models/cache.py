@@ -159,6 +159,8 @@ class ModelCache:
             if current:
                 del self._lookups[name]
         if current:
+            if name not in self._entries or self._entries[name].loaded.id != loaded.id:
+                logger.info("model ready", extra={"model_id": loaded.id})
             self._entries[name] = _Entry(checked, loaded)
             if len(self._entries) > self._size:
                 self._entries.popitem(last=False)

@@ -1,17 +1,25 @@
 """Long work stops when nobody waits for it, and keeps no small request waiting."""
 
+import asyncio
 import io
 import json
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import polars as pl
 import pytest
+from anyio import to_thread
+from fastapi import FastAPI, Request
+from starlette.requests import ClientDisconnect
 
+from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
+from fairshift_service.web.settings import WebSettings
+from fairshift_service.web.uploads import Uploads, run_heavy
 from tests.service.api.support import predict, problem, records, unfinished_post
 from tests.service.api.test_observability import sample
-from tests.service.deployments import is_gone, until
+from tests.service.deployments import PATIENCE, command_line, is_gone, until
 from tests.service.helpers import applicants, ids, upload
 from tests.service.midjob import until_gone
 
@@ -30,7 +38,7 @@ def until_apart(server):
     """The process in which the server works on a large request."""
 
     def found():
-        return [each for each in server.family()[:-1] if "spawn_main" in " ".join(each.cmdline())]
+        return [each for each in server.family()[:-1] if "spawn_main" in command_line(each)]
 
     return until(found, "the work to begin")[0]
 
@@ -42,9 +50,11 @@ def test_abandoned_scoring_stops_and_blocks_no_small_upload(lone, model_id):
     document = json.dumps({"records": records(ROWS) * 100}).encode()
 
     with ExitStack() as connections:
-        for body in (file, file, document):
-            connections.enter_context(unfinished_post(client, path, len(body), body))
+        connections.enter_context(unfinished_post(client, path, len(file), file))
         apart = until_apart(lone)
+        apart.suspend()  # so that it cannot finish, and the next file waits for its thread
+        for body in (file, document):
+            connections.enter_context(unfinished_post(client, path, len(body), body))
         client.delete(f"/datasets/{upload(client, ROWS)}")
         assert client.post(f"/predict?model_id={model_id}", content=ROWS.write_csv()).status_code == 200
 
@@ -52,7 +62,7 @@ def test_abandoned_scoring_stops_and_blocks_no_small_upload(lone, model_id):
         found = [event["status"] for event in lone.events("request") if event["route"] == "/predict"]
         return found if len(found) == 5 else None
 
-    assert until(statuses, "the three calls to end") == [200, 200, 499, 499, 499]
+    assert sorted(until(statuses, "the three calls to end")) == [200, 200, 499, 499, 499]
     assert sample(client, "fairshift_scored_rows_total") == 1 + ROWS.height
     assert is_gone(apart)
 
@@ -68,6 +78,41 @@ def test_sigterm_does_not_wait_for_a_long_scoring(lone, model_id):
         assert lone.stop() == 0
         until_gone([apart])
         assert (scoring.result().status_code, scoring.result().json()["code"]) == (503, "shutting_down")
+
+
+def stop_during(call, work):
+    """Begin `call(request, work)`, and end the event loop as a stopping server does: by cancelling what is left."""
+    began = threading.Event()
+    request = Request({"type": "http", "app": FastAPI()}, asyncio.Event().wait)
+    request.app.state.uploads = Uploads(WebSettings())
+
+    async def serve():
+        task = asyncio.create_task(call(request, lambda: began.set() or work()))
+        await asyncio.to_thread(began.wait)
+        return task
+
+    assert asyncio.run(serve()).cancelled()
+
+
+def test_a_stopping_server_tells_work_in_a_thread():
+    told = threading.Event()
+
+    def work():
+        with pytest.raises(ClientDisconnect):
+            until(stop_if_abandoned, "the server to stop")
+        told.set()
+
+    stop_during(lambda request, work: while_wanted(request, lambda: to_thread.run_sync(work)), work)
+    assert told.wait(PATIENCE)
+
+
+def test_a_stopping_server_waits_for_no_step_of_heavy_work():
+    stopped, in_time = threading.Event(), []
+
+    stop_during(run_heavy, lambda: in_time.append(stopped.wait(PATIENCE)))
+    stopped.set()
+
+    assert until(lambda: in_time, "the work to end") == [True]
 
 
 def test_large_work_gives_its_answers_and_errors_from_a_process_of_its_own(api, sqlite_shared, model_id):

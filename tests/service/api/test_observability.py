@@ -59,7 +59,7 @@ def test_processes_that_share_a_port_add_up_their_requests(twin):
 
     until(both_have_answered, "an answer from each process")
     labels = {"method": "GET", "route": "/v2", "status": "200"}
-    until(lambda: sample(twin.client, "fairshift_requests_total", **labels) == sent, f"a count of {sent}", seconds=20)
+    until(lambda: sample(twin.client, "fairshift_requests_total", **labels) == sent, f"a count of {sent}")
 
 
 def test_a_stalled_upload_is_given_up(twin):

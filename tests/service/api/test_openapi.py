@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.service.api.support import problem
+from tests.service.deployments import PATIENCE
 from tests.service.helpers import applicants, finish, submit, upload
 
 # What schemathesis may not expect here: the schema cannot say which files or column names are usable, and says less
@@ -32,6 +33,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
     options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 8 --phases examples,fuzzing")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
+    command += ["--request-timeout", str(PATIENCE)]
     run = subprocess.run(
         command, cwd=sqlite_deployment.folder, env=os.environ | hooks, capture_output=True, text=True, check=False
     )

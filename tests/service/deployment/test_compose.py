@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.service.deployments import until
+from tests.service.deployments import PATIENCE, until
 from tests.service.helpers import applicants, finish, submit, upload_applicants
 from tests.service.postgres import free_port
 
@@ -70,7 +70,7 @@ def test_the_compose_file_serves_and_trains_from_the_installed_package(image, po
         )
 
     def healthy(name):
-        return start(name, services()[name]["healthcheck"]["test"][1:]).popen.wait(120) == 0
+        return start(name, services()[name]["healthcheck"]["test"][1:]).popen.wait(PATIENCE) == 0
 
     assert [healthy(name) for name in ("postgres", "api", "worker")] == [True, False, False]
     entrypoint = json.loads(*instructions("ENTRYPOINT"))

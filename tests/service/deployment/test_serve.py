@@ -1,10 +1,12 @@
 """`fairshift serve` as a command: what it refuses, what it prints and how it stops."""
 
+import json
 import re
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -12,13 +14,13 @@ import psutil
 import pytest
 
 from fairshift_service.settings import Settings
-from tests.service.deployments import until
+from tests.service.deployments import PATIENCE
 from tests.service.helpers import ids, submit, upload_applicants
 from tests.service.midjob import until_gone
 
 
 def refusal(process):
-    assert process.popen.wait(120) == 1
+    assert process.popen.wait(PATIENCE) == 1
     assert "Traceback" not in process.log()
     return process.log()
 
@@ -69,16 +71,16 @@ def test_api_processes_share_the_port_and_sigterm_answers_who_waits(sqlite_deplo
     first = psutil.Process(server.pid)
 
     first.suspend()
-    assert httpx.get(f"{server.url}/jobs/{job['id']}", timeout=120, trust_env=False).json() == job
+    assert httpx.get(f"{server.url}/jobs/{job['id']}", timeout=PATIENCE, trust_env=False).json() == job
     first.resume()
 
     family = server.family()
-    before = sum(sum(process.num_ctx_switches()) for process in family)
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(server.client.get, f"/jobs/{job['id']}", params={"wait": 100})
-        until(lambda: sum(sum(process.num_ctx_switches()) for process in family) > before + 100, "the wait to begin")
+    with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=PATIENCE)) as connection:
+        connection.request("GET", "/healthz")  # once this is answered, one of the processes has the connection
+        connection.getresponse().read()
+        connection.request("GET", f"/jobs/{job['id']}?wait=600")
         assert server.stop() == 0
-        assert waiting.result().json() == job
+        assert json.load(connection.getresponse()) == job
     until_gone(family)
 
 

@@ -8,7 +8,7 @@ from fairshift.alternatives.run import search
 from fairshift_service.client import Client, JobFailedError
 from tests.service.api.support import download, predict, problem
 from tests.service.deployments import until
-from tests.service.helpers import applicants, form, ids, upload
+from tests.service.helpers import applicants, form, ids, until_ended, upload
 from tests.service.midjob import freeze, until_gone
 
 DATA = applicants()
@@ -28,9 +28,7 @@ def start(client, **changes):
 
 
 def ended(client, started, status="succeeded"):
-    reply = client.get(f"/searches/{started['id']}", params={"wait": 110})
-    assert reply.json().get("status") == status, reply.text
-    return reply.json()
+    return until_ended(client, f"/searches/{started['id']}", status)
 
 
 def assert_same(client, found, local):

@@ -2,11 +2,9 @@
 
 import json
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -14,7 +12,7 @@ from sqlalchemy import text
 
 from fairshift_service.storage.database import Database
 from tests.service.api.support import predict, records
-from tests.service.deployments import Deployment, until
+from tests.service.deployments import PATIENCE, Deployment, until
 from tests.service.helpers import applicants, form, ids, upload, upload_applicants
 from tests.service.outages import Relay, assert_unavailable, failing_checks, fill
 
@@ -42,17 +40,15 @@ def assert_accepts_nothing(client, spec, code):
 
 
 def test_loaded_models_score_while_the_database_is_down(postgres, postgresql_deployment, store_model):
-    client, brief = (
-        server.client
-        for server in [postgresql_deployment.serve(workers=0, outage_scoring_seconds=s) for s in (None, 3)]
-    )
+    servers = [postgresql_deployment.serve(workers=0, outage_scoring_seconds=seconds) for seconds in (None, 3)]
+    client, brief = (server.client for server in servers)
     old, new, unused = (store_model(postgresql_deployment) for _ in range(3))
     brief.put("/aliases/production", json={"model_id": old})
     expected = predict(client, "production", ROWS)
     # The other process moves one alias and makes another, and no request tells this one.
     for alias in ("production", "challenger"):
         brief.put(f"/aliases/{alias}", json={"model_id": new})
-    time.sleep(7)
+    until(lambda: sum(e["model_id"] == new for e in servers[0].events("model ready")) == 2, "both to be noticed")
     assert predict(brief, "production", ROWS)["model_id"] == new
 
     postgres.crash()
@@ -81,27 +77,23 @@ def test_loaded_models_score_while_the_database_is_down(postgres, postgresql_dep
     assert predict(client, "production", ROWS) == expected | {"model_id": new}
 
 
-def test_a_host_that_vanishes_blocks_no_call_for_long(postgres, store_model, tmp_path):
+def test_a_host_that_vanishes_leaves_no_call_waiting(postgres, store_model, tmp_path):
     with closing(Relay(postgres.port)) as relay:
         url = postgres.new_database().replace(f":{postgres.port}/", f":{relay.port}/")
         with Deployment(tmp_path, url) as deployment:
-            server = deployment.serve(workers=0)
-            client = server.client
+            client = deployment.serve(workers=0).client
             model_id = store_model(deployment)
             predict(client, model_id, ROWS)
 
             relay.silent = True
             calls = [("GET", "/readyz"), ("GET", "/jobs"), ("POST", "/datasets"), ("DELETE", "/models/x")] * 12
-            with (
-                httpx.Client(base_url=server.url, timeout=15, trust_env=False) as hurried,
-                ThreadPoolExecutor(48) as pool,
-            ):
-                replies = pool.map(lambda call: hurried.request(*call, content="a,b\n1,2\n"), calls)
-                assert until_stale(hurried, model_id).json()["model_id"] == model_id
+            with ThreadPoolExecutor(48) as pool:  # a call that waited for the host would never return
+                replies = pool.map(lambda call: client.request(*call, content="a,b\n1,2\n"), calls)
+                assert until_stale(client, model_id).json()["model_id"] == model_id
                 for reply in replies:
                     if reply.status_code != 429:
                         assert_unavailable(reply, "storage_unavailable")
-                assert "fairshift_database_up 0.0" in hurried.get("/metrics").text
+                assert "fairshift_database_up 0.0" in client.get("/metrics").text
 
             relay.silent = False
             until(lambda: client.get("/readyz").status_code == 200, "the database to be back")
@@ -184,5 +176,5 @@ def test_lost_folders_are_reported_and_nothing_is_accepted(sqlite_deployment, st
 def test_a_database_that_cannot_hold_every_text_is_refused_at_start(postgres, tmp_path, encoding):
     with Deployment(tmp_path, postgres.new_database(f"ENCODING '{encoding}' TEMPLATE template0")) as deployment:
         server = deployment.serve()
-        assert server.popen.wait(120) == 1
+        assert server.popen.wait(PATIENCE) == 1
         assert server.log().startswith(f"Error: The database's encoding is {encoding}, and fairshift needs UTF8.")

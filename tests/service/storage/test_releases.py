@@ -11,7 +11,7 @@ from sqlalchemy import select, text
 
 from fairshift.model import Model
 from fairshift_service.storage.tables import ReportRow
-from tests.service.helpers import finish, ids
+from tests.service.helpers import finish, ids, until_ended
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted({version("fairshift"), *(path.name for path in FIXTURES.glob("[0-9]*"))})
@@ -93,8 +93,7 @@ def test_a_lenders_database_answers_as_it_did_and_its_queued_search_and_audit_ru
     assert client.post("/aliases/live/rollback").json()["model_id"] == previous
     deployment.worker()
     for path in expected["queued"]:
-        ended = client.get(path, params={"wait": 110}).json()
-        assert ended["status"] == "succeeded", ended
+        until_ended(client, path, "succeeded")
 
 
 @pytest.mark.parametrize("expected", ["0.1.0/"], indirect=True)  # later releases store the codes with the model

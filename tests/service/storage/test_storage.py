@@ -14,6 +14,7 @@ from sqlalchemy import text
 from fairshift_service.storage.blobs import CHUNK_BYTES, read_frame, to_parquet, write_chunks
 from fairshift_service.storage.migrate import alembic_config, migrate
 from fairshift_service.storage.tables import DatasetRow
+from tests.service.deployments import PATIENCE
 from tests.service.helpers import upload
 
 MIGRATE_ON_A_WORD = """
@@ -55,7 +56,7 @@ def test_processes_may_migrate_at_the_same_moment(deployment):
     for process in processes:
         print(file=process.stdin, flush=True)
 
-    outputs = [process.communicate(timeout=120)[0] for process in processes]
+    outputs = [process.communicate(timeout=PATIENCE)[0] for process in processes]
     assert [process.returncode for process in processes] == [0] * 3, outputs
     compare_with_the_tables(deployment.database)
 
@@ -67,7 +68,7 @@ def test_a_database_of_a_later_release_is_refused(sqlite_deployment):
 
     worker = sqlite_deployment.worker()
 
-    assert worker.popen.wait(120) == 1
+    assert worker.popen.wait(PATIENCE) == 1
     assert worker.log().startswith("Error: A later release of fairshift has moved this database to schema 9999.")
 
 

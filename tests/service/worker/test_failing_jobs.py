@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from fairshift.tables.formats import child
-from tests.service.deployments import until
+from tests.service.deployments import command_line, until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
 
@@ -91,7 +91,7 @@ def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client)
     for cancelled in (waiting, job, job):
         assert client.post(f"/jobs/{cancelled['id']}/cancel").json()["status"] == "cancelled"
 
-    until_gone([trainer], seconds=10)  # the soak benchmark measures how soon
+    until_gone([trainer])  # it is frozen, so only a kill ends it; the soak benchmark measures how soon
     assert client.delete(f"/datasets/{job['spec']['train']}").status_code == 204
     assert_queue_goes_on(client)
     assert finish(client, waiting, "cancelled")["attempts"] == 0
@@ -99,6 +99,6 @@ def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client)
 
     def others():
         """The server is shared, so it may keep a reader from another test's upload."""
-        return [process for process in server.family() if child.__name__ not in " ".join(process.cmdline())]
+        return [process for process in server.family() if child.__name__ not in command_line(process)]
 
     until(lambda: len(others()) == 4, "serve, its worker, the trainer and Python's resource tracker alone")

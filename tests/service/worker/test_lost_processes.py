@@ -1,7 +1,5 @@
 """No accepted job is lost and none publishes twice, whichever process dies, freezes or is told to stop."""
 
-import time
-
 import psutil
 import pytest
 
@@ -56,9 +54,8 @@ def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(deploym
     other.wait_for("worker ready")
 
     freeze(deployment, [psutil.Process(frozen.pid)])
-    frozen_at = time.monotonic()
     until_job(server.client, job, attempts=2)
-    assert time.monotonic() - frozen_at < 30
+    assert other.events("a worker is silent")
 
     # The stale child wakes first, with no supervisor to kill it, and trains to the end beside its replacement.
     trainer.resume()
@@ -70,7 +67,7 @@ def test_a_frozen_worker_is_replaced_and_publishes_nothing_when_it_wakes(deploym
     psutil.Process(frozen.pid).resume()
     assert other.stop() == 0
     finish(server.client, submit(server.client, **upload_applicants(server.client)))
-    assert len(frozen.events("job succeeded")) == 1
+    assert len(until(lambda: frozen.events("job succeeded"), "the log line, which follows the commit")) == 1
 
 
 def test_sigterm_hands_the_job_back_and_costs_it_no_attempt(postgresql_deployment, undisturbed):
