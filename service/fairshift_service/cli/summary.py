@@ -1,5 +1,6 @@
 """The report as a screenful of text, in the words of the report page."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fairshift.report import Report
@@ -27,8 +28,8 @@ from fairshift_service.pages.wording import number, percent
 
 def print_summary(report: Report) -> None:
     view = ReportView(report)
-    first = _verdict, _notices, _comparisons, _crossed, _old_policy, _warnings
-    print_sections(section(view) for section in (*first, _performance, _baselines, _frontier, _certificate))
+    sections = _comparisons, _crossed, _old_policy, _warnings, _performance, _baselines, _frontier, _certificate
+    print_sections([_verdict(view), *_notices(report), *(section(view) for section in sections)])
 
 
 def _verdict(view: ReportView) -> Section:
@@ -42,18 +43,16 @@ def _verdict(view: ReportView) -> Section:
     return verdict_section(report.verdict, report.warnings, about)
 
 
-def _notices(view: ReportView) -> Section:
-    lines: Section = []
-    for heading, warnings in notices(view.report.warnings).items():
-        lines += [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
-    return lines
+def _notices(report: Report) -> Iterator[Section]:
+    for heading, warnings in notices(report.warnings).items():
+        yield [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
 
 
 def _crossed(view: ReportView) -> Section:
     if (gaps := view.selection_rate_rows.metrics.crossed) is None:
         return []
     source = crossed_table(gaps)
-    note = f"{source.lead} {source.note} The verdict does not cover these groups."
+    note = f"{source.lead} {source.note} The verdict covers no crossed group."
     return table_section(replace(source, note=note.strip()))
 
 
