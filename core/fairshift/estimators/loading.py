@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def load(path: str | os.PathLike[str]) -> RFLearn1 | RFLearn2 | PaperClassifier:
     """
     model = Model.load(path)
     kind = {"rflearn1": RFLearn1, "rflearn2": RFLearn2}.get(model.algorithm, PaperClassifier)
-    spec = stored_options(model.provenance.spec) | {"random_state": model.provenance.spec.get("seed")}
+    spec: dict[str, Any] = stored_options(model.provenance.spec) | {"random_state": model.provenance.spec.get("seed")}
     options = {each.name: spec[each.name] for each in fields(kind) if spec.get(each.name) not in (None, [], {})}
     if kind is not PaperClassifier:
         options["monotone"] = spec.get("monotone", {})  # here, empty is not the default

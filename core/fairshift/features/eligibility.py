@@ -121,8 +121,8 @@ def is_allowed(objection: Objection, spec: Spec) -> bool:
     if spec.features is not None or name in spec.allow_inputs or spec.algorithm.startswith("paper:"):
         return True
     reasons = [column for columns in spec.reason_codes.values() for column in columns]
-    options = {"monotone": spec.directions, "special_values": spec.special_values}
-    for option, columns in (options | {"reason_codes": reasons}).items():
+    options = {"monotone": [*spec.directions], "special_values": [*spec.special_values], "reason_codes": reasons}
+    for option, columns in options.items():
         if name in columns:
             message = (
                 f"{option} names {name!r}, which is no input because it {objection.finding}. Take it out of {option}, "

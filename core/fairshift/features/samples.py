@@ -119,8 +119,8 @@ class TrainingData:
         """For a fit to some of the rows, which on their own might speak for or against other inputs."""
         if self.spec.features is not None:
             return self.spec
-        ignore = [*self.spec.ignore, *self.left_out]
-        return self.spec.model_copy(update={"ignore": ignore, "allow_inputs": self.encoder.names})
+        inputs = {"ignore": [*self.spec.ignore, *self.left_out], "allow_inputs": self.encoder.names}
+        return self.spec.model_copy(update=inputs | {"reason_codes": {}})  # they may name a constant that is left out
 
     def column(self, name: str) -> pl.Series:
         return self.frame[name].gather(self.origins)
