@@ -112,7 +112,7 @@ class FileScorer:
         answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
         if scored.reasons is not None:
             answers = answers.hstack(_reason_columns(self._model, scored.reasons))
-        # These come last, and give way to a kept column, so that a program written for release 0.1 finds its own.
+        # A lender's file often has a column of one of these names, which the caller may keep beside the model's.
         further = {"risk": scored.risks, "points": scored.points}
         added = [pl.Series(name, values) for name, values in further.items() if values is not None]
         added += _reason_details(self._model, scored.reasons) if scored.reasons is not None else []

@@ -129,7 +129,7 @@ def test_margins_too_large_to_exponentiate(run):
 
 
 def wide_model(columns):
-    model = model_of({}, FEW)
+    model = model_of({"monotone": {}}, FEW)
     place = model.encoder.names.index("income")
     profile = {name: [getattr(model.document.profile, name)[place]] * columns for name in ("edges", "shares")}
     return rebuilt(
