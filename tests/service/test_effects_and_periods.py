@@ -39,10 +39,10 @@ def test_a_report_names_what_was_turned_round_and_what_should_be_no_input(sqlite
         code=1 + (pl.col("race") == "B"),
         applicant_age=20 + pl.int_range(pl.len()) % 49,
     )
-    report = report_of(sqlite_client, SPEC, train=rows)
+    report = report_of(sqlite_client, SPEC | {"allow_inputs": ["code"]}, train=rows)
     named = [warned(report, code) for code in ("protected_proxy", "protected_input", "date_input")]
     assert named == [{"code"}, {"applicant_age"}, {"applied"}]
-    report = report_of(sqlite_client, SPEC, train=book(2024).drop("applied"))
+    report = report_of(sqlite_client, SPEC | {"monotone": {}}, train=book(2024).drop("applied"))
     turned = [each for each in report["effects"] if each["reversed"]]
     assert {each["name"] for each in turned} == warned(report, "direction_reversed") != set()
     assert all(each["effect"] * each["plain_effect"] < 0 for each in turned)

@@ -168,7 +168,7 @@ def test_an_unknown_group_is_trained_on_and_shown_apart(service):
     assert report["train"]["risk_difference"] == pytest.approx(max(rates) - min(rates))
 
 
-def test_identifiers_and_free_text_are_left_out_and_leaks_are_named(service):
+def test_identifiers_free_text_and_leaks_are_left_out(service):
     table = TABLE.with_columns(
         remark=pl.format("called about offer {}", ROW),
         serial=ROW + 10**17,
@@ -176,9 +176,9 @@ def test_identifiers_and_free_text_are_left_out_and_leaks_are_named(service):
         title=pl.col("sex").replace({"Male": "Mr", "Female": "Ms"}),
     )
     report = service.train(table)
-    assert sorted(report["data"]["left_out"]) == ["reference", "remark", "serial"]
+    assert sorted(report["data"]["left_out"]) == ["reference", "remark", "serial", "title", "written_off"]
     assert len(warned(report, "identifier_column")) == 3
-    assert "written_off" in warned(report, "label_leak")[0]
+    assert "written_off" in warned(report, "label_leak_left_out")[0]
     assert any("'title'" in warning["message"] and "sex" in warning["message"] for warning in report["warnings"])
 
 

@@ -162,7 +162,8 @@ def test_an_estimator_pickled_by_the_first_release_scores_and_refits(name):
     model, scores = stored[name]
     assert type(model) is getattr(fairshift.estimators, name)
     assert model.predict_proba(stored["rows"])[:, 1].tolist() == pytest.approx(scores, abs=1e-12)
-    assert model.get_params() == type(model)(tolerance=0.1, monotone=None).get_params()
+    own = {} if name == "PaperClassifier" else {"monotone": None}  # it keeps the default that it was made with
+    assert model.get_params() == type(model)(tolerance=0.1, **own).get_params()
     assert (model.verdict_, model.certificate_) == (model.model_.verdict, model.model_.certificate)
     known = KNOWN if name == "RFLearn1" else {}
     assert model.fit(X, Y, sensitive_features=SEX, **known).verdict_.limit == 0.1

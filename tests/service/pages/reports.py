@@ -66,6 +66,7 @@ def _jobs():
     plain_file, extras = everyone | {"selection_rate": 0.6}, ["applied", "branch", "p_female"]
     separately = {"protected": ["sex", "region"], "combine": "separately", "reference": {"sex": "male"}}
     separately |= {"monitor": ["age"], "bands": {"age": [62]}, "min_group_share": 0.05, "criterion": "impact_ratio"}
+    crossed = {"combine": "crossed"}
     by_chance = {"group_probabilities": {"sex": {"female": "p_female"}}, "tolerance": 0.1}
     scorecard = {"learner": "scorecard", "time": "applied", "monotone": "auto", "tolerance": 0.08}
     return {
@@ -89,18 +90,22 @@ def _jobs():
         "lottery": (lottery, behind_a_cut_off()),
         "inferred": (everyone | {"criterion": "equal_opportunity", "tolerance": 0.15}, cut_off.applicants),
         "cut-off ratio": (
-            everyone | {"criterion": "impact_ratio", "protected": ["sex", "housing"]},
+            everyone | crossed | {"criterion": "impact_ratio", "protected": ["sex", "housing"]},
             cut_off.applicants,
-        ),
-        "wrong way round": (
-            {"label": "defaulted", "positive_label": None, "tolerance": 0.1},
-            train.with_columns(defaulted=pl.col("repaid") == "no").drop("repaid"),
-            population,
         ),
         "ratio": ({"criterion": "impact_ratio", "frontier": True}, train, population),
         "opportunity": ({"criterion": "equal_opportunity", "tolerance": 0.15}, train, population),
-        "tiny groups": ({"protected": ["sex", "region"], "criterion": "equalized_odds"}, train.head(150), population),
-        "many groups": ({"protected": ["region", "purpose"], "tolerance": 0.3}, train, population, test.head(30)),
+        "tiny groups": (
+            crossed | {"protected": ["sex", "region"], "criterion": "equalized_odds"},
+            train.head(150),
+            population,
+        ),
+        "many groups": (
+            crossed | {"protected": ["region", "purpose"], "tolerance": 0.3},
+            train,
+            population,
+            test.head(30),
+        ),
         "everyone": ({"cost_ratio": 0.001}, train, population),
         "no one": ({"cost_ratio": 1000, "criterion": "impact_ratio", "frontier": True}, train, population),
         "paper": ({"algorithm": "paper:rflearn1"}, train, population, test),

@@ -33,7 +33,6 @@ REVIEW = {
     "positive_label": "yes",
     "protected": ["sex", "age"],
     "unlabelled": "unselected",
-    "combine": "separately",
     "bands": {"age": [50]},
     "reference": {"sex": "male", "age": "<50"},
     "monitor": ["region"],
@@ -46,7 +45,6 @@ REVIEW = {
     "points": {"base": 700, "pdo": 40},
     "special_values": {"years_employed": [-9]},
     "reason_codes": {DEBT: ["debt_ratio", "loan_amount"]},
-    "monotone": "auto",
     "selection_rate": 0.6,
     "name": "Cards 2024",
 }

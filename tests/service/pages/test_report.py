@@ -269,7 +269,7 @@ def test_a_grave_warning_takes_the_green_off_a_met_verdict(code, capsys, monkeyp
 
 def test_real_jobs_raise_the_warnings_that_are_taken_as_grave():
     raised = {warning.code for kind in KINDS for warning in report_of(kind).warnings}
-    assert raised >= {"near_constant", "favourable_value", "may_be_worse_than_incumbent"}
+    assert raised >= {"near_constant", "may_be_worse_than_incumbent"}
 
 
 @pytest.mark.parametrize("kind", ["ratio", "cut-off ratio"])
