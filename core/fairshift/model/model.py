@@ -29,6 +29,8 @@ from fairshift.report import Caution, Coefficient, Explanation, LabelValue, RowW
 from fairshift.report.deployment import PointsTable
 from fairshift.tables import as_frame_like
 
+_NUMBERS = (int, float)
+
 
 @dataclass(frozen=True, slots=True)
 class Scored:
@@ -89,6 +91,8 @@ class Model:
         self.label, self.classes, self.protected = document.label, document.classes, document.protected
         self.verdict, self.certificate, self.provenance = document.verdict, document.certificate, document.provenance
         self.rules = scoring_rules(document.rules, document.columns)
+        ruled = ((name, self.rules.rule_for(name)) for name in encoder.names)
+        self._ruled = [(name, rule.keeps_numbers) for name, rule in ruled if rule and rule.changes_cells]
         self.label_values = document.label_values or LabelValues(
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
@@ -128,7 +132,7 @@ class Model:
         Raises
         ------
         InputError
-            If a column is absent, or a cell cannot be read as its column's type. It names the row and the column.
+            If a column is absent, or a cell cannot be read, or can be read two ways. It names the row and the column.
         """
         # In a table, one record's column would stand in for another's that is absent or spelled otherwise.
         if isinstance(frame, list | tuple) and all(isinstance(record, Mapping) for record in frame):
@@ -142,7 +146,8 @@ class Model:
         self, records: Sequence[Mapping[str, Any]], *, explain: bool = False, first_row: int = 1
     ) -> Scored:
         """`score` for JSON-like records. For a few rows this is far quicker than building a table."""
-        records = self.rules.apply_to_records(records)
+        if not self._need_no_rules(records):
+            records = self.rules.apply_to_records(records)
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
@@ -234,6 +239,14 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
+
+    def _need_no_rules(self, records: Sequence[Mapping[str, Any]]) -> bool:
+        """Most rules are about numbers written as text, and would add a third to the time that a plain record takes."""
+        for record in records:
+            for name, keeps_numbers in self._ruled:
+                if not keeps_numbers or type(record.get(name)) not in _NUMBERS:
+                    return False
+        return True
 
     def _score_rows(
         self, rows: EncodedRows, explain: Callable[[EncodedRows, list[float]], list[Explanation]] | None, first_row: int

@@ -22,7 +22,7 @@ from fairshift.tables.conventions import (
 from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date, serials_as_dates
 from fairshift.tables.labels import apply_labels
 from fairshift.tables.names import column_key, find_column
-from fairshift.tables.numbers import CURRENCY, as_numbers, exact_text
+from fairshift.tables.numbers import CURRENCY, LOOKS_GROUPED, as_numbers, exact_text
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
 from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of, words_among_numbers
@@ -296,7 +296,9 @@ def _note_time(context: ReadContext, name: str) -> None:
 
 
 def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.Series:
-    text = as_categories(text)
+    tidy = as_categories(text)
+    # A model may yet read the column as numbers, and its rules need the zeros of 85.000 and 1.1250.
+    text = text.zip_with((text.str.contains(LOOKS_GROUPED) | tidy.str.contains(LOOKS_GROUPED)).fill_null(False), tidy)
     if not declared and text.count() and text.drop_nulls()[0].lower() in ("true", "false"):
         truth = text.str.to_lowercase().replace_strict(
             {"true": True, "false": False}, default=None, return_dtype=pl.Boolean

@@ -90,6 +90,11 @@ class ColumnRule(Record):
         refuses = self.doubts_points or self.refuses_percent or self.percent_limit is not None
         return rewrites or refuses or self.takes_day_numbers or bool(self.missing_words or self.labels)
 
+    @cached_property
+    def keeps_numbers(self) -> bool:
+        """Whether it changes text alone."""
+        return self.type == "number" and not (self.missing_values or self.percent_limit)
+
     def changed(self, **fields: Any) -> Self:
         """A copy. `model_copy` would keep the cached properties."""
         return self.model_validate(self.model_dump() | fields)

@@ -147,6 +147,12 @@ def test_a_category_that_looks_like_a_number_is_the_same_as_text_and_as_that_num
         assert model.score(read(as_csv(rows)).frame) == model.score(read(as_csv(rows))) == scored
 
 
+def test_numbers_that_the_reader_took_for_categories_keep_their_zeros():
+    model = trained_on("German file")
+    rows = [ROW | {"income": income} for income in ("85.000", "1.1250", "041000")]
+    assert model.score(read(as_csv(rows)).frame).scores == model.score(rows).scores
+
+
 def test_a_number_that_two_categories_fit_is_refused():
     rows = [row | {"band": {"5%": "$5", "10%": "€5"}.get(row["band"], "other")} for row in loans()]
     model = train(SPEC, pl.DataFrame(rows)).model
