@@ -73,10 +73,11 @@ function fieldFor({ name, type, categories, codes, words }) {
       categories.map((value) => [value, value]),
       { blank: "(missing)" },
     );
-  // Sent as typed: the service reads a number or a date as it would in a file.
+  // Sent as typed: the service reads a number or a date as it would in a file. A browser's own date field would send
+  // 31 February as empty.
   const special = [...(codes ?? []), ...(words ?? [])];
   const hint = special.length ? `Not amounts: ${special.join(", ")}` : null;
-  return Object.assign(text(name, name, { hint, type: type === "date" && "date" }), { usualHint: hint });
+  return Object.assign(text(name, name, { hint, placeholder: type === "date" && "YYYY-MM-DD" }), { usualHint: hint });
 }
 
 function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points }) {
