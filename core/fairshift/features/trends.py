@@ -1,20 +1,21 @@
-"""The direction that the training rows' outcomes clearly give each input, with the other inputs held.
+"""The direction that the training rows' outcomes give each input.
 
-It comes from a plain logistic regression and a Wald test of each column. A learner that can follow a curve is compared
-with a regression on the numbers' ranks, which a long tail cannot lead, and a number whose effect turns back has no
-direction for it.
+The *adjusted* direction, with the other inputs held, comes from a plain logistic regression and a Wald test of each
+column. The *raw* one is that of the column by itself. A learner that can follow a curve is compared with a regression
+on the numbers' ranks, which a long tail cannot lead, and a number whose effect clearly turns has no direction for it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import bin_edges
-from fairshift.numerics.arrays import Floats, Ints, at_most, divide, sums
+from fairshift.numerics.arrays import TIE, Floats, Ints, at_most, divide, sums
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.spec import Spec
@@ -28,16 +29,26 @@ _RIDGE = 3.0
 _FALSE_DISCOVERY_RATE = 0.01
 # A category with fewer rows is no fit subject for a normal approximation.
 _LEAST_ROWS = 30
-# An effect turns if it goes back, beyond this many standard errors, by this share of the way that it goes forward.
+# An effect turns if it both rises and falls, beyond this many standard errors, by this share of its whole range.
 _TURN_ERRORS, _TURN_SHARE = 2.0, 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trend:
     sign: int = 0
-    """1 if the outcomes are clearly better at higher values, −1 if clearly worse, else 0."""
+    """The adjusted direction: 1 if the outcomes are clearly better at higher values, −1 if clearly worse, else 0."""
+    raw_sign: int = 0
+    """The raw direction of a number or a flag, however slight. 0 where the effect turns."""
     slots: tuple[int, int] | None = None
     """For a category, the two values that are compared: the first takes the part of the higher."""
+    clear_pairs: tuple[tuple[int, int], ...] = ()
+    """For a category of many values, each two slots of which the first has clearly better outcomes: adjusted, or
+    raw where the adjusted ones do not clearly differ."""
+
+    @property
+    def direction(self) -> int:
+        """What `monotone: "auto"` holds."""
+        return self.sign or self.raw_sign
 
 
 def find_trends(
@@ -46,48 +57,75 @@ def find_trends(
     """One for each input. `curved` is for a learner that can follow a curve."""
     rng = np.random.default_rng(0)
     some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
+    raw_signs = _raw_signs(encoder, rows, labels, weights)
     rows, labels = rows.take(some), labels[some]
     weights = None if weights is None else weights[some] / weights[some].mean()
     fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
     counts, trends, p_values = np.bincount(rows.slots.ravel(), minlength=rows.width), [], []
-    for column, start in zip(encoder.columns, encoder.starts, strict=True):
+    for column, start, raw_sign in zip(encoder.columns, encoder.starts, raw_signs, strict=True):
         if column.type == "category":
-            trend, p_value = fit.clearest_pair(start, counts[start : start + len(column.categories)])
+            trend, p_value = fit.compare_categories(start, counts[start : start + len(column.categories)])
+            # The raw sign is that of the first category against the second.
+            raw_sign *= 1 if trend.slots == (start, start + 1) else -1
         else:
             z = float(divide(fit.coefficients[start], np.sqrt(np.abs(fit.covariance([start]))))[0, 0])
             trend, p_value = Trend(sign=int(np.sign(z))), 2 * ndtr(-abs(z))
-        trends.append(trend)
+        trends.append(replace(trend, raw_sign=raw_sign))
         p_values.append(p_value)
     ordered = np.sort(p_values)
     level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
-    for place, (trend, start) in enumerate(zip(trends, encoder.starts, strict=True)):
-        if p_values[place] > level or (curved and trend.slots is None and fit.turns(place, start)):
-            trends[place] = replace(trend, sign=0)
+    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+        if curved and column.type != "category" and fit.turns(place, start):
+            trends[place] = Trend()
+        elif p_values[place] > level:
+            trends[place] = replace(trends[place], sign=0)
     return trends
 
 
-def named_trends(encoder: Encoder, spec: Spec) -> list[Trend]:
-    """The directions that a spec's `monotone` names."""
-    signs = {name: 1 if direction == "increasing" else -1 for name, direction in spec.directions.items()}
-    return [Trend(sign=signs.get(name, 0)) for name in encoder.names]
-
-
-def slot_signs(encoder: Encoder, held: list[Trend]) -> Ints:
-    """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0. A margin that rises with one
-    category and falls with another keeps the two in order."""
-    signs = np.zeros(encoder.width, np.int64)
-    for start, trend in zip(encoder.starts, held, strict=True):
-        if trend.slots is None:
-            signs[start] = trend.sign
+def held_signs(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> Ints:
+    """For each slot: 1 if `monotone` lets the margin only rise with it, −1 if only fall, else 0. A margin that rises
+    with one category and falls with another keeps the two in order."""
+    signs, named, freed = np.zeros(encoder.width, np.int64), spec.directions, set(spec.freed)
+    for name, start, trend in zip(encoder.names, encoder.starts, trends, strict=True):
+        if name in named:
+            signs[start] = 1 if named[name] == "increasing" else -1
+        elif name in freed or not spec.holds_unnamed:
+            continue
+        elif trend.slots is None:
+            signs[start] = trend.direction
         else:
-            signs[list(trend.slots)] = trend.sign, -trend.sign
+            signs[list(trend.slots)] = trend.direction, -trend.direction
     return signs
 
 
 def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
-    """The number and date columns that `slot_signs` holds to a direction."""
+    """The number and date columns that `held_signs` holds to a direction."""
     columns = enumerate(zip(encoder.columns, encoder.starts, strict=True))
     return [place for place, (column, start) in columns if column.type != "category" and signs[start]]
+
+
+def _raw_signs(encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None) -> list[int]:
+    """The sign of the outcome's covariance with each number's rank, or with the first of a flag's two values."""
+    signs = []
+    for column, start, slots, values in zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True):
+        if column.type != "category":
+            counted = slots == start
+            scores = _ranks(values[counted])
+        else:
+            counted = (slots <= start + 1) & (len(column.categories) == 2)
+            scores = (slots[counted] == start).astype(float)
+        if not counted.any() or not np.ptp(scores):
+            signs.append(0)
+            continue
+        own = np.ones(len(scores)) if weights is None else weights[counted]
+        signs.append(1 if (own * labels[counted]) @ (scores - np.average(scores, weights=own)) > 0 else -1)
+    return signs
+
+
+def _ranks(values: Floats) -> Floats:
+    """Centred, and equal for ties."""
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2 - counts.sum() / 2)[index])
 
 
 def _ranked(encoder: Encoder, rows: EncodedRows) -> EncodedRows:
@@ -95,8 +133,7 @@ def _ranked(encoder: Encoder, rows: EncodedRows) -> EncodedRows:
     by_column, in_first_slot = rows.values.T.copy(), (rows.slots == encoder.starts).T.copy()
     for column, values, amounts in zip(encoder.columns, by_column, in_first_slot, strict=True):
         if column.type != "category" and amounts.any():
-            _, index, counts = np.unique(values[amounts], return_inverse=True, return_counts=True)
-            ranks = (counts.cumsum() - counts / 2 - counts.sum() / 2)[index]
+            ranks = _ranks(values[amounts])
             values[amounts] = ranks / (ranks.std() or 1.0)
     return replace(rows, values=by_column.T.copy())
 
@@ -106,7 +143,8 @@ class _Regression:
     rows: EncodedRows
     coefficients: Floats
     good_shares: Floats
-    """For a category's slot, among the rows that have that value."""
+    sizes: Floats
+    """For a category's slot, among the rows that have that value: the share of good outcomes, and Kish's size."""
     places: Ints
     """Each slot's place in `inverse`, which leaves out the slots that no row fills."""
     inverse: Floats
@@ -134,6 +172,7 @@ class _Regression:
             rows=rows,
             coefficients=(theta + step)[places] * filled,
             good_shares=divide(rows.matrix.T @ (labels * counted), rows.matrix.T @ counted),
+            sizes=divide((rows.matrix.T @ counted) ** 2, rows.matrix.T @ counted**2),
             places=places,
             inverse=inverse,
             spread=(information if weights is None else design.gram(variances)) @ inverse,
@@ -146,7 +185,7 @@ class _Regression:
         places = self.places[slots]
         return np.asarray(self.inverse[places] @ self.spread[:, places])
 
-    def clearest_pair(self, start: int, counts: Ints) -> tuple[Trend, float]:
+    def compare_categories(self, start: int, counts: Ints) -> tuple[Trend, float]:
         """The two categories whose outcomes differ most clearly, the better first, and a p-value that allows for the
         choice. Without two that are large enough, the two commonest."""
         slots = start + np.flatnonzero(counts >= _LEAST_ROWS)
@@ -163,18 +202,28 @@ class _Regression:
         z = divide(coefficients[:, None] - coefficients, np.sqrt(np.maximum(variances, 0)))
         np.fill_diagonal(z, -np.inf)
         better, worse = np.unravel_index(z.argmax(), z.shape)
-        p_value = len(slots) * (len(slots) - 1) * ndtr(-z.max())
-        return Trend(sign=1, slots=(int(slots[better]), int(slots[worse]))), min(float(p_value), 1.0)
+        pairs = len(slots) * (len(slots) - 1)
+        pooled = np.clip(np.average(rates, weights=self.sizes[slots]), TIE, 1 - TIE)
+        noise = pooled * (1 - pooled) / self.sizes[slots]
+        raw_z, clear = (rates[:, None] - rates) / np.sqrt(noise[:, None] + noise), -ndtri(_FALSE_DISCOVERY_RATE / pairs)
+        is_clear = ((z > clear) | ((raw_z > clear) & (z >= -clear))) & (len(counts) > 2)
+        trend = Trend(
+            sign=1,
+            slots=(int(slots[better]), int(slots[worse])),
+            clear_pairs=tuple(map(tuple, slots[np.argwhere(is_clear)].tolist())),
+        )
+        return trend, min(float(pairs * ndtr(-z.max())), 1.0)
 
     def turns(self, place: int, start: int) -> bool:
-        """Whether a number's partial residuals, by decile, go well back against its slope."""
+        """Whether a number's partial residuals, by decile, clearly both rise and fall."""
         amounts, slope = self.rows.slots[:, place] == start, self.coefficients[start]
-        values = self.rows.values[amounts, place]
+        if not len(values := self.rows.values[amounts, place]):
+            return False
         edges = bin_edges(values)
         bins, curvatures = np.searchsorted(edges, values, side="right"), self.curvatures[amounts]
         parts = curvatures, curvatures * slope * values + self.residuals[amounts], self.variances[amounts]
         precisions, totals, variances = (sums(bins, part, len(edges) + 1) for part in parts)
-        levels, noise = divide(totals, precisions) * np.sign(slope), divide(variances, precisions**2, np.inf)
-        # Entry (a, b), for a below b: how far the effect goes forward from a to b, and what noise could explain.
+        levels, noise = divide(totals, precisions), divide(variances, precisions**2, np.inf)
+        # Entry (a, b), for a below b: how far the effect rises from a to b, and what noise could explain.
         moves, doubts = np.triu(levels - levels[:, None]), _TURN_ERRORS * np.sqrt(noise + noise[:, None])
-        return bool((-moves - doubts).max() > _TURN_SHARE * moves.max())
+        return bool(min((moves - doubts).max(), (-moves - doubts).max()) > _TURN_SHARE * np.abs(moves).max())

@@ -1,11 +1,11 @@
 """Approximate leave-one-out for a linear model.
 
 Leaving a row out moves θ by about H⁻¹·x times the row's gradient, and so moves its own margin by its leverage xᵀH⁻¹x
-times that gradient.
+times that gradient. A coefficient that a held direction keeps at 0 does not move, and so has no part in H.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -33,18 +33,20 @@ class LinearLeaveOneOut:
         inverse_hessian: Floats,
         refits: Callable[[], HeldOutMargins] | None,
     ) -> None:
-        self._problem, self._model, self._inverse, self._refits = problem, model, inverse_hessian, refits
-        self._leverages = cache(lambda design: design.leverages(inverse_hessian))
+        self._problem, self._model, self._refits = problem, model, refits
+        self._inverse_without = lru_cache(1)(partial(_inverse_without, inverse_hessian))
+        self._leverages = lru_cache(2)(lambda design, held: design.leverages(self._inverse_without(held)))
         self._from_refits = cache(self._refit_changes)
 
-    def at(self, margins: RowValues, gradients: RowValues) -> LeaveOneOut:
+    def at(self, theta: Floats, margins: RowValues, gradients: RowValues) -> LeaveOneOut:
+        held = tuple(np.flatnonzero((self._model.signs != 0) & (theta[:-1] == 0)).tolist())
         cut, influence = self._problem.cut_off(margins), self._model.population_influence
         # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
         temperature = LEVERAGE_SMOOTHING * bandwidth(self._problem.judged(margins))
 
         def linear() -> HeldOutMargins:
             seen = margins.train - cut
-            unseen = seen + self._leverages(self._model.train) * gradients.train
+            unseen = seen + self._leverages(self._model.train, held) * gradients.train
             scale = _SHARE_IF_STIFFENED if self._problem.cells.has_room else 1.0
             return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=_UNCERTAINTY)
 
@@ -58,7 +60,7 @@ class LinearLeaveOneOut:
             seen = margins.population - cut
             unseen = seen if influence is None else seen + influence
             if (own := gradients.population) is not None:
-                unseen = unseen + self._free_leverages(self._model.population, own) * own
+                unseen = unseen + self._free_leverages(self._model.population, held, own) * own
             return decision_changes(seen, unseen, temperature)
 
         return LeaveOneOut(
@@ -74,8 +76,16 @@ class LinearLeaveOneOut:
         held = self._refits()
         return decision_changes(held.seen, held.unseen, _REFIT_SMOOTHING * bandwidth(held.seen))
 
-    def _free_leverages(self, design: DesignMatrix, gradients: Floats) -> Floats:
+    def _free_leverages(self, design: DesignMatrix, held: tuple[int, ...], gradients: Floats) -> Floats:
         """Leverages without the direction of the constraint's own gradient, along which the solver undoes any move."""
         gradient = design.transpose_times(gradients)
-        step = self._inverse @ gradient
-        return np.asarray(self._leverages(design) - divide((design @ step) ** 2, np.array(gradient @ step)))
+        step = self._inverse_without(held) @ gradient
+        return np.asarray(self._leverages(design, held) - divide((design @ step) ** 2, np.array(gradient @ step)))
+
+
+def _inverse_without(inverse: Floats, held: tuple[int, ...]) -> Floats:
+    """The inverse Hessian of the other coefficients alone, with zeros for these: a Schur complement."""
+    if not held:
+        return inverse
+    rows = inverse[list(held)]
+    return np.asarray(inverse - rows.T @ np.linalg.solve(rows[:, list(held)], rows))

@@ -14,8 +14,8 @@ from fairshift.numerics.arrays import Floats
 from fairshift.numerics.lbfgs import Minimum, PreconditionedLbfgs
 from fairshift.solver.leave_one_out import LinearLeaveOneOut
 from fairshift.solver.objective import AugmentedLagrangian, LinearModel, Objective
-from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
-from fairshift.solver.smoothing import bandwidth, smoothed_excess
+from fairshift.solver.problem import RATE_PRECISION, HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
+from fairshift.solver.smoothing import Smoothing, smoothed_excess
 
 # Two groups settle in about five rounds, and a round in about ten steps. These limits are for many small groups.
 _MAX_ROUNDS, _STEPS_PER_ROUND = 24, 40
@@ -37,6 +37,9 @@ _STEP_GROWTH = 1.3
 _ROUNDS_BEFORE_TIGHTENING, _TIGHTENING = 16, 0.08
 # Bisection between two models stops at 1/64 of the way, which is a few decisions.
 _BISECTIONS = 6
+# Held directions can leave a model so few inputs that most applicants tie, which is fair and misses the selection rate.
+# This share of the round before then ranks them. A mix of two models keeps every direction.
+_TIE_BREAKING_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,13 +81,13 @@ class MinimaxSolver:
         self._leave_one_out = LinearLeaveOneOut(problem, model, self._lbfgs.inverse_hessian, refits)
         self._converged = minimum.converged
         self.unconstrained = self.trial(start, self._loss.at(start).row_gradients)
-        self._temperature = bandwidth(problem.judged(self.unconstrained.margins))
+        self._smoothing = Smoothing.of(problem, self.unconstrained.margins)
 
     def trial(self, theta: Floats, row_gradients: RowValues) -> Trial:
         return self._judged(theta, self._loss.margins(theta), row_gradients, self._loss(theta)[0])
 
     def _judged(self, theta: Floats, margins: RowValues, row_gradients: RowValues, loss: float) -> Trial:
-        leave_one_out = self._leave_one_out.at(margins, row_gradients)
+        leave_one_out = self._leave_one_out.at(theta, margins, row_gradients)
         return Trial(
             theta=theta,
             margins=margins,
@@ -125,14 +128,16 @@ class MinimaxSolver:
             grown = np.minimum(step_sizes * _STEP_GROWTH, 1.0)
             step_sizes, last_violation = np.where(violation * last_violation < 0, step_sizes / 2, grown), violation
             step = np.where((multipliers > 0) | (violation > 0), step_sizes, 1) * violation
-            smooth_excess, _ = smoothed_excess(problem, trial.margins, self._temperature)
+            smooth_excess, _ = smoothed_excess(problem, trial.margins, self._smoothing)
             lagrangian = AugmentedLagrangian(
-                temperature=self._temperature,
+                smoothing=self._smoothing,
                 penalties=penalties,
                 offsets=multipliers / penalties + step - smooth_excess,
             )
             objective = Objective(problem, self._model, lagrangian)
             theta = self._minimise(objective, trial.theta, _STEPS_PER_ROUND).theta
+            if self._misses_rate(objective.at(theta).margins):
+                theta = theta + _TIE_BREAKING_SHARE * (trial.theta - theta)
             iterate = objective.at(theta)
             trials.append(self._judged(theta, iterate.margins, iterate.row_gradients, iterate.loss))
             multipliers, status = iterate.multipliers, trials[-1].status
@@ -143,6 +148,13 @@ class MinimaxSolver:
                 return trials[-1]
         self._converged = False
         return self._best(trials)
+
+    def _misses_rate(self, margins: RowValues) -> bool:
+        """Whether ties that the unconstrained model does not have keep these margins from the selection rate."""
+        if (wanted := self.problem.selection_rate) is None:
+            return False
+        own, least = (abs(self.problem.approval_rate(each) - wanted) for each in (margins, self.unconstrained.margins))
+        return own > least + RATE_PRECISION
 
     def _best(self, trials: list[Trial]) -> Trial:
         """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""
@@ -162,7 +174,7 @@ class MinimaxSolver:
 
     def _sensitivities(self, margins: RowValues) -> Floats:
         """How far each pair's smoothed gap moves for a unit of its multiplier: gᵀ·H⁻¹·g, for its gradient g."""
-        excess, gradient_of = smoothed_excess(self.problem, margins, self._temperature)
+        excess, gradient_of = smoothed_excess(self.problem, margins, self._smoothing)
         found, places = [], self.problem.by_constraint(np.arange(len(excess), dtype=float))
         for constraint, own in zip(self.problem.constraints, places, strict=True):
             measure, by_slice = constraint.measure, np.zeros(constraint.measure.count)

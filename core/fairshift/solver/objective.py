@@ -15,7 +15,7 @@ from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
-from fairshift.solver.smoothing import smoothed_excess
+from fairshift.solver.smoothing import Smoothing, smoothed_excess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class LinearModel:
 
 @dataclass(frozen=True, kw_only=True)
 class AugmentedLagrangian:
-    temperature: float
+    smoothing: Smoothing
     penalties: Floats
     offsets: Floats
 
@@ -99,7 +99,7 @@ class Objective:
         value = loss = float(weights @ losses + self._ridges @ from_centre**2 / 2)
         multipliers = np.empty(0)
         if lagrangian:
-            excess, gradient_of = smoothed_excess(self.problem, margins, lagrangian.temperature)
+            excess, gradient_of = smoothed_excess(self.problem, margins, lagrangian.smoothing)
             multipliers = lagrangian.penalties * np.maximum(excess + lagrangian.offsets, 0)
             value += float(multipliers**2 @ (0.5 / lagrangian.penalties))
             of_penalty = gradient_of(multipliers)

@@ -14,6 +14,9 @@ from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effecti
 from fairshift.spec import PointScale
 from fairshift.uncertainty.cells import Cells
 
+# A selection rate is missed if it is off by more than rounding to whole points would hide.
+RATE_PRECISION = 0.01
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowValues:
@@ -149,6 +152,10 @@ class LearningProblem:
     def cut_off(self, margins: RowValues) -> float:
         """The margin above which a decision is favourable."""
         return 0.0 if self.selection_rate is None else cut_for_rate(*self.rated(margins), self.selection_rate)
+
+    def approval_rate(self, margins: RowValues, cut_off: float | None = None) -> float:
+        rated, weights = self.rated(margins)
+        return float(np.average(rated > (self.cut_off(margins) if cut_off is None else cut_off), weights=weights))
 
     def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""

@@ -1,12 +1,17 @@
-"""Hard decisions have no gradient, so the constraints are optimised on d = sigmoid((margin − cut) / temperature)."""
+"""Hard decisions have no gradient, so the constraints are optimised on d = sigmoid((margin − cut) / temperature).
+
+At a fixed selection rate, shrinking every margin changes no hard decision and yet closes every smoothed gap. A solver
+that took that way would end with a model that hardly ranks, so there the temperature shrinks with the margins.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from scipy import optimize
 
-from fairshift.numerics.arrays import Floats
+from fairshift.numerics.arrays import TIE, Floats
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 
@@ -23,6 +28,20 @@ _ROWS_FOR_QUARTILES = 20_000
 _SATURATED = 40
 
 
+@dataclass(frozen=True, kw_only=True)
+class Smoothing:
+    temperature: float
+    spread: float | None = None
+    """Given where the temperature follows the margins' spread: the spread at which it is `temperature`."""
+
+    @classmethod
+    def of(cls, problem: LearningProblem, start: RowValues) -> "Smoothing":
+        """For a search that starts from these margins."""
+        margins = problem.judged(start)
+        spread = None if problem.selection_rate is None else max(_spread(margins)[0], _LEAST_SPREAD)
+        return cls(temperature=bandwidth(margins), spread=spread)
+
+
 def bandwidth(margins: Floats) -> float:
     """The temperature at which to smooth these rows' decisions."""
     low, high = np.quantile(margins[:: len(margins) // _ROWS_FOR_QUARTILES + 1], [0.25, 0.75])
@@ -36,10 +55,39 @@ def decision_changes(before: Floats, after: Floats, temperature: float) -> Float
 
 
 def smoothed_excess(
-    problem: LearningProblem, margins: RowValues, temperature: float
+    problem: LearningProblem, margins: RowValues, smoothing: Smoothing
 ) -> tuple[Floats, Callable[[Floats], RowValues]]:
     """Each pair's excess over its limit, and the map from multipliers to the gradient of Σ multiplier·excess by the
     margins."""
+    if smoothing.spread is None:
+        return _excess_at(problem, margins, smoothing.temperature)
+    spread, spread_gradient = _spread(problem.judged(margins))
+    excess, direct_gradient = _excess_at(problem, margins, smoothing.temperature * spread / smoothing.spread)
+
+    def gradient(multipliers: Floats) -> RowValues:
+        direct = direct_gradient(multipliers)
+        along_scale = direct.train @ margins.train
+        if direct.population is not None and margins.population is not None:
+            along_scale += direct.population @ margins.population
+        # By Euler's theorem on homogeneous functions, the temperature undoes exactly what scaling the margins does.
+        through_spread = -along_scale / spread * spread_gradient
+        if problem.on_population and direct.population is not None:
+            return replace(direct, population=direct.population + through_spread)
+        return replace(direct, train=direct.train + through_spread)
+
+    return excess, gradient
+
+
+def _spread(margins: Floats) -> tuple[float, Floats]:
+    """The mean absolute deviation, which a long tail leads less than it does a variance, and its gradient."""
+    deviations = margins - margins.mean()
+    signs = np.sign(deviations)
+    return float(signs @ deviations / len(margins)) + TIE, (signs - signs.mean()) / len(margins)
+
+
+def _excess_at(
+    problem: LearningProblem, margins: RowValues, temperature: float
+) -> tuple[Floats, Callable[[Floats], RowValues]]:
     cut, cut_gradient = 0.0, None
     if problem.selection_rate is not None:
         cut, cut_gradient = _smooth_cut(*problem.rated(margins), problem.selection_rate, temperature)

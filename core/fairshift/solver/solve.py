@@ -36,7 +36,7 @@ def solve(
     if not best.status.feasible and problem.selection_rate is None:
         best = _move_cut_off(solver, best)
     result = solver.result(best)
-    if _may_chase_noise(problem):
+    if _may_chase_noise(problem) and not (problem.selection_rate and best.status.feasible and best.status.provable):
         best, result = _give_up_margins(solver, best, result)
     return result if problem.selection_rate is not None or _gain(problem, best) >= 0 else _constant(problem, result)
 

@@ -16,7 +16,7 @@ from fairshift.features.pooling import imputed
 from fairshift.features.prepare import prepare
 from fairshift.features.samples import TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
-from fairshift.features.trends import named_trends, slot_signs
+from fairshift.features.trends import held_signs
 from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
 from fairshift.report import Basis
 from fairshift.solver.problem import LearningProblem
@@ -171,11 +171,10 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         target="headroom" if basis == "training_only" else "bound",
         train_measure=train_measure,
     )
-    held = data.trends if spec.holds_unnamed else named_trends(data.encoder, spec)
     problem = LearningProblem(
         train=imputed(train, data.encoder),
         cells=Cells.certain(len(train)) if outcomes else cells,
-        monotone=slot_signs(data.encoder, held),
+        monotone=held_signs(data.encoder, spec, data.trends),
         constraints=[constraint] * spec.constrain,
         population=None if outcomes else population,
         shared_rows=None if outcomes else _shared_rows(data),
