@@ -53,6 +53,8 @@ class ConstraintStatus:
     provable: bool
     """There are enough rows for the confidence bound to fit within the limit."""
     feasible: bool
+    within_limit: bool
+    """The gaps on these very rows are, whatever their bounds."""
 
     @classmethod
     def of_all(cls, statuses: Sequence["ConstraintStatus"]) -> "ConstraintStatus":
@@ -61,6 +63,7 @@ class ConstraintStatus:
             precision=np.concatenate([[], *(status.precision for status in statuses)]),
             provable=all(status.provable for status in statuses),
             feasible=all(status.feasible for status in statuses),
+            within_limit=all(status.within_limit for status in statuses),
         )
 
     @property
@@ -100,12 +103,15 @@ class FairnessConstraint:
         """`changes` are the rows' leave-one-out changes."""
         violation, precision = np.full(self.pair_count, -np.inf), np.zeros(self.pair_count)
         if not self.pair_count:
-            return ConstraintStatus(violation=violation, precision=precision, provable=False, feasible=True)
+            return ConstraintStatus(
+                violation=violation, precision=precision, provable=False, feasible=True, within_limit=True
+            )
         whole, risk = self.measure.compare(decisions, changes), 1 - self.confidence
         pairs = whole[self.pairs]
         slack = np.maximum(-pairs.at_parity().excess(self.limit), _LEAST_SLACK)
         error, allowance = pairs.error(risk)(self.limit), pairs.allowance(self.limit)
         provable = self.target == "bound" and whole.at_parity().upper(risk) < self.limit
+        within_limit = bool((pairs.excess(self.limit) <= 0).all())
         if provable:
             needed = allowance + (self._joint_z(pairs, risk) + _SPARE_ERRORS) * error
             margin = self._leaving_a_window(needed, slack, _MOST_MARGIN)
@@ -120,9 +126,11 @@ class FairnessConstraint:
             # Headroom leaves only a fifth of the slack, so the precision must be a fifth too.
             near = (1 - _HEADROOM) * _COARSEST * slack if self.target == "headroom" else near
             margin = margin + near
-            feasible = bool((pairs.excess(self.limit) <= 0).all())
+            feasible = within_limit
         violation[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + margin, near
-        return ConstraintStatus(violation=violation, precision=precision, provable=provable, feasible=feasible)
+        return ConstraintStatus(
+            violation=violation, precision=precision, provable=provable, feasible=feasible, within_limit=within_limit
+        )
 
     def _margin_on_estimate(self, for_bound: Floats, allowance: Floats, slack: Floats) -> Floats:
         """Safety margin on the point estimate, for when the confidence bound is not used."""

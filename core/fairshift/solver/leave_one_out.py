@@ -11,6 +11,7 @@ import numpy as np
 
 from fairshift.numerics.arrays import Floats, divide
 from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
 from fairshift.solver.smoothing import bandwidth, decision_changes
@@ -52,7 +53,11 @@ class LinearLeaveOneOut:
 
         def train() -> Floats:
             moved = linear()
-            return decision_changes(moved.seen, moved.unseen, temperature) + self._from_refits()
+            unseen = (
+                moved.unseen
+                - self._pull_on_cut_off(self._model.train, held, margins, cut, temperature) * gradients.train
+            )
+            return decision_changes(moved.seen, unseen, temperature) + self._from_refits()
 
         def population() -> Floats:
             assert margins.population is not None
@@ -60,7 +65,8 @@ class LinearLeaveOneOut:
             seen = margins.population - cut
             unseen = seen if influence is None else seen + influence
             if (own := gradients.population) is not None:
-                unseen = unseen + self._free_leverages(self._model.population, held, own) * own
+                pull = self._pull_on_cut_off(self._model.population, held, margins, cut, temperature)
+                unseen = unseen + (self._free_leverages(self._model.population, held, own) - pull) * own
             return decision_changes(seen, unseen, temperature)
 
         return LeaveOneOut(
@@ -68,6 +74,20 @@ class LinearLeaveOneOut:
             margins=self._refits or linear,
             population=None if gradients.population is None and influence is None else population,
         )
+
+    def _pull_on_cut_off(
+        self, design: DesignMatrix, held: tuple[int, ...], margins: RowValues, cut: float, temperature: float
+    ) -> Floats | float:
+        """The part of each row's leverage that moves all the rows on the cut-off alike. At a selection rate the cut-off
+        moves with them, and no decision changes."""
+        if self._problem.selection_rate is None:
+            return 0.0
+        rated, weights = self._problem.rated(margins)
+        approved = sigmoid((rated - cut) / temperature)
+        nearness = weights * approved * (1 - approved) + np.finfo(float).tiny
+        rows = self._model.train if margins.population is None else self._model.population
+        assert rows is not None
+        return design @ (self._inverse_without(held) @ rows.transpose_times(nearness / nearness.sum()))
 
     def _refit_changes(self) -> Floats | float:
         if self._refits is None:

@@ -37,9 +37,12 @@ _STEP_GROWTH = 1.3
 _ROUNDS_BEFORE_TIGHTENING, _TIGHTENING = 16, 0.08
 # Bisection between two models stops at 1/64 of the way, which is a few decisions.
 _BISECTIONS = 6
-# Held directions can leave a model so few inputs that most applicants tie, which is fair and misses the selection rate.
-# This share of the round before then ranks them. A mix of two models keeps every direction.
-_TIE_BREAKING_SHARE = 0.05
+# At a selection rate the gaps depend on the direction of θ alone, and have local minima. Steps that move the log-odds
+# by no more than about 0.4 keep to the one that is nearest to the unconstrained model.
+_TRUST_RADIUS = 0.15
+# A smoothed gap moves less than its hard one, so to ask for a whole large violation at once is to ask for too much,
+# which held directions may not allow at all. A round asks for this share of it, or for this much if that is more.
+_SHARE_PER_ROUND, _SHORT_STEP = 0.6, 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +131,8 @@ class MinimaxSolver:
             grown = np.minimum(step_sizes * _STEP_GROWTH, 1.0)
             step_sizes, last_violation = np.where(violation * last_violation < 0, step_sizes / 2, grown), violation
             step = np.where((multipliers > 0) | (violation > 0), step_sizes, 1) * violation
+            if problem.selection_rate is not None:
+                step = np.minimum(step, np.maximum(_SHARE_PER_ROUND * step, _SHORT_STEP))
             smooth_excess, _ = smoothed_excess(problem, trial.margins, self._smoothing)
             lagrangian = AugmentedLagrangian(
                 smoothing=self._smoothing,
@@ -145,9 +150,21 @@ class MinimaxSolver:
             active = multipliers > 0
             if status.on_target and multipliers[active] @ (status.violation + status.precision)[active] >= 0:
                 self._converged = True
-                return trials[-1]
+                return trials[-1] if self._useful(trials)[-1] is trials[-1] else self._best(trials)
         self._converged = False
         return self._best(trials)
+
+    def _useful(self, trials: list[Trial]) -> list[Trial]:
+        """At a selection rate a model must keep that rate and beat a lottery, or its fairness is hollow. Nor is one that
+        was bent until nothing can be proved of it worth having beside one that is within the limit without that."""
+        if self.problem.selection_rate is None:
+            return trials
+        kept = [
+            each for each in trials[1:] if self.problem.gain(each.margins) > 0 and not self._misses_rate(each.margins)
+        ]
+        if any(each.status.provable and each.status.within_limit for each in kept):
+            kept = [each for each in kept if each.status.provable]
+        return [trials[0], *kept]
 
     def _misses_rate(self, margins: RowValues) -> bool:
         """Whether ties that the unconstrained model does not have keep these margins from the selection rate."""
@@ -158,6 +175,7 @@ class MinimaxSolver:
 
     def _best(self, trials: list[Trial]) -> Trial:
         """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""
+        trials = self._useful(trials)
         passing = [trial for trial in trials if trial.status.on_target]
         if not passing:
             return min(trials, key=lambda trial: (not trial.status.feasible, trial.status.violation.max()))
@@ -187,6 +205,7 @@ class MinimaxSolver:
         return np.asarray(np.maximum(np.concatenate(found), _LEAST_SENSITIVITY))
 
     def _minimise(self, objective: Objective, start: Floats, steps: int) -> Minimum:
-        minimum = self._lbfgs.minimise(objective, start, steps, self._tolerance)
+        is_curved = objective.lagrangian is not None and self.problem.selection_rate is not None
+        minimum = self._lbfgs.minimise(objective, start, steps, self._tolerance, _TRUST_RADIUS if is_curved else np.inf)
         self._iterations += minimum.steps
         return minimum

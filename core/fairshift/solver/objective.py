@@ -15,7 +15,7 @@ from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
-from fairshift.solver.smoothing import Smoothing, smoothed_excess
+from fairshift.solver.smoothing import Smoothing, barrier, smoothed_excess
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,8 +102,9 @@ class Objective:
             excess, gradient_of = smoothed_excess(self.problem, margins, lagrangian.smoothing)
             multipliers = lagrangian.penalties * np.maximum(excess + lagrangian.offsets, 0)
             value += float(multipliers**2 @ (0.5 / lagrangian.penalties))
-            of_penalty = gradient_of(multipliers)
-            gradients = RowValues(train=gradients.train + of_penalty.train, population=of_penalty.population)
+            gradients += gradient_of(multipliers)
+            if collapsing := barrier(self.problem, margins, lagrangian.smoothing):
+                value, gradients = value + collapsing[0], gradients + collapsing[1]
         return Iterate(
             value=value,
             loss=loss,

@@ -25,6 +25,11 @@ class RowValues:
     train: Floats
     population: Floats | None = None
 
+    def __add__(self, other: "RowValues") -> "RowValues":
+        """A missing part counts as 0."""
+        parts = [each.population for each in (self, other) if each.population is not None]
+        return RowValues(train=self.train + other.train, population=sum(parts[1:], parts[0]) if parts else None)
+
     def measured_by(self, constraint: FairnessConstraint) -> Floats:
         return self.population if constraint.on_population and self.population is not None else self.train
 
@@ -160,3 +165,9 @@ class LearningProblem:
     def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""
         return float(self.row_weights @ np.where(approved, self.error_costs[1], self.error_costs[0])) / len(self.train)
+
+    def gain(self, margins: RowValues) -> float:
+        """The cost that these margins save over the better constant rule or, at a selection rate, over a lottery."""
+        everyone, nobody, rate = self.cost(True), self.cost(False), self.selection_rate
+        blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
+        return blind - self.cost(margins.train > self.cut_off(margins))

@@ -5,7 +5,7 @@ that took that way would end with a model that hardly ranks, so there the temper
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -26,6 +26,9 @@ _LEAST_SPREAD = 0.02
 _ROWS_FOR_QUARTILES = 20_000
 # This many temperatures from the cut, a smoothed decision is 0 or 1 to the last bit.
 _SATURATED = 40
+# The barrier starts at this share of the first spread. Halving the spread from there costs about 0.1 of mean log-loss,
+# which is as much as a model gains over a constant. The scale of the margins changes no decision and no risk.
+_LEAST_SHARE_OF_SPREAD, _BARRIER = 0.3, 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,12 +73,26 @@ def smoothed_excess(
         if direct.population is not None and margins.population is not None:
             along_scale += direct.population @ margins.population
         # By Euler's theorem on homogeneous functions, the temperature undoes exactly what scaling the margins does.
-        through_spread = -along_scale / spread * spread_gradient
-        if problem.on_population and direct.population is not None:
-            return replace(direct, population=direct.population + through_spread)
-        return replace(direct, train=direct.train + through_spread)
+        return direct + _on_judged_rows(problem, -along_scale / spread * spread_gradient)
 
     return excess, gradient
+
+
+def barrier(problem: LearningProblem, margins: RowValues, smoothing: Smoothing) -> tuple[float, RowValues] | None:
+    """A penalty on margins that have all but collapsed, and its gradient; None for others. Where everyone ties, each
+    smoothed gap is 0 at any temperature, and a long step of the search could land there."""
+    if smoothing.spread is None:
+        return None
+    spread, gradient = _spread(problem.judged(margins))
+    if (shortfall := float(np.log(_LEAST_SHARE_OF_SPREAD * smoothing.spread / spread))) <= 0:
+        return None
+    return _BARRIER * shortfall**2, _on_judged_rows(problem, -2 * _BARRIER * shortfall / spread * gradient)
+
+
+def _on_judged_rows(problem: LearningProblem, values: Floats) -> RowValues:
+    if problem.on_population:
+        return RowValues(train=np.zeros(len(problem.train)), population=values)
+    return RowValues(train=values)
 
 
 def _spread(margins: Floats) -> tuple[float, Floats]:

@@ -23,6 +23,8 @@ _LEAST_GAIN_KEPT = 0.5
 _LEAST_ROWS_TO_MOVE_CUT_OFF = 200
 # The shares of the approvals, or of the refusals, to keep as the cut-off moves: small moves first.
 _SHARES_KEPT = (0.98, 0.95, 0.9, 0.8, 0.65, 0.5, 0.35, 0.2, 0.1, 0.05, 0.0)
+# In log-odds: how far a constant rule's cut-off lies beyond the last applicant, so that few new ones will pass it.
+_CLEAR_OF_EVERYONE = 1.0
 
 
 def solve(
@@ -36,9 +38,13 @@ def solve(
     if not best.status.feasible and problem.selection_rate is None:
         best = _move_cut_off(solver, best)
     result = solver.result(best)
-    if _may_chase_noise(problem) and not (problem.selection_rate and best.status.feasible and best.status.provable):
+    # At a selection rate no rule is near-constant, so a proof is never bought that way, and is kept.
+    has_proof = problem.selection_rate is not None and best.status.feasible and best.status.provable
+    if _may_chase_noise(problem) and not has_proof:
         best, result = _give_up_margins(solver, best, result)
-    return result if problem.selection_rate is not None or _gain(problem, best) >= 0 else _constant(problem, result)
+    if problem.selection_rate is None and problem.gain(best.margins) < 0:
+        return _constant(problem, best, result)
+    return result
 
 
 def _may_chase_noise(problem: LearningProblem) -> bool:
@@ -66,14 +72,8 @@ def _give_up_margins(solver: MinimaxSolver, best: Trial, result: SolverResult) -
     return best, result
 
 
-def _gain(problem: LearningProblem, trial: Trial) -> float:
-    everyone, nobody, rate = problem.cost(True), problem.cost(False), problem.selection_rate
-    blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
-    return blind - problem.cost(trial.margins.train > problem.cut_off(trial.margins))
-
-
 def _is_poor_beside(problem: LearningProblem, trial: Trial, other: Trial, share: float) -> bool:
-    gain, others = _gain(problem, trial), _gain(problem, other)
+    gain, others = problem.gain(trial.margins), problem.gain(other.margins)
     return gain < min(share * others, others - _NOTICEABLE_COST)
 
 
@@ -92,12 +92,23 @@ def _move_cut_off(solver: MinimaxSolver, stuck: Trial) -> Trial:
             if (trial := solver.trial(theta, stuck.row_gradients)).status.feasible:
                 found.append(trial)
                 break
-    return max(found, key=lambda trial: _gain(problem, trial), default=stuck)
+    return max(found, key=lambda trial: problem.gain(trial.margins), default=stuck)
 
 
-def _constant(problem: LearningProblem, result: SolverResult) -> SolverResult:
-    """Nothing that is less accurate than the better constant rule is worth delivering."""
-    margins = np.full(len(problem.train), 1.0 if problem.cost(True) < problem.cost(False) else -1.0)
-    unmoved = LeaveOneOut(train=lambda: 0 * margins, margins=lambda: HeldOutMargins(seen=margins, unseen=margins))
-    theta = np.append(np.zeros(len(result.theta) - 1), margins[0])
-    return replace(result, theta=theta, cut_off=0.0, leave_one_out=unmoved, feasible=True)
+def _constant(problem: LearningProblem, trial: Trial, result: SolverResult) -> SolverResult:
+    """Nothing that is less accurate than the better constant rule is worth delivering. The cut-off moves past every
+    applicant, and the ranking stays: the risks and the table of cut-offs rest on it."""
+    known = np.concatenate([trial.margins.train, problem.judged(trial.margins)])
+    cut = (
+        known.min() - _CLEAR_OF_EVERYONE
+        if problem.cost(True) < problem.cost(False)
+        else known.max() + _CLEAR_OF_EVERYONE
+    )
+
+    def held_out() -> HeldOutMargins:
+        held = result.leave_one_out.margins()
+        return replace(held, seen=held.seen - cut, unseen=held.unseen - cut)
+
+    unmoved = LeaveOneOut(train=lambda: np.zeros(len(problem.train)), margins=held_out)
+    theta = np.append(result.theta[:-1], result.theta[-1] - cut)
+    return replace(result, theta=theta, leave_one_out=unmoved, feasible=True)

@@ -52,11 +52,11 @@ class Binner:
 
     def __init__(self, encoder: Encoder, rows: EncodedRows, monotone: Ints) -> None:
         self._encoder, self._rows, self._monotone = encoder, rows, monotone
-        self._fine, self._classes = [], []
+        self.fine, self._classes = [], []
         cells = zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True)
         for column, start, slots, values in cells:
             edges = [] if column.type == "category" else candidate_edges(column, values[slots == start])
-            self._fine.append(fine := own_bins(column, start, edges))
+            self.fine.append(fine := own_bins(column, start, edges))
             self._classes.append(fine.of(slots, values))
 
     def fit(self, targets: Floats, weights: Floats, passes: int = _PASSES) -> Binning:
@@ -65,13 +65,13 @@ class Binner:
         weights = weights * effective_size(weights) / weights.sum()
         # A fit to some of the rows must keep the same categories apart, or it would not show how much that flatters.
         least_rows = max(_LEAST_SHARE, min(_LEAST_ROWS / len(rows), _TINY_DATA_SHARE)) * counted.sum()
-        count, columns = len(self._fine), dict[int, BinnedColumn]()
+        count, columns = len(self.fine), dict[int, BinnedColumn]()
         order, is_wide = list(range(count)), count > _MOST_COLUMNS
         if is_wide:
             fit = _Backfit(targets, weights, margins=np.full(len(rows), logit(_overall(weights * targets, weights))))
             order.sort(
                 key=lambda place: self._log_p_value(
-                    place, fit.classes(place, self._classes[place], self._fine[place].count)
+                    place, fit.classes(place, self._classes[place], self.fine[place].count)
                 )
             )
         else:
@@ -79,7 +79,7 @@ class Binner:
             fit = _Backfit(targets, weights, margins=rows.matrix @ coefficients + intercept)
             fit.effects = {place: coefficients[rows.slots[:, place]] * rows.values[:, place] for place in order}
         for place in order * passes:
-            fine, index, column = self._fine[place], self._classes[place], self._encoder.columns[place]
+            fine, index, column = self.fine[place], self._classes[place], self._encoder.columns[place]
             is_candidate = is_wide and place not in columns and bool(columns)
             if is_candidate and len(columns) == _MOST_COLUMNS:
                 continue
@@ -99,7 +99,7 @@ class Binner:
         return Binning(columns=[columns.get(place) or left_out(*own) for place, own in described], margins=fit.margins)
 
     def _log_p_value(self, place: int, classes: Classes) -> float:
-        return classes.log_p_value(ordered=len(self._fine[place].edges) + 1)
+        return classes.log_p_value(ordered=len(self.fine[place].edges) + 1)
 
 
 class _Backfit:

@@ -12,6 +12,7 @@ from fairshift.learners.scorecard.column import BinnedColumn
 from fairshift.learners.scorecard.design import BinLayout
 from fairshift.learners.scorecard.rounding import Rounder, WholePoints
 from fairshift.learners.scorecard.solving import solve_bins
+from fairshift.learners.scorecard.ties import break_ties
 from fairshift.model.predictors.scorecard import ColumnPoints, Scorecard
 from fairshift.numerics.arrays import TIE, Floats, sums
 from fairshift.numerics.calibration import calibrate
@@ -54,6 +55,7 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     points_per_margin = points_per_log_odds * slope
     cut_off = math.ceil(scale.base + points_per_log_odds * (line(np.zeros(1))[0] - math.log(scale.odds)))
     whole = Rounder(problem, solved).round(points_per_margin)
+    layout, whole = break_ties(problem, (layout, whole), binner.fine, result.leave_one_out)
     scorecard = _stored(problem, layout, whole, cut_off, unit=1 / points_per_margin)
     return Solution(predictor=scorecard, result=replace(result, cut_off=0.0, feasible=result.feasible and whole.fair))
 

@@ -46,7 +46,7 @@ class Rounder:
         self._problem, self._layout, self._result, self._effects = problem, solved.layout, solved.result, solved.effects
         self._designs = solved.train, solved.population
         margins, cut = self._sums(solved.effects), solved.result.cut_off - solved.result.theta[-1]
-        self._solved, self._rate = self._assess(margins, cut), self._approval_rate(margins, cut)
+        self._solved, self._rate = self._assess(margins, cut), problem.approval_rate(margins, cut)
         self._rate_precision = _RATE_PRECISION if problem.selection_rate is None else _ASKED_RATE_PRECISION
 
     def round(self, points_per_margin: float) -> WholePoints:
@@ -89,7 +89,7 @@ class Rounder:
             least=int(cut + 0.5),
             fair=status.feasible if solved.feasible else not beyond.any(),
             overshoot=float((status.violation[beyond] - allowed[beyond]).sum()),
-            rate_error=max(abs(self._approval_rate(totals, cut) - self._rate) - self._rate_precision, 0.0),
+            rate_error=max(abs(self._problem.approval_rate(totals, cut) - self._rate) - self._rate_precision, 0.0),
         )
 
     def _sums(self, by_bin: Floats) -> RowValues:
@@ -100,7 +100,3 @@ class Rounder:
 
     def _assess(self, margins: RowValues, cut: float) -> ConstraintStatus:
         return self._problem.assess(margins, self._result.leave_one_out, cut)
-
-    def _approval_rate(self, margins: RowValues, cut: float) -> float:
-        rated, weights = self._problem.rated(margins)
-        return float(np.average(rated > cut, weights=weights))
