@@ -14,7 +14,7 @@ from fairshift.numerics.arrays import Floats
 from fairshift.numerics.lbfgs import Minimum, PreconditionedLbfgs
 from fairshift.solver.leave_one_out import LinearLeaveOneOut
 from fairshift.solver.objective import AugmentedLagrangian, LinearModel, Objective
-from fairshift.solver.problem import RATE_PRECISION, HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
+from fairshift.solver.problem import MOST_RATE_ERROR, HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
 from fairshift.solver.smoothing import Smoothing, smoothed_excess
 
 # Two groups settle in about five rounds, and a round in about ten steps. These limits are for many small groups.
@@ -43,6 +43,9 @@ _TRUST_RADIUS = 0.15
 # A smoothed gap moves less than its hard one, so to ask for a whole large violation at once is to ask for too much,
 # which held directions may not allow at all. A round asks for this share of it, or for this much if that is more.
 _SHARE_PER_ROUND, _SHORT_STEP = 0.6, 0.01
+# Held directions can leave a model so few inputs that most applicants tie, which is fair and misses the selection rate.
+# This share of the round before then ranks them. A mix of two models keeps every direction.
+_TIE_BREAKING_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,8 +158,8 @@ class MinimaxSolver:
         return self._best(trials)
 
     def _useful(self, trials: list[Trial]) -> list[Trial]:
-        """At a selection rate a model must keep that rate and beat a lottery, or its fairness is hollow. Nor is one that
-        was bent until nothing can be proved of it worth having beside one that is within the limit without that."""
+        """At a selection rate a model must keep that rate and beat a lottery, or its fairness is hollow. Nor is one
+        bent until nothing can be proved of it worth having beside one that is within the limit without that."""
         if self.problem.selection_rate is None:
             return trials
         kept = [
@@ -171,7 +174,7 @@ class MinimaxSolver:
         if (wanted := self.problem.selection_rate) is None:
             return False
         own, least = (abs(self.problem.approval_rate(each) - wanted) for each in (margins, self.unconstrained.margins))
-        return own > least + RATE_PRECISION
+        return own > least + MOST_RATE_ERROR
 
     def _best(self, trials: list[Trial]) -> Trial:
         """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""

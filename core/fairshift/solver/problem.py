@@ -16,6 +16,8 @@ from fairshift.uncertainty.cells import Cells
 
 # A selection rate is missed if it is off by more than rounding to whole points would hide.
 RATE_PRECISION = 0.01
+# A model that is further off than this is another policy than the one that was asked for.
+MOST_RATE_ERROR = 0.025
 
 
 @dataclass(frozen=True, kw_only=True)

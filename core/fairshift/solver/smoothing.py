@@ -5,7 +5,7 @@ that took that way would end with a model that hardly ranks, so there the temper
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -26,6 +26,8 @@ _LEAST_SPREAD = 0.02
 _ROWS_FOR_QUARTILES = 20_000
 # This many temperatures from the cut, a smoothed decision is 0 or 1 to the last bit.
 _SATURATED = 40
+# The spread about a cut-off is measured on this share of the rows on each side of it.
+_BAND_SHARE = 0.25
 # The barrier starts at this share of the first spread. Halving the spread from there costs about 0.1 of mean log-loss,
 # which is as much as a model gains over a constant. The scale of the margins changes no decision and no risk.
 _LEAST_SHARE_OF_SPREAD, _BARRIER = 0.3, 0.2
@@ -34,15 +36,32 @@ _LEAST_SHARE_OF_SPREAD, _BARRIER = 0.3, 0.2
 @dataclass(frozen=True, kw_only=True)
 class Smoothing:
     temperature: float
-    spread: float | None = None
+    first_spread: float | None = None
     """Given where the temperature follows the margins' spread: the spread at which it is `temperature`."""
+    ranks: tuple[int, int, int] = (0, 0, 0)
+    """Where the band below the cut-off starts, where the cut-off is, and where the band above it ends."""
 
     @classmethod
     def of(cls, problem: LearningProblem, start: RowValues) -> "Smoothing":
         """For a search that starts from these margins."""
         margins = problem.judged(start)
-        spread = None if problem.selection_rate is None else max(_spread(margins)[0], _LEAST_SPREAD)
-        return cls(temperature=bandwidth(margins), spread=spread)
+        fixed = cls(temperature=bandwidth(margins))
+        if problem.selection_rate is None:
+            return fixed
+        rows, below = len(margins), int((margins <= problem.cut_off(start)).sum())
+        if not (band := min(int(_BAND_SHARE * rows), below, rows - below)):
+            return fixed
+        banded = replace(fixed, ranks=(below - band, below, below + band))
+        spread = banded.spread(margins)[0]
+        return replace(banded, first_spread=spread) if spread > _LEAST_SPREAD else fixed
+
+    def spread(self, margins: Floats) -> tuple[float, Floats]:
+        """The mean margin just above the cut-off less that just below, and its gradient. Rows that are far from the
+        cut-off must not count, or the solver would send a few further off and let all the others tie."""
+        low, cut, high = self.ranks
+        order, gradient = np.argpartition(margins, (low, cut, high - 1)), np.zeros(len(margins))
+        gradient[order[low:cut]], gradient[order[cut:high]] = -1 / (cut - low), 1 / (high - cut)
+        return float(gradient @ margins) + TIE, gradient
 
 
 def bandwidth(margins: Floats) -> float:
@@ -62,10 +81,10 @@ def smoothed_excess(
 ) -> tuple[Floats, Callable[[Floats], RowValues]]:
     """Each pair's excess over its limit, and the map from multipliers to the gradient of Σ multiplier·excess by the
     margins."""
-    if smoothing.spread is None:
+    if smoothing.first_spread is None:
         return _excess_at(problem, margins, smoothing.temperature)
-    spread, spread_gradient = _spread(problem.judged(margins))
-    excess, direct_gradient = _excess_at(problem, margins, smoothing.temperature * spread / smoothing.spread)
+    spread, spread_gradient = smoothing.spread(problem.judged(margins))
+    excess, direct_gradient = _excess_at(problem, margins, smoothing.temperature * spread / smoothing.first_spread)
 
     def gradient(multipliers: Floats) -> RowValues:
         direct = direct_gradient(multipliers)
@@ -81,10 +100,10 @@ def smoothed_excess(
 def barrier(problem: LearningProblem, margins: RowValues, smoothing: Smoothing) -> tuple[float, RowValues] | None:
     """A penalty on margins that have all but collapsed, and its gradient; None for others. Where everyone ties, each
     smoothed gap is 0 at any temperature, and a long step of the search could land there."""
-    if smoothing.spread is None:
+    if smoothing.first_spread is None:
         return None
-    spread, gradient = _spread(problem.judged(margins))
-    if (shortfall := float(np.log(_LEAST_SHARE_OF_SPREAD * smoothing.spread / spread))) <= 0:
+    spread, gradient = smoothing.spread(problem.judged(margins))
+    if (shortfall := float(np.log(_LEAST_SHARE_OF_SPREAD * smoothing.first_spread / spread))) <= 0:
         return None
     return _BARRIER * shortfall**2, _on_judged_rows(problem, -2 * _BARRIER * shortfall / spread * gradient)
 
@@ -93,13 +112,6 @@ def _on_judged_rows(problem: LearningProblem, values: Floats) -> RowValues:
     if problem.on_population:
         return RowValues(train=np.zeros(len(problem.train)), population=values)
     return RowValues(train=values)
-
-
-def _spread(margins: Floats) -> tuple[float, Floats]:
-    """The mean absolute deviation, which a long tail leads less than it does a variance, and its gradient."""
-    deviations = margins - margins.mean()
-    signs = np.sign(deviations)
-    return float(signs @ deviations / len(margins)) + TIE, (signs - signs.mean()) / len(margins)
 
 
 def _excess_at(
