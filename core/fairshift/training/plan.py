@@ -24,6 +24,7 @@ from fairshift.spec import Spec
 from fairshift.tables import CellRules
 from fairshift.uncertainty.cells import Cells
 from fairshift.uncertainty.clusters import cluster_cells, strata_cells
+from fairshift.uncertainty.lottery import refuse_chosen_approvals
 from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.uncertainty.selection import selection_cells
 from fairshift.uncertainty.shares import share_cells
@@ -114,6 +115,7 @@ def load_tables(
     if _asks_for_inference(spec) and data.population is not None and data.population.groups is None:
         message = "declined_odds needs the protected columns in the population too. Add them, or leave it out."
         raise InputError("invalid_spec", message, field="declined_odds")
+    refuse_chosen_approvals(data)
     return data
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from fairshift.model.predictors.scorecard import Bins
-from fairshift.numerics.arrays import TIE, Floats, Ints, divide
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide
 
 # The logistic learner's. It holds for a shape, and for a missing or special value.
 RIDGE = 3.0
@@ -61,8 +61,8 @@ class BinnedAmounts:
     """Rising from range to range. None for a column whose effect turns."""
     direction: int = 0
     """1 or −1 where the trend is held to that sign."""
-    smooth: bool = False
-    """The outcomes show no clear departure from the trend."""
+    clear: Bools | bool = True
+    """For each step: the outcomes show it, beyond the trend."""
     trend_only: bool = False
     """The ranges may not depart from the trend, and so are monotone whatever its sign."""
 
@@ -73,7 +73,8 @@ class BinnedAmounts:
     def coding(self, shares: Floats) -> tuple[Floats, Ints]:
         """As for categories."""
         coding, ranges, free = np.eye(len(shares)), self.ranges, shares > 0
-        among_ranges = np.tri(ranges) * np.sqrt(RIDGE / (_STEP_RIDGE if self.smooth else _CLEAR_STEP_RIDGE))
+        among_ranges = np.tri(ranges)
+        among_ranges[:, 1:] *= np.sqrt(RIDGE / np.where(self.clear, _CLEAR_STEP_RIDGE, _STEP_RIDGE))
         # The first range has no step, so its place serves for the trend.
         free[0] = self.trend is not None
         if self.trend is not None:

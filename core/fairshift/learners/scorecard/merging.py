@@ -30,7 +30,8 @@ class _Shape:
     trend: Floats | None = None
     """Each class's place on the trend; None if the effect turns."""
     direction: int = 0
-    smooth: bool = False
+    clear_runs: Ints
+    """`runs` with only the cuts at which the outcomes show a step."""
 
 
 def own_bins(column: Column, start: int, edges: list[float]) -> Bins:
@@ -52,18 +53,20 @@ def merge_ranges(
 ) -> tuple[BinnedAmounts, Ints]:
     """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0."""
     ranges = classes.take(np.arange(len(fine.edges) + 1))
-    shape = _shape_of(ranges, direction, least_rows) if fine.edges else _Shape(runs=np.zeros(1, np.int64))
+    whole = np.zeros(1, np.int64)
+    shape = _shape_of(ranges, direction, least_rows) if fine.edges else _Shape(runs=whole, clear_runs=whole)
     runs = shape.runs
     bins = own_bins(column, fine.start, [fine.edges[place] for place in np.flatnonzero(np.diff(runs))])
+    clear = np.diff(shape.clear_runs)[np.diff(runs) > 0] > 0
     if shape.trend is None or not bins.edges:
-        binned = BinnedAmounts(bins=bins, steps=np.where(np.diff(ranges.merged(runs).effects) > 0, 1, -1))
+        binned = BinnedAmounts(bins=bins, steps=np.where(np.diff(ranges.merged(runs).effects) > 0, 1, -1), clear=clear)
     else:
         binned = BinnedAmounts(
             bins=bins,
             steps=np.full(len(bins.edges), shape.direction),
             trend=replace(ranges, effects=shape.trend).merged(runs).effects,
             direction=direction,
-            smooth=shape.smooth,
+            clear=clear,
         )
     return binned, np.append(runs, bins.slot_bins[1:])
 
@@ -84,11 +87,14 @@ def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
         turning = best_runs(ranges, _TURNING_PRICE)
         turning_fit = ranges.chi_square(turning) - _TURNING_PRICE * turning[-1]
         if turning_fit > max(stepped_fit, trend_fit) + _EVIDENCE_OF_A_TURN:
-            return _Shape(runs=turning)
-    if stepped_fit - _CHANCE_PRICE * stepped[-1] > trend_fit:
-        return _Shape(runs=stepped, trend=trend, direction=direction)
+            return _Shape(runs=turning, clear_runs=turning)
+    if stepped_fit - _CHANCE_PRICE * stepped[-1] <= trend_fit:
+        stepped = np.zeros_like(stepped)
+    # A stepped column is cut along its trend too. With its clear steps alone it might keep two ranges, and leave
+    # fairness no way to lean on it.
     along_trend = replace(ranges, effects=trend * np.sqrt(max(trend_fit, _LEAST_TREND) / precision))
-    return _Shape(runs=best_runs(along_trend, _SMOOTH_PRICE), trend=trend, direction=direction, smooth=True)
+    runs = along_trend.best_runs(most=_MOST_BINS, least_rows=least_rows, price=_SMOOTH_PRICE, within=stepped)
+    return _Shape(runs=runs, clear_runs=stepped, trend=trend, direction=direction)
 
 
 def merge_categories(column: Column, classes: Classes, held: Bools, least_rows: float) -> Ints:

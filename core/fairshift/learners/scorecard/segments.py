@@ -61,8 +61,10 @@ class Classes:
         starts = isotonic_regression(self.effects, weights=self.precisions, increasing=direction > 0).blocks
         return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
-    def best_runs(self, *, most: int, least_rows: float, price: float) -> Ints:
-        """Each class's run, where the chi-square less `price` for each cut is greatest. By dynamic programming."""
+    def best_runs(self, *, most: int, least_rows: float, price: float, within: Ints | None = None) -> Ints:
+        """Each class's run, where the chi-square less `price` for each cut is greatest. By dynamic programming.
+
+        `within` are coarser runs, whose cuts are kept."""
         parts = self.precisions * (self.effects - np.average(self.effects, weights=self.precisions))
         # Entry (i, j) is for the run from class i up to j.
         totals, precisions, rows = (
@@ -70,6 +72,8 @@ class Classes:
         )
         allowed = (rows >= least_rows) & (precisions > 0)
         allowed[0, -1] = True
+        if within is not None:
+            allowed[:-1, 1:] &= within[:, None] == within
         worth = np.where(allowed, totals**2 / np.where(allowed, precisions, 1) - price, -np.inf)
         best, starts = [worth[0]], []
         for _ in range(min(most, len(self.rows)) - 1):

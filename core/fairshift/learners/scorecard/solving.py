@@ -74,9 +74,9 @@ def solve_bins(
     def faults(each: SolvedBins, spare: float = 0.0) -> tuple[bool, float]:
         return not each.result.feasible, problem.cost(each.margins > 0) + spare
 
-    if not (free := solved(layout)).zigzags:
-        return free
-    held = solved(free.layout)
-    if faults(held) <= faults(free, _NOTICEABLE_COST):
-        return held
-    return min(held, solved(layout.trends_only()), key=faults)
+    free = solved(layout)
+    best = solved(free.layout) if free.zigzags else free
+    if best.result.feasible and faults(best) <= faults(free, _NOTICEABLE_COST):
+        return best
+    # One coefficient for each column can neither zigzag nor strand the solver on a single step at the cut-off.
+    return min(best, solved(layout.trends_only()), key=faults)
