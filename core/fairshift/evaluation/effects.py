@@ -1,6 +1,7 @@
 """Each input's signed effect on a model's log-odds, with every other input held as it is."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,21 @@ from fairshift.report import Effect
 _PAIRS = 500
 # The values are drawn from this many rows, so that even a flag that one in a thousand has is among them.
 _ROWS_FOR_VALUES = 10_000
+# Each category is tried on at least this many applicants.
+_LEAST_PAIRS = 8
+# A reversal of less than this share of the margins' spread moves about one decision in fifty among the rows that have
+# either value, and is not worth a reviewer's time.
+_NOTICEABLE_REVERSAL = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reversal:
+    """Two categories that the model ranks against their outcomes."""
+
+    column: str
+    favoured: str
+    """It scores higher than `other`, whose outcomes are clearly better."""
+    other: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +70,37 @@ class MatchedPairs:
     def effects(self, predictor: Predictor) -> Floats:
         effects = swap_effects(predictor, self.encoder, self.rows, self.high, self.low).mean(0)
         return np.where(np.abs(effects) > TIE, effects, 0.0)
+
+    def reversed_categories(self, predictor: Predictor) -> Iterator[Reversal]:
+        """Column by column, each wrongly favoured value once; first those that move the most applicants furthest."""
+        pairs = {place: np.array(trend.clear_pairs) for place, trend in enumerate(self.trends) if trend.clear_pairs}
+        if not pairs:
+            return
+        levels = self._category_effects(predictor, {place: np.unique(own) for place, own in pairs.items()})
+        rows = np.bincount(self.rows.slots.ravel(), minlength=self.rows.width) + 1
+        least = max(_NOTICEABLE_REVERSAL * float(predictor.margins(self.rows).std()), TIE)
+        for place, (better, worse) in ((place, own.T) for place, own in pairs.items()):
+            column, start, named = self.encoder.columns[place], self.encoder.starts[place], set()
+            excess = levels[worse] - levels[better]
+            for pair in np.argsort(-excess * np.minimum(rows[better], rows[worse]), kind="stable"):
+                if excess[pair] > least and worse[pair] not in named:
+                    named.add(worse[pair])
+                    favoured, other = (column.categories[each[pair] - start] for each in (worse, better))
+                    yield Reversal(column=column.name, favoured=favoured, other=other)
+
+    def _category_effects(self, predictor: Predictor, slots: dict[int, Ints]) -> Floats:
+        """For these slots of these columns: the mean margin of the same applicants with that value, less a constant."""
+        most = max(map(len, slots.values()))
+        some = max(_PAIRS // most, _LEAST_PAIRS)
+        rows = self.rows.take(np.tile(np.arange(some), most))
+        tried = replace(rows, slots=rows.slots.copy(), values=rows.values.copy())
+        for place, own in slots.items():
+            tried.slots[:, place], tried.values[:, place] = np.repeat(np.resize(own, most), some), 1.0
+        effects = swap_effects(predictor, self.encoder, rows, tried, rows).reshape(most, some, -1).mean(1)
+        levels = np.zeros(rows.width)
+        for place, own in slots.items():
+            levels[own] = effects[: len(own), place]
+        return levels
 
     def describe(self, predictor: Predictor, plain: Predictor | None, held_slots: Ints) -> list[Effect]:
         """In the encoder's order. `held_slots` are the signs that `monotone` gave the slots."""

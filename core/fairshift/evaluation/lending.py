@@ -24,8 +24,6 @@ _MOST_LOG_ODDS, _LOG_ODDS_TOLERANCE = 7.0, 1e-3
 _WANTED_HALF_WIDTH = 0.01
 # With fewer of the swap-ins approved by lot, a normal interval cannot be trusted.
 LEAST_LOTTERY_ROWS = 20
-# How seldom a true lottery may be taken for a choice.
-_FALSE_ALARMS = 1e-4
 # The share of deviance explained is known to about a point from this many rows.
 _ROWS_TO_EXPLAIN = 8_000
 
@@ -57,14 +55,6 @@ def lottery_rows_needed(outcomes: InferredOutcomes, approved: Bools, confidence:
     rows = math.ceil((ndtri((1 + confidence) / 2) * share / _WANTED_HALF_WIDTH) ** 2 * bad * (1 - bad))
     rows = max(rows, LEAST_LOTTERY_ROWS)
     return rows if rows <= swapped_in.sum() else None
-
-
-def lottery_is_random(outcomes: InferredOutcomes, approved: Bools) -> bool:
-    """False if the lottery's swap-ins look better or worse than the others, as an underwriter's overrides would."""
-    scores = outcomes.look_alike[approved & outcomes.declined]
-    drawn = outcomes.look_alike[approved & outcomes.by_lot]
-    error = scores.std() * math.sqrt(1 / len(drawn) - 1 / len(scores))
-    return bool(abs(drawn.mean() - scores.mean()) <= -ndtri(_FALSE_ALARMS / 2) * error + 1e-12)
 
 
 def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:

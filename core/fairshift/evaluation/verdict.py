@@ -56,6 +56,8 @@ class Finding:
     breaking_dependence: float | None
     absent_groups: Ints
     rows_needed: int | None
+    could_claim: bool
+    """Had the groups' rates come out equal, these rows would have shown the limit to be met."""
 
     @property
     def selection_rate(self) -> float:
@@ -100,6 +102,7 @@ def judge(
         else None,
         absent_groups=absent,
         rows_needed=_rows_needed(comparison, measure, limit, risk) if more_rows_help else None,
+        could_claim=may_claim and estimate is not None and comparison.at_parity().upper(risk) <= limit,
     )
 
 
@@ -130,11 +133,15 @@ def breaking_dependence(measure: FairnessMeasure, pairs: Ints, predictions: Pred
     return slope if slope <= 1 else None  # no chance of approval can rise by more than 1
 
 
-def weigh_test(own: Verdict, test: Verdict) -> Verdict:
-    """The verdict once a test set that is a sample of the population has had its say."""
+def weigh_test(own: Verdict, test: Verdict, *, had_its_chance: bool) -> Verdict:
+    """The verdict once a test set that is a sample of the population has had its say.
+
+    Each look may be wrong as often as the confidence allows, so only one may show the limit to be met: the population
+    rows if they `had_its_chance`, and else the test rows. Either may refute it.
+    """
     if test.status == "not_met":
         return own if own.status == "not_met" and own.basis == "population" else test
-    if own.basis == "population" and own.status != "inconclusive":
+    if own.basis == "population" and (own.status != "inconclusive" or had_its_chance):
         return own
     if test.status in ("met", "conditional") or (own.basis == "training_only" and own.status == "inconclusive"):
         return test

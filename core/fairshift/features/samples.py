@@ -12,10 +12,10 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.groups import Groups
 from fairshift.features.labels import LabelValues
 from fairshift.features.rows import EncodedRows, Hashes, mix
-from fairshift.features.trends import Trend, find_trends
+from fairshift.features.trends import Trend, find_trends, raw_statistics
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Caution
-from fairshift.spec import Spec
+from fairshift.spec import USUAL_DECLINED_ODDS, Spec
 from fairshift.tables import CellRules
 
 
@@ -110,9 +110,17 @@ class TrainingData:
 
     @cached_property
     def trends(self) -> list[Trend]:
-        """The direction that the outcomes clearly give each input."""
+        """The direction that the outcomes give each input."""
         train, curved = self.train, self.spec.learner != "logistic"
-        return find_trends(self.encoder, train.rows, train.labels, train.weights, curved=curved)
+        among_all, everyone, old = None, self.population, self.old_decisions
+        if everyone is not None and old is not None:
+            # The declined count as going bad at their stated multiple of the loans' odds, whatever their inputs.
+            good = np.average(train.labels, weights=train.weights)
+            odds = self.spec.declined_odds or USUAL_DECLINED_ODDS
+            labels = np.where(old.approved, good, good / (good + odds * (1 - good)))
+            labels[old.places[old.places >= 0]] = train.labels[old.places >= 0]
+            among_all = raw_statistics(self.encoder, everyone.rows, labels, everyone.weights)
+        return find_trends(self.encoder, train.rows, train.labels, train.weights, curved=curved, among_all=among_all)
 
     @property
     def spec_for_refit(self) -> Spec:

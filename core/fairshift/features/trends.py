@@ -27,6 +27,8 @@ _ROWS_PER_OUTCOME = 10_000
 _RIDGE = 3.0
 # Of the directions that are called clear, this share is expected to be chance (Benjamini and Hochberg).
 _FALSE_DISCOVERY_RATE = 0.01
+# A raw direction is clear at the same level.
+_CLEAR_RAW_ERRORS = -ndtri(_FALSE_DISCOVERY_RATE / 2)
 # A category with fewer rows is no fit subject for a normal approximation.
 _LEAST_ROWS = 30
 # An effect turns if it both rises and falls, beyond this many standard errors, by this share of its whole range.
@@ -38,7 +40,9 @@ class Trend:
     sign: int = 0
     """The adjusted direction: 1 if the outcomes are clearly better at higher values, −1 if clearly worse, else 0."""
     raw_sign: int = 0
-    """The raw direction of a number or a flag, however slight. 0 where the effect turns."""
+    """The raw direction of a number or a flag, however slight."""
+    turns: bool = False
+    """The effect of a number clearly both rises and falls, so it has neither direction."""
     slots: tuple[int, int] | None = None
     """For a category, the two values that are compared: the first takes the part of the higher."""
     clear_pairs: tuple[tuple[int, int], ...] = ()
@@ -52,12 +56,23 @@ class Trend:
 
 
 def find_trends(
-    encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None, *, curved: bool
+    encoder: Encoder,
+    rows: EncodedRows,
+    labels: Floats,
+    weights: Floats | None,
+    *,
+    curved: bool,
+    among_all: Floats | None,
 ) -> list[Trend]:
-    """One for each input. `curved` is for a learner that can follow a curve."""
+    """One for each input. `curved` is for a learner that can follow a curve. `among_all` are the `raw_statistics` of
+    all applicants, which settle what the loans leave open: few of those have a bankruptcy, and the few were hand-picked.
+    """
     rng = np.random.default_rng(0)
     some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
-    raw_signs = _raw_signs(encoder, rows, labels, weights)
+    raw = raw_statistics(encoder, rows, labels, weights)
+    if among_all is not None:
+        raw = np.where(np.abs(raw) > _CLEAR_RAW_ERRORS, raw, among_all)
+    raw_signs = np.sign(raw).astype(int).tolist()
     rows, labels = rows.take(some), labels[some]
     weights = None if weights is None else weights[some] / weights[some].mean()
     fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
@@ -76,7 +91,7 @@ def find_trends(
     level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
     for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
         if curved and column.type != "category" and fit.turns(place, start):
-            trends[place] = Trend()
+            trends[place] = Trend(turns=True)
         elif p_values[place] > level:
             trends[place] = replace(trends[place], sign=0)
     return trends
@@ -98,28 +113,36 @@ def held_signs(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> Ints:
     return signs
 
 
+def held_shapes(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> list[int]:
+    """The columns that `monotone` would hold, but for their effect turning."""
+    named = {*spec.directions, *spec.freed}
+    own = enumerate(zip(encoder.names, trends, strict=True))
+    return [place for place, (name, trend) in own if trend.turns and spec.holds_unnamed and name not in named]
+
+
 def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
     """The number and date columns that `held_signs` holds to a direction."""
     columns = enumerate(zip(encoder.columns, encoder.starts, strict=True))
     return [place for place, (column, start) in columns if column.type != "category" and signs[start]]
 
 
-def _raw_signs(encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None) -> list[int]:
-    """The sign of the outcome's covariance with each number's rank, or with the first of a flag's two values."""
-    signs = []
-    for column, start, slots, values in zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True):
+def raw_statistics(encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None) -> Floats:
+    """The labels' correlation with each number's rank, or with the first of a flag's two values, in standard errors.
+    0 for any other category."""
+    found = np.zeros(len(encoder.columns))
+    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
+        slots = rows.slots[:, place]
         if column.type != "category":
             counted = slots == start
-            scores = _ranks(values[counted])
+            scores = _ranks(rows.values[counted, place])
         else:
             counted = (slots <= start + 1) & (len(column.categories) == 2)
             scores = (slots[counted] == start).astype(float)
-        if not counted.any() or not np.ptp(scores):
-            signs.append(0)
-            continue
-        own = np.ones(len(scores)) if weights is None else weights[counted]
-        signs.append(1 if (own * labels[counted]) @ (scores - np.average(scores, weights=own)) > 0 else -1)
-    return signs
+        if counted.any() and np.ptp(scores):
+            own = np.ones(len(scores)) if weights is None else weights[counted]
+            x, y = (each - np.average(each, weights=own) for each in (scores, labels[counted]))
+            found[place] = (own * x) @ y / (np.linalg.norm(own * x) * np.sqrt(np.average(y**2, weights=own)) + TIE)
+    return found
 
 
 def _ranks(values: Floats) -> Floats:

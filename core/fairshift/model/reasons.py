@@ -21,7 +21,7 @@ Value = float | str | None
 
 
 class Explainer:
-    """Contributions are measured from the average applicant, and a scorecard's from each column's best bin."""
+    """Contributions are measured from the average applicant; a scorecard's in whole points."""
 
     def __init__(self, document: ModelDocument, function: DecisionFunction) -> None:
         self._function, self._encoder = function, function.encoder
@@ -30,7 +30,7 @@ class Explainer:
         self._codes = [codes.get(name) for name in self._encoder.names]
         self._baseline, self._origins = document.average_margin, np.array(document.average_contributions)
         if card is not None:
-            self._origins = np.array([max(column.points) for column in card.columns])
+            self._origins = np.array([round(np.dot(column.points, column.shares)) for column in card.columns])
             self._baseline = card.margin_at(card.base + int(self._origins.sum())) - function.cut_off
 
     def of_table(self, rows: EncodedRows, margins: list[float], columns: Sequence[Values]) -> list[Explanation]:
@@ -86,7 +86,7 @@ class Explainer:
             if self._scorecard is not None:
                 lost = sum(each.points_lost or 0 for each in members)
                 total = -lost * self._scorecard.unit
-            if lost or total < -TIE:
+            if total < -TIE:
                 adverse.append(
                     AdverseReason(
                         column=members[0].column,

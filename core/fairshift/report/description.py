@@ -58,14 +58,13 @@ class Weights(Record):
 class Reason(Record):
     column: str
     contribution: float
-    """How far this column moved the margin from the average applicant's, or from a scorecard's best bin. Negative pulls
-    the score down."""
+    """How far this column moved the margin from the average applicant's. Negative pulls the score down."""
     value: float | str | None = None
     """The applicant's own; null if it is missing."""
     code: str | None = None
     """The lender's wording, where `reason_codes` gives one."""
     points_lost: int | None = None
-    """For a scorecard: how many fewer points than the column's best bin has."""
+    """For a scorecard: how many fewer points than the average applicant gets for this column."""
 
 
 class AdverseReason(Reason):

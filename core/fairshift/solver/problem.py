@@ -69,6 +69,8 @@ class LearningProblem:
     cells: Cells
     monotone: Ints
     """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0."""
+    held_shapes: Sequence[int] = ()
+    """The columns whose effect turns. A scorecard's points for them rise and fall where the outcomes do."""
     constraints: Sequence[FairnessConstraint] = ()
     population: Sample | None = None
     shared_rows: sparse.csr_array | None = None

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from fairshift.evaluation.effects import MatchedPairs
 from fairshift.evaluation.gap_sources import split_gaps, widest_pairs
 from fairshift.features.rows import EncodedRows
 from fairshift.model.predictors.trees import TreeEnsemble
@@ -16,12 +15,8 @@ from fairshift.training.predictions import SolvedPlan
 
 def effects_of(solved: SolvedPlan, plain: SolvedPlan | None = None) -> list[Effect]:
     """Over the population, as far as it is known; the most important input first."""
-    plan, data = solved.plan, solved.plan.data
-    sample = data.population or data.train
-    weights = sample.relative_weights if data.population else plan.train_weights
-    pairs = MatchedPairs.draw(data.encoder, data.trends, sample.rows, weights)
-    effects = pairs.describe(
-        solved.solution.predictor, plain.solution.predictor if plain else None, plan.problem.monotone
+    effects = solved.plan.matched_pairs.describe(
+        solved.solution.predictor, plain.solution.predictor if plain else None, solved.plan.problem.monotone
     )
     return [effects[place] for place in np.argsort(-solved.average.importances, kind="stable")]
 

@@ -15,9 +15,10 @@ from threadpoolctl import ThreadpoolController
 from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.recognition import population_is_sample, sketch_training
 from fairshift.evaluation.sentences import cautions
-from fairshift.evaluation.sentences.directions import about_effects
+from fairshift.evaluation.sentences.directions import about_categories, about_effects
+from fairshift.evaluation.sentences.hollow import about_hollow_model
 from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
-from fairshift.evaluation.sentences.verdict import assumption_of, state_verdict
+from fairshift.evaluation.sentences.verdict import assumption_of, out_of_reach, state_verdict
 from fairshift.evaluation.verdict import Finding, judge
 from fairshift.features.pooling import stored_rules
 from fairshift.features.profile import Profile
@@ -164,12 +165,18 @@ def solve_plan(plan: Plan, warm: SolvedPlan | None = None) -> SolvedPlan:
 
 def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict, list[Caution]]:
     plan, data, constraint = solved.plan, solved.plan.data, solved.plan.constraint
-    is_sample = population_is_sample(data, sketch)
-    doubts = [*data.doubts, *[POPULATION_IS_SAMPLE] * is_sample]
+    is_sample, result, rate = (
+        population_is_sample(data, sketch),
+        solved.solution.result,
+        solved.best_known.selection_rate,
+    )
+    doubts = [*data.doubts, *[POPULATION_IS_SAMPLE] * is_sample, *about_hollow_model(data, rate)]
     finding = judge(solved.judged, constraint, plan.basis, data.spec.confidence, doubted=bool(doubts))
     verdict = state_verdict(
         finding, data.groups, assumption=assumption_of(data, plan.basis, len(plan.cells)), doubts=doubts
     )
+    if verdict.status == "not_met" and not result.feasible and (wanted := data.spec.selection_rate) is not None:
+        verdict = verdict.model_copy(update={"summary": f"{verdict.summary} {out_of_reach(wanted)}"})
     tables = {
         "training rows": data.train.attributes,
         "population rows": None if data.population is None else data.population.attributes,
@@ -178,9 +185,10 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
         *doubts,
         *cautions.about_finding(finding, data.groups),
         *cautions.about_unknown_groups(data.groups, tables),
-        *cautions.about_fit(data, solved.solution.result, solved.best_known.selection_rate),
+        *cautions.about_fit(data, result, rate),
         *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None),
         *about_effects(effects_of(solved), data.spec),
+        *about_categories(plan.matched_pairs.reversed_categories(solved.solution.predictor), data.spec),
         *cautions.about_inputs(data),
         *data.cautions,
     ]

@@ -96,8 +96,6 @@ def analysis_of(
     if outcomes.by_lot.any():
         if (approved & outcomes.by_lot).sum() < lending.LEAST_LOTTERY_ROWS:
             warnings = [sentences.TOO_FEW_BY_LOT]
-        elif not lending.lottery_is_random(outcomes, approved):
-            warnings = [sentences.NOT_BY_LOT]
         else:
             stated = DoublyRobust.from_lottery(outcomes, approved)
             return "random_approvals", SensitivityAnalysis(stated=stated, extremes=[], confidence=confidence), []

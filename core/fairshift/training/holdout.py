@@ -25,7 +25,7 @@ from fairshift.training.risk import fit_risk
 # The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
 _HOLDOUT_SHARE = 0.2
 # On large data, a third of the trees at three times the rate are within about 0.002 of the accuracy.
-_HASTE = 3
+HASTE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +103,7 @@ def _late_applicants(data: TrainingData, dates: JobDates, first: float) -> Bools
 def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> Holdout:
     """`left` are the held rows among the plan's, and `rows` the same as the smaller plan encodes them."""
     data, cells = plan.data, plan.cells
-    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, haste=_HASTE))
+    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, haste=HASTE))
     weights = plan.train_weights[left] if cells.error or data.spec.weight else None
     error = cells.error and replace(cells.error, cells=cells.index[left])
     sample = replace(data.train.take(left), rows=rows)

@@ -32,6 +32,7 @@ from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import effects_of, gap_sources_of
 from fairshift.training.fit import Fitted, Progress, fit_plan, one_thread
 from fairshift.training.forecast import Forecast, PopulationTest, forecast
+from fairshift.training.holding import holding_cost
 from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
 from fairshift.training.memory import cores_within, require_memory
 from fairshift.training.parallel import CORES, MEMORY_LIMIT, side_by_side, using_cores
@@ -139,7 +140,7 @@ def train(
             sample, warnings = prepare_test(data, test)
             margins = [each.margins(sample) for each in models]
             on_test = [each.test(sample, own) for each, own in zip(models, margins, strict=True)]
-            tested = judge_with_test(plan, model, sample, on_test[0])
+            tested = judge_with_test(fitted, sample, on_test[0])
             hashes = hashes | {"test": digest(sample)}
             warnings += tested.warnings
             population_test = PopulationTest(sample=sample, margins=margins) if tested.is_population else None
@@ -161,6 +162,7 @@ def train(
             partial(effects_of, *models[:2]),
         ]
         (expected, cut_offs), gap_sources, sample_bias, effects = side_by_side(sections)
+        holding = holding_cost(*models[:2], outcomes, effects)
         periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(
@@ -191,7 +193,7 @@ def train(
         cut_offs=cut_offs,
         scorecard=scorecard_table(model, fitted.solved),
         data=_data_summary(data, tables.weightless_rows),
-        warnings=expected.warnings + model.document.warnings + warnings + holdout.warnings + periods.warnings,
+        warnings=expected.warnings + model.document.warnings + holding + warnings + holdout.warnings + periods.warnings,
         solver=fitted.solver,
         provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
     )

@@ -7,6 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from fairshift.errors import InputError
+from fairshift.evaluation.effects import MatchedPairs
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
@@ -16,7 +17,7 @@ from fairshift.features.pooling import imputed
 from fairshift.features.prepare import prepare
 from fairshift.features.samples import TrainingData
 from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
-from fairshift.features.trends import held_signs
+from fairshift.features.trends import held_shapes, held_signs
 from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
 from fairshift.report import Basis
 from fairshift.solver.problem import LearningProblem
@@ -57,6 +58,13 @@ class Plan:
     def train_weights(self) -> Floats:
         """What makes the training rows stand for the population: their sampling times their selection weights."""
         return self.data.train.relative_weights * self.cells.row_weights
+
+    @cached_property
+    def matched_pairs(self) -> MatchedPairs:
+        """Drawn from the population, as far as it is known."""
+        data = self.data
+        weights = data.population.relative_weights if data.population else self.train_weights
+        return MatchedPairs.draw(data.encoder, data.trends, (data.population or data.train).rows, weights)
 
     def disparity(self, decisions: Bools) -> float | None:
         """Under the chosen criterion, for decisions on the rows that the verdict rests on."""
@@ -177,6 +185,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         train=imputed(train, data.encoder),
         cells=Cells.certain(len(train)) if outcomes else cells,
         monotone=held_signs(data.encoder, spec, data.trends),
+        held_shapes=held_shapes(data.encoder, spec, data.trends),
         constraints=[constraint] * spec.constrain,
         population=None if outcomes else population,
         shared_rows=None if outcomes else _shared_rows(data),

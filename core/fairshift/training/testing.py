@@ -9,9 +9,8 @@ from fairshift.evaluation.sentences.recognition import about_recognition
 from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import Finding, judge, weigh_test
 from fairshift.features.samples import LabelledSample
-from fairshift.model import Model
 from fairshift.report import Caution, Verdict
-from fairshift.training.plan import Plan
+from fairshift.training.fit import Fitted
 
 _COLUMNS_NAMED = 5
 
@@ -26,7 +25,8 @@ class TestedVerdict:
     """Given where the verdict now rests on the test rows."""
 
 
-def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions: Predictions) -> TestedVerdict:
+def judge_with_test(fitted: Fitted, test: LabelledSample, predictions: Predictions) -> TestedVerdict:
+    plan, model = fitted.solved.plan, fitted.model
     data, constraint, sketch = plan.data, plan.constraint, model.document.sketch
     assert sketch is not None
     strata, declared = model.document.profile.strata(data.encoder), data.spec.test_is_population
@@ -53,7 +53,14 @@ def judge_with_test(plan: Plan, model: Model, test: LabelledSample, predictions:
         predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(doubts)
     )
     tested = state_verdict(finding, data.groups, doubts=doubts)
-    verdict = weigh_test(model.verdict, tested)
+    verdict = weigh_test(model.verdict, tested, had_its_chance=fitted.finding.could_claim)
+    if verdict.status == "inconclusive" and tested.status in ("met", "conditional"):
+        message = (
+            "The test rows are within the limit, but the population rows had the first look and did not show it. With "
+            "two chances, a verdict would be wrong more often than its confidence says."
+        )
+        remedy = "Add the test rows to the population, and train again."
+        warnings.append(Caution(code="second_look", message=message, remedy=remedy))
     if verdict.status in ("met", "conditional") and (finding.estimate or 0) > constraint.limit:
         message = f"On the test rows the metric is {tested.estimate:.3f}, beyond the limit, though within their noise."
         warnings.append(Caution(code="test_beyond_limit", message=message, remedy="Check on more population rows."))

@@ -14,13 +14,12 @@ from fairshift.features.samples import TrainingData
 from fairshift.numerics.arrays import Ints, effective_size
 from fairshift.report import Caution
 from fairshift.solver.minimax import SolverResult
+from fairshift.solver.problem import MOST_RATE_ERROR, RATE_PRECISION
 from fairshift.uncertainty.cells import Cells
 
 # A rate on fewer rows is not known to ±10 points.
 _SMALL_GROUP = 100
 _GROUPS_NAMED = 10
-# A selection rate is missed if it is off by more than rounding to whole points would hide.
-_RATE_TOLERANCE = 0.01
 # Overlap deserves a word where more of the population is unsupported than a sample's own tails explain, or where the
 # weights leave less than this share of the rows' worth.
 _MOST_UNSUPPORTED, _LEAST_EFFECTIVE_SHARE = 0.02, 0.2
@@ -76,8 +75,7 @@ def about_fit(data: TrainingData, result: SolverResult, rate: float) -> Iterator
         yield Caution(
             code="constraint_not_met",
             message="The solver found no useful model within the limit; this is the nearest that it came.",
-            remedy="Loosen the limit, merge small groups, or try another learner."
-            + " monotone may leave no way to meet it." * bool(data.spec.monotone),
+            remedy="Loosen the limit, merge small groups, or try another learner.",
         )
     elif not result.converged:
         yield Caution(
@@ -85,7 +83,7 @@ def about_fit(data: TrainingData, result: SolverResult, rate: float) -> Iterator
             message="The solver stopped at its limit of rounds, so a slightly more accurate model may exist.",
             remedy="Nothing is needed: every figure is measured on this very model.",
         )
-    if (wanted := data.spec.selection_rate) is not None and abs(rate - wanted) > _RATE_TOLERANCE:
+    if (wanted := data.spec.selection_rate) is not None and RATE_PRECISION < abs(rate - wanted) <= MOST_RATE_ERROR:
         yield Caution(
             code="selection_rate_missed",
             message=f"The model approves {rate:.1%} and not {wanted:.1%}, because many rows have the same score.",

@@ -17,13 +17,7 @@ TOO_FEW_BY_LOT = Caution(
     code="few_random_approvals",
     message=f"Fewer than {LEAST_LOTTERY_ROWS} of the swap-ins were approved by lot and have an outcome. That is too "
     "few for a confidence interval, so the bad rate is given as a range.",
-    remedy="Approve more of the swap-ins by lot.",
-)
-NOT_BY_LOT = Caution(
-    code="approvals_not_random",
-    message="The rows marked as random approvals differ from the other swap-ins by more than chance, so they do not "
-    "speak for them. The bad rate is given as a range.",
-    remedy="Mark only approvals that were drawn by lot, and not an underwriter's overrides.",
+    remedy="Approve more of the declined by lot.",
 )
 
 
@@ -88,7 +82,8 @@ def describe_comparison(comparison: PolicyComparison) -> str:
 def about_losses(rate: BadRate, old_bad_rate: float | None, at_random: float) -> Iterator[Caution]:
     """`at_random` is the bad rate of all applicants."""
     lottery = (
-        rate.lottery_rows_needed and f"Approving about {rate.lottery_rows_needed:,} of the swap-ins by lot would tell."
+        rate.lottery_rows_needed
+        and f"A lot among the declined that approves about {rate.lottery_rows_needed:,} of the swap-ins would tell."
     )
     remedy = lottery or "Weigh the fairness gained against the losses, or try a wider limit or a lower selection_rate."
     if old_bad_rate is not None and rate.high > max(

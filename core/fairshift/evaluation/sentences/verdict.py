@@ -67,6 +67,10 @@ def state_verdict(
     )
 
 
+def out_of_reach(selection_rate: float) -> str:
+    return f"With these inputs, no model was found that holds the limit while it approves {selection_rate:.0%}."
+
+
 def assumption_of(data: TrainingData, basis: Basis, cells: int) -> str:
     """What must be true for the rows of this basis to speak for the population."""
     spec, needs = data.spec, []

@@ -5,6 +5,7 @@ backfitting: starting from a logistic regression, each column in turn is fitted 
 A wide table starts from no column instead, and takes in those that clearly add something, the strongest first.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,8 +51,8 @@ class Binning:
 class Binner:
     """Holds the fine classes, which no outcome has a part in, so that they serve for any part of the rows."""
 
-    def __init__(self, encoder: Encoder, rows: EncodedRows, monotone: Ints) -> None:
-        self._encoder, self._rows, self._monotone = encoder, rows, monotone
+    def __init__(self, encoder: Encoder, rows: EncodedRows, monotone: Ints, held_shapes: Sequence[int] = ()) -> None:
+        self._encoder, self._rows, self._monotone, self._held_shapes = encoder, rows, monotone, held_shapes
         self.fine, self._classes = [], []
         cells = zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True)
         for column, start, slots, values in cells:
@@ -93,7 +94,9 @@ class Binner:
                 outcomes = (sums(index, each, fine.count) for each in (weights * targets, weights))
                 columns[place] = _categories(bins, classes, signs, *outcomes)
             else:
-                columns[place], bin_of_class = merge_ranges(column, fine, classes, int(signs[0]), least_rows)
+                columns[place], bin_of_class = merge_ranges(
+                    column, fine, classes, int(signs[0]), least_rows, hold=place in self._held_shapes
+                )
             fit.update(place, _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index])
         described = enumerate(zip(self._encoder.columns, self._encoder.starts, strict=True))
         return Binning(columns=[columns.get(place) or left_out(*own) for place, own in described], margins=fit.margins)

@@ -32,7 +32,7 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     assert problem.encoder is not None
     costs = problem.error_costs.sum(0)
     plain = WeightedLabels(weights=problem.row_weights * costs, targets=problem.error_costs[0] / costs)
-    binner = Binner(problem.encoder, problem.train.rows, problem.monotone)
+    binner = Binner(problem.encoder, problem.train.rows, problem.monotone, problem.held_shapes)
     binning = binner.fit(plain.targets, plain.weights)
     layout = BinLayout(binning.columns, problem.train.rows, problem.row_weights)
 

@@ -49,9 +49,11 @@ def left_out(column: Column, start: int) -> LeftOut:
 
 
 def merge_ranges(
-    column: Column, fine: Bins, classes: Classes, direction: int, least_rows: float
+    column: Column, fine: Bins, classes: Classes, direction: int, least_rows: float, *, hold: bool
 ) -> tuple[BinnedAmounts, Ints]:
-    """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0."""
+    """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0.
+
+    With `hold` the column keeps whichever shape it is found to have, even if that is monotone after all."""
     ranges = classes.take(np.arange(len(fine.edges) + 1))
     whole = np.zeros(1, np.int64)
     shape = _shape_of(ranges, direction, least_rows) if fine.edges else _Shape(runs=whole, clear_runs=whole)
@@ -65,7 +67,7 @@ def merge_ranges(
             bins=bins,
             steps=np.full(len(bins.edges), shape.direction),
             trend=replace(ranges, effects=shape.trend).merged(runs).effects,
-            direction=direction,
+            direction=shape.direction if hold else direction,
             clear=clear,
         )
     return binned, np.append(runs, bins.slot_bins[1:])

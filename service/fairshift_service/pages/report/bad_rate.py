@@ -93,7 +93,8 @@ def _lottery(report: Report, rate: BadRate) -> Iterator[str]:
     else:
         yield (
             f"To narrow the range, approve about {rate.lottery_rows_needed:,} of the {swapped_in:,} swap-ins by lot, "
-            "and train again once those loans have outcomes. That gives their part of the bad rate to ±1 point."
+            "drawing among all the declined alike, and train again once those loans have outcomes. That gives their "
+            "part of the bad rate to ±1 point."
         )
 
 

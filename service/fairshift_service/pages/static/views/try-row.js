@@ -114,7 +114,6 @@ function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
 }
 
 function everyColumn({ contributions }) {
-  const from = contributions[0].points_lost === null ? "the average applicant's" : "that of its best bin";
   const largest = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution))) || 1;
   const strip = ({ column, contribution }) => {
     const width = (Math.abs(contribution) / largest) * 48;
@@ -139,7 +138,7 @@ function everyColumn({ contributions }) {
   };
   return folded(
     "Every column's part",
-    small(`How far each column moved the score from ${from}, in log-odds. Left pulled it down.`),
+    small("How far each column moved the score from the average applicant's, in log-odds. Left pulled it down."),
     h("div", { role: "list", "aria-label": "Contributions" }, contributions.map(strip)),
   );
 }

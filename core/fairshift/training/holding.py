@@ -1,0 +1,65 @@
+"""What holding the directions costs, and which one column would mend it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fairshift.evaluation.sentences.directions import about_holding
+from fairshift.numerics.arrays import Floats
+from fairshift.report import Caution, Effect
+from fairshift.training.holdout import HASTE
+from fairshift.training.predictions import SolvedPlan
+from fairshift.uncertainty.outcomes import InferredOutcomes
+
+# A point of accuracy or of bad rate: less is within the noise between two fits.
+_NOTICEABLE = 0.01
+# A direction can only cost something where it binds, which leaves its column less than this share of its plain effect.
+_MUTED = 0.2
+# Each column that is tried takes a fit.
+_MOST_TRIED = 3
+# A column mends the loss if it wins back this share of it.
+_MENDS = 1 / 3
+
+
+def holding_cost(
+    solved: SolvedPlan, plain: SolvedPlan, outcomes: InferredOutcomes, effects: list[Effect]
+) -> list[Caution]:
+    """A warning if the directions that the product chose are costly. `plain` is the unconstrained baseline."""
+    plan, spec, encoder = solved.plan, solved.plan.data.spec, solved.plan.data.encoder
+    held = [each for each in effects if each.held and each.name not in spec.directions]
+    binds = any(abs(each.effect or 0) <= _MUTED * abs(each.plain_effect or 0) for each in held)
+    chances, is_feasible = outcomes.chances(), solved.solution.result.feasible
+    own = _expected_loss(solved, chances)
+    if not (spec.constrain and binds) or (is_feasible and own - _expected_loss(plain, chances) < _NOTICEABLE):
+        return []
+
+    def freeing(names: list[str]) -> SolvedPlan:
+        is_free = np.repeat(np.isin(encoder.names, names), [column.width for column in encoder.columns])
+        problem = replace(plan.problem, monotone=plan.problem.monotone * ~is_free, may_refit=False, haste=HASTE)
+        return SolvedPlan.solve(replace(plan, problem=problem))
+
+    free = freeing([each.name for each in held])
+    lost = own - _expected_loss(free, chances)
+    if not free.solution.result.feasible or (is_feasible and lost < _NOTICEABLE):
+        return []
+    sizes = dict(zip(encoder.names, plan.matched_pairs.effects(free.solution.predictor), strict=True))
+    signs = dict(zip(encoder.names, (trend.direction for trend in plan.data.trends), strict=True))
+    against = {each.name: -sizes[each.name] * signs[each.name] for each in held}
+    regained = {}
+    for name in sorted(against, key=lambda name: -against[name])[:_MOST_TRIED]:
+        if against[name] > 0 and (alone := freeing([name])).solution.result.feasible:
+            regained[name] = own - _expected_loss(alone, chances)
+    best = max(regained, key=lambda name: regained[name], default=None)
+    if best is None or (is_feasible and regained[best] < _MENDS * lost):
+        return [about_holding(lost if is_feasible else None, None, 0.0, spec)]
+    return [about_holding(max(lost, regained[best]) if is_feasible else None, best, regained[best], spec)]
+
+
+def _expected_loss(solved: SolvedPlan, chances: Floats) -> float:
+    """The bad rate at a selection rate, and else the cost of the wrong decisions. It rests on each applicant's
+    cross-fitted chance of a good outcome, so that a freer model gains nothing by fitting its own rows' outcomes."""
+    spec, approved, weights = solved.plan.data.spec, solved.best_known.decisions, solved.best_known.row_weights
+    if spec.selection_rate is not None and approved.any():
+        return float(np.average(1 - chances, weights=weights * approved))
+    costs = np.where(approved, (1 - chances) * spec.cost_ratio, chances) * 2 / (1 + spec.cost_ratio)
+    return float(np.average(costs, weights=weights))
