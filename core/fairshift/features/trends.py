@@ -65,7 +65,7 @@ def find_trends(
     among_all: Floats | None,
 ) -> list[Trend]:
     """One for each input. `curved` is for a learner that can follow a curve. `among_all` are the `raw_statistics` of
-    all applicants, which settle what the loans leave open: few of those have a bankruptcy, and the few were hand-picked.
+    all applicants, which settle what the loans leave open: few of those have a bankruptcy, and the few were chosen.
     """
     rng = np.random.default_rng(0)
     some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
