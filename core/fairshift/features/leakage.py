@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from fairshift.features.levels import Factor, Levels
-from fairshift.features.strata import bin_edges
 from fairshift.features.values import Values, Worded, numbers_in
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
@@ -143,13 +142,14 @@ def copies_decision(column: Binned, approved: Bools, categories: Iterable[str]) 
 
 
 def _edges(numbers: Floats, bins: int) -> Floats:
-    """As `bin_edges`, but a value that many rows have is alone in its range, however few the ranges."""
-    if not len(numbers):
-        return numbers
-    edges, middle = bin_edges(numbers, bins), np.median(numbers)
-    if (numbers == middle).mean() < _LEAST_PART:
-        return edges
-    return np.union1d(edges, [middle, np.nextafter(middle, np.inf)])
+    """Each edge opens a range. A code, or a value that many rows have, is alone in its range."""
+    values, rows = np.unique(numbers, return_counts=True)
+    if len(values) <= min(_MOST_CODES, 2 * bins):
+        return values[1:]
+    quantiles = np.searchsorted(rows.cumsum(), np.arange(1, bins) * len(numbers) // bins, side="right")
+    heavy = np.flatnonzero(rows >= min(1 / bins, _LEAST_PART) * len(numbers))
+    places = np.unique(np.concatenate([quantiles, heavy, heavy + 1]))
+    return np.asarray(values[places[(places > 0) & (places < len(values))]])
 
 
 def _gives_away(table: Floats, least_others: int = 0) -> bool:
@@ -181,7 +181,8 @@ def _has_bad_end(table: Floats, total: Floats) -> bool:
     if not is_good.any() or not (end := int(is_good.argmax())):
         return False
     part, rest = running[end - 1], total - running[end - 1]
-    if part[0] < _LEAST_PART * total[0] or not _lacks(part, rest, 1, *_NO_GOODS):
+    # The next rows show an edge only if they are few beside the end itself.
+    if part[0] < max(_LEAST_PART * total[0], 3 * _ROWS_PER_BIN) or not _lacks(part, rest, 1, *_NO_GOODS):
         return False
     after = running[end:] - part
     wanted = max(_NEXT_ROWS * part.sum(), 2 * _ROWS_PER_BIN)  # the first range may straddle the edge

@@ -21,6 +21,8 @@ def print_audit(audit: Audit) -> None:
         f"{audit.criterion}. Favourable: {audit.decision} = {audit.favourable}. Rows: {audit.metrics.rows:,}, of which "
         f"{percent(audit.metrics.selection_rate)} approved."
     )
+    if audit.weightless_rows:
+        about += f" Rows of weight 0, left out: {audit.weightless_rows:,}."
     print_sections(
         [
             verdict_section(audit.verdict, audit.warnings, about),

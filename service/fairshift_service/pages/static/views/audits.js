@@ -47,7 +47,8 @@ export async function auditsPage(signal) {
 export async function auditPage(signal, id) {
   const audit = await get(`audits/${id}`, { signal });
   const { metrics: measured, model_id: model, warnings } = audit;
-  const selected = ["Selected", percent(measured.selection_rate), `of ${count(measured.rows, "row")}`];
+  const weightless = audit.weightless_rows ? `, without ${count(audit.weightless_rows)} of weight 0` : "";
+  const selected = ["Selected", percent(measured.selection_rate), `of ${count(measured.rows, "row")}${weightless}`];
   return [
     heading(
       title(audit),
