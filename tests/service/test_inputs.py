@@ -97,8 +97,11 @@ def test_every_saved_form_gives_the_same_model_report_and_scores(service, clean,
     report = service.train(content)
     assert findings(report) == findings(clean)
     assert fitted(service.model_file(report)) == fitted(service.model_file(clean))
-    scored, expected = service.score(clean, content).json(), service.score(clean, records(TABLE)).json()
+    scored, expected = service.score(report, content).json(), service.score(clean, records(TABLE)).json()
     assert (scored["predictions"], scored["scores"]) == (expected["predictions"], expected["scores"])
+    # A model that has not seen this form takes no cell's meaning from the other rows.
+    unseen = service.score(clean, content).json()
+    assert unseen.get("scores") == expected["scores"] or unseen["code"] in ("ambiguous_number", "ambiguous_date")
 
 
 def test_columns_may_differ_in_order_and_case_in_the_population_and_at_scoring(service):
@@ -286,8 +289,9 @@ def test_conventions_of_the_training_file_settle_later_values(service):
     assert "as in training" in warned(reply, "decimal")[0]
 
     day_first = [as_written | {"applied_on": "04/03/2024"}, as_written | {"applied_on": "31/03/2024"}]
-    assert service.score(report, pl.DataFrame(day_first).write_csv().encode()).json()["scores"][:1] == expected
-    assert service.score(report, day_first).json()["errors"][0]["field"] == "applied_on"
+    for rows in (day_first, pl.DataFrame(day_first).write_csv().encode()):
+        (error,) = service.score(report, rows).json()["errors"]
+        assert (error["field"], error["row"]) == ("applied_on", 2)
 
     # Uploaded alone, these points are taken for decimal ones, and nothing can bring the thousands back.
     misread = service.upload(written.with_columns(debt_ratio=1).write_csv())["id"]

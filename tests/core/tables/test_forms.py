@@ -28,7 +28,11 @@ def test_every_form_gives_the_table(read, form):
 
     inputs = TABLE.drop("sex", "repaid", "reference")
     expect = [InputColumn(name=column.name, type=column_type(column), categories=[]) for column in inputs]
-    assert_frame_equal(read(content, expect=expect).frame, inputs.cast({"age": pl.Float64}), check_exact=True)
+    assert_frame_equal(
+        read(content, expect=expect, rules=read(content).rules).frame,
+        inputs.cast({"age": pl.Float64}),
+        check_exact=True,
+    )
 
 
 WORDS = ["NA", "null?", "São Paulo", "a,b", "a;b", "a|b", 'say "hi"', "x y", "Köln", "=1+1", '5" nail', "#tag", "€uro"]
