@@ -265,8 +265,10 @@ def test_a_job_and_the_estimator_give_one_model_that_survives_saving(name, tmp_p
     assert trained.report.verdict.status == "not_met"
     cells = trained.model.weights().cells
     assert sum(cell.rows for cell in cells) == len(loans.train)
-    assert all(cell.low <= cell.weight <= cell.high for cell in cells)
-    assert (cells[0].low < cells[0].high) == (name not in ("lr", "fairlr"))
+    assert [cell.weight is None for cell in cells] == [cell.rows < 5 for cell in cells]
+    for cell in (each for each in cells if each.rows >= 5):
+        assert cell.low <= cell.weight <= cell.high
+        assert (cell.low < cell.high) == (name not in ("lr", "fairlr"))
 
 
 def test_clusters_and_rho_set_the_cells():

@@ -39,16 +39,15 @@ def imputed(sample: AnySample, encoder: Encoder) -> AnySample:
 def stored_rules(data: TrainingData) -> CellRules:
     """The training table's rules without the words and value labels that the model may not name."""
     inputs, rules = {column.name: column for column in data.encoder.columns}, {}
-    for name, rule in data.rules.columns.items():
+    for name, rule in sorted(data.rules.columns.items()):  # so that the order of a file's columns leaves no trace
         if name != data.spec.label and (rule.words or rule.labels):
             column = inputs.get(name)
             named = [*column.categories, *column.words] if column else _common(data.frame, name)
             keys = set(map(category_key, named))
-            kept = {
-                "words": [word for word in rule.words if category_key(word) in keys],
-                "labels": {code: label for code, label in rule.labels.items() if category_key(label) in keys},
-            }
-            rule = type(rule)(**rule.model_dump() | kept)
+            rule = rule.changed(
+                words=[word for word in rule.words if category_key(word) in keys],
+                labels={code: label for code, label in rule.labels.items() if category_key(label) in keys},
+            )
         rules[name] = rule
     return CellRules(**dict(data.rules.model_dump(), columns=rules))
 

@@ -20,12 +20,14 @@ def weights_of(train, population):
 
 
 def test_weights_undo_a_selection_on_one_column_that_no_line_describes():
-    population, candidates = BUREAU.applicants(4_000, 1), BUREAU.applicants(6_000, 2)
-    middling = pl.col("x10").abs() < 0.8
-    train = candidates.filter(middling | (np.random.default_rng(0).random(6_000) < 0.3))
-    found, wanted = (table.select(middling).to_series().to_numpy() for table in (train, population))
-    assert found.mean() > wanted.mean() + 0.2
-    assert np.average(found, weights=weights_of(train, population)) == pytest.approx(wanted.mean(), abs=0.06)
+    middling, left = pl.col("x10").abs() < 0.8, []
+    for draw in range(4):  # one draw's error is about 0.01
+        population, candidates = BUREAU.applicants(4_000, 2 * draw + 1), BUREAU.applicants(6_000, 2 * draw + 2)
+        train = candidates.filter(middling | (np.random.default_rng(draw).random(6_000) < 0.3))
+        found, wanted = (table.select(middling).to_series().to_numpy() for table in (train, population))
+        assert found.mean() > wanted.mean() + 0.2
+        left.append(np.average(found, weights=weights_of(train, population)) - wanted.mean())
+    assert np.mean(np.abs(left)) < 0.06
 
 
 def test_weights_stay_nearly_even_where_nothing_was_selected():
