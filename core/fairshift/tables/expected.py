@@ -123,8 +123,8 @@ def _values(context: ReadContext, cells: pl.Series, column: InputColumn, rule: C
     if column.type == "date":
         return values.cast(pl.Int32).cast(pl.Date)
     trained = context.training_rules.rule_for(column.name)
-    if trained and trained.percent_limit:
-        # The model would refuse a large fraction without its sign. All batches need one type, so the column is text.
+    if trained and trained.percent_limit and (values > trained.percent_limit).any():
+        # The model would refuse a large fraction without its sign.
         signed = map_distinct(values.set((values <= trained.percent_limit).fill_null(True), None), _percent, pl.String)
         return signed.fill_null(exact_text(values)).fill_null(words)
     return exact_text(values).fill_null(words) if column.words else values

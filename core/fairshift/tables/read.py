@@ -60,8 +60,11 @@ def read_table(
     """
     if expect is not None:
         notes: list[Note] = []
-        batches = iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes)
-        return Table(frame=pl.concat(batches), notes=notes)
+        batches = list(iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes))
+        # Percentages stay text in a batch that has a very large one.
+        texts = {column.name for batch in batches for column in batch if column.dtype == pl.String}
+        frame = pl.concat(batch.with_columns(exact_text(batch[name]) for name in texts) for batch in batches)
+        return Table(frame=frame, notes=notes)
     context = _context(path, options, limits, rules)
     # The rows wait on disk, so that a file refused late has taken little memory.
     with _source_within_limits(context) as source, spooled(source()) as batches:
