@@ -60,10 +60,10 @@ def read_table(
     """
     if expect is not None:
         notes: list[Note] = []
-        batches = list(iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes))
+        parts = list(iter_batches(path, options, limits, expect=expect, rules=rules, notes=notes))
         # Percentages stay text in a batch that has a very large one.
-        texts = {column.name for batch in batches for column in batch if column.dtype == pl.String}
-        frame = pl.concat(batch.with_columns(exact_text(batch[name]) for name in texts) for batch in batches)
+        texts = {column.name for batch in parts for column in batch if column.dtype == pl.String}
+        frame = pl.concat(batch.with_columns(exact_text(batch[name]) for name in texts) for batch in parts)
         return Table(frame=frame, notes=notes)
     context = _context(path, options, limits, rules)
     # The rows wait on disk, so that a file refused late has taken little memory.
