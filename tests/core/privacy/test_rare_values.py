@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
-from fairshift import Model, audit_model, train
+from fairshift import Model, audit_model, search, train
 from fairshift.spec import Spec
 from fairshift.tables import read_table
 from fairshift.training.fit import fit_tables
@@ -212,3 +212,12 @@ def test_the_sketch_does_not_hold_the_inputs_of_a_group_of_one():
     document = json.loads(stored(fitted(planted(loans(), sex=["x"]))))
     assert document["groups"] == [["f"], ["m"], ["(rare value 1)"]]
     assert [len(set(each["train"][2])) for each in document["sketch"]["columns"]] == [1, 1]
+
+
+def test_a_search_names_no_rare_value():
+    table = planted(loans(1_500), employer=["Quillfeather"], region=["Puffinholm"] * 4)
+    grid = {"learners": ["logistic"], "limits": [0.5], "drop_features": 0}
+    found = search(SPEC | {"protected": ["sex", "region"], "search": grid}, table, table.vstack(loans()).drop("repaid"))
+    text = found.report.model_dump_json()
+    assert not re.search("quillfeather|puffinholm", text.lower())
+    assert "(rare value 1)" in text

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
 
 import fairshift
 from benchmarks.bureau import SPEC, Bureau
