@@ -73,8 +73,8 @@ def test_a_met_verdict_points_to_a_group_that_it_does_not_cover():
 def test_separate_attributes_are_reviewed_one_by_one():
     report, groups = report_of("separately"), section("separately", "groups")
     assert re.findall("<h3>(.*?)</h3>", groups)[:3] == ["sex", "region", "age (monitored)"]
-    assert "×" not in section("separately", "verdict")
-    assert "Decisions by sex × region" in groups
+    assert "×" not in section("separately", "verdict") + groups
+    assert "Decisions by sex × region" in page_of("separately")
     for shown in (rows(groups), rows(card_of("separately"))):
         lines = [row[:1] + row[2:4] for row in shown if len(row) == 9]
         for pair in report.comparisons:
