@@ -20,8 +20,8 @@ from fairshift.numerics.design import DesignMatrix, Matrix
 from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.multipliers import MultiplierController, RowCosts, population_influence
-from fairshift.solver.objective import LinearModel
-from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
+from fairshift.solver.objective import LinearModel, Objective
+from fairshift.solver.problem import MOST_RATE_ERROR, HeldOutMargins, LearningProblem, RowValues
 from fairshift.solver.solve import solve
 
 # Until the learner has taken this share of its steps and found the main effects, its gaps say little of the final ones.
@@ -95,6 +95,20 @@ def fit_to_costs(
     problem: LearningProblem, begin: Callable[[LearningProblem], L], multipliers: Floats | None
 ) -> CostSensitiveFit[L]:
     """`multipliers` are those of a neighbouring problem, to start from."""
+    fit, margins = _fit(problem, begin, multipliers, steered=True)
+    if problem.selection_rate is None or not problem.constraints:
+        return fit
+    if problem.gain(margins) > 0 and abs(problem.approval_rate(margins) - problem.selection_rate) <= MOST_RATE_ERROR:
+        return fit
+    # Costs that no model can satisfy grow until the learner ties everyone. A plain fit ranks, and the solver then takes
+    # it as near to the limit as it can.
+    return _fit(problem, begin, None, steered=False)[0]
+
+
+def _fit(
+    problem: LearningProblem, begin: Callable[[LearningProblem], L], multipliers: Floats | None, *, steered: bool
+) -> tuple[CostSensitiveFit[L], RowValues]:
+    """The fit, and its margins. Unless it is `steered`, the constraints put no costs on the learner's steps."""
     learner, rows = begin(problem), len(problem.train)
     controller = MultiplierController(problem, multipliers)
     costs = RowCosts(problem, np.ones(rows), learner.own_group_share)
@@ -107,7 +121,7 @@ def fit_to_costs(
         if step % _STEPS_PER_REPLY == 0 and problem.cells.has_room:
             share = 2 / (step / _STEPS_PER_REPLY + 2 / _FIRST_REPLY_SHARE)
             attention += share * (_adversarys_reply(problem, labels, margins.train) - attention)
-        if problem.constraints and step >= _UNCONSTRAINED_SHARE * learner.steps:
+        if steered and problem.constraints and step >= _UNCONSTRAINED_SHARE * learner.steps:
             if margins.population is not None:
                 margins = replace(margins, population=margins.population + problem.population_offsets)
             labels = WeightedLabels.of(worth - costs(controller.update(margins)), chances)
@@ -134,7 +148,8 @@ def fit_to_costs(
     from_cut_off = own_margins - problem.cut_off(margins)
     refits = cache(lambda: refit_on_halves(problem, begin, labels_from, from_cut_off))
     result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
-    return CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
+    fit = CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
+    return fit, Objective(problem, model).margins(result.theta)
 
 
 def _adversarys_reply(problem: LearningProblem, labels: WeightedLabels, margins: Floats) -> Floats:

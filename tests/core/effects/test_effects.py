@@ -48,7 +48,7 @@ def fitted(learner, monotone=None):
 
 @cache
 def job():
-    return train(SPEC, ROWS)
+    return train(SPEC | {"monotone": {}}, ROWS)
 
 
 def change(model, rows, name, low, high):
@@ -72,7 +72,7 @@ def test_a_warning_names_each_column_that_fairness_turned_round(learner):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_with_auto_no_applicant_gains_by_a_worse_value(learner):
     model = Model.from_bytes(fitted(learner, "auto").model.to_bytes())
-    assert (reversed_columns(model.document), model.document.monotone) == (set(), ["debt", "savings", "score"])
+    assert (reversed_columns(model.document), model.document.monotone) == (set(), ["debt", "noise", "savings", "score"])
     assert model.provenance.spec["monotone"] == "auto"
     rows = applicants(300, seed=1)
     for low in np.arange(-3.0, 4.0):
@@ -121,7 +121,7 @@ def test_selection_weights_alone_can_turn_an_effect_and_that_is_told_too():
     good = rng.random(8_000) < expit(np.where(far, -x, x))
     everyone = pl.DataFrame({"x": x, "far": far * 1, "race": rng.integers(2, size=8_000), "good": good})
     selected = everyone.filter(rng.random(8_000) < np.where(far, 0.12, 0.9))
-    spec = Spec.parse({"label": "good", "protected": ["race"], "constrain": False})
+    spec = Spec.parse({"label": "good", "protected": ["race"], "constrain": False, "monotone": {}})
     assert reversed_columns(fit_tables(spec, selected, everyone.drop("good")).model.document) == {"x"}
 
 
@@ -131,11 +131,11 @@ def test_a_direction_that_was_asked_for_against_the_outcomes_is_questioned():
 
 
 @pytest.mark.filterwarnings("ignore::fairshift.FairshiftWarning")
-def test_an_estimator_warns_and_takes_auto():
+def test_an_estimator_holds_directions_and_warns_where_they_are_freed():
     given = {"X": ROWS.drop("good", "race"), "y": ROWS["good"], "sensitive_features": ROWS["race"]}
     with pytest.warns(FairshiftWarning, match="a higher 'debt' clearly goes with worse outcomes"):
-        RFLearn2(selection_rate=0.5).fit(**given)
-    assert "direction_reversed" not in codes(RFLearn2(selection_rate=0.5, monotone="auto").fit(**given).model_.document)
+        RFLearn2(selection_rate=0.5, monotone={}).fit(**given)
+    assert "direction_reversed" not in codes(RFLearn2(selection_rate=0.5).fit(**given).model_.document)
 
 
 def test_the_gap_is_split_by_coefficient_times_the_difference_in_means():
@@ -157,7 +157,9 @@ def test_the_gap_is_against_the_named_reference_and_passes_over_small_groups():
     worst = pl.col("score").rank() <= 60
     rows = ROWS.with_columns(race=pl.when(worst).then(pl.lit("C")).otherwise("race"), sex=pl.col("savings") > 0)
     review = {"protected": ["race", "sex"], "combine": "separately", "reference": {"sex": False}, "constrain": False}
-    report = train(SPEC | review | {"min_group_share": 0.05}, rows, test=rows.head(50)).report
+    report = train(
+        SPEC | review | {"min_group_share": 0.05, "features": ROWS.columns[:5]}, rows, test=rows.head(50)
+    ).report
     race, sex = report.gap_sources
     assert (race.group, race.reference, race.inputs[0].name) == ("B", "A", "score")
     assert (sex.reference, sex.plain_score_gap < 0) == ("false", True)

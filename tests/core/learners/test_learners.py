@@ -63,7 +63,7 @@ def test_the_same_seed_gives_the_same_file(learner):
 
 
 def test_stored_trees_give_the_margins_that_the_solver_judged():
-    data, plan = planned({"tolerance": 0.01}, LOANS.train, None)
+    data, plan = planned({"tolerance": 0.01, "monotone": {}}, LOANS.train, None)
     solution = fit_trees(plan.fair_on_train().problem)
     assert solution.result.feasible
     assert 0.005 < gap(margins_of(solution, data.train.rows) > 0, data.train.groups) <= 0.01

@@ -40,14 +40,17 @@ def test_adverse_reasons_are_the_negative_sums_by_code_the_weightiest_first(lear
             assert (moves[each.column], each.value) == (min(moves[name] for name in each.columns), row[each.column])
 
 
-def test_a_scorecards_reasons_are_the_points_lost():
+def test_a_scorecards_reasons_are_the_points_below_the_average_applicants():
     model, answers = scored("scorecard")
     table = model.points_table()
-    most = table.base + sum(max(bin_.points for bin_ in column.bins) for column in table.columns)
+    averages = {each.name: sum(bin_.points * bin_.share for bin_ in each.bins) for each in table.columns}
     for points, explanation in zip(answers.points, answers.reasons, strict=True):
+        own = {each.column: round(averages[each.column]) - each.points_lost for each in explanation.contributions}
+        assert table.base + sum(own.values()) == points
+        assert all(own[each.name] in [bin_.points for bin_ in each.bins] for each in table.columns)
         lost = [each.points_lost for each in explanation.adverse_reasons]
-        assert (sum(lost), lost) == (most - points, sorted(lost, reverse=True))
-        assert min(lost) > 0
+        assert lost == sorted(lost, reverse=True)
+        assert min(lost, default=1) > 0
     assert scored("logistic")[1].reasons[0].contributions[0].points_lost is None
 
 

@@ -103,7 +103,7 @@ def test_rare_categories_are_merged_by_their_effect():
     branch = np.where(rng.random(8_000) < 0.6, 0, rng.integers(1, 61, 8_000))
     _, bins = card_of({"branch": [f"b{each}" for each in branch]}, np.where(branch % 2, 1.5, -1.5) * (branch > 0))
     merged = [bin_ for bin_ in bins["branch"] if bin_.kind == "categories"]
-    assert len(merged) <= 9
+    assert len(merged) <= 1 + 2 + 8  # the common one, the pair that is held in order, and the rest
     assert ["b0"] in [bin_.values for bin_ in merged]
     assert all(len({int(name[1:]) % 2 for name in bin_.values}) == 1 for bin_ in merged)
 
@@ -158,8 +158,8 @@ def test_monotone_auto_keeps_fairness_from_turning_a_column_round():
         by_kind = {bin_.bin: bin_.points for bin_ in bins["kind"]}
         return set(np.sign(np.diff(range_points(bins["proxy"])))), by_kind["a"] >= by_kind["b"]
 
-    assert directions() == ({-1}, False)
-    assert directions(monotone="auto") in [(set(), True), ({1}, True)]
+    assert directions(monotone={}) == ({-1}, False)
+    assert directions() in [(set(), True), ({1}, True)]
 
 
 @pytest.mark.parametrize("scale", [{}, {"base": 200, "odds": 2, "pdo": 45}])

@@ -15,6 +15,7 @@ from fairshift.features.membership import Membership
 from fairshift.learners import LEARNERS
 from fairshift.learners.logistic import fit_linear, linear_model
 from fairshift.solver.objective import AugmentedLagrangian, Objective
+from fairshift.solver.smoothing import Smoothing
 from fairshift.uncertainty.cells import Cells
 from tests.core.support import FEW, LOANS, approved, margins_of, model_of, planned
 
@@ -34,7 +35,7 @@ def rates(decisions, groups):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_each_constraint_holds_on_its_own_rows_at_its_own_limit(learner):
-    data, plan = planned({"tolerance": 0.08}, LOANS.train, LOANS.population)
+    data, plan = planned({"tolerance": 0.08, "monotone": {}}, LOANS.train, LOANS.population)
     housing, groups = on_housing(data, LOANS.train, 0.03)
     solution = LEARNERS[learner](replace(plan.problem, constraints=[plan.constraint, housing]))
     renters, owners = rates(margins_of(solution, data.train.rows) > 0, groups)
@@ -67,7 +68,9 @@ def test_the_gradient_holds_for_several_constraints_on_weighted_rows_with_soft_l
     constraints = [plan.constraint, on_housing(data, FEW.train, 0.1, [(1, 0)])[0]]
     constraints.append(FairnessConstraint(measure=odds, limit=0.02, confidence=0.95))
     problem = replace(plan.problem, train=train, constraints=constraints)
-    lagrangian = AugmentedLagrangian(temperature=0.4, penalties=np.full(7, 20.0), offsets=rng.uniform(0.3, 0.5, 7))
+    lagrangian = AugmentedLagrangian(
+        smoothing=Smoothing(temperature=0.4), penalties=np.full(7, 20.0), offsets=rng.uniform(0.3, 0.5, 7)
+    )
     objective = Objective(problem, linear_model(problem), lagrangian)
     theta = rng.normal(0, 0.3, objective.model.train.width)
     assert (objective.at(theta).multipliers > 0).all()

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from fairshift.learners.logistic import fit_linear, linear_model
 from fairshift.numerics.arrays import cut_for_rate
 from fairshift.solver.objective import AugmentedLagrangian, Objective
+from fairshift.solver.smoothing import Smoothing
 from tests.core.support import FEW, LOANS, gap, margins_of, planned
 
 WORST = {"guarantee": "worst_case"}
@@ -27,13 +28,17 @@ WORST = {"guarantee": "worst_case"}
         (WORST | {"selection_features": ["purpose"], "criterion": "impact_ratio"}, None),
     ],
 )
-def test_the_gradient_agrees_with_finite_differences(options, population):
+@pytest.mark.parametrize("widening", [1.5, 4])
+def test_the_gradient_agrees_with_finite_differences(options, population, widening):
     data, plan = planned(options, population=population)
     problem, rng = plan.problem, np.random.default_rng(0)
     theta = rng.normal(0, 0.3, data.encoder.width + 1)[np.append(~data.encoder.untrained, True)]
     pairs = plan.constraint.pair_count
+    # From wider margins, so that at a selection rate the temperature has shrunk, and with the widest the barrier is up.
+    smoothing = Smoothing.of(problem, Objective(problem, linear_model(problem)).margins(widening * theta))
+    assert (smoothing.first_spread is None) == ("selection_rate" not in options)
     lagrangian = AugmentedLagrangian(
-        temperature=0.4, penalties=np.full(pairs, 20.0), offsets=rng.uniform(0.1, 0.4, pairs)
+        smoothing=smoothing, penalties=np.full(pairs, 20.0), offsets=rng.uniform(0.1, 0.4, pairs)
     )
     objective = Objective(problem, linear_model(problem), lagrangian)
     assert objective.at(theta).multipliers.any()

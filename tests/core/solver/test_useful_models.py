@@ -24,7 +24,7 @@ def accuracy(model, test):
 @pytest.mark.parametrize(("lots", "rows", "knows_population"), [(2, 3_000, True), (10, 8_000, False)])
 def test_noisy_groups_get_a_useful_model_and_no_claim(lots, rows, knows_population, seed):
     loans = loan_applicants(rows, seed, policy="cut_off")
-    spec = Spec.parse(loans.spec | {"protected": ["sex", "lot"], "features": FEATURES})
+    spec = Spec.parse(loans.spec | {"protected": ["sex", "lot"], "combine": "crossed", "features": FEATURES})
     tables = (loans.train, loans.population) if knows_population else (loan_applicants(rows, seed + 10).test,)
     model = fit_tables(spec, *(with_lots(table, lots) for table in tables)).model
     constant = max((loans.test["repaid"] == outcome).mean() for outcome in ("yes", "no"))

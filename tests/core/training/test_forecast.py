@@ -12,8 +12,9 @@ from benchmarks.verdicts import Setting
 from fairshift import train
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
+from fairshift.training.job import check
 from fairshift.uncertainty.outcomes import infer_outcomes
-from tests.core.support import approved, codes
+from tests.core.support import approved, codes, refusal
 
 CUT_OFF = Setting("", "hard cut-off", knows="one file", options={"selection_rate": 0.5})
 HIDDEN = replace(CUT_OFF, selection="hidden cut-off")
@@ -108,8 +109,27 @@ def test_overrides_do_not_pass_for_a_lottery():
     outcomes = world.draw(len(table), np.random.default_rng(0))[0]["outcome"]
     picked = table["outcome"].is_null() & (table["x0"] + table["x1"] + table["x2"] > 1.5)
     table = table.with_columns(pl.when(picked).then(outcomes).otherwise("outcome").alias("outcome"), picked=picked)
-    report = train(spec | {"random_approval": "picked"}, table).report
-    assert (report.bad_rate.basis, "approvals_not_random" in codes(report)) == ("assumed", True)
+    error = refusal(train, spec | {"random_approval": "picked"}, table)
+    assert (error.code, error.field, "their risk" in error.message) == (
+        "invalid_random_approval",
+        "random_approval",
+        True,
+    )
+
+
+def test_marks_that_follow_a_column_which_says_nothing_of_the_risk_are_no_lottery_either():
+    spec, table, _, _ = replace(HIDDEN, lottery=0.2).tables(HIDDEN.world(0), 0)
+    table = table.with_columns(branch=pl.int_range(pl.len()) % 2)
+    kept = ~pl.col("by_lot") | (pl.col("branch") == 0)
+    table = table.with_columns(pl.when(kept).then("outcome"), pl.col("by_lot") & kept)
+    assert "in 'branch' by more than chance" in refusal(check, spec, table).message
+
+
+@pytest.mark.parametrize("share", [0.003, 0.05, 0.5])
+def test_a_true_lottery_is_never_refused(share):
+    setting = replace(HIDDEN, lottery=share, applicants=5_000, skewed=True)
+    for seed in range(10):
+        assert check(*setting.tables(setting.world(seed), seed)[:2]).random_approval == "by_lot"
 
 
 def test_a_lottery_of_the_size_asked_for_gives_the_swap_ins_part_to_one_point():

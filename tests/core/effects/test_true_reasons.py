@@ -1,0 +1,110 @@
+"""With no option set, nobody is blamed for what speaks for them, and what that costs is told."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from benchmarks import mortgages
+from fairshift import train
+from fairshift.learners import LEARNERS
+from fairshift.spec import Spec
+from fairshift.training.fit import fit_tables
+from tests.core.effects.test_effects import change
+from tests.core.support import approved, codes
+
+SPEC = {"label": "good", "protected": ["group"], "selection_rate": 0.5}
+
+
+def applicants(rows=4_000, seed=0):
+    """A bankruptcy marks the group, and matters too little to show beside the score."""
+    rng = np.random.default_rng(seed)
+    behind = rng.random(rows) < 0.45
+    score, savings, age = rng.normal(-0.6 * behind), rng.normal(size=rows), rng.integers(20, 71, rows)
+    bankruptcies, judgment = (rng.random(rows) < np.where(behind, 0.4, 0.05) for _ in range(2))
+    odds = 1.5 + 1.5 * score + savings - 0.05 * bankruptcies - 0.05 * judgment - 2 * ((age - 45) / 25) ** 2
+    columns = {"score": score, "savings": savings, "age": age, "bankruptcies": bankruptcies * 1}
+    columns |= {"judgment": np.where(judgment, "yes", "no"), "group": behind * 1}
+    return pl.DataFrame(columns | {"good": rng.random(rows) < expit(odds)})
+
+
+ROWS = applicants()
+
+
+def message(result, code):
+    (found,) = (each for each in result.warnings if each.code == code)
+    return found
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_clean_record_counts_against_nobody_and_a_hump_is_kept(learner):
+    model, rows = fit_tables(Spec.parse(SPEC | {"learner": learner}), ROWS).model, ROWS.head(400)
+    assert change(model, rows, "bankruptcies", 0, 1).max() <= 1e-9
+    assert change(model, rows, "judgment", "no", "yes").max() <= 1e-9
+    told = {
+        (each.column, each.value) for row in model.score(rows, explain=True).reasons for each in row.adverse_reasons
+    }
+    assert not told & {("bankruptcies", 0), ("judgment", "no")}
+    if learner != "logistic":
+        assert min(change(model, rows, "age", end, 45).mean() for end in (21, 69)) > 0.2
+
+
+def test_freeing_one_column_leaves_the_others_held():
+    model = fit_tables(Spec.parse(SPEC | {"monotone": {"judgment": "free"}}), ROWS).model
+    assert change(model, ROWS.head(1), "judgment", "no", "yes")[0] > 0.3
+    assert change(model, ROWS.head(1), "bankruptcies", 0, 1)[0] <= 1e-9
+
+
+def test_the_declined_settle_a_direction_that_a_few_chosen_loans_leave_open():
+    rng = np.random.default_rng(1)
+    bankrupt = rng.random(len(ROWS)) < 0.1
+    booked = rng.random(len(ROWS)) < np.where(bankrupt, 0.03, 0.7)
+    rows = ROWS.with_columns(bankruptcies=bankrupt * 1, good=pl.when(pl.Series(booked)).then("good"))
+    lucky = pl.col("good").is_not_null() & (pl.col("bankruptcies") == 1) & (pl.col("score") > 0.2)
+    rows = rows.with_columns(good=pl.col("good") | lucky)
+    by_flag = dict(rows.group_by("bankruptcies").agg(pl.col("good").mean()).rows())
+    assert by_flag[1] > by_flag[0]
+    model = fit_tables(Spec.parse(SPEC | {"unlabelled": "unselected", "declined_odds": 1.5}), rows).model
+    assert change(model, ROWS.head(1), "bankruptcies", 0, 1)[0] <= 1e-9
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_category_that_fairness_turned_round_is_named_in_words(learner):
+    rng = np.random.default_rng(2)
+    part_time = rng.random(len(ROWS)) < np.where(ROWS["group"], 0.6, 0.05)
+    work = np.where(part_time, "part-time", rng.choice(["full-time", "jobless"], len(ROWS), p=[0.85, 0.15]))
+    good = ROWS["good"].to_numpy() & ((work != "jobless") | (rng.random(len(ROWS)) < 0.3))
+    rows = ROWS.select("score", "savings", "group", work=work, good=good)
+    model = fit_tables(Spec.parse(SPEC | {"learner": learner}), rows).model
+    assert change(model, rows.head(200), "work", "full-time", "part-time").mean() > 0
+    earns = "earns points over" if learner == "scorecard" else "scores above"
+    assert f"In 'work', 'part-time' {earns} 'full-time'," in message(model.document, "category_reversed").message
+    plain = fit_tables(Spec.parse(SPEC | {"learner": learner, "constrain": False}), rows).model
+    assert learner != "logistic" or "'jobless'" not in "".join(each.message for each in plain.document.warnings)
+
+
+def test_the_report_says_what_holding_costs_and_which_column_would_mend_it():
+    rng = np.random.default_rng(3)
+    behind = rng.random(6_000) < 0.5
+    score, debt, savings = rng.normal(-0.9 * behind), rng.normal(3.0 * behind), rng.normal(size=6_000)
+    chance = expit(0.5 + 2 * score - 0.05 * debt + 0.7 * savings)
+    rows = pl.DataFrame({"score": score, "debt": debt, "savings": savings, "group": behind * 1})
+    rows = rows.with_columns(good=rng.random(6_000) < chance)
+    held, freed = (train(SPEC | options, rows) for options in ({}, {"monotone": {"debt": "free"}}))
+    cost = message(held.report, "monotone_cost")
+    assert (cost.column, '{"debt": "free"}' in cost.remedy) == ("debt", True)
+    points = 100 * (chance[approved(freed.model, rows)].mean() - chance[approved(held.model, rows)].mean())
+    assert float(cost.message.split("win back ")[1].split(",")[0]) == pytest.approx(points, abs=1.5)
+    alike = rows.with_columns(pl.col("group").shuffle(0))
+    assert "monotone_cost" not in codes(freed.report) + codes(train(SPEC, alike).report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_holding_every_direction_still_finds_the_proof_where_there_is_one(seed):
+    drawn, spec = (
+        mortgages.mortgages(14_000, seed),
+        mortgages.SPEC | {"criterion": "impact_ratio", "selection_rate": 0.3},
+    )
+    model = fit_tables(Spec.parse(spec), drawn.applicants).model
+    assert (model.verdict.status, len(model.document.monotone)) == ("met", 5)
+    assert mortgages.true_disparity(drawn.truth, approved(model, drawn.truth), spec) <= 0.2
