@@ -23,7 +23,7 @@ from fairshift.training.plan import load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 
 _ROWS = 14_000
-_VARIANTS: dict[str, Run] = {"plain": {"constrain": False}, "fair": {}, "auto": {"monotone": "auto"}}
+_VARIANTS: dict[str, Run] = {"plain": {"constrain": False, "monotone": {}}, "fair": {"monotone": {}}, "auto": {}}
 # In log-odds. An effect of the plain model that is larger than this counts as one that it clearly has.
 _CLEAR = 0.1
 _AUDITS = 200
@@ -42,6 +42,7 @@ def _case(name: str, folder: Path, seed: int) -> tuple[Run, pl.DataFrame, pl.Dat
     applicants, truth = table[:_ROWS], table[_ROWS:].with_columns(chance=pl.col("income") == ">50K")
     approved = pl.Series(rng.random(_ROWS) < 0.2 + 0.6 * applicants["hours_per_week"].rank().to_numpy() / _ROWS)
     spec = {"label": "income", "positive_label": ">50K", "protected": ["sex"], "unlabelled": "unselected"}
+    spec |= {"features": table.drop("income", "sex").columns}
     return spec | shared | {"declined_odds": 1}, applicants.with_columns(pl.when(approved).then("income")), truth
 
 

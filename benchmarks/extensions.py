@@ -37,7 +37,9 @@ def on_scenario(case: str, name: str, seed: int, folder: Path, options: dict[str
         population, options = None, options | {"population_shares": [_census(scenario.test, training, _CENSUS[name])]}
     elif knows == "rows without groups":
         population = scenario.population.drop(scenario.spec["protected"])
-    report = train(scenario.spec | options, training, population, scenario.test).report
+    spec = scenario.spec | options
+    spec["features"] = [name for name in spec["features"] if name not in spec["protected"]]
+    report = train(spec, training, population, scenario.test).report
     assert report.test is not None
     assert report.baselines.fair_on_train.test is not None
     # With no favourable decision the ratio is undefined, and no group is treated worse than another.
@@ -100,7 +102,7 @@ def _jobs(folder: Path, seeds: int) -> Iterator[Any]:
             yield generated(f"{criterion}, generated", replace(_GENERATED, options={"criterion": criterion}), seed)
     for seed in range(seeds):
         for learner in LEARNERS:
-            options: dict[str, Any] = {"protected": ["sex", "race"], "learner": learner}
+            options: dict[str, Any] = {"protected": ["sex", "race"], "combine": "crossed", "learner": learner}
             yield real(f"sex × race on adult-paper, {learner}", "adult-paper", seed, folder, options)
         for name in NAMES:
             for criterion in _CRITERIA:

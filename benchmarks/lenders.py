@@ -57,6 +57,7 @@ def build(name: str, seed: int, folder: Path) -> Lender:
     applied = slice(_SCORECARD_ROWS, _SCORECARD_ROWS + int(_APPLICANT_SHARE * (len(rows) - _SCORECARD_ROWS)))
     everyone, booked = rows[applied], pl.Series((approved | by_lot)[applied])
     spec: dict[str, Any] = {"label": label, "positive_label": favourable, "protected": [protected]}
+    spec["features"] = rows.drop(label, protected).columns
     if source == "dutch":
         spec["categorical"] = rows.drop(label, protected).columns
     return Lender(

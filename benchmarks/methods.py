@@ -161,6 +161,10 @@ PEERS = {
 }
 OURS = {
     "rflearn1": Method("RFLearn1, logistic", partial(fit_ours, RFLearn1)),
+    "rflearn1-free": Method("RFLearn1, logistic, no direction held", partial(fit_ours, RFLearn1, monotone={})),
+    "rflearn1-trees-free": Method(
+        "RFLearn1, boosted trees, no direction held", partial(fit_ours, RFLearn1, learner="boosted_trees", monotone={})
+    ),
     "rflearn1-trees": Method("RFLearn1, boosted trees", partial(fit_ours, RFLearn1, learner="boosted_trees")),
     "rflearn1-mlp": Method("RFLearn1, neural network", partial(fit_ours, RFLearn1, learner="mlp")),
     "rflearn2": Method("RFLearn2, default", partial(fit_ours, RFLearn2)),

@@ -27,11 +27,13 @@ _FAIR_RUNS = [
     ("rflearn2-worst-case", PAPER_NAMES, 10),
 ]
 _ACCURACIES = [
-    ("rflearn1", NAMES, 0.788),
-    ("rflearn1", _ADULT, 0.831),
-    ("rflearn1", _DUTCH, 0.772),
-    ("rflearn1-trees", NAMES, 0.796),
-    ("rflearn1-trees", _ADULT, 0.851),
+    ("rflearn1", NAMES, 0.7837),
+    ("rflearn1-trees", NAMES, 0.790),
+    ("rflearn1-free", NAMES, 0.788),
+    ("rflearn1-free", _ADULT, 0.831),
+    ("rflearn1-free", _DUTCH, 0.772),
+    ("rflearn1-trees-free", NAMES, 0.796),
+    ("rflearn1-trees-free", _ADULT, 0.851),
     ("rflearn2", _ADULT, 0.817),
     ("rflearn2", _DUTCH, 0.750),
     ("rflearn2-worst-case", _ADULT, 0.812),

@@ -40,7 +40,8 @@ def _split(table: pl.DataFrame, selected_on: str, rng: np.random.Generator) -> t
 
 
 def _fit(spec: dict[str, Any], applicants: pl.DataFrame, truth: pl.DataFrame) -> tuple[Run, np.ndarray]:
-    model = fit_tables(Spec.parse(spec), applicants).model
+    features = [name for name in truth.columns if name not in (spec["label"], "chance", *spec["protected"])]
+    model = fit_tables(Spec.parse(spec | {"features": features}), applicants).model
     approved = np.array(model.score(truth).scores) > 0.5
     good = truth["chance"].to_numpy() if "chance" in truth else (truth["income"] == ">50K").to_numpy()
     return {"status": model.verdict.status, "bad_rate": float(1 - good[approved].mean())}, approved

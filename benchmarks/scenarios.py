@@ -95,6 +95,7 @@ def build(name: str, seed: int, folder: Path | str) -> Scenario:
     train = candidates.filter(rng.random(head) < candidates.select(selection.chance).to_series().to_numpy())
     population = test if selection.fixed_head else test[rng.integers(len(test), size=len(test))]
     spec: dict[str, Any] = {"label": label, "positive_label": favourable, "protected": [protected]}
+    spec["features"] = everyone.drop(label, protected).columns  # all of them, as the peers and the paper have
     if source == "dutch":  # every column of the census is a code
         spec["categorical"] = everyone.drop(label, protected).columns
     selected_on = list(dict.fromkeys(selection.chance.meta.root_names()))

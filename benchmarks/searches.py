@@ -93,7 +93,8 @@ def alternatives(grid: Grid, tables: Tables, *, allows: bool = True) -> list[tup
             declared = replace(solved.plan.data, spec=spec.model_copy(update={"test_is_population": True}))
             sample = prepare_test(declared, tables.test)[0]
             decided = solved.test(sample, solved.margins(sample))
-            verdict = judge_with_test(replace(solved.plan, data=declared), model, sample, decided).verdict
+            as_declared = replace(solved, plan=replace(solved.plan, data=declared))
+            verdict = judge_with_test(replace(fitted, solved=as_declared), sample, decided).verdict
         figures = yardstick.measure(model, None) if verdict.status == "met" else {}
         found.append((candidate.model_copy(update=figures | {"verdict": verdict}), model))
     return found

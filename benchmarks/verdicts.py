@@ -51,6 +51,11 @@ class Setting:
         direct = self.knows in ("rows", "one file", "the same applicants")
         return direct and not self.options.get("criterion", "").startswith("equal") and rows * min(self.shares) >= 2_000
 
+    @property
+    def is_small(self) -> bool:
+        """At most 4,000 population rows, whose noise the model may be tuned to."""
+        return {"rows": self.population, "one file": self.applicants}.get(self.knows, np.inf) <= 4_000
+
     def tables(
         self, truth: World, seed: int
     ) -> tuple[dict[str, Any], pl.DataFrame, pl.DataFrame | None, pl.DataFrame | None]:
@@ -115,6 +120,12 @@ _FOR_FLEXIBLE = [
     replace(_SHARES, applicants=10_000),
     replace(_WORST_CASE, applicants=8_000, options=_WORST | {"tolerance": 0.1}),
 ]
+_SMALL = [
+    Setting("1,000 rows a group", population=2_000, shares=_EVEN),
+    Setting("500 rows a group, a limit of 0.1", population=1_000, shares=_EVEN, options={"tolerance": 0.1}),
+    replace(_PLAIN, name="2,000 rows a group, half approved", options={"selection_rate": 0.5}),
+    replace(_HIDDEN, name="one file of 3,000, half approved", applicants=3_000, options={"selection_rate": 0.5}),
+]
 SETTINGS = [
     *(Setting(f"{rows:,} population rows", population=rows) for rows in (300, 1_000, 3_000, 10_000, 30_000)),
     _PLAIN,
@@ -170,6 +181,12 @@ SETTINGS = [
     *(
         replace(setting, name=f"scorecard: {setting.name}", options=setting.options | {"learner": "scorecard"})
         for setting in (*_FOR_FLEXIBLE, _HIDDEN, _MANY_CATEGORIES)
+    ),
+    Setting("two looks: 2,000 rows a group, and an unbiased test set", population=4_000, shares=_EVEN, test="unbiased"),
+    *(
+        replace(setting, name=f"{name}{setting.name}", options=setting.options | {"learner": learner})
+        for name, learner in (("", "logistic"), ("scorecard: ", "scorecard"))
+        for setting in _SMALL
     ),
 ]
 
@@ -244,7 +261,17 @@ def summarise(runs: list[Run]) -> str:
             useful >= 0.9,
         ),
     ]
-    return f"{results.goals(goals)}\n\n{results.table(header, rows)}"
+    families: dict[str, list[Run]] = {}
+    for setting in SETTINGS:
+        learner = setting.options.get("learner", "logistic")
+        for family in (learner, *([f"{learner}, a small population"] if setting.is_small else [])):
+            families.setdefault(family, []).extend(by_setting.get(setting.name, []))
+    by_family = [
+        [family, len(some), sum(run["claim"] for run in some), percent(share(some, "false_claim"))]
+        for family, some in families.items()
+    ]
+    tables = results.table(["family", "runs", "claims", "false claims"], by_family), results.table(header, rows)
+    return "\n\n".join([results.goals(goals), *tables])
 
 
 def main() -> None:

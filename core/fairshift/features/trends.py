@@ -36,13 +36,21 @@ _TURN_ERRORS, _TURN_SHARE = 2.0, 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shape:
+    first_sign: int
+    """1 if the effect rises up to the first turn, −1 if it falls."""
+    turns: tuple[float, ...]
+    """Standardised amounts."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Trend:
     sign: int = 0
     """The adjusted direction: 1 if the outcomes are clearly better at higher values, −1 if clearly worse, else 0."""
     raw_sign: int = 0
     """The raw direction of a number or a flag, however slight."""
-    turns: bool = False
-    """The effect of a number clearly both rises and falls, so it has neither direction."""
+    shape: Shape | None = None
+    """Given for a number whose effect clearly both rises and falls, and so has neither direction."""
     slots: tuple[int, int] | None = None
     """For a category, the two values that are compared: the first takes the part of the higher."""
     clear_pairs: tuple[tuple[int, int], ...] = ()
@@ -90,8 +98,8 @@ def find_trends(
     ordered = np.sort(p_values)
     level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
     for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
-        if curved and column.type != "category" and fit.turns(place, start):
-            trends[place] = Trend(turns=True)
+        if curved and column.type != "category" and (shape := fit.shape(place, start, rows.values[:, place])):
+            trends[place] = Trend(shape=shape)
         elif p_values[place] > level:
             trends[place] = replace(trends[place], sign=0)
     return trends
@@ -113,11 +121,11 @@ def held_signs(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> Ints:
     return signs
 
 
-def held_shapes(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> list[int]:
-    """The columns that `monotone` would hold, but for their effect turning."""
+def held_shapes(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> dict[int, Shape]:
+    """By their places: the shapes that `monotone` holds, for the columns that have one and no direction."""
     named = {*spec.directions, *spec.freed}
     own = enumerate(zip(encoder.names, trends, strict=True))
-    return [place for place, (name, trend) in own if trend.turns and spec.holds_unnamed and name not in named]
+    return {place: each.shape for place, (name, each) in own if each.shape and spec.holds_unnamed and name not in named}
 
 
 def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
@@ -237,16 +245,25 @@ class _Regression:
         )
         return trend, min(float(pairs * ndtr(-z.max())), 1.0)
 
-    def turns(self, place: int, start: int) -> bool:
-        """Whether a number's partial residuals, by decile, clearly both rise and fall."""
+    def shape(self, place: int, start: int, standardised: Floats) -> Shape | None:
+        """Where a number's partial residuals, by decile, clearly turn; None if they do not."""
         amounts, slope = self.rows.slots[:, place] == start, self.coefficients[start]
         if not len(values := self.rows.values[amounts, place]):
-            return False
+            return None
         edges = bin_edges(values)
         bins, curvatures = np.searchsorted(edges, values, side="right"), self.curvatures[amounts]
         parts = curvatures, curvatures * slope * values + self.residuals[amounts], self.variances[amounts]
         precisions, totals, variances = (sums(bins, part, len(edges) + 1) for part in parts)
         levels, noise = divide(totals, precisions), divide(variances, precisions**2, np.inf)
-        # Entry (a, b), for a below b: how far the effect rises from a to b, and what noise could explain.
-        moves, doubts = np.triu(levels - levels[:, None]), _TURN_ERRORS * np.sqrt(noise + noise[:, None])
-        return bool(min((moves - doubts).max(), (-moves - doubts).max()) > _TURN_SHARE * np.abs(moves).max())
+        least = _TURN_SHARE * np.ptp(levels[np.isfinite(noise)])
+        # Each leg ends at its furthest decile, once a later one has clearly gone back from that.
+        signs, ends, furthest = [0], list[int](), {1: 0, -1: 0}
+        for decile in np.flatnonzero(np.isfinite(noise)).tolist():
+            for sign, end in furthest.items():
+                back = sign * (levels[end] - levels[decile])
+                if back < 0 or not np.isfinite(noise[end]):
+                    furthest[sign] = decile
+                elif signs[-1] != -sign and back - _TURN_ERRORS * np.sqrt(noise[end] + noise[decile]) > least:
+                    signs, ends, furthest[-sign] = [*signs, -sign], [*ends, end], decile
+        turns = tuple(float(np.median(standardised[amounts][bins == end])) for end in ends[1:])
+        return Shape(first_sign=signs[1], turns=turns) if turns else None

@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, hstack
 
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import column_edges
 from fairshift.learners.base import Solution
 from fairshift.model.predictors.trees import Tree, TreeEnsemble
-from fairshift.numerics.arrays import Floats
+from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
@@ -67,29 +68,53 @@ class _Splits:
     """Where amounts may be split: at round edges. LightGBM, left to itself, splits halfway between two rows' values.
 
     So it is given the number of each amount's bin, counted from the bin of 0, which is what other slots' rows have.
+    A column whose shape is held is given as one monotone feature for each leg, so that it turns only between them.
     """
 
     def __init__(self, problem: LearningProblem) -> None:
         rows, encoder = problem.train.rows, problem.encoder
         self._places: dict[int, int] = {}
         self._thresholds: dict[int, Floats] = {}
+        self._legs: dict[int, tuple[int, float, float]] = {}
+        """For the feature of each leg: its column's slot, and its first and last bin."""
+        self.signs: list[int] = problem.monotone.tolist()
         for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True) if encoder else ()):
             if column.type != "category":
                 edges = column_edges(column, rows.values[rows.slots[:, place] == start, place], _BINS)
                 self._places[start], self._thresholds[start] = place, edges - _CLEARANCE
+            if shape := problem.held_shapes.get(place):
+                ends = pairwise([-np.inf, *self._bins(start, np.array(shape.turns)), np.inf])
+                features = [start, *range(len(self.signs), len(self.signs) + len(shape.turns))]
+                self._legs |= {feature: (start, *own) for feature, own in zip(features, ends, strict=True)}
+                self.signs[start] = shape.first_sign
+                self.signs += [shape.first_sign * (-1) ** leg for leg in range(1, len(features))]
 
     def binned(self, rows: EncodedRows) -> csr_matrix:
-        values = rows.values.copy()
+        values, further = rows.values.copy(), list[csr_matrix]()
         for start, place in self._places.items():
-            amounts, thresholds = rows.slots[:, place] == start, self._thresholds[start]
-            values[amounts, place] = np.searchsorted(thresholds, values[amounts, place]) - thresholds.searchsorted(0)
-        return csr_matrix(replace(rows, values=values).matrix)
+            amounts = rows.slots[:, place] == start
+            values[amounts, place] = self._bins(start, values[amounts, place])
+        for feature, (start, low, high) in reversed(self._legs.items()):  # a column's first leg takes its slot, so last
+            amounts = rows.slots[:, (place := self._places[start])] == start
+            leg = (np.clip(values[:, place], low, high) - np.clip(0, low, high)) * amounts
+            if feature == start:
+                values[amounts, place] = leg[amounts]
+            else:
+                further.insert(0, csr_matrix(leg[:, None]))
+        matrix = csr_matrix(replace(rows, values=values).matrix)
+        return hstack([matrix, *further], format="csr") if further else matrix
 
-    def threshold(self, slot: str, between_bins: str) -> float:
-        """From the fields of a split in LightGBM's text."""
-        if (thresholds := self._thresholds.get(int(slot))) is None:
-            return float(between_bins)
-        return float(thresholds[math.floor(float(between_bins)) + thresholds.searchsorted(0)])
+    def split(self, feature: str, between_bins: str) -> tuple[int, float]:
+        """The slot and the threshold, from the fields of a split in LightGBM's text."""
+        slot, low, high = self._legs.get(int(feature), (int(feature), -np.inf, np.inf))
+        if (thresholds := self._thresholds.get(slot)) is None:
+            return slot, float(between_bins)
+        last_on_the_left = math.floor(float(between_bins) + np.clip(0, low, high))
+        return slot, float(thresholds[last_on_the_left + thresholds.searchsorted(0)])
+
+    def _bins(self, start: int, amounts: Floats) -> Ints:
+        thresholds = self._thresholds[start]
+        return np.asarray(np.searchsorted(thresholds, amounts) - thresholds.searchsorted(0))
 
 
 class GradientBoosting:
@@ -110,9 +135,9 @@ class GradientBoosting:
             "min_data_in_leaf": int(np.clip(_LEAF_SHARE * len(problem.train), *_LEAF_ROWS)),
             "seed": problem.seed % 2**31,
         }
-        if problem.monotone.any():
-            options["monotone_constraints"] = problem.monotone.tolist()
         self._splits = _Splits(problem)
+        if any(self._splits.signs):
+            options["monotone_constraints"] = self._splits.signs
         train = lightgbm.Dataset(self._splits.binned(sets[0]), np.zeros(len(sets[0])), params=options)
         self._booster = lightgbm.Booster(options, train)
         for binned in map(self._splits.binned, sets[1:]):
@@ -158,7 +183,8 @@ class GradientBoosting:
         for tree in trees:  # counts are estimated from the weights, and may round to none
             for name in ("internal_count", "leaf_count"):
                 tree[name] = [count if count != "0" else "1" for count in tree[name]]
-            tree["threshold"] = list(map(self._splits.threshold, tree["split_feature"], tree["threshold"]))
+            splits = list(map(self._splits.split, tree["split_feature"], tree["threshold"]))
+            tree["split_feature"], tree["threshold"] = map(list, zip(*splits, strict=True))
         return dict(zip(self._steps_of_trees, map(Tree.model_validate, trees), strict=True))
 
     def _running_margins(self) -> list[Floats]:

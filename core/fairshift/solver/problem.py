@@ -1,6 +1,6 @@
 """What a learner is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy import sparse
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.encoder import Encoder
 from fairshift.features.samples import LabelledSample, Sample
+from fairshift.features.trends import Shape
 from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
 from fairshift.spec import PointScale
 from fairshift.uncertainty.cells import Cells
@@ -69,8 +70,8 @@ class LearningProblem:
     cells: Cells
     monotone: Ints
     """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0."""
-    held_shapes: Sequence[int] = ()
-    """The columns whose effect turns. A scorecard's points for them rise and fall where the outcomes do."""
+    held_shapes: Mapping[int, Shape] = field(default_factory=dict)
+    """By their places, the columns whose effect turns. Points and trees rise and fall where the outcomes do."""
     constraints: Sequence[FairnessConstraint] = ()
     population: Sample | None = None
     shared_rows: sparse.csr_array | None = None

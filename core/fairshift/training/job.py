@@ -162,7 +162,7 @@ def train(
             partial(effects_of, *models[:2]),
         ]
         (expected, cut_offs), gap_sources, sample_bias, effects = side_by_side(sections)
-        holding = holding_cost(*models[:2], outcomes, effects)
+        holding = holding_cost(models[0], models[1], outcomes, effects)
         periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
     spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
     report = Report(

@@ -1,5 +1,7 @@
 """With no option set, nobody is blamed for what speaks for them, and what that costs is told."""
 
+from itertools import groupby
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +13,7 @@ from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from tests.core.effects.test_effects import change
-from tests.core.support import approved, codes
+from tests.core.support import approved, codes, gap
 
 SPEC = {"label": "good", "protected": ["group"], "selection_rate": 0.5}
 
@@ -60,8 +62,8 @@ def test_the_declined_settle_a_direction_that_a_few_chosen_loans_leave_open():
     bankrupt = rng.random(len(ROWS)) < 0.1
     booked = rng.random(len(ROWS)) < np.where(bankrupt, 0.03, 0.7)
     rows = ROWS.with_columns(bankruptcies=bankrupt * 1, good=pl.when(pl.Series(booked)).then("good"))
-    lucky = pl.col("good").is_not_null() & (pl.col("bankruptcies") == 1) & (pl.col("score") > 0.2)
-    rows = rows.with_columns(good=pl.col("good") | lucky)
+    chosen = np.flatnonzero(booked & bankrupt)
+    rows = rows.with_columns(rows["good"].scatter(chosen, np.arange(len(chosen)) % 4 < 3))
     by_flag = dict(rows.group_by("bankruptcies").agg(pl.col("good").mean()).rows())
     assert by_flag[1] > by_flag[0]
     model = fit_tables(Spec.parse(SPEC | {"unlabelled": "unselected", "declined_odds": 1.5}), rows).model
@@ -108,3 +110,19 @@ def test_holding_every_direction_still_finds_the_proof_where_there_is_one(seed):
     model = fit_tables(Spec.parse(spec), drawn.applicants).model
     assert (model.verdict.status, len(model.document.monotone)) == ("met", 5)
     assert mortgages.true_disparity(drawn.truth, approved(model, drawn.truth), spec) <= 0.2
+
+
+@pytest.mark.parametrize("learner", ["boosted_trees", "scorecard"])
+def test_an_effect_that_turns_twice_keeps_each_leg(learner):
+    rng = np.random.default_rng(4)
+    x, behind = rng.uniform(-4.7, 4.7, 8_000).round(2), rng.random(8_000) < 0.5
+    rows = pl.DataFrame({"x": x, "score": rng.normal(-0.3 * behind), "group": behind * 1})
+    rows = rows.with_columns(good=rng.random(8_000) < expit(2 * np.sin(x) + rows["score"].to_numpy()))
+    rows = rows.with_columns(pl.when(pl.int_range(pl.len()) % 10 > 0).then("x"))
+    fitted = fit_tables(Spec.parse(SPEC | {"learner": learner}), rows)
+    grid = np.arange(-4.5, 4.6, 0.1)
+    scores = np.array(fitted.model.score([{"x": each, "score": 0.0} for each in grid]).scores)
+    steps = np.sign(np.diff(scores))
+    assert [step for step, _ in groupby(steps[steps != 0])] == [-1, 1, -1]
+    assert fitted.solved.solution.result.feasible
+    assert gap(approved(fitted.model, rows), behind) <= 0.05

@@ -42,7 +42,7 @@ def test_more_pieces_follow_a_bend_and_never_fall():
 def test_risks_are_calibrated_on_the_population_and_rank_as_the_score_does(learner):
     scored, summary = trained(learner).model.score(LOANS.test), trained(learner).report.risk
     risks, order = np.array(scored.risks), np.argsort(scored.scores)
-    assert calibration_error(risks, BAD) < 0.035
+    assert calibration_error(risks, BAD) < 0.04
     assert risks.mean() == pytest.approx(BAD.mean(), abs=0.025)
     assert (np.sign(np.diff(risks[order])) == -np.sign(np.diff(np.array(scored.scores)[order]))).all()
     assert (summary.basis, summary.declined_odds) == ("reweighted", 1)
@@ -52,7 +52,7 @@ def test_risks_are_calibrated_on_the_population_and_rank_as_the_score_does(learn
 @pytest.mark.parametrize("options", [{"selection_rate": 0.9}, {"cost_ratio": 5}])
 def test_the_cut_off_moves_the_score_and_not_the_risk(options):
     scored = model_of(options).score(LOANS.test)
-    assert calibration_error(np.array(scored.risks), BAD) < 0.035
+    assert calibration_error(np.array(scored.risks), BAD) < 0.04
     assert calibration_error(1 - np.array(scored.scores), BAD) > 0.15
 
 

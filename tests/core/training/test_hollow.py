@@ -30,7 +30,8 @@ def test_a_limit_that_one_score_cannot_hold_is_not_met_at_the_share_asked_for(le
     everyone = applicants(4_000, 0.8, seed=1).drop("good")
     spec = Spec.parse(SPEC | {"learner": learner, "selection_rate": rate})
     model = fit_tables(spec, applicants(3_000, 0.8), everyone).model
-    assert approved(model, everyone).mean() == pytest.approx(rate, abs=0.025)
+    # Trees that are held to a direction have wide steps, on which applicants tie.
+    assert approved(model, everyone).mean() == pytest.approx(rate, abs=0.07 if learner == "boosted_trees" else 0.012)
     assert model.verdict.status == "not_met"
     assert f"holds the limit while it approves {rate:.0%}" in model.verdict.summary
 

@@ -5,7 +5,7 @@ backfitting: starting from a logistic regression, each column in turn is fitted 
 A wide table starts from no column instead, and takes in those that clearly add something, the strongest first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +51,7 @@ class Binning:
 class Binner:
     """Holds the fine classes, which no outcome has a part in, so that they serve for any part of the rows."""
 
-    def __init__(self, encoder: Encoder, rows: EncodedRows, monotone: Ints, held_shapes: Sequence[int] = ()) -> None:
+    def __init__(self, encoder: Encoder, rows: EncodedRows, monotone: Ints, held_shapes: Container[int] = ()) -> None:
         self._encoder, self._rows, self._monotone, self._held_shapes = encoder, rows, monotone, held_shapes
         self.fine, self._classes = [], []
         cells = zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True)

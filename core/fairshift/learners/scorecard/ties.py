@@ -43,7 +43,7 @@ def _splits(problem: LearningProblem, table: Table, fine: Sequence[Bins], wanted
     (layout, whole), rows = table, (problem.read_population or problem.train).rows
     totals, weights = problem.rated(_totals(problem, table))
     shares, order = weights / weights.sum(), np.argsort(-totals)
-    tie = totals[order[min(np.searchsorted(shares[order].cumsum(), wanted), len(order) - 1)]]
+    tie = totals[order[min(int(np.searchsorted(shares[order].cumsum(), wanted)), len(order) - 1)]]
     lacking, by_column = wanted - shares @ (totals > tie), layout.by_column(whole.points)
     for place, (column, points, classes) in enumerate(zip(layout.columns, by_column, fine, strict=True)):
         if not isinstance(column, BinnedAmounts) or not classes.edges:
