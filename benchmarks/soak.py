@@ -62,7 +62,7 @@ class Cluster:
             self.retries.append(path)
             return None
 
-        return until(answered, f"an answer to {path}", 600)
+        return until(answered, f"an answer to {path}")
 
     def kill_at_random(self, every: int, stop: threading.Event) -> None:
         """Paced by finished jobs and not by the clock, so that a slow machine meets as many kills as a fast one."""
@@ -127,7 +127,7 @@ def soak(cluster: Cluster, count: int, kill_every: int) -> dict[str, Any]:
         killing.result()
     seconds = time.monotonic() - start
     with suppress(AssertionError):
-        until(lambda: all(map(is_gone, cluster.orphans)), "killed workers' children to end", 20)
+        until(lambda: all(map(is_gone, cluster.orphans)), "killed workers' children to end")
     by_kind = {kind: [work for work, its in zip(ended, kinds, strict=True) if its == kind] for kind in ROUND}
     succeeded = {kind: [work for work in works if work["status"] == "succeeded"] for kind, works in by_kind.items()}
     with cluster.deployment.database.read() as session:

@@ -50,7 +50,7 @@ def test_a_goal_is_reached_only_by_enough_fair_runs_of_a_full_set(runs, expected
 
 
 def test_accuracy_is_not_rounded_up_to_its_goal():
-    assert cells(peers.markdown(made_up("rflearn1", accuracy=0.7879)), "≥ 0.788")[2:] == ["0.7879", "**no**"]
+    assert cells(peers.markdown(made_up("rflearn1-free", accuracy=0.7879)), "≥ 0.788")[2:] == ["0.7879", "**no**"]
 
 
 @pytest.mark.slow
