@@ -18,6 +18,8 @@ IMAGE = Path(__file__).parents[1] / "docs" / "images" / "benchmarks.svg"
 _STYLES = {
     "rflearn1": ("#0072b2", "o"),
     "rflearn1-trees": ("#0072b2", "^"),
+    "rflearn1-free": ("#56b4e9", "o"),
+    "rflearn1-trees-free": ("#56b4e9", "^"),
     "rflearn1-mlp": ("#0072b2", "D"),
     "rflearn2": ("#009e73", "o"),
     "rflearn2-worst-case": ("#009e73", "s"),

@@ -20,6 +20,7 @@ _PAIRS = 500
 _ROWS_FOR_VALUES = 10_000
 # Each category is tried on at least this many applicants.
 _LEAST_PAIRS = 8
+_BLANK = "(blank)"
 # A reversal of less than this share of the margins' spread moves about one decision in fifty among the rows that have
 # either value, and is not worth a reviewer's time.
 _NOTICEABLE_REVERSAL = 0.05
@@ -107,7 +108,7 @@ class MatchedPairs:
         own, others, described = self.effects(predictor), None if plain is None else self.effects(plain), []
         for place, (column, start) in enumerate(zip(self.encoder.columns, self.encoder.starts, strict=True)):
             trend, varies = self.trends[place], self.varies[place]
-            value, against = [column.categories[slot - start] for slot in trend.slots or ()] or (None, None)
+            value, against = [[*column.categories, _BLANK][slot - start] for slot in trend.slots or ()] or (None, None)
             described.append(
                 Effect(
                     name=column.name,

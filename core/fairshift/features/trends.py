@@ -12,10 +12,11 @@ import numpy as np
 from scipy import linalg
 from scipy.special import ndtr, ndtri
 
+from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import bin_edges
-from fairshift.numerics.arrays import TIE, Floats, Ints, at_most, divide, sums
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, at_most, divide, sums
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.spec import Spec
@@ -27,8 +28,8 @@ _ROWS_PER_OUTCOME = 10_000
 _RIDGE = 3.0
 # Of the directions that are called clear, this share is expected to be chance (Benjamini and Hochberg).
 _FALSE_DISCOVERY_RATE = 0.01
-# A raw direction is clear at the same level.
-_CLEAR_RAW_ERRORS = -ndtri(_FALSE_DISCOVERY_RATE / 2)
+# A raw direction, or that of a blank or a code, is clear at the same level.
+_CLEAR_ERRORS = -ndtri(_FALSE_DISCOVERY_RATE / 2)
 # A category with fewer rows is no fit subject for a normal approximation.
 _LEAST_ROWS = 30
 # An effect turns if it both rises and falls, beyond this many standard errors, by this share of its whole range.
@@ -51,6 +52,9 @@ class Trend:
     """The raw direction of a number or a flag, however slight."""
     shape: Shape | None = None
     """Given for a number whose effect clearly both rises and falls, and so has neither direction."""
+    apart: tuple[int, ...] = ()
+    """For a number's blank, each code and each word: its direction against the amounts, adjusted or else raw. A blank
+    or a code often says "never", as in the months since a bankruptcy."""
     slots: tuple[int, int] | None = None
     """For a category, the two values that are compared: the first takes the part of the higher."""
     clear_pairs: tuple[tuple[int, int], ...] = ()
@@ -79,27 +83,30 @@ def find_trends(
     some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
     raw = raw_statistics(encoder, rows, labels, weights)
     if among_all is not None:
-        raw = np.where(np.abs(raw) > _CLEAR_RAW_ERRORS, raw, among_all)
+        raw = np.where(np.abs(raw) > _CLEAR_ERRORS, raw, among_all)
     raw_signs = np.sign(raw).astype(int).tolist()
     rows, labels = rows.take(some), labels[some]
     weights = None if weights is None else weights[some] / weights[some].mean()
     fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
     counts, trends, p_values = np.bincount(rows.slots.ravel(), minlength=rows.width), [], []
-    for column, start, raw_sign in zip(encoder.columns, encoder.starts, raw_signs, strict=True):
+    for column, start in zip(encoder.columns, encoder.starts, strict=True):
+        raw_sign = raw_signs[start]
         if column.type == "category":
-            trend, p_value = fit.compare_categories(start, counts[start : start + len(column.categories)])
+            trend, p_value = fit.compare_categories(start, counts[start : start + _values_compared(column)])
             # The raw sign is that of the first category against the second.
             raw_sign *= 1 if trend.slots == (start, start + 1) else -1
         else:
-            z = float(divide(fit.coefficients[start], np.sqrt(np.abs(fit.covariance([start]))))[0, 0])
-            trend, p_value = Trend(sign=int(np.sign(z))), 2 * ndtr(-abs(z))
+            slots = np.arange(start, start + column.width)
+            z = divide(fit.coefficients[slots], np.sqrt(np.abs(fit.covariance(slots).diagonal())))
+            apart = np.where(np.abs(z) > _CLEAR_ERRORS, np.sign(z), np.sign(raw[slots]))[1:].astype(int)
+            trend, p_value = Trend(sign=int(np.sign(z[0])), apart=tuple(apart.tolist())), 2 * ndtr(-abs(z[0]))
         trends.append(replace(trend, raw_sign=raw_sign))
         p_values.append(p_value)
     ordered = np.sort(p_values)
     level = ordered[ordered <= _FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / len(ordered)].max(initial=-1)
     for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
         if curved and column.type != "category" and (shape := fit.shape(place, start, rows.values[:, place])):
-            trends[place] = Trend(shape=shape)
+            trends[place] = Trend(shape=shape, apart=trends[place].apart)
         elif p_values[place] > level:
             trends[place] = replace(trends[place], sign=0)
     return trends
@@ -110,14 +117,13 @@ def held_signs(encoder: Encoder, spec: Spec, trends: Sequence[Trend]) -> Ints:
     with one category and falls with another keeps the two in order."""
     signs, named, freed = np.zeros(encoder.width, np.int64), spec.directions, set(spec.freed)
     for name, start, trend in zip(encoder.names, encoder.starts, trends, strict=True):
+        if spec.holds_unnamed and name not in freed:
+            if trend.slots is None:
+                signs[start : start + 1 + len(trend.apart)] = trend.direction, *trend.apart
+            else:
+                signs[list(trend.slots)] = trend.direction, -trend.direction
         if name in named:
             signs[start] = 1 if named[name] == "increasing" else -1
-        elif name in freed or not spec.holds_unnamed:
-            continue
-        elif trend.slots is None:
-            signs[start] = trend.direction
-        else:
-            signs[list(trend.slots)] = trend.direction, -trend.direction
     return signs
 
 
@@ -135,22 +141,31 @@ def monotone_places(encoder: Encoder, signs: Ints) -> list[int]:
 
 
 def raw_statistics(encoder: Encoder, rows: EncodedRows, labels: Floats, weights: Floats | None) -> Floats:
-    """The labels' correlation with each number's rank, or with the first of a flag's two values, in standard errors.
-    0 for any other category."""
-    found = np.zeros(len(encoder.columns))
-    for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True)):
-        slots = rows.slots[:, place]
+    """For each slot, in standard errors: the labels' correlation with a number's rank, with its blank, a code or a word
+    against its amounts, or with the first of a flag's two values against the second. 0 for any other."""
+    found, weights = np.zeros(encoder.width), np.ones(len(rows)) if weights is None else weights
+
+    def statistic(scores: Floats, counted: Bools) -> float:
+        if not counted.any() or not np.ptp(scores):
+            return 0.0
+        own = weights[counted]
+        x, y = (each - np.average(each, weights=own) for each in (scores, labels[counted]))
+        return float((own * x) @ y / (np.linalg.norm(own * x) * np.sqrt(np.average(y**2, weights=own)) + TIE))
+
+    for column, start, slots, values in zip(encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True):
+        first = slots == start
         if column.type != "category":
-            counted = slots == start
-            scores = _ranks(rows.values[counted, place])
-        else:
-            counted = (slots <= start + 1) & (len(column.categories) == 2)
-            scores = (slots[counted] == start).astype(float)
-        if counted.any() and np.ptp(scores):
-            own = np.ones(len(scores)) if weights is None else weights[counted]
-            x, y = (each - np.average(each, weights=own) for each in (scores, labels[counted]))
-            found[place] = (own * x) @ y / (np.linalg.norm(own * x) * np.sqrt(np.average(y**2, weights=own)) + TIE)
+            found[start] = statistic(_ranks(values[first]), first)
+            for slot in np.flatnonzero(~encoder.untrained[start + 1 : start + column.width]) + start + 1:
+                found[slot] = statistic(1.0 * (slots == slot)[both := first | (slots == slot)], both)
+        elif _values_compared(column) == 2:
+            found[start] = statistic(1.0 * first[both := slots <= start + 1], both)
     return found
+
+
+def _values_compared(column: Column) -> int:
+    """A category's values, with the blank beside a single one: a box that is ticked or left empty is a flag."""
+    return 2 if len(column.categories) == 1 and column.has_missing else len(column.categories)
 
 
 def _ranks(values: Floats) -> Floats:

@@ -88,6 +88,12 @@ class _Splits:
                 self._legs |= {feature: (start, *own) for feature, own in zip(features, ends, strict=True)}
                 self.signs[start] = shape.first_sign
                 self.signs += [shape.first_sign * (-1) ** leg for leg in range(1, len(features))]
+            elif column.type != "category":
+                # A blank or a code has the average amount. Where most rows have it, it says "never", and if it is held
+                # above the amounts then none may score above that average; likewise below.
+                commonest = int(np.bincount(rows.slots[:, place]).argmax())
+                if commonest != start and (side := self.signs[start] * self.signs[commonest]):
+                    self._legs[start] = (start, -np.inf, 0) if side > 0 else (start, 0, np.inf)
 
     def binned(self, rows: EncodedRows) -> csr_matrix:
         values, further = rows.values.copy(), list[csr_matrix]()

@@ -57,6 +57,8 @@ class ModelDocument(Record):
     average_margin: Parameter
     average_contributions: list[Parameter]
     """Over the population, as far as it is known: the average applicant that reasons are measured from."""
+    approved_contributions: list[Parameter] = Field(default_factory=list)
+    """The same over those who are approved; empty if they are too few, or the model was stored without."""
     importances: list[Importance]
     profile: Profile
     cells: list[CellWeight]
@@ -87,6 +89,7 @@ def check_parts(document: ModelDocument, encoder: Encoder) -> None:
     columns, strata = encoder.columns, document.profile.strata(encoder)
     whole = (
         len(set(encoder.names)) == len(columns) == len(document.average_contributions)
+        and len(document.approved_contributions) in (0, len(columns))
         and [edges is None for edges in strata.edges] == [column.type == "category" for column in columns]
         and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
         and all(min(shares) >= 0 and math.isclose(sum(shares), 1, abs_tol=0.01) for shares in document.profile.shares)

@@ -1,6 +1,7 @@
 """Why a row got its score: each column's contribution, and the reasons that counted against the applicant."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from fairshift.model.decision import DecisionFunction
 from fairshift.model.file import ModelDocument
 from fairshift.model.points import day_text
 from fairshift.model.predictors.scorecard import Scorecard
-from fairshift.numerics.arrays import TIE
+from fairshift.numerics.arrays import TIE, Floats
 from fairshift.report import Explanation, Reason
 from fairshift.report.description import AdverseReason
 from fairshift.tables import category_key, category_of, days_of, find_column, number_of
@@ -20,18 +21,38 @@ from fairshift.tables import category_key, category_of, days_of, find_column, nu
 Value = float | str | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Reference:
+    """The applicant whom contributions are measured from."""
+
+    contributions: Floats
+    """In a scorecard, points."""
+    margin: float
+
+
 class Explainer:
-    """Contributions are measured from the average applicant; a scorecard's in whole points."""
+    """Contributions are measured from the average applicant; a scorecard's in whole points.
+
+    Under a strict cut-off an applicant can be declined and yet be at or above the average in every column. Theirs are
+    measured from the average approved applicant, or a scorecard's best bins, so that no refusal lacks a reason.
+    """
 
     def __init__(self, document: ModelDocument, function: DecisionFunction) -> None:
         self._function, self._encoder = function, function.encoder
         self._scorecard = card = function.predictor if isinstance(function.predictor, Scorecard) else None
         codes = {column: code for code, columns in document.reason_codes.items() for column in columns}
         self._codes = [codes.get(name) for name in self._encoder.names]
-        self._baseline, self._origins = document.average_margin, np.array(document.average_contributions)
-        if card is not None:
-            self._origins = np.array([round(np.dot(column.points, column.shares)) for column in card.columns])
-            self._baseline = card.margin_at(card.base + int(self._origins.sum())) - function.cut_off
+        if card is None:
+            average = np.array(document.average_contributions)
+            higher = np.array(document.approved_contributions or average)
+            self._average = _Reference(contributions=average, margin=document.average_margin)
+            self._higher = _Reference(contributions=higher, margin=document.average_margin + (higher - average).sum())
+        else:
+            by_column = [(round(np.dot(each.points, each.shares)), max(each.points)) for each in card.columns]
+            self._average, self._higher = (
+                _Reference(contributions=own, margin=card.margin_at(card.base + int(own.sum())) - function.cut_off)
+                for own in np.array(by_column).T
+            )
 
     def of_table(self, rows: EncodedRows, margins: list[float], columns: Sequence[Values]) -> list[Explanation]:
         """`columns` are what the rows were encoded from."""
@@ -45,11 +66,21 @@ class Explainer:
         return self._explain(rows, margins, [[_read(column, record) for column in columns] for record in records])
 
     def _explain(self, rows: EncodedRows, margins: list[float], values: list[list[Value]]) -> list[Explanation]:
+        explanations = self._from(self._average, rows, margins, values)
+        if bare := [row for row, each in enumerate(explanations) if each.margin <= 0 and not each.adverse_reasons]:
+            own = [margins[row] for row in bare], [values[row] for row in bare]
+            for row, each in zip(bare, self._from(self._higher, rows.take(np.array(bare)), *own), strict=True):
+                explanations[row] = each
+        return explanations
+
+    def _from(
+        self, reference: _Reference, rows: EncodedRows, margins: list[float], values: list[list[Value]]
+    ) -> list[Explanation]:
         if self._scorecard is None:
-            moves = self._function.contributions(rows) - self._origins
+            moves = self._function.contributions(rows) - reference.contributions
             lost = np.full(moves.shape, None)
         else:
-            lost = self._origins - self._scorecard.column_points(rows)
+            lost = reference.contributions - self._scorecard.column_points(rows)
             moves = -lost * self._scorecard.unit
         columns, orders = self._encoder.columns, np.argsort(moves, axis=1, kind="stable")
         by_row = (each.tolist() for each in (moves, lost, orders, rows.slots - np.array(self._encoder.starts)))
@@ -67,7 +98,7 @@ class Explainer:
             ]
             explanations.append(
                 Explanation(
-                    baseline=self._baseline,
+                    baseline=reference.margin,
                     margin=margin,
                     contributions=reasons,
                     adverse_reasons=self._adverse(reasons),

@@ -52,12 +52,10 @@ class LinearLeaveOneOut:
             return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=_UNCERTAINTY)
 
         def train() -> Floats:
-            moved = linear()
-            unseen = (
-                moved.unseen
-                - self._pull_on_cut_off(self._model.train, held, margins, cut, temperature) * gradients.train
-            )
-            return decision_changes(moved.seen, unseen, temperature) + self._from_refits()
+            seen, design = margins.train - cut, self._model.train
+            pull = self._pull_on_cut_off(design, held, margins, cut, temperature)
+            unseen = seen + np.maximum(self._leverages(design, held) - pull, 0) * gradients.train
+            return decision_changes(seen, unseen, temperature) + self._from_refits()
 
         def population() -> Floats:
             assert margins.population is not None
@@ -66,7 +64,7 @@ class LinearLeaveOneOut:
             unseen = seen if influence is None else seen + influence
             if (own := gradients.population) is not None:
                 pull = self._pull_on_cut_off(self._model.population, held, margins, cut, temperature)
-                unseen = unseen + (self._free_leverages(self._model.population, held, own) - pull) * own
+                unseen = unseen + np.maximum(self._free_leverages(self._model.population, held, own) - pull, 0) * own
             return decision_changes(seen, unseen, temperature)
 
         return LeaveOneOut(

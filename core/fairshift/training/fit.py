@@ -138,6 +138,7 @@ def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[s
         monotone=[data.encoder.names[place] for place in monotone_places(data.encoder, plan.problem.monotone)],
         average_margin=average.margin,
         average_contributions=average.contributions.tolist(),
+        approved_contributions=average.among_approved.tolist(),
         importances=[
             Importance(name=data.encoder.names[place], importance=average.importances[place]) for place in by_importance
         ],

@@ -15,6 +15,7 @@ from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
 from fairshift.model.decision import DecisionFunction
 from fairshift.numerics.arrays import Floats, at_most
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.training.plan import Plan
 
 # The average applicant is known well enough from this many, and Shapley values are slow.
@@ -27,6 +28,8 @@ _MOST_CHANGED = 0.001
 class AverageApplicant:
     margin: float
     contributions: Floats
+    among_approved: Floats
+    """The average contributions of those who are approved; empty if they are too few."""
     importances: Floats
     """The mean distance of each column's contribution from the average."""
 
@@ -73,10 +76,14 @@ class SolvedPlan:
         counted = weights[:, None] * ~data.encoder.untrained[rows.slots]
         counted[:, ~counted.any(0)] = 1
         average = np.average(contributions, axis=0, weights=counted)
-        constant = (self._as_trained.margins(rows) - contributions.sum(1)).mean()
+        margins = self._as_trained.margins(rows)
+        constant, approved, among_approved = (margins - contributions.sum(1)).mean(), margins > 0, np.empty(0)
+        if approved.sum() >= LEAST_ROWS:
+            among_approved = np.average(contributions[approved], axis=0, weights=weights[approved])
         return AverageApplicant(
             margin=float(constant + average.sum()),
             contributions=average,
+            among_approved=among_approved,
             importances=np.average(np.abs(contributions - average), axis=0, weights=counted),
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fairshift.evaluation.drift import column_counts, unlike_columns
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.recognition import recognise
+from fairshift.evaluation.sentences.hollow import about_hollow_model
 from fairshift.evaluation.sentences.recognition import about_recognition
 from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import Finding, judge, weigh_test
@@ -49,10 +50,12 @@ def judge_with_test(fitted: Fitted, test: LabelledSample, predictions: Predictio
     measure = predictions.measure(constraint.measure.criterion, data.groups)
     if not declared or measure is None:
         return TestedVerdict(verdict=model.verdict, warnings=warnings, is_population=False)
+    # Good test rows do not make up for what is wrong with the model itself.
+    against = [*doubts, *about_hollow_model(data, fitted.solved.best_known.selection_rate)]
     finding = judge(
-        predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(doubts)
+        predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(against)
     )
-    tested = state_verdict(finding, data.groups, doubts=doubts)
+    tested = state_verdict(finding, data.groups, doubts=against)
     verdict = weigh_test(model.verdict, tested, had_its_chance=fitted.finding.could_claim)
     if verdict.status == "inconclusive" and tested.status in ("met", "conditional"):
         message = (

@@ -126,3 +126,30 @@ def test_an_effect_that_turns_twice_keeps_each_leg(learner):
     assert [step for step, _ in groupby(steps[steps != 0])] == [-1, 1, -1]
     assert fitted.solved.solution.result.feasible
     assert gap(approved(fitted.model, rows), behind) <= 0.05
+
+
+@pytest.mark.parametrize("learner", ["logistic", "scorecard", "boosted_trees"])
+@pytest.mark.parametrize(("never", "once"), [(None, "Y"), (None, 1), (None, "months"), (999, "months")])
+def test_a_blank_or_a_code_that_says_never_is_held_too(learner, never, once):
+    months = pl.Series(np.random.default_rng(5).integers(1, 100, len(ROWS))) if once == "months" else pl.lit(once)
+    rows = ROWS.drop("judgment", "age").with_columns(
+        bankruptcies=pl.when(pl.col("bankruptcies") == 1).then(months).otherwise(never)
+    )
+    options = {"learner": learner, "special_values": {"bankruptcies": [999]} if never else {}}
+    model = fit_tables(Spec.parse(SPEC | options), rows).model
+    reasons = model.score(rows.head(600), explain=True).reasons
+    own = [
+        each for row in reasons for each in row.contributions if (each.column, each.value) == ("bankruptcies", never)
+    ]
+    assert min(each.contribution for each in own) > -0.005  # the average applicant is that of a sample
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_refusal_has_a_reason_however_strict_the_cut_off(learner):
+    rows = ROWS.select("score", "savings", "group", "good")
+    model = fit_tables(Spec.parse(SPEC | {"learner": learner, "selection_rate": 0.1, "tolerance": 0.5}), rows).model
+    declined = [each for each in model.score(rows.head(500), explain=True).reasons if each.margin <= 0]
+    assert len({each.baseline for each in declined}) == 2
+    for each in declined:
+        assert each.adverse_reasons
+        assert each.baseline + sum(reason.contribution for reason in each.contributions) == pytest.approx(each.margin)

@@ -38,8 +38,9 @@ def test_intervals_cover_the_truth_and_are_not_much_too_wide(setting):
 
 def test_the_figures_are_the_delivered_models_and_not_another_fits():
     # On its training rows this many trees look better than they are.
-    job = train(LOANS.spec | {"learner": "boosted_trees"}, LOANS.train, LOANS.population, LOANS.train)
-    truth, stated = trained("boosted_trees").report, job.report.performance
+    spec = LOANS.spec | {"learner": "boosted_trees", "monotone": {}}
+    job = train(spec, LOANS.train, LOANS.population, LOANS.train)
+    truth, stated = train(spec, LOANS.train, LOANS.population, LOANS.test).report, job.report.performance
     assert job.report.weighted_train.auc > truth.test.auc + 0.02
     assert stated.auc.estimate < job.report.weighted_train.auc - 0.01
     cost = truth.test.accuracy - truth.baselines.unconstrained.test.accuracy
@@ -50,7 +51,7 @@ def test_a_constant_model_is_not_given_another_fits_figures():
     # Only a copy of the group predicts the outcome, so the only fair model is a constant one.
     male = pl.col("sex") == "male"
     table = LOANS.train.select("sex", copy=male.cast(pl.Int8), repaid=male & (pl.col("age") > 25))
-    job = train({"label": "repaid", "protected": ["sex"]}, table)
+    job = train({"label": "repaid", "protected": ["sex"], "features": ["copy"]}, table)
     assert len(set(job.model.score(table).predictions)) == 1
     truth = metrics.roc_auc_score(table["repaid"], job.model.score(table).scores)
     assert job.report.performance.auc.interval[0] <= truth <= job.report.performance.auc.interval[1]

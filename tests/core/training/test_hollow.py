@@ -79,3 +79,9 @@ def test_only_one_of_population_and_test_set_may_show_the_limit_to_be_met(rows, 
     assert report.test.disparity_interval[1] < 0.05
     assert (report.verdict.status, report.verdict.basis) == (status, basis)
     assert ("second_look" in codes(report)) == (status != "met")
+
+
+def test_a_test_set_does_not_make_up_for_a_handful_of_loans():
+    spec = SPEC | {"test_is_population": True, "tolerance": 0.3}
+    verdict = train(spec, applicants(12, 0, 3), test=applicants(3_000, 0, 1)).report.verdict
+    assert (verdict.status, "learnt from 12 loans" in verdict.summary) == ("inconclusive", True)

@@ -95,7 +95,7 @@ class Binner:
                 columns[place] = _categories(bins, classes, signs, *outcomes)
             else:
                 columns[place], bin_of_class = merge_ranges(
-                    column, fine, classes, int(signs[0]), least_rows, hold=place in self._held_shapes
+                    column, fine, classes, signs, least_rows, hold=place in self._held_shapes
                 )
             fit.update(place, _shrunk_effects(columns[place], classes.merged(bin_of_class))[bin_of_class][index])
         described = enumerate(zip(self._encoder.columns, self._encoder.starts, strict=True))

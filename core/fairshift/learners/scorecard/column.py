@@ -63,6 +63,8 @@ class BinnedAmounts:
     """1 or −1 where the trend is held to that sign."""
     clear: Bools | bool = True
     """For each step: the outcomes show it, beyond the trend."""
+    apart: Ints | int = 0
+    """For each bin after the ranges: 1 if it may not lie below the average amount, −1 if not above, else 0."""
     trend_only: bool = False
     """The ranges may not depart from the trend, and so are monotone whatever its sign."""
 
@@ -84,12 +86,14 @@ class BinnedAmounts:
         means = divide(shares[:ranges] @ among_ranges, np.array(shares[:ranges].sum()))
         coding[:ranges, :ranges] = among_ranges - means
         coding[shares <= 0] = shares @ coding
-        signs = np.concatenate([[self.direction], self.steps, np.zeros(len(shares) - ranges, np.int64)])
+        signs = np.concatenate([[self.direction], self.steps, np.broadcast_to(self.apart, len(shares) - ranges)])
         return coding[:, free], signs[free]
 
     def keeps_order(self, effects: Floats) -> bool:
         is_free = self.trend is not None and not self.direction
-        return is_free or bool((np.diff(effects[: self.ranges]) * self.steps >= 0).all())
+        ranges, others = effects[: self.ranges], effects[self.ranges :]
+        past = (others < ranges.min()) * 1 - (others > ranges.max())
+        return not (past * self.apart > 0).any() and (is_free or bool((np.diff(ranges) * self.steps >= 0).all()))
 
     def in_order(self, effects: Floats, shares: Floats) -> Floats:
         """The nearest effects that keep a direction which is held."""

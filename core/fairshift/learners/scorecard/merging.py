@@ -49,13 +49,13 @@ def left_out(column: Column, start: int) -> LeftOut:
 
 
 def merge_ranges(
-    column: Column, fine: Bins, classes: Classes, direction: int, least_rows: float, *, hold: bool
+    column: Column, fine: Bins, classes: Classes, signs: Ints, least_rows: float, *, hold: bool
 ) -> tuple[BinnedAmounts, Ints]:
-    """The column, and the bin of each class. `direction` is the one that `monotone` asks for, or 0.
+    """The column, and the bin of each class. `signs` are those that `monotone` gives its slots.
 
     With `hold` the column keeps whichever shape it is found to have, even if that is monotone after all."""
     ranges = classes.take(np.arange(len(fine.edges) + 1))
-    whole = np.zeros(1, np.int64)
+    whole, direction = np.zeros(1, np.int64), int(signs[0])
     shape = _shape_of(ranges, direction, least_rows) if fine.edges else _Shape(runs=whole, clear_runs=whole)
     runs = shape.runs
     bins = own_bins(column, fine.start, [fine.edges[place] for place in np.flatnonzero(np.diff(runs))])
@@ -70,7 +70,7 @@ def merge_ranges(
             direction=shape.direction if hold else direction,
             clear=clear,
         )
-    return binned, np.append(runs, bins.slot_bins[1:])
+    return replace(binned, apart=signs[1:]), np.append(runs, bins.slot_bins[1:])
 
 
 def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
