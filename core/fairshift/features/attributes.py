@@ -20,7 +20,7 @@ from fairshift.spec import ReviewOptions, Value
 from fairshift.tables import as_numbers, category_of, column_key, column_type, find_column
 
 # Beyond these, groups are too small to compare, and the column is most likely a raw measurement such as age.
-_MAX_VALUES = 50
+MAX_VALUES = 50
 _MAX_NUMBERS = 20
 # Chances that were rounded to two places may pass 1 by half a point each. More than this is not rounding.
 _MOST_OVER_ONE = 0.011
@@ -181,7 +181,7 @@ def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: st
             "to compare."
         )
         raise InputError("one_group", message, field="bands" if edges else role)
-    if len(names) > (_MAX_VALUES if column_type(columns[0]) == "category" else _MAX_NUMBERS):
+    if len(names) > (MAX_VALUES if column_type(columns[0]) == "category" else _MAX_NUMBERS):
         remedy = "Give fewer bands." if edges else "Merge them, or cut a number into a few groups with bands."
         message = f"{subject} has {len(names)} different values, too many to compare. {remedy}"
         raise InputError("too_many_groups", message, field=role)

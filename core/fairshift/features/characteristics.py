@@ -6,7 +6,7 @@ shows nothing.
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 SEX, RACE, RELIGION, ORIGIN = "sex", "race or ethnicity", "religion", "national origin"
 MARITAL_STATUS, AGE = "marital status", "age"
@@ -28,7 +28,7 @@ _NAMES = {
     MARITAL_STATUS: r"marital|married|divorced|widowed|familienstand|(civil|family|marriage|relationship) ?status"
     r"|\bmar ?stat|(estado|etat|stato) civil|burgerlijke staat|has spouse",
     ORIGIN: r"\bna[tcz]ionali(t|d)|citizenship|(?<!senior )\bcitizen\b|staatsangeh|ancestry|immigra|national origin"
-    r"|(country|place|nation) ?(of )?(birth|origin)|(birth|native|origin) ?(country|place)"
+    r"|(country|place|nation) ?(of )?(birth|origin)|(birth|native|origin) ?(country|place)|home ?country"
     r"|foreign (born|worker|national)|foreigner|born abroad|mother tongue|native language",
     AGE: r"\b(age|dob|yob|birth(date|day|year)?|dateofbirth|born|edad|leeftijd|senior citizen)\b",
 }
@@ -45,10 +45,12 @@ _FILLERS = _PERSONS | _set("is non co flag ind code group")
 _THINGS = _set(
     "account accounts acct loan loans credit trade trades tradeline line lines file history card bureau vehicle car "
     "auto property home house housing building dwelling business company firm device email phone address domain "
-    "oldest newest debt arrears invoice policy collateral asset goods ip bank branch market merchant residence"
+    "oldest newest debt arrears invoice policy collateral asset goods ip bank branch market merchant residence "
+    "employer employment job"
 )
 _AREAS = _set("tract area county zip neighbourhood neighborhood")
 _CHANNELS = _set("branch broker dealer direct internet mobile online partner phone referral retail web wholesale")
+_CUSTOMERS = _set("new existing former active inactive dormant closed prospect customer client member")
 _VALUES = {
     SEX: _set(
         "male female man woman men women mr mrs ms miss husband wife homme femme herr frau mannlich weiblich hombre "
@@ -62,14 +64,22 @@ _VALUES = {
         "married unmarried single divorced widowed widow separated ledig verheiratet geschieden casado soltero marie "
         "celibataire gehuwd ongehuwd"
     ),
-    ORIGIN: _set(
-        "afghanistan algeria argentina australia bangladesh brazil bulgaria canada china colombia cuba egypt england "
-        "ethiopia france germany ghana greece guatemala haiti india indonesia iran iraq ireland italy jamaica japan "
-        "kenya korea mexico morocco netherlands nigeria pakistan peru philippines poland portugal romania russia "
-        "salvador somalia spain syria turkey uk ukraine usa venezuela vietnam american british chinese dutch filipino "
-        "french german indian irish italian mexican moroccan nigerian pakistani polish romanian spanish syrian turkish "
-        "vietnamese citizen immigrant"
-    ),
+    ORIGIN: _set("citizen immigrant"),
+}
+# Each country's names. They count only as a whole value: British Gas is an employer, and North England a region.
+_COUNTRIES = {
+    name.replace("_", " "): names
+    for names in _set(
+        "afghanistan/afghan algeria/algerian argentina australia/australian bangladesh/bangladeshi brazil/brazilian "
+        "bulgaria/bulgarian canada/canadian china/chinese colombia/colombian cuba/cuban egypt/egyptian ethiopia "
+        "france/french germany/german ghana/ghanaian greece/greek guatemala haiti india/indian indonesia iran/iranian "
+        "iraq/iraqi ireland/irish italy/italian jamaica/jamaican japan/japanese kenya/kenyan korea/south_korea/korean "
+        "mexico/mexican morocco/moroccan netherlands/dutch nigeria/nigerian pakistan/pakistani peru "
+        "philippines/filipino poland/polish portugal/portuguese romania/romanian russia/russian el_salvador "
+        "somalia/somali south_africa spain/spanish syria/syrian turkey/turkish ukraine/ukrainian venezuela "
+        "uk/united_kingdom/great_britain/england/british usa/us/united_states/american vietnam/vietnamese"
+    )
+    for name in names.split("/")
 }
 # These are also colours, kinds of house or parts of a job's name, so they count only beside a surer word.
 _AMBIGUOUS = _set("white black single separated man men ms marie")
@@ -84,8 +94,10 @@ _LEAST_SHARE = 0.25
 
 def characteristic_of(name: str, counts: Mapping[str, int]) -> tuple[str, str] | None:
     """What a column records, and whether its `name` or its `values` say so. `counts` has the rows of each category."""
-    named, words = _named(name), frozenset(_words(name))
-    if named == ORIGIN and any(_CHANNELS.intersection(_words(category)) for category in counts):
+    named, words = _named(name), frozenset(words_of(name))
+    # An origin may be a sales channel, and a relationship the one with the lender.
+    otherwise = _CHANNELS if named == ORIGIN else _CUSTOMERS if "relationship" in words else frozenset()
+    if otherwise and any(otherwise.intersection(words_of(category)) for category in counts):
         named = None
     if named not in (None, AGE):
         return named, "name"
@@ -96,7 +108,7 @@ def characteristic_of(name: str, counts: Mapping[str, int]) -> tuple[str, str] |
 
 
 def _named(name: str) -> str | None:
-    words = _words(name)
+    words = words_of(name)
     if _AREAS.intersection(words):
         return None
     text, rest = " ".join(words), frozenset(words) - _FILLERS
@@ -113,22 +125,26 @@ def _valued(counts: Mapping[str, int], *, may_be_initials: bool) -> str | None:
         return SEX
     if whole in _TWO_RACES:
         return RACE
-    words = {text: _words(text) for text in telling}
+    words = {text: words_of(text) for text in telling}
     for characteristic, known in _VALUES.items():
         found = [text for text in telling if known.intersection(words[text])]
         is_sure = any(known.intersection(words[text]) - _AMBIGUOUS for text in found)
-        rows = sum(telling[text] for text in found)
-        is_usual = len(found) >= _LEAST_SHARE * len(telling) or rows > sum(telling.values()) / 2
-        if is_sure and is_usual and len(found) >= min(2, len(telling)):
+        if is_sure and _are_usual(found, telling) and len(found) >= min(2, len(telling)):
             return characteristic
-    return None
+    countries = {text: country for text in telling if (country := _COUNTRIES.get(" ".join(words[text])))}
+    return ORIGIN if len(set(countries.values())) > 1 and _are_usual(countries, telling) else None
+
+
+def _are_usual(found: Collection[str], counts: Mapping[str, int]) -> bool:
+    return len(found) >= _LEAST_SHARE * len(counts) or sum(counts[text] for text in found) > sum(counts.values()) / 2
 
 
 def _is_of_a_thing(words: frozenset[str]) -> bool:
-    return bool(words & _THINGS) and not words & _PERSONS
+    things = words & _THINGS - {"home"} if "country" in words else words & _THINGS  # a home country is a person's
+    return bool(things) and not words & _PERSONS
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     """`applicantSex`, `APPLICANT_SEX_1` and `applicant-sex` all hold the word `sex`. Accents are dropped."""
     plain = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
     return [word.casefold() for word in _WORD.findall(plain)]

@@ -90,7 +90,7 @@ class Facts:
             yield Objection(code="protected_input", column=name, finding=finding, unless=lawful)
         if finding := self._leak(column):
             yield Objection(code="label_leak", column=name, finding=finding, unless="it is known on application")
-        if any(leakage.copies_decision(column, each, counts) for each in self.approvals):
+        if any(leakage.copies_decision(name, column, each, counts) for each in self.approvals):
             yield old_decision(name)
 
     def _leak(self, column: Binned) -> str | None:
@@ -106,7 +106,9 @@ def set_after_decision(encoder: Encoder, population: list[Values], old: OldDecis
     for column, values in zip(encoder.columns, population, strict=True):
         binned = Binned.of(take_values(values, rows), column.codes)
         is_unknown_yet = (binned.strata == BLANK).all() and not column.has_missing
-        if is_unknown_yet or (old and leakage.copies_decision(binned, old.approved[rows], column.categories)):
+        if is_unknown_yet or (
+            old and leakage.copies_decision(column.name, binned, old.approved[rows], column.categories)
+        ):
             yield column.name
 
 

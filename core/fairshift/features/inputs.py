@@ -92,6 +92,8 @@ def fit_inputs(
         is_identifier = unusable is not None and unusable.code == "identifier_column"
         if objections and not is_identifier and not is_allowed(objections[0], spec):
             unusable = objections[0].as_left_out()
+        if unusable and unusable.code == "constant_column" and _varies_among_applicants(name, given, spec, population):
+            unusable = None  # a knock-out, which no loan has because the old policy declined everyone who did
         if unusable:
             cautions.append(unusable)
             continue
@@ -120,7 +122,7 @@ def fit_inputs(
         cautions += notes
         if is_constant(seen):
             message = f"Column {name!r} is the same in every labelled row, so they cannot show what it does."
-            remedy = "Take it out of the inputs."
+            remedy = "If the old policy declined by it, keep that rule beside the model. Otherwise take it out."
             cautions.append(Caution(code="constant_column", message=message, remedy=remedy, column=name))
     encoder = Encoder(columns)
     _check(encoder, spec, cautions)
@@ -188,6 +190,12 @@ def _read_input(series: pl.Series, spec: Spec, population: pl.DataFrame | None, 
     kind, special = kind_of(series, spec, rules), _special(series.name, spec, rules)
     words = _words(series, population, rules) if kind == "number" else []
     return _Input(kind=kind, values=read_values(series, kind, words=words, codes=special), special=special, words=words)
+
+
+def _varies_among_applicants(name: str, given: _Input, spec: Spec, population: pl.DataFrame | None) -> bool:
+    if population is not None and matching_columns(population.columns, name):
+        return not is_constant(_read_population(name, given, population))
+    return population is None and spec.unlabelled == "unselected" and not is_constant(given.values)
 
 
 def _special(name: str, spec: Spec, rules: CellRules | None) -> list[float]:

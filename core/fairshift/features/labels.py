@@ -17,17 +17,21 @@ from fairshift.tables import category_key, category_of, means_missing
 FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
 Given = LabelValue | Sequence[LabelValue] | None
 OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
-# Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands before them.
+# Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands just before.
 _BAD_EVENT = re.compile(
-    r"default|charge ?d? ?off|writ+en? ?off|delinq|dlq|arrears|past ?due|overdue|bankrupt|insolven|foreclos"
-    r"|repossess|fraud|recid|reoffend|rearrest|churn|ausfall|impago|moros|inadimpl|wanbetal|d[eé]faut|abgelehnt"
-    r"|\b(is ?)?(bad(s|loan|flag|debt|ind)?|late|loss|lost|npl|npa|\d*dpd\d*|ever ?\d+|fail(s|ed|ure)?|unpaid|missed"
-    r"|collections?|risk|risky|adverse|deny|deni(ed|al)|declined?|reject(ed|ion)?|refus(ed?|al)|turned down)\b"
+    r"default|dflt|(charge ?d?|chr?g) ?off|(writ+en?|wrt) ?off|delinq|de?lq|arrears|past ?due|overdue|bankrupt|insolven"
+    r"|foreclos|repossess|fraud|recid|reoffend|rearrest|churn|ausfall|impago|moros|inadimpl|wanbetal|d[eé]faut"
+    r"|abgelehnt|\b(is|ever|went)?(bads?|late|loss(es)?|lost|np[lae]s?|(\d+ )?[df]pd|dq|def|ever \d+|fail(s|ed|ure)?"
+    r"|unpaid|missed|collections?|risk|risky|adverse|deny|deni(ed|al)|declined?|reject(ed|ion)?|refus(ed?|al)"
+    r"|turned down)(loan|flag|debt|ind)?\b"
 )
 _NEGATED_GOOD_EVENT = re.compile(
     r"\b(not|non|never|no|un) ?(fully )?(re ?)?(paid|pay|perform|good|approv|accept|grant|credit ?worth|eligib)"
 )
-_NEGATION = re.compile(r"\b(no|not|non|never|without|low)\b|\bnon(?=default|delinq)")
+_NEGATION = re.compile(r"\b(no|not|non|never|without|low) ?$")
+_WORD_BREAK = re.compile(
+    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d_])(?=\d)|(?<=\d)(?=[^\W\d_])"
+)
 
 
 class LabelValues(Record):
@@ -120,10 +124,9 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
 
 
 def _names_bad_event(column: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).lower()
-    if event := _BAD_EVENT.search(words):
-        return not _NEGATION.search(words[: event.end()])
-    return bool(_NEGATED_GOOD_EVENT.search(words))
+    words = _WORD_BREAK.sub(" ", column).lower()
+    is_bad = any(not _NEGATION.search(words[: event.start()]) for event in _BAD_EVENT.finditer(words))
+    return is_bad or bool(_NEGATED_GOOD_EVENT.search(words))
 
 
 def as_list(given: Given) -> list[LabelValue]:

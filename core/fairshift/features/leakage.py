@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
+from fairshift.features.characteristics import words_of
 from fairshift.features.levels import Factor, Levels
 from fairshift.features.values import Values, Worded, numbers_in
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
@@ -34,6 +35,11 @@ _NO_GOODS, _NO_BADS = (15, 0.02), (50, 0.005)
 # quarter as many rows already have this share of the others' good rate.
 _NEXT_ROWS, _ABRUPT = 0.25, 0.5
 _DECISION_WORDS = re.compile(r"approv|accept|declin|reject|denied|refus", re.IGNORECASE)
+# Beside those, the names of a decision and of the terms that follow it.
+_DECISION_NAMES = re.compile(
+    r"decision|decided|verdict|underwrit|offer|grant|funded|disburs|booked|sanction|instal+ment"
+    r"|\b(old|legacy|apr|rate|outcome|result)\b|^((app|application|loan) )?status$"
+)
 BLANK = 0
 
 
@@ -126,19 +132,30 @@ def marks_outcome(column: Binned, outcomes: Ints, weights: Floats | None) -> str
     return "bad" if any(_has_bad_end(each, total) for each in orders) else None
 
 
-def copies_decision(column: Binned, approved: Bools, categories: Iterable[str]) -> bool:
+def copies_decision(name: str, column: Binned, approved: Bools, categories: Iterable[str]) -> bool:
     """The column is the old decision, or was filled in only after it, as a loan's rate is.
 
-    A score or a grade that the old policy cut on tells the two sides apart as well, and is a proper input. It differs
-    in having many values on each side, where a copy has one value for all of the approved or for all of the declined.
+    What the old policy decided by tells the two sides apart as well, and is a proper input. A score has many values on
+    each side, and a count of judgments has several among the declined. A knock-out or a fast track binds one way only:
+    some who passed it were declined, or some who failed it approved. Such a column goes only if its words say so.
     """
-    table = column.table(approved)
+    table, words = column.table(approved), " ".join(words_of(name))
     total, filled = table.sum(0), table[BLANK + 1 :].sum(0)
-    if filled[1] >= _LEAST_PART * total[1] and _lacks(filled, table[BLANK], 0, *_NO_BADS):
+    is_named = bool(_DECISION_WORDS.search(words) or _DECISION_NAMES.search(words))
+    least_filled = _LEAST_PART if is_named else _GIVES_AWAY
+    if filled[1] >= least_filled * total[1] and _lacks(filled, table[BLANK], 0, *_NO_BADS):
         return True
-    if any(map(_DECISION_WORDS.search, categories)) and _gives_away(table):
+    is_said = any(map(_DECISION_WORDS.search, categories))
+    if is_said and _gives_away(table):
         return True
-    return any(_gives_away(np.array([table[usual], total - table[usual]])) for usual in table.argmax(0))
+    of_declined, of_approved = table.argmax(0)
+    is_amount = column.count > column.first_range
+    for usual in [of_declined] if is_amount and not is_named else [of_declined, of_approved]:
+        split = np.array([table[usual], total - table[usual]])
+        binds_one_way = np.count_nonzero(split == 0) == 1
+        if _gives_away(split) and (is_named or is_said or not binds_one_way):
+            return True
+    return False
 
 
 def _edges(numbers: Floats, bins: int) -> Floats:

@@ -6,13 +6,16 @@ Taken for absent, it would turn a verdict that the file can settle into a condit
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.attributes import Attribute, has_column
-from fairshift.features.characteristics import characteristic_of
+from fairshift.features.attributes import MAX_VALUES, Attribute, has_column
+from fairshift.features.characteristics import characteristic_of, words_of
 from fairshift.features.levels import Factor, Levels, listing
-from fairshift.tables import FLAG_NUMBERS, category_key, column_key, find_column
+from fairshift.tables import FLAG_NUMBERS, category_key, find_column
 
-# A column with more values than an attribute may have is not one, unless bands will cut it.
-_MOST_VALUES = 50
+# Words that leave a name's meaning as it is: `region_code` is the region, but `vehicle_age` is not the age.
+_FILLERS = frozenset(
+    {"applicant", "borrower", "customer", "client", "code", "cd", "id", "name", "desc", "group", "band", "category"}
+)
+_OTHER_PERSONS = frozenset({"co", "spouse", "partner", "child", "dependant", "dependent", "guarantor", "officer"})
 # Two columns have the same values if this share of one's rows has a value of the other's.
 _SAME_VALUES = 0.9
 
@@ -32,7 +35,9 @@ def _refuse_renamed(attribute: Attribute, train: pl.DataFrame, population: pl.Da
         # A column that training has too is that other column, such as a co-applicant's sex, unless the two are one.
         if has_column(train, column.name) and not _are_one(own, _column(train, column.name)):
             continue
-        if not attribute.edges and column.n_unique() > _MOST_VALUES:
+        if _OTHER_PERSONS.intersection(words_of(column.name)).difference(words_of(attribute.name)):
+            continue
+        if not attribute.edges and column.n_unique() > MAX_VALUES:
             continue
         counts = {} if attribute.edges else Factor.of(column).counts()
         other = characteristic_of(column.name, counts)
@@ -51,10 +56,10 @@ def _refuse_recoded(attribute: Attribute, train: pl.DataFrame, population: pl.Da
     """Its M and F would otherwise be two more groups beside male and female."""
     own, other = (Factor.of(_column(frame, attribute.name)).counts() for frame in (train, population))
     known = {attribute.levels.code(name) for name in own}
-    if other and not any(attribute.levels.code(name) in known for name in other):
+    if sum(rows for name, rows in other.items() if attribute.levels.code(name) not in known) > sum(other.values()) / 2:
         message = (
-            f"In the population, no value of column {attribute.name!r} is one of the training data's. Write them "
-            "alike in both tables."
+            f"Most rows of the population have a value in column {attribute.name!r} that the training data lacks. "
+            "Write the values alike in both tables."
         )
         raise InputError("unseen_group", message, field="population")
 
@@ -69,8 +74,8 @@ def _are_one(first: pl.Series, second: pl.Series) -> bool:
 
 
 def _is_named_alike(name: str, other: str) -> bool:
-    words, others = (set(column_key(each).split("_")) for each in (name, other))
-    return words <= others or others <= words
+    words, others = (set(words_of(each)) - _FILLERS for each in (name, other))
+    return bool(words) and words == others
 
 
 def _has_values(levels: Levels, counts: dict[str, int]) -> bool:

@@ -9,12 +9,11 @@ from fairshift.features.column import Kind
 from fairshift.features.levels import Factor
 from fairshift.features.values import Values, amounts_in, row_count, word_counts
 from fairshift.numerics.arrays import Floats
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import CellRules, is_index_name
 
-# A text that fewer rows have names them more than it describes them.
-LEAST_CATEGORY_ROWS = 3
 # With no more values than this, a column in which none repeats may be an input all the same.
 _FEW = 20
 # Whole numbers that never repeat are serial numbers if amounts of that range would have repeated this often.
@@ -40,11 +39,11 @@ def reason_to_leave_out(name: str, kind: Kind, values: Values, spec: Spec, rules
         asked_for = name in spec.directions or name in spec.special_values
         is_identifier = kind == "number" and not asked_for and _numbers_rows(name, amounts_in(values, []))
     if is_identifier:
-        can_be_used = not _nothing_to_learn(values)
+        otherwise = "" if _nothing_to_learn(values) else " If it is a real input, list it in features."
         return Caution(
             code="identifier_column",
             message=f"Column {name!r} looks like an identifier or free text, so it was left out.",
-            remedy="Put it in ignore." + " If it is a real input, list it in features." * can_be_used,
+            remedy=f"Put it in ignore.{otherwise}",
             column=name,
         )
     if is_constant(values):
@@ -54,9 +53,9 @@ def reason_to_leave_out(name: str, kind: Kind, values: Values, spec: Spec, rules
 
 
 def names_rows(values: Factor) -> bool:
-    """Whether most rows have a text that hardly any other has."""
+    """Whether most rows have a text that too few others share for a model to keep it."""
     counts = list(values.counts().values())
-    return len(counts) > _FEW and sum(count for count in counts if count < LEAST_CATEGORY_ROWS) > sum(counts) / 2
+    return len(counts) > _FEW and sum(count for count in counts if count < LEAST_ROWS) > sum(counts) / 2
 
 
 def is_constant(values: Values) -> bool:
@@ -76,8 +75,8 @@ def _counts(values: Values) -> list[int]:
 def _nothing_to_learn(values: Values) -> str | None:
     if not (counts := _counts(values)):
         return "is empty in every labelled row"
-    if isinstance(values, Factor) and names_rows(values) and max(counts) < LEAST_CATEGORY_ROWS:
-        return f"is an identifier or free text: none of its values occurs in {LEAST_CATEGORY_ROWS} labelled rows"
+    if isinstance(values, Factor) and names_rows(values) and max(counts) < LEAST_ROWS:
+        return f"is an identifier or free text: none of its values occurs in {LEAST_ROWS} labelled rows"
     return None
 
 

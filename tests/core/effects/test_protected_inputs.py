@@ -100,6 +100,23 @@ def test_the_origin_of_a_car_or_of_an_application_is_no_national_origin():
     assert characteristic_of("origin", {"web": 10, "branch": 10}) is None
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("home_country", "India,Poland,UK,Nigeria", "national origin"),
+        ("passport", "British,Polish,Other", "national origin"),
+        ("product", "UK car loan,UK personal loan", None),
+        ("region", "North England,South England,Wales", None),
+        ("region", "England,UK,Wales", None),
+        ("employer", "British Gas,British Airways,NHS", None),
+        ("relationship_status", "New customer,Existing customer", None),
+        ("relationship_status", "Single,Couple", "marital status"),
+    ],
+)
+def test_an_origin_needs_two_whole_countries_and_a_relationship_may_be_with_the_lender(name, values, expected):
+    assert (characteristic_of(name, dict.fromkeys(values.split(","), 10)) or [None])[0] == expected
+
+
 def test_m_and_f_are_no_sexes_where_the_name_says_what_else_they_are():
     assert characteristic_of("pay_frequency", {"M": 10, "F": 10}) is None
 

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from fairshift import RFLearn2, search, train
+from fairshift.features.labels import find_label_values
 from fairshift.spec import Spec
 from fairshift.training.plan import load_tables
 from tests.core.support import refusal
@@ -77,7 +78,6 @@ DECISIONS = [
     np.where(LUCK < 0.02, ~APPROVED, APPROVED),
     np.where(APPROVED, AMOUNT, np.nan),
     np.where(APPROVED, AMOUNT, 0),
-    np.where(APPROVED & (LUCK < 0.6), AMOUNT, np.nan),
     np.where(APPROVED, np.where(LUCK < 0.5, "fixed", "variable"), "no offer"),
     np.char.add(np.where(APPROVED, "approved by ", "declined by "), np.where(LUCK < 0.5, "rule", "hand")),
 ]
@@ -102,6 +102,74 @@ def test_the_score_behind_a_hard_cut_off_stays(values):
     table = beside(EVERYONE, values)
     assert loaded(table, unlabelled="unselected").left_out == []
     assert loaded(table.drop_nulls("repaid"), table.drop("repaid")).left_out == []
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("offeredRate", np.where(APPROVED & (LUCK < 0.6), AMOUNT, np.nan)),
+        ("decision", np.where(APPROVED | (LUCK < 0.05), "A", "D")),
+        ("decline_code", np.where(APPROVED, 0, 1 + (LUCK < 0.5))),
+    ],
+)
+def test_a_column_that_binds_one_way_is_left_out_if_its_name_tells_of_the_decision(name, values):
+    table = beside(EVERYONE, values).rename({"x": name})
+    assert reasons(loaded(table, unlabelled="unselected")) == {name: "old_decision_input_left_out"}
+
+
+FLAGGED = AMOUNT > 800
+
+
+@pytest.mark.parametrize(
+    ("values", "approved"),
+    [
+        (FLAGGED * np.resize([1, 2, 3], ROWS), ~FLAGGED | (LUCK < 0.07)),
+        (FLAGGED * np.resize([1, 2, 3], ROWS), np.where(LUCK < 0.01, FLAGGED, ~FLAGGED)),
+        (np.where(FLAGGED, "yes", "no"), ~FLAGGED | (LUCK < 0.03)),
+        (np.where(FLAGGED, "yes", "no"), ~FLAGGED & (LUCK > 0.02)),
+        (np.where(FLAGGED, "yes", "no"), ~FLAGGED & APPROVED),
+        (np.where(FLAGGED, AMOUNT, np.nan), FLAGGED | APPROVED),
+    ],
+)
+def test_a_knock_out_or_a_fast_track_stays(values, approved):
+    table = beside(BOOK, values).with_columns(pl.when(pl.Series(approved)).then("repaid"))
+    assert loaded(table, unlabelled="unselected").left_out == []
+    assert loaded(table.drop_nulls("repaid"), table.drop("repaid")).left_out == []
+
+
+@pytest.mark.parametrize(("sharers", "left_out"), [(4, {"x": "identifier_column"}), (5, {})])
+def test_a_column_whose_values_would_all_be_pooled_is_left_out_and_names_none(sharers, left_out):
+    data = loaded(beside(BOOK.head(600), [f"firm{row // sharers}" for row in range(600)]))
+    assert (reasons(data), "firm" in str(data.cautions)) == (left_out, False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bad90",
+        "bad12m",
+        "no_of_defaults",
+        "Bad30Flag",
+        "late90",
+        "npl90",
+        "NPLFlag",
+        "loss12m",
+        "chgoff",
+        "dflt",
+        "90dpd",
+        "ever60",
+        "non_prime_default",
+        "low_doc_default",
+        "no_fraud_but_late",
+    ],
+)
+def test_a_label_named_for_the_bad_event_needs_its_favourable_value(name):
+    assert refusal(find_label_values, pl.Series(name, [0, 1]), None).field == "positive_label"
+
+
+@pytest.mark.parametrize("name", ["repaid12m", "not_default", "nondefault", "never90dpd", "is_low_risk", "NoBad12m"])
+def test_a_label_named_for_the_good_event_has_1_as_favourable(name):
+    assert find_label_values(pl.Series(name, [0, 1]), None).favourable == [1]
 
 
 def test_a_column_that_no_applicant_has_yet_is_left_out():

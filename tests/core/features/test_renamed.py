@@ -1,5 +1,6 @@
 """A population file that has the protected column otherwise than the training file."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -50,3 +51,18 @@ def test_a_population_that_truly_lacks_it_gives_a_conditional_verdict():
 def test_the_protected_column_in_another_coding_is_refused(protected):
     error = refusal(check, FEW.spec | {"protected": protected}, FEW.train, FEW.population.with_columns(SEX.str.head(1)))
     assert (error.code, "'sex'" in error.message) == ("unseen_group", True)
+
+
+@pytest.mark.parametrize("other", ["vehicle_age", "age_of_employer", "spouse_age"])
+def test_the_age_of_something_else_is_not_the_protected_one(other):
+    spec = FEW.spec | {"protected": ["age"], "bands": {"age": [40]}, "ignore": ["sex"], "tolerance": 0.5}
+    assert train(spec, FEW.train, FEW.population.rename({"age": other})).report.verdict.status == "conditional"
+
+
+def test_one_value_in_common_does_not_hide_another_coding():
+    tables = (
+        table.with_columns(race=pl.Series(np.resize(values, len(table))))
+        for table, values in ((FEW.train, ["White", "Black", "Other"]), (FEW.population, ["W", "B", "Other"]))
+    )
+    error = refusal(check, FEW.spec | {"protected": ["sex", "race"]}, *tables)
+    assert (error.code, "'race'" in error.message) == ("unseen_group", True)
