@@ -29,6 +29,7 @@ from fairshift.tables import (
     category_key,
     find_words,
     flags_as_numbers,
+    is_word,
     month_as_date,
     split_words,
 )
@@ -66,8 +67,8 @@ class Column(Record):
     untrained_codes: list[float] = Field(default_factory=list)
     untrained_words: list[str] = Field(default_factory=list)
     """Those of `codes` and `words` that too few training rows had."""
-    rare_words: list[str] = Field(default_factory=list, exclude=True)
-    """Words that the job's own tables may hold, as blanks. A model does not keep them."""
+    other_words: bool = False
+    """Training had words too rare to name, so any word that is not in `words` counts as a blank."""
     aliases: dict[str, str] = Field(default_factory=dict)
     """The category, or in a number column the 0 or 1, that other text stands for, by that text's `category_key`."""
     exact_spellings: bool = False
@@ -80,7 +81,7 @@ class Column(Record):
             set(self.aliases.values()) <= set(targets)
             and set(self.untrained_codes) <= set(self.codes)
             and set(self.untrained_words) <= set(self.words)
-            and (self.type == "number" or not self.words)
+            and (self.type == "number" or not (self.words or self.other_words))
         ):
             raise ValueError("the column's parts do not fit together")
         return self
@@ -125,7 +126,7 @@ class Column(Record):
         special: Sequence[float] = (),
         words: Sequence[str] = (),
         *,
-        rare_words: Sequence[str] = (),
+        other_words: bool = False,
         least_rows: int = LEAST_ROWS,
     ) -> Self:
         """`special`, `words` and the outliers' codes get their slots whether or not `values` has them."""
@@ -161,7 +162,7 @@ class Column(Record):
             words=list(word_rows),
             untrained_codes=[code for code in codes if np.count_nonzero(numbers == code) < least_rows],
             untrained_words=[word for word, rows in word_rows.items() if rows < least_rows],
-            rare_words=list(rare_words),
+            other_words=other_words,
             aliases={word: number for word, number in FLAG_NUMBERS.items() if is_flag and word != number},
         )
 
@@ -191,6 +192,7 @@ class Column(Record):
             categories=sorted(self.categories, key=category_key) or None,
             codes=self.codes or None,
             words=self.words or None,
+            other_words=self.other_words,
             flag=self.type == "number" and bool(self.aliases),
         )
 
@@ -202,7 +204,13 @@ class Column(Record):
             # An upload now has dates where an older model was trained on the texts Dec-2015 and Jan-2016.
             months = {day: text for text in self.categories if (day := month_as_date(text))}
             series = series.cast(pl.String).replace(months)
-        return read_values(series, self.type, first_row, words=[*self.words, *self.rare_words], codes=self.codes)
+        return read_values(
+            series, self.type, first_row, words=self.words, other_words=self.other_words, codes=self.codes
+        )
+
+    def is_other_word(self, value: object) -> bool:
+        """Whether a record's cell, which is none of `words`, is a word that counts as a blank."""
+        return self.other_words and isinstance(value, str) and is_word(value)
 
     def slot_labels(self) -> list[str]:
         """What each slot stands for."""
@@ -248,6 +256,7 @@ def read_values(
     first_row: int = 1,
     *,
     words: Sequence[str] | None = None,
+    other_words: bool = False,
     codes: Sequence[float] = (),
 ) -> Values:
     """`words` is the text that a number column may hold; by default, the words that it is found to have."""
@@ -256,9 +265,10 @@ def read_values(
     if kind == "date":
         return as_days(series, first_row=first_row)
     words = find_words(series) if words is None else words
-    rest, found = split_words(series, words) if words else (series, series)
+    is_worded = bool(words) or other_words
+    rest, found = split_words(series, words, others=other_words) if is_worded else (series, series)
     numbers = as_numbers(rest, first_row=first_row)
     if series.dtype == pl.Float32:
         for code in codes:  # −999.9 in 32 bits is not −999.9 in 64
             numbers[numbers == float(pl.Series([code]).cast(pl.Float32)[0])] = code
-    return Worded(numbers=numbers, words=Factor.of(found)) if words else numbers
+    return Worded(numbers=numbers, words=Factor.of(found)) if is_worded else numbers

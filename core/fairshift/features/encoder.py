@@ -22,7 +22,7 @@ from fairshift.tables import category_key, category_of, days_of, find_column, nu
 from fairshift.tables.cells import CellError, each_column
 
 Cell = tuple[int, float, bool]
-"""A slot, its value, and whether the number was far outside the training range."""
+"""A slot, its value, and whether the cell was a number far outside the training range or an unknown word."""
 
 
 class Encoder:
@@ -63,6 +63,7 @@ class Encoder:
             apart = [numbers == code for code in column.codes]
             if isinstance(given, Worded):
                 words = self._levels[place].codes(given.words)
+                outside[:, place] |= words == UNSEEN
                 apart += [words == word for word in range(len(column.words))]
             for index, rows in enumerate(apart):
                 slots[rows, place], values[rows, place], outside[rows, place] = self._apart(place, index)
@@ -85,6 +86,9 @@ class Encoder:
                     continue
                 if column.aliases and isinstance(value, str | bool | np.bool_):
                     value = column.aliases.get(category_key(str(value)), value)
+                if column.is_other_word(value):
+                    cells.append((self.starts[place] + 1, float(column.has_missing), True))
+                    continue
                 number = days_of(value) if column.type == "date" else number_of(value)
             except InputError as error:
                 raise InputError(error.code, error.message, field=name, row=row) from None

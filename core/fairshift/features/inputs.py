@@ -117,6 +117,9 @@ def fit_inputs(
             # A population file may hold the training rows again, so this many rows in both are enough in one.
             least_rows=LEAST_ROWS if population is None else 2 * LEAST_ROWS - 1,
         )
+        if column.other_words:  # rare text such as 12o0 cannot be told from a slip, so scoring would refuse these rows
+            with naming_table(TRAINING):
+                column.read(frame[name])
         columns.append(column)
         kept.append(given.values)
         cautions += notes
@@ -160,8 +163,9 @@ def fit_column(
     outliers = find_outliers(amounts_in(everyone, list(special)), allow_codes=allow_codes, least_rows=least_rows)
     common = {category_key(word) for word, rows in word_counts(everyone).items() if rows >= least_rows}
     common |= {category_key(word) for word, rows in word_counts(values).items() if rows >= to_learn}
-    named, rare = ([word for word in words if (category_key(word) in common) == kept] for kept in (True, False))
-    column = Column.of_numbers(name, kind, values, outliers, special, named, rare_words=rare, least_rows=to_learn)
+    named = [word for word in words if category_key(word) in common]
+    has_rare = len(named) < len(words)
+    column = Column.of_numbers(name, kind, values, outliers, special, named, other_words=has_rare, least_rows=to_learn)
     return column, list(_about_numbers(column, outliers, special))
 
 
@@ -233,12 +237,12 @@ def _about_numbers(column: Column, outliers: Outliers, special: Sequence[float])
             remedy="Check how it is written. If such rows are usual, train with some of them.",
             column=column.name,
         )
-    if column.rare_words:
+    if column.other_words:
         yield Caution(
             code="rare_words",
             message=f"Column {column.name!r} is read as numbers, but a few cells hold a word that too few rows share "
-            "for the model to name it. They were read as blanks. Scoring refuses such a word, like any unseen one.",
-            remedy="Name the word in the read option missing, so that scoring takes it for a blank too.",
+            "for the model to name it. They were read as blanks. So is any unknown word at scoring, with a warning.",
+            remedy="If the word only means that the value is not known, say so with the read option missing.",
             column=column.name,
         )
     if words := [word for word in column.words if word not in column.untrained_words]:

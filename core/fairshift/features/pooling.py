@@ -23,6 +23,7 @@ def imputed(sample: AnySample, encoder: Encoder) -> AnySample:
     """
     rare, outside = encoder.untrained[sample.rows.slots], sample.rows.out_of_range
     if outside is not None:
+        outside = outside & (sample.rows.slots == encoder.starts)  # an unknown word is a blank
         rare |= outside & (outside.sum(0) < LEAST_ROWS)
     if not rare.any():
         return sample

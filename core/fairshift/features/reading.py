@@ -34,6 +34,7 @@ from fairshift.tables.rules import LARGEST_FRACTION, NEAR_THOUSAND, ColumnRule
 
 # An older model file keeps no more of a column's size than its mean and deviation.
 _DEVIATIONS = 3
+_THOUSAND = 1_000
 # Relative. It allows for the last digits of a float that arithmetic has touched.
 _ROUNDING = 1e-12
 
@@ -100,9 +101,8 @@ def scoring_rules(rules: CellRules, inputs: Sequence[Column]) -> CellRules:
     for column in inputs:
         stored = rule = rules.rule_for(column.name) or ColumnRule(type=column.type)
         if column.type == "number" and not rules.settled:
-            reach = abs(column.center) + _DEVIATIONS * column.scale
-            if "." not in rule.marks and reach >= 2 * NEAR_THOUSAND:
-                rule = rule.changed(doubts_points=True)
+            if "." not in rule.marks:
+                rule = _doubting_points(rule, column)
             rule = _doubting_option(rule, column.usual_range[1] >= NEAR_THOUSAND)
         # Among codes such as 1 and 2, a reader that does not know the model takes the category None for a blank.
         if words := [text for text in column.categories if means_missing(text) and text not in rule.words]:
@@ -148,6 +148,18 @@ def _has_three_decimals(sizes: Floats) -> bool:
     sizes = sizes[sizes < 1 / _ROUNDING]
     finer_than = {places: ~np.isclose(sizes, sizes.round(places), rtol=_ROUNDING, atol=0) for places in (2, 3)}
     return bool(finer_than[2][sizes < 2 * NEAR_THOUSAND].any() or (finer_than[2].any() and not finer_than[3].any()))
+
+
+def _doubting_points(rule: ColumnRule, column: Column) -> ColumnRule:
+    """For an older model file, which read 1.250 with a decimal point whatever the column's size."""
+    if abs(column.center) + _DEVIATIONS * column.scale < 2 * NEAR_THOUSAND:
+        return rule
+    # Its range reaches equally far beyond the least and the greatest value, so the sum has their decimals.
+    if column.usual and _has_three_decimals(np.abs([round(sum(column.usual), 6)])):
+        return rule
+    # The point is a decimal one if the thousands would be out of range, and are further from the mean by their ratio.
+    below = max(max(map(abs, column.usual_range)) / _THOUSAND, abs(column.center) / _THOUSAND**0.5)
+    return rule.changed(doubts_points=True, doubts_below=below)
 
 
 def _doubting_option(rule: ColumnRule, reaches_thousands: bool) -> ColumnRule:

@@ -25,7 +25,7 @@ class EncodedRows:
     width: int
     """The number of slots."""
     out_of_range: Bools | None = None
-    """The cells whose number was far outside the training range; None if there are none."""
+    """The cells with a number far outside the training range, or an unknown word; None if there are none."""
 
     def __len__(self) -> int:
         return len(self.slots)

@@ -7,8 +7,8 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.report import Caution, RowWarning
 
-_CODES = "", "unexpected_missing", "unseen_category", "out_of_range"
-_MISSING, _UNSEEN, _OUT_OF_RANGE = 1, 2, 3
+_CODES = "", "unexpected_missing", "unseen_category", "out_of_range", "unseen_category"
+_MISSING, _UNSEEN, _OUT_OF_RANGE, _OTHER_WORD = 1, 2, 3, 4
 
 
 class CellChecker:
@@ -43,7 +43,10 @@ class CellChecker:
 
     def _faults(self, rows: EncodedRows) -> np.ndarray:
         faults = self._by_slot[rows.slots]
-        return faults if rows.out_of_range is None else np.where(rows.out_of_range, _OUT_OF_RANGE, faults)
+        if rows.out_of_range is None:
+            return faults
+        is_amount = rows.slots == self._encoder.starts
+        return np.where(rows.out_of_range, np.where(is_amount, _OUT_OF_RANGE, _OTHER_WORD), faults)
 
     def _warning(self, column: Column, fault: int, where: str) -> Caution:
         remedy = "Check the column. If such rows are usual, train with some of them."
@@ -55,6 +58,8 @@ class CellChecker:
             if column.usual_range[0] == 0:
                 what, remedy = f"{what}, or below 0", "Check its sign and its unit, and whether it is a code."
             effect = "It was held at a bound near that range." if column.usual else "It was used as it is."
+        elif fault == _OTHER_WORD:
+            what, effect = "a word that the model did not learn", "It was scored as an empty cell."
         elif fault == _UNSEEN and column.has_other:
             effect = "It was scored like the rarest values of training."
         elif self._neutral:

@@ -141,6 +141,8 @@ def _read(column: Column, record: Mapping[str, Any]) -> Value:
         return value
     if column.aliases and isinstance(value, str | bool | np.bool_):
         value = column.aliases.get(category_key(str(value)), value)
+    if column.is_other_word(value):
+        return None
     return days_of(value) if column.type == "date" else number_of(value)
 
 

@@ -16,6 +16,8 @@ class InputColumn(Record):
     """Numbers that are not amounts, each with an effect of its own."""
     words: list[str] | None = None
     """Text that a number column takes, such as `Exempt`."""
+    other_words: bool = False
+    """A number column that takes any other word for a blank, since training had words too rare to name."""
     flag: bool = False
     """A number column of 0 and 1, which also takes false and true."""
 

@@ -12,7 +12,15 @@ from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.read import iter_batches, read_table
 from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note, Table, column_type, holds_numbers
-from fairshift.tables.words import FLAG_NUMBERS, LEAST_REPEATS, TRUTH_PAIRS, find_words, flags_as_numbers, split_words
+from fairshift.tables.words import (
+    FLAG_NUMBERS,
+    LEAST_REPEATS,
+    TRUTH_PAIRS,
+    find_words,
+    flags_as_numbers,
+    is_word,
+    split_words,
+)
 
 __all__ = [
     "FLAG_NUMBERS",
@@ -39,6 +47,7 @@ __all__ = [
     "flags_as_numbers",
     "holds_numbers",
     "is_index_name",
+    "is_word",
     "iter_batches",
     "matching_columns",
     "means_missing",

@@ -113,7 +113,7 @@ def _categories(cells: pl.Series, rule: ColumnRule) -> pl.Series:
 
 def _values(context: ReadContext, cells: pl.Series, column: InputColumn, rule: ColumnRule, first_row: int) -> pl.Series:
     """Numbers or dates, in a form that the model's rules leave as it is."""
-    given, words = split_words(cells, column.words or ())
+    given, words = split_words(cells, column.words or (), others=column.other_words)
     cells = rule.read_column(given)
     _check_stated(context, given, rule, first_row)
     numbers = (as_days if column.type == "date" else as_numbers)(cells, first_row=first_row)
@@ -127,7 +127,7 @@ def _values(context: ReadContext, cells: pl.Series, column: InputColumn, rule: C
         # The model would refuse a large fraction without its sign.
         signed = map_distinct(values.set((values <= trained.percent_limit).fill_null(True), None), _percent, pl.String)
         return signed.fill_null(exact_text(values)).fill_null(words)
-    return exact_text(values).fill_null(words) if column.words else values
+    return exact_text(values).fill_null(words) if column.words or column.other_words else values
 
 
 def _percent(number: float) -> str:

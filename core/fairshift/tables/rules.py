@@ -26,6 +26,7 @@ from fairshift.tables.names import column_key
 from fairshift.tables.numbers import (
     MARKS,
     PERCENT,
+    TWO_WAY_NUMBER,
     exact_text,
     is_number,
     number_of,
@@ -58,6 +59,8 @@ class ColumnRule(Record):
     """Those of `marks` that stood in a cell with two readings, which other cells or custom decided, and no option."""
     doubts_points: bool = False
     """`1.250` is refused, as it could be either in this column. Otherwise custom makes its point a decimal one."""
+    doubts_below: float | None = None
+    """With `doubts_points`: from this size on, a number with three decimals is too large to mean thousands."""
     percent_limit: float | None = None
     """The cells had percent signs. A number above this that has none is no fraction, and is refused."""
     refuses_percent: bool = False
@@ -165,6 +168,8 @@ class ColumnRule(Record):
         if (mark := two_way_mark(text)) is None or (mark == "." and self.convention_for(".") == "."):
             return text
         convention = self.convention_for(mark)
+        if convention is None and mark == "." and self.doubts_below and is_number(text):
+            convention = "." if abs(number_of(one_way(text, decimal=True))) >= self.doubts_below else None
         return TWO_WAYS if convention is None else one_way(text, decimal=mark == convention)
 
     def _date(self, text: str) -> str:
@@ -185,6 +190,8 @@ class ColumnRule(Record):
         signed = text.str.contains(PERCENT.pattern)
         if self.refuses_percent:
             text = rewritten(text, signed, self.read)
+        if self.doubts_below:
+            text = rewritten(text, text.str.contains(TWO_WAY_NUMBER), self._number)
         for mark in MARKS:
             if (convention := self.convention_for(mark)) != "." or mark != ".":
                 text = one_way_column(text, mark, decimal=None if convention is None else mark == convention)

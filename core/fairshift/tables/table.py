@@ -103,6 +103,10 @@ class Table:
         marks = own.guessed or ("." if "customary" in notes else "")
         if own.type == "date" and own.marks != DATE_MARKS:  # no option gave the order, so it must not be another
             marks += "".join(mark for mark in own.marks if mark in trained.marks)
+        if trained.doubts_below and own.convention_for(".") == ".":
+            sizes = self.frame[name].cast(pl.Float64, strict=False).abs()
+            if not sizes.is_between(1, trained.doubts_below, closed="left").any():
+                marks = marks.replace(".", "")
         for mark in marks:
             if (convention := trained.convention_for(mark)) != own.convention_for(mark):
                 option, settings = _SETTINGS[own.type]

@@ -7,9 +7,9 @@ from collections.abc import Collection
 import polars as pl
 
 from fairshift.tables.categories import as_categories, category_key
-from fairshift.tables.cells import REFUSED, is_text, map_distinct, means_missing, trimmed
+from fairshift.tables.cells import BLANKS, REFUSED, is_text, map_distinct, means_missing, trimmed
 from fairshift.tables.dates import is_date
-from fairshift.tables.numbers import is_number, parse_numbers
+from fairshift.tables.numbers import CURRENCY, is_number, parse_numbers
 
 # Each pair is a word for true and its opposite, as `category_key` gives them.
 TRUTH_PAIRS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
@@ -27,6 +27,8 @@ _USUAL = re.compile(
     r"|unavailable|undisclosed|(?:not|no) [a-z ]+"
     r"|\.[a-z_]"  # how SAS and Stata write a special missing value
 )
+# Digits in a code or a range, such as `ND 5` or `20%-<30%`, hide no amount.
+_CODE_OR_RANGE = re.compile(rf"^(?!(?i:{CURRENCY}))[^\W\d_]{{2}}|^[0-9.]+%? ?(?:-|–|to) ?<?[0-9.]+%?$")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 
 
@@ -61,15 +63,28 @@ def find_words(cells: pl.Series, *, least_rows: int = 1) -> list[str]:
     ]
 
 
-def split_words(cells: pl.Series, words: Collection[str]) -> tuple[pl.Series, pl.Series]:
-    """The column without these words in any spelling, and a column of them alone, as `words` spells them."""
-    if not words or not is_text(cells):
+def is_word(text: str) -> bool:
+    """Whether a cell by itself shows that it is a word, and no number gone wrong such as `12o0` or `1,2,3`."""
+    key = category_key(text)
+    if means_missing(text) or text.strip(BLANKS) in REFUSED or not _is_word(key, LEAST_REPEATS):
+        return False
+    return not any(map(str.isdigit, key)) or bool(_BOUND.search(key) or _CODE_OR_RANGE.search(key))
+
+
+def split_words(cells: pl.Series, words: Collection[str], *, others: bool = False) -> tuple[pl.Series, pl.Series]:
+    """The column without these words in any spelling, and a column of them alone, as `words` spells them. `others`
+    takes every other word too."""
+    if not (words or others) or not is_text(cells):
         return cells, pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
     by_key = {category_key(word): word for word in words}
+
+    def word_of(text: str) -> str | None:
+        return by_key.get(category_key(text), text if others and is_word(text) else None)
+
     text = cells.cast(pl.String)
     # Plain numbers, which may be a million different ones, are spared the trip through Python.
     rest = text.set(text.cast(pl.Float64, strict=False).is_not_null(), None)
-    found = map_distinct(rest, lambda value: by_key.get(category_key(value)), pl.String)
+    found = map_distinct(rest, word_of, pl.String)
     return text.set(found.is_not_null(), None), found
 
 

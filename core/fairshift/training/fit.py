@@ -130,7 +130,7 @@ def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[s
         label_values=data.label_values,
         protected=data.groups.columns,
         groups=data.groups.values(),
-        columns=[column.model_copy(update={"rare_words": []}) for column in data.encoder.columns],
+        columns=data.encoder.columns,
         rules=stored_rules(data),
         input_order=input_order,
         scorer=solved.solution.predictor.model_dump(),

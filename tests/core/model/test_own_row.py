@@ -126,6 +126,57 @@ def test_an_older_model_file_refuses_what_its_rules_leave_open():
     assert score(older, rate="1.125", income="85000.125") == score(model, rate=1.125, income=85000.125)
 
 
+def older_with_balance(least, most):
+    """As the release stored a frame's column: no rule, and a range that reaches equally far beyond both ends."""
+    document = trained_on("plain frame").document
+    sized = {"center": 1_800.0, "scale": 2_000.0, "low": -3.0, "high": 10.0, "usual": (least - 3_700, most + 3_700)}
+    columns = [each.model_copy(update=sized) if each.name == "income" else each for each in document.columns]
+    return Model(document.model_copy(update={"rules": CellRules(), "columns": columns}))
+
+
+@pytest.mark.parametrize(("ends", "small_is_read"), [((22.211, 23_530.124), True), ((22.21, 23_530.12), False)])
+def test_an_older_model_file_keeps_the_three_decimals_that_cannot_be_thousands(ends, small_is_read):
+    older = older_with_balance(*ends)
+    for cell, is_read in ("123.456", True), ("22.211", small_is_read):
+        expected = score(older, income=float(cell) + 1e-13)
+        assert score(older, income=cell) == (pytest.approx(expected) if is_read else "ambiguous_number")
+        table = read(as_csv([ROW | {"income": each} for each in (cell, "1234.567")]))
+        if is_read:
+            assert older.score(table).scores[0] == pytest.approx(expected)
+        else:
+            assert refusal(older.score, table).code == "read_differently"
+
+
+def with_rare_word(word, blanks=0):
+    rows = [row | {"income": str(row["income"])} for row in loans()]
+    cells = [word] * 3 + [None] * blanks
+    return pl.DataFrame([row | {"income": cell} for row, cell in zip(rows, cells, strict=False)] + rows[len(cells) :])
+
+
+@pytest.mark.parametrize("blanks", [0, 20])
+def test_after_a_rare_word_in_training_any_word_is_a_blank_with_a_warning(blanks):
+    table = with_rare_word("Exempt", blanks)
+    model = Model.from_bytes(train(SPEC, table).model.to_bytes())
+    assert audit_model(model, table).metrics.rows == len(table)
+    blank = score(model, income=None)
+    for word in "Exempt", "withheld", "<5", "ND 5", "10-20":
+        rows = [ROW | {"income": word}, ROW | {"income": "41000"}]
+        assert score(model, income=word) == blank
+        for given in rows, pl.DataFrame(rows), read(as_csv(rows), model):
+            warned = model.score(given, explain=True).row_warnings
+            assert [(each.row, each.column, each.code) for each in warned] == [(1, "income", "unseen_category")]
+    for slip in "12o0", "1,2,3", "USD 1,2,3", "inf", "2024-01-31":
+        assert score(model, income=slip) == "invalid_number"
+    answers = on_sqlite(model.export("sql", dialect="sqlite"), pl.DataFrame([ROW | {"income": "Exempt"}]))
+    assert answers["prediction"] == [None]
+    assert score(model, income="41,000") == "ambiguous_number"
+
+
+def test_rare_text_that_scoring_would_take_for_a_slip_is_refused_in_training():
+    error = refusal(train, SPEC, with_rare_word("12o0"))
+    assert (error.code, error.field, error.row) == ("invalid_number", "income", 1)
+
+
 @pytest.mark.parametrize("cell", ["31/02/2023", "02/31/2023", "2023-02-31", "31.02.2023", "31 Feb 2023", "20230231"])
 def test_31_february_is_refused(cell):
     year_first = read(as_csv([row | {"opened": f"{row['opened']:%y/%m/%d}"} for row in loans()]), date_order="ymd")

@@ -134,6 +134,7 @@ def test_a_rare_value_scores_and_warns_as_an_unseen_one(learner):
         for name, rare, unseen, code in (
             ("employer", "Quillfeather", "Elsewhere", "unseen_category"),
             ("arrears", 987_654_321, 123_456_789, "out_of_range"),
+            ("arrears", "Garnisheed", "Elsewhere", "unseen_category"),
             ("lien", 48_613, 7, "out_of_range"),
         ):
             own, other = (model.score([usual | {name: value}], explain=True) for value in (rare, unseen))
@@ -141,8 +142,7 @@ def test_a_rare_value_scores_and_warns_as_an_unseen_one(learner):
             assert [(each.column, each.code) for each in own.row_warnings] == [(name, code)]
             first, second = ([each.contribution for each in one.reasons[0].contributions] for one in (own, other))
             assert first == second
-        errors = {refusal(model.score, [usual | {"arrears": word}]).code for word in ("Garnisheed", "Elsewhere")}
-        assert errors == {"invalid_number"}
+        assert refusal(model.score, [usual | {"arrears": "12o0"}]).code == "invalid_number"
     assert "rare_words" in codes(job(learner).report)
 
 

@@ -12,6 +12,7 @@ from fairshift.tables.context import ReadContext, counted, no_rows
 from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
+from fairshift.tables.words import is_word
 
 _TITLE_ROWS = 60  # the longest title that is skipped unasked: about a printed page
 HEAD_ROWS = 2 * _TITLE_ROWS  # looked at to find the layout, so that the table's rows outnumber any title's
@@ -161,7 +162,8 @@ def _is_applicant(context: ReadContext, header: Row, row: Row) -> bool:
     amounts = [(name, cell) for name, cell in cells if context.inputs[column_key(name)].type != "category"]
     if not any(cell for _, cell in amounts):
         return any(cell and context.knows(name, cell) for name, cell in cells)
-    return all(_is_value(cell) or context.knows(name, cell) for name, cell in amounts)
+    unknown = [(name, cell) for name, cell in amounts if not (_is_value(cell) or context.knows(name, cell))]
+    return all(context.inputs[column_key(name)].other_words and is_word(cell) for name, cell in unknown)
 
 
 def _names_all_wanted(context: ReadContext, row: Row) -> bool:
