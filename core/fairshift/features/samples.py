@@ -43,8 +43,10 @@ class Sample:
 
     @cached_property
     def relative_weights(self) -> Floats:
-        """The sampling weights, scaled to average 1."""
-        return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+        """The sampling weights, scaled to average 1. Rounding keeps their unit from leaving a trace in a model."""
+        if self.weights is None:
+            return np.ones(len(self))
+        return (self.weights / self.weights.mean()).astype(np.float32).astype(np.float64)
 
     @property
     def uneven_weights(self) -> Floats | None:

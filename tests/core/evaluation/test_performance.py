@@ -31,7 +31,7 @@ def test_on_labelled_rows_it_is_scikit_learns_figure_and_each_error_is_the_rows_
 
 @pytest.mark.parametrize("setting", [*intervals.SETTINGS[:3], intervals.SETTINGS[5]], ids=lambda setting: setting.name)
 def test_intervals_cover_the_truth_and_are_not_much_too_wide(setting):
-    runs = [run for seed in range(6 if setting.options else 12) for run in intervals.simulate(setting, seed)]
+    runs = [run for seed in range(12) for run in intervals.simulate(setting, seed)]
     assert np.mean([run["covered"] for run in runs]) >= 0.9
     assert intervals.relative_width(runs) < 2
 
@@ -44,7 +44,7 @@ def test_the_figures_are_the_delivered_models_and_not_another_fits():
     assert job.report.weighted_train.auc > truth.test.auc + 0.02
     assert stated.auc.estimate < job.report.weighted_train.auc - 0.01
     cost = truth.test.accuracy - truth.baselines.unconstrained.test.accuracy
-    assert stated.minus_unconstrained.accuracy.estimate == pytest.approx(cost, abs=0.015)
+    assert stated.minus_unconstrained.accuracy.interval[0] < cost < stated.minus_unconstrained.accuracy.interval[1] < 0
 
 
 def test_a_constant_model_is_not_given_another_fits_figures():

@@ -79,7 +79,7 @@ def test_renaming_categories_changes_no_score(learner):
     names = pl.col("purpose", "region", "housing", "employment").str.reverse()
     tables = {name: getattr(FEW, name).with_columns(names) for name in ("train", "population", "test")}
     renamed = model_of({"learner": learner}, type(FEW)(**vars(FEW) | tables))
-    assert renamed.score(tables["test"]).scores == model(learner).score(FEW.test).scores
+    assert renamed.score(tables["test"]).scores == model_of({"learner": learner}, FEW).score(FEW.test).scores
 
 
 DAMAGE = {

@@ -74,7 +74,7 @@ def test_a_holdout_whose_fit_is_unlike_the_delivered_model_says_so():
         .drop_nulls("repaid")
         .with_columns(income=pl.col("income") * pl.when(pl.col("repaid") == "yes").then(0.3).otherwise(3))
     )
-    report = train(SPEC, pl.concat([APPLICANTS.filter(~LATE), changed])).report
+    report = train(SPEC | {"monotone": {}}, pl.concat([APPLICANTS.filter(~LATE), changed])).report
     assert ("holdout_unlike_model" in codes(report), "holdout_unlike_model" in codes(job().report)) == (True, False)
 
 

@@ -112,7 +112,11 @@ def test_a_monitored_column_cannot_fail_the_verdict():
     [
         ({"reference": {"race": "Blue"}}, "reference", "'White'"),
         ({"reference": {"rase": "White"}}, "reference", "'race'"),
-        ({"protected": ["race", "sex"], "reference": {"race": "White"}}, "reference", "separately"),
+        (
+            {"protected": ["race", "sex"], "reference": {"race": "White"}, "combine": "crossed"},
+            "reference",
+            "separately",
+        ),
         ({"bands": {"race": [3]}}, "bands", "numbers"),
         ({"monitor": ["race"]}, "monitor", "twice"),
         ({"min_group_share": 0.49}, "min_group_share", "Lower"),

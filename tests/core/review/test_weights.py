@@ -23,7 +23,8 @@ def approval_rate(spec, rows):
 
 @pytest.mark.parametrize("learner", ["logistic", "boosted_trees", "mlp"])
 def test_weights_give_back_the_full_datas_approval_rate(learner):
-    spec = SPEC | {"learner": learner}
+    # Held to their directions, these inputs close the last of the gap only by approving more, which hides the weights.
+    spec = SPEC | {"learner": learner, "monotone": {}}
     full = approval_rate(spec, LOANS)
     assert approval_rate(spec | {"weight": "weight"}, KEPT) == pytest.approx(full, abs=0.03)
     assert approval_rate(spec, KEPT.drop("weight")) < full - 0.2

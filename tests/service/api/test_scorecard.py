@@ -64,6 +64,9 @@ def test_a_csv_reply_has_each_main_reason_with_its_value_wording_and_points(api,
     assert (table["risk"].to_list(), table["points"].to_list()) == (wanted.risks, wanted.points)
     assert table.columns[:3] == ["prediction", "score", "reason_1"]
     for row, explanation in zip(table.to_dicts(), wanted.reasons, strict=True):
+        if not explanation.adverse_reasons:
+            assert (row["score"] > 0.5, row["reason_1"], row["reason_1_points_lost"]) == (True, None, None)
+            continue
         first = explanation.adverse_reasons[0]
         assert (row["reason_1"], row["reason_1_points_lost"]) == (first.column, first.points_lost)
         assert type(first.value)(row["reason_1_value"]) == first.value
