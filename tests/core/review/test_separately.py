@@ -82,7 +82,7 @@ def test_the_estimator_and_the_stored_model_are_the_jobs(tmp_path):
     ("options", "field"),
     [
         ({"combine": "crossed"}, "reference"),
-        ({"algorithm": "paper:rflearn1", "criterion": "demographic_parity"}, "min_group_share"),
+        ({"algorithm": "paper:rflearn1", "criterion": "demographic_parity"}, "declined_odds"),
         ({"bands": {}, "reference": {}}, "protected"),
         ({"monitor": ["income"], "features": ["income"]}, "features"),
     ],
