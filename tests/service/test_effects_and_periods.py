@@ -49,9 +49,10 @@ def test_a_report_names_what_was_turned_round_and_what_should_be_no_input(sqlite
     assert report["gap_sources"][0]["inputs"][0]["name"] == "score"
 
 
-def test_with_auto_every_clear_direction_is_held(held):
+def test_with_auto_every_number_is_held(held):
     assert warned(held, "direction_reversed") == set()
-    assert [each["name"] for each in held["effects"] if not each["held"]] == ["noise"]
+    assert [each["name"] for each in held["effects"] if not each["held"]] == []
+    assert [each["name"] for each in held["effects"] if not each["direction"]] == ["noise"]
 
 
 def test_a_report_and_an_audit_of_the_same_later_rows_agree_month_by_month(sqlite_client, held):
