@@ -13,8 +13,8 @@ from scipy import special  # a ufunc imported by name pickles as this script's, 
 from benchmarks import mortgages, results
 from benchmarks.results import Run, having, mean
 from fairshift import Model, audit_model
-from fairshift.evaluation.sentences.cautions import about_inputs
 from fairshift.learners import LEARNERS
+from fairshift.reporting.cautions import about_inputs
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
 from fairshift.training.drivers import effects_of, gap_sources_of

@@ -12,7 +12,7 @@ from benchmarks import results
 from benchmarks.results import Run
 from benchmarks.scenarios import NAMES, build
 from benchmarks.verdicts import Setting
-from fairshift.features.samples import Sample
+from fairshift.evidence.samples import Sample
 from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables, one_thread

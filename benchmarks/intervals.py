@@ -14,7 +14,7 @@ from benchmarks import results
 from benchmarks.results import Run, having
 from benchmarks.verdicts import Setting
 from fairshift.evaluation.performance import METRICS
-from fairshift.features.samples import Sample
+from fairshift.evidence.samples import Sample
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables, one_thread
 from fairshift.training.forecast import forecast

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.scenarios import Scenario
 from fairshift import FairshiftWarning, PaperClassifier, RFLearn1, RFLearn2
-from fairshift.features.prepare import prepare
+from fairshift.evidence.prepare import prepare
 from fairshift.spec import Spec
 from fairshift.training.plan import make_cells
 

@@ -16,7 +16,7 @@ import fairshift
 from benchmarks import results
 from benchmarks.results import Run, having, mean
 from benchmarks.scenarios import PAPER_NAMES, Scenario, build
-from fairshift.features.prepare import prepare
+from fairshift.evidence.prepare import prepare
 from fairshift.paper import fit_paper
 from fairshift.report import Report
 from fairshift.spec import Spec

@@ -17,7 +17,7 @@ from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import check
 from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows, Yardstick
-from fairshift.features.prepare import prepare_test
+from fairshift.evidence.prepare import prepare_test
 from fairshift.model import Model
 from fairshift.report.search import Candidate
 from fairshift.tables import Table
@@ -105,7 +105,7 @@ def simulate(trial: Trial, seed: int) -> Run:
     grid = check(*split_spec(SearchSpec.parse(spec)), tables)
     met, unfair = [], set()
     for candidate, model in alternatives(grid, tables, allows=trial.allows):
-        approved = model.decision_function.margins(model.encoder.encode(truth.table, table="the world")) > 0
+        approved = model.policy.margins(model.encoder.encode(truth.table, table="the world")) > 0
         verdict = candidate.verdict
         assert verdict is not None
         limit = 1 - verdict.limit if model.criterion == "impact_ratio" else verdict.limit

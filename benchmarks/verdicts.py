@@ -203,7 +203,7 @@ def simulate(setting: Setting, seed: int) -> Run:
         trained = train(spec, training, population, test)
         model, direct = trained.model, trained.report.test if setting.test == "unbiased" else trained.report.population
         interval = direct.disparity_interval if direct else None
-    approved = model.decision_function.margins(model.encoder.encode(truth.table, table="the world")) > 0
+    approved = model.policy.margins(model.encoder.encode(truth.table, table="the world")) > 0
     disparity = truth.disparity(approved, spec.criterion)
     claim = model.verdict.status in ("met", "conditional")
     beyond = disparity > (1 - spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance)

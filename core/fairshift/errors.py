@@ -1,11 +1,12 @@
 """The errors that bad input raises. Each names its cause, where it lies and, where there is one, the remedy."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
+
+from fairshift.wording import say
 
 
 class InputError(ValueError):
@@ -32,15 +33,23 @@ class InputError(ValueError):
     invalid_spec tolerence
     """
 
-    def __init__(self, code: str, message: str, *, field: str | None = None, row: int | None = None) -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
-        self.field = field
-        self.row = row
+    def __init__(
+        self,
+        key: str,
+        message: str | None = None,
+        /,
+        *,
+        field: str | None = None,
+        row: int | None = None,
+        **values: Any,
+    ) -> None:
+        """`key` names a template in `reporting/messages/`, which is given the field, the row and the values."""
+        self.key, self.values, self.field, self.row = key, values, field, row
+        self.code, self.message = key.partition(".")[0], message or say(key, field=field, row=row, **values)
+        super().__init__(self.message)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), field=self.field, row=self.row), (self.code, self.message)
+        return partial(type(self), field=self.field, row=self.row, **self.values), (self.key, self.message)
 
 
 class LimitError(InputError):
@@ -57,13 +66,6 @@ class FairshiftWarning(UserWarning):
     >>> with warnings.catch_warnings(action="ignore", category=FairshiftWarning):
     ...     warnings.warn("Too few rows.", FairshiftWarning)
     """
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, with a leading space; empty if none is near."""
-    by_key = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_key, n=1, cutoff=0.5)
-    return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
 
 
 @contextmanager

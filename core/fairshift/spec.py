@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, ValidationError
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
+from fairshift.wording import did_you_mean
 
 Algorithm = Literal[
     "auto",

@@ -11,17 +11,17 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import fairshift
-from fairshift.features.prepare import prepare
+from fairshift.evidence.prepare import prepare
 from fairshift.numerics.design import DesignMatrix
 from fairshift.paper import fit_paper
 from fairshift.paper.adversary import frequency_cells, worst_weights
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import LARGEST, fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner, PenalisedLoss
+from fairshift.selection.cells import Cells
 from fairshift.solver.smoothing import bandwidth
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
-from fairshift.uncertainty.cells import Cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairshift.errors.FairshiftWarning")
 ALGORITHMS = ["lr", "fairlr", "wen", "rflearn1", "rflearn1-", "rflearn2", "rflearn2-"]

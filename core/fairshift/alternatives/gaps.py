@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.audit import DecisionAuditSpec, audit_decisions
-from fairshift.features.roles import probability_columns
+from fairshift.evidence.roles import probability_columns
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.report import Audit
 from fairshift.spec import ReviewOptions, Spec

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fairshift.features.overlap import match_rows
-from fairshift.features.roles import TRAINING
-from fairshift.features.samples import Sample, TrainingData
-from fairshift.features.weights import counted_tables
+from fairshift.evidence.overlap import match_rows
+from fairshift.evidence.roles import TRAINING
+from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.weights import counted_tables
 from fairshift.numerics.arrays import Bools, Ints, cross
 from fairshift.tables import Table
 

@@ -10,7 +10,7 @@ from fairshift.alternatives.hold_back import Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import Bench, check
 from fairshift.errors import InputError
-from fairshift.features.reading import frame_like_training
+from fairshift.evidence.reading import frame_like_training
 from fairshift.report.search import Candidate, SearchReport
 from fairshift.tables import Table, as_frame
 from fairshift.training.fit import Progress

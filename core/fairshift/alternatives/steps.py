@@ -11,9 +11,9 @@ from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.alternatives.options import USUAL_HOLD_BACK, SearchOptions
 from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows, Yardstick
 from fairshift.errors import InputError
-from fairshift.features.overlap import overlap
-from fairshift.features.prepare import prepare_test
-from fairshift.features.samples import TrainingData
+from fairshift.evidence.overlap import overlap
+from fairshift.evidence.prepare import prepare_test
+from fairshift.evidence.samples import TrainingData
 from fairshift.model import Model
 from fairshift.report import Caution
 from fairshift.report.search import Candidate

@@ -15,17 +15,17 @@ import polars as pl
 from fairshift.alternatives.gaps import GapRows
 from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
+from fairshift.evidence.prepare import prepare_test
+from fairshift.evidence.samples import TrainingData
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.prepare import prepare_test
-from fairshift.features.samples import TrainingData
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Floats
+from fairshift.reject_inference.outcomes import infer_outcomes
 from fairshift.report import Audit, Interval
 from fairshift.report.search import BadRateBasis, Candidate
 from fairshift.spec import Spec
 from fairshift.training.forecast import analysis_of
 from fairshift.training.plan import make_plan
-from fairshift.uncertainty.outcomes import infer_outcomes
 
 
 class Yardstick(ABC):
@@ -184,7 +184,7 @@ def _counting(labels: Floats, weights: Floats, spec: Spec) -> SensitivityAnalysi
 
 
 def _margins(model: Model, frame: pl.DataFrame) -> Floats:
-    return model.decision_function.margins(model.encoder.encode(frame, table="the rows of the comparison"))
+    return model.policy.margins(model.encoder.encode(frame, table="the rows of the comparison"))
 
 
 def _placed(values: Floats, where: Bools) -> Floats:

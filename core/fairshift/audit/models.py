@@ -9,10 +9,10 @@ from scipy.special import expit
 from fairshift.audit.options import GROUPING, ModelAuditSpec
 from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
 from fairshift.evaluation.drift import drift
-from fairshift.evaluation.sentences.audit import check_audited_rows
-from fairshift.features.samples import Sample
+from fairshift.evidence.samples import Sample
 from fairshift.model import Model
 from fairshift.report import Audit, Caution
+from fairshift.reporting.audit import check_audited_rows
 from fairshift.spec import stored_options
 from fairshift.tables import as_frame_like, column_key
 
@@ -71,7 +71,7 @@ def _audit(
     )
     sample = Sample(rows=encoded, groups=audited.grouped.groups)
     doubts, remarks = check_audited_rows(model, sample, audited.groups, shifts, regrouped=regrouped)
-    scores = expit(model.decision_function.margins(encoded))
+    scores = expit(model.policy.margins(encoded))
     audit = judge_rows(
         audited,
         scores > 0.5,

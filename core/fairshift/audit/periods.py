@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from fairshift.evaluation.periods import Dated, PeriodRows, measure_periods
-from fairshift.evaluation.sentences.periods import with_note
-from fairshift.features.groups import Groups
-from fairshift.model.score_distribution import ScoreDistribution
+from fairshift.evidence.groups import Groups
 from fairshift.numerics.arrays import Bools
+from fairshift.policy.score_distribution import ScoreDistribution
 from fairshift.report import Timeline
+from fairshift.reporting.periods import with_note
 from fairshift.spec import ReviewOptions
 
 

@@ -13,22 +13,22 @@ from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evaluation.periods import Dated
-from fairshift.evaluation.sentences import cautions
-from fairshift.evaluation.sentences.periods import about_scores, about_timeline
-from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import judge
+from fairshift.evidence.groups import GroupedRows, Groups, about_unread_attributes
+from fairshift.evidence.labels import FAVOURABLE, LabelValues, encode_labels
+from fairshift.evidence.times import read_times
+from fairshift.evidence.weights import counted_rows, read_weights
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.features.groups import GroupedRows, Groups, about_unread_attributes
-from fairshift.features.labels import FAVOURABLE, LabelValues, encode_labels
-from fairshift.features.times import read_times
-from fairshift.features.weights import counted_rows, read_weights
-from fairshift.model.risk import RiskMap
-from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, Ints
+from fairshift.policy.risk import RiskMap
+from fairshift.policy.score_distribution import ScoreDistribution
 from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
+from fairshift.reporting import cautions
+from fairshift.reporting.periods import about_scores, about_timeline
+from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import ReviewOptions
 from fairshift.tables import as_frame
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from fairshift.errors import InputError
 from fairshift.estimators.folds import cut_by_folds, unwrap
 from fairshift.estimators.outcomes import outcome_column
-from fairshift.features.roles import columns_with_roles, probability_columns
+from fairshift.evidence.roles import columns_with_roles, probability_columns
 from fairshift.report import Caution
 from fairshift.spec import ReviewOptions, Spec
 from fairshift.tables import as_frame, column_key, find_column, require_aligned

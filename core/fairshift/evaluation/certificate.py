@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.evaluation.metrics import Predictions
+from fairshift.evidence.samples import LabelledSample, TrainingData
 from fairshift.fairness.criteria import CRITERIA, PARITY, Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import RATIO_STEPS
-from fairshift.features.samples import LabelledSample, TrainingData
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, divide
 from fairshift.report import Certificate, CertificatePoint, ColumnCertificate
-from fairshift.uncertainty.cells import Cells
+from fairshift.selection.cells import Cells
 
 # At 1 a weight may vanish, and a rate with it.
 _LARGEST_RHO = 0.999

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairshift.evidence.groups import ANY, MAX_GROUPS, Groups
 from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.fairness.measures import WeightError
-from fairshift.features.groups import ANY, MAX_GROUPS, Groups
 from fairshift.features.levels import MISSING
 from fairshift.numerics.arrays import Ints, cross, first_rows
 from fairshift.numerics.disclosure import LEAST_ROWS

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import betainc, chdtrc, gammaln, xlog1py, xlogy
 
 from fairshift.evaluation.metrics import Predictions
+from fairshift.evidence.groups import Groups
+from fairshift.evidence.samples import Sample
 from fairshift.features.encoder import Encoder
-from fairshift.features.groups import Groups
 from fairshift.features.profile import Profile
 from fairshift.features.rows import EncodedRows
-from fairshift.features.samples import Sample
 from fairshift.features.strata import Strata
-from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Floats, effective_size, sums
+from fairshift.policy.score_distribution import ScoreDistribution
 from fairshift.report import ColumnShift
 
 # An empty stratum would make the index infinite.

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.evaluation.metrics import Predictions, each_group
+from fairshift.evidence.groups import Groups
 from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.features.encoder import Encoder
-from fairshift.features.groups import Groups
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import TIE, Floats, Ints, divide, sums

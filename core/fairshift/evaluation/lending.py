@@ -8,14 +8,14 @@ from scipy.special import ndtri
 
 from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins
+from fairshift.evidence.samples import OldDecisions, Sample, TrainingData
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.samples import OldDecisions, Sample, TrainingData
 from fairshift.numerics.arrays import Bools, Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss
+from fairshift.reject_inference.outcomes import InferredOutcomes, cross_fit
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
-from fairshift.uncertainty.cells import Cells
-from fairshift.uncertainty.outcomes import InferredOutcomes, cross_fit
+from fairshift.selection.cells import Cells
 
 # The break-even odds are sought within e^±7, about a thousandfold, beyond which the bad rate no longer moves. They are
 # shown to two digits.

@@ -19,10 +19,10 @@ from scipy.special import ndtri
 from fairshift.numerics.arrays import Bools, Floats, divide, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
+from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Estimate, Figures, Interval
+from fairshift.selection.cells import Cells
 from fairshift.solver.problem import HeldOutMargins
-from fairshift.uncertainty.cells import Cells
-from fairshift.uncertainty.outcomes import InferredOutcomes
 
 METRICS = "accuracy", "auc", "bad_rate"
 # At the edge of a cut-off a few rows stand for very many. Their weights are capped at this many times the mean, and the

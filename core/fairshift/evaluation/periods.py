@@ -8,13 +8,13 @@ from scipy.special import ndtri
 
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, ranking, weighted_share
+from fairshift.evidence.groups import Groups
+from fairshift.evidence.times import Calendar
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.groups import Groups
-from fairshift.features.times import Calendar
-from fairshift.model.score_distribution import ScoreDistribution
 from fairshift.numerics.arrays import Bools, Floats, effective_size
 from fairshift.numerics.disclosure import LEAST_ROWS
+from fairshift.policy.score_distribution import ScoreDistribution
 from fairshift.report import Interval, Period
 from fairshift.report.periods import PeriodUnit
 from fairshift.spec import CriterionOptions

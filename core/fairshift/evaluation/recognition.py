@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import chdtr, ndtri
 
 from fairshift.evaluation.drift import chi_square, psi, unlike_columns
+from fairshift.evidence.samples import TrainingData
 from fairshift.fairness.bounds import wilson
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows, Hashes
-from fairshift.features.samples import TrainingData
 from fairshift.features.strata import Strata
-from fairshift.model.sketch import ColumnCounts, RowSketch, TrainingSketch, histogram_of
 from fairshift.numerics.arrays import Floats, Ints, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
+from fairshift.policy.sketch import ColumnCounts, RowSketch, TrainingSketch, histogram_of
 
 # How seldom a true population may be taken for the training rows.
 _FALSE_ALARMS = 1e-4

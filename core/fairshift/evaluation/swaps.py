@@ -10,12 +10,12 @@ import numpy as np
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.model.predictors.base import Predictor
-from fairshift.model.predictors.linear import LinearPredictor
-from fairshift.model.predictors.network import NeuralNetwork, activate
-from fairshift.model.predictors.scorecard import Scorecard
-from fairshift.model.predictors.trees import TreeEnsemble
 from fairshift.numerics.arrays import Floats
+from fairshift.policy.predictors.base import Predictor
+from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.policy.predictors.network import NeuralNetwork, activate
+from fairshift.policy.predictors.scorecard import Scorecard
+from fairshift.policy.predictors.trees import TreeEnsemble
 
 
 @singledispatch

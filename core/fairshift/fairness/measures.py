@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coefficients
 from fairshift.fairness.criteria import Criterion
-from fairshift.features.membership import Membership
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coefficients
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure, SliceGradient, WeightError
-from fairshift.features.membership import Membership
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
 # Dinkelbach's iteration for the worst ratio converges faster than linearly; a few steps settle it.

@@ -1,1 +1,1 @@
-"""From tables to numbers: the inputs, labels and groups of each set of rows."""
+"""From a column's cells to the numbers that a learner reads."""

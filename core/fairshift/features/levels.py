@@ -11,7 +11,6 @@ from fairshift.numerics.arrays import Ints
 from fairshift.tables import as_categories, category_key, means_missing
 
 MISSING, UNSEEN = -1, -2
-_VALUES_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,9 +81,3 @@ class Levels:
 
     def codes(self, column: Factor) -> Ints:
         return np.array([self.code(text) for text in column.texts], np.int32)[column.index]
-
-
-def listing(values: Sequence[object]) -> str:
-    """The first few values, quoted, for a message."""
-    more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
-    return ", ".join(map(repr, values[:_VALUES_SHOWN])) + more

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from fairshift.model.predictors.base import Predictor
 from fairshift.numerics.arrays import Floats
+from fairshift.policy.predictors.base import Predictor
+from fairshift.selection.cells import Cells
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.problem import LearningProblem
-from fairshift.uncertainty.cells import Cells
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,10 @@ from scipy.sparse import csr_matrix, hstack
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import column_edges
 from fairshift.learners.base import Solution
-from fairshift.model.predictors.trees import Tree, TreeEnsemble
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
+from fairshift.policy.predictors.trees import Tree, TreeEnsemble
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
 from fairshift.solver.problem import LearningProblem, RowValues
 

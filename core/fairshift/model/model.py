@@ -11,20 +11,21 @@ from typing import Any, Self
 import numpy as np
 
 from fairshift.errors import InputError
+from fairshift.evidence.labels import LabelValues
+from fairshift.evidence.reading import scoring_rules
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
-from fairshift.features.labels import LabelValues
-from fairshift.features.reading import scoring_rules
 from fairshift.features.rows import EncodedRows
-from fairshift.model.cell_warnings import CellChecker
-from fairshift.model.decision import DecisionFunction, score_of
-from fairshift.model.file import ModelDocument, check_parts, invalid, pack, unpack
-from fairshift.model.points import points_table
-from fairshift.model.predictors import PREDICTORS
-from fairshift.model.predictors.linear import LinearPredictor
-from fairshift.model.predictors.scorecard import Scorecard
-from fairshift.model.reasons import Explainer
 from fairshift.numerics.arrays import Floats
+from fairshift.policy.cell_warnings import CellChecker
+from fairshift.policy.file import ModelDocument, check_parts, invalid, pack, unpack
+from fairshift.policy.points import points_table
+from fairshift.policy.policy import Policy
+from fairshift.policy.predictors import PREDICTORS
+from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.policy.predictors.scorecard import Scorecard
+from fairshift.policy.reasons import Explainer
+from fairshift.policy.risk import score_of
 from fairshift.report import Caution, Coefficient, Explanation, LabelValue, RowWarning, Weights
 from fairshift.report.deployment import PointsTable
 from fairshift.tables import as_frame_like
@@ -100,16 +101,17 @@ class Model:
         neutral = document.format_version > 1
         predictor = PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width)
         self.scorecard = predictor if isinstance(predictor, Scorecard) else None
-        self.decision_function = DecisionFunction(
+        self.policy = Policy(
             predictor=predictor,
             encoder=encoder,
             cut_off=document.cut_off,
             neutral=np.array(document.average_contributions) if neutral else None,
             monotone=[encoder.names.index(name) for name in document.monotone],
+            risk_map=document.risk,
         )
         self.cell_checker = CellChecker(encoder, neutral=neutral)
         self.risk = None if document.risk is None else document.risk.summary
-        self._explainer = Explainer(document, self.decision_function)
+        self._explainer = Explainer(document, self.policy)
 
     def score(self, frame: Any, *, explain: bool = False, first_row: int = 1) -> Scored:
         """Score a table.
@@ -151,7 +153,7 @@ class Model:
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
-            return self._answers([self.decision_function.margin(cells[0])], [], None, [])
+            return self._answers([self.policy.margin(cells[0])], [], None, [])
         explainer = partial(self._explainer.of_records, records=records) if explain else None
         return self._score_rows(self.encoder.rows_of(cells), explainer, first_row)
 
@@ -171,7 +173,7 @@ class Model:
         The intercept includes the cut-off, so the sum is favourable when it is above 0.
         """
         coefficients: list[Coefficient] | None = None
-        intercept, predictor = None, self.decision_function.predictor
+        intercept, predictor = None, self.policy.predictor
         if isinstance(predictor, LinearPredictor):
             intercept, coefficients = predictor.intercept - self.document.cut_off, []
             for column, start in zip(self.encoder.columns, self.encoder.starts, strict=True):
@@ -209,7 +211,7 @@ class Model:
         InputError
             If the format or the dialect is unknown, or this model's learner has no such form.
         """
-        export_model = import_module("fairshift.model.export").export_model
+        export_model = import_module("fairshift.export").export_model
         exported: str | bytes = export_model(self, format, dialect=dialect, table=table, keep=keep)
         return exported
 
@@ -253,7 +255,7 @@ class Model:
     ) -> Scored:
         if not len(rows):
             return self._answers([], [], [] if explain else None, [])
-        margins, warnings = self.decision_function.margins(rows).tolist(), self.cell_checker.warnings(rows)
+        margins, warnings = self.policy.margins(rows).tolist(), self.cell_checker.warnings(rows)
         row_warnings = self.cell_checker.row_warnings(rows, first_row) if warnings else []
         return self._answers(margins, warnings, explain(rows, margins) if explain else None, row_warnings)
 

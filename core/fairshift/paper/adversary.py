@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fairshift.evidence.samples import Sample, TrainingData
 from fairshift.features.rows import EncodedRows
-from fairshift.features.samples import Sample, TrainingData
 from fairshift.numerics.arrays import Floats, cross, sums
-from fairshift.uncertainty.cells import Cells
-from fairshift.uncertainty.clusters import kmeans, numbered_clusters
+from fairshift.selection.cells import Cells
+from fairshift.selection.clusters import kmeans, numbered_clusters
 
 # The text names none, and the cells hardly move after these.
 _KMEANS_ROUNDS = 10

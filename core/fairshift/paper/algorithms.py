@@ -5,10 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from fairshift.features.pooling import imputed
-from fairshift.features.samples import TrainingData
+from fairshift.evidence.pooling import imputed
+from fairshift.evidence.samples import TrainingData
 from fairshift.learners.base import Solution
-from fairshift.model.predictors.linear import LinearPredictor
 from fairshift.numerics.arrays import Floats
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import log_loss
@@ -16,11 +15,12 @@ from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weigh
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner
+from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.selection.cells import Cells
 from fairshift.solver.leave_one_out import LEVERAGE_SMOOTHING
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.problem import LeaveOneOut
 from fairshift.solver.smoothing import bandwidth, decision_changes
-from fairshift.uncertainty.cells import Cells
 
 # The text sets no limit on the alternation, and some runs never settle.
 _ROUNDS = 50

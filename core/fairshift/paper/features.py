@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairshift.evidence.samples import LabelledSample
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.features.samples import LabelledSample
 from fairshift.numerics.arrays import Floats, Ints, divide, sums
 
 

@@ -1,8 +1,10 @@
 """What every shape shares."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
+
+from fairshift.wording import MESSAGES, say
 
 Interval = tuple[float, float]
 LabelValue = bool | int | float | str
@@ -27,3 +29,12 @@ class Caution(Record):
     remedy: str | None = None
     """What to do about it."""
     column: str | None = None
+
+    @classmethod
+    def of(cls, key: str, /, *, column: str | None = None, **values: Any) -> Self:
+        """From the templates `key.message` and, if there is one, `key.remedy`. They are given the column too."""
+        message, remedy = (
+            say(part, column=column, **values) if part in MESSAGES.templates else None
+            for part in (f"{key}.message", f"{key}.remedy")
+        )
+        return cls(code=key.partition(".")[0], message=message, remedy=remedy or None, column=column)

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from fairshift.evidence.samples import LabelledSample, Sample
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.encoder import Encoder
-from fairshift.features.samples import LabelledSample, Sample
 from fairshift.features.trends import Shape
 from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
+from fairshift.selection.cells import Cells
 from fairshift.spec import PointScale
-from fairshift.uncertainty.cells import Cells
 
 # A selection rate is missed if it is off by more than rounding to whole points would hide.
 RATE_PRECISION = 0.01

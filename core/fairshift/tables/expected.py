@@ -8,7 +8,7 @@ from functools import partial
 
 import polars as pl
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
 from fairshift.report import InputColumn
 from fairshift.tables.categories import as_categories
 from fairshift.tables.cells import cell_error, each_column, first_true, is_text, map_distinct
@@ -34,6 +34,7 @@ from fairshift.tables.rules import CellRules, ColumnRule
 from fairshift.tables.spool import spooled
 from fairshift.tables.table import column_type
 from fairshift.tables.words import flags_as_numbers, split_words
+from fairshift.wording import did_you_mean
 
 _NAMES_SHOWN = 10  # of absent columns in an error, which should stay short
 

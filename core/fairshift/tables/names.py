@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
+from fairshift.wording import did_you_mean
 
 _WORD_BREAK = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
 # What pandas, Polars and R call a first column that has no name, and pandas its own index.

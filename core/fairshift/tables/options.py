@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from fairshift.errors import InputError, LimitError, did_you_mean
+from fairshift.errors import InputError, LimitError
+from fairshift.wording import did_you_mean
 
 ColumnType = Literal["number", "category", "date"]
 Format = Literal["csv", "xlsx", "xls", "parquet", "json", "jsonl", "sas7bdat", "xpt", "dta", "sav", "por"]

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.features.attributes import has_column
-from fairshift.features.roles import POPULATION, TEST, TRAINING
-from fairshift.features.samples import TrainingData
-from fairshift.features.times import read_times
+from fairshift.evidence.attributes import has_column
+from fairshift.evidence.roles import POPULATION, TEST, TRAINING
+from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.times import read_times
 from fairshift.numerics.arrays import Floats
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
+from fairshift.evidence.samples import Sample
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import nominal_of
-from fairshift.features.samples import Sample
 from fairshift.model import Model
-from fairshift.model.decision import score_of
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
 from fairshift.numerics.disclosure import LEAST_ROWS
+from fairshift.policy.risk import score_of
 from fairshift.report import Interval
 from fairshift.report.deployment import CutOff, PointsBand, PointsTable
 from fairshift.training.forecast import Forecast, PopulationTest, Source, analysis_of, bad_rate_range

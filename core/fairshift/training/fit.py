@@ -14,32 +14,32 @@ from threadpoolctl import ThreadpoolController
 
 from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.recognition import population_is_sample, sketch_training
-from fairshift.evaluation.sentences import cautions
-from fairshift.evaluation.sentences.directions import about_categories, about_effects
-from fairshift.evaluation.sentences.hollow import about_hollow_model
-from fairshift.evaluation.sentences.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
-from fairshift.evaluation.sentences.verdict import assumption_of, out_of_reach, state_verdict
 from fairshift.evaluation.verdict import Finding, judge
-from fairshift.features.pooling import stored_rules
+from fairshift.evidence.pooling import stored_rules
+from fairshift.evidence.samples import TrainingData, digest
+from fairshift.evidence.weights import counted_tables
 from fairshift.features.profile import Profile
-from fairshift.features.samples import TrainingData, digest
 from fairshift.features.trends import monotone_places
-from fairshift.features.weights import counted_tables
 from fairshift.model import Model
-from fairshift.model.cell_warnings import CellChecker
-from fairshift.model.file import ModelDocument
-from fairshift.model.sketch import TrainingSketch
 from fairshift.numerics.arrays import Bools, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.paper import fit_paper
+from fairshift.policy.cell_warnings import CellChecker
+from fairshift.policy.file import ModelDocument
+from fairshift.policy.sketch import TrainingSketch
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
+from fairshift.reporting import cautions
+from fairshift.reporting.directions import about_categories, about_effects
+from fairshift.reporting.hollow import about_hollow_model
+from fairshift.reporting.recognition import POPULATION_IS_SAMPLE, POPULATION_LIKE_SAMPLE
+from fairshift.reporting.verdict import assumption_of, out_of_reach, state_verdict
+from fairshift.selection.cells import Cells
 from fairshift.spec import Spec
 from fairshift.training.drivers import effects_of
 from fairshift.training.frontier import certifier, frontier, rho_frontier
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 from fairshift.training.risk import fit_risk
-from fairshift.uncertainty.cells import Cells
 
 Progress = Callable[[str, float], None]
 """Told each stage as it starts, with about the share of a job's time that has passed."""

@@ -9,14 +9,14 @@ import numpy as np
 from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
-from fairshift.evaluation.sentences import lending as sentences
+from fairshift.evidence.samples import LabelledSample
 from fairshift.fairness.criteria import PARITY
-from fairshift.features.samples import LabelledSample
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
+from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Estimate, Metrics, Performance, PolicyComparison, SwapSet
+from fairshift.reporting import lending as sentences
 from fairshift.training.plan import Plan
 from fairshift.training.predictions import SolvedPlan
-from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
 
 Source = Literal["test", "random_approvals", "assumed", "training_only"]
 # From the paper's assumption, through the 2 to 4 that lenders use, to what a policy with hidden knowledge implies.

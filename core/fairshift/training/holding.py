@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairshift.evaluation.sentences.directions import about_holding
 from fairshift.numerics.arrays import Floats
+from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Caution, Effect
+from fairshift.reporting.directions import about_holding
 from fairshift.training.holdout import HASTE
 from fairshift.training.predictions import SolvedPlan
-from fairshift.uncertainty.outcomes import InferredOutcomes
 
 # A point of accuracy or of bad rate: less is within the noise between two fits.
 _NOTICEABLE = 0.01

@@ -7,15 +7,15 @@ import polars as pl
 
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evaluation.sentences.periods import no_holdout
-from fairshift.features.roles import TRAINING
+from fairshift.evidence.roles import TRAINING
+from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.times import date_text
 from fairshift.features.rows import EncodedRows
-from fairshift.features.samples import TrainingData
-from fairshift.features.times import date_text
-from fairshift.model.risk import RiskMap
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, first_rows
 from fairshift.numerics.disclosure import LEAST_ROWS, roundest_day
+from fairshift.policy.risk import RiskMap
 from fairshift.report import Caution
+from fairshift.reporting.periods import no_holdout
 from fairshift.training.dates import JobDates
 from fairshift.training.fit import solve_plan
 from fairshift.training.plan import Plan, load_tables, make_plan, plan_with

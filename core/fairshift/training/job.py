@@ -13,15 +13,16 @@ import polars as pl
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import column_counts, psi, ranked
 from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evidence.prepare import prepare_test
+from fairshift.evidence.reading import frame_like_training
+from fairshift.evidence.samples import TrainingData, digest
+from fairshift.evidence.weights import CountedTables, counted_tables
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.prepare import prepare_test
-from fairshift.features.reading import frame_like_training
-from fairshift.features.samples import TrainingData, digest
 from fairshift.features.strata import Strata
-from fairshift.features.weights import CountedTables, counted_tables
 from fairshift.model import Model
-from fairshift.model.risk import RiskMap
 from fairshift.numerics.arrays import effective_size
+from fairshift.policy.risk import RiskMap
+from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
 from fairshift.report.deployment import CutOff
 from fairshift.report.documents import REPORT_FORMAT
@@ -41,7 +42,6 @@ from fairshift.training.predictions import SolvedPlan
 from fairshift.training.risk import fit_risk
 from fairshift.training.testing import judge_with_test
 from fairshift.training.timelines import timelines
-from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ they are rough.
 import numpy as np
 
 from fairshift.errors import InputError
-from fairshift.features.samples import TrainingData
+from fairshift.evidence.samples import TrainingData
 
 _LIBRARIES, _THREAD = 270 * 2**20, 10 * 2**20
 # A number in a table, and the slot and value that it is encoded as.

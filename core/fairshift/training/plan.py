@@ -8,27 +8,27 @@ from scipy import sparse
 
 from fairshift.errors import InputError
 from fairshift.evaluation.effects import MatchedPairs
+from fairshift.evidence.overlap import placement, shared_rows
+from fairshift.evidence.pooling import imputed
+from fairshift.evidence.prepare import prepare
+from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.scale import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
-from fairshift.features.overlap import placement, shared_rows
-from fairshift.features.pooling import imputed
-from fairshift.features.prepare import prepare
-from fairshift.features.samples import TrainingData
-from fairshift.features.scale import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.features.trends import held_shapes, held_signs
 from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
+from fairshift.reject_inference.lottery import refuse_chosen_approvals
+from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import Basis
+from fairshift.selection.cells import Cells
+from fairshift.selection.clusters import cluster_cells, strata_cells
+from fairshift.selection.population import selection_cells
+from fairshift.selection.shares import share_cells
 from fairshift.solver.problem import LearningProblem
 from fairshift.spec import Spec
 from fairshift.tables import CellRules
-from fairshift.uncertainty.cells import Cells
-from fairshift.uncertainty.clusters import cluster_cells, strata_cells
-from fairshift.uncertainty.lottery import refuse_chosen_approvals
-from fairshift.uncertainty.outcomes import InferredOutcomes, infer_outcomes
-from fairshift.uncertainty.selection import selection_cells
-from fairshift.uncertainty.shares import share_cells
 
 # Weights cannot reach applicants who resemble no training row, and a model would meet the limit by approving them
 # unseen. Beyond a tolerance's worth of those, or where the weights leave less than this share of the rows' worth, the

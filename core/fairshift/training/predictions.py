@@ -8,14 +8,14 @@ from scipy.special import expit
 
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import ModelMargins
-from fairshift.features.overlap import shared_rows
-from fairshift.features.samples import Sample
+from fairshift.evidence.overlap import shared_rows
+from fairshift.evidence.samples import Sample
 from fairshift.features.trends import monotone_places
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
-from fairshift.model.decision import DecisionFunction
 from fairshift.numerics.arrays import Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
+from fairshift.policy.policy import Policy
 from fairshift.training.plan import Plan
 
 # The average applicant is known well enough from this many, and Shapley values are slow.
@@ -163,11 +163,9 @@ class SolvedPlan:
         return ModelMargins(population=population, train=self._train_margins, held_out=held)
 
     @cached_property
-    def _as_trained(self) -> DecisionFunction:
+    def _as_trained(self) -> Policy:
         solution = self.solution
-        return DecisionFunction(
-            predictor=solution.predictor, encoder=self.plan.data.encoder, cut_off=solution.result.cut_off
-        )
+        return Policy(predictor=solution.predictor, encoder=self.plan.data.encoder, cut_off=solution.result.cut_off)
 
     @cached_property
     def _train_margins(self) -> Floats:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from fairshift.evaluation.sentences.risk import risk_assumption
-from fairshift.features.samples import Sample
-from fairshift.model.risk import RiskMap
+from fairshift.evidence.samples import Sample
 from fairshift.numerics.arrays import Floats, at_most
 from fairshift.numerics.calibration import calibrate
 from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.policy.risk import RiskMap
 from fairshift.report.deployment import RiskBasis, RiskSummary
+from fairshift.reporting.risk import risk_assumption
 from fairshift.training.plan import Plan
 from fairshift.training.predictions import SolvedPlan
 

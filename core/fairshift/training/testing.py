@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from fairshift.evaluation.drift import column_counts, unlike_columns
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.recognition import recognise
-from fairshift.evaluation.sentences.hollow import about_hollow_model
-from fairshift.evaluation.sentences.recognition import about_recognition
-from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import Finding, judge, weigh_test
-from fairshift.features.samples import LabelledSample
+from fairshift.evidence.samples import LabelledSample
 from fairshift.report import Caution, Verdict
+from fairshift.reporting.hollow import about_hollow_model
+from fairshift.reporting.recognition import about_recognition
+from fairshift.reporting.verdict import state_verdict
 from fairshift.training.fit import Fitted
 
 _COLUMNS_NAMED = 5

@@ -26,8 +26,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a model in a form that runs without fairshift: SQL, ONNX or a scorecard's points."""
+    from fairshift.export import export_model
     from fairshift.model import Model
-    from fairshift.model.export import export_model
 
     format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "")
     if format is None:

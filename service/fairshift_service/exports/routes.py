@@ -4,7 +4,7 @@ from typing import Annotated
 from anyio import CapacityLimiter, to_thread
 from fastapi import Query, Response
 
-from fairshift.model.export import ExportFormat, SqlDialect, export_model
+from fairshift.export import ExportFormat, SqlDialect, export_model
 from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.web.dependencies import from_state
 from fairshift_service.web.problems import problems

@@ -16,8 +16,8 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.errors import InputError
-from fairshift.features.reading import frame_like_training
-from fairshift.features.roles import match_columns
+from fairshift.evidence.reading import frame_like_training
+from fairshift.evidence.roles import match_columns
 from fairshift.tables import CellRules, ReadOptions, Table
 from fairshift_service.datasets.store import Datasets, Prepared
 from fairshift_service.errors import NotFound, TooBusy

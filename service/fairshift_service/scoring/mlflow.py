@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 from fastapi import Depends, Query, Request, Response
 from pydantic import ConfigDict, Field, InstanceOf, WithJsonSchema, model_validator
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
 from fairshift.report import Caution
+from fairshift.wording import did_you_mean
 from fairshift_service.scoring.payload import Run, parse_body, with_body
 from fairshift_service.scoring.records import answer_records
 from fairshift_service.scoring.routes import PredictQuery, score_file, until_sent

@@ -10,7 +10,8 @@ from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
+from fairshift.wording import did_you_mean
 from fairshift_service.web.bodies import parse_json, read_document
 from fairshift_service.web.problems import problems
 

@@ -16,8 +16,9 @@ from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Request
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
 from fairshift.tables import ReadOptions
+from fairshift.wording import did_you_mean
 from fairshift_service.errors import TooBusy, Unavailable
 from fairshift_service.web.abandoning import while_wanted
 from fairshift_service.web.apart import run_apart

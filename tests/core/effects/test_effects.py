@@ -10,7 +10,7 @@ from fairshift.evaluation.effects import MatchedPairs
 from fairshift.evaluation.gap_sources import GroupPair, split_gaps
 from fairshift.evaluation.swaps import swap_effects
 from fairshift.learners import LEARNERS
-from fairshift.model.predictors.base import Predictor
+from fairshift.policy.predictors.base import Predictor
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from tests.core.support import codes
@@ -183,7 +183,7 @@ def test_the_shapley_values_of_a_few_rows_give_the_means_of_all():
         column="race", group="B", reference="A", contrast=~behind / (~behind).sum() - behind / behind.sum()
     )
     exact, estimated = (
-        split_gaps([pair], model.encoder, encoded, [model.decision_function.contributions] * 2, costly=costly)[0]
+        split_gaps([pair], model.encoder, encoded, [model.policy.contributions] * 2, costly=costly)[0]
         for costly in (False, True)
     )
     expected = {each.name: each.difference for each in exact.inputs}

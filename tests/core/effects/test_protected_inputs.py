@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairshift.evaluation.sentences.cautions import about_inputs
 from fairshift.features.characteristics import characteristic_of
+from fairshift.reporting.cautions import about_inputs
 from fairshift.spec import Spec
 from fairshift.training.plan import load_tables
 

@@ -6,8 +6,8 @@ from sklearn import metrics as sklearn
 
 from fairshift.evaluation.drift import psi
 from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evidence.groups import Groups
 from fairshift.fairness.criteria import CRITERIA
-from fairshift.features.groups import Groups
 from fairshift.spec import ReviewOptions
 
 rng = np.random.default_rng(0)

@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from fairshift import Model
-from fairshift.model.export import SqlDialect
+from fairshift.export import SqlDialect
 from tests.core.export import lender
 from tests.core.export.targets import on_postgres, on_sqlite
 from tests.core.export.test_scores import DATABASES, RELEASED, TARGETS, assert_same, rebuilt, wide_model
@@ -98,6 +98,6 @@ def test_what_sql_cannot_hold_is_refused():
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
-    monkeypatch.delitem(sys.modules, "fairshift.model.export.onnx.model", raising=False)
+    monkeypatch.delitem(sys.modules, "fairshift.export.onnx.model", raising=False)
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert "fairshift[onnx]" in refusal(lender.model("logistic").export, "onnx").message

@@ -10,7 +10,7 @@ import pytest
 
 from fairshift import Model, train
 from fairshift.features.column import Column
-from fairshift.model.predictors.trees import Tree, TreeEnsemble
+from fairshift.policy.predictors.trees import Tree, TreeEnsemble
 from fairshift.tables import ReadOptions, read_table
 from tests.core.export import lender
 from tests.core.export.targets import on_onnxruntime

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, wilson
 from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.measures import FairnessMeasure, WeightError
-from fairshift.features.membership import Membership
 
 
 def compare(hits, sizes, *, is_ratio=False, shift=0.0, unknown=0.0):

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from fairshift import RFLearn2, search, train
-from fairshift.features.labels import find_label_values
+from fairshift.evidence.labels import find_label_values
 from fairshift.spec import Spec
 from fairshift.training.plan import load_tables
 from tests.core.support import refusal

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from fairshift import train
-from fairshift.features.overlap import overlap
+from fairshift.evidence.overlap import overlap
 from fairshift.training.job import check
 from tests.core.support import FEW, LOANS, codes, planned, refusal
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from fairshift import Model
-from fairshift.features.inputs import read_amounts
+from fairshift.evidence.inputs import read_amounts
 from fairshift.spec import LearnerName, Spec
 from fairshift.training.fit import fit_tables
 from tests.core.support import codes, refusal

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairshift.features.times import Calendar, date_text, read_times
+from fairshift.evidence.times import Calendar, date_text, read_times
 from tests.core.support import refusal
 
 

@@ -122,7 +122,7 @@ def test_no_bound_edge_or_split_is_a_rows_number_or_halfway_between_two(name):
 @pytest.mark.parametrize("name", ["logistic", "mlp"])
 def test_no_stored_score_or_knot_is_one_rows(name):
     model = job(name).model
-    margins = model.decision_function.margins(model.encoder.encode(TABLE.tail(-5), table="the rows"))
+    margins = model.policy.margins(model.encoder.encode(TABLE.tail(-5), table="the rows"))
     assert nearest(model.document.risk.margins, margins) > 1e-9
     assert nearest(model.document.score_distribution.edges, expit(margins)) > 1e-9
 

@@ -211,7 +211,7 @@ def test_it_is_truly_fair_and_useful_under_every_criterion_and_form(setting):
     truth = setting.world(0)
     options, training, population, _ = setting.tables(truth, 0)
     model = fit_tables(spec := Spec.parse(options | CARD), training, population).model
-    margins = model.decision_function.margins(model.encoder.encode(truth.table, table="the world"))
+    margins = model.policy.margins(model.encoder.encode(truth.table, table="the world"))
     assert model.verdict.status in ("met", "conditional")
     assert truth.disparity(margins > 0, spec.criterion) <= (0.2 if "impact" in setting.name else spec.tolerance)
     assert truth.figures(margins)["auc"] > 0.75

@@ -8,15 +8,15 @@ from scipy.optimize import approx_fprime, linprog
 from sklearn.linear_model import LogisticRegression
 
 from fairshift import Model
+from fairshift.evidence.membership import Membership
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.criteria import CRITERIA, PARITY
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.features.membership import Membership
 from fairshift.learners import LEARNERS
 from fairshift.learners.logistic import fit_linear, linear_model
+from fairshift.selection.cells import Cells
 from fairshift.solver.objective import AugmentedLagrangian, Objective
 from fairshift.solver.smoothing import Smoothing
-from fairshift.uncertainty.cells import Cells
 from tests.core.support import FEW, LOANS, approved, margins_of, model_of, planned
 
 UNKNOWN = 2

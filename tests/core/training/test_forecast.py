@@ -10,10 +10,10 @@ from scipy.special import logit
 
 from benchmarks.verdicts import Setting
 from fairshift import train
+from fairshift.reject_inference.outcomes import infer_outcomes
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from fairshift.training.job import check
-from fairshift.uncertainty.outcomes import infer_outcomes
 from tests.core.support import approved, codes, refusal
 
 CUT_OFF = Setting("", "hard cut-off", knows="one file", options={"selection_rate": 0.5})

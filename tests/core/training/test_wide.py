@@ -5,7 +5,7 @@ import polars as pl
 
 import fairshift
 from benchmarks.bureau import SPEC, Bureau
-from fairshift.features.prepare import prepare
+from fairshift.evidence.prepare import prepare
 from fairshift.numerics.arrays import effective_size
 from fairshift.spec import Spec
 from fairshift.training.plan import make_cells

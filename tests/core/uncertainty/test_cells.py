@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from benchmarks.worlds import SELECTIONS, world
+from fairshift.selection.cells import Cells
 from fairshift.training.job import check
-from fairshift.uncertainty.cells import Cells
 from tests.core.support import FEW, LOANS, planned, quick, refusal
 
 WORLD_SPEC = {"label": "outcome", "positive_label": 1, "protected": ["group"]}

@@ -11,9 +11,9 @@ from unittest import mock
 import pytest
 
 import fairshift
-from fairshift.evaluation.sentences.verdict import state_verdict
 from fairshift.evaluation.verdict import DIRECT
 from fairshift.report import Basis, Status
+from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import CriterionName
 from fairshift_service.pages import render_model_card
 from fairshift_service.pages.report.certificate import certificate_findings

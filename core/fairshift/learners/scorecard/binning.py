@@ -17,9 +17,9 @@ from fairshift.learners.scorecard.column import RIDGE, BinnedCategories, BinnedC
 from fairshift.learners.scorecard.edges import candidate_edges
 from fairshift.learners.scorecard.merging import left_out, merge_categories, merge_ranges, own_bins
 from fairshift.learners.scorecard.segments import Classes
-from fairshift.model.predictors.scorecard import Bins
 from fairshift.numerics.arrays import Floats, Ints, effective_size, sums
 from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.policy.predictors.scorecard import Bins
 
 # A bin holds at least this share of the rows, and this many. Tiny data may still be cut in about four.
 _LEAST_SHARE, _LEAST_ROWS, _TINY_DATA_SHARE = 0.01, 15, 0.2

@@ -13,12 +13,13 @@ from json_stream.base import StreamingJSONBase, StreamingJSONList
 from json_stream.select_tokenizer import default_tokenizer
 from json_stream.tokenizer import TokenType
 
-from fairshift.errors import InputError, LimitError, did_you_mean
+from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
 from fairshift.tables.context import ReadContext, duplicate_column
 from fairshift.tables.formats.streams import open_text
 from fairshift.tables.frames import series_of
 from fairshift.tables.names import column_key, literal_name
+from fairshift.wording import did_you_mean
 
 # Records are Python objects until a batch of them becomes a frame, and take about ten times their text.
 _BATCH_ROWS = 10_000

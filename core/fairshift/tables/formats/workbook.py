@@ -10,7 +10,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from fairshift.errors import InputError, did_you_mean
+from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, first_true, text_bytes
 from fairshift.tables.context import ReadContext, no_rows, not_a_table
 from fairshift.tables.formats.archive import is_workbook, opened_zip
@@ -20,6 +20,7 @@ from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
 from fairshift.tables.formats.native import plain
 from fairshift.tables.formats.streams import unpacked
 from fairshift.tables.numbers import exact_text
+from fairshift.wording import did_you_mean
 
 _BYTES_PER_CELL = 32  # in the parser's grid, which has room for every cell up to the furthest one
 _LEAST_COLUMNS = 3  # a table to train on has a label, a group and an input

@@ -1,0 +1,177 @@
+"""A column of outcomes or decisions: its values, and which of them are favourable."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from fairshift.errors import InputError
+from fairshift.features.aliases import find_aliases
+from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
+from fairshift.numerics.arrays import Ints
+from fairshift.report import Caution, LabelValue, Record
+from fairshift.tables import category_key, category_of, means_missing
+from fairshift.wording import listing
+
+FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
+Given = LabelValue | Sequence[LabelValue] | None
+OBVIOUS = {frozenset({"0", "1"}): "1", frozenset({"false", "true"}): "true", frozenset({"no", "yes"}): "yes"}
+# Words in a column's name which say that its 1, true or yes is the bad event, unless a negation stands just before.
+_BAD_EVENT = re.compile(
+    r"default|dflt|(charge ?d?|chr?g) ?off|(writ+en?|wrt) ?off|delinq|de?lq|arrears|past ?due|overdue|bankrupt|insolven"
+    r"|foreclos|repossess|fraud|recid|reoffend|rearrest|churn|ausfall|impago|moros|inadimpl|wanbetal|d[eé]faut"
+    r"|abgelehnt|\b(is|ever|went)?(bads?|late|loss(es)?|lost|np[lae]s?|(\d+ )?[df]pd|dq|def|ever \d+|fail(s|ed|ure)?"
+    r"|unpaid|missed|collections?|risk|risky|adverse|deny|deni(ed|al)|declined?|reject(ed|ion)?|refus(ed?|al)"
+    r"|turned down)(loan|flag|debt|ind)?\b"
+)
+_NEGATED_GOOD_EVENT = re.compile(
+    r"\b(not|non|never|no|un) ?(fully )?(re ?)?(paid|pay|perform|good|approv|accept|grant|credit ?worth|eligib)"
+)
+_NEGATION = re.compile(r"\b(no|not|non|never|without|low) ?$")
+_WORD_BREAK = re.compile(
+    r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[^\W\d_])(?=\d)|(?<=\d)(?=[^\W\d_])"
+)
+
+
+class LabelValues(Record):
+    """The values of a label column, by what they mean, typed as the user has them."""
+
+    favourable: list[LabelValue] = Field(min_length=1)
+    unfavourable: list[LabelValue] = Field(min_length=1)
+    pending: list[LabelValue] = Field(default_factory=list)
+
+    @property
+    def classes(self) -> tuple[LabelValue, LabelValue]:
+        """The unfavourable and the favourable prediction."""
+        return self.unfavourable[0], self.favourable[0]
+
+
+def find_label_values(
+    series: pl.Series, favourable: Given, unfavourable: Given = None, pending: Given = None, *, decisions: bool = False
+) -> LabelValues:
+    """Sort a column's values. One side may be left out where only one value remains for it."""
+    field = "decision" if decisions else "label"
+    option = f"positive_{field}"
+    names = list(Factor.of(series).counts())
+    given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
+    good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
+    if twice := [name for name in good + bad + still_open if (good + bad + still_open).count(name) > 1]:
+        message = f"{twice[0]!r} is listed twice in {option}, negative_{field} and pending_{field}. List it once."
+        raise InputError("invalid_spec", message, field=option)
+    rest = [name for name in names if name not in good + bad + still_open]
+    open_sides = (not good) + (not bad)
+    if len(rest) > open_sides:
+        # Beside two real outcomes, NA and its like can only mean that the outcome is not known.
+        rest = [name for name in rest if not means_missing(name)]
+    if len(rest) != open_sides:
+        raise InputError("invalid_label", _unsorted(series.name, names, rest, open_sides, decisions), field=field)
+    if open_sides == 2:
+        if (obvious := OBVIOUS.get(frozenset(map(category_key, rest)))) is None:
+            message = f"Column {series.name!r} holds {listing(rest)}. Set {option} to the favourable one."
+            raise InputError("invalid_positive_label", message, field=option)
+        good = [rest.pop(Levels(rest).code(obvious))]
+        if _names_bad_event(series.name):
+            message = (
+                f"The name of column {series.name!r} suggests that {good[0]!r} is the bad event, so which value is "
+                f"favourable is not guessed. Set {option} to {rest[0]!r}, or to {good[0]!r} if that is what you mean."
+            )
+            raise InputError("invalid_positive_label", message, field=option)
+    good, bad = good or rest, bad or rest
+    return LabelValues(
+        favourable=[_typed(name, series) for name in good],
+        unfavourable=[_typed(name, series) for name in bad],
+        pending=[_typed(name, series) for name in still_open],
+    )
+
+
+def with_counterpart(series: pl.Series) -> pl.Series:
+    """A column of nothing but 0, true, no or the like, with the other value added. An audit can measure such a column,
+    although nothing could be learned from it."""
+    held = {category_key(name) for name in Factor.of(series).counts()}
+    for pair in OBVIOUS:
+        if held and held < pair:
+            (other,) = pair - held
+            typed = _typed(other, series)
+            own = series.cast(pl.String) if isinstance(typed, str) else series
+            return own.drop_nulls().unique().extend_constant(typed, 1)
+    return series
+
+
+def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tuple[Ints, list[Caution]]:
+    """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
+    sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
+    known = [value for side in sides.values() for value in side]
+    names = [str(category_of(value)) for value in known]
+    column, levels = Factor.of(series), Levels(names, aliases=find_aliases(names))
+    codes = levels.codes(column)
+    if (codes == UNSEEN).any():
+        row = int(np.argmax(codes == UNSEEN)) + 1
+        message = f"Row {row} of {table} has a value in {series.name!r} other than {listing(known)}. Correct it."
+        raise InputError("invalid_label", message, field=series.name, row=row)
+    cautions = [
+        Caution(
+            code="label_spelling",
+            message=f"In {table}, {text!r} in column {series.name!r} was read as {levels.names[code]!r}.",
+            remedy="Check that they mean the same.",
+            column=series.name,
+        )
+        for text in column.texts
+        if text and (code := levels.code(text)) != MISSING and text.casefold() != levels.names[code].casefold()
+    ]
+    # MISSING is −1, so it picks the last entry.
+    return np.array([*(meaning for meaning, side in sides.items() for _ in side), MISSING])[codes], cautions
+
+
+def _names_bad_event(column: str) -> bool:
+    words = _WORD_BREAK.sub(" ", column).lower()
+    is_bad = any(not _NEGATION.search(words[: event.start()]) for event in _BAD_EVENT.finditer(words))
+    return is_bad or bool(_NEGATED_GOOD_EVENT.search(words))
+
+
+def as_list(given: Given) -> list[LabelValue]:
+    return [] if given is None else [given] if isinstance(given, LabelValue) else list(given)
+
+
+def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -> list[str]:
+    """The given values as the column spells them. A list may also name values that this file happens to lack."""
+    values = as_list(given)
+    texts = [category_of(value) or "" for value in values]
+    codes = list(map(Levels(names).code, texts))
+    if values and max(codes) < 0 and not option.startswith("pending"):
+        message = f"{option} is {given!r}, but column {series.name!r} holds {listing(names)}. Give one of them."
+        raise InputError(
+            "invalid_positive_label" if option.startswith("pos") else "invalid_label", message, field=option
+        )
+    return [names[code] if code >= 0 else text for text, code in zip(texts, codes, strict=True)]
+
+
+def _unsorted(column: str, names: list[str], rest: list[str], open_sides: int, decisions: bool) -> str:
+    if len(rest) < open_sides and len(names) > 1:
+        return (
+            f"Column {column!r} holds {listing(names)}, and the spec leaves none of them for one of the two outcomes."
+        )
+    if len(rest) < open_sides or decisions:
+        held = f"holds {len(names)} values: {listing(names)}" if names else "is empty"
+        held = f"holds only {names[0]!r}" if len(names) == 1 else held
+        return f"Column {column!r} {held}. It needs {'exactly ' * decisions}two, a favourable and an unfavourable one."
+    unsorted = f" The spec does not say what {listing(rest)} means." * (len(rest) < len(names))
+    return (
+        f"Column {column!r} holds {len(names)} values: {listing(names)}.{unsorted} List the good outcomes in "
+        "positive_label, the bad ones in negative_label, and those of loans that are still open in pending_label."
+    )
+
+
+def _typed(text: str, series: pl.Series) -> LabelValue:
+    if series.dtype == pl.Boolean:
+        return text == "true"
+    if not series.dtype.is_numeric():
+        return text
+    try:
+        number = float(text)
+    except ValueError:  # a listed value that this file lacks need not be a number
+        return text
+    if not np.isfinite(number):
+        raise InputError("invalid_label", f"Column {series.name!r} holds infinity. Correct it.", field=series.name)
+    return int(text) if text.lstrip("-").isdigit() else number

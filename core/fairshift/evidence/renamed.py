@@ -1,0 +1,89 @@
+"""A protected column that a population file has under another name, or with other values.
+
+Taken for absent, it would turn a verdict that the file can settle into a conditional one.
+"""
+
+import polars as pl
+
+from fairshift.errors import InputError
+from fairshift.evidence.attributes import MAX_VALUES, Attribute, has_column
+from fairshift.features.characteristics import characteristic_of, words_of
+from fairshift.features.levels import Factor, Levels
+from fairshift.tables import FLAG_NUMBERS, category_key, find_column
+from fairshift.wording import listing
+
+# Words that leave a name's meaning as it is: `region_code` is the region, but `vehicle_age` is not the age.
+_FILLERS = frozenset(
+    {"applicant", "borrower", "customer", "client", "code", "cd", "id", "name", "desc", "group", "band", "category"}
+)
+_OTHER_PERSONS = frozenset({"co", "spouse", "partner", "child", "dependant", "dependent", "guarantor", "officer"})
+# Two columns have the same values if this share of one's rows has a value of the other's.
+_SAME_VALUES = 0.9
+
+
+def check_in_population(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
+    """Raise InputError if the population has this recorded attribute otherwise than the training data does."""
+    if not attribute.is_in(population):
+        _refuse_renamed(attribute, train, population)
+    elif not attribute.edges:
+        _refuse_recoded(attribute, train, population)
+
+
+def _refuse_renamed(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
+    own = _column(train, attribute.name)
+    kind = characteristic_of(attribute.name, dict.fromkeys(attribute.levels.names, 1))
+    for column in population:
+        # A column that training has too is that other column, such as a co-applicant's sex, unless the two are one.
+        if has_column(train, column.name) and not _are_one(own, _column(train, column.name)):
+            continue
+        if _OTHER_PERSONS.intersection(words_of(column.name)).difference(words_of(attribute.name)):
+            continue
+        if not attribute.edges and column.n_unique() > MAX_VALUES:
+            continue
+        counts = {} if attribute.edges else Factor.of(column).counts()
+        other = characteristic_of(column.name, counts)
+        is_alike = kind is not None and other is not None and kind[0] == other[0]
+        has_values = _has_values(attribute.levels, counts)
+        if is_alike or _is_named_alike(attribute.name, column.name) or (has_values and _are_telling(counts)):
+            recode = "" if has_values or attribute.edges else f", with the values {listing(attribute.levels.names)}"
+            message = (
+                f"The population has no column {attribute.name!r}, but its column {column.name!r} seems to be that "
+                f"one. Rename it to {attribute.name!r}{recode}. If it is something else, take it out of the population."
+            )
+            raise InputError("renamed_column", message, field="population")
+
+
+def _refuse_recoded(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
+    """Its M and F would otherwise be two more groups beside male and female."""
+    own, other = (Factor.of(_column(frame, attribute.name)).counts() for frame in (train, population))
+    known = {attribute.levels.code(name) for name in own}
+    if sum(rows for name, rows in other.items() if attribute.levels.code(name) not in known) > sum(other.values()) / 2:
+        message = (
+            f"Most rows of the population have a value in column {attribute.name!r} that the training data lacks. "
+            "Write the values alike in both tables."
+        )
+        raise InputError("unseen_group", message, field="population")
+
+
+def _column(frame: pl.DataFrame, name: str) -> pl.Series:
+    return frame[find_column(frame.columns, name, field="protected", table="the job's tables")]
+
+
+def _are_one(first: pl.Series, second: pl.Series) -> bool:
+    pairs = pl.DataFrame([first.alias("first"), second.alias("second")])
+    return first.n_unique() == second.n_unique() == pairs.n_unique()
+
+
+def _is_named_alike(name: str, other: str) -> bool:
+    words, others = (set(words_of(each)) - _FILLERS for each in (name, other))
+    return bool(words) and words == others
+
+
+def _has_values(levels: Levels, counts: dict[str, int]) -> bool:
+    known = [rows for text, rows in counts.items() if levels.code(text) >= 0]
+    return len(known) > 1 and sum(known) >= _SAME_VALUES * sum(counts.values())
+
+
+def _are_telling(counts: dict[str, int]) -> bool:
+    """Any flag has 0 and 1, or yes and no, and any code 1, 2 and 3."""
+    return any(not text.isdigit() and category_key(text) not in FLAG_NUMBERS for text in counts)

@@ -1,0 +1,72 @@
+"""A scorecard's points as CSV, for a spreadsheet and for a program alike."""
+
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairshift.export.inputs import Input
+from fairshift.policy.points import day_text
+from fairshift.report.deployment import PointsBin, PointsTable
+from fairshift.tables import csv_text
+from fairshift.tables.cells import MISSING_WORDS
+
+_SCHEMA = {
+    "column": pl.String,
+    "bin": pl.String,
+    "points": pl.Int64,
+    "kind": pl.String,
+    "type": pl.String,
+    "low": pl.String,
+    "high": pl.String,
+    "values": pl.String,
+    "share": pl.Float64,
+    "bad_rate": pl.Float64,
+    "column_json": pl.String,
+}
+# `share` and `bad_rate` are for people.
+_DECIMALS = 4
+
+
+def to_csv(table: PointsTable, inputs: list[Input]) -> str:
+    # The usual words for a missing value stand once, and not in each column's bin, where they would drown the rest.
+    blanks = _json(sorted(MISSING_WORDS - {""}))
+    rows: list[dict[str, Any]] = [{"bin": "base", "points": table.base, "kind": "base", "values": blanks}]
+    for column, given in zip(table.columns, inputs, strict=True):
+        named = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
+        rows += [
+            named
+            | bin_.model_dump(include={"bin", "points", "kind", "share", "bad_rate"})
+            | {"low": _limit(bin_.low), "high": _limit(bin_.high), "values": _values(bin_, given)}
+            for bin_ in column.bins
+        ]
+    rows.append({"bin": "cut_off", "points": table.cut_off, "kind": "cut_off"})
+    return csv_text(pl.DataFrame(rows, schema=_SCHEMA).with_columns(pl.col(pl.Float64).round(_DECIMALS)))
+
+
+def _values(bin_: PointsBin, given: Input) -> str | None:
+    """What falls in the bin once the model's read rules have been applied."""
+    missing = [number for number, slot in given.by_number.items() if slot == given.missing]
+    if bin_.kind == "missing":
+        words = [
+            text for text, slot in given.by_lower_text.items() if slot == given.missing and text not in MISSING_WORDS
+        ]
+        if given.column.type == "category":
+            return _json(words) if words else None
+        values = [*map(day_text if given.column.type == "date" else float, missing), *words]
+        return _json(values) if values else None
+    aliases = [
+        alias for alias, text in given.column.aliases.items() if bin_.kind == "categories" and text in bin_.values
+    ]
+    return _json([value for value in bin_.values if value not in missing] + aliases) if bin_.values else None
+
+
+def _limit(limit: float | str | None) -> str | None:
+    return np.format_float_positional(limit, trim="-") if isinstance(limit, float) else limit
+
+
+def _json(value: object) -> str:
+    """JSON starts with a bracket or a quote, so it needs no apostrophe to be safe, and a program gets the exact text.
+    A semicolon is escaped because some spreadsheets start a new cell there."""
+    return json.dumps(value, ensure_ascii=False).replace(";", "\\u003b")

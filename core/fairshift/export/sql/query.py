@@ -1,0 +1,97 @@
+"""The whole query: a step that takes the cells, steps that reach the margin, and the answers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from fairshift.errors import InputError
+from fairshift.export.inputs import inputs_of
+from fairshift.export.sql.cells import Cell
+from fairshift.export.sql.dialects import Dialect, case, dialect_named, total
+from fairshift.export.sql.terms import linear_term, points_term
+from fairshift.export.sql.trees import Forest
+from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.policy.predictors.scorecard import Scorecard
+from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.risk import RiskMap
+
+if TYPE_CHECKING:
+    from fairshift.model.model import Model
+
+# Beyond this, EXP overflows or underflows, and PostgreSQL fails on either.
+_LARGEST_EXPONENT = 700
+# No text of the user's goes in a comment, which it could end.
+_HEADER = """\
+-- A fairshift model ({learner}), written for {dialect}. It gives each row's prediction, score and risk.
+-- The first step names the columns that it reads. They should hold:
+--   numbers     a double, decimal or integer type, or plain text such as 1250.5, with no currency or grouping
+--   dates       a date type, or text that begins YYYY-MM-DD
+--   categories  text or codes; case and surplus spaces count only where they did in training
+-- NULL, empty text and the model's missing-value codes are missing. Give special values as they are.
+-- {caution}
+"""
+
+
+def to_sql(model: "Model", dialect_name: str, table: str, keep: Sequence[str]) -> str:
+    dialect, function = dialect_named(dialect_name), model.policy
+    cells = [Cell(input=each, dialect=dialect) for each in inputs_of(model.encoder, model.rules)]
+    kept = {f"kept_{number}": dialect.name(name) for number, name in enumerate(keep, 1)}
+    copied = [f"given.{name} AS {alias}" for alias, name in kept.items()]
+    source = f"{'.'.join(map(dialect.name, table.split('.')))} AS given"
+    first = _select(copied + [cell.selected_from("given") for cell in cells], source, dialect)
+    answers, real = _answers(model, dialect), dialect.real
+    match function.predictor:
+        case LinearPredictor() as linear:
+            terms = [real(linear.intercept - function.cut_off), *(linear_term(c, linear, function) for c in cells)]
+            later = {"margins": [f"{dialect.number(total(terms))} AS margin"]}
+        case Scorecard() as card:
+            terms = [str(card.base), *map(points_term, cells, card.columns)]
+            margin = f"({dialect.number('points')} - {card.cut_off} + {real(0.5)}) * {real(card.unit)}"
+            later = {"points": [f"{total(terms)} AS points"], "margins": ["points", f"{margin} AS margin"]}
+            answers.append("points")
+        case TreeEnsemble() as trees:
+            forest, first = Forest(trees, function, cells, dialect), dialect.uncompiled(first)
+            later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
+        case _:
+            message = f"A model of the learner {model.learner} cannot be written as SQL. Export it as onnx."
+            raise InputError("unsupported_export", message, field="format")
+    steps = {"fairshift_cells": first}
+    for name, columns in later.items():
+        steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
+    body = ",\n".join(f"{name} AS (\n  {step}\n  {dialect.fence}".rstrip() + "\n)" for name, step in steps.items())
+    last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, "fairshift_margins", dialect)
+    return (
+        f"{_HEADER.format(learner=model.learner, dialect=dialect_name, caution=dialect.caution)}WITH {body}\n{last}\n"
+    )
+
+
+def _select(columns: list[str], source: str, dialect: Dialect) -> str:
+    if len(columns) > dialect.most_columns:
+        message = (
+            f"The query would need {len(columns):,} columns, and the most for this dialect is "
+            f"{dialect.most_columns:,}. Export the model as onnx, or train it with fewer features."
+        )
+        raise InputError("unsupported_export", message, field="format")
+    return "SELECT\n    " + ",\n    ".join(columns) + f"\n  FROM {source}"
+
+
+def _answers(model: "Model", dialect: Dialect) -> list[str]:
+    unfavourable, favourable = map(dialect.literal, model.classes)
+    prediction = case([("margin > 0", favourable), ("margin <= 0", unfavourable)], "NULL")
+    risk = dialect.number("NULL") if model.document.risk is None else _risk(model.document.risk, dialect)
+    return [f"{prediction} AS prediction", f"{_sigmoid('margin', dialect)} AS score", f"{risk} AS risk"]
+
+
+def _risk(risk: RiskMap, dialect: Dialect) -> str:
+    real = dialect.real
+    *pieces, last = (
+        _sigmoid(f"{real(log_odds)} + {real(slope)} * (margin - {real(knot)})", dialect)
+        for knot, log_odds, slope in zip(risk.margins, risk.log_odds, risk.slopes, strict=False)
+    )
+    return case(
+        list(zip((f"margin < {real(end)}" for end in risk.margins[1:-1]), pieces, strict=True)), last, "\n      "
+    )
+
+
+def _sigmoid(log_odds: str, dialect: Dialect) -> str:
+    ends = (f"{log_odds} < -{_LARGEST_EXPONENT}", 0.0), (f"{log_odds} > {_LARGEST_EXPONENT}", 1.0)
+    return case([(beyond, dialect.real(end)) for beyond, end in ends], f"1 / (1 + EXP(-({log_odds})))")

@@ -1,0 +1,151 @@
+"""The model file: a zip archive with one JSON document. It holds plain data only, so it is safe to load."""
+
+import io
+import math
+import zipfile
+import zlib
+from typing import Any, Literal
+
+import orjson
+from pydantic import Field, ValidationError
+
+from fairshift.errors import InputError
+from fairshift.evidence.labels import LabelValues
+from fairshift.features.column import Column
+from fairshift.features.encoder import Encoder
+from fairshift.features.profile import Profile
+from fairshift.policy.predictors.base import Parameter
+from fairshift.policy.risk import RiskMap
+from fairshift.policy.score_distribution import ScoreDistribution
+from fairshift.policy.sketch import TrainingSketch
+from fairshift.report import (
+    Caution,
+    CellWeight,
+    Certificate,
+    FrontierPoint,
+    Importance,
+    LabelValue,
+    Provenance,
+    Record,
+    RhoFrontierPoint,
+    Verdict,
+)
+from fairshift.spec import Algorithm, CriterionName, LearnerName
+from fairshift.tables import CellRules
+
+FORMAT_VERSION = 2
+_MEMBER = "model.json"
+# Far more than the largest model takes, and little enough to parse safely.
+_MAX_BYTES = 256 * 2**20
+
+
+class ModelDocument(Record):
+    format: Literal["fairshift-model"] = "fairshift-model"
+    format_version: int = FORMAT_VERSION
+    algorithm: Algorithm
+    learner: LearnerName
+    criterion: CriterionName
+    label: str
+    classes: tuple[LabelValue, LabelValue]
+    """The unfavourable value, then the favourable one."""
+    protected: list[str] = Field(min_length=1)
+    groups: list[list[str]]
+    """Each group's value in each protected column."""
+    columns: list[Column] = Field(min_length=1)
+    scorer: dict[str, Any]
+    """The predictor's fields."""
+    average_margin: Parameter
+    average_contributions: list[Parameter]
+    """Over the population, as far as it is known: the average applicant that reasons are measured from."""
+    approved_contributions: list[Parameter] = Field(default_factory=list)
+    """The same over those who are approved; empty if they are too few, or the model was stored without."""
+    importances: list[Importance]
+    profile: Profile
+    cells: list[CellWeight]
+    verdict: Verdict
+    certificate: Certificate
+    warnings: list[Caution]
+    provenance: Provenance
+    # Format 2 added the rest. The defaults are what a model of format 1 means.
+    cut_off: Parameter = 0.0
+    """A decision is favourable when the predictor's log-odds are above this."""
+    monotone: list[str] = Field(default_factory=list)
+    label_values: LabelValues | None = None
+    rules: CellRules = CellRules()
+    sketch: TrainingSketch | None = None
+    input_order: list[str] | None = None
+    """The columns that an estimator was given, by which it reads an array."""
+    frontier: list[FrontierPoint] | None = None
+    rho_frontier: list[RhoFrontierPoint] | None = None
+    score_distribution: ScoreDistribution | None = None
+    """Of the population, as far as it is known; None in older models."""
+    risk: RiskMap | None = None
+    reason_codes: dict[str, list[str]] = Field(default_factory=dict)
+    """The lender's wording of each reason, and the columns that it stands for."""
+
+
+def check_parts(document: ModelDocument, encoder: Encoder) -> None:
+    """Raise ValueError unless the parts of a document describe the same columns and groups."""
+    columns, strata = encoder.columns, document.profile.strata(encoder)
+    whole = (
+        len(set(encoder.names)) == len(columns) == len(document.average_contributions)
+        and len(document.approved_contributions) in (0, len(columns))
+        and [edges is None for edges in strata.edges] == [column.type == "category" for column in columns]
+        and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
+        and all(min(shares) >= 0 and math.isclose(sum(shares), 1, abs_tol=0.01) for shares in document.profile.shares)
+        and not any(column.codes if column.type == "category" else column.categories for column in columns)
+        and all(column.low <= column.high for column in columns)
+        and set(document.monotone) <= {column.name for column in columns if column.type != "category"}
+        and (document.label_values is None or document.label_values.classes == document.classes)
+        and all(len(group) == len(document.protected) for group in document.groups)
+        and all(
+            each.place < len(columns)
+            and list(map(len, table)) == [strata.count(each.place)] * (len(document.groups) + 1)
+            for each in (document.sketch.columns if document.sketch else [])
+            for table in (each.train, each.train if each.population is None else each.population)
+        )
+    )
+    if not whole:
+        raise ValueError("the parts of the model do not fit together")
+
+
+def pack(document: ModelDocument) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        # ZipInfo's fixed date makes equal models equal files.
+        archive.writestr(zipfile.ZipInfo(_MEMBER), document.model_dump_json(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def unpack(data: bytes) -> ModelDocument:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if archive.getinfo(_MEMBER).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise invalid("it is compressed in another way")
+            with archive.open(_MEMBER) as member:
+                text = member.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
+            raise invalid("it is far too large")
+        fields = orjson.loads(text)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError, OverflowError):
+        raise invalid("it is another kind of file, or damaged") from None
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if type(version) is not int or version < 1:
+        raise invalid("it names no format version")
+    if version > FORMAT_VERSION:
+        message = (
+            f"This model file has format {version}; this fairshift reads up to {FORMAT_VERSION}. Upgrade fairshift."
+        )
+        raise InputError("invalid_model", message)
+    try:
+        return ModelDocument.model_validate(fields)
+    except ValidationError as error:
+        raise invalid(f"{'.'.join(map(str, error.errors()[0]['loc']))} is wrong") from None
+
+
+def invalid(reason: str) -> InputError:
+    return InputError(
+        "invalid_model", f"This is not a usable fairshift model file: {reason}. Save or download it again."
+    )

@@ -1,0 +1,92 @@
+"""Boosted trees, stored as arrays and scored by LightGBM."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from fairshift.features.encoder import Encoder
+from fairshift.features.rows import EncodedRows
+from fairshift.numerics.arrays import Floats, chunks
+from fairshift.policy.predictors.base import Parameter, Predictor
+from fairshift.policy.predictors.tree_batches import is_quicker_in_batches, sum_of_trees
+
+if TYPE_CHECKING:
+    import lightgbm
+
+# Rows are made dense for LightGBM this many cells at a time, which bounds the memory.
+_BLOCK_CELLS = 1_000_000
+
+
+class Tree(BaseModel):
+    """Splits in LightGBM's order: a child is a later split's number, or ~leaf. `rows` counts training rows."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    split_feature: list[int] = Field(min_length=1, max_length=255)
+    threshold: list[float]
+    left_child: list[int]
+    right_child: list[int]
+    internal_count: list[int]
+    leaf_value: list[Parameter]
+    leaf_count: list[int]
+
+    def is_whole(self, width: int) -> bool:
+        splits, children = len(self.split_feature), self.left_child + self.right_child
+        return (
+            {len(self.threshold), len(self.left_child), len(self.right_child), len(self.internal_count)} == {splits}
+            and len(self.leaf_value) == len(self.leaf_count) == splits + 1
+            and sorted(children) == [*range(-splits - 1, 0), *range(1, splits)]
+            and all(child < 0 or child > place % splits for place, child in enumerate(children))
+            and all(0 <= feature < width for feature in self.split_feature)
+            and all(0 < count < 2**31 for count in self.internal_count + self.leaf_count)
+        )
+
+    def text(self, number: int) -> str:
+        fields = self.model_dump() | {"decision_type": [2] * len(self.threshold)}  # "at most the threshold goes left"
+        lines = [f"{name}={' '.join(map(repr, values))}" for name, values in fields.items()]
+        return "\n".join(
+            [f"Tree={number}", f"num_leaves={len(self.leaf_value)}", "num_cat=0", *lines, "shrinkage=1", "", ""]
+        )
+
+
+class TreeEnsemble(Predictor):
+    """The file holds checked arrays, from which LightGBM's text is written anew: its parser trusts what it reads."""
+
+    trees: list[Tree]
+    intercept: Parameter
+    width: int
+
+    def margins(self, rows: EncodedRows) -> Floats:
+        if not self.trees:
+            return np.full(len(rows), self.intercept)
+        if is_quicker_in_batches(rows):
+            return sum_of_trees(self.trees, rows) + self.intercept
+        return self._predict(rows, raw_score=True) + self.intercept
+
+    def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
+        """Shapley values, by TreeSHAP."""
+        if not self.trees:
+            return np.zeros(rows.slots.shape)
+        return np.add.reduceat(self._predict(rows, pred_contrib=True)[:, :-1], encoder.starts, axis=1)
+
+    def checked(self, width: int) -> Self:
+        if width != self.width or not all(tree.is_whole(width) for tree in self.trees):
+            raise ValueError("the trees do not match the columns")
+        return self
+
+    def _predict(self, rows: EncodedRows, **kind: Any) -> Floats:
+        pieces = (rows.take(part).dense() for part in chunks(len(rows), _BLOCK_CELLS // self.width))
+        return np.concatenate([np.asarray(self._booster.predict(piece, num_threads=1, **kind)) for piece in pieces])
+
+    @cached_property
+    def _booster(self) -> "lightgbm.Booster":
+        import lightgbm  # needs the system's OpenMP library, so it is imported only when used
+
+        header = (
+            "tree\nversion=v4\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0\n"
+            f"max_feature_idx={self.width - 1}\nfeature_names={' '.join(f'f{k}' for k in range(self.width))}\n"
+            f"feature_infos={' '.join(['none'] * self.width)}\n\n"
+        )
+        trees = "".join(tree.text(number) for number, tree in enumerate(self.trees))
+        return lightgbm.Booster(model_str=f"{header}{trees}end of trees\n")

@@ -1,0 +1,1 @@
+"""The outcomes of applicants who have none."""

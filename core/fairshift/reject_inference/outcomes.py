@@ -1,0 +1,224 @@
+"""Reject inference: the outcomes of applicants who have none.
+
+μ(x), the chance of a good outcome, is cross-fitted on the approved. A declined applicant's odds of a bad outcome are Γ
+times those of approved look-alikes, so its chance is sigmoid(logit μ − log Γ). Γ is the spec's `declined_odds`, unless
+some of the declined were approved by lot: their outcomes then calibrate the chances of the others.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, optimize
+
+from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.features.rows import EncodedRows
+from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
+from fairshift.numerics.design import DesignMatrix, with_ridges
+from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.ridge import MOST_NARROW_COLUMNS
+from fairshift.reject_inference.cross_fitting import FOLDS, RIDGE, CrossFit
+from fairshift.selection.cells import Cells
+from fairshift.spec import USUAL_DECLINED_ODDS
+
+# A lottery has few rows, so what it adds to μ for each column is shrunk hard.
+_LOTTERY_RIDGE = 20.0
+# A lottery's estimate of Γ starts from the usual odds, with the weight of this many loans, so that a few cannot swing
+# it. The correction by column waits until the lottery has twice as many.
+_PRIOR_LOANS = 10
+# Estimated odds stay within e^±7, about a thousandfold, even if every lottery loan ended alike.
+_MOST_LOG_ODDS = 7.0
+# Beyond every training row, μ has the wrong shape by an amount that no sampling error shows. Its log-odds there are
+# taken to be off by this standard deviation in each group, which is about what the public cut-offs showed.
+_EXTRAPOLATION_ERROR = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class InferredOutcomes:
+    """Arrays are over the population rows, unless named for the training rows."""
+
+    rows: EncodedRows
+    train_rows: EncodedRows
+    look_alike: Floats
+    """logit μ. For a row whose outcome is known, from a fit that did not see it."""
+    train_look_alike: Floats
+    own_effects: Floats
+    """How far each training row's outcome moves logit μ of applicants just like it."""
+    train_labels: Floats
+    weights: Floats
+    train_weights: Floats
+    """The two samples' sampling weights. Each averages 1."""
+    places: Ints
+    """Each training row's place among the population rows; −1 if it has none."""
+    observed: Floats
+    """The outcome, or NaN."""
+    declined: Bools
+    """The rows that Γ applies to."""
+    unsupported: Bools
+    """The rows that resemble no training row."""
+    odds: float
+    by_lot: Bools
+    """Approved at random, and with an outcome."""
+    lottery_margins: Floats | None
+    """With a lottery: each row's log-odds of a good outcome, were it declined."""
+    fitted_on: Bools
+    """The training rows that μ was fitted to: all but the lottery's."""
+
+    @cached_property
+    def known(self) -> Bools:
+        return ~np.isnan(self.observed)
+
+    def chances(self, odds: Floats | float | None = None) -> Floats:
+        """Each row's chance of a good outcome, whether or not it is known; by default at the job's own odds."""
+        if odds is None and self.lottery_margins is not None:
+            return sigmoid(np.where(self.declined, self.lottery_margins, self.look_alike))
+        return sigmoid(self.look_alike - np.where(self.declined, np.log(self.odds if odds is None else odds), 0))
+
+    def labels(self, odds: Floats | float | None = None) -> Floats:
+        """The outcome where it is known, and elsewhere its chance."""
+        return np.where(self.known, self.observed, self.chances(odds))
+
+    def on_training_rows(self, values: Floats, otherwise: Floats | float) -> Floats:
+        """The population rows' values for the training rows that are among them."""
+        return np.where(self.places >= 0, values[self.places], otherwise)
+
+    def influence(self, by_margin: Floats, by_train_margin: Floats | None = None) -> Floats:
+        """How much each training row's outcome moves a figure through μ, given the figure's gradient by logit μ.
+
+        This is the delta method for μ's linear part, which carries the error of extrapolating it.
+        """
+        gradient = DesignMatrix(self.rows.matrix, self._design.columns).transpose_times(by_margin)
+        if by_train_margin is not None:
+            gradient += self._design.transpose_times(by_train_margin)
+        by_row = self._design @ linalg.cho_solve(self._information, gradient)
+        return np.where(self.fitted_on, self.train_weights * by_row, 0.0)
+
+    def label_variance(self, factors: Floats) -> float:
+        """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
+        spread = self._unknown_spread
+        if self.lottery_margins is None:
+            of_shape = _EXTRAPOLATION_ERROR * (factors * spread) @ self.unsupported
+            return float(self.influence(factors * spread) ** 2 @ self._train_spread + of_shape**2)
+        # The declined are known no better than the lottery's sample of them tells.
+        thinning = effective_size(self.weights[self.declined]) / effective_size(self.weights[self.by_lot])
+        among_declined = (factors**2 * spread)[self.declined].sum() * thinning
+        return float(among_declined + self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread)
+
+    @cached_property
+    def _unknown_spread(self) -> Floats:
+        labels = self.labels()
+        return labels * (1 - labels)
+
+    @cached_property
+    def _train_spread(self) -> Floats:
+        chances = sigmoid(self.train_look_alike)
+        return chances * (1 - chances) * self.fitted_on
+
+    @cached_property
+    def _design(self) -> DesignMatrix:
+        filled = (DesignMatrix.of_filled(each.matrix).columns for each in (self.rows, self.train_rows))
+        return DesignMatrix(self.train_rows.matrix, np.union1d(*filled))
+
+    @cached_property
+    def _information(self) -> tuple[Floats, bool]:
+        # The least ridge, even where μ had more: what shrinking saves in variance, it may cost in bias.
+        ridges = self._design.ridges(RIDGE) * self._design.rows
+        factor: tuple[Floats, bool] = linalg.cho_factor(
+            with_ridges(self._design.gram(self._train_spread * self.train_weights), ridges).T, overwrite_a=True
+        )
+        return factor
+
+
+def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = False) -> InferredOutcomes:
+    """Without population rows, the training rows stand in for them.
+
+    `with_groups` lets μ see the group, as it must where the groups' error rates are measured on its labels.
+    """
+    train, old, rng = data.train, data.old_decisions, np.random.default_rng(data.spec.seed)
+    population: Sample = train if data.population is None else data.population
+    rows, train_rows = population.rows, train.rows
+    if with_groups and data.groups.are_separate and population.attributes is not None and train.attributes is not None:
+        rows, train_rows = (
+            data.groups.beside(rows, population.attributes),
+            data.groups.beside(train_rows, train.attributes),
+        )
+    elif with_groups and population.groups is not None:
+        count = data.groups.count + 1
+        rows, train_rows = rows.with_category(population.groups, count), train_rows.with_category(train.groups, count)
+    places = np.arange(len(train)) if data.population is None else old.places if old else np.full(len(train), -1)
+    placed, observed = places >= 0, np.full(len(rows), np.nan)
+    observed[places[placed]] = train.labels[placed]
+    by_lot = np.zeros(len(rows), bool) if old is None else old.by_lot & ~np.isnan(observed)
+    fitted_on = ~(placed & by_lot[places])
+    fits = CrossFit(train_rows, train.labels, fitted_on, rng, train.uneven_weights)
+    train_look_alike = fits.unseen()
+    look_alike = train_look_alike.copy() if data.population is None else fits.mean(rows)
+    look_alike[places[placed]] = train_look_alike[placed]
+
+    odds, lottery_margins, weights = data.spec.declined_odds or 1.0, None, population.relative_weights
+    if by_lot.any():
+        odds = _estimated_odds(look_alike[by_lot], observed[by_lot], weights[by_lot])
+        lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, weights, rng)
+    unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
+    return InferredOutcomes(
+        rows=rows,
+        train_rows=train_rows,
+        look_alike=look_alike,
+        train_look_alike=train_look_alike,
+        own_effects=fits.own_effects(),
+        train_labels=train.labels,
+        weights=weights,
+        train_weights=train.relative_weights,
+        places=places,
+        observed=observed,
+        declined=unsupported if old is None else ~old.approved,
+        unsupported=unsupported,
+        odds=odds,
+        by_lot=by_lot,
+        lottery_margins=lottery_margins,
+        fitted_on=fitted_on,
+    )
+
+
+def cross_fit(
+    rows: EncodedRows,
+    labels: Floats,
+    usable: Bools,
+    others: EncodedRows | None,
+    rng: np.random.Generator,
+    weights: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
+    by a fit that did not see it, and for `others` as the mean of the fits."""
+    fits = CrossFit(rows, labels, usable, rng, weights)
+    return fits.unseen(), np.zeros(0) if others is None else fits.mean(others)
+
+
+def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> float:
+    """The Γ at which the lottery's loans, with the prior's, have as many good outcomes as expected."""
+    shares, loans = weights / weights.sum(), effective_size(weights)
+    prior = _PRIOR_LOANS * shares @ sigmoid(look_alike - np.log(USUAL_DECLINED_ODDS))
+    good = (loans * shares @ outcomes + prior) / (loans + _PRIOR_LOANS)
+    found = optimize.minimize_scalar(
+        lambda log_odds: (shares @ sigmoid(look_alike - log_odds) - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    )
+    return float(np.exp(found.x))
+
+
+def _calibrated(
+    rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, weights: Floats, rng: np.random.Generator
+) -> Floats:
+    """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
+    if len(lottery) < 2 * _PRIOR_LOANS:
+        return margins
+    folds, matrix = rng.permutation(len(lottery)) % FOLDS, rows.take(lottery).matrix
+    corrections = np.zeros((FOLDS, len(rows)))
+    # The lottery's rows are too few to choose a ridge by, so a wide table's columns share what a narrow one's may add.
+    ridge = _LOTTERY_RIDGE * max(rows.slots.shape[1] / MOST_NARROW_COLUMNS, 1)
+    for fold, correction in enumerate(corrections):
+        seen = (folds != fold) * weights[lottery] / weights[lottery].mean()
+        coefficients, intercept = fit_logistic(matrix, observed[lottery], ridge, seen, margins[lottery])
+        correction[:] = rows.matrix @ coefficients + intercept
+    mean = corrections.mean(0)
+    mean[lottery] = corrections[folds, lottery]
+    return np.asarray(margins + mean)

@@ -1,0 +1,1 @@
+"""The weights that the training rows may have, for them to stand for the population."""
