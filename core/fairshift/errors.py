@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from fairshift.wording import say
 
@@ -45,11 +45,31 @@ class InputError(ValueError):
     ) -> None:
         """`key` names a template in `reporting/messages/`, which is given the field, the row and the values."""
         self.key, self.values, self.field, self.row = key, values, field, row
-        self.code, self.message = key.partition(".")[0], message or say(key, field=field, row=row, **values)
+        self.code, self._given = key.partition(".")[0], message
+        self.message = message or say(key, field=field, row=row, **values)
+        if "in_table" in values:
+            self.message = say("in_table", table=values["in_table"], message=self.message)
         super().__init__(self.message)
 
+    @property
+    def table(self) -> str | None:
+        """Which of a job's tables the error is about, if it says."""
+        return self.values.get("in_table") or self.values.get("table")
+
+    def changed(self, *, field: str | None = None, row: int | None = None, table: str | None = None) -> Self:
+        """The same fault, worded again for another field or row, or with the table that it lies in."""
+        values = dict(self.values)
+        if row is not None and isinstance(cause := values.get("cause"), InputError):
+            values["cause"] = cause.changed(row=row)
+        if table is not None and self.table is None:
+            values["in_table"] = table
+        given = self._given
+        if given and row is not None:
+            given = re.sub(rf"(?<=[Rr]ow )({self.row}|{self.row:,})\b", str(row), given, count=1)
+        return type(self)(self.key, given, field=field or self.field, row=row or self.row, **values)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), field=self.field, row=self.row, **self.values), (self.key, self.message)
+        return partial(type(self), field=self.field, row=self.row, **self.values), (self.key, self._given)
 
 
 class LimitError(InputError):
@@ -76,6 +96,15 @@ def numbering_rows(kept: Any) -> Iterator[None]:
     except InputError as error:
         if error.row is None:
             raise
-        row = int(kept[error.row - 1]) + 1
-        message = re.sub(rf"(?<=[Rr]ow )({error.row}|{error.row:,})\b", str(row), error.message, count=1)
-        raise InputError(error.code, message, field=error.field, row=row) from None
+        raise error.changed(row=int(kept[error.row - 1]) + 1) from None
+
+
+@contextmanager
+def naming_table(table: str, field: str | None = None) -> Iterator[None]:
+    """For an error about a row: say which table it is in, and which option named its column."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise error.changed(field=field, table=table) from None
