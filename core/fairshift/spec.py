@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, ValidationError
 
+from fairshift.criteria import CRITERIA, Criterion, CriterionName
 from fairshift.errors import InputError
 from fairshift.wording import did_you_mean
 
@@ -22,7 +23,6 @@ Algorithm = Literal[
 ]
 LearnerName = Literal["logistic", "boosted_trees", "mlp", "scorecard"]
 Direction = Literal["increasing", "decreasing"]
-CriterionName = Literal["demographic_parity", "equal_opportunity", "equalized_odds", "impact_ratio"]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Value = StrictBool | StrictInt | Number | StrictStr
 Values = Value | Annotated[list[Value], Field(min_length=1)]
@@ -94,6 +94,15 @@ class CriterionOptions(_Options):
     confidence: Number = Field(default=0.95, ge=0.5, le=0.9999)
     """The level of the verdict's one-sided bound and of every two-sided interval."""
 
+    @property
+    def fairness(self) -> Criterion:
+        return CRITERIA[self.criterion]
+
+    @property
+    def limit(self) -> float:
+        """The largest disparity that is fair."""
+        return self.fairness.disparity(getattr(self, self.fairness.limit_option))
+
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
         """Build a spec, raising InputError for the first field that is wrong."""
@@ -123,9 +132,9 @@ class CriterionOptions(_Options):
 
     def _unread(self) -> dict[str, str]:
         """The options that would not be read, each with the reason."""
-        if self.criterion == "impact_ratio":
-            return {"tolerance": "to the criterion impact_ratio, whose limit is min_ratio"}
-        return {"min_ratio": f"to the criterion {self.criterion}, whose limit is tolerance"}
+        own = self.fairness.limit_option
+        others = {"tolerance", "min_ratio"} - {own}
+        return dict.fromkeys(others, f"to the criterion {self.criterion}, whose limit is {own}")
 
 
 class ReviewOptions(CriterionOptions):

@@ -14,10 +14,10 @@ import polars as pl
 
 from fairshift.alternatives.gaps import GapRows
 from fairshift.alternatives.hold_back import HeldBack, Tables
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
 from fairshift.evidence.prepare import prepare_test
 from fairshift.evidence.samples import TrainingData
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.reject_inference.outcomes import infer_outcomes

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.audit.periods import audited_timeline
+from fairshift.criteria import CRITERIA
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
@@ -19,7 +20,6 @@ from fairshift.evidence.labels import FAVOURABLE, LabelValues, encode_labels
 from fairshift.evidence.times import read_times
 from fairshift.evidence.weights import counted_rows, read_weights
 from fairshift.fairness.constraint import FairnessConstraint
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.policy.risk import RiskMap
@@ -128,7 +128,7 @@ def judge_rows(
     measure = FairnessMeasure(
         criterion, groups.membership(predictions), labels=predictions.labels, weights=audited.weights
     )
-    limit = criterion.limit(options.tolerance, options.min_ratio)
+    limit = options.limit
     constraint = FairnessConstraint(measure=measure, limit=limit, confidence=options.confidence)
     finding = judge(predictions, constraint, "population", options.confidence, doubted=bool(doubts))
     shift, timeline = None, None

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairshift.criteria import CRITERIA, PARITY, Criterion
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.samples import LabelledSample, TrainingData
-from fairshift.fairness.criteria import CRITERIA, PARITY, Criterion
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import RATIO_STEPS
@@ -41,7 +41,7 @@ class Certifier:
     def __init__(self, data: TrainingData, sample: LabelledSample, cells: Cells, decisions: Bools) -> None:
         self._data, self._sample, self._cells, self._decisions = data, sample, cells, decisions
         self._criterion = CRITERIA[data.spec.criterion]
-        self._limit = self._criterion.limit(data.spec.tolerance, data.spec.min_ratio)
+        self._limit = data.spec.limit
         membership, weights = data.groups.membership(sample), sample.relative_weights * cells.row_weights
         self._measures = {
             criterion: FairnessMeasure(criterion, membership, labels=sample.labels, weights=weights)

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from fairshift.criteria import PARITY
 from fairshift.evaluation.metrics import each_group, error_for_attribute
 from fairshift.evaluation.verdict import Finding, breaking_dependence, status_of
 from fairshift.evidence.groups import Groups
 from fairshift.fairness.bounds import PairwiseComparison
 from fairshift.fairness.constraint import MIN_ROWS
-from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import nominal_of
 from fairshift.numerics.arrays import Floats, Ints, divide

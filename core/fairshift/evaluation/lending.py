@@ -6,10 +6,10 @@ import numpy as np
 from scipy import optimize
 from scipy.special import ndtri
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins
 from fairshift.evidence.samples import OldDecisions, Sample, TrainingData
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.numerics.arrays import Bools, Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logit, ndtri
 
+from fairshift.criteria import PARITY, Criterion
 from fairshift.evaluation.crossed import crossed_groups
 from fairshift.evidence.groups import ANY, Groups, HasGroups
 from fairshift.evidence.samples import Sample
 from fairshift.fairness.bounds import PairwiseComparison, wilson
-from fairshift.fairness.criteria import PARITY, Criterion
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide, effective_size, sums
 from fairshift.numerics.disclosure import LEAST_ROWS, well_apart

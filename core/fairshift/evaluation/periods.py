@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, ranking, weighted_share
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.times import Calendar
 from fairshift.fairness.bounds import wilson
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.numerics.arrays import Bools, Floats, effective_size
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.policy.score_distribution import ScoreDistribution

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fairshift.criteria import Criterion
 from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coefficients
-from fairshift.fairness.criteria import Criterion
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
 
@@ -49,7 +49,7 @@ class FairnessMeasure:
         self.weight_error, self.label_variance = weight_error, label_variance if criterion.outcomes else None
         self.weights = np.ones(len(membership)) if weights is None else weights
         self.count = criterion.events * self.group_count
-        self.in_event = criterion.membership(len(membership), labels)
+        self.in_event = _in_event(criterion, len(membership), labels)
         # Arrays over rows have the shape (events × layers, rows), because a row is in a group of each attribute, and
         # may be partly in each event and partly in each inferred group.
         layers = zip(*(division.layers(self.weights) for division in membership.divisions), strict=True)
@@ -193,3 +193,12 @@ class FairnessMeasure:
 
     def _total(self, values: Floats) -> Floats:
         return sums(self.slices.ravel(), values.ravel(), self.count)
+
+
+def _in_event(criterion: Criterion, rows: int, labels: Floats | None) -> Floats:
+    """Shape (events, rows): the chance that each row is in each event. Without labels none is known to be."""
+    if not criterion.outcomes:
+        return np.ones((1, rows))
+    if labels is None:
+        return np.zeros((criterion.events, rows))
+    return np.array([labels if favourable else 1 - labels for favourable in criterion.outcomes])

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import orjson
 from pydantic import Field, ValidationError
 
+from fairshift.criteria import CriterionName
 from fairshift.errors import InputError
 from fairshift.evidence.labels import LabelValues
 from fairshift.features.column import Column
@@ -30,7 +31,7 @@ from fairshift.report import (
     RhoFrontierPoint,
     Verdict,
 )
-from fairshift.spec import Algorithm, CriterionName, LearnerName
+from fairshift.spec import Algorithm, LearnerName
 from fairshift.tables import CellRules
 
 FORMAT_VERSION = 2

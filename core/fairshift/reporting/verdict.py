@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.verdict import DIRECT, Finding, is_near_constant
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.samples import TrainingData
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.report import Basis, Caution, Verdict
 
 _OPENINGS = {

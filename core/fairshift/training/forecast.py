@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from fairshift.criteria import PARITY
 from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
 from fairshift.evidence.samples import LabelledSample
-from fairshift.fairness.criteria import PARITY
 from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
 from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Estimate, Metrics, Performance, PolicyComparison, SwapSet

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import column_counts, psi, ranked
 from fairshift.evaluation.metrics import Predictions, measure_block
@@ -17,7 +18,6 @@ from fairshift.evidence.prepare import prepare_test
 from fairshift.evidence.reading import frame_like_training
 from fairshift.evidence.samples import TrainingData, digest
 from fairshift.evidence.weights import CountedTables, counted_tables
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.features.strata import Strata
 from fairshift.model import Model
 from fairshift.numerics.arrays import effective_size

@@ -6,6 +6,7 @@ from functools import cached_property
 import polars as pl
 from scipy import sparse
 
+from fairshift.criteria import CRITERIA
 from fairshift.errors import InputError
 from fairshift.evaluation.effects import MatchedPairs
 from fairshift.evidence.overlap import placement, shared_rows
@@ -14,7 +15,6 @@ from fairshift.evidence.prepare import prepare
 from fairshift.evidence.samples import TrainingData
 from fairshift.evidence.scale import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.fairness.constraint import FairnessConstraint
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
 from fairshift.features.trends import held_shapes, held_signs
@@ -175,7 +175,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         measure=WorstCaseMeasure(measure, cells.index, spec.rho, shared=cells.shared)
         if basis == "worst_case"
         else measure,
-        limit=criterion.limit(spec.tolerance, spec.min_ratio),
+        limit=spec.limit,
         # Bonferroni's rule, over the models that this one may be picked from.
         confidence=1 - (1 - spec.confidence) / spec.chosen_among if spec.chosen_among > 1 else spec.confidence,
         target="headroom" if basis == "training_only" else "bound",

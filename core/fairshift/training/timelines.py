@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.drift import score_distribution
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.periods import Dated, PeriodRows, gini_of, measure_periods
 from fairshift.evidence.roles import POPULATION, TEST
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.report import Caution, Timeline
 from fairshift.reporting.periods import about_holdout, about_timeline, lacks_dates, with_note
 from fairshift.training.dates import JobDates

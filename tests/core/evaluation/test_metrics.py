@@ -4,10 +4,10 @@ import pytest
 from fairlearn import metrics as fairlearn
 from sklearn import metrics as sklearn
 
+from fairshift.criteria import CRITERIA
 from fairshift.evaluation.drift import psi
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evidence.groups import Groups
-from fairshift.fairness.criteria import CRITERIA
 from fairshift.spec import ReviewOptions
 
 rng = np.random.default_rng(0)

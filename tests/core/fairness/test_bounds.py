@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fairshift.criteria import PARITY
 from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, wilson
-from fairshift.fairness.criteria import PARITY
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 
 

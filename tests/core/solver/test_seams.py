@@ -8,9 +8,9 @@ from scipy.optimize import approx_fprime, linprog
 from sklearn.linear_model import LogisticRegression
 
 from fairshift import Model
+from fairshift.criteria import CRITERIA, PARITY
 from fairshift.evidence.membership import Membership
 from fairshift.fairness.constraint import FairnessConstraint
-from fairshift.fairness.criteria import CRITERIA, PARITY
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.learners import LEARNERS
 from fairshift.learners.logistic import fit_linear, linear_model
