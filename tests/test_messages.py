@@ -15,6 +15,7 @@ SOURCES = {path: ast.parse(path.read_text()) for top in ("core", "service") for 
 FILES = sorted(file for top in ("core", "service") for file in (ROOT / top).rglob("messages/*.toml"))
 # What the error or the warning passes on by itself.
 ALWAYS_GIVEN = {"field", "row", "column"}
+SERVICE_ERRORS = {"ServiceError", "Invalid", "TooLarge", "Conflict", "TooBusy", "Unavailable", "Refusal"}
 
 
 def variables():
@@ -43,7 +44,7 @@ def calls():
 
 
 def speaks(callee):
-    return callee.endswith(("InputError", "LimitError", "Caution.of", "say"))
+    return callee in SERVICE_ERRORS or callee.endswith(("InputError", "LimitError", "Caution.of", "say"))
 
 
 def test_each_call_names_a_template_and_gives_the_values_that_it_reads():
