@@ -11,7 +11,7 @@ from tests.service.storage.test_releases import unpack
 
 def test_every_page_opens_on_the_first_releases_database(page, sqlite_deployment):
     sqlite_deployment.data_dir.mkdir()
-    (sqlite_deployment.data_dir / "fairshift.db").write_bytes(unpack("0.1.0", "sqlite.db"))
+    (sqlite_deployment.data_dir / "fairshift.db").write_bytes(unpack("0.1.0/sqlite.db"))
     server = sqlite_deployment.serve(workers=0)
     client = server.client
     first, second, *_ = client.get("/jobs", params={"status": "succeeded"}).json()["items"]
