@@ -121,8 +121,7 @@ def _conventions(found: ConventionEvidence, others: list[ConventionEvidence]) ->
     except InputError as error:
         if found.type == "date":
             return ()
-        code, problem = REFUSED[TWO_WAYS]
-        raise cell_error(code, found.column, error.row or 1, problem) from None
+        raise cell_error(REFUSED[TWO_WAYS], found.column, error.row or 1) from None
 
 
 def _candidates(frame: pl.DataFrame, spec: Spec) -> list[str]:

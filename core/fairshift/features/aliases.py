@@ -34,18 +34,14 @@ class Readings:
     def code(self, text: str) -> int | None:
         """The category for text that is none as it stands. Raises CellError if several fit."""
         if text in REFUSED:
-            raise CellError(*REFUSED[text])
+            raise CellError(REFUSED[text])
         if not self._by_reading:
             return None
         readings = readings_of(text)
         near = {code for reading in readings for code in self._by_reading.get(reading, ())}
         fits = {code for code in near if self._fits(text, readings, code)}
         if len(fits) > 1:
-            problem = (
-                "the value could be either of two categories that are the same number or date. Write it as the "
-                "training data did, and read a file with the option types=COLUMN:category."
-            )
-            raise CellError("ambiguous_category", problem)
+            raise CellError("ambiguous_category.two_fit")
         return min(fits, default=None)
 
     def spelling(self, text: str | None) -> str | None:

@@ -48,7 +48,7 @@ def category_of(value: object) -> str | None:
         return str(value)
     if is_pandas_missing(value):
         return None
-    raise CellError("unsupported_column", "the value is a list or an object. Give one number or text.")
+    raise CellError("unsupported_column.cell")
 
 
 def is_pandas_missing(value: object) -> bool:

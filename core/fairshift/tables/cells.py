@@ -1,7 +1,7 @@
 """What numbers, dates and categories share: blank space, the words for a missing value, and the error for a cell."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -21,45 +21,20 @@ MISSING_WORDS = frozenset(
 
 
 class CellError(ValueError):
-    """Why one value cannot be read. It never holds the value, which may be a person's."""
-
-    def __init__(self, code: str, problem: str) -> None:
-        super().__init__(problem)
-        self.code = code
-
-    @classmethod
-    def of(cls, text: object, code: str, problem: str) -> Self:
-        """The error that a stand-in carries, or for any other value the one given."""
-        return cls(*REFUSED.get(text, (code, problem))) if isinstance(text, str) else cls(code, problem)
+    """Why one value cannot be read, as the key of a message. It never holds the value, which may be a person's."""
 
     def at(self, column: str, row: int) -> InputError:
-        return cell_error(self.code, column, row, str(self))
+        return cell_error(self.args[0], column, row)
 
 
 # A training table's rules put one of these stand-ins in place of a cell that they refuse. Reading it is the error, so
 # a column that nothing reads stops nothing. U+FDD0 is set aside for such use, and stands in no real text.
 TWO_WAYS, OTHER_ORDER, LACKS_PERCENT, HAS_PERCENT = (f"\ufdd0{letter}" for letter in "abcd")
 REFUSED = {
-    TWO_WAYS: (
-        "ambiguous_number",
-        "the number can be read two ways, as its mark could set off decimals or thousands. Write it with no grouping, "
-        "and with more or fewer than three decimals; or read the file with the option decimal=point or decimal=comma.",
-    ),
-    OTHER_ORDER: (
-        "invalid_date",
-        "the value is not a date in the order of day, month and year that the training data had. Write it as "
-        "YYYY-MM-DD, or read the file with the option date_order.",
-    ),
-    LACKS_PERCENT: (
-        "ambiguous_number",
-        "the number has no percent sign, as the training data had, and is too large for a fraction. Add the sign, or "
-        "read the file with the option types=COLUMN:number to take it as it stands.",
-    ),
-    HAS_PERCENT: (
-        "ambiguous_number",
-        "the number has a percent sign, but the training data had neither signs nor fractions here. Write it in the "
-        "unit of training, or read the file with the option types=COLUMN:number to divide it by 100.",
-    ),
+    TWO_WAYS: "ambiguous_number.two_ways",
+    OTHER_ORDER: "invalid_date.other_order",
+    LACKS_PERCENT: "ambiguous_number.lacks_percent",
+    HAS_PERCENT: "ambiguous_number.has_percent",
 }
 
 
@@ -133,11 +108,10 @@ def first_true(mask: pl.Series) -> int | None:
     return int(mask.arg_true()[0]) if mask.any() else None
 
 
-def cell_error(code: str, column: str, row: int, problem: str) -> InputError:
+def cell_error(key: str, column: str, row: int, **values: object) -> InputError:
     """An error about one cell. It never holds the cell's value, which may be a person's."""
-    return InputError(code, f"Row {row}, column {column!r}: {problem}", field=column, row=row)
+    return InputError(key, field=column, row=row, column=column, **values)
 
 
 def unsupported_column(name: str) -> InputError:
-    message = f"Column {name!r} holds lists, objects or bytes. Give one number, date or text to a cell."
-    return InputError("unsupported_column", message, field=name)
+    return InputError("unsupported_column.nested", field=name, column=name)

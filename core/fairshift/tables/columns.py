@@ -243,7 +243,7 @@ def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType |
         return None
     evidence = ConventionEvidence(context=context, column=column.name, type=kind)
     evidence.add(column)
-    if (error := evidence.unparsed_error(declared=bool(declared))) is None:
+    if (error := evidence.unparsed_error()) is None:
         return evidence
     if declared:
         raise error

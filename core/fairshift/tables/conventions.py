@@ -23,8 +23,8 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import OTHER_ORDER, REFUSED, cell_error, first_true, is_missing
 from fairshift.tables.context import ReadContext
-from fairshift.tables.dates import NOT_A_DATE, parse_dates
-from fairshift.tables.numbers import NOT_A_NUMBER, PERCENT, parse_numbers, read_plain
+from fairshift.tables.dates import parse_dates
+from fairshift.tables.numbers import PERCENT, parse_numbers, read_plain
 from fairshift.tables.rules import ColumnRule, Convention
 
 ValueType = Literal["number", "date"]
@@ -48,16 +48,6 @@ DESCRIPTIONS = {
     "ymd": "the year first",
 }
 _AMBIGUOUS_PLAIN_NUMBER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_AMBIGUOUS = {
-    "number": "the number can be read two ways, as its mark could set off decimals or thousands. "
-    "Give the option decimal=. or decimal=, to say which mark is the decimal one.",
-    "date": "the date can be read two ways, as the day or the month could come first. "
-    "Give the option date_order=dmy or date_order=mdy.",
-}
-_MIXED_PERCENT = (
-    "the number has no percent sign, though others in its column do, so it can be read two ways. "
-    "Add the sign, or give the option types={column}:number to take it as it stands."
-)
 
 
 def parse(text: pl.Series, conventions: Conventions) -> pl.Series:
@@ -71,9 +61,9 @@ def stated_convention(context: ReadContext, value_type: ValueType) -> Convention
     return context.options.decimal if value_type == "number" else context.options.date_order
 
 
-def against_option(value_type: ValueType, stated: Convention) -> str:
-    option = OPTIONS[value_type]
-    return f"the value is not written with {DESCRIPTIONS[stated]}, as the option {option} says. Correct either."
+def against_option(value_type: ValueType, stated: Convention, column: str, row: int) -> InputError:
+    key = "invalid_number.against_option" if value_type == "number" else "invalid_date.against_option"
+    return cell_error(key, column, row, convention=DESCRIPTIONS[stated])
 
 
 def marks_in(text: pl.Series, value_type: ValueType) -> str:
@@ -158,21 +148,16 @@ class ConventionEvidence:
             record("ambiguous", ambiguous)
             self.ambiguous_marks.update(marks_in(text.filter(ambiguous), self.type))
 
-    def unparsed_error(self, *, declared: bool) -> InputError | None:
+    def unparsed_error(self) -> InputError | None:
         """The error for the first cell that is no value under either convention, if there is one."""
         if "unparsed" not in self.first_rows or self._is_year_first:
             return None
-        problem = NOT_A_NUMBER if self.type == "number" else NOT_A_DATE
-        if self.context.not_given("missing"):
-            problem += " The option missing names more words for an unknown value."
-        if self.type == "date" and not declared:
-            problem += f" For a spreadsheet's day numbers, give types={self.column}:date."
-        return self._error("invalid", "unparsed", problem)
+        return self._error(f"invalid_{self.type}.cell", "unparsed", advise_missing=self.context.options.missing is None)
 
     def choose(self, others: Iterable["ConventionEvidence"], *, declared: bool) -> Conventions:
         """How to read the column, given the evidence of the file's other columns. The choice is added to the notes."""
         if {"percent", "no_percent"} <= self.first_rows.keys() and not declared:
-            raise self._error("ambiguous", "no_percent", _MIXED_PERCENT.format(column=self.column))
+            raise self._error("ambiguous_number.mixed_percent", "no_percent")
         from_training = self._from_training()
         conventions = from_training or self._from_file(others)
         option = OPTIONS[self.type]
@@ -208,14 +193,13 @@ class ConventionEvidence:
             return ()
         rivals = tuple(self.required - {convention})
         if rivals and self.type == "date":
-            raise self._error("invalid", rivals[0], REFUSED[OTHER_ORDER][1])
+            raise self._error(REFUSED[OTHER_ORDER], rivals[0])
         return (convention, *rivals)
 
     def _from_file(self, others: Iterable["ConventionEvidence"]) -> Conventions:
         if self.stated is not None:
             if self.candidates[1] in self.first_rows:
-                problem = against_option(self.type, self.stated)
-                raise self._error("invalid", self.candidates[1], problem)
+                raise against_option(self.type, self.stated, self.column, self.first_rows[self.candidates[1]])
             return (self.stated,)
         if "ambiguous" not in self.first_rows:
             return tuple(each for each in self.candidates if each in self.required) or self.candidates[:1]
@@ -225,8 +209,10 @@ class ConventionEvidence:
             # cast doubt on a decimal point.
             found = {self._customary} | (found if self.type == "number" else set())
         if len(found) != 1:
-            raise self._error("ambiguous", "ambiguous", _AMBIGUOUS[self.type])
+            raise self._error(
+                "ambiguous_number.in_file" if self.type == "number" else "ambiguous_date.in_file", "ambiguous"
+            )
         return tuple(found)
 
-    def _error(self, kind: Literal["ambiguous", "invalid"], finding: Finding, problem: str) -> InputError:
-        return cell_error(f"{kind}_{self.type}", self.column, self.first_rows[finding], problem)
+    def _error(self, key: str, finding: Finding, **values: object) -> InputError:
+        return cell_error(key, self.column, self.first_rows[finding], **values)

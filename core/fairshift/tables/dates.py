@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairshift.tables.categories import as_categories, category_of
-from fairshift.tables.cells import CellError, is_missing, map_distinct, means_missing, refuse_first
+from fairshift.tables.cells import REFUSED, CellError, is_missing, map_distinct, means_missing, refuse_first
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -54,12 +54,6 @@ _SERIAL = re.compile(r"([0-9]{3,5})(?:[.,][0-9]+)?")  # days since 1900, with th
 _YEAR_OR_MONTH = re.compile(r"((?:19|20)[0-9]{2})(0[1-9]|1[0-2])?")
 _SERIAL_OF_1970 = 25_569  # the day number that spreadsheets give 1970-01-01
 FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
-
-NOT_A_DATE = "the value is not a date. Write it as YYYY-MM-DD, or leave the cell empty if it is unknown."
-_AMBIGUOUS = (
-    "the date can be read two ways, as the day or the month could come first. Write it as YYYY-MM-DD, or read the file "
-    "with the option date_order=dmy or date_order=mdy."
-)
 
 
 def parse_date(text: str, order: DateOrder) -> int | None:
@@ -135,10 +129,10 @@ def _parse_independently(text: str) -> float:
     day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
     # Where dates are written with points, the day comes first.
     if day_first is not None and month_first not in (None, day_first) and "." not in text:
-        raise CellError("ambiguous_date", _AMBIGUOUS)
+        raise CellError("ambiguous_date.cell")
     days = month_first if day_first is None else day_first
     if days is None:
-        raise CellError.of(text, "invalid_date", NOT_A_DATE)
+        raise CellError(REFUSED.get(text, "invalid_date.cell"))
     return float(days)
 
 

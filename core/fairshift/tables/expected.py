@@ -11,7 +11,7 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
 from fairshift.tables.categories import as_categories
-from fairshift.tables.cells import cell_error, each_column, first_true, is_text, map_distinct
+from fairshift.tables.cells import each_column, first_true, is_text, map_distinct
 from fairshift.tables.columns import clean, column_rule, declared_in_training
 from fairshift.tables.context import ReadContext, duplicate_column
 from fairshift.tables.conventions import (
@@ -143,8 +143,7 @@ def _check_stated(context: ReadContext, cells: pl.Series, rule: ColumnRule, firs
         return
     wrong = parse(cells, (stated,)).is_null() & parse(cells, CANDIDATES[rule.type]).is_not_null()
     if (index := first_true(wrong)) is not None:
-        problem = against_option(rule.type, stated)
-        raise cell_error(f"invalid_{rule.type}", cells.name, first_row + index, problem)
+        raise against_option(rule.type, stated, cells.name, first_row + index)
 
 
 def _note_reading(context: ReadContext, text: pl.Series, rule: ColumnRule) -> None:

@@ -58,7 +58,6 @@ _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 # When a float is written as text, 1.234 becomes 1.2340, so that it cannot be read back as 1,234.
 LOOKS_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
-NOT_A_NUMBER = "the value is not a finite number. Correct it, or leave the cell empty if it is unknown."
 
 # A number whose one mark could set off decimals or thousands: what comes before the mark, the mark, and the rest.
 _BESIDE = rf"{CURRENCY}|[ \xa0\u2009\u202f＄]"
@@ -116,7 +115,7 @@ def _number_of_text(text: str) -> float | None:
     text = text.translate(_TO_ASCII)
     point, comma = _parse_number(text, "."), _parse_number(text, ",")
     if point is not None and comma is not None and point != comma and "," in text:
-        raise CellError(*REFUSED[TWO_WAYS])
+        raise CellError(REFUSED[TWO_WAYS])
     return comma if point is None else point
 
 
@@ -174,7 +173,7 @@ def number_of(value: object) -> float:
         except OverflowError:
             number = None
     if number is None or math.isinf(number):
-        raise CellError.of(value, "invalid_number", NOT_A_NUMBER)
+        raise CellError(REFUSED.get(value if isinstance(value, str) else "", "invalid_number.cell"))
     return number
 
 
