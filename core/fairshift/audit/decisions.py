@@ -10,8 +10,7 @@ import polars as pl
 from fairshift.audit.options import DecisionAuditSpec
 from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
 from fairshift.errors import InputError, numbering_rows
-from fairshift.evidence.decisions import read_decisions
-from fairshift.evidence.labels import FAVOURABLE, find_label_values, with_counterpart
+from fairshift.evidence.labels import FAVOURABLE, find_label_values, read_decisions, with_counterpart
 from fairshift.report import Audit, Caution
 from fairshift.tables import find_column
 

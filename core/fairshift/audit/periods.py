@@ -7,7 +7,7 @@ import numpy as np
 from fairshift.evaluation.periods import Dated, PeriodRows, measure_periods
 from fairshift.evidence.groups import Groups
 from fairshift.numerics.arrays import Bools
-from fairshift.policy.score_distribution import ScoreDistribution
+from fairshift.policy.sketch import ScoreDistribution
 from fairshift.report import Timeline
 from fairshift.reporting.periods import with_note
 from fairshift.spec import ReviewOptions

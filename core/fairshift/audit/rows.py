@@ -23,7 +23,7 @@ from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.policy.risk import RiskMap
-from fairshift.policy.score_distribution import ScoreDistribution
+from fairshift.policy.sketch import ScoreDistribution
 from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.reporting import cautions

@@ -9,11 +9,10 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.samples import Sample
 from fairshift.features.encoder import Encoder
-from fairshift.features.profile import Profile
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Floats, effective_size, sums
-from fairshift.policy.score_distribution import ScoreDistribution
+from fairshift.policy.sketch import Profile, ScoreDistribution
 from fairshift.report import ColumnShift
 
 # An empty stratum would make the index infinite.

@@ -11,7 +11,7 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.trends import Trend
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, at_most
-from fairshift.policy.predictors.base import Predictor
+from fairshift.policy.predictors import Predictor
 from fairshift.report import Effect
 
 # This many pairs of applicants, spread evenly over a column's values, give its effect to a few per cent.

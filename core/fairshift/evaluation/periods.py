@@ -14,7 +14,7 @@ from fairshift.evidence.times import Calendar
 from fairshift.fairness.bounds import wilson
 from fairshift.numerics.arrays import Bools, Floats, effective_size
 from fairshift.numerics.disclosure import LEAST_ROWS
-from fairshift.policy.score_distribution import ScoreDistribution
+from fairshift.policy.sketch import ScoreDistribution
 from fairshift.report import Interval, Period
 from fairshift.report.periods import PeriodUnit
 from fairshift.spec import CriterionOptions

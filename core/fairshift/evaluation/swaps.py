@@ -11,11 +11,9 @@ import numpy as np
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors.base import Predictor
-from fairshift.policy.predictors.linear import LinearPredictor
-from fairshift.policy.predictors.network import NeuralNetwork, activate
-from fairshift.policy.predictors.scorecard import Scorecard
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.predictors import LinearPredictor, NeuralNetwork, Predictor, activate
+from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.trees import TreeEnsemble
 
 
 @singledispatch

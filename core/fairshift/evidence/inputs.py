@@ -1,17 +1,15 @@
 """Which columns become a model's inputs, and why the others do not."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
-from fairshift.evidence.eligibility import Facts, is_allowed, old_decision
+from fairshift.errors import InputError, naming_table
+from fairshift.evidence.eligibility import Facts, is_allowed, is_constant, old_decision, reason_to_leave_out
+from fairshift.evidence.mismatch import check_same_scale
 from fairshift.evidence.roles import POPULATION, TRAINING, columns_with_roles
-from fairshift.evidence.scale import check_same_scale
-from fairshift.evidence.unusable import is_constant, reason_to_leave_out
 from fairshift.features.aliases import Readings
 from fairshift.features.column import Column, Kind, read_values
 from fairshift.features.encoder import Encoder
@@ -168,17 +166,6 @@ def fit_column(
     has_rare = len(named) < len(words)
     column = Column.of_numbers(name, kind, values, outliers, special, named, other_words=has_rare, least_rows=to_learn)
     return column, list(_about_numbers(column, outliers, special))
-
-
-@contextmanager
-def naming_table(table: str) -> Iterator[None]:
-    """Say which of a job's tables a bad cell is in."""
-    try:
-        yield
-    except InputError as error:
-        if error.row is None:
-            raise
-        raise InputError(error.code, f"In {table}: {error.message}", field=error.field, row=error.row) from None
 
 
 @dataclass(frozen=True, kw_only=True)

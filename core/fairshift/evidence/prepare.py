@@ -5,14 +5,14 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError, numbering_rows
+from fairshift.errors import InputError, naming_table, numbering_rows
 from fairshift.evidence.eligibility import Facts, set_after_decision
 from fairshift.evidence.groups import Groups, about_unread_attributes
-from fairshift.evidence.inputs import fit_inputs, naming_table
+from fairshift.evidence.inputs import fit_inputs
 from fairshift.evidence.labels import FAVOURABLE, PENDING, encode_labels, find_label_values
+from fairshift.evidence.mismatch import check_in_population
 from fairshift.evidence.old_decisions import match_old_decisions, read_old_decisions
 from fairshift.evidence.reading import settle_rules
-from fairshift.evidence.renamed import check_in_population
 from fairshift.evidence.roles import POPULATION, TEST, TRAINING, match_columns
 from fairshift.evidence.samples import LabelledSample, OldDecisions, Sample, TrainingData
 from fairshift.evidence.weights import read_weights

@@ -52,10 +52,6 @@ def read_times(frame: pl.DataFrame, name: str, *, table: str) -> Floats:
     return days
 
 
-def date_text(day: float) -> str:
-    return str(np.datetime64(int(day), "D"))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Calendar:
     """The periods of one unit that hold some dates, in order."""

@@ -1,15 +1,16 @@
 """A model in forms that run without fairshift: SQL, ONNX, and a scorecard's points as CSV."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from fairshift.errors import InputError
+from fairshift.evidence.reading import scoring_rules
 from fairshift.export.inputs import inputs_of
 from fairshift.export.points import to_csv
+from fairshift.policy.file import ModelDocument
+from fairshift.policy.policy import Policy
+from fairshift.policy.scorecard import points_table
 from fairshift.wording import did_you_mean
-
-if TYPE_CHECKING:
-    from fairshift.model.model import Model
 
 ExportFormat = Literal["sql", "onnx", "scorecard"]
 SqlDialect = Literal[
@@ -28,11 +29,12 @@ SqlDialect = Literal[
 _ANSWERS = {"prediction", "score", "risk", "points"}
 
 
-def export_model(
-    model: "Model", format: str, *, dialect: str | None = None, table: str | None = None, keep: Sequence[str] = ()
+def export_policy(
+    policy: Policy, document: ModelDocument, format: str, *, dialect: str | None, table: str | None, keep: Sequence[str]
 ) -> str | bytes:
     """The exported file: bytes for `onnx`, and else text. `Model.export` describes the arguments."""
     _check_among("format", format, get_args(ExportFormat))
+    inputs = inputs_of(policy.encoder, scoring_rules(document.rules, document.columns))
     if format == "sql":
         from fairshift.export.sql.query import to_sql  # sqlglot is slow to import, and scoring has no use for it
 
@@ -40,27 +42,20 @@ def export_model(
         keep = [keep] if isinstance(keep, str) else list(keep)
         _check_among("dialect", dialect, get_args(SqlDialect))
         _check_names(table, keep)
-        return to_sql(model, dialect, table, keep)
+        return to_sql(policy, document, inputs, dialect, table, keep)
     for option, value in {"dialect": dialect, "table": table, "keep": keep or None}.items():
         if value is not None:
             raise InputError("invalid_option", f"{option} is for the format sql only. Leave it out.", field=option)
-    return _onnx(model) if format == "onnx" else _points(model)
-
-
-def _points(model: "Model") -> str:
-    if (table := model.points_table()) is None:
-        message = f"A model of the learner {model.learner} has no points. Train one with the learner scorecard."
-        raise InputError("unsupported_export", message, field="format")
-    return to_csv(table, inputs_of(model.encoder, model.rules))
-
-
-def _onnx(model: "Model") -> bytes:
+    if format == "scorecard":
+        if policy.scorecard is None:
+            raise InputError("unsupported_export.no_points", field="format", learner=document.learner)
+        return to_csv(points_table(policy.scorecard, policy.encoder), inputs)
     try:
         from fairshift.export.onnx.model import to_onnx
     except ModuleNotFoundError as error:
         message = "The format onnx needs the package onnx. Install it with: pip install 'fairshift[onnx]'"
         raise InputError("unsupported_export", message, field="format") from error
-    return to_onnx(model)
+    return to_onnx(policy, document, inputs)
 
 
 def _check_among(option: str, value: str, known: Sequence[str]) -> None:

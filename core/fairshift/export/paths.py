@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from numpy.polynomial.legendre import leggauss
 
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors.trees import Tree
+from fairshift.policy.trees import Tree
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.export.inputs import Input
-from fairshift.policy.points import day_text
+from fairshift.features.values import day_text
 from fairshift.report.deployment import PointsBin, PointsTable
 from fairshift.tables import csv_text
 from fairshift.tables.cells import MISSING_WORDS

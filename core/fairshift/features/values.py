@@ -65,3 +65,8 @@ def value_at(values: Values, row: int) -> float | str | None:
     if math.isnan(number):
         return value_at(values.words, row) if isinstance(values, Worded) else None
     return number
+
+
+def day_text(days: float) -> str:
+    """The date that lies this many days after 1970-01-01."""
+    return str(np.datetime64(math.floor(days), "D"))

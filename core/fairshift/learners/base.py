@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors.base import Predictor
+from fairshift.policy.predictors import Predictor
 from fairshift.selection.cells import Cells
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.problem import LearningProblem

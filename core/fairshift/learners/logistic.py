@@ -5,7 +5,7 @@ import numpy as np
 from fairshift.learners.base import Solution
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.ridge import choose_ridge
-from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.policy.predictors import LinearPredictor
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import LearningProblem
 from fairshift.solver.solve import solve

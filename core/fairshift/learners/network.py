@@ -7,7 +7,7 @@ from fairshift.features.rows import EncodedRows
 from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats
 from fairshift.numerics.logistic import sigmoid
-from fairshift.policy.predictors.network import NeuralNetwork, activate
+from fairshift.policy.predictors import NeuralNetwork, activate
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
 from fairshift.solver.problem import LearningProblem, RowValues
 

@@ -14,7 +14,7 @@ from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
-from fairshift.policy.predictors.trees import Tree, TreeEnsemble
+from fairshift.policy.trees import Tree, TreeEnsemble
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
 from fairshift.solver.problem import LearningProblem, RowValues
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,18 +13,13 @@ from fairshift.errors import InputError
 from fairshift.evidence.labels import LabelValues
 from fairshift.evidence.reading import scoring_rules
 from fairshift.features.column import Column
-from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats
 from fairshift.policy.cell_warnings import CellChecker
-from fairshift.policy.file import ModelDocument, check_parts, invalid, pack, unpack
-from fairshift.policy.points import points_table
-from fairshift.policy.policy import Policy
-from fairshift.policy.predictors import PREDICTORS
-from fairshift.policy.predictors.linear import LinearPredictor
-from fairshift.policy.predictors.scorecard import Scorecard
+from fairshift.policy.file import ModelDocument, invalid, pack, unpack
+from fairshift.policy.predictors import LinearPredictor
 from fairshift.policy.reasons import Explainer
-from fairshift.policy.risk import score_of
+from fairshift.policy.scorecard import points_table
 from fairshift.report import Caution, Coefficient, Explanation, LabelValue, RowWarning, Weights
 from fairshift.report.deployment import PointsTable
 from fairshift.tables import as_frame_like
@@ -86,30 +80,19 @@ class Model:
 
     def __init__(self, document: ModelDocument) -> None:
         self.document = document
-        self.encoder = encoder = Encoder(document.columns)
-        check_parts(document, encoder)
+        self.policy = policy = document.policy()
+        self.encoder, self.scorecard = policy.encoder, policy.scorecard
         self.algorithm, self.learner, self.criterion = document.algorithm, document.learner, document.criterion
         self.label, self.classes, self.protected = document.label, document.classes, document.protected
         self.verdict, self.certificate, self.provenance = document.verdict, document.certificate, document.provenance
         self.rules = scoring_rules(document.rules, document.columns)
-        ruled = ((name, self.rules.rule_for(name)) for name in encoder.names)
+        ruled = ((name, self.rules.rule_for(name)) for name in self.encoder.names)
         self._ruled = [(name, rule.keeps_numbers) for name, rule in ruled if rule and rule.changes_cells]
         self.label_values = document.label_values or LabelValues(
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
         self.inputs = [each.described() for each in document.columns]
-        neutral = document.format_version > 1
-        predictor = PREDICTORS[document.learner].model_validate(document.scorer).checked(encoder.width)
-        self.scorecard = predictor if isinstance(predictor, Scorecard) else None
-        self.policy = Policy(
-            predictor=predictor,
-            encoder=encoder,
-            cut_off=document.cut_off,
-            neutral=np.array(document.average_contributions) if neutral else None,
-            monotone=[encoder.names.index(name) for name in document.monotone],
-            risk_map=document.risk,
-        )
-        self.cell_checker = CellChecker(encoder, neutral=neutral)
+        self.cell_checker = CellChecker(self.encoder, neutral=policy.neutral is not None)
         self.risk = None if document.risk is None else document.risk.summary
         self._explainer = Explainer(document, self.policy)
 
@@ -153,7 +136,8 @@ class Model:
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged = self.cell_checker.flagged_slots
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
-            return self._answers([self.policy.margin(cells[0])], [], None, [])
+            approved, score, risks, points = self.policy.decide_one(cells[0])
+            return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points)
         explainer = partial(self._explainer.of_records, records=records) if explain else None
         return self._score_rows(self.encoder.rows_of(cells), explainer, first_row)
 
@@ -211,9 +195,9 @@ class Model:
         InputError
             If the format or the dialect is unknown, or this model's learner has no such form.
         """
-        export_model = import_module("fairshift.export").export_model
-        exported: str | bytes = export_model(self, format, dialect=dialect, table=table, keep=keep)
-        return exported
+        from fairshift.export import export_policy  # scoring has no use for it
+
+        return export_policy(self.policy, self.document, format, dialect=dialect, table=table, keep=keep)
 
     def to_bytes(self) -> bytes:
         """The model file."""
@@ -253,28 +237,15 @@ class Model:
     def _score_rows(
         self, rows: EncodedRows, explain: Callable[[EncodedRows, list[float]], list[Explanation]] | None, first_row: int
     ) -> Scored:
-        if not len(rows):
-            return self._answers([], [], [] if explain else None, [])
-        margins, warnings = self.policy.margins(rows).tolist(), self.cell_checker.warnings(rows)
-        row_warnings = self.cell_checker.row_warnings(rows, first_row) if warnings else []
-        return self._answers(margins, warnings, explain(rows, margins) if explain else None, row_warnings)
-
-    def _answers(
-        self,
-        margins: list[float],
-        warnings: list[Caution],
-        reasons: list[Explanation] | None,
-        row_warnings: list[RowWarning],
-    ) -> Scored:
-        scores, risk_map, scorecard = list(map(score_of, margins)), self.document.risk, self.scorecard
+        decisions, warnings = self.policy.decide(rows), self.cell_checker.warnings(rows)
         return Scored(
-            predictions=[self.classes[score > 0.5] for score in scores],
-            scores=scores,
+            predictions=[self.classes[approved] for approved in decisions.approved.tolist()],
+            scores=decisions.scores.tolist(),
             warnings=warnings,
-            reasons=reasons,
-            row_warnings=row_warnings,
-            risks=None if risk_map is None else list(map(risk_map.risk, margins)),
-            points=None if scorecard is None else list(map(scorecard.points_at, margins)),
+            reasons=(explain(rows, decisions.margins.tolist()) if len(rows) else []) if explain else None,
+            row_warnings=self.cell_checker.row_warnings(rows, first_row) if warnings else [],
+            risks=None if decisions.risks is None else decisions.risks.tolist(),
+            points=decisions.points,
         )
 
 

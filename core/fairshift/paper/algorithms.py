@@ -15,7 +15,7 @@ from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weigh
 from fairshift.paper.features import MinMax, centred_groups
 from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner
-from fairshift.policy.predictors.linear import LinearPredictor
+from fairshift.policy.predictors import LinearPredictor
 from fairshift.selection.cells import Cells
 from fairshift.solver.leave_one_out import LEVERAGE_SMOOTHING
 from fairshift.solver.minimax import SolverResult

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 from pydantic import Field, ValidationError
 
@@ -14,11 +15,12 @@ from fairshift.errors import InputError
 from fairshift.evidence.labels import LabelValues
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
-from fairshift.features.profile import Profile
-from fairshift.policy.predictors.base import Parameter
+from fairshift.policy.policy import Policy
+from fairshift.policy.predictors import LinearPredictor, NeuralNetwork, Parameter, Predictor
 from fairshift.policy.risk import RiskMap
-from fairshift.policy.score_distribution import ScoreDistribution
-from fairshift.policy.sketch import TrainingSketch
+from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.sketch import Profile, ScoreDistribution, TrainingSketch
+from fairshift.policy.trees import TreeEnsemble
 from fairshift.report import (
     Caution,
     CellWeight,
@@ -38,6 +40,12 @@ FORMAT_VERSION = 2
 _MEMBER = "model.json"
 # Far more than the largest model takes, and little enough to parse safely.
 _MAX_BYTES = 256 * 2**20
+_PREDICTORS: dict[LearnerName, type[Predictor]] = {
+    "logistic": LinearPredictor,
+    "boosted_trees": TreeEnsemble,
+    "mlp": NeuralNetwork,
+    "scorecard": Scorecard,
+}
 
 
 class ModelDocument(Record):
@@ -84,8 +92,20 @@ class ModelDocument(Record):
     reason_codes: dict[str, list[str]] = Field(default_factory=dict)
     """The lender's wording of each reason, and the columns that it stands for."""
 
+    def policy(self) -> Policy:
+        """The policy that is stored here. Raises ValueError if the parts do not fit together."""
+        _check_parts(self, encoder := Encoder(self.columns))
+        return Policy(
+            predictor=_PREDICTORS[self.learner].model_validate(self.scorer).checked(encoder.width),
+            encoder=encoder,
+            cut_off=self.cut_off,
+            neutral=np.array(self.average_contributions) if self.format_version > 1 else None,
+            monotone=[encoder.names.index(name) for name in self.monotone],
+            risk_map=self.risk,
+        )
 
-def check_parts(document: ModelDocument, encoder: Encoder) -> None:
+
+def _check_parts(document: ModelDocument, encoder: Encoder) -> None:
     """Raise ValueError unless the parts of a document describe the same columns and groups."""
     columns, strata = encoder.columns, document.profile.strata(encoder)
     whole = (

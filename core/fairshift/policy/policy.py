@@ -9,8 +9,9 @@ import numpy as np
 from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats
-from fairshift.policy.predictors.base import Predictor
-from fairshift.policy.risk import RiskMap, scores_of
+from fairshift.policy.predictors import Predictor
+from fairshift.policy.risk import RiskMap, score_of, scores_of
+from fairshift.policy.scorecard import Scorecard
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class Decisions:
 
     margins: Floats
     risk_map: RiskMap | None = None
+    scorecard: Scorecard | None = None
 
     @cached_property
     def scores(self) -> Floats:
@@ -31,6 +33,10 @@ class Decisions:
     @cached_property
     def risks(self) -> Floats | None:
         return None if self.risk_map is None else self.risk_map.risks(self.margins)
+
+    @cached_property
+    def points(self) -> list[int] | None:
+        return None if self.scorecard is None else list(map(self.scorecard.points_at, self.margins.tolist()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +54,21 @@ class Policy:
     risk_map: RiskMap | None = None
     """None for a model of release 0.1, and while a model is being fitted."""
 
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        return self.predictor if isinstance(self.predictor, Scorecard) else None
+
     def decide(self, rows: EncodedRows) -> Decisions:
-        return Decisions(margins=self.margins(rows), risk_map=self.risk_map)
+        margins = self.margins(rows) if len(rows) else np.empty(0)
+        return Decisions(margins=margins, risk_map=self.risk_map, scorecard=self.scorecard)
+
+    def decide_one(self, cells: Sequence[Cell]) -> tuple[bool, float, list[float] | None, list[int] | None]:
+        """`decide` for one record that has no untrained value, without the arrays that would double its time: whether
+        it is approved, its score, and the lists of its risk and its points. The two must agree to the last bit."""
+        margin = self.predictor.margin(cells, self.encoder) - self.cut_off
+        risks = None if self.risk_map is None else [self.risk_map.risk(margin)]
+        points = None if self.scorecard is None else [self.scorecard.points_at(margin)]
+        return (score := score_of(margin)) > 0.5, score, risks, points
 
     def margins(self, rows: EncodedRows) -> Floats:
         margins = self.predictor.margins(rows) - self.cut_off
@@ -57,10 +76,6 @@ class Policy:
         if len(affected):
             margins[affected] -= self._excess(rows.take(affected), untrained)
         return margins
-
-    def margin(self, cells: Sequence[Cell]) -> float:
-        """`margins` for one record that has no untrained value."""
-        return self.predictor.margin(cells, self.encoder) - self.cut_off
 
     def contributions(self, rows: EncodedRows) -> Floats:
         """Shape (rows, columns). Each row's add up to its margin, less a constant."""

@@ -8,12 +8,11 @@ import numpy as np
 
 from fairshift.features.column import Column
 from fairshift.features.rows import EncodedRows
-from fairshift.features.values import Values, value_at
+from fairshift.features.values import Values, day_text, value_at
 from fairshift.numerics.arrays import TIE, Floats
 from fairshift.policy.file import ModelDocument
-from fairshift.policy.points import day_text
 from fairshift.policy.policy import Policy
-from fairshift.policy.predictors.scorecard import Scorecard
+from fairshift.policy.scorecard import Scorecard
 from fairshift.report import Explanation, Reason
 from fairshift.report.description import AdverseReason
 from fairshift.tables import category_key, category_of, days_of, find_column, number_of
@@ -37,9 +36,9 @@ class Explainer:
     measured from the average approved applicant, or a scorecard's best bins, so that no refusal lacks a reason.
     """
 
-    def __init__(self, document: ModelDocument, function: Policy) -> None:
-        self._function, self._encoder = function, function.encoder
-        self._scorecard = card = function.predictor if isinstance(function.predictor, Scorecard) else None
+    def __init__(self, document: ModelDocument, policy: Policy) -> None:
+        self._policy, self._encoder = policy, policy.encoder
+        self._scorecard = card = policy.predictor if isinstance(policy.predictor, Scorecard) else None
         codes = {column: code for code, columns in document.reason_codes.items() for column in columns}
         self._codes = [codes.get(name) for name in self._encoder.names]
         if card is None:
@@ -50,7 +49,7 @@ class Explainer:
         else:
             by_column = [(round(np.dot(each.points, each.shares)), max(each.points)) for each in card.columns]
             self._average, self._higher = (
-                _Reference(contributions=own, margin=card.margin_at(card.base + int(own.sum())) - function.cut_off)
+                _Reference(contributions=own, margin=card.margin_at(card.base + int(own.sum())) - policy.cut_off)
                 for own in np.array(by_column).T
             )
 
@@ -77,7 +76,7 @@ class Explainer:
         self, reference: _Reference, rows: EncodedRows, margins: list[float], values: list[list[Value]]
     ) -> list[Explanation]:
         if self._scorecard is None:
-            moves = self._function.contributions(rows) - reference.contributions
+            moves = self._policy.contributions(rows) - reference.contributions
             lost = np.full(moves.shape, None)
         else:
             lost = reference.contributions - self._scorecard.column_points(rows)

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from scipy.special import expit
 
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors.base import Parameter
+from fairshift.policy.predictors import Parameter
 from fairshift.report import Record
 from fairshift.report.deployment import RiskSummary
 
@@ -61,7 +61,7 @@ class RiskMap(Record):
         return score_of(self.log_odds[piece] + slopes[piece] * (margin - self.margins[piece]))
 
     def risks(self, margins: Floats) -> Floats:
-        """`risk` of many margins, but for the last bit."""
+        """`risk` of many margins."""
         pieces = np.searchsorted(self.margins[1:-1], margins, side="right")
         knots, log_odds, slopes = (np.array(each)[pieces] for each in (self.margins, self.log_odds, self.slopes))
-        return np.asarray((1 + np.tanh((log_odds + slopes * (margins - knots)) / 2)) / 2)
+        return scores_of(log_odds + slopes * (margins - knots))

@@ -1,21 +1,76 @@
-"""What a model keeps of the rows that it was fitted to: enough to recognise many of them, and none of them singly."""
+"""What a model keeps of its rows: enough to measure drift and to recognise many of them, and none of them singly."""
 
 import base64
+import math
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from fairshift.features.rows import Hashes
-from fairshift.numerics.arrays import Bools, Ints
+from fairshift.features.encoder import Encoder
+from fairshift.features.rows import EncodedRows, Hashes
+from fairshift.features.strata import Strata, bin_edges
+from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size, sums
 from fairshift.report import Record
 
+# An edge may be a score that many rows share. It is lowered by this much, so that rounding moves none across.
+_ROUNDING = 1e-12
 # With one hash function, about one stranger in five then passes for a member. That is too many to confirm that any one
 # person was in the data, and few enough to estimate the members' share of a few hundred rows.
 _BITS_PER_ROW = 4
 # The histogram is for data with few distinct rows, which then mostly have a bucket each.
 BUCKETS = 256
 Count = Annotated[float, Field(ge=0, le=1e15)]
+
+
+class Profile(Record):
+    edges: list[list[float] | None]
+    shares: list[list[float]]
+    rows: float | None = Field(default=None, ge=1, le=1e15)
+    """The effective number of rows behind the shares; None in older models."""
+
+    @classmethod
+    def of(cls, encoder: Encoder, rows: EncodedRows, weights: Floats | None) -> Self:
+        strata = Strata.fit(encoder, rows)
+        return cls(
+            edges=[None if edges is None else edges.tolist() for edges in strata.edges],
+            shares=[(counts / counts.sum()).tolist() for counts in strata.counts(rows, weights)],
+            rows=len(rows) if weights is None else max(effective_size(weights), 1),
+        )
+
+    def strata(self, encoder: Encoder) -> Strata:
+        return Strata(encoder=encoder, edges=[None if edges is None else np.array(edges) for edges in self.edges])
+
+
+class ScoreDistribution(Record):
+    edges: list[float]
+    """About the deciles. Each opens a range."""
+    shares: list[float]
+    rows: float = Field(ge=1, le=1e15)
+    """The effective number of rows behind the shares."""
+
+    @classmethod
+    def of(cls, scores: Floats, weights: Floats | None = None) -> Self:
+        edges = bin_edges(scores) - _ROUNDING
+        counts = _counts(edges, scores, weights)
+        rows = len(scores) if weights is None else max(effective_size(weights), 1)
+        return cls(edges=edges.tolist(), shares=(counts / counts.sum()).tolist(), rows=rows)
+
+    def counts(self, scores: Floats, weights: Floats | None = None) -> Floats:
+        """The weight of other scores in each range."""
+        return _counts(np.array(self.edges), scores, weights)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.shares) != len(self.edges) + 1 or self.edges != sorted(self.edges):
+            raise ValueError("the shares do not match the edges")
+        if min(self.shares) < 0 or not math.isclose(sum(self.shares), 1, abs_tol=0.01):
+            raise ValueError("the shares do not add up to 1")
+        return self
+
+
+def _counts(edges: Floats, scores: Floats, weights: Floats | None) -> Floats:
+    return sums(np.searchsorted(edges, scores, side="right"), weights, len(edges) + 1)
 
 
 class RowSketch(Record):

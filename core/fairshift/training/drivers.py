@@ -8,7 +8,7 @@ import numpy as np
 from fairshift.evaluation.gap_sources import split_gaps, widest_pairs
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.trees import TreeEnsemble
 from fairshift.report import Effect, GapSources
 from fairshift.training.predictions import SolvedPlan
 

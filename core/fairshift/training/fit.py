@@ -18,7 +18,6 @@ from fairshift.evaluation.verdict import Finding, judge
 from fairshift.evidence.pooling import stored_rules
 from fairshift.evidence.samples import TrainingData, digest
 from fairshift.evidence.weights import counted_tables
-from fairshift.features.profile import Profile
 from fairshift.features.trends import monotone_places
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Ints
@@ -26,7 +25,7 @@ from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.paper import fit_paper
 from fairshift.policy.cell_warnings import CellChecker
 from fairshift.policy.file import ModelDocument
-from fairshift.policy.sketch import TrainingSketch
+from fairshift.policy.sketch import Profile, TrainingSketch
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.reporting import cautions
 from fairshift.reporting.directions import about_categories, about_effects

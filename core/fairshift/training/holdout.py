@@ -9,8 +9,8 @@ from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.roles import TRAINING
 from fairshift.evidence.samples import TrainingData
-from fairshift.evidence.times import date_text
 from fairshift.features.rows import EncodedRows
+from fairshift.features.values import day_text
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, first_rows
 from fairshift.numerics.disclosure import LEAST_ROWS, roundest_day
 from fairshift.policy.risk import RiskMap
@@ -72,8 +72,8 @@ def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None)
         with numbering_rows(data.origins[left]):
             rows = earlier.data.encoder.encode(data.frame[data.origins[left]], table=TRAINING)
     except InputError as error:
-        return Holdout(warnings=[no_holdout(dates.column, date_text(first), error.message)])
-    return replace(_decided(plan, earlier, left, rows), first_date=date_text(first))
+        return Holdout(warnings=[no_holdout(dates.column, day_text(first), error.message)])
+    return replace(_decided(plan, earlier, left, rows), first_date=day_text(first))
 
 
 def _first_held_day(days: Floats) -> float:

@@ -9,11 +9,11 @@ from scipy import sparse
 from fairshift.criteria import CRITERIA
 from fairshift.errors import InputError
 from fairshift.evaluation.effects import MatchedPairs
+from fairshift.evidence.mismatch import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.evidence.overlap import placement, shared_rows
 from fairshift.evidence.pooling import imputed
 from fairshift.evidence.prepare import prepare
 from fairshift.evidence.samples import TrainingData
-from fairshift.evidence.scale import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of

@@ -26,7 +26,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a model in a form that runs without fairshift: SQL, ONNX or a scorecard's points."""
-    from fairshift.export import export_model
     from fairshift.model import Model
 
     format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "")
@@ -39,7 +38,7 @@ def export(
     with refusing():
         if out and out.exists() and model.exists() and out.samefile(model):
             refuse("--out names the model file itself. Choose another name.")
-        exported = export_model(loaded, format, dialect=dialect, table=table, keep=keep or ())
+        exported = loaded.export(format, dialect=dialect, table=table, keep=keep or ())
         content = exported.encode() if isinstance(exported, str) else exported
         if out:
             out.write_bytes(content)

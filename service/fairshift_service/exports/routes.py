@@ -4,7 +4,7 @@ from typing import Annotated
 from anyio import CapacityLimiter, to_thread
 from fastapi import Query, Response
 
-from fairshift.export import ExportFormat, SqlDialect, export_model
+from fairshift.export import ExportFormat, SqlDialect
 from fairshift_service.models.dependencies import CacheDep, ModelName
 from fairshift_service.web.dependencies import from_state
 from fairshift_service.web.problems import problems
@@ -36,6 +36,6 @@ async def export(
 ) -> Response:
     """The model in a form that runs without fairshift, and gives the same predictions, scores and risks."""
     model_id, model = await cache.get(model_id)
-    write = partial(export_model, model, format, dialect=dialect, table=table, keep=keep or ())
+    write = partial(model.export, format, dialect=dialect, table=table, keep=keep or ())
     headers = {"Content-Disposition": f'attachment; filename="{model_id}{_ENDINGS[format]}"'}
     return Response(await to_thread.run_sync(write, limiter=threads), headers=headers, media_type=_MEDIA_TYPES[format])

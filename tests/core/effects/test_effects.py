@@ -10,7 +10,7 @@ from fairshift.evaluation.effects import MatchedPairs
 from fairshift.evaluation.gap_sources import GroupPair, split_gaps
 from fairshift.evaluation.swaps import swap_effects
 from fairshift.learners import LEARNERS
-from fairshift.policy.predictors.base import Predictor
+from fairshift.policy.predictors import Predictor
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from tests.core.support import codes

@@ -10,7 +10,7 @@ import pytest
 
 from fairshift import Model, train
 from fairshift.features.column import Column
-from fairshift.policy.predictors.trees import Tree, TreeEnsemble
+from fairshift.policy.trees import Tree, TreeEnsemble
 from fairshift.tables import ReadOptions, read_table
 from tests.core.export import lender
 from tests.core.export.targets import on_onnxruntime
@@ -137,6 +137,7 @@ def wide_model(columns):
         columns=[Column(name=f"x{number}", type="number", has_missing=False) for number in range(columns)],
         scorer={"coefficients": [0.03, 0.0] * columns, "intercept": 0.0},
         average_contributions=[0.01] * columns,
+        approved_contributions=[],
         profile=model.document.profile.model_copy(update=profile),
         sketch=None,
     )

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairshift.evidence.times import Calendar, date_text, read_times
+from fairshift.evidence.times import Calendar, read_times
+from fairshift.features.values import day_text
 from tests.core.support import refusal
 
 
@@ -35,7 +36,7 @@ def test_the_unit_suits_the_dates_and_every_date_is_in_its_period(days, unit, fi
     periods, distinct = calendar.describe(), np.unique(days)
     assert (calendar.unit, tuple(periods[0].values())) == (unit, first)
     for day, place in zip(distinct, calendar.places(distinct), strict=True):
-        assert periods[place]["start"] <= date_text(day) <= periods[place]["end"]
+        assert periods[place]["start"] <= day_text(day) <= periods[place]["end"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_the_unit_suits_the_dates_and_every_date_is_in_its_period(days, unit, fi
 )
 def test_a_date_may_be_written_in_any_usual_way(value):
     days = read([value, None])
-    assert (date_text(days[0]), np.isnan(days[1])) == ("2024-03-01", True)
+    assert (day_text(days[0]), np.isnan(days[1])) == ("2024-03-01", True)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import fairshift
 from fairshift.errors import InputError
 from fairshift.learners import trees
-from fairshift.policy.predictors.tree_batches import sum_of_trees
+from fairshift.policy.trees import sum_of_trees
 from fairshift.synthetic import loan_applicants
 from fairshift.training.parallel import side_by_side, using_cores
 from tests.core.support import planned

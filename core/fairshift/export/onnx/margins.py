@@ -9,10 +9,9 @@ from fairshift.export.onnx.graph import Graph
 from fairshift.export.onnx.trees import Forest
 from fairshift.features.encoder import Encoder
 from fairshift.policy.policy import Policy
-from fairshift.policy.predictors.linear import LinearPredictor
-from fairshift.policy.predictors.network import NeuralNetwork
-from fairshift.policy.predictors.scorecard import Scorecard
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.predictors import LinearPredictor, NeuralNetwork
+from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.trees import TreeEnsemble
 
 
 class Learner(Protocol):
@@ -23,19 +22,19 @@ class Learner(Protocol):
         """The sum of the contributions of the columns that `untrained` marks with 1."""
 
 
-def margins(graph: Graph, function: Policy, slots: str, values: str) -> str:
-    if isinstance(card := function.predictor, Scorecard):
+def margins(graph: Graph, policy: Policy, slots: str, values: str) -> str:
+    if isinstance(card := policy.predictor, Scorecard):
         above = graph("Sub", points(graph, card, slots, values), card.cut_off)
         return graph("Mul", graph("Add", graph("Cast", above, to=TensorProto.DOUBLE), 0.5), card.unit)
-    learner, encoder = _learner(graph, function), function.encoder
-    plain = graph("Sub", learner.margins(slots, values), function.cut_off)
-    if function.neutral is None:
+    learner, encoder = _learner(graph, policy), policy.encoder
+    plain = graph("Sub", learner.margins(slots, values), policy.cut_off)
+    if policy.neutral is None:
         return plain
     untrained = graph("Cast", graph("Gather", encoder.untrained, slots), to=TensorProto.DOUBLE)
-    if function.monotone:
-        is_centred = np.isin(np.arange(encoder.width), np.array(encoder.starts)[list(function.monotone)])
+    if policy.monotone:
+        is_centred = np.isin(np.arange(encoder.width), np.array(encoder.starts)[list(policy.monotone)])
         values = graph("Where", graph("Gather", is_centred, slots), 0.0, values)
-    average = graph("MatMul", untrained, function.neutral[:, None])
+    average = graph("MatMul", untrained, policy.neutral[:, None])
     return graph("Sub", plain, graph("Sub", learner.contribution(slots, values, untrained), average))
 
 
@@ -56,17 +55,17 @@ def points(graph: Graph, card: Scorecard, slots: str, values: str) -> str:
     return graph("Add", total, graph.row_sums(graph("Where", reached, steps, 0)))
 
 
-def _learner(graph: Graph, function: Policy) -> Learner:
-    match function.predictor:
+def _learner(graph: Graph, policy: Policy) -> Learner:
+    match policy.predictor:
         case LinearPredictor() as linear:
             return _Linear(graph, linear)
         case TreeEnsemble(trees=[]) as bare:
             return _Linear(graph, LinearPredictor(coefficients=[0.0] * bare.width, intercept=bare.intercept))
         case TreeEnsemble() as ensemble:
-            return Forest(graph, ensemble, function.encoder)
+            return Forest(graph, ensemble, policy.encoder)
         case NeuralNetwork() as network:
-            return _Network(graph, network, function.encoder)
-    raise NotImplementedError(type(function.predictor).__name__)
+            return _Network(graph, network, policy.encoder)
+    raise NotImplementedError(type(policy.predictor).__name__)
 
 
 class _Linear:

@@ -1,19 +1,17 @@
 """The whole ONNX file: an input for each raw column, and the outputs `prediction`, `score` and `risk`."""
 
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from fairshift.export.inputs import inputs_of
+from fairshift.export.inputs import Input
 from fairshift.export.onnx.cells import encode, is_text
 from fairshift.export.onnx.graph import ML_DOMAIN, Graph
 from fairshift.export.onnx.margins import margins, points
+from fairshift.policy.file import ModelDocument
+from fairshift.policy.policy import Policy
 from fairshift.policy.risk import RiskMap
-
-if TYPE_CHECKING:
-    from fairshift.model.model import Model
 
 # Those of ONNX 1.16, the first with patterns for text and with trees in double precision. They are stated, because the
 # installed onnx package would write versions that a runtime may not know yet.
@@ -25,22 +23,22 @@ _DESCRIPTION = (
 )
 
 
-def to_onnx(model: "Model") -> bytes:
-    classes, card = np.array(model.classes), model.scorecard
+def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input]) -> bytes:
+    classes, card = np.array(document.classes), policy.scorecard
     types = {
         "prediction": helper.np_dtype_to_tensor_dtype(classes.dtype),
         "score": TensorProto.DOUBLE,
         "risk": TensorProto.DOUBLE,
         **({"points": TensorProto.INT64} if card else {}),
     }
-    inputs, names = inputs_of(model.encoder, model.rules), _input_names(model.encoder.names, list(types))
+    names = _input_names(policy.encoder.names, list(types))
     graph = Graph(name for number in count() if (name := f"v{number}") not in names)
     encoded = [encode(graph, given, name) for given, name in zip(inputs, names, strict=True)]
     slots = graph("Concat", *(each.slots for each in encoded), axis=1)
     values = graph("Concat", *(each.values for each in encoded), axis=1)
-    margin = margins(graph, model.policy, slots, values)
+    margin = margins(graph, policy, slots, values)
     favourable = graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)
-    answers = [graph("Gather", classes, favourable), _sigmoid(graph, margin), _risk(graph, model.document.risk, margin)]
+    answers = [graph("Gather", classes, favourable), _sigmoid(graph, margin), _risk(graph, policy.risk_map, margin)]
     if card:
         answers.append(points(graph, card, slots, values))
     for name, answer in zip(types, answers, strict=True):
@@ -59,7 +57,7 @@ def to_onnx(model: "Model") -> bytes:
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
         producer_name="fairshift",
-        doc_string=_DESCRIPTION.format(learner=model.learner),
+        doc_string=_DESCRIPTION.format(learner=document.learner),
     )
     return bytes(file.SerializeToString())
 

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from fairshift.export.onnx.graph import ML_DOMAIN, Graph
 from fairshift.export.paths import Leaf, leaves_of, quadrature, root_of
 from fairshift.features.encoder import Encoder
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.trees import TreeEnsemble
 
 _AT_MOST = 0  # TreeEnsemble's number for the comparison <=
 

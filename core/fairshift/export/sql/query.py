@@ -1,21 +1,19 @@
 """The whole query: a step that takes the cells, steps that reach the margin, and the answers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from fairshift.errors import InputError
-from fairshift.export.inputs import inputs_of
+from fairshift.export.inputs import Input
 from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import Dialect, case, dialect_named, total
 from fairshift.export.sql.terms import linear_term, points_term
 from fairshift.export.sql.trees import Forest
-from fairshift.policy.predictors.linear import LinearPredictor
-from fairshift.policy.predictors.scorecard import Scorecard
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.file import ModelDocument
+from fairshift.policy.policy import Policy
+from fairshift.policy.predictors import LinearPredictor
 from fairshift.policy.risk import RiskMap
-
-if TYPE_CHECKING:
-    from fairshift.model.model import Model
+from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.trees import TreeEnsemble
 
 # Beyond this, EXP overflows or underflows, and PostgreSQL fails on either.
 _LARGEST_EXPONENT = 700
@@ -31,17 +29,19 @@ _HEADER = """\
 """
 
 
-def to_sql(model: "Model", dialect_name: str, table: str, keep: Sequence[str]) -> str:
-    dialect, function = dialect_named(dialect_name), model.policy
-    cells = [Cell(input=each, dialect=dialect) for each in inputs_of(model.encoder, model.rules)]
+def to_sql(
+    policy: Policy, document: ModelDocument, inputs: list[Input], dialect_name: str, table: str, keep: Sequence[str]
+) -> str:
+    dialect = dialect_named(dialect_name)
+    cells = [Cell(input=each, dialect=dialect) for each in inputs]
     kept = {f"kept_{number}": dialect.name(name) for number, name in enumerate(keep, 1)}
     copied = [f"given.{name} AS {alias}" for alias, name in kept.items()]
     source = f"{'.'.join(map(dialect.name, table.split('.')))} AS given"
     first = _select(copied + [cell.selected_from("given") for cell in cells], source, dialect)
-    answers, real = _answers(model, dialect), dialect.real
-    match function.predictor:
+    answers, real = _answers(policy, document, dialect), dialect.real
+    match policy.predictor:
         case LinearPredictor() as linear:
-            terms = [real(linear.intercept - function.cut_off), *(linear_term(c, linear, function) for c in cells)]
+            terms = [real(linear.intercept - policy.cut_off), *(linear_term(c, linear, policy) for c in cells)]
             later = {"margins": [f"{dialect.number(total(terms))} AS margin"]}
         case Scorecard() as card:
             terms = [str(card.base), *map(points_term, cells, card.columns)]
@@ -49,19 +49,18 @@ def to_sql(model: "Model", dialect_name: str, table: str, keep: Sequence[str]) -
             later = {"points": [f"{total(terms)} AS points"], "margins": ["points", f"{margin} AS margin"]}
             answers.append("points")
         case TreeEnsemble() as trees:
-            forest, first = Forest(trees, function, cells, dialect), dialect.uncompiled(first)
+            forest, first = Forest(trees, policy, cells, dialect), dialect.uncompiled(first)
             later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
         case _:
-            message = f"A model of the learner {model.learner} cannot be written as SQL. Export it as onnx."
+            message = f"A model of the learner {document.learner} cannot be written as SQL. Export it as onnx."
             raise InputError("unsupported_export", message, field="format")
     steps = {"fairshift_cells": first}
     for name, columns in later.items():
         steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
     body = ",\n".join(f"{name} AS (\n  {step}\n  {dialect.fence}".rstrip() + "\n)" for name, step in steps.items())
     last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, "fairshift_margins", dialect)
-    return (
-        f"{_HEADER.format(learner=model.learner, dialect=dialect_name, caution=dialect.caution)}WITH {body}\n{last}\n"
-    )
+    header = _HEADER.format(learner=document.learner, dialect=dialect_name, caution=dialect.caution)
+    return f"{header}WITH {body}\n{last}\n"
 
 
 def _select(columns: list[str], source: str, dialect: Dialect) -> str:
@@ -74,10 +73,10 @@ def _select(columns: list[str], source: str, dialect: Dialect) -> str:
     return "SELECT\n    " + ",\n    ".join(columns) + f"\n  FROM {source}"
 
 
-def _answers(model: "Model", dialect: Dialect) -> list[str]:
-    unfavourable, favourable = map(dialect.literal, model.classes)
+def _answers(policy: Policy, document: ModelDocument, dialect: Dialect) -> list[str]:
+    unfavourable, favourable = map(dialect.literal, document.classes)
     prediction = case([("margin > 0", favourable), ("margin <= 0", unfavourable)], "NULL")
-    risk = dialect.number("NULL") if model.document.risk is None else _risk(model.document.risk, dialect)
+    risk = dialect.number("NULL") if policy.risk_map is None else _risk(policy.risk_map, dialect)
     return [f"{prediction} AS prediction", f"{_sigmoid('margin', dialect)} AS score", f"{risk} AS risk"]
 
 

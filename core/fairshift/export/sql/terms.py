@@ -3,19 +3,19 @@
 from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import case
 from fairshift.policy.policy import Policy
-from fairshift.policy.predictors.linear import LinearPredictor
-from fairshift.policy.predictors.scorecard import ColumnPoints
+from fairshift.policy.predictors import LinearPredictor
+from fairshift.policy.scorecard import ColumnPoints
 
 _GAP = "\n        "
 
 
-def linear_term(cell: Cell, linear: LinearPredictor, function: Policy) -> str:
+def linear_term(cell: Cell, linear: LinearPredictor, policy: Policy) -> str:
     given, column, real = cell.input, cell.input.column, cell.dialect.real
 
     def effect(slot: int) -> str:
         coefficient = linear.coefficients[slot]
         if slot in given.untrained:
-            return real(0 if function.neutral is None else function.neutral[given.place])
+            return real(0 if policy.neutral is None else policy.neutral[given.place])
         if column.type == "category" or slot != given.start:
             return real(coefficient)
         # The bounds are tried in the column's own unit, so that no absurd amount is ever computed with.

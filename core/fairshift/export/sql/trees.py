@@ -8,7 +8,7 @@ from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import Dialect, case, total
 from fairshift.features.column import Column
 from fairshift.policy.policy import Policy
-from fairshift.policy.predictors.trees import TreeEnsemble
+from fairshift.policy.trees import TreeEnsemble
 
 # ∂F/∂p is taken as a central difference, which keeps the query as long as the trees and no longer. At this step its
 # own error and that of rounding are both near 1e-10.
@@ -18,8 +18,8 @@ _NEARBY = 1e-12
 
 
 class Forest:
-    def __init__(self, trees: TreeEnsemble, function: Policy, cells: list[Cell], dialect: Dialect) -> None:
-        self._function, self._dialect, self._intercept = function, dialect, trees.intercept
+    def __init__(self, trees: TreeEnsemble, policy: Policy, cells: list[Cell], dialect: Dialect) -> None:
+        self._policy, self._dialect, self._intercept = policy, dialect, trees.intercept
         self._roots = [root_of(tree) for tree in trees.trees]
         self._cell_of = {slot: cell for cell in cells for slot in cell.input.slots}
         used = {self._cell_of[slot].name for tree in trees.trees for slot in tree.split_feature}
@@ -36,7 +36,7 @@ class Forest:
 
     def margin(self) -> str:
         real = self._dialect.real
-        terms = [real(self._intercept - self._function.cut_off), *map(self._tree, self._roots)]
+        terms = [real(self._intercept - self._policy.cut_off), *map(self._tree, self._roots)]
         unreadable = total(["unused", *(f"{cell.name}_slot" for cell in self._cells)], " ")
         return case([(f"{unreadable} IS NULL", "NULL")], total(terms + self._neutralising()), "\n    ")
 
@@ -76,7 +76,7 @@ class Forest:
 
     def _neutralising(self) -> list[str]:
         """The term that puts the average applicant's contributions in place of the untrained values' own."""
-        neutral, real = self._function.neutral, self._dialect.real
+        neutral, real = self._policy.neutral, self._dialect.real
         flags = {
             cell.name: f"CASE WHEN {cell.name}_slot IN ({', '.join(map(str, cell.input.untrained))}) THEN 1 ELSE 0 END"
             for cell in self._cells
@@ -123,7 +123,7 @@ class Forest:
 
     def _factor(self, interval: Interval) -> str:
         given = self._cell_of[interval.slot].input
-        centred = given.place in self._function.monotone and interval.slot == given.start
+        centred = given.place in self._policy.monotone and interval.slot == given.start
         inside = _always(interval.holds(0)) if centred else self._inside(interval)
         chance, share = f"p{given.place + 1}", self._dialect.real(interval.share)
         gain, loss = self._dialect.real(1 - interval.share), self._dialect.real(-interval.share)

@@ -19,7 +19,7 @@ from fairshift.learners.scorecard.merging import left_out, merge_categories, mer
 from fairshift.learners.scorecard.segments import Classes
 from fairshift.numerics.arrays import Floats, Ints, effective_size, sums
 from fairshift.numerics.logistic import fit_logistic, sigmoid
-from fairshift.policy.predictors.scorecard import Bins
+from fairshift.policy.scorecard import Bins
 
 # A bin holds at least this share of the rows, and this many. Tiny data may still be cut in about four.
 _LEAST_SHARE, _LEAST_ROWS, _TINY_DATA_SHARE = 0.01, 15, 0.2

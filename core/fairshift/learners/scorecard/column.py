@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide
-from fairshift.policy.predictors.scorecard import Bins
+from fairshift.policy.scorecard import Bins
 
 # The logistic learner's. It holds for a shape, and for a missing or special value.
 RIDGE = 3.0

@@ -15,7 +15,7 @@ from fairshift.learners.scorecard.solving import solve_bins
 from fairshift.learners.scorecard.ties import break_ties
 from fairshift.numerics.arrays import TIE, Floats, sums
 from fairshift.numerics.calibration import calibrate
-from fairshift.policy.predictors.scorecard import ColumnPoints, Scorecard
+from fairshift.policy.scorecard import ColumnPoints, Scorecard
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, refit_on_halves
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
 

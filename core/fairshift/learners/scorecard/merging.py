@@ -8,7 +8,7 @@ from fairshift.features.column import Column
 from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts, LeftOut
 from fairshift.learners.scorecard.segments import Classes
 from fairshift.numerics.arrays import Bools, Floats, Ints
-from fairshift.policy.predictors.scorecard import Bins
+from fairshift.policy.scorecard import Bins
 
 # As many ranges as a credit committee will read for one column.
 _MOST_BINS = 8

@@ -14,7 +14,7 @@ from fairshift.learners.scorecard.design import BinLayout
 from fairshift.learners.scorecard.merging import own_bins
 from fairshift.learners.scorecard.rounding import WholePoints
 from fairshift.numerics.arrays import Floats, sums
-from fairshift.policy.predictors.scorecard import Bins
+from fairshift.policy.scorecard import Bins
 from fairshift.solver.problem import RATE_PRECISION, LearningProblem, LeaveOneOut, RowValues
 
 Table = tuple[BinLayout, WholePoints]

@@ -1,22 +1,29 @@
-"""Boosted trees, stored as arrays and scored by LightGBM."""
+"""Boosted trees, stored as arrays. LightGBM scores a few rows, and NumPy many."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, chunks
-from fairshift.policy.predictors.base import Parameter, Predictor
-from fairshift.policy.predictors.tree_batches import is_quicker_in_batches, sum_of_trees
+from fairshift.policy.predictors import Parameter, Predictor
 
 if TYPE_CHECKING:
     import lightgbm
 
 # Rows are made dense for LightGBM this many cells at a time, which bounds the memory.
 _BLOCK_CELLS = 1_000_000
+# Every split takes a few calls, which fewer rows do not repay.
+_LEAST_ROWS = 4_000
+# A block's columns should stay in the processor's cache, and all of them within this many cells.
+_MOST_ROWS, _BATCH_CELLS = 32_000, 4_000_000
+# LightGBM takes anything smaller for zero.
+_ZERO = float(np.float32(1e-35))
 
 
 class Tree(BaseModel):
@@ -90,3 +97,34 @@ class TreeEnsemble(Predictor):
         )
         trees = "".join(tree.text(number) for number, tree in enumerate(self.trees))
         return lightgbm.Booster(model_str=f"{header}{trees}end of trees\n")
+
+
+def is_quicker_in_batches(rows: EncodedRows) -> bool:
+    return min(len(rows), _BATCH_CELLS // rows.width) >= _LEAST_ROWS
+
+
+def sum_of_trees(trees: Sequence[Tree], rows: EncodedRows) -> Floats:
+    total = np.zeros(len(rows))
+    blocks = -(-len(rows) // min(_MOST_ROWS, _BATCH_CELLS // rows.width))
+    for part in chunks(len(rows), -(-len(rows) // blocks)):
+        by_slot = np.zeros((rows.width, part.stop - part.start))
+        by_slot[rows.slots[part], np.arange(by_slot.shape[1])[:, None]] = rows.values[part]
+        by_slot[np.abs(by_slot) <= _ZERO] = 0
+        for tree in trees:
+            total[part] += np.array(tree.leaf_value).take(_leaves(tree, by_slot))
+    return total
+
+
+def _leaves(tree: Tree, by_slot: Floats) -> NDArray[np.uint8]:
+    """Each row's leaf. A split's children come after it, so going backward finds theirs first."""
+    reached: dict[int, NDArray[np.uint8]] = {}
+    for node in reversed(range(len(tree.threshold))):
+        left, right = (
+            np.uint8(~child) if child < 0 else reached.pop(child)
+            for child in (tree.left_child[node], tree.right_child[node])
+        )
+        chosen = (by_slot[tree.split_feature[node]] <= tree.threshold[node]).view(np.uint8)
+        chosen *= left ^ right
+        chosen ^= right
+        reached[node] = chosen
+    return reached[0]

@@ -1,17 +1,21 @@
-"""Whole points for each bin of each column. Their sum is the model."""
+"""A scorecard: whole points for each bin of each column, and the table of them that people and programs read."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from fairshift.features.column import Column
 from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
+from fairshift.features.values import day_text
 from fairshift.numerics.arrays import Floats, Ints
-from fairshift.policy.predictors.base import Parameter, Predictor
+from fairshift.policy.predictors import Parameter, Predictor
+from fairshift.report.deployment import PointsBin, PointsColumn, PointsTable
+from fairshift.tables import category_key
 
 Points = Annotated[int, Field(ge=-(10**12), le=10**12)]
 """Far beyond any scale, and small enough that a sum is exact even as a float."""
@@ -111,3 +115,46 @@ class Scorecard(Predictor):
     @cached_property
     def _lookups(self) -> list[tuple[int, list[float], list[int], list[int]]]:
         return [(c.start, c.thresholds, c.points, [c.points[bin_] for bin_ in c.slot_bins]) for c in self.columns]
+
+
+def points_table(scorecard: Scorecard, encoder: Encoder) -> PointsTable:
+    columns = []
+    for column, own in zip(encoder.columns, scorecard.columns, strict=True):
+        described = _category_bins(column, own) if column.type == "category" else _number_bins(column, own)
+        bins = [
+            PointsBin(**fields, points=own.points[bin_], share=own.shares[bin_], bad_rate=own.bad_rates[bin_])
+            for bin_, fields in described
+        ]
+        columns.append(PointsColumn(name=column.name, type=column.type, bins=bins))
+    return PointsTable(base=scorecard.base, cut_off=scorecard.cut_off, columns=columns)
+
+
+def _number_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dict[str, Any]]]:
+    edges = [day_text(edge) if column.type == "date" else edge for edge in own.edges]
+    for bin_, (low, high) in enumerate(zip([None, *edges], [*edges, None], strict=True)):
+        yield bin_, {"bin": _range_name(low, high), "kind": "range", "low": low, "high": high}
+    apart: list[float | str] = [*column.codes, *column.words]
+    for bin_, value in zip(own.slot_bins[2:], apart, strict=True):
+        yield bin_, {"bin": _text(value), "kind": "special", "values": [value]}
+    yield own.slot_bins[1], {"bin": "missing", "kind": "missing"}
+
+
+def _category_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dict[str, Any]]]:
+    *known, missing, other = own.slot_bins
+    members: dict[int, list[str]] = {}
+    for bin_, category in sorted(zip(known, column.categories, strict=True), key=lambda pair: category_key(pair[1])):
+        members.setdefault(bin_, []).append(category)
+    for bin_ in sorted(members, key=lambda bin_: (own.points[bin_], bin_)):
+        yield bin_, {"bin": ", ".join(members[bin_]), "kind": "categories", "values": members[bin_]}
+    yield missing, {"bin": "missing", "kind": "missing"}
+    yield other, {"bin": "any other value", "kind": "other"}
+
+
+def _range_name(low: float | str | None, high: float | str | None) -> str:
+    if low is None:
+        return "any value" if high is None else f"<{_text(high)}"
+    return f"{_text(low)}+" if high is None else f"{_text(low)} to <{_text(high)}"
+
+
+def _text(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"

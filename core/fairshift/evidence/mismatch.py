@@ -1,14 +1,15 @@
-"""A protected column that a population file has under another name, or with other values.
+"""A population file whose column has another name, coding or unit than in the training data."""
 
-Taken for absent, it would turn a verdict that the file can settle into a conditional one.
-"""
-
+import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.evidence.attributes import MAX_VALUES, Attribute, has_column
+from fairshift.features.aliases import find_aliases
 from fairshift.features.characteristics import characteristic_of, words_of
-from fairshift.features.levels import Factor, Levels
+from fairshift.features.column import Kind
+from fairshift.features.levels import UNSEEN, Factor, Levels
+from fairshift.features.values import Values, amounts_in
 from fairshift.tables import FLAG_NUMBERS, category_key, find_column
 from fairshift.wording import listing
 
@@ -19,6 +20,16 @@ _FILLERS = frozenset(
 _OTHER_PERSONS = frozenset({"co", "spouse", "partner", "child", "dependant", "dependent", "guarantor", "officer"})
 # Two columns have the same values if this share of one's rows has a value of the other's.
 _SAME_VALUES = 0.9
+# With fewer rows, a range or a set of categories can be narrow by chance.
+_LEAST_ROWS = 50
+# The training rows were selected from the population, so its range must hold most of them, however strict the policy.
+_LEAST_TRAINING_COVERED = 0.1
+# Even a strict policy approves more of the population than this.
+LEAST_POPULATION_COVERED = 0.01
+_CAUSES = (
+    "Most likely the two were scaled or coded differently, as when a Pipeline transforms X and not X_population (pass "
+    'transform_input=["X_population"]), or the units differ. Give both in the same form.'
+)
 
 
 def check_in_population(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
@@ -87,3 +98,29 @@ def _has_values(levels: Levels, counts: dict[str, int]) -> bool:
 def _are_telling(counts: dict[str, int]) -> bool:
     """Any flag has 0 and 1, or yes and no, and any code 1, 2 and 3."""
     return any(not text.isdigit() and category_key(text) not in FLAG_NUMBERS for text in counts)
+
+
+def check_same_scale(name: str, kind: Kind, train: Values, population: Values, special: list[float]) -> None:
+    """A date is exempt, because the population may well come from a later period."""
+    if isinstance(train, Factor) and isinstance(population, Factor):
+        counts = train.counts()
+        codes = Levels(list(counts), aliases=find_aliases(counts)).codes(population)
+        known, unseen = (codes >= 0).sum(), (codes == UNSEEN).sum()
+        if unseen >= _LEAST_ROWS and known < LEAST_POPULATION_COVERED * unseen:
+            raise unlike_population(f"almost none of its values in column {name!r} occurs in training", name)
+    elif kind == "number":
+        own, other = amounts_in(train, special), amounts_in(population, special)
+        if min(len(own), len(other)) >= _LEAST_ROWS and (
+            _share_within(own, other) < _LEAST_TRAINING_COVERED or _share_within(other, own) < LEAST_POPULATION_COVERED
+        ):
+            raise unlike_population(f"its numbers in column {name!r} lie in another range", name)
+
+
+def unlike_population(reason: str, column: str | None = None) -> InputError:
+    otherwise = f" If {column!r} truly differs, as a year would, leave it out of the inputs." if column else ""
+    message = f"The population resembles almost no training row: {reason}. {_CAUSES}{otherwise}"
+    return InputError("population_unlike_training", message, field="population")
+
+
+def _share_within(numbers: np.ndarray, others: np.ndarray) -> float:
+    return float(((numbers >= others.min()) & (numbers <= others.max())).mean())
