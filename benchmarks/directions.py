@@ -17,10 +17,11 @@ from fairshift.learners import LEARNERS
 from fairshift.reporting.cautions import about_inputs
 from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
-from fairshift.training.drivers import effects_of, gap_sources_of
-from fairshift.training.fit import fit_tables, one_thread
+from fairshift.training.drivers import gap_sources_of
+from fairshift.training.fit import fit_tables
 from fairshift.training.plan import load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.resources import one_thread
 
 _ROWS = 14_000
 _VARIANTS: dict[str, Run] = {"plain": {"constrain": False, "monotone": {}}, "fair": {"monotone": {}}, "auto": {}}
@@ -110,12 +111,12 @@ def cost(rows: int, columns: int, learner: str) -> list[object]:
         return result
 
     with one_thread():
-        plan = make_plan(data, None).unconstrained()
+        plan = make_plan(data).unconstrained()
         solved = timed(lambda: SolvedPlan.solve(plan))
         assert isinstance(solved, SolvedPlan)
         _ = solved.average, solved.train  # a job has these already
         timed(lambda: plan.data.trends)
-        timed(lambda: effects_of(solved, solved))
+        timed(lambda: solved.effects(solved))
         timed(lambda: gap_sources_of(solved, solved))
         timed(lambda: list(about_inputs(data)))
     return [f"{learner}, {rows:,} × {columns:,}", *seconds]

@@ -12,12 +12,12 @@ from benchmarks import results
 from benchmarks.results import Run
 from benchmarks.scenarios import NAMES, build
 from benchmarks.verdicts import Setting
-from fairshift.evidence.samples import Sample
 from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
-from fairshift.training.fit import fit_tables, one_thread
+from fairshift.training.fit import fit_tables
 from fairshift.training.job import train
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.resources import one_thread
 
 _CRITERIA = "equal_opportunity", "equalized_odds", "impact_ratio"
 _CENSUS = {
@@ -63,8 +63,8 @@ def on_world(case: str, setting: Setting, seed: int) -> Run:
     fitted = fit_tables(spec := Spec.parse(options), training, population)
     with one_thread():
         baseline = SolvedPlan.solve(fitted.solved.plan.fair_on_train())
-    everyone = Sample(rows=fitted.model.encoder.encode(truth.table, table="the world"))
-    approved, naive = (solved.margins(everyone) > 0 for solved in (fitted.solved, baseline))
+    everyone = fitted.model.encoder.encode(truth.table, table="the world")
+    approved, naive = (solved.decide(everyone).approved for solved in (fitted.solved, baseline))
     limit = fitted.solved.plan.constraint.limit
     return {
         "case": case,

@@ -14,10 +14,10 @@ from benchmarks import results
 from benchmarks.results import Run, having
 from benchmarks.verdicts import Setting
 from fairshift.evaluation.performance import METRICS
-from fairshift.evidence.samples import Sample
 from fairshift.spec import Spec
-from fairshift.training.fit import fit_tables, one_thread
-from fairshift.training.forecast import forecast
+from fairshift.training.fit import fit_tables
+from fairshift.training.forecast import Forecast
+from fairshift.training.resources import one_thread
 
 _LEAST_COVERAGE, _MOST_WIDTH = 0.9, 2.0
 # Trees and the network take many times as long, and get this share of the runs.
@@ -44,9 +44,9 @@ def simulate(setting: Setting, seed: int) -> list[Run]:
     fitted = fit_tables(Spec.parse(options), training, population)
     with one_thread():
         models = fitted.solved.with_baselines()
-        stated = forecast(models, None).performance
-    everyone = Sample(rows=fitted.model.encoder.encode(truth.table, table="the world"))
-    own, plain, naive = (truth.figures(each.margins(everyone)) for each in models)
+        stated = Forecast(models[0], models[0].plan.evaluator()).performance(*models[1:])
+    everyone = fitted.model.encoder.encode(truth.table, table="the world")
+    own, plain, naive = (truth.figures(each.decide(everyone).margins) for each in models)
     return [
         {
             "setting": setting.name,

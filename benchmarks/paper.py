@@ -20,7 +20,7 @@ from fairshift.evidence.prepare import prepare
 from fairshift.paper import fit_paper
 from fairshift.report import Report
 from fairshift.spec import Spec
-from fairshift.training.fit import one_thread
+from fairshift.training.resources import one_thread
 
 _FIGURES = "train_accuracy", "test_accuracy", "train_risk_difference", "test_risk_difference"
 

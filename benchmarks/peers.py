@@ -13,7 +13,7 @@ from benchmarks import results
 from benchmarks.methods import METHODS, OURS, PEERS, TOLERANCE
 from benchmarks.results import Run, having, mean
 from benchmarks.scenarios import NAMES, PAPER_NAMES, build
-from fairshift.training.fit import one_thread
+from fairshift.training.resources import one_thread
 
 SEEDS = 5
 _SETS = {"ours": list(OURS), "peers": list(PEERS)} | {method: [method] for method in METHODS}

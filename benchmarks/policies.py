@@ -19,8 +19,9 @@ from benchmarks import methods, results
 from benchmarks.lenders import NAMES, Lender, build
 from benchmarks.results import Run, having, mean
 from fairshift.spec import Spec
-from fairshift.training.fit import fit_tables, one_thread
-from fairshift.training.forecast import forecast
+from fairshift.training.fit import fit_tables
+from fairshift.training.forecast import Forecast
+from fairshift.training.resources import one_thread
 
 SEEDS = 3
 HARD = [name for name in NAMES if not name.endswith("lottery")]
@@ -45,7 +46,7 @@ def ours(learner: str, form: str, lender: Lender, seed: int) -> tuple[np.ndarray
     approved = np.array(fitted.model.score(tables.test).scores) > 0.5
     if form == "the limit":
         return approved, {}
-    stated = forecast([fitted.solved] * 3, None).bad_rate  # the bad rate needs no baselines
+    stated = Forecast(fitted.solved, fitted.solved.plan.evaluator()).bad_rate
     assert stated is not None
     return approved, {"low": stated.low, "estimate": stated.estimate, "high": stated.high}
 

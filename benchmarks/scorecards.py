@@ -24,7 +24,8 @@ from benchmarks.results import Run, having, mean
 from benchmarks.scenarios import Scenario
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.spec import Spec
-from fairshift.training.fit import fit_tables, one_thread
+from fairshift.training.fit import fit_tables
+from fairshift.training.resources import one_thread
 
 _TOLERANCE, _TENTHS, _TRAINING_SHARE = 0.05, 10, 0.7
 _PAIR = "logistic", "scorecard"

@@ -13,15 +13,16 @@ from benchmarks import results
 from benchmarks.results import Run, having, mean
 from benchmarks.verdicts import Setting
 from fairshift.alternatives.candidates import Grid, split_spec
-from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import check
-from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows, Yardstick
+from fairshift.alternatives.validation import ValidationSet
 from fairshift.evidence.prepare import prepare_test
+from fairshift.evidence.tables import Tables
 from fairshift.model import Model
 from fairshift.report.search import Candidate
 from fairshift.tables import Table
 from fairshift.training.fit import fit_tables
+from fairshift.training.holdout import Split
 from fairshift.training.plan import load_tables
 from fairshift.training.testing import judge_with_test
 
@@ -75,14 +76,11 @@ TRIALS = [
 def alternatives(grid: Grid, tables: Tables, *, allows: bool = True) -> list[tuple[Candidate, Model]]:
     """A search's alternatives, without the baselines and holdout fits of their reports, which take most of its time."""
     data = load_tables(grid.spec, tables.train.frame, tables.population, None)
-    held = HeldBack.draw(data, grid.hold_back) if grid.hold_back else None
+    held = Split.draw(data, grid.hold_back) if grid.hold_back else None
     assert not isinstance(grid.drops, int)
-    yardstick: Yardstick
-    if held:
-        yardstick = OnHeldBackRows(data, tables, held)
-    else:
-        assert tables.test is not None
-        yardstick = OnTestRows(data, tables.test)
+    unseen = held or tables.test
+    assert unseen is not None
+    validation = ValidationSet(data, unseen)
     rest, found = held.rest_of(tables) if held else tables, []
     for candidate in grid.crossed([[], *grid.drops]):
         spec = grid.spec_of(candidate)
@@ -92,10 +90,10 @@ def alternatives(grid: Grid, tables: Tables, *, allows: bool = True) -> list[tup
         if tables.test is not None:
             declared = replace(solved.plan.data, spec=spec.model_copy(update={"test_is_population": True}))
             sample = prepare_test(declared, tables.test)[0]
-            decided = solved.test(sample, solved.margins(sample))
+            decided = solved.test(sample)
             as_declared = replace(solved, plan=replace(solved.plan, data=declared))
-            verdict = judge_with_test(replace(fitted, solved=as_declared), sample, decided).verdict
-        figures = yardstick.measure(model, None) if verdict.status == "met" else {}
+            verdict = judge_with_test(replace(fitted, solved=as_declared), decided).verdict
+        figures = validation.measure(model, None) if verdict.status == "met" else {}
         found.append((candidate.model_copy(update=figures | {"verdict": verdict}), model))
     return found
 

@@ -17,7 +17,7 @@ from benchmarks.methods import METHODS, exponentiated_gradient
 from benchmarks.results import Run, having
 from benchmarks.scenarios import NAMES, Scenario, build
 from benchmarks.scoring import Server, running
-from fairshift.training.fit import one_thread
+from fairshift.training.resources import one_thread
 
 OURS, GRADIENT, NEWTON = "RFLearn1.fit", "ExponentiatedGradient", "the same, Newton solver"
 JOB, JOB_WITH_TEST = "a whole job, holdout fits included", "a whole job with a test set"

@@ -20,7 +20,7 @@ quick = settings(max_examples=40, derandomize=True, deadline=None, database=None
 
 def planned(options=None, table=FEW.train, population=FEW.population):
     spec = Spec.parse(FEW.spec | (options or {})).resolve(has_population=population is not None, has_test=False)
-    plan = make_plan(load_tables(spec, table, population, None), population)
+    plan = make_plan(load_tables(spec, table, population, None))
     return plan.data, plan
 
 

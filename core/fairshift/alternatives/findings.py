@@ -9,11 +9,10 @@ from fairshift.spec import Spec
 
 # Approval rates within this of each other count as the same. It is twice a report's, as the rows are fewer.
 _SAME_RATE = 0.04
-_LIMIT_DECIMALS = 10  # so that 1 − 0.8 is 0.2
 _REVERSED = "direction_reversed"
 
 
-class Setting(Record):
+class ComparisonDesign(Record):
     """What the candidates are compared on, and with."""
 
     hold_back: float | None
@@ -23,10 +22,10 @@ class Setting(Record):
     warnings: list[Caution]
 
 
-def conclude(grid: Grid, setting: Setting | None, models: Sequence[Candidate]) -> SearchReport:
-    """`setting` is None, and `models` has the plain one alone, until that is done. Others may be unfinished too."""
+def conclude(grid: Grid, design: ComparisonDesign | None, models: Sequence[Candidate]) -> SearchReport:
+    """`design` is None, and `models` has the plain one alone, until that is done. Others may be unfinished too."""
     spec = grid.spec
-    everyone = [*models, *([setting.incumbent] if setting and setting.incumbent else [])]
+    everyone = [*models, *([design.incumbent] if design and design.incumbent else [])]
     candidates = [
         each.model_copy(
             update={
@@ -44,15 +43,15 @@ def conclude(grid: Grid, setting: Setting | None, models: Sequence[Candidate]) -
     return SearchReport(
         spec=grid.as_applied(),
         criterion=spec.criterion,
-        limit=_as_disparity(spec, _own_limit(spec)),
+        limit=spec.limit,
         planned=grid.planned * spec.chosen_among,
-        positive_label=setting and setting.positive_label,
-        compared_on=setting and ("test" if setting.hold_back is None else "held_back"),
-        compared_rows=setting and setting.rows,
+        positive_label=design and design.positive_label,
+        compared_on=design and ("test" if design.hold_back is None else "held_back"),
+        compared_rows=design and design.rows,
         candidates=candidates,
         recommended=best and best.number,
-        summary=" ".join([*answer, *_extent(setting, models)]) if setting else "No model has been fitted.",
-        warnings=[*(setting.warnings if setting else []), *_warnings(grid, candidates)],
+        summary=" ".join([*answer, *_extent(design, models)]) if design else "No model has been fitted.",
+        warnings=[*(design.warnings if design else []), *_warnings(grid, candidates)],
     )
 
 
@@ -63,20 +62,12 @@ def _dominates(one: Candidate, other: Candidate) -> bool:
     return no_worse and (one.bad_rate < other.bad_rate or one.disparity < other.disparity)
 
 
-def _own_limit(spec: Spec) -> float:
-    return spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance
-
-
-def _as_disparity(spec: Spec, shown: float) -> float:
-    return round(1 - shown, _LIMIT_DECIMALS) if spec.criterion == "impact_ratio" else shown
-
-
 def _is_shown_within(spec: Spec, model: Candidate) -> bool:
     """Its bound is within the search's own limit, whichever it was trained to."""
     verdict = model.verdict
     if model.kind == "incumbent" or verdict is None or verdict.bound is None:
         return False
-    within = _as_disparity(spec, verdict.bound) <= _as_disparity(spec, _own_limit(spec))
+    within = spec.fairness.disparity(verdict.bound) <= spec.limit
     return within and verdict.status in ("met", "conditional")
 
 
@@ -87,7 +78,7 @@ def _is_of_use(model: Candidate) -> bool:
 def _is_refuted(spec: Spec, model: Candidate) -> bool:
     """The rows of the comparison put its gap beyond the search's limit by more than chance."""
     interval = model.disparity_interval
-    return interval is not None and interval[0] > _as_disparity(spec, _own_limit(spec))
+    return interval is not None and interval[0] > spec.limit
 
 
 def _cost(spec: Spec, model: Candidate) -> float:
@@ -113,48 +104,30 @@ def _answer(candidates: list[Candidate], best: Candidate | None) -> Iterator[str
     if (old := candidates[-1]).kind == "incumbent" and old.bad_rate is not None:
         yield f"The old policy approves {old.selection_rate:.1%}, at a bad rate of {old.bad_rate:.1%}."
     if _REVERSED in best.warning_codes:
-        yield 'Like every model that keeps the limit, it turns a clear effect round; try monotone: "auto".'
+        yield "Like every model that keeps the limit, it turns a clear effect round; leave monotone out."
 
 
-def _extent(setting: Setting, models: Sequence[Candidate]) -> Iterator[str]:
+def _extent(design: ComparisonDesign, models: Sequence[Candidate]) -> Iterator[str]:
     done = sum(each.status == "succeeded" for each in models)
     count = f"{done} models were" if done == len(models) else f"{done} of {len(models)} models were"
-    rows = "test rows" if setting.hold_back is None else "rows that were held back from all of them"
-    yield f"{count} fitted, and compared on {setting.rows:,} {rows}."
-    if setting.hold_back is None and setting.incumbent:
+    rows = "test rows" if design.hold_back is None else "rows that were held back from all of them"
+    yield f"{count} fitted, and compared on {design.rows:,} {rows}."
+    if design.hold_back is None and design.incumbent:
         yield "The old policy is measured on its own applicants."
 
 
 def _warnings(grid: Grid, candidates: list[Candidate]) -> Iterator[Caution]:
     if failed := [each for each in candidates if each.kind == "alternative" and each.status in ("failed", "cancelled")]:
-        message = f"{len(failed)} of the alternatives failed or were cancelled, so the search is incomplete."
-        yield Caution(code="search_incomplete", message=message, remedy="Each one's status and error say why.")
+        yield Caution.of("search_incomplete", failed=len(failed))
     if refuted := [each for each in candidates if _is_shown_within(grid.spec, each) and _is_refuted(grid.spec, each)]:
-        yield Caution(
-            code="verdict_contradicted",
-            message="On the rows of the comparison, these are beyond the limit by more than chance, whatever their "
-            f"verdicts say: {'; '.join(each.name for each in refuted)}.",
-            remedy="None of them is recommended. Audit one on more rows before using it.",
-        )
+        yield Caution.of("verdict_contradicted", names=[each.name for each in refuted])
     rates = [each.selection_rate for each in candidates if each.selection_rate is not None]
     if rates and max(rates) - min(rates) > _SAME_RATE:
-        yield Caution(
-            code="approval_rates_differ",
-            message=f"The candidates approve from {min(rates):.0%} to {max(rates):.0%}, and approving fewer lowers a "
-            "bad rate. One may be dominated for that alone.",
-            remedy="Set selection_rate, to the old policy's if there is one, to compare them at one rate.",
-        )
+        yield Caution.of("approval_rates_differ", rates=rates)
     bases = {each.bad_rate_basis for each in candidates}
     if "training_only" in bases:
-        message = "Nothing is known of the population. The bad rates and gaps are those of rows like the training rows."
-        yield Caution(code="population_unknown", message=message, remedy="Give population rows, or every applicant.")
+        yield Caution.of("population_unknown")
     if "assumed" in bases:
-        yield Caution(
-            code="bad_rates_assumed",
-            message="The bad rates, and so their order, rest on an assumption about applicants who have no outcome.",
-            remedy="Quote the ranges. Random approvals, or a test set of the population, would replace the assumption.",
-        )
-    tried = sum(each.kind != "incumbent" for each in candidates)
-    if 1 < tried < grid.planned:
-        message = "Fewer inputs widen the plain model's gap than search.drop_features asked for, so fewer were dropped."
-        yield Caution(code="fewer_dropped", message=message)
+        yield Caution.of("bad_rates_assumed")
+    if 1 < sum(each.kind != "incumbent" for each in candidates) < grid.planned:
+        yield Caution.of("fewer_dropped")

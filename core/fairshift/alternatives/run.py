@@ -6,13 +6,11 @@ from typing import Any
 
 from fairshift.alternatives.candidates import split_spec
 from fairshift.alternatives.findings import conclude
-from fairshift.alternatives.hold_back import Tables
 from fairshift.alternatives.options import SearchSpec
-from fairshift.alternatives.steps import Bench, check
+from fairshift.alternatives.steps import GridSearch, check
 from fairshift.errors import InputError
-from fairshift.evidence.reading import frame_like_training
+from fairshift.evidence.tables import Tables
 from fairshift.report.search import Candidate, SearchReport
-from fairshift.tables import Table, as_frame
 from fairshift.training.fit import Progress
 from fairshift.training.job import Trained
 
@@ -78,25 +76,23 @@ def search(
     'met'
     """
     job_spec, options = split_spec(spec if isinstance(spec, SearchSpec) else SearchSpec.parse(spec))
-    tables = Tables(
-        train=train if isinstance(train, Table) else Table(frame=as_frame(train), notes=[]),
-        population=frame_like_training(job_spec, train, population),
-        test=frame_like_training(job_spec, train, test),
-    )
+    tables = Tables.of(job_spec, train, population, test)
     grid = check(job_spec, options, tables)
 
     def progress_of(number: int, count: int) -> Progress:
         tell = progress or (lambda stage, fraction: None)
         return lambda stage, fraction: tell(f"model {number + 1} of {count}: {stage}", (number + fraction) / count)
 
-    bench, opening = Bench(grid=grid, tables=tables, hold_back=grid.hold_back).open(progress_of(0, grid.planned))
-    candidates, trained = [opening.plain.candidate], {0: opening.plain.trained}
-    for each in opening.alternatives:
+    steps, plain = GridSearch(grid=grid, tables=tables, hold_back=grid.hold_back).fit_plain(
+        progress_of(0, grid.planned)
+    )
+    candidates, trained = [plain.candidate], {0: plain.trained}
+    for each in plain.alternatives:
         try:
-            tried = bench.attempt(each, trained[0].model, progress_of(each.number, len(opening.alternatives) + 1))
+            fitted = steps.fit(each, plain.trained.model, progress_of(each.number, len(plain.alternatives) + 1))
         except InputError as error:
             candidates.append(each.model_copy(update={"status": "failed", "error": error.message}))
         else:
-            candidates.append(tried.candidate)
-            trained[each.number] = tried.trained
-    return Searched(report=conclude(grid, opening.setting, candidates), trained=trained)
+            candidates.append(fitted.candidate)
+            trained[each.number] = fitted.trained
+    return Searched(report=conclude(grid, plain.design, candidates), trained=trained)

@@ -1,174 +1,141 @@
 """The steps of a search: a check, the plain model, and then each alternative, in any order and any process."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairshift.alternatives.candidates import PLAIN, Grid
-from fairshift.alternatives.findings import Setting
-from fairshift.alternatives.hold_back import HeldBack, Tables
+from fairshift.alternatives.findings import ComparisonDesign
 from fairshift.alternatives.options import USUAL_HOLD_BACK, SearchOptions
-from fairshift.alternatives.yardstick import OnHeldBackRows, OnTestRows, Yardstick
+from fairshift.alternatives.validation import ValidationSet
 from fairshift.errors import InputError
 from fairshift.evidence.overlap import overlap
 from fairshift.evidence.prepare import prepare_test
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.tables import Tables
+from fairshift.evidence.training_data import TrainingData
 from fairshift.model import Model
 from fairshift.report import Caution
 from fairshift.report.search import Candidate
 from fairshift.spec import Spec
 from fairshift.training import job
-from fairshift.training.fit import Progress, one_thread
-from fairshift.training.memory import require_memory
-from fairshift.training.plan import load_tables
+from fairshift.training.fit import Progress
+from fairshift.training.holdout import Split
+from fairshift.training.resources import one_thread
 
 # On fewer rows a bad rate is not known to within ten points, and a comparison would show only noise.
 _LEAST_ROWS = 100
-_TEST_UNUSABLE = Caution(
-    code="test_not_used",
-    message="The test rows are not an unseen sample of the population, so other rows were held back to compare on.",
-    remedy="The plain model's report says what is wrong with them.",
-)
-_TEST_IN_POPULATION = Caution(
-    code="test_in_population",
-    message="The test rows are among the population rows. No model saw their outcomes, but their gaps are flattered.",
-    remedy="Take them out of the population, or give search.hold_back.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tried:
+class FittedCandidate:
     candidate: Candidate
     trained: job.Trained
+    design: ComparisonDesign | None = None
+    alternatives: Sequence[Candidate] = ()
+    """These two are what the plain model settles."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Opening:
-    """What the plain model settles."""
-
-    plain: Tried
-    setting: Setting
-    alternatives: list[Candidate]
-
-
-def check(spec: Spec, options: SearchOptions, tables: Tables, memory_limit: int | None = None) -> Grid:
-    """Raise InputError for what would stop the search; otherwise say what it will try."""
-    given = {"has_population": tables.population is not None, "has_test": tables.test is not None}
-    with tables.counted(spec.weight) as tables:
-        data = load_tables(spec.resolve(**given), tables.train.frame, tables.population, tables.train.rules)
-        if tables.test is not None:
-            prepare_test(data, tables.test)
-    grid = Grid.of(data.spec, options).checked(data.encoder.names, **given)
-    if memory_limit is not None:  # for the plain model; an alternative that needs more fails by itself
-        require_memory(memory_limit, data, 0 if tables.test is None else len(tables.test))
+def check(spec: Spec, options: SearchOptions, given: Tables, memory_limit: int | None = None) -> Grid:
+    """Raise InputError for what would stop the search; otherwise say what it will try. The memory limit is for the
+    plain model; an alternative that needs more fails by itself."""
+    data, tables = job.load(spec, given, memory_limit)
+    has = {"has_population": tables.population is not None, "has_test": tables.test is not None}
+    grid = Grid.of(data.spec, options).checked(data.encoder.names, **has)
     if grid.hold_back:
         rest = _hold_back(data, grid.hold_back).rest_of(tables)
         try:
-            job.check(grid.spec, rest.train, rest.population, rest.test)
+            job.load(grid.spec, rest)
         except InputError as error:
-            message = f"Without the rows that the search holds back: {error.message}"
-            raise InputError(error.code, message, field=error.field) from None
+            raise InputError("too_few_rows.held_back", field=error.field, cause=error) from None
     return grid
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bench:
-    """Where a search's candidates are fitted and measured. Two that are made alike hold back the same rows."""
+class GridSearch:
+    """Fits a search's candidates and measures them. Two that are made alike hold back the same rows."""
 
     grid: Grid
     tables: Tables
     hold_back: float | None
     """None if the test rows take the place of held-back ones."""
 
-    def __post_init__(self) -> None:
-        with self.tables.counted(self.grid.spec.weight) as tables:
-            object.__setattr__(self, "tables", tables)
-
-    def open(self, progress: Progress) -> tuple["Bench", Opening]:
-        """Fit the plain model. Its report may show that the test rows will not do, and the bench is then another."""
-        bench, warnings = self, []
-        trained = bench._train(PLAIN, progress)
-        if self.hold_back is None and (
-            trained.report.performance is None or trained.report.performance.basis != "test"
-        ):
-            bench, warnings = replace(self, hold_back=USUAL_HOLD_BACK), [_TEST_UNUSABLE]
-            trained = bench._train(PLAIN, progress)
-        plain = bench._measure(PLAIN.model_copy(update={"learner": self.grid.spec.learner}), trained, None)
-        alternatives = self.grid.alternatives(trained.report)
-        setting = Setting(
-            hold_back=bench.hold_back,
-            rows=bench._yardstick.rows,
+    def fit_plain(self, progress: Progress) -> tuple["GridSearch", FittedCandidate]:
+        """Its report may show that the test rows will not do, and the search then goes on as another."""
+        search, warnings, plain = self, [], PLAIN.model_copy(update={"learner": self.grid.spec.learner})
+        trained = search._train(plain, progress)
+        if self.hold_back is None and getattr(trained.report.performance, "basis", None) != "test":
+            search, warnings = replace(self, hold_back=USUAL_HOLD_BACK), [Caution.of("test_not_used")]
+            trained = search._train(plain, progress)
+        if search._test_is_in_population():
+            warnings.append(Caution.of("test_in_population"))
+        fitted, alternatives = search._measure(plain, trained, None), self.grid.alternatives(trained.report)
+        design = ComparisonDesign(
+            hold_back=search.hold_back,
+            rows=search._validation.rows,
             positive_label=trained.report.data.positive_label,
-            incumbent=bench._incumbent(len(alternatives) + 1),
-            warnings=warnings + [_TEST_IN_POPULATION] * bench._test_is_in_population(),
+            incumbent=search._incumbent(len(alternatives) + 1),
+            warnings=warnings,
         )
-        return bench, Opening(plain=plain, setting=setting, alternatives=alternatives)
+        return search, replace(fitted, design=design, alternatives=alternatives)
 
-    def attempt(self, candidate: Candidate, plain: Model | None, progress: Progress) -> Tried:
+    def fit(self, candidate: Candidate, plain: Model | None, progress: Progress) -> FittedCandidate:
         """`plain` is None if that model has been deleted meanwhile."""
         return self._measure(candidate, self._train(candidate, progress), plain)
 
     def _train(self, candidate: Candidate, progress: Progress) -> job.Trained:
-        tables = self.tables if self._held is None else self._held.rest_of(self.tables)
-        spec = self.grid.spec_of(candidate)
-        trained = job.train(spec, tables.train, tables.population, tables.test, progress=progress)
-        data = trained.report.data.model_copy(update={"weightless_rows": self.tables.weightless_rows})
-        trained = replace(trained, report=trained.report.model_copy(update={"data": data}))
-        if self.hold_back is None:
-            return trained
-        note = Caution(
-            code="rows_held_back",
-            message=f"A search held {self.hold_back:.0%} of the rows back from this model, to compare its candidates.",
-            remedy="The verdict is about the model as it is. Running its job again fits another, to all rows.",
+        tables = self._loaded[1] if self._split is None else self._split.rest_of(self._loaded[1])
+        trained = job.train(
+            self.grid.spec_of(candidate), tables.train, tables.population, tables.test, progress=progress
         )
-        return replace(trained, report=trained.report.model_copy(update={"warnings": [*trained.report.warnings, note]}))
+        data = trained.report.data.model_copy(update={"weightless_rows": tables.weightless_rows})
+        held = [] if self.hold_back is None else [Caution.of("rows_held_back", share=self.hold_back)]
+        changes = {"data": data, "warnings": trained.report.warnings + held}
+        return replace(trained, report=trained.report.model_copy(update=changes))
 
-    def _measure(self, candidate: Candidate, trained: job.Trained, plain: Model | None) -> Tried:
+    def _measure(self, candidate: Candidate, trained: job.Trained, plain: Model | None) -> FittedCandidate:
         with one_thread():
-            figures = self._yardstick.measure(trained.model, plain)
+            figures = self._validation.measure(trained.model, plain)
         codes = sorted({warning.code for warning in trained.report.warnings})
         ending = {"status": "succeeded", "verdict": trained.report.verdict, "warning_codes": codes}
-        return Tried(candidate=Candidate.model_validate(dict(candidate) | figures | ending), trained=trained)
+        return FittedCandidate(candidate=Candidate.model_validate(dict(candidate) | figures | ending), trained=trained)
 
     def _incumbent(self, number: int) -> Candidate | None:
+        data = self._loaded[0]
         with one_thread():
-            if isinstance(self._yardstick, OnHeldBackRows):
-                return self._yardstick.incumbent(number)
-            if self._data.old_decisions is None:
-                return None
+            if self._split is not None or data.old_decisions is None:
+                return self._validation.incumbent(number)
             # Its decisions on the test rows are not known, and it was fitted to none of the applicants.
-            return OnHeldBackRows(self._data, self.tables, HeldBack.everyone(self._data)).incumbent(number)
+            in_file, loans, applicants = (
+                np.ones(len(each), bool) for each in (data.frame, data.train, data.applicants)
+            )
+            return ValidationSet(data, Split(in_file=in_file, loans=loans, applicants=applicants)).incumbent(number)
 
     def _test_is_in_population(self) -> bool:
-        data, test = self._data, self.tables.test
-        if self.hold_back is not None or data.population is None or test is None:
+        data, tables = self._loaded
+        if self.hold_back is not None or data.population is None or tables.test is None:
             return False
-        return overlap(prepare_test(data, test)[0].rows.fingerprints, data.population.rows.fingerprints) > 0
+        return overlap(prepare_test(data, tables.test)[0].rows.fingerprints, data.population.rows.fingerprints) > 0
 
     @cached_property
-    def _data(self) -> TrainingData:
-        return load_tables(self.grid.spec, self.tables.train.frame, self.tables.population, self.tables.train.rules)
+    def _loaded(self) -> tuple[TrainingData, Tables]:
+        return job.load(self.grid.spec, self.tables)
 
     @cached_property
-    def _held(self) -> HeldBack | None:
-        return None if self.hold_back is None else _hold_back(self._data, self.hold_back)
+    def _split(self) -> Split | None:
+        return None if self.hold_back is None else _hold_back(self._loaded[0], self.hold_back)
 
     @cached_property
-    def _yardstick(self) -> Yardstick:
-        if self._held is not None:
-            return OnHeldBackRows(self._data, self.tables, self._held)
-        assert self.tables.test is not None
-        return OnTestRows(self._data, self.tables.test)
+    def _validation(self) -> ValidationSet:
+        data, tables = self._loaded
+        held = self._split or tables.test
+        assert held is not None
+        return ValidationSet(data, held)
 
 
-def _hold_back(data: TrainingData, share: float) -> HeldBack:
-    held = HeldBack.draw(data, share)
-    rows = np.count_nonzero(held.in_file[data.origins] if held.in_population is None else held.in_population)
-    if rows < _LEAST_ROWS:
-        message = (
-            f"The search would compare its models on {rows} rows, and needs {_LEAST_ROWS}. Give more rows, or raise "
-            "search.hold_back."
-        )
-        raise InputError("too_few_rows", message, field="search")
-    return held
+def _hold_back(data: TrainingData, share: float) -> Split:
+    split = Split.draw(data, share)
+    if (rows := np.count_nonzero(split.applicants)) < _LEAST_ROWS:
+        raise InputError("too_few_rows.to_compare", field="search", rows=rows, least=_LEAST_ROWS)
+    return split

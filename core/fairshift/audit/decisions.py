@@ -1,6 +1,5 @@
 """An audit of the decisions that some other model or policy made."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from fairshift.audit.options import DecisionAuditSpec
-from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
+from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
 from fairshift.errors import InputError, numbering_rows
+from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.labels import FAVOURABLE, find_label_values, read_decisions, with_counterpart
 from fairshift.report import Audit, Caution
 from fairshift.tables import find_column
@@ -46,17 +46,17 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
     'not_met'
     """
     spec.refuse_unread()
-    return audit_counted(as_rows(rows), spec.weight, partial(_audit, spec))
+    return audit_counted(rows, spec.weight, partial(_audit, spec))
 
 
 def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
     for option in ("positive_label", "negative_label", "pending_label"):
         if spec.label is None and getattr(spec, option) is not None:
-            raise InputError("invalid_spec", f"{option} is set, but no label column is named.", field=option)
+            raise InputError("invalid_spec.no_label", field=option)
     column = frame[find_column(frame.columns, spec.decision, field="decision", table=TABLE)]
     outcome = None if spec.label is None else find_column(frame.columns, spec.label, field="label", table=TABLE)
     if outcome == column.name:
-        raise _outcomes_as_decisions(f"Column {column.name!r} is named as both the decision and the label.")
+        raise InputError("decision_is_label", field="decision", name=column.name, label=outcome)
     decisions, values, warnings = read_decisions(
         column,
         spec.positive_decision,
@@ -73,36 +73,22 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
             with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
         )
     with numbering_rows(kept):
-        audited = AuditedRows.read(frame, spec, spec.protected, label, values)
-    known = audited.outcomes >= 0
-    agree = (decisions == audited.outcomes)[known]
+        rows, groups, about_rows = read_rows(frame, spec, spec.protected, label, values)
+    agree = (decisions == rows.labels)[rows.known]
     # Loans that were all approved and all repaid agree too, and are no copy.
-    if len(agree) >= _LEAST_ROWS_FOR_A_COPY and np.ptp(decisions[known]) and agree.all() == agree.any():
-        raise _outcomes_as_decisions(f"Column {column.name!r} is a copy of the outcomes in {audited.label!r}.")
+    if len(agree) >= _LEAST_ROWS_FOR_A_COPY and np.ptp(decisions[rows.known]) and agree.all() == agree.any():
+        raise InputError("decision_is_label", field="decision", name=column.name, label=outcome)
     if undecided:
-        message = f"{undecided:,} rows have no decision in column {column.name!r}, and were left out."
-        remedy = "Check that they are not mostly of one group, and audit again once they are decided."
-        warnings.append(Caution(code="undecided_rows", message=message, remedy=remedy, column=column.name))
-    doubts = []
-    if not np.ptp(decisions):
-        message = f"Everyone was {'approved' if decisions[0] == FAVOURABLE else 'refused'}, so no group can be behind."
-        remedy = f"Check that {column.name!r} is the right column, and that the file holds both kinds of decision."
-        doubts.append(Caution(code="one_decision", message=message, remedy=remedy, column=column.name))
-    audited = replace(audited, warnings=warnings + audited.warnings)
-    audit = judge_rows(audited, decisions == FAVOURABLE, None, spec, is_population=spec.is_population, doubts=doubts)
-    # The usual words for nearly constant decisions are about training a model, which these were not made by.
-    share = f"{np.average(decisions == FAVOURABLE, weights=audited.weights):.1%} of the rows were approved"
-    about_decisions = {
-        "message": f"{share}. Decisions that treat nearly everyone alike are fair for that reason alone.",
-        "remedy": f"Check that {column.name!r} is the right column, and that the file holds all applicants.",
-    }
-    warnings = [
-        each.model_copy(update=about_decisions) if each.code == "near_constant" else each for each in audit.warnings
-    ]
+        warnings.append(Caution.of("undecided_rows", column=column.name, rows=undecided))
+    approved = decisions == FAVOURABLE
+    doubts = [] if np.ptp(decisions) else [Caution.of("one_decision", column=column.name, approved=approved[0])]
+    audit = judge_rows(
+        Predictions.on(rows, approved),
+        groups,
+        spec,
+        is_population=spec.is_population,
+        doubts=doubts,
+        decision_column=column.name,
+    )
     named = {"decision": column.name, "favourable": favourable, "undecided_rows": undecided}
-    return audit.model_copy(update=named | {"warnings": warnings})
-
-
-def _outcomes_as_decisions(reason: str) -> InputError:
-    message = f"{reason} Outcomes always agree with themselves. Name the column that says who was approved."
-    return InputError("decision_is_label", message, field="decision")
+    return audit.model_copy(update=named | {"warnings": audit.warnings + warnings + about_rows})

@@ -1,18 +1,18 @@
 """An audit of one of our own models."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
-from scipy.special import expit
 
 from fairshift.audit.options import GROUPING, ModelAuditSpec
-from fairshift.audit.rows import TABLE, AuditedRows, as_rows, audit_counted, judge_rows
+from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
 from fairshift.evaluation.drift import drift
-from fairshift.evidence.samples import Sample
+from fairshift.evaluation.metrics import Predictions
 from fairshift.model import Model
 from fairshift.report import Audit, Caution
-from fairshift.reporting.audit import check_audited_rows
+from fairshift.reporting.new_rows import about_audited_rows
 from fairshift.spec import stored_options
 from fairshift.tables import as_frame_like, column_key
 
@@ -52,7 +52,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     ('not_met', 'inconclusive')
     """
     used = [model.label, *model.protected, *model.encoder.names]
-    frame = as_rows(as_frame_like(rows, model.rules, used=used))
+    frame = as_frame_like(rows, model.rules, used=used)
     trained = stored_options(model.provenance.spec) | {"protected": model.protected}
     spec, lacking = ModelAuditSpec.parse(options | {"is_population": bool(is_population)}).over(trained, frame.columns)
     return audit_counted(frame, spec.weight, partial(_audit, model, trained, spec, lacking))
@@ -64,35 +64,18 @@ def _audit(
     frame = model.rules.apply(rows)
     encoded = model.encoder.encode(frame, table=TABLE)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
-    audited = AuditedRows.read(frame, spec, spec.protected or model.protected, label, model.label_values)
+    audited, groups, about_rows = read_rows(frame, spec, spec.protected or model.protected, label, model.label_values)
+    audited = replace(audited, rows=encoded)
     shifts = drift(model.document.profile, model.encoder, encoded, audited.weights)
     regrouped = any(
         getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING
     )
-    sample = Sample(rows=encoded, groups=audited.grouped.groups)
-    doubts, remarks = check_audited_rows(model, sample, audited.groups, shifts, regrouped=regrouped)
-    scores = expit(model.policy.margins(encoded))
-    audit = judge_rows(
-        audited,
-        scores > 0.5,
-        scores,
-        spec,
-        is_population=spec.is_population,
-        doubts=doubts,
-        usual_scores=model.document.score_distribution,
-        risk=model.document.risk,
-    )
+    doubts, remarks = about_audited_rows(model, audited, groups, shifts, regrouped=regrouped)
+    predictions, usual = Predictions.on(audited, model.policy.decide(encoded)), model.document.score_distribution
+    audit = judge_rows(predictions, groups, spec, is_population=spec.is_population, doubts=doubts, usual_scores=usual)
     if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
         remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]
-    remarks += [
-        Caution(
-            code="column_absent",
-            message=f"The model's spec names column {name!r}, which these rows lack. They were audited without it.",
-            remedy="Add it if it applies to these rows too.",
-            column=name,
-        )
-        for name in lacking
-    ]
-    warnings = [*audit.warnings, *model.cell_checker.warnings(encoded), *remarks]
+    remarks += [Caution.of("column_absent.audited", column=name) for name in lacking]
+    warnings = [*audit.warnings, *about_rows, *model.cell_checker.warnings(encoded), *remarks]
     named = {"decision": model.label, "favourable": model.label_values.classes[1]}
     return audit.model_copy(update={**named, "drift": shifts, "warnings": warnings})

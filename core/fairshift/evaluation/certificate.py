@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.criteria import CRITERIA, PARITY, Criterion
+from fairshift.criteria import PARITY, Criterion
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evidence.samples import LabelledSample, TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import RATIO_STEPS
@@ -38,10 +39,9 @@ class Tally:
 class Certifier:
     """Worst cases of one model's decisions on `sample`, around the weights of `cells`."""
 
-    def __init__(self, data: TrainingData, sample: LabelledSample, cells: Cells, decisions: Bools) -> None:
+    def __init__(self, data: TrainingData, sample: Evidence, cells: Cells, decisions: Bools) -> None:
         self._data, self._sample, self._cells, self._decisions = data, sample, cells, decisions
-        self._criterion = CRITERIA[data.spec.criterion]
-        self._limit = data.spec.limit
+        self._criterion, self._limit = data.spec.fairness, data.spec.limit
         membership, weights = data.groups.membership(sample), sample.relative_weights * cells.row_weights
         self._measures = {
             criterion: FairnessMeasure(criterion, membership, labels=sample.labels, weights=weights)

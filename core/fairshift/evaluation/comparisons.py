@@ -26,22 +26,20 @@ _LARGEST_RATIO = 1e6
 _LEAST_ERROR = 1e-12
 
 
-def compare_groups(finding: Finding, groups: Groups, sampling_weights: Floats | None) -> list[Comparison]:
-    """On the rows of a finding, and with its basis and limit. `sampling_weights` are those rows' own, unscaled."""
-    per_row = 1.0 if sampling_weights is None else float(sampling_weights.mean())
-    return [
-        row for place in range(len(groups.attributes)) for row in _Attribute(finding, groups, place, per_row).rows()
-    ]
+def compare_groups(finding: Finding, groups: Groups) -> list[Comparison]:
+    """On the rows of a finding, and with its basis and limit."""
+    return [row for place in range(len(groups.attributes)) for row in _Attribute(finding, groups, place).rows()]
 
 
 class _Attribute:
     """One attribute's groups, on every row that has its value."""
 
-    def __init__(self, finding: Finding, groups: Groups, place: int, applicants_per_row: float) -> None:
-        self._applicants_per_row = applicants_per_row
+    def __init__(self, finding: Finding, groups: Groups, place: int) -> None:
+        weights = finding.predictions.evidence.weights
+        self._applicants_per_row = 1.0 if weights is None else float(weights.mean())
         self._finding, self._attribute, self._alone = finding, groups.attributes[place], groups.of_attribute(place)
         self._predictions = predictions = finding.predictions
-        membership = self._alone.membership(predictions)
+        membership = self._alone.membership(predictions.evidence)
         error = error_for_attribute(finding.measure.weight_error, groups, place)
         self._chosen = finding.measure.regrouped(membership, error)
         self._parity = FairnessMeasure(PARITY, membership, weights=finding.measure.weights, weight_error=error)
@@ -152,7 +150,7 @@ class _Attribute:
             return None
         weights = [
             each.weights
-            for each in each_group(self._alone, self._predictions, self._parity.weights)
+            for each in each_group(self._alone, self._predictions.evidence, self._parity.weights)
             if each.number is not None
         ]
         return divide(np.array([[each @ scores, each @ scores**2] for each in weights]), self._parity.mass[:, None])

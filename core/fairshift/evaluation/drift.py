@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import betainc, chdtrc, gammaln, xlog1py, xlogy
 
 from fairshift.evaluation.metrics import Predictions
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
-from fairshift.evidence.samples import Sample
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
@@ -112,15 +112,11 @@ def _p_of_any(expected: Floats, found: Floats, rows: float) -> float:
     return float(betainc(counts, rows - counts + 1, expected[grown]).min(initial=1) * len(expected))
 
 
-def ranked(shifts: list[ColumnShift]) -> list[ColumnShift]:
-    return sorted(shifts, key=lambda shift: -shift.psi)
-
-
-def column_counts(strata: Strata, groups: Groups, sample: Sample, weights: Floats | None = None) -> dict[str, Floats]:
+def column_counts(strata: Strata, groups: Groups, sample: Evidence, weights: Floats | None = None) -> dict[str, Floats]:
     """The rows in each stratum of every input and, where they are known, of the protected columns."""
     counts = dict(zip(strata.encoder.names, strata.counts(sample.rows, weights), strict=True))
     for place, name in enumerate(groups.columns):
-        if sample.attributes is not None:
+        if sample.has_groups:
             alone, codes = groups.alone(place, sample.attributes)
             counts[name] = sums(codes, weights, alone.count + 1)
     return counts

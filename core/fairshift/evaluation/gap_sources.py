@@ -38,7 +38,7 @@ class GroupPair:
 def widest_pairs(groups: Groups, plain: Predictions, least_share: float) -> Iterator[GroupPair]:
     """For each protected column, the group that the plain model approves least, against its reference."""
     for place, attribute in enumerate(groups.attributes[: len(groups.columns)]):
-        listed = each_group(groups.of_attribute(place), plain, plain.row_weights)
+        listed = each_group(groups.of_attribute(place), plain.evidence, plain.row_weights)
         found = [each for each in listed if each.number is not None and each.weights.sum() > 0]
         found = [each for each in found if round(each.chances.sum()) >= LEAST_ROWS]
         known = sum(each.chances @ plain.row_weights for each in found)

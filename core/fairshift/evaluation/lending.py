@@ -6,38 +6,33 @@ import numpy as np
 from scipy import optimize
 from scipy.special import ndtri
 
-from fairshift.criteria import CRITERIA
 from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
-from fairshift.evaluation.performance import DoublyRobust, ModelMargins
-from fairshift.evidence.samples import OldDecisions, Sample, TrainingData
+from fairshift.evaluation.performance import LEAST_LOTTERY_ROWS, ModelMargins, OffPolicyEvaluator
+from fairshift.evidence.training_data import TrainingData
 from fairshift.numerics.arrays import Bools, Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss
-from fairshift.reject_inference.outcomes import InferredOutcomes, cross_fit
+from fairshift.reject_inference.cross_fitting import CrossFit
+from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
-from fairshift.selection.cells import Cells
 
 # The break-even odds are sought within e^±7, about a thousandfold, beyond which the bad rate no longer moves. They are
 # shown to two digits.
 _MOST_LOG_ODDS, _LOG_ODDS_TOLERANCE = 7.0, 1e-3
 # The half-width that a lottery should bring the swap-ins' part of the bad rate to: one point.
 _WANTED_HALF_WIDTH = 0.01
-# With fewer of the swap-ins approved by lot, a normal interval cannot be trusted.
-LEAST_LOTTERY_ROWS = 20
 # The share of deviance explained is known to about a point from this many rows.
 _ROWS_TO_EXPLAIN = 8_000
 
 
-def bad_rate_at(outcomes: InferredOutcomes, cells: Cells, margins: ModelMargins, odds: float) -> float:
-    estimate = DoublyRobust.at_odds(outcomes, cells, odds).estimate("bad_rate", margins)
+def bad_rate_at(evaluator: OffPolicyEvaluator, margins: ModelMargins, odds: float) -> float:
+    estimate = evaluator.at_odds(odds).estimate("bad_rate", margins)
     return float(np.clip(estimate.value, 0, 1)) if estimate else 0.0
 
 
-def break_even_odds(
-    outcomes: InferredOutcomes, cells: Cells, margins: ModelMargins, old_bad_rate: float
-) -> float | None:
+def break_even_odds(evaluator: OffPolicyEvaluator, margins: ModelMargins, old_bad_rate: float) -> float | None:
     def excess(log_odds: float) -> float:
-        return bad_rate_at(outcomes, cells, margins, math.exp(log_odds)) - old_bad_rate
+        return bad_rate_at(evaluator, margins, math.exp(log_odds)) - old_bad_rate
 
     if not excess(-_MOST_LOG_ODDS) < 0 < excess(_MOST_LOG_ODDS):
         return None
@@ -57,9 +52,9 @@ def lottery_rows_needed(outcomes: InferredOutcomes, approved: Bools, confidence:
     return rows if rows <= swapped_in.sum() else None
 
 
-def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:
-    labels, old, weights = outcomes.labels(), ~outcomes.declined, population.relative_weights
-    listed = [] if population.groups is None else list(each_group(data.groups, population, weights))
+def swap_set(data: TrainingData, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:
+    labels, old, weights = outcomes.labels(), ~outcomes.declined, outcomes.weights
+    listed = list(each_group(data.groups, data.applicants, weights)) if data.applicants.has_groups else []
     # The counts of a group of a few rows would be their decisions.
     listed = [each for each in listed if round(each.chances.sum()) >= LEAST_ROWS]
 
@@ -85,10 +80,10 @@ def swap_set(data: TrainingData, population: Sample, outcomes: InferredOutcomes,
     )
 
 
-def incumbent_metrics(data: TrainingData, population: Sample, outcomes: InferredOutcomes) -> Metrics:
+def incumbent_metrics(data: TrainingData, outcomes: InferredOutcomes) -> Metrics:
     """Rates that need the outcomes of the declined, such as accuracy, stay null."""
-    old, spec, weights = ~outcomes.declined, data.spec, population.relative_weights
-    metrics = measure_block(Predictions.on(population, old), data.groups, CRITERIA[spec.criterion], spec.confidence)
+    population, old, spec, weights = data.applicants, ~outcomes.declined, data.spec, outcomes.weights
+    metrics = measure_block(Predictions.on(population, old), data.groups, spec.fairness, spec.confidence)
     loans, good = old & outcomes.known, np.nan_to_num(outcomes.observed)
 
     def rates(among: Floats) -> dict[str, float | None]:
@@ -103,14 +98,14 @@ def incumbent_metrics(data: TrainingData, population: Sample, outcomes: Inferred
     return metrics.model_copy(update={**rates(weights), "groups": groups})
 
 
-def explained_share(population: Sample, old: OldDecisions, seed: int) -> float | None:
+def explained_share(data: TrainingData) -> float | None:
     """McFadden's pseudo-R² of the old decisions on the inputs, cross-fitted."""
-    rng = np.random.default_rng(seed)
-    some = at_most(np.arange(len(population)), _ROWS_TO_EXPLAIN, rng)
-    approved, weights = old.approved[some].astype(float), population.take(some).uneven_weights
+    rng = np.random.default_rng(data.spec.seed)
+    some = data.applicants.take(at_most(np.arange(len(data.applicants)), _ROWS_TO_EXPLAIN, rng))
+    approved, weights = np.asarray(some.approved, float), some.uneven_weights
     if not 0 < (rate := np.average(approved, weights=weights)) < 1:
         return None
-    margins, _ = cross_fit(population.rows.take(some), approved, np.ones(len(some), bool), None, rng, weights)
+    margins = CrossFit(some.rows, approved, np.ones(len(some), bool), rng, weights).unseen()
     own, blind = (
         np.average(log_loss(each, approved), weights=weights)
         for each in (margins, np.full(len(some), math.log(rate / (1 - rate))))

@@ -9,13 +9,15 @@ import numpy as np
 from scipy.special import logit, ndtri
 
 from fairshift.criteria import PARITY, Criterion
-from fairshift.evaluation.crossed import crossed_groups
-from fairshift.evidence.groups import ANY, Groups, HasGroups
-from fairshift.evidence.samples import Sample
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.groups import ANY, MAX_GROUPS, Groups
 from fairshift.fairness.bounds import PairwiseComparison, wilson
+from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.fairness.measures import FairnessMeasure, WeightError
-from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide, effective_size, sums
+from fairshift.features.levels import MISSING
+from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.numerics.disclosure import LEAST_ROWS, well_apart
+from fairshift.policy.policy import Decisions
 from fairshift.policy.risk import RiskMap
 from fairshift.report import CalibrationBin, ColumnGaps, Gaps, GroupMetrics, Interval, Metrics
 
@@ -24,42 +26,45 @@ _CALIBRATION_BINS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Predictions:
-    """Decisions on some rows, with whatever else is known of those rows."""
+    """Decisions on some applicants, and how those rows are weighted."""
 
+    evidence: Evidence
     decisions: Bools
     scores: Floats | None = None
-    groups: Ints | None = None
-    attributes: Ints | None = None
-    chances: Floats | None = None
-    labels: Floats | None = None
+    risks: Floats | None = None
     weights: Floats | None = None
     weight_error: WeightError | None = None
     leave_one_out: Callable[[], Floats] | None = None
     """How each row's chance of approval would change had the model not been tuned on it."""
 
     @classmethod
-    def on(cls, sample: Sample, decisions: Bools, scores: Floats | None = None) -> "Predictions":
+    def on(cls, evidence: Evidence, decided: Decisions | Bools) -> "Predictions":
+        """A policy's decisions, or bare ones, under the rows' own sampling weights."""
+        weights = evidence.uneven_weights
+        if not isinstance(decided, Decisions):
+            return cls(evidence=evidence, decisions=decided, weights=weights)
         return cls(
-            decisions=decisions,
-            scores=scores,
-            groups=sample.groups,
-            attributes=sample.attributes,
-            chances=sample.chances,
-            labels=sample.labels,
-            weights=sample.uneven_weights,
+            evidence=evidence, decisions=decided.approved, scores=decided.scores, risks=decided.risks, weights=weights
         )
 
     def take(self, rows: Ints) -> "Predictions":
-        arrays = {
-            name: getattr(self, name)
-            for name in ("decisions", "scores", "groups", "attributes", "chances", "labels", "weights")
-        }
+        arrays = {name: getattr(self, name) for name in ("decisions", "scores", "risks", "weights")}
         error, changes = self.weight_error, self.leave_one_out
         return Predictions(
+            evidence=self.evidence.take(rows),
             **{name: array[rows] for name, array in arrays.items() if array is not None},
             weight_error=error and replace(error, cells=error.cells[rows]),
             leave_one_out=None if changes is None else lambda: np.asarray(self.changes)[rows],
         )
+
+    def with_risks(self, risk_map: RiskMap) -> "Predictions":
+        # A score of exactly 0 or 1 has no margin.
+        return replace(self, risks=risk_map.risks(logit(np.clip(np.asarray(self.scores), TIE, 1 - TIE))))
+
+    def regrouped(self, groups: Ints, error: WeightError | None) -> "Predictions":
+        """In other groups, without working out the leave-one-out changes again."""
+        changes = self.leave_one_out and (lambda: np.asarray(self.changes))
+        return replace(self, evidence=replace(self.evidence, groups=groups), weight_error=error, leave_one_out=changes)
 
     @cached_property
     def changes(self) -> Floats | None:
@@ -74,10 +79,16 @@ class Predictions:
         return float(np.average(self.decisions, weights=self.weights))
 
     def measure(self, criterion: Criterion, groups: Groups) -> FairnessMeasure | None:
-        if self.groups is None or (criterion.outcomes and self.labels is None):
+        """None if the rows lack the groups, or outcomes that the criterion needs."""
+        rows = self.evidence
+        if not rows.has_groups or (criterion.outcomes and rows.outcomes is None):
             return None
         return FairnessMeasure(
-            criterion, groups.membership(self), labels=self.labels, weights=self.weights, weight_error=self.weight_error
+            criterion,
+            groups.membership(rows),
+            labels=rows.outcomes,
+            weights=self.weights,
+            weight_error=self.weight_error,
         )
 
     def compare(self, measure: FairnessMeasure) -> PairwiseComparison:
@@ -96,7 +107,7 @@ class GroupRows:
     """What to weigh each row by in a mean over the group. For an inferred group some are negative."""
 
 
-def each_group(groups: Groups, rows: HasGroups, weights: Floats) -> Iterator[GroupRows]:
+def each_group(groups: Groups, rows: Evidence, weights: Floats) -> Iterator[GroupRows]:
     """Attribute by attribute: its groups, then the rows that lack it, if there are any."""
     for division in groups.membership(rows).divisions:
         codes, chances, loadings = division.layers(weights)
@@ -121,6 +132,16 @@ def weighted_share(hits: Floats | Bools, weights: Floats | Bools) -> float | Non
     return float(np.clip(float(np.sum(hits * weights)) / total, 0, 1))
 
 
+def share_with_interval(
+    hits: Floats | Bools, weights: Floats, confidence: float
+) -> tuple[float | None, Interval | None]:
+    """Wilson's interval, at Kish's effective size."""
+    if (share := weighted_share(hits, weights)) is None:
+        return None, None
+    low, high = wilson(np.array(share), np.array(effective_size(weights)), ndtri((1 + confidence) / 2))
+    return share, (float(low), float(high))
+
+
 def error_for_attribute(error: WeightError | None, groups: Groups, place: int) -> WeightError | None:
     """For one attribute's groups: each is taken to be as unsupported as the worst group that it may overlap."""
     if error is None:
@@ -130,42 +151,46 @@ def error_for_attribute(error: WeightError | None, groups: Groups, place: int) -
     return replace(error, unsupported=(error.unsupported * overlaps).max(1))
 
 
-def measure_block(
-    predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float, risk: RiskMap | None = None
-) -> Metrics:
-    """`risk` is that of the model which gave the scores."""
-    by_column = []
+def measure_block(predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> Metrics:
+    by_column, rows = [], predictions.evidence
     all_pairs = groups.compared.sum() == groups.count * (groups.count - 1)
-    if predictions.attributes is not None and (len(groups.attributes) > 1 or not all_pairs):
+    if rows.has_groups and (len(groups.attributes) > 1 or not all_pairs):
         for place, attribute in enumerate(groups.attributes):
-            error = error_for_attribute(predictions.weight_error, groups, place)
-            alone = replace(
-                predictions,
-                weight_error=error,
-                leave_one_out=predictions.leave_one_out and (lambda: np.asarray(predictions.changes)),
-            )
+            alone = predictions.regrouped(rows.groups, error_for_attribute(predictions.weight_error, groups, place))
             gaps = _gaps(alone, groups.of_attribute(place), criterion, confidence)
             by_column.append(ColumnGaps(name=attribute.name, monitored=attribute.monitored, **gaps))
     return Metrics(
         crossed=_crossed(predictions, groups, criterion, confidence),
-        **_rates(predictions, len(predictions.decisions), predictions.row_weights, confidence),
+        **_rates(predictions, len(rows), predictions.row_weights, confidence),
         **_gaps(predictions, groups, criterion, confidence),
-        **_calibration(predictions, risk),
+        **_calibration(predictions),
         by_column=by_column,
     )
 
 
-def _crossed(predictions: Predictions, groups: Groups, criterion: Criterion, confidence: float) -> Gaps | None:
-    if (found := crossed_groups(groups, predictions.attributes, predictions.weight_error)) is None:
+def _crossed(predictions: Predictions, separate: Groups, criterion: Criterion, confidence: float) -> Gaps | None:
+    """The crossed groups, such as older women, where the verdict takes several recorded attributes separately. A group
+    too small to steer is in no gap."""
+    places = [place for place, each in enumerate(separate.attributes) if not each.monitored and not each.is_inferred]
+    if not separate.are_separate or len(places) < 2:
         return None
-    regrouped = replace(
-        predictions,
-        groups=found.codes,
-        weight_error=found.weight_error,
-        scores=None,  # a ranking in each of up to a hundred groups would take longer than the rest of the block
-        leave_one_out=predictions.leave_one_out and (lambda: np.asarray(predictions.changes)),
-    )
-    return Gaps(**_gaps(regrouped, found.groups, criterion, confidence))
+    attributes, error = predictions.evidence.attributes, predictions.weight_error
+    cells = cross([attributes[:, place] - MISSING for place in places])
+    levels, rows = attributes[first_rows(cells)][:, places], np.bincount(cells)
+    shown = (levels >= 0).all(1) & (rows >= LEAST_ROWS)
+    shown[np.argsort(-rows * shown, kind="stable")[MAX_GROUPS:]] = False
+    if shown.sum() < 2:
+        return None
+    members = np.full((shown.sum(), len(separate.attributes)), ANY)
+    members[:, places] = levels[shown]
+    if error is not None:  # each is taken to be as unsupported as the worst group that it is a part of
+        within = (levels[shown][:, None] == separate.members[:, places]).any(2)
+        error = replace(error, unsupported=(error.unsupported * within).max(1))
+    unreferenced = [replace(each, reference=None) for each in separate.attributes]
+    groups = Groups(attributes=unreferenced, members=members, small=rows[shown] < MIN_ROWS)
+    regrouped = predictions.regrouped(np.where(shown, shown.cumsum() - 1, shown.sum())[cells], error)
+    # A ranking in each of up to a hundred groups would take longer than the rest of the block.
+    return Gaps(**_gaps(replace(regrouped, scores=None), groups, criterion, confidence))
 
 
 def ratio_of(comparison: PairwiseComparison | None, confidence: float) -> tuple[float | None, Interval | None]:
@@ -180,7 +205,8 @@ def _gaps(predictions: Predictions, groups: Groups, criterion: Criterion, confid
     difference = predictions.compare(parity) if parity else None
     ratio = None if difference is None else replace(difference, is_ratio=True)
     gaps: dict[str, Any] = {"groups": _groups(predictions, groups, parity, confidence) if parity else []}
-    compared = {"risk_difference": difference, "disparity": predictions.compare(chosen) if chosen else None}
+    disparity = difference if chosen is parity else predictions.compare(chosen) if chosen else None
+    compared = {"risk_difference": difference, "disparity": disparity}
     for name, comparison in compared.items():
         gaps[name] = None if comparison is None else comparison.disparity()
         gaps[f"{name}_interval"] = None if comparison is None else comparison.interval(confidence)
@@ -192,7 +218,7 @@ def _groups(predictions: Predictions, groups: Groups, parity: FairnessMeasure, c
     estimates = parity.estimates(predictions.decisions, predictions.changes)
     lows, highs = estimates.intervals(confidence)
     pairs, listed = predictions.compare(parity), []
-    for each in each_group(groups, predictions, predictions.row_weights):
+    for each in each_group(groups, predictions.evidence, predictions.row_weights):
         fields = _rates(predictions, round(each.chances.sum()), each.weights, confidence)
         if (group := each.number) is not None and fields["selection_rate"] is not None:
             fields["selection_rate_interval"] = lows[group], highs[group]
@@ -210,51 +236,43 @@ def _rates(predictions: Predictions, rows: int, weights: Floats, confidence: flo
     members = weights != 0
     decisions, weights = predictions.decisions[members], weights[members]
 
-    def share(hits: Bools, among: Bools | bool = True) -> float | None:
-        return weighted_share(hits, weights * among)
-
-    def interval(rate: float | None, among: Bools | bool = True) -> Interval | None:
-        if rate is None:
-            return None
-        low, high = wilson(np.array(rate), np.array(effective_size(weights * among)), ndtri((1 + confidence) / 2))
-        return float(low), float(high)
-
-    rate = share(decisions)
-    fields = {"rows": rows, "selection_rate": rate, "selection_rate_interval": interval(rate)}
-    if predictions.labels is None:
+    rate, interval = share_with_interval(decisions, weights, confidence)
+    fields = {"rows": rows, "selection_rate": rate, "selection_rate_interval": interval}
+    if predictions.evidence.outcomes is None:
         return fields
-    labels = predictions.labels[members] == 1
-    accuracy, bad_rate = share(decisions == labels), share(~labels, decisions)
+    good = predictions.evidence.outcomes[members]
+    accuracy, accuracy_interval = share_with_interval(np.where(decisions, good, 1 - good), weights, confidence)
+    bad_rate, bad_rate_interval = share_with_interval(1 - good, weights * decisions, confidence)
     return fields | {
         "accuracy": accuracy,
-        "accuracy_interval": interval(accuracy),
-        **({} if predictions.scores is None else ranking(predictions.scores[members], labels, weights)),
-        "precision": share(labels, decisions),
+        "accuracy_interval": accuracy_interval,
+        **({} if predictions.scores is None else ranking(predictions.scores[members], good, weights)),
+        "precision": weighted_share(good, weights * decisions),
         "bad_outcome_rate": bad_rate,
-        "bad_outcome_rate_interval": interval(bad_rate, decisions),
-        "true_positive_rate": share(decisions, labels),
-        "false_positive_rate": share(decisions, ~labels),
-        "false_negative_rate": share(~decisions, labels),
+        "bad_outcome_rate_interval": bad_rate_interval,
+        "true_positive_rate": weighted_share(decisions, weights * good),
+        "false_positive_rate": weighted_share(decisions, weights * (1 - good)),
+        "false_negative_rate": weighted_share(~decisions, weights * good),
     }
 
 
-def ranking(scores: Floats, labels: Bools, weights: Floats) -> dict[str, float]:
+def ranking(scores: Floats, labels: Floats, weights: Floats) -> dict[str, float]:
     """How well the scores rank the outcomes; nothing for one outcome only, too few rows, or an inferred group."""
-    from sklearn.metrics import auc, roc_curve  # slow to import, and a process that only scores never needs it
-
-    if labels.all() or not labels.any() or len(labels) < LEAST_ROWS or (weights < 0).any():
+    if len(labels) < LEAST_ROWS or labels.min() == 1 or labels.max() == 0 or (weights < 0).any():
         return {}
-    false, true, _ = roc_curve(labels, scores, pos_label=True, sample_weight=weights, drop_intermediate=False)
-    area = float(auc(false, true))
-    return {"auc": area, "gini": 2 * area - 1, "ks": float(np.abs(true - false).max())}
+    order = np.argsort(-scores)
+    last_of_ties = np.append(np.diff(scores[order]) != 0, True)
+    # The ROC curve: the shares of the good and of the bad rows at or above each score.
+    good, bad = (np.append(0, (weights * each)[order].cumsum()[last_of_ties]) for each in (labels, 1 - labels))
+    good, bad = good / good[-1], bad / bad[-1]
+    area = float(np.trapezoid(good, bad))
+    return {"auc": area, "gini": 2 * area - 1, "ks": float(np.abs(good - bad).max())}
 
 
-def _calibration(predictions: Predictions, risk: RiskMap | None) -> dict[str, Any]:
-    scores, labels, weights = predictions.scores, predictions.labels, predictions.row_weights
-    if scores is None or labels is None or len(scores) < LEAST_ROWS:
+def _calibration(predictions: Predictions) -> dict[str, Any]:
+    scores, risks, weights = predictions.scores, predictions.risks, predictions.row_weights
+    if scores is None or (labels := predictions.evidence.outcomes) is None or len(scores) < LEAST_ROWS:
         return {}
-    # A score of exactly 0 or 1 has no margin.
-    risks = None if risk is None else risk.risks(logit(np.clip(scores, TIE, 1 - TIE)))
     tenths = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
     bins = np.searchsorted(well_apart(tenths, np.sort(scores)), scores, side="right")
     rows = np.bincount(bins).tolist()

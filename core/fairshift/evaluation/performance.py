@@ -10,17 +10,19 @@ the second term h is the row's leave-one-out value, because a model follows the 
 standard errors come from each row's influence, so that two models' differences are paired.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairshift.evidence.evidence import Evidence
 from fairshift.numerics.arrays import Bools, Floats, divide, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
 from fairshift.reject_inference.outcomes import InferredOutcomes
-from fairshift.report import Estimate, Figures, Interval
+from fairshift.report import Basis, Estimate, Figures, Interval
 from fairshift.selection.cells import Cells
 from fairshift.solver.problem import HeldOutMargins
 
@@ -31,6 +33,8 @@ _MOST_RELATIVE_WEIGHT = 5.0
 # The model is tuned on the lottery's few rows too, and errs where they mislead. In simulation that made the true error
 # this many times the sampling error.
 _LOTTERY_INFLATION = 1.15
+# With fewer of the swap-ins approved by lot, a normal interval cannot be trusted.
+LEAST_LOTTERY_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +42,13 @@ class ModelMargins:
     """One model's margins, less its cut-off."""
 
     population: Floats
-    train: Floats
+    train: Floats = field(default_factory=lambda: np.empty(0))
+    """Empty where the population rows have every outcome."""
     held_out: HeldOutMargins | None = None
 
     def shifted(self, cut: float) -> "ModelMargins":
+        if not cut:
+            return self
         held = self.held_out and replace(
             self.held_out, seen=self.held_out.seen - cut, unseen=self.held_out.unseen - cut
         )
@@ -75,10 +82,6 @@ class LinearisedEstimate:
             errors=self.errors - other.errors,
             own_error=float(np.hypot(self.own_error, other.own_error)),
         )
-
-    def condensed(self) -> "LinearisedEstimate":
-        """With the same interval, but without the rows' errors, which only a difference needs."""
-        return replace(self, errors=np.array([np.linalg.norm(self.errors)]))
 
     def interval(self, confidence: float, least: float = 0.0) -> Interval:
         half = ndtri((1 + confidence) / 2) * np.hypot(np.linalg.norm(self.errors), self.own_error)
@@ -157,6 +160,11 @@ class DoublyRobust:
             inflation=_LOTTERY_INFLATION,
         )
 
+    def among(self, applicants: Bools, loans: Bools) -> "DoublyRobust":
+        """The same estimator over some of the rows."""
+        shares, residual_weights = self.shares * applicants, self.residual_weights * loans
+        return replace(self, shares=shares / shares.sum(), residual_weights=residual_weights / shares.sum())
+
     def estimate(self, metric: str, margins: ModelMargins) -> LinearisedEstimate | None:
         """None where the metric is undefined, or too few are approved to show their bad rate."""
         shares, q = self.shares, self.chances
@@ -201,17 +209,6 @@ class DoublyRobust:
             value=float(value), errors=errors, own_error=float(np.hypot(own_error, 2 / (rows + 4)))
         )
 
-    def paired(
-        self, metric: str, delivered: ModelMargins, baselines: list[ModelMargins]
-    ) -> list[LinearisedEstimate | None]:
-        """The delivered model's estimate, then for each baseline its own and the delivered model's less that."""
-        own = self.estimate(metric, delivered)
-        estimates = [own and own.condensed()]
-        for baseline in baselines:
-            other = self.estimate(metric, baseline)
-            estimates += [other and other.condensed(), (own - other).condensed() if own and other else None]
-        return estimates
-
     def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
         population, train, *held = self._share_below(margins, self.shares)
         return population, train, margins.held_out.scale * (held[1] - held[0]) if margins.held_out else 0.0
@@ -227,44 +224,109 @@ class DoublyRobust:
 class SensitivityAnalysis:
     """The estimator under the job's own assumption, and under the extremes that the declined leave open."""
 
+    basis: Basis
     stated: DoublyRobust
-    extremes: list[DoublyRobust]
     confidence: float
+    extremes: Sequence[DoublyRobust] = ()
+    """The declined do as well as their look-alikes; they all go bad."""
+    split_extremes: Callable[[], list[DoublyRobust]] = list
+    """One of those on each side of the cut-off. They widen any figure but a policy's own bad rate."""
+    unseen_share: float = 0.0
+    """Of the population, in census lines that hold no loan."""
 
-    @classmethod
-    def of_odds(
-        cls, outcomes: InferredOutcomes, cells: Cells, approved: Bools, confidence: float
-    ) -> "SensitivityAnalysis":
-        """The declined on each side of the cut-off either do as well as their look-alikes, or all go bad."""
-        sides = [(1.0, 1.0), (np.inf, 1.0), (1.0, np.inf), (np.inf, np.inf)] if outcomes.declined.any() else []
-        return cls(
-            stated=DoublyRobust.at_odds(outcomes, cells, outcomes.odds),
-            extremes=[DoublyRobust.at_odds(outcomes, cells, np.where(approved, *odds)) for odds in sides],
-            confidence=confidence,
-        )
+    def bad_rate(self, margins: ModelMargins) -> Estimate | None:
+        figure = self._summary([self._figure(each.estimate("bad_rate", margins)) for each in self._assumptions()])
+        if figure is None or not self.unseen_share:
+            return figure
+        # At worst, everyone in those lines is approved and goes bad.
+        low, high = figure.bounds
+        seen = (1 - self.unseen_share) * self.approval_rate(margins)
+        high = (high * seen + self.unseen_share) / (seen + self.unseen_share)
+        return figure.model_copy(update={"range": (low, high)})
 
-    def estimates(self, metric: str, margins: ModelMargins) -> list[LinearisedEstimate | None]:
-        return [each.paired(metric, margins, [])[0] for each in (self.stated, *self.extremes)]
+    def approval_rate(self, margins: ModelMargins) -> float:
+        return min(float(self.stated.shares @ (margins.population > 0)), 1.0)
 
-    def summarise(self, estimates: list[LinearisedEstimate | None], least: float = 0.0) -> Estimate | None:
-        if (stated := estimates[0]) is None:
+    def compare(self, metric: str, own: ModelMargins, others: Sequence[ModelMargins]) -> list[Estimate | None]:
+        """A model's figure, then for each of the others theirs, and the model's less that."""
+        by_assumption = []
+        for assumption in self._assumptions(split=True):
+            first = assumption.estimate(metric, own)
+            figures = [self._figure(first)]
+            for other in (assumption.estimate(metric, each) for each in others):
+                figures += [self._figure(other), self._figure(first - other if first and other else None, least=-1)]
+            by_assumption.append(figures)
+        summaries = [self._summary(each) for each in zip(*by_assumption, strict=True)]
+        if metric == "bad_rate":
+            summaries[0], summaries[1::2] = self.bad_rate(own), [self.bad_rate(each) for each in others]
+        return summaries
+
+    def figures(self, own: ModelMargins, others: Sequence[ModelMargins]) -> list[Figures]:
+        """`compare`, for every metric."""
+        by_model = zip(*(self.compare(metric, own, others) for metric in METRICS), strict=True)
+        return [Figures.model_validate(dict(zip(METRICS, each, strict=True))) for each in by_model]
+
+    def _assumptions(self, *, split: bool = False) -> list[DoublyRobust]:
+        return [self.stated, *self.extremes, *(self.split_extremes() if split else [])]
+
+    def _figure(self, found: LinearisedEstimate | None, least: float = 0.0) -> Estimate | None:
+        if found is None:
             return None
-        ends = [end for each in estimates if each for end in each.interval(self.confidence, least)]
-        return Estimate(
-            estimate=float(np.clip(stated.value, least, 1)),
-            interval=stated.interval(self.confidence, least),
-            range=(min(ends), max(ends)) if self.extremes else None,
+        return Estimate(estimate=np.clip(found.value, least, 1), interval=found.interval(self.confidence, least))
+
+    def _summary(self, by_assumption: Sequence[Estimate | None]) -> Estimate | None:
+        if (stated := by_assumption[0]) is None or not self.extremes:
+            return stated
+        ends = [end for each in by_assumption if each for end in each.interval]
+        return stated.model_copy(update={"range": (min(ends), max(ends))})
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffPolicyEvaluator:
+    """What any policy would do on new applicants. A report, its table of cut-offs and a search all ask this."""
+
+    outcomes: InferredOutcomes
+    cells: Cells
+    confidence: float
+    test: Evidence | None = None
+    """A sample of the population with every outcome. The margins are then its rows', and nothing is inferred."""
+    held_out: tuple[Bools, Bools] | None = None
+    """The only population rows and training rows to count."""
+
+    def analysis(self, margins: ModelMargins) -> SensitivityAnalysis:
+        if self.test is not None:
+            return counting(self.test, "test", self.confidence)
+        approved, outcomes = margins.population > 0, self.outcomes
+        # A lottery speaks only for a policy that approves enough of its rows.
+        if (approved & outcomes.by_lot).sum() >= LEAST_LOTTERY_ROWS:
+            stated = self._counted(DoublyRobust.from_lottery(outcomes, approved))
+            return SensitivityAnalysis(basis="random_approvals", stated=stated, confidence=self.confidence)
+        sides = [(np.inf, 1.0), (1.0, np.inf)] if outcomes.declined.any() else []
+        split = cache(lambda: [self.at_odds(np.where(approved, *odds)) for odds in sides])
+        return replace(self._assumed, split_extremes=split)
+
+    def at_odds(self, odds: Floats | float) -> DoublyRobust:
+        return self._counted(DoublyRobust.at_odds(self.outcomes, self.cells, odds))
+
+    @cached_property
+    def _assumed(self) -> SensitivityAnalysis:
+        cells, has_declined = self.cells, self.outcomes.declined.any()
+        return SensitivityAnalysis(
+            basis="assumed" if cells.error else "training_only",
+            stated=self.at_odds(self.outcomes.odds),
+            extremes=[self.at_odds(1.0), self.at_odds(np.inf)] if has_declined else [],
+            confidence=self.confidence,
+            unseen_share=(cells.unsupported_share or 0.0) if cells.population_index is None else 0.0,
         )
 
-    def compare(self, delivered: ModelMargins, baselines: list[ModelMargins]) -> list[Figures]:
-        """The delivered model's figures, then for each baseline its own and the delivered model's less those."""
-        columns, least = {}, [0.0, *[0.0, -1.0] * len(baselines)]
-        for metric in METRICS:
-            by_assumption = [each.paired(metric, delivered, baselines) for each in (self.stated, *self.extremes)]
-            columns[metric] = [self.summarise(own, low) for low, *own in zip(least, *by_assumption, strict=True)]
-        return [
-            Figures.model_validate(dict(zip(METRICS, row, strict=True))) for row in zip(*columns.values(), strict=True)
-        ]
+    def _counted(self, estimator: DoublyRobust) -> DoublyRobust:
+        return estimator if self.held_out is None else estimator.among(*self.held_out)
+
+
+def counting(rows: Evidence, basis: Basis, confidence: float) -> SensitivityAnalysis:
+    """For rows that all have an outcome."""
+    stated = DoublyRobust.of_labelled_rows(rows.labels, rows.relative_weights)
+    return SensitivityAnalysis(basis=basis, stated=stated, confidence=confidence)
 
 
 def _tied_places(ranked: Floats, margins: Floats) -> tuple[np.ndarray, np.ndarray]:

@@ -1,97 +1,64 @@
 """Approvals, gaps, ranking, losses and the drift of the scores, period by period."""
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from fairshift.criteria import CRITERIA
 from fairshift.evaluation.drift import score_drift
-from fairshift.evaluation.metrics import Predictions, ranking, weighted_share
+from fairshift.evaluation.metrics import Predictions, ranking, share_with_interval
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.times import Calendar
-from fairshift.fairness.bounds import wilson
-from fairshift.numerics.arrays import Bools, Floats, effective_size
+from fairshift.numerics.arrays import Floats
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.policy.sketch import ScoreDistribution
-from fairshift.report import Interval, Period
-from fairshift.report.periods import PeriodUnit
-from fairshift.spec import CriterionOptions
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dated:
-    predictions: Predictions
-    days: Floats
-    """Each row's date, or NaN."""
-
-    def by_period(self, calendar: Calendar) -> list[Predictions | None]:
-        places = calendar.places(self.days)
-        rows = (np.flatnonzero(places == period) for period in range(len(calendar)))
-        return [self.predictions.take(own) if len(own) else None for own in rows]
-
-
-@dataclass(frozen=True, kw_only=True)
-class PeriodRows:
-    """The rows behind each kind of figure. They may be the same rows."""
-
-    decided: Dated
-    """For the approval rate and the scores."""
-    compared: Dated
-    """For the gap."""
-    with_outcomes: Dated
-    """For the Gini and the bad rate."""
+from fairshift.report import Period
+from fairshift.spec import ReviewOptions
 
 
 def measure_periods(
-    rows: PeriodRows, groups: Groups, options: CriterionOptions, reference: ScoreDistribution | None
-) -> tuple[PeriodUnit, list[Period]]:
-    """`reference` is what each period's scores are compared with."""
-    known = rows.decided.days
-    calendar = Calendar.of(np.append(known, rows.with_outcomes.days[~np.isin(rows.with_outcomes.days, known)]))
-    parts = (each.by_period(calendar) for each in (rows.decided, rows.compared, rows.with_outcomes))
-    periods = []
-    for named, decided, compared, loans in zip(calendar.describe(), *parts, strict=True):
-        fields: dict[str, Any] = {"rows": 0, "rows_with_outcome": 0, **named}
-        if decided is not None:
-            rate, interval = _share(decided.decisions, decided.row_weights, options.confidence)
-            fields |= {"rows": len(decided.decisions), "selection_rate": rate, "selection_rate_interval": interval}
-            if reference is not None and decided.scores is not None and len(decided.scores) >= LEAST_ROWS:
-                found = score_drift(reference, decided.scores, decided.weights, len(calendar))
-                fields |= {"score_psi": found.psi, "chance_psi": found.chance_psi, "drifted": found.drifted}
-        if compared is not None:
-            fields |= _gap(compared, groups, options)
-        if loans is not None:
-            fields |= _outcomes(loans, options.confidence)
-        periods.append(Period(**fields))
-    return calendar.unit, periods
+    decided: Predictions,
+    loans: Predictions,
+    groups: Groups,
+    options: ReviewOptions,
+    reference: ScoreDistribution | None,
+    compared: Predictions | None = None,
+) -> dict[str, Any]:
+    """The fields of a `Timeline` that are measured.
+
+    `decided` gives the approval rates and the scores, which are compared with `reference`; `loans` the Gini and the
+    bad rate; and `compared` the gaps, if `decided` cannot.
+    """
+    days, loan_days = _days(decided), _days(loans)
+    calendar, periods = Calendar.of(np.append(days, loan_days[~np.isin(loan_days, days)])), []
+
+    def by_period(rows: Predictions) -> list[Predictions]:
+        places = calendar.places(_days(rows))
+        return [rows.take(np.flatnonzero(places == period)) for period in range(len(calendar))]
+
+    everyone = by_period(decided)
+    parts = everyone, everyone if compared is None else by_period(compared), by_period(loans)
+    for named, own, gaps, ended in zip(calendar.describe(), *parts, strict=True):
+        fields: dict[str, Any] = {"rows": len(own.decisions), "rows_with_outcome": len(ended.decisions), **named}
+        fields["selection_rate"], fields["selection_rate_interval"] = share_with_interval(
+            own.decisions, own.row_weights, options.confidence
+        )
+        if reference is not None and own.scores is not None and len(own.scores) >= LEAST_ROWS:
+            found = score_drift(reference, own.scores, own.weights, len(calendar))
+            fields |= {"score_psi": found.psi, "chance_psi": found.chance_psi, "drifted": found.drifted}
+        if len(gaps.decisions) and (measure := gaps.measure(options.fairness, groups)):
+            gap = gaps.compare(measure)
+            fields |= {"disparity": gap.disparity(), "disparity_interval": gap.interval(options.confidence)}
+        fields["bad_rate"], fields["bad_rate_interval"] = share_with_interval(
+            1 - ended.evidence.labels, ended.row_weights * ended.decisions, options.confidence
+        )
+        periods.append(Period(**fields, gini=gini_of(ended)))
+    return {"column": options.time, "unit": calendar.unit, "undated_rows": np.isnan(days).sum(), "periods": periods}
 
 
 def gini_of(loans: Predictions) -> float | None:
-    if loans.scores is None or loans.labels is None:
-        return None
-    return ranking(loans.scores, np.equal(loans.labels, 1), loans.row_weights).get("gini")
+    return None if loans.scores is None else ranking(loans.scores, loans.evidence.labels, loans.row_weights).get("gini")
 
 
-def _gap(predictions: Predictions, groups: Groups, options: CriterionOptions) -> dict[str, Any]:
-    """An outcome that is not known is NaN. A criterion that needs outcomes then has no gap for that period."""
-    if predictions.labels is not None and np.isnan(predictions.labels).any():
-        predictions = replace(predictions, labels=None)
-    if (measure := predictions.measure(CRITERIA[options.criterion], groups)) is None:
-        return {}
-    comparison = predictions.compare(measure)
-    return {"disparity": comparison.disparity(), "disparity_interval": comparison.interval(options.confidence)}
-
-
-def _outcomes(loans: Predictions, confidence: float) -> dict[str, Any]:
-    good, weights = np.equal(np.asarray(loans.labels), 1), loans.row_weights
-    bad_rate, interval = _share(~good, weights * loans.decisions, confidence)
-    return {"rows_with_outcome": len(good), "gini": gini_of(loans), "bad_rate": bad_rate, "bad_rate_interval": interval}
-
-
-def _share(hits: Bools, weights: Floats, confidence: float) -> tuple[float | None, Interval | None]:
-    if (share := weighted_share(hits, weights)) is None:
-        return None, None
-    low, high = wilson(np.array(share), np.array(effective_size(weights)), ndtri((1 + confidence) / 2))
-    return share, (float(low), float(high))
+def _days(rows: Predictions) -> Floats:
+    assert rows.evidence.days is not None
+    return rows.evidence.days

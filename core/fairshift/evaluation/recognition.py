@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import chdtr, ndtri
 
 from fairshift.evaluation.drift import chi_square, psi, unlike_columns
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.bounds import wilson
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows, Hashes
@@ -54,19 +55,15 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
     """`weights` make the training rows stand for the population. `order` ranks the columns by importance."""
     train, population, count = data.train, data.population, data.groups.count
 
-    def table(place: int, rows: EncodedRows, groups: Ints | None, by_row: Floats | None = None) -> Floats:
-        assert groups is not None
-        return _counts(strata, place, rows, groups, count, by_row)
+    def table(place: int, rows: Evidence, by_row: Floats | None = None) -> Floats:
+        return _counts(strata, place, rows.rows, rows.groups, count, by_row)
 
-    own = {str(place): table(place, train.rows, train.groups) for place in order}
-    others: dict[str, Floats] = {}
-    source = train if population is None or population.groups is None else population
-    if population is not None and population.groups is not None:
-        others = {
-            str(place): table(place, population.rows, population.groups, population.uneven_weights) for place in order
-        }
+    own = {str(place): table(place, train) for place in order}
+    source, others = data.grouped_population or train, {}
+    if source is not train:
+        others = {str(place): table(place, source, source.uneven_weights) for place in order}
     elif weights is not None:
-        others = {str(place): table(place, train.rows, train.groups, weights) for place in order}
+        others = {str(place): table(place, train, weights) for place in order}
     differing = unlike_columns(own, others)
     return TrainingSketch(
         train=RowSketch.of(train.rows.fingerprints),
@@ -75,9 +72,7 @@ def sketch_training(data: TrainingData, strata: Strata, weights: Floats | None, 
             ColumnCounts(
                 place=int(place),
                 train=_blurred(own[place], own[place]),
-                population=_blurred(others[place], table(int(place), source.rows, source.groups))
-                if differing
-                else None,
+                population=_blurred(others[place], table(int(place), source)) if differing else None,
             )
             for place in (differing or list(own))[:_MOST_COLUMNS]
         ],
@@ -106,8 +101,8 @@ def population_is_sample(data: TrainingData, sketch: TrainingSketch) -> bool:
     """Whether the job's own population rows hold next to nobody but the training rows."""
     if data.population is None:
         return False
-    if data.holds_everyone and data.old_decisions is not None:
-        return bool(np.average(data.old_decisions.approved, weights=data.population.weights) > _MOST_LABELLED_SHARE)
+    if data.spec.unlabelled == "unselected" and data.old_decisions is not None:
+        return bool(np.average(data.old_decisions, weights=data.population.weights) > _MOST_LABELLED_SHARE)
     # The counts of a sample and of the applicants that it was drawn from agree more closely than independent ones.
     selected = _selected_share(sketch.train, len(data.population))
     dispersion = (1 - selected) / (1 + selected) if selected < _LARGEST_SELECTED_SHARE else 1.0

@@ -15,7 +15,6 @@ from fairshift.errors import InputError
 from fairshift.evidence import leakage
 from fairshift.evidence.attributes import Attribute
 from fairshift.evidence.leakage import BLANK, Binned
-from fairshift.evidence.samples import OldDecisions
 from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.column import Kind
 from fairshift.features.encoder import Encoder
@@ -182,14 +181,14 @@ class Facts:
         return side and f"gives the outcome away: some of its cells occur with {side} outcomes alone"
 
 
-def set_after_decision(encoder: Encoder, population: list[Values], old: OldDecisions | None) -> Iterator[str]:
+def set_after_decision(encoder: Encoder, population: list[Values], approved: Bools | None) -> Iterator[str]:
     """The inputs that a population file shows to be the old decision, or to be filled in only after it."""
     rows = at_most(np.arange(row_count(population[0])), _ROWS_TO_CHECK, np.random.default_rng(0))
     for column, values in zip(encoder.columns, population, strict=True):
         binned = Binned.of(take_values(values, rows), column.codes)
         is_unknown_yet = (binned.strata == BLANK).all() and not column.has_missing
         if is_unknown_yet or (
-            old and leakage.copies_decision(column.name, binned, old.approved[rows], column.categories)
+            approved is not None and leakage.copies_decision(column.name, binned, approved[rows], column.categories)
         ):
             yield column.name
 

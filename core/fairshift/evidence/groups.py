@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.evidence.attributes import Attribute, fit_attributes, has_column
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.membership import Division, Membership
 from fairshift.features.levels import MISSING, UNSEEN, Factor
 from fairshift.features.rows import EncodedRows
@@ -17,31 +17,10 @@ from fairshift.numerics.arrays import Bools, Floats, Ints, divide
 from fairshift.report import Caution
 from fairshift.spec import ReviewOptions
 from fairshift.tables import find_column
-from fairshift.wording import listing
 
 MAX_GROUPS = 100
 ANY = -1
 """In `members`: the group does not depend on this attribute."""
-
-
-class HasGroups(Protocol):
-    @property
-    def groups(self) -> Ints | None: ...
-    @property
-    def attributes(self) -> Ints | None: ...
-    @property
-    def chances(self) -> Floats | None: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class GroupedRows:
-    groups: Ints
-    """One group for each row, or the number of groups where it is unknown. With attributes taken separately it is the
-    first one's, and serves only to stratify the rows."""
-    attributes: Ints
-    """Shape (rows, attributes): the level in each, or MISSING. A row may know its race and not its crossed group."""
-    chances: Floats | None
-    """The chances of the inferred attributes' levels, side by side."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,29 +54,27 @@ class Groups:
             )
             members = pl.DataFrame(codes[(codes >= 0).all(axis=1)], orient="row").unique().sort(pl.all()).to_numpy()
             members = np.pad(members, [(0, 0), (0, len(attributes) - len(own))], constant_values=ANY)
-        if not 2 <= len(members) <= MAX_GROUPS:
-            crossed = options.combine == "crossed"
+        names, crossed = [each.name for each in own], options.combine == "crossed"
+        if len(members) < 2:
+            raise InputError("one_group.crossed", field="protected", names=names, table=table)
+        if len(members) > MAX_GROUPS:
+            counts = {"groups": len(members), "most": MAX_GROUPS}
             raise InputError(
-                "too_many_groups" if len(members) > 1 else "one_group",
-                f"{'Crossed, ' * crossed}{listing([each.name for each in own])} make {len(members)} groups in {table}; "
-                f"from 2 to {MAX_GROUPS} can be compared. Choose other columns, merge rare values"
-                + (', or set combine to "separately".' if crossed else "."),
-                field="protected",
+                "too_many_groups.together", field="protected", names=names, table=table, crossed=crossed, **counts
             )
         return cls(attributes=attributes, members=members, small=np.zeros(len(members), bool))
 
-    def with_shares(self, rows: HasGroups, weights: Floats, least: float) -> "Groups":
+    def with_shares(self, rows: Evidence, least: float) -> "Groups":
         """Mark the groups with less than this share of the rows that know their attribute. No reference is small."""
-        membership = self.membership(rows)
+        if not least:
+            return self
+        membership, weights = self.membership(rows), rows.relative_weights
         totals, small = membership.totals(weights), np.zeros(self.count, bool)
         for each in membership.divisions:
             small[each.groups] = divide(totals[each.groups], np.array(weights @ (each.codes < each.count))) < least
         groups = replace(self, small=small & ~self.is_reference)
         if not groups.compared.any():
-            message = (
-                f"No two groups each have {least:.1%} of the rows, so none can be compared. Lower min_group_share."
-            )
-            raise InputError("one_group", message, field="min_group_share")
+            raise InputError("one_group.all_small", field="min_group_share", share=least)
         return groups
 
     @property
@@ -131,7 +108,8 @@ class Groups:
         has_reference = (alike & self.is_reference).any(1)
         return np.asarray(alike & ~has_reference[:, None] & ~self.small[:, None] & ~self.small)
 
-    def encode(self, frame: pl.DataFrame, *, table: str, field: str = "protected") -> GroupedRows:
+    def encode(self, frame: pl.DataFrame, *, table: str, field: str) -> tuple[Ints, Ints, Floats | None]:
+        """The `groups`, `attributes` and `chances` of `Evidence`."""
         read = [each.read(frame, table=table, field=field) for each in self.attributes]
         codes, chances = np.column_stack([levels for levels, _ in read]), [each for _, each in read if each is not None]
         places = self._places if self.are_crossed else self._places[:1]
@@ -142,27 +120,20 @@ class Groups:
         if (unseen := (groups == UNSEEN) | (codes == UNSEEN).any(axis=1)).any():
             row = int(unseen.argmax())
             raise self._unseen_group(frame, row, np.flatnonzero(codes[row] == UNSEEN).tolist() or places, table)
-        return GroupedRows(groups=groups, attributes=codes, chances=np.hstack(chances) if chances else None)
+        return groups, codes, np.hstack(chances) if chances else None
 
-    def membership(self, rows: HasGroups) -> Membership:
-        assert rows.groups is not None
-        if self.are_crossed or rows.attributes is None:
+    def membership(self, rows: Evidence) -> Membership:
+        if self.are_crossed:
             divisions = [Division(first=0, count=self.count, codes=rows.groups)]
             return Membership(divisions=divisions, compared=self.compared)
         divisions, starts = [], np.cumsum([0, *(each.count * each.is_inferred for each in self.attributes)])
         for place in self._places:
             count, codes = self.attributes[place].count, rows.attributes[:, place]
-            inferred = self.attributes[place].is_inferred and rows.chances is not None
-            divisions.append(
-                Division(
-                    first=int(np.argmax(self.members[:, place] != ANY)),
-                    count=count,
-                    codes=np.where(codes == MISSING, count, codes),
-                    chances=rows.chances[:, starts[place] : starts[place + 1]]
-                    if inferred and rows.chances is not None
-                    else None,
-                )
-            )
+            chances = None
+            if self.attributes[place].is_inferred and rows.chances is not None:
+                chances = rows.chances[:, starts[place] : starts[place + 1]]
+            first, codes = int(np.argmax(self.members[:, place] != ANY)), np.where(codes == MISSING, count, codes)
+            divisions.append(Division(first=first, count=count, codes=codes, chances=chances))
         return Membership(divisions=divisions, compared=self.compared)
 
     def describe(self, group: int) -> dict[str, str | None]:
@@ -197,6 +168,13 @@ class Groups:
             rows = rows.with_category(codes, single.count + 1)
         return rows
 
+    def about_unread_columns(self, frame: pl.DataFrame) -> list[Caution]:
+        return [
+            Caution.of("recorded_group_unused", column=each.name)
+            for each in self.attributes
+            if each.is_inferred and has_column(frame, each.name) and has_column(frame, each.chance_columns[0])
+        ]
+
     def values(self) -> list[list[str]]:
         """Each group's value in each protected column; empty in a column that it does not depend on."""
         return [[self.describe(group).get(name) or "" for name in self.columns] for group in range(self.count)]
@@ -210,26 +188,8 @@ class Groups:
         names = [
             find_column(frame.columns, self.attributes[place].name, field="protected", table=table) for place in places
         ]
-        values = ", ".join(f"{name}={Factor.of(frame[name].slice(row, 1)).texts[0]!r}" for name in names)
-        message = (
-            f"Row {row + 1} of {table} is in the group {values}, which no labelled training row is in. Add training "
-            "rows of that group, or merge it with another in both tables."
-        )
-        message += ' Or set combine to "separately".' * (len(places) > 1)
-        return InputError("unseen_group", message, field="protected", row=row + 1)
-
-
-def about_unread_attributes(groups: Groups, frame: pl.DataFrame) -> list[Caution]:
-    return [
-        Caution(
-            code="recorded_group_unused",
-            message=f"Column {each.name!r} was not read: its groups were taken from group_probabilities.",
-            remedy="Where the group is recorded, give it a probability of 1, or leave group_probabilities out.",
-            column=each.name,
-        )
-        for each in groups.attributes
-        if each.is_inferred and has_column(frame, each.name) and has_column(frame, each.chance_columns[0])
-    ]
+        values = {name: Factor.of(frame[name].slice(row, 1)).texts[0] for name in names}
+        return InputError("unseen_group.row", field="protected", row=row + 1, table=table, values=values)
 
 
 def _each_level(attributes: list[Attribute], place: int) -> Ints:
@@ -241,6 +201,6 @@ def _each_level(attributes: list[Attribute], place: int) -> Ints:
 def _refuse_crossing(attributes: list[Attribute]) -> None:
     for each in attributes:
         if each.is_inferred or each.reference is not None:
-            option = "group_probabilities" if each.is_inferred else "reference"
-            message = f'With several protected columns, {option} needs combine: "separately".'
-            raise InputError("invalid_spec", message, field=option)
+            raise InputError(
+                "invalid_spec.not_crossed", field="group_probabilities" if each.is_inferred else "reference"
+            )

@@ -1,83 +1,65 @@
 """Whom the old policy approved: read from the one file of all applicants, or found by content in the population."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.labels import FAVOURABLE, encode_labels, find_label_values
 from fairshift.evidence.overlap import match_rows, matches_beyond_chance
 from fairshift.evidence.roles import TRAINING
-from fairshift.evidence.samples import OldDecisions, Sample
-from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.levels import Factor, Levels
 from fairshift.numerics.arrays import Bools, Ints, sums
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import category_key
-from fairshift.wording import listing
 
 # Two extracts of one book seldom agree to the last row. If more are missing, the files cover different applicants.
 _MOST_UNMATCHED = 0.02
 _MARKS = {"1", "true", "yes", "y", "x"}
 
 
-def read_old_decisions(spec: Spec, frame: pl.DataFrame, labels: Ints) -> tuple[OldDecisions, list[Caution]]:
-    booked, cautions = labels != MISSING, []
-    by_lot = np.zeros(len(frame), bool) if spec.random_approval is None else _lottery(frame[spec.random_approval])
-    approved = booked & ~by_lot if spec.incumbent is None else _approvals(frame[spec.incumbent], booked & ~by_lot)
+def read_old_decisions(
+    spec: Spec, frame: pl.DataFrame, everyone: Evidence, booked: Bools
+) -> tuple[Evidence, list[Caution]]:
+    """`booked` marks the applicants who got a loan."""
+    lottery, incumbent, cautions = spec.random_approval, spec.incumbent, []
+    by_lot = np.zeros(len(frame), bool) if lottery is None else _lottery(frame[lottery])
+    approved = booked & ~by_lot if incumbent is None else _approvals(frame[incumbent], booked & ~by_lot)
     if (both := by_lot & approved).any():
         row = int(np.argmax(both)) + 1
-        message = (
-            f"Row {row} is approved in {spec.incumbent!r} and also marked in {spec.random_approval!r}. Mark only "
-            "applicants whom the old policy declined, and give its own decision for them."
+        raise InputError(
+            "invalid_random_approval.approved", field="random_approval", row=row, name=lottery, incumbent=incumbent
         )
-        raise InputError("invalid_random_approval", message, field="random_approval", row=row)
-    if spec.random_approval is not None and not (by_lot & (labels >= 0)).any():
-        message = (
-            f"No row that {spec.random_approval!r} marks has an outcome. Wait for those loans to end, or leave "
-            "random_approval out."
-        )
-        raise InputError("invalid_random_approval", message, field="random_approval")
+    if lottery is not None and not (by_lot & everyone.known).any():
+        raise InputError("invalid_random_approval.no_outcome", field="random_approval", name=lottery)
     if overrides := int((booked & ~approved & ~by_lot).sum()):
-        message = f"{overrides:,} applicants are declined in {spec.incumbent!r}, yet have loans. Those are used."
-        remedy = "If a lottery approved them, mark them in a column and name it in random_approval."
-        cautions.append(Caution(code="declined_with_outcome", message=message, remedy=remedy, column=spec.incumbent))
-    return OldDecisions(approved=approved, by_lot=by_lot, places=np.flatnonzero(labels >= 0)), cautions
+        cautions.append(Caution.of("declined_with_outcome", column=incumbent, rows=overrides))
+    return replace(everyone, approved=approved, by_lot=by_lot), cautions
 
 
-def match_old_decisions(
-    spec: Spec, train: Sample, pending: Sample, population: Sample
-) -> tuple[OldDecisions | None, list[Caution]]:
-    """If the population rows hold the training file's loans, the other rows are the declined."""
-    by_group = population.groups is not None
-    loans = np.append(train.fingerprints(with_groups=by_group), pending.fingerprints(with_groups=by_group))
-    everyone = population.fingerprints(with_groups=by_group)
-    places = match_rows(loans, everyone)
-    if not _weighted_alike(train, population, places[: len(train)]):
-        places[:] = -1
-    unmatched, has_odds = int((places < 0).sum()), (spec.declined_odds or 1) > 1
-    # Where few rows are distinct, any larger sample holds the training rows. Giving the odds says that it really does.
-    if unmatched > _MOST_UNMATCHED * len(loans) or not (has_odds or matches_beyond_chance(loans, everyone)):
-        message = (
-            "The population rows do not hold the training rows, so the declined cannot be told from the approved. "
-            "declined_odds was applied only to applicants who resemble no training row."
-        )
-        remedy = 'Give one file of all applicants, with unlabelled: "unselected".'
-        return None, [Caution(code="declined_not_identified", message=message, remedy=remedy)] * has_odds
-    approved = np.zeros(len(population), bool)
-    approved[places[places >= 0]] = True
-    message = (
-        f"{unmatched:,} of the training file's loans are not among the population rows, which hold all the others."
-    )
-    remedy = "Check that both files cover the same period. Where those loans differ in a cell, they count as declined."
-    cautions = [Caution(code="loans_not_in_population", message=message, remedy=remedy)] * (unmatched > 0)
-    return OldDecisions(approved=approved, by_lot=np.zeros_like(approved), places=places[: len(train)]), cautions
-
-
-def _weighted_alike(train: Sample, population: Sample, places: Ints) -> bool:
-    """If the loans were thinned and the population was not, the loans that were left out would pass for declined."""
+def match_old_decisions(spec: Spec, loans: Evidence, population: Evidence) -> tuple[Evidence, Ints, list[Caution]]:
+    """If the population rows hold the training file's loans, the other rows are the declined. Gives the population with
+    what that shows, and the place in it of each loan that has an outcome."""
+    hashes = loans.fingerprints_beside(population)
+    places, has_odds = match_rows(*hashes), (spec.declined_odds or 1) > 1
     found = places >= 0
-    ratios = train.relative_weights[found] / population.relative_weights[places[found]]
-    return not found.any() or np.isclose(ratios, np.median(ratios)).mean() > 1 - _MOST_UNMATCHED
+    # Where few rows are distinct, any larger sample holds the training rows. Giving the odds says that it really does.
+    is_held = found.mean() >= 1 - _MOST_UNMATCHED and (has_odds or matches_beyond_chance(*hashes))
+    if not is_held or not _weighted_alike(loans.take(found), population.take(places[found])):
+        return population, np.full(loans.known.sum(), -1), [Caution.of("declined_not_identified")] if has_odds else []
+    approved, labels = np.zeros(len(population), bool), population.labels.copy()
+    approved[places[found]], labels[places[found]] = True, loans.labels[found]
+    cautions = [] if found.all() else [Caution.of("loans_not_in_population", loans=(~found).sum())]
+    return replace(population, approved=approved, labels=labels), places[loans.known], cautions
+
+
+def _weighted_alike(loans: Evidence, same: Evidence) -> bool:
+    """If the loans were thinned and the population was not, the loans that were left out would pass for declined."""
+    ratios = loans.relative_weights / same.relative_weights
+    return bool(np.isclose(ratios, np.median(ratios)).mean() > 1 - _MOST_UNMATCHED)
 
 
 def _lottery(series: pl.Series) -> Bools:
@@ -87,15 +69,12 @@ def _lottery(series: pl.Series) -> Bools:
     if len(names) == 1 and category_key(names[0]) in _MARKS:
         return np.asarray(Levels(names).codes(column) == 0)
     try:  # under any name, such as `declined_but_approved`, 1 is the mark
-        return np.equal(
-            encode_labels(series, find_label_values(series.alias("mark"), None), table=TRAINING)[0], FAVOURABLE
-        )
+        marks = find_label_values(series.alias("mark"), None)
+        return np.equal(encode_labels(series, marks, table=TRAINING)[0], FAVOURABLE)
     except InputError:
-        message = (
-            f"Column {series.name!r} holds {listing(names) or 'nothing'}. It must mark the applicants who were "
-            "approved by lot with 1, true or yes, and the others with 0, false, no or an empty cell."
-        )
-        raise InputError("invalid_random_approval", message, field="random_approval") from None
+        raise InputError(
+            "invalid_random_approval.marks", field="random_approval", name=series.name, held=names
+        ) from None
 
 
 def _approvals(series: pl.Series, booked: Bools) -> Bools:
@@ -104,13 +83,8 @@ def _approvals(series: pl.Series, booked: Bools) -> Bools:
     names = list(column.counts())
     codes = Levels(names).codes(column)
     if len(names) != 2:
-        message = (
-            f"Column {series.name!r} holds {listing(names) or 'nothing'}. It needs two values, one for approved and "
-            "one for declined."
-        )
-        raise InputError("invalid_incumbent", message, field="incumbent")
+        raise InputError("invalid_incumbent.values", field="incumbent", name=series.name, held=names)
     if (codes < 0).any():
         row = int(np.argmax(codes < 0)) + 1
-        message = f"Row {row} has no decision in column {series.name!r}. Fill it in, or take the row out."
-        raise InputError("invalid_incumbent", message, field="incumbent", row=row)
+        raise InputError("invalid_incumbent.empty", field="incumbent", row=row, name=series.name)
     return np.asarray(codes == np.argmax(sums(codes, booked, 2) / sums(codes, None, 2)))

@@ -1,21 +1,19 @@
 """Keeping the values of few rows out of a fit, and out of the reading rules that a model stores."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.tables import CellRules, category_key
 
-AnySample = TypeVar("AnySample", bound=Sample)
 
-
-def imputed(sample: AnySample, encoder: Encoder) -> AnySample:
+def imputed(sample: Evidence, encoder: Encoder) -> Evidence:
     """The rows as a learner gets them: a value that too few have is its column's commonest category, or its centre.
 
     Left as it is, an untrained value would stand apart from all the trained ones, whose coefficients would then add up

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, cross, sums
 from fairshift.selection.cells import Cells
@@ -12,11 +13,11 @@ from fairshift.selection.clusters import kmeans, numbered_clusters
 _KMEANS_ROUNDS = 10
 
 
-def frequency_cells(data: TrainingData, population: Sample) -> Cells:
+def frequency_cells(data: TrainingData, population: Evidence) -> Cells:
     """Section 4.2: identical rows are a cell, whose chance of selection is m/n, give or take Lemma 1's ε."""
     train = data.train
     keys = [np.unique(np.append(train.rows.fingerprints, population.rows.fingerprints), return_inverse=True)[1]]
-    if population.groups is not None:
+    if population.has_groups:
         keys.append(np.append(train.groups, population.groups))
     points = cross(keys)
     # Lemma 1 draws the training rows from D, so D must hold them.

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from fairshift.evidence.pooling import imputed
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats
 from fairshift.numerics.design import DesignMatrix

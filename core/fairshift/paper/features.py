@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshift.evidence.samples import LabelledSample
+from fairshift.evidence.evidence import Evidence
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, Ints, divide, sums
@@ -41,7 +41,7 @@ class MinMax:
         return np.append(slopes + offsets[self.value_slots] - offsets, theta[-1] - offsets.sum())
 
 
-def centred_groups(train: LabelledSample) -> Floats:
+def centred_groups(train: Evidence) -> Floats:
     """a − ā for two groups, where a is 1 in the one with more favourable labels. A row of unknown group gets 0."""
     favoured = divide(sums(train.groups, train.labels, 2), sums(train.groups, None, 2)).argmax()
     known, a = train.groups < 2, train.groups == favoured

@@ -5,7 +5,7 @@ from scipy.special import ndtri, xlogy
 from scipy.stats import rankdata
 
 from fairshift.errors import InputError
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.numerics.arrays import Bools, Floats, divide, effective_size, sums
 from fairshift.numerics.logistic import fit_logistic
 
@@ -18,17 +18,17 @@ _RIDGE = 3.0
 def refuse_chosen_approvals(data: TrainingData) -> None:
     """An underwriter's overrides are better risks than the other declined, or differ from them in some column. Taken
     for a lottery, they would pass their good outcomes on to everyone who was declined."""
-    old, population, column = data.old_decisions, data.population, data.spec.random_approval
-    if old is None or population is None or column is None or not (others := ~old.approved & ~old.by_lot).any():
+    population, column = data.applicants, data.spec.random_approval
+    if column is None or population.approved is None or population.by_lot is None:
         return
-    declined = np.flatnonzero(old.by_lot | others)
-    rows, weights, marked = population.rows.take(declined), population.relative_weights[declined], old.by_lot[declined]
-    approved = data.train.take(np.flatnonzero(~old.by_lot[old.places]))
-    found = []
-    if len(approved):
-        coefficients, _ = fit_logistic(approved.rows.matrix, approved.labels, _RIDGE, approved.uneven_weights)
-        if abs(_rank_sum_z(rows.matrix @ coefficients, marked, weights)) > -ndtri(_FALSE_ALARMS / 4):
-            found.append("their risk")
+    if (population.approved | population.by_lot).all():
+        return
+    declined, loans = population.take(~population.approved), population.take(population.known & ~population.by_lot)
+    rows, weights, marked = declined.rows, declined.relative_weights, population.by_lot[~population.approved]
+    in_risk, columns = False, []
+    if len(loans):
+        coefficients, _ = fit_logistic(loans.rows.matrix, loans.labels, _RIDGE, loans.uneven_weights)
+        in_risk = bool(abs(_rank_sum_z(rows.matrix @ coefficients, marked, weights)) > -ndtri(_FALSE_ALARMS / 4))
     critical = -ndtri(_FALSE_ALARMS / 4 / data.encoder.width)
     for each, start, slots, values in zip(
         data.encoder.columns, data.encoder.starts, rows.slots.T, rows.values.T, strict=True
@@ -36,14 +36,11 @@ def refuse_chosen_approvals(data: TrainingData) -> None:
         # A number's upper half stands as one more value beside its slots.
         upper = (slots == start) & (values > np.median(values)) & (each.type != "category")
         if _largest_share_z(np.where(upper, each.width, slots - start), marked, weights) > critical:
-            found.append(repr(each.name))
-    if found:
-        message = (
-            f"The rows that {column!r} marks differ from the other declined in {', '.join(found[:3])} by more than "
-            "chance, so they cannot speak for them. Mark only approvals that were drawn by lot among all the declined, "
-            "and not an underwriter's overrides, or leave random_approval out."
+            columns.append(each.name)
+    if in_risk or columns:
+        raise InputError(
+            "invalid_random_approval.chosen", field="random_approval", name=column, in_risk=in_risk, columns=columns
         )
-        raise InputError("invalid_random_approval", message, field="random_approval")
 
 
 def _rank_sum_z(scores: Floats, marked: Bools, weights: Floats) -> float:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, optimize
 
-from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
 from fairshift.numerics.design import DesignMatrix, with_ridges
@@ -87,7 +87,7 @@ class InferredOutcomes:
 
         This is the delta method for μ's linear part, which carries the error of extrapolating it.
         """
-        gradient = DesignMatrix(self.rows.matrix, self._design.columns).transpose_times(by_margin)
+        gradient = self._population_design.transpose_times(by_margin)
         if by_train_margin is not None:
             gradient += self._design.transpose_times(by_train_margin)
         by_row = self._design @ linalg.cho_solve(self._information, gradient)
@@ -120,6 +120,10 @@ class InferredOutcomes:
         return DesignMatrix(self.train_rows.matrix, np.union1d(*filled))
 
     @cached_property
+    def _population_design(self) -> DesignMatrix:
+        return DesignMatrix(self.rows.matrix, self._design.columns)
+
+    @cached_property
     def _information(self) -> tuple[Floats, bool]:
         # The least ridge, even where μ had more: what shrinking saves in variance, it may cost in bias.
         ridges = self._design.ridges(RIDGE) * self._design.rows
@@ -134,21 +138,15 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
 
     `with_groups` lets μ see the group, as it must where the groups' error rates are measured on its labels.
     """
-    train, old, rng = data.train, data.old_decisions, np.random.default_rng(data.spec.seed)
-    population: Sample = train if data.population is None else data.population
+    train, population, groups, rng = data.train, data.applicants, data.groups, np.random.default_rng(data.spec.seed)
     rows, train_rows = population.rows, train.rows
-    if with_groups and data.groups.are_separate and population.attributes is not None and train.attributes is not None:
-        rows, train_rows = (
-            data.groups.beside(rows, population.attributes),
-            data.groups.beside(train_rows, train.attributes),
-        )
-    elif with_groups and population.groups is not None:
-        count = data.groups.count + 1
-        rows, train_rows = rows.with_category(population.groups, count), train_rows.with_category(train.groups, count)
-    places = np.arange(len(train)) if data.population is None else old.places if old else np.full(len(train), -1)
-    placed, observed = places >= 0, np.full(len(rows), np.nan)
-    observed[places[placed]] = train.labels[placed]
-    by_lot = np.zeros(len(rows), bool) if old is None else old.by_lot & ~np.isnan(observed)
+    if with_groups and groups.are_separate:
+        rows, train_rows = (groups.beside(each.rows, each.attributes) for each in (population, train))
+    elif with_groups:
+        rows, train_rows = (each.rows.with_category(each.groups, groups.count + 1) for each in (population, train))
+    places = np.arange(len(train)) if data.population is None else data.places
+    placed, observed = places >= 0, population.labels
+    by_lot = np.zeros(len(rows), bool) if population.by_lot is None else population.by_lot & population.known
     fitted_on = ~(placed & by_lot[places])
     fits = CrossFit(train_rows, train.labels, fitted_on, rng, train.uneven_weights)
     train_look_alike = fits.unseen()
@@ -171,27 +169,13 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         train_weights=train.relative_weights,
         places=places,
         observed=observed,
-        declined=unsupported if old is None else ~old.approved,
+        declined=unsupported if population.approved is None else ~population.approved,
         unsupported=unsupported,
         odds=odds,
         by_lot=by_lot,
         lottery_margins=lottery_margins,
         fitted_on=fitted_on,
     )
-
-
-def cross_fit(
-    rows: EncodedRows,
-    labels: Floats,
-    usable: Bools,
-    others: EncodedRows | None,
-    rng: np.random.Generator,
-    weights: Floats | None = None,
-) -> tuple[Floats, Floats]:
-    """Log-odds from a ridge logistic model with shallow trees on top, fitted to the usable rows: for each of `rows`
-    by a fit that did not see it, and for `others` as the mean of the fits."""
-    fits = CrossFit(rows, labels, usable, rng, weights)
-    return fits.unseen(), np.zeros(0) if others is None else fits.mean(others)
 
 
 def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> float:

@@ -1,7 +1,7 @@
 """The shapes of a report, an audit and a model's description. Stored copies are read back through these classes,
 so a field that is added later needs a default."""
 
-from fairshift.report.base import Caution, Interval, LabelValue, Record
+from fairshift.report.base import Basis, Caution, Interval, LabelValue, Record
 from fairshift.report.deployment import CutOff, PointsBand, PointsBin, PointsColumn, PointsTable, RiskSummary
 from fairshift.report.description import (
     AdverseReason,
@@ -17,7 +17,6 @@ from fairshift.report.description import (
 from fairshift.report.documents import Audit, ColumnShift, DataSummary, Provenance, Report, SampleBias, SolverSummary
 from fairshift.report.effects import Effect, GapShare, GapSources
 from fairshift.report.fairness import (
-    Basis,
     Certificate,
     CertificatePoint,
     ColumnCertificate,

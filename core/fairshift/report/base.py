@@ -1,6 +1,6 @@
 """What every shape shares."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +8,19 @@ from fairshift.wording import MESSAGES, say
 
 Interval = tuple[float, float]
 LabelValue = bool | int | float | str
+Basis = Literal[
+    "population",  # rows of everyone who applies
+    "test",  # test rows that are a fair sample of those, with every outcome
+    "observed",  # the old policy's own loans
+    "random_approvals",  # outcomes of the declined, inferred from a lottery among them
+    "assumed",  # the same, inferred at stated odds
+    "inferred_outcomes",  # a gap between groups that needs either kind
+    "reweighted",  # the loans, weighted to resemble population rows
+    "shares",  # the same, to census tables
+    "worst_case",  # the loans, at the worst weighting within rho
+    "training_only",  # the loans as they are, which say nothing of the population
+]
+"""What a figure rests on."""
 
 
 class Record(BaseModel):

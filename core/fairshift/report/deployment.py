@@ -4,10 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairshift.report.base import Interval, Record
+from fairshift.report.base import Basis, Interval, Record
 
 BinKind = Literal["range", "categories", "special", "missing", "other"]
-RiskBasis = Literal["assumed", "random_approvals", "reweighted", "training_only"]
 
 
 class PointsBin(Record):
@@ -62,9 +61,8 @@ class PointsTable(Record):
 class RiskSummary(Record):
     """What the model's risks rest on."""
 
-    basis: RiskBasis
-    """Outcomes inferred for the declined at `declined_odds`, or from random approvals; the training rows weighted to
-    stand for the population; or the training rows as they are."""
+    basis: Basis
+    """`assumed`, `random_approvals`, `reweighted` or `training_only`."""
     declined_odds: float | None
     """Assumed, or estimated from random approvals. Weights assume 1. Null with the basis `training_only`."""
     mean: float
@@ -85,7 +83,7 @@ class CutOff(Record):
     bad_rate: float | None
     bad_rate_range: Interval | None
     """At best and at worst, as `BadRate.low` and `high`."""
-    basis: Literal["test", "random_approvals", "assumed", "training_only"] = "assumed"
+    basis: Basis = "assumed"
     """Of the bad rate, as `Performance.basis`. With `training_only` it is that of rows like the training rows."""
     gap: float | None
     """The disparity of the job's criterion, on the rows that the verdict rests on."""

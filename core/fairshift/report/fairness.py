@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairshift.report.base import Record
+from fairshift.report.base import Basis, Record
 
 Status = Literal["met", "conditional", "not_met", "inconclusive"]
-Basis = Literal["population", "test", "reweighted", "inferred_outcomes", "shares", "worst_case", "training_only"]
+CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
 
 
 class Verdict(Record):
@@ -51,7 +51,7 @@ class Certificate(Record):
 
     rho: float
     cells: int
-    cell_kind: Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
+    cell_kind: CellKind
     worst_case_risk_difference: float
     worst_case_disparity: float | None = None
     """The same under the chosen criterion; for `impact_ratio`, one minus the ratio. Null in format 1."""

@@ -1,8 +1,6 @@
 """What the model is expected to do on new applicants, and how that compares with the old policy."""
 
-from typing import Literal
-
-from fairshift.report.base import Interval, Record
+from fairshift.report.base import Basis, Interval, Record
 
 
 class Estimate(Record):
@@ -15,6 +13,10 @@ class Estimate(Record):
     """From the declined doing as well as approved look-alikes to all of them going bad, with sampling error. Null
     where no outcome had to be assumed. Where it is given, it is the figure to quote."""
 
+    @property
+    def bounds(self) -> Interval:
+        return self.range or self.interval
+
 
 class Figures(Record):
     accuracy: Estimate
@@ -26,8 +28,8 @@ class Figures(Record):
 class Performance(Figures):
     """The delivered model itself, and the two baselines, on new rows of the population."""
 
-    basis: Literal["test", "random_approvals", "assumed", "training_only"]
-    """With `training_only` the figures are for rows like the training rows, and not for the population."""
+    basis: Basis
+    """As `BadRate.basis`, or `training_only` for figures of rows like the training rows, and not of the population."""
     assumption: str
     unconstrained: Figures
     fair_on_train: Figures
@@ -51,7 +53,8 @@ class BadRate(Record):
     confidence interval."""
     observed: float | None
     """Among the model's approvals that have an outcome. They are a selection: this is not the model's bad rate."""
-    basis: Literal["assumed", "random_approvals", "test"]
+    basis: Basis
+    """`assumed`, `random_approvals` or `test`."""
     declined_odds: float | None
     """How many times the odds of a bad outcome of approved look-alikes the declined have: assumed, or estimated from
     random approvals. Null with the basis `test`, whose estimate does not use it."""

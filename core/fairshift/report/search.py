@@ -5,12 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from fairshift.report.base import Caution, Interval, LabelValue, Record
+from fairshift.report.base import Basis, Caution, Interval, LabelValue, Record
 from fairshift.report.fairness import Verdict
 from fairshift.report.lending import Estimate
 from fairshift.report.review import Comparison
-
-BadRateBasis = Literal["test", "random_approvals", "assumed", "observed", "training_only"]
 
 
 class Candidate(Record):
@@ -40,7 +38,7 @@ class Candidate(Record):
     """Among all whom it approves, the swap-ins included. With the basis `assumed` it rests on `declined_odds`."""
     bad_rate_range: Interval | None = None
     """The figure to quote, as a report's `bad_rate.low` and `high`."""
-    bad_rate_basis: BadRateBasis | None = None
+    bad_rate_basis: Basis | None = None
     """As a report's. `observed` is the old policy's own loans; `training_only` says nothing of the population."""
     bad_rate_over_plain: Estimate | None = None
     """Its bad rate less the plain model's. The interval is paired, and so narrower than the two ranges suggest.

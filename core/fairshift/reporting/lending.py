@@ -1,27 +1,15 @@
-"""Expected losses in words, and the warnings that keep a report from reading as good news."""
+"""Expected losses and risks in words, with what they rest on."""
 
-from collections.abc import Iterator
-
-from fairshift.evaluation.lending import LEAST_LOTTERY_ROWS
-from fairshift.evidence.samples import TrainingData
-from fairshift.report import BadRate, Caution, PolicyComparison
+from fairshift.evidence.training_data import TrainingData
+from fairshift.report import BadRate, Basis, PolicyComparison
 from fairshift.reporting.verdict import NO_HIDDEN_SELECTION, about_the_declined
 
-# Much worse is a quarter more bad loans, and at least a point more, which a lender's margin would feel.
-_MUCH_WORSE_FACTOR, _MUCH_WORSE_POINTS = 1.25, 0.01
 # Below this share, the old policy knew much that the model cannot.
 _WELL_EXPLAINED = 0.8
 _LOANS = 1_000
 
-TOO_FEW_BY_LOT = Caution(
-    code="few_random_approvals",
-    message=f"Fewer than {LEAST_LOTTERY_ROWS} of the swap-ins were approved by lot and have an outcome. That is too "
-    "few for a confidence interval, so the bad rate is given as a range.",
-    remedy="Approve more of the declined by lot.",
-)
 
-
-def performance_assumption(data: TrainingData, basis: str) -> str:
+def performance_assumption(data: TrainingData, basis: Basis) -> str:
     if basis == "test":
         return "Measured on the test rows, which were given as a fair sample of the population."
     if basis == "training_only":
@@ -31,6 +19,20 @@ def performance_assumption(data: TrainingData, basis: str) -> str:
     if basis == "assumed" and data.spec.random_approval:
         return "This assumes the odds of a bad outcome that the random approvals suggest for the declined."
     return f"This assumes {about_the_declined(data)}."
+
+
+def risk_assumption(data: TrainingData, basis: Basis) -> str:
+    if basis == "training_only":
+        return (
+            "The risks are those of rows like the training rows. If those were selected, the population's may differ."
+        )
+    if basis != "reweighted":
+        return f"The risks are calibrated on all applicants. They assume {about_the_declined(data)}."
+    weighted = "the population shares" if data.population is None else "the population"
+    return (
+        f"The risks are calibrated on the training rows, weighted to match {weighted}. They assume "
+        f"{NO_HIDDEN_SELECTION}: the declined have the same odds of a bad outcome as approved look-alikes."
+    )
 
 
 def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
@@ -46,7 +48,7 @@ def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
         return (
             f"{span} of the loans that the model approves go bad. This range assumes no hidden selection: the declined "
             "could not be told from the approved, and if the old policy knew more than the columns, the rate is higher."
-        ) + unsupported * (data.population is not None)
+        ) + ("" if data.population is None else unsupported)
     odds = "the same odds as" if rate.declined_odds == 1 else f"{rate.declined_odds:.3g} times the odds of"
     return (
         f"{span} of the loans that the model approves go bad: the first if those whom the old policy declined do as "
@@ -74,30 +76,13 @@ def describe_comparison(comparison: PolicyComparison) -> str:
             "for it."
         )
     if comparison.explained is not None:
-        rest = "; the rest was chance, or knowledge that the new model lacks" * (comparison.explained < _WELL_EXPLAINED)
+        rest = (
+            "; the rest was chance, or knowledge that the new model lacks"
+            if comparison.explained < _WELL_EXPLAINED
+            else ""
+        )
         sentences.append(f"The model's inputs explain {comparison.explained:.0%} of the old decisions{rest}.")
     return " ".join(sentences)
-
-
-def about_losses(rate: BadRate, old_bad_rate: float | None, at_random: float) -> Iterator[Caution]:
-    """`at_random` is the bad rate of all applicants."""
-    lottery = (
-        rate.lottery_rows_needed
-        and f"A lot among the declined that approves about {rate.lottery_rows_needed:,} of the swap-ins would tell."
-    )
-    remedy = lottery or "Weigh the fairness gained against the losses, or try a wider limit or a lower selection_rate."
-    if old_bad_rate is not None and rate.high > max(
-        _MUCH_WORSE_FACTOR * old_bad_rate, old_bad_rate + _MUCH_WORSE_POINTS
-    ):
-        message = (
-            f"The model may be much worse than the old policy: at its own cut-off up to {rate.high:.1%} of its loans "
-            f"go bad, against {old_bad_rate:.1%}."
-        )
-        yield Caution(code="may_be_worse_than_incumbent", message=message, remedy=remedy)
-    if rate.estimate > at_random + _MUCH_WORSE_POINTS:
-        message = f"{rate.estimate:.1%} of the model's loans go bad, against {at_random:.1%} if it approved at random."
-        remedy = "Do not use it. Check the favourable value, or try a wider limit or other inputs."
-        yield Caution(code="worse_than_random", message=message, remedy=remedy)
 
 
 def _more(loans: int) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fairshift.criteria import CRITERIA
 from fairshift.evaluation.verdict import DIRECT, Finding, is_near_constant
 from fairshift.evidence.groups import Groups
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.report import Basis, Caution, Verdict
 
 _OPENINGS = {
@@ -75,20 +74,22 @@ def assumption_of(data: TrainingData, basis: Basis, cells: int) -> str:
     """What must be true for the rows of this basis to speak for the population."""
     spec, needs = data.spec, []
     match basis:
-        case "population" | "test":
+        case "population":
             return ""
         case "training_only":
             return "Give population rows or population_shares to find out."
         case "inferred_outcomes":
             return f"This assumes {about_the_declined(data)}."
-        case "reweighted" if data.population is not None and data.population.groups is None:
+        case "reweighted" if not data.applicants.has_groups:
             needs = ["that selection depended on the inputs alone, and not on the group"]
         case "shares":
             needs = ["that the population shares capture everything that selection depended on"]
         case "worst_case":
             cause = ", ".join(spec.selection_features or []) or f"which of {cells} clusters a row is in"
             needs = [f"that selection depended only on {cause}, with no weight off by more than {spec.rho:.0%}"]
-    return f"This assumes {', and '.join(needs + [NO_HIDDEN_SELECTION] * bool(CRITERIA[spec.criterion].outcomes))}."
+    if spec.fairness.outcomes:
+        needs.append(NO_HIDDEN_SELECTION)
+    return f"This assumes {', and '.join(needs)}."
 
 
 def about_the_declined(data: TrainingData) -> str:
@@ -96,10 +97,11 @@ def about_the_declined(data: TrainingData) -> str:
     if data.spec.random_approval:
         return "that the random approvals are a fair sample of the declined"
     odds = data.spec.declined_odds or 1
-    who = "the declined" if data.old_decisions else "applicants who resemble no training row"
+    is_known = data.old_decisions is not None
+    who = "the declined" if is_known else "applicants who resemble no training row"
     how = "the same odds of a bad outcome as" if odds == 1 else f"{odds:g} times the odds of a bad outcome of"
     clause = f"that {who} have {how} approved look-alikes, as a model of the approved extends to them"
-    return clause if data.old_decisions else f"{clause}, and that there was no hidden selection among the others"
+    return clause if is_known else f"{clause}, and that there was no hidden selection among the others"
 
 
 def _about_probabilities(finding: Finding, groups: Groups) -> Iterator[str]:
@@ -132,7 +134,8 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
         return f"On {source} the metric is undefined, because {reason}."
     worst = "at worst " if finding.basis == "worst_case" and not refuted else ""
     one_way, limit = finding.measure.one_way, criterion.shown(finding.limit)
-    value, within = _beside_limit(criterion.shown(estimate), limit), ", in any one attribute," * groups.are_separate
+    value = _beside_limit(criterion.shown(estimate), limit)
+    within = ", in any one attribute," if groups.are_separate else ""
     if criterion.is_ratio:
         highest = (
             "its reference group's"
@@ -155,7 +158,7 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
 def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
     measure, absent = finding.measure, [groups.name(group) for group in finding.absent_groups]
     if absent and finding.status != "not_met":
-        others = " and others" * (len(absent) > _GROUPS_NAMED)
+        others = " and others" if len(absent) > _GROUPS_NAMED else ""
         yield f"There are too few rows to measure for {'; '.join(absent[:_GROUPS_NAMED])}{others}."
     if finding.rows_needed:
         slices = np.union1d(measure.high, measure.low)
@@ -172,7 +175,7 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
     elif any(unknown.values()):
         yield f"The verdict leaves out {unknown[0]:,} rows whose group is unknown."
     if small := groups.small_names:
-        others = f" and {len(small) - _SMALL_GROUPS_NAMED} others" * (len(small) > _SMALL_GROUPS_NAMED)
+        others = f" and {len(small) - _SMALL_GROUPS_NAMED} others" if len(small) > _SMALL_GROUPS_NAMED else ""
         yield f"It does not cover the groups below min_group_share: {'; '.join(small[:_SMALL_GROUPS_NAMED])}{others}."
     if finding.confidence > finding.interval_confidence:
         yield "The confidence was raised to allow for picking this model from several."

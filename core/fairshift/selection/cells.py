@@ -1,15 +1,13 @@
 """The one form that every uncertainty set takes: cells with bounds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from fairshift.fairness.measures import WeightError
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
-
-CellKind = Literal["selection_score", "identical_rows", "shares", "clusters", "strata"]
+from fairshift.report.fairness import CellKind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,15 +71,6 @@ class Cells:
     def has_room(self) -> bool:
         """Whether any weight is uncertain."""
         return bool((self.high > self.low).any())
-
-    def keeping(self, rows: Ints, sampling_weights: Floats | None = None) -> "Cells":
-        """The same set over some of the rows, of which every cell must keep one."""
-        index = self.index[rows]
-        scale = 1 / np.average(self.weight[index], weights=None if sampling_weights is None else sampling_weights[rows])
-        error = self.error and replace(self.error, cells=index)
-        return replace(
-            self, index=index, weight=self.weight * scale, low=self.low * scale, high=self.high * scale, error=error
-        )
 
     def worst(self, losses: Floats, sampling_weights: Floats | None = None) -> Floats:
         """The rows' selection weights that make the loss largest: a fractional knapsack, costliest cell first."""

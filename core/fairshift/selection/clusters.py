@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from fairshift.errors import InputError
 from fairshift.evidence.inputs import fit_alone
 from fairshift.evidence.roles import probability_columns
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import BINS, Strata
@@ -66,10 +66,7 @@ def strata_cells(data: TrainingData) -> Cells:
         if index.max() < len(rows) / _ROWS_PER_CELL:
             break
     if index.max() >= _MAX_STRATA:
-        message = (
-            f"selection_features make {index.max() + 1:,} strata; the most is {_MAX_STRATA:,}. Name fewer columns."
-        )
-        raise InputError("too_many_strata", message, field="selection_features")
+        raise InputError("too_many_strata", field="selection_features", strata=index.max() + 1, most=_MAX_STRATA)
     descriptions = [
         ", ".join(strata.describe(place, int(column[row])) for place, column in enumerate(codes))
         for row in first_rows(index)
@@ -82,8 +79,7 @@ def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, Encod
     """Any columns of the labelled training rows, whether or not they are inputs."""
     for name in names:
         if data.column(name).null_count() == len(data.train):
-            message = f"Column {name!r} is empty in every labelled row, so it cannot describe the selection."
-            raise InputError("invalid_spec", message, field="selection_features")
+            raise InputError("invalid_spec.empty_selection_feature", field="selection_features", name=name)
     columns, values = zip(
         *(fit_alone(data.frame[name], data.spec, data.rules, data.origins) for name in names), strict=True
     )

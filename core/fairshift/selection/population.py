@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
-from fairshift.selection.cells import CellKind, Cells
+from fairshift.report.fairness import CellKind
+from fairshift.selection.cells import Cells
 from fairshift.selection.selection_score import selection_scores
 
 # Small cells have wide bounds, which cost accuracy; large ones average away more of the selection. Where the weights
@@ -37,11 +39,11 @@ class _Partition:
     by_chance: float = 0.0
 
 
-def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Cells:
+def selection_cells(data: TrainingData, population: Evidence, *, fine: bool) -> Cells:
     """`fine` is for a verdict that rests on the weights, where what a coarse cell averages away would bias it."""
-    train, by_group = data.train, population.groups is not None
+    train, by_group = data.train, population.has_groups
     train_groups = train.groups if by_group else np.zeros(len(train), np.int64)
-    groups = population.groups if population.groups is not None else np.zeros(len(population), np.int64)
+    groups = population.groups if by_group else np.zeros(len(population), np.int64)
     # Identical rows would not balance the other attributes.
     cells = None if data.groups.are_separate else _identical_rows(data, population, train_groups, groups)
     cells = cells or _score_bands(data, population, train_groups, groups, fine)
@@ -50,9 +52,9 @@ def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Ce
         owners = train_groups[first_rows(cells.train)]
         descriptions = [f"{data.groups.name(group)}: {text}" for group, text in zip(owners, descriptions, strict=True)]
 
-    # In one file, both samples are in the unit of the applicants' weights, so that a cell's two totals can be divided.
+    # Loans that are among the applicants keep the unit of those weights, so that a cell's two totals can be divided.
     everyone = population.relative_weights
-    own = everyone[data.origins] if data.holds_everyone else train.relative_weights
+    own = everyone[data.places] if data.holds_everyone else train.relative_weights
     rows, counts = sums(cells.train, own, len(descriptions)), sums(cells.population, everyone, len(descriptions))
     squares = sums(cells.population, everyone**2, len(rows))
     z = -ndtri(data.spec.delta / (2 * len(rows)))
@@ -86,7 +88,7 @@ def selection_cells(data: TrainingData, population: Sample, *, fine: bool) -> Ce
     )
 
 
-def _identical_rows(data: TrainingData, population: Sample, train_groups: Ints, groups: Ints) -> _Partition | None:
+def _identical_rows(data: TrainingData, population: Evidence, train_groups: Ints, groups: Ints) -> _Partition | None:
     """The paper's cells, where the data has so few distinct rows that each is common."""
     own, most = data.train.rows.fingerprints, len(data.train) / _ROWS_PER_FINE_CELL
     if len(np.unique(own[:_ROWS_TO_GLANCE_AT])) > min(most, _MOST_DISTINCT):
@@ -106,7 +108,7 @@ def _identical_rows(data: TrainingData, population: Sample, train_groups: Ints, 
     )
 
 
-def _score_bands(data: TrainingData, population: Sample, train_groups: Ints, groups: Ints, fine: bool) -> _Partition:
+def _score_bands(data: TrainingData, population: Evidence, train_groups: Ints, groups: Ints, fine: bool) -> _Partition:
     """Ranges of a score that tells training rows from population rows, within each group."""
     train_scores, scores = selection_scores(data, population, train_groups, groups, interactions=fine)
     index, everyone = np.zeros(len(train_scores), np.int64), np.full(len(scores), -1)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from fairshift.evidence.samples import Sample, TrainingData
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, chunks
@@ -30,7 +31,7 @@ _ONE_HELD_OUT_IN = 4
 
 
 def selection_scores(
-    data: TrainingData, population: Sample, train_groups: Ints, groups: Ints, *, interactions: bool
+    data: TrainingData, population: Evidence, train_groups: Ints, groups: Ints, *, interactions: bool
 ) -> tuple[Floats, Floats]:
     """The log-odds that a row is not a training row, for the training and for the population rows.
 
@@ -40,13 +41,13 @@ def selection_scores(
     parts = [population.rows] if data.holds_everyone else [train, population.rows]
     groups = groups if data.holds_everyone else np.append(train_groups, groups)
     outside = np.ones(len(groups), bool)
-    outside[data.origins if data.holds_everyone else slice(len(train))] = False
+    outside[data.places if data.holds_everyone else slice(len(train))] = False
     samples = [population] if data.holds_everyone else [data.train, population]
     weights = np.concatenate([sample.relative_weights for sample in samples])
     strata = Strata.fit(data.encoder, population.rows)
     # The rows are stratified by the first attribute, and selection may have depended on the others too.
-    by_others = data.groups.are_separate and population.attributes is not None
-    attributes = np.vstack([each.attributes for each in samples if each.attributes is not None]) if by_others else None
+    by_others = data.groups.are_separate and population.has_groups
+    attributes = np.vstack([each.attributes for each in samples]) if by_others else None
 
     def design(terms: _Terms, rows: EncodedRows, wanted: Ints) -> sparse.csr_array:
         expanded = terms.expand(strata, rows)
@@ -72,7 +73,7 @@ def selection_scores(
         if outside[fitted].any() and not outside[fitted].all():
             scores[members] = score(members, fitted)
     if data.holds_everyone:
-        return scores[data.origins], scores
+        return scores[data.places], scores
     return scores[: len(train)], scores[len(train) :]
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from fairshift.errors import InputError
 from fairshift.evidence.inputs import kind_of, read_amounts
 from fairshift.evidence.roles import TRAINING
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
 from fairshift.features.levels import MISSING, Factor, Levels
@@ -38,12 +38,9 @@ class CensusTable:
         return np.equal(sums(self.lines, None, len(self.shares)), 0)
 
 
-def census_tables(data: TrainingData) -> list[CensusTable]:
-    return [_table(data, lines, number) for number, lines in enumerate(data.spec.population_shares or [], 1)]
-
-
 def share_cells(data: TrainingData) -> Cells:
-    tables, total = census_tables(data), len(data.train)
+    tables = [_table(data, lines, number) for number, lines in enumerate(data.spec.population_shares or [], 1)]
+    total = len(data.train)
     index = cross([table.lines for table in tables])
     firsts = first_rows(index)
     sampling = data.train.relative_weights
@@ -81,7 +78,7 @@ def _rake(mass: Floats, margins: list[tuple[Ints, Floats]]) -> Floats:
         if worst < _CONVERGED:
             break
     if worst > _ROUNDING:
-        raise _refusal("No weighting of the training rows matches all the tables at once. Check that they agree.")
+        raise InputError("invalid_shares.disagree", field=_FIELD)
     return np.asarray(weight / (mass @ weight))
 
 
@@ -90,43 +87,40 @@ def _table(data: TrainingData, lines: list[Share], number: int) -> CensusTable:
     for place, line in enumerate(lines):
         inside = np.logical_and.reduce([_meets(data, name, wanted) for name, wanted in line.where.items()])
         if (taken := owner[inside & (owner < place)]).size:
-            raise _refusal(f"Lines {taken[0] + 1} and {place + 1} of table {number} overlap. Make them exclusive.")
+            raise InputError(
+                "invalid_shares.overlap", field=_FIELD, lines=[int(taken[0]) + 1, place + 1], number=number
+            )
         owner[inside] = place
     shares, outside = np.array([line.share for line in lines]), np.flatnonzero(owner == len(lines))
     rest = 1 - shares.sum()
     if rest < -_ROUNDING or (rest > _ROUNDING and not outside.size):
-        raise _refusal(f"The shares of table {number} add up to {shares.sum():.4g}. Make them add up to 1.")
+        raise InputError("invalid_shares.total", field=_FIELD, number=number, total=shares.sum())
     if outside.size and rest <= 1e-9:
-        raise InputError(
-            "invalid_shares",
-            f"Row {data.origins[outside[0]] + 1} of {TRAINING} is in no line of table {number} of {_FIELD}, whose "
-            "shares leave nothing over. Add a line for it.",
-            field=_FIELD,
-            row=int(data.origins[outside[0]]) + 1,
-        )
+        row = int(data.origins[outside[0]]) + 1
+        raise InputError("invalid_shares.row_outside", field=_FIELD, row=row, number=number)
     descriptions = [", ".join(_describe(name, wanted) for name, wanted in line.where.items()) for line in lines]
     table = CensusTable(
         lines=owner, shares=np.append(shares, rest if outside.size else 0), descriptions=[*descriptions, "all others"]
     )
     if not table.shares[~table.empty_lines].any():
-        raise _refusal(f"No training row is in a line of table {number} that has a share. Check its values.")
+        raise InputError("invalid_shares.no_rows", field=_FIELD, number=number)
     return table
 
 
 def _meets(data: TrainingData, name: str, wanted: Value | Range | None) -> Bools:
     name = find_column(data.frame.columns, name, field=_FIELD, table=TRAINING)
     if name == data.spec.label:
-        raise _refusal(f"{name!r} is the label. Shares describe who applies, not their outcomes.")
+        raise InputError("invalid_shares.label", field=_FIELD, name=name)
     if not isinstance(wanted, Range):
         text = category_of(wanted)
         return np.asarray(
             Levels([text] if text else []).codes(Factor.of(data.column(name))) == (0 if text else MISSING)
         )
     if kind_of(data.frame[name], data.spec, data.rules) != "number" and not data.frame[name].dtype.is_numeric():
-        raise _refusal(f"Column {name!r} does not hold numbers, so it takes a value and not a range.")
+        raise InputError("invalid_shares.no_numbers", field=_FIELD, name=name)
     low, high = -np.inf if wanted.min is None else wanted.min, np.inf if wanted.max is None else wanted.max
     if low >= high:
-        raise _refusal(f"The range of {name!r} from {low:g} to {high:g} is empty: max is not included.")
+        raise InputError("invalid_shares.empty_range", field=_FIELD, name=name, low=low, high=high)
     numbers = read_amounts(data.frame[name], data.spec, data.rules)[data.origins]
     return (numbers >= low) & (numbers < high)
 
@@ -139,7 +133,3 @@ def _describe(name: str, wanted: Value | Range | None) -> str:
         + name
         + ("" if wanted.max is None else f" < {wanted.max:g}")
     )
-
-
-def _refusal(message: str) -> InputError:
-    return InputError("invalid_shares", f"{_FIELD}: {message}", field=_FIELD)

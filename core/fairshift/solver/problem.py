@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from fairshift.evidence.samples import LabelledSample, Sample
+from fairshift.evidence.evidence import Evidence
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.encoder import Encoder
 from fairshift.features.trends import Shape
@@ -66,14 +66,14 @@ class LeaveOneOut:
 class LearningProblem:
     """Minimise the worst-case loss on `train` over the weights in `cells`, subject to every constraint."""
 
-    train: LabelledSample
+    train: Evidence
     cells: Cells
     monotone: Ints
     """For each slot: 1 if the margin may only rise with it, −1 if only fall, else 0."""
     held_shapes: Mapping[int, Shape] = field(default_factory=dict)
     """By their places, the columns whose effect turns. Points and trees rise and fall where the outcomes do."""
     constraints: Sequence[FairnessConstraint] = ()
-    population: Sample | None = None
+    population: Evidence | None = None
     shared_rows: sparse.csr_array | None = None
     """Shape (population, train): the chance that two rows are the same applicant."""
     population_offsets: Floats | float = 0.0
@@ -94,7 +94,7 @@ class LearningProblem:
         return any(constraint.on_population for constraint in self.constraints)
 
     @property
-    def read_population(self) -> Sample | None:
+    def read_population(self) -> Evidence | None:
         """The population rows, if the solver needs their margins."""
         return self.population if self.on_population or self.selection_rate is not None else None
 

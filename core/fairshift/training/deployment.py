@@ -1,22 +1,17 @@
 """The parts of a report that a credit committee reads: what each cut-off would do, and a scorecard's points."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.evaluation.performance import DoublyRobust, ModelMargins, SensitivityAnalysis
-from fairshift.evidence.samples import Sample
-from fairshift.fairness.measures import FairnessMeasure
+from fairshift.evaluation.verdict import Finding
 from fairshift.fairness.worst_case import nominal_of
 from fairshift.model import Model
-from fairshift.numerics.arrays import Bools, Floats, cut_for_rate
+from fairshift.numerics.arrays import Floats, cut_for_rate
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.policy.risk import score_of
-from fairshift.report import Interval
 from fairshift.report.deployment import CutOff, PointsBand, PointsTable
-from fairshift.training.forecast import Forecast, PopulationTest, Source, analysis_of, bad_rate_range
+from fairshift.training.forecast import Forecast
 from fairshift.training.predictions import SolvedPlan
 
 _APPROVAL_RATES = np.arange(1, 20) / 20
@@ -26,41 +21,28 @@ _SAME_RATE = 0.01
 _MOST_BANDS, _END_SHARE = 12, 0.01
 
 
-@dataclass(frozen=True, kw_only=True)
-class _BadRate:
-    basis: Source
-    estimate: float | None = None
-    range: Interval | None = None
-
-
-def cut_off_table(
-    model: Model,
-    solved: SolvedPlan,
-    expected: Forecast,
-    test: PopulationTest | None,
-    judged: tuple[Sample, FairnessMeasure],
-) -> list[CutOff]:
-    """The strictest first. `judged` is the rows that the verdict rests on, and its measure on them."""
-    risk_map, scorecard = model.document.risk, model.scorecard
+def cut_off_table(model: Model, forecast: Forecast, finding: Finding) -> list[CutOff]:
+    """The strictest first. The gaps are on the rows of the `finding` that the verdict rests on."""
+    risk_map, scorecard, solved, rows = model.document.risk, model.scorecard, forecast.solved, []
     assert risk_map is not None
-    margins, weights = solved.model_margins().population, solved.best_known.row_weights
-    judged_margins, measure = solved.margins(judged[0]), nominal_of(judged[1])
-    bad_rate_at, rows = _bad_rates(solved, expected, test), []
+    margins, weights = solved.model_margins.population, solved.plan.applicant_weights
+    judged, measure = solved.decide(finding.predictions.evidence.rows).margins, nominal_of(finding.measure)
     for cut in _cuts(margins, weights):
         # A scorecard is cut halfway between two whole numbers, so the first to be approved is half a point above.
         steps = None if scorecard is None else math.floor(cut / scorecard.unit + 0.5)
         at = cut if scorecard is None or steps is None else steps * scorecard.unit
-        bad_rate = bad_rate_at(at)
+        analysis = forecast.evaluator.analysis(moved := forecast.margins.shifted(at))
+        bad_rate = analysis.bad_rate(moved)
         rows.append(
             CutOff(
                 score=score_of(at),
                 points=None if scorecard is None or steps is None else scorecard.cut_off + steps,
                 risk=risk_map.risk(at + (0 if scorecard is None else scorecard.unit / 2)),
                 approval_rate=float(np.average(margins > at, weights=weights)),
-                bad_rate=bad_rate.estimate,
-                bad_rate_range=bad_rate.range,
-                basis=bad_rate.basis,
-                gap=measure.compare(judged_margins > at).disparity(),
+                bad_rate=bad_rate and bad_rate.estimate,
+                bad_rate_range=bad_rate and bad_rate.bounds,
+                basis=analysis.basis,
+                gap=measure.compare(judged > at).disparity(),
                 delivered=cut == 0,
             )
         )
@@ -76,47 +58,13 @@ def _cuts(margins: Floats, weights: Floats) -> list[float]:
     return sorted([0.0, *kept], reverse=True)
 
 
-def _bad_rates(solved: SolvedPlan, expected: Forecast, test: PopulationTest | None) -> Callable[[float], _BadRate]:
-    """From a cut-off to its bad rate, measured as the report's own is."""
-    plan, outcomes, own, confidence = (
-        solved.plan,
-        expected.outcomes,
-        solved.model_margins(),
-        solved.plan.data.spec.confidence,
-    )
-    source: Source = "test" if test else "assumed" if plan.cells.error else "training_only"
-    if test:
-        measured, odds = ModelMargins(population=test.margins[0], train=np.empty(0)), []
-        stated = DoublyRobust.of_labelled_rows(test.sample.labels, test.sample.relative_weights)
-    else:
-        # Only the approved count toward a bad rate, so these two extremes serve for every cut-off.
-        measured, odds = own, [1.0, np.inf] * bool(outcomes.declined.any())
-        stated = DoublyRobust.at_odds(outcomes, plan.cells, outcomes.odds)
-    extremes = [DoublyRobust.at_odds(outcomes, plan.cells, each) for each in odds]
-    shared = SensitivityAnalysis(stated=stated, extremes=extremes, confidence=confidence)
-
-    def at(cut: float) -> _BadRate:
-        if cut == 0 and (reported := expected.bad_rate):
-            return _BadRate(basis=reported.basis, estimate=reported.estimate, range=(reported.low, reported.high))
-        approved: Bools = own.population > cut
-        # A lottery speaks only for a cut-off that approves enough of its rows.
-        by_lot = test is None and outcomes.by_lot.any()
-        basis, analysis = analysis_of(plan, outcomes, approved)[:2] if by_lot else (source, shared)
-        figure = analysis.summarise(analysis.estimates("bad_rate", measured.shifted(cut)))
-        if figure is None:
-            return _BadRate(basis=basis)
-        return _BadRate(basis=basis, estimate=figure.estimate, range=bad_rate_range(plan, figure, basis, approved))
-
-    return at
-
-
 def scorecard_table(model: Model, solved: SolvedPlan) -> PointsTable | None:
     """The points with their bands; None for another learner."""
     table, scorecard, risk_map = model.points_table(), model.scorecard, model.document.risk
     if table is None or scorecard is None or risk_map is None:
         return table
-    margins, index = np.unique(solved.model_margins().population, return_inverse=True)
-    shares = np.bincount(index, weights := solved.best_known.row_weights) / weights.sum()
+    margins, index = np.unique(solved.model_margins.population, return_inverse=True)
+    shares = np.bincount(index, weights := solved.plan.applicant_weights) / weights.sum()
     points = np.array([scorecard.points_at(margin) for margin in margins])
     risks = np.array([risk_map.risk(margin) for margin in margins])
     scale = solved.plan.data.spec.points

@@ -11,8 +11,8 @@ from fairshift.evaluation.verdict import is_near_constant
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.worst_case import WorstCaseMeasure
 from fairshift.report import FrontierPoint, RhoFrontierPoint
-from fairshift.training.parallel import side_by_side
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.resources import side_by_side
 
 # From about a plain model's gap down to what sampling error still lets one show, closer together where the cost rises.
 _TOLERANCES = (0.2, 0.15, 0.1, 0.075, 0.05, 0.03, 0.02, 0.01)

@@ -1,79 +1,116 @@
-"""Validation: the model and both baselines, fitted again without some loans and decided on those."""
+"""Holding applicants out, for a report's validation and for a search's comparison."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import polars as pl
 
-from fairshift.errors import InputError, numbering_rows
+from fairshift.errors import InputError
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evidence.roles import TRAINING
-from fairshift.evidence.samples import TrainingData
-from fairshift.features.rows import EncodedRows
+from fairshift.evaluation.periods import gini_of
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.tables import Tables
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.values import day_text
-from fairshift.numerics.arrays import Bools, Floats, Ints, cross, first_rows
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross
 from fairshift.numerics.disclosure import LEAST_ROWS, roundest_day
-from fairshift.policy.risk import RiskMap
 from fairshift.report import Caution
-from fairshift.reporting.periods import no_holdout
-from fairshift.training.dates import JobDates
-from fairshift.training.fit import solve_plan
-from fairshift.training.plan import Plan, load_tables, make_plan, plan_with
-from fairshift.training.predictions import predictions_of
+from fairshift.training.plan import Plan, make_cells, plan_with
+from fairshift.training.predictions import SolvedPlan
 from fairshift.training.risk import fit_risk
 
 # The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
 _HOLDOUT_SHARE = 0.2
 # On large data, a third of the trees at three times the rate are within about 0.002 of the accuracy.
 HASTE = 3
+# Two fits that are five points of Gini apart on the same loans would not pass for one model.
+_LIKE_GINI = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    """Who is held out. Someone who is in both files is held out of both, or of neither."""
+
+    in_file: Bools
+    loans: Bools
+    applicants: Bools
+    """Over the rows of the training file, of `TrainingData.train`, and of its `applicants`."""
+
+    @classmethod
+    def draw(cls, data: TrainingData, share: float, from_day: float | None = None) -> "Split":
+        """A random share, with the groups, decisions and outcomes in the same proportions; or those who applied from a
+        day on. Population rows without dates are then still drawn, or the held loans would leave too many declined."""
+        population, places = data.population, data.file_places.copy()
+        known, alone = 0 if population is None else len(population), places < 0
+        places[alone] = known + np.arange(alone.sum())
+        loans, strata = places[data.origins], np.zeros((2, known + alone.sum()), np.int64)
+        strata[0, :known], strata[1, loans] = _kinds(population) if population else 0, _kinds(data.train)
+        # A stream of its own: the fits draw their folds from the seed itself.
+        held = _systematic_sample(cross(list(strata)), share, np.random.default_rng([data.spec.seed, 1]))
+        for rows, among in (population, slice(known)), (data.train, loans):
+            if from_day is not None and rows is not None and rows.days is not None:
+                held[among] = rows.days >= from_day
+        return cls(in_file=held[places], loans=held[loans], applicants=held[:known] if population else held[loans])
+
+    def rest_of(self, tables: Tables) -> Tables:
+        population = None if tables.population is None else tables.population.filter(~self.applicants)
+        train = replace(tables.train, frame=tables.train.frame.filter(~self.in_file))
+        return replace(tables, train=train, population=population)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Holdout:
     predictions: list[Predictions] = field(default_factory=list)
-    """The model's, then each baseline's; empty if no rows could be held out."""
-    risks: list[RiskMap] = field(default_factory=list)
-    """The risk map of each of those fits."""
+    """On the held loans: the model's, then each baseline's. Empty if none could be held out."""
     first_date: str | None = None
-    own_rows: Predictions | None = None
-    """The other fit's decisions on the loans that it learnt from."""
-    left: Ints | None = None
-    """The held rows' places among the training rows."""
+    earlier_gini: float | None = None
+    """Of the other fit, on the loans that it learnt from."""
+    held: Bools | None = None
     warnings: list[Caution] = field(default_factory=list)
 
+    def about_fit(self, delivered: SolvedPlan) -> list[Caution]:
+        """The warnings, with one if the fit to the earlier loans is unlike the delivered model."""
+        if self.first_date is None or self.earlier_gini is None or self.held is None:
+            return self.warnings
+        gini = gini_of(delivered.train.take(np.flatnonzero(~self.held)))
+        if gini is None or abs(gini - self.earlier_gini) <= _LIKE_GINI:
+            return []
+        return [Caution.of("holdout_unlike_model", earlier=self.earlier_gini, delivered=gini)]
 
-def random_holdout(plan: Plan) -> Holdout:
+
+def validate(plan: Plan) -> Holdout:
+    """Fit the model and both baselines again without the latest loans, or a random share of undated ones, and decide
+    those. The held applicants have no part in that fit's directions, bins, weights or constraint."""
     data, cells = plan.data, plan.cells
-    held = np.random.default_rng(data.spec.seed).random(len(data.train)) < _HOLDOUT_SHARE
-    # The smaller fit still needs a row of every cell, each label in every group, and the lottery.
-    held[first_rows(cells.index)] = held[first_rows(cross([data.train.groups, data.train.labels.astype(int)]))] = False
-    if plan.outcomes:
-        held &= plan.outcomes.fitted_on
-    if not held.any():
+    from_day = None if data.train.days is None else _first_held_day(data.train.days)
+    first_date = None if from_day is None else day_text(from_day)
+    split = Split.draw(data, _HOLDOUT_SHARE, from_day)
+    if not split.loans.any():
         return Holdout()
-    kept, left = np.flatnonzero(~held), np.flatnonzero(held)
-    smaller = plan_with(
-        data.keeping(kept), cells.keeping(kept, data.train.weights), inferring=plan.outcomes is not None
-    )
-    return _decided(plan, smaller, left, data.train.rows.take(left))
-
-
-def latest_holdout(plan: Plan, dates: JobDates, population: pl.DataFrame | None) -> Holdout:
-    """Out-of-time validation. The job starts again from the tables as they stood before the latest loans, so that
-    neither those loans' outcomes nor their applicants have a part in the bins, the weights or the constraint."""
-    data, first = plan.data, _first_held_day(dates.train)
-    left, late = np.flatnonzero(dates.train >= first), dates.file >= first
-    if population is not None:
-        population = population.filter(~_late_applicants(data, dates, first))
+    rest = data.without(split.loans, split.applicants)
     try:
-        with numbering_rows(np.flatnonzero(~late)):
-            tables = load_tables(data.spec_for_refit, data.frame.filter(~late), population, data.rules)
-            earlier = make_plan(tables, population)
-        with numbering_rows(data.origins[left]):
-            rows = earlier.data.encoder.encode(data.frame[data.origins[left]], table=TRAINING)
-    except InputError as error:
-        return Holdout(warnings=[no_holdout(dates.column, day_text(first), error.message)])
-    return replace(_decided(plan, earlier, left, rows), first_date=day_text(first))
+        _require_both_sides(rest)
+        smaller = plan_with(rest, make_cells(rest), inferring=plan.outcomes is not None)
+    except InputError as cause:
+        return Holdout(warnings=[Caution.of("no_holdout", column=data.spec.time, first_date=first_date, cause=cause)])
+    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, haste=HASTE))
+    models, loans = SolvedPlan.solve(smaller).with_baselines(), data.train.take(split.loans)
+    weights = plan.train_weights[split.loans] if cells.error or data.spec.weight else None
+    error = cells.error and replace(cells.error, cells=cells.index[split.loans])
+    predictions = [
+        replace(each.on(loans), weights=weights, weight_error=error).with_risks(fit_risk(each)) for each in models
+    ]
+    return Holdout(
+        predictions=predictions, first_date=first_date, earlier_gini=gini_of(models[0].train), held=split.loans
+    )
+
+
+def _require_both_sides(rest: TrainingData) -> None:
+    present = np.flatnonzero(rest.groups.membership(rest.train).rows)
+    if len(present) < 2:
+        groups = [value for group in present for value in rest.groups.describe(int(group)).values()]
+        raise InputError("one_group.earlier_loans", groups=groups)
+    if not np.ptp(rest.train.labels):
+        raise InputError("invalid_label.earlier_loans")
 
 
 def _first_held_day(days: Floats) -> float:
@@ -87,30 +124,16 @@ def _first_held_day(days: Floats) -> float:
     return roundest_day(*distinct.take([place - LEAST_ROWS // 2 - 1, place + LEAST_ROWS // 2], mode="clip"))
 
 
-def _late_applicants(data: TrainingData, dates: JobDates, first: float) -> Bools:
-    """The rows to take out of a separate population file."""
-    assert data.population is not None
-    if (old := data.old_decisions) is None:  # a sample of everyone who applies, and not a record of those months
-        return np.zeros(len(data.population), bool)
-    held, placed = dates.train >= first, old.places >= 0
-    # Left in, the held loans would pass for declined. Without dates, as large a share of the declined goes with them.
-    at_random = np.random.default_rng(data.spec.seed).random(len(data.population)) < held.mean()
-    late = at_random if dates.population is None else dates.population >= first
-    late[old.places[placed]] = held[placed]
-    return late
+def _kinds(rows: Evidence) -> Ints:
+    """From 1, each row's combination of groups, outcome and old decision."""
+    decisions = [each.astype(np.int64) for each in (rows.approved, rows.by_lot) if each is not None]
+    outcomes = np.where(rows.known, 1 + (rows.labels == 0), 0)
+    return 1 + cross([*(levels - levels.min() for levels in rows.attributes.T), outcomes, *decisions])
 
 
-def _decided(plan: Plan, smaller: Plan, left: Ints, rows: EncodedRows) -> Holdout:
-    """`left` are the held rows among the plan's, and `rows` the same as the smaller plan encodes them."""
-    data, cells = plan.data, plan.cells
-    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, haste=HASTE))
-    weights = plan.train_weights[left] if cells.error or data.spec.weight else None
-    error = cells.error and replace(cells.error, cells=cells.index[left])
-    sample = replace(data.train.take(left), rows=rows)
-    models = solve_plan(smaller).with_baselines()
-    predictions = [
-        replace(predictions_of(each.margins(sample), sample), weights=weights, weight_error=error) for each in models
-    ]
-    # Not `models[0].train`, which would keep the whole smaller fit and its copy of the rows in memory.
-    own_rows = predictions_of(models[0].margins(smaller.data.train), smaller.data.train)
-    return Holdout(predictions=predictions, risks=list(map(fit_risk, models)), own_rows=own_rows, left=left)
+def _systematic_sample(strata: Ints, share: float, rng: np.random.Generator) -> Bools:
+    """Of the rows sorted by stratum. A row that is the only one of its kind is left to the fit."""
+    order = np.lexsort([rng.random(len(strata)), strata])
+    held = np.empty(len(strata), bool)
+    held[order] = np.diff(np.floor(np.arange(len(strata) + 1) * share + rng.random())) > 0
+    return held & (np.bincount(strata)[strata] > 1)

@@ -2,46 +2,39 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import starmap, zip_longest
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from fairshift.criteria import CRITERIA
 from fairshift.evaluation.comparisons import compare_groups
-from fairshift.evaluation.drift import column_counts, psi, ranked
+from fairshift.evaluation.drift import column_counts, psi, score_distribution
 from fairshift.evaluation.metrics import Predictions, measure_block
+from fairshift.evaluation.performance import OffPolicyEvaluator
+from fairshift.evaluation.periods import measure_periods
 from fairshift.evidence.prepare import prepare_test
-from fairshift.evidence.reading import frame_like_training
-from fairshift.evidence.samples import TrainingData, digest
-from fairshift.evidence.weights import CountedTables, counted_tables
+from fairshift.evidence.tables import Tables
+from fairshift.evidence.training_data import TrainingData
 from fairshift.features.strata import Strata
 from fairshift.model import Model
 from fairshift.numerics.arrays import effective_size
 from fairshift.policy.risk import RiskMap
-from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
-from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias
-from fairshift.report.deployment import CutOff
+from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias, Timeline
 from fairshift.report.documents import REPORT_FORMAT
+from fairshift.reporting.new_rows import state_timeline
 from fairshift.spec import Spec
-from fairshift.tables import Table, as_frame
-from fairshift.training.dates import JobDates, read_job_dates
 from fairshift.training.deployment import cut_off_table, scorecard_table
-from fairshift.training.drivers import effects_of, gap_sources_of
-from fairshift.training.fit import Fitted, Progress, fit_plan, one_thread
-from fairshift.training.forecast import Forecast, PopulationTest, forecast
-from fairshift.training.holding import holding_cost
-from fairshift.training.holdout import Holdout, latest_holdout, random_holdout
-from fairshift.training.memory import cores_within, require_memory
-from fairshift.training.parallel import CORES, MEMORY_LIMIT, side_by_side, using_cores
+from fairshift.training.drivers import gap_sources_of, holding_cost
+from fairshift.training.fit import Fitted, Progress, fit_plan
+from fairshift.training.forecast import Forecast
+from fairshift.training.holdout import Holdout, validate
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
+from fairshift.training.resources import affordable_cores, one_thread, require_memory, side_by_side, using_cores
 from fairshift.training.risk import fit_risk
 from fairshift.training.testing import judge_with_test
-from fairshift.training.timelines import timelines
 
 
 @dataclass(frozen=True)
@@ -64,10 +57,18 @@ def check(
 
     With a `memory_limit`, in bytes, a job that is estimated to need more is refused too.
     """
-    data, _, tables = _load(_parsed(spec), train, population, test)
-    if memory_limit is not None:
-        require_memory(memory_limit, data, 0 if tables.test is None else len(tables.test))
-    return data.spec
+    return load(_parsed(spec), Tables.of(_parsed(spec), train, population, test), memory_limit)[0].spec
+
+
+def load(spec: Spec, given: Tables, memory_limit: int | None = None) -> tuple[TrainingData, Tables]:
+    """A job's evidence, and its tables without their rows of weight 0."""
+    spec = given.resolve(spec)
+    with given.counted(spec.weight) as tables:
+        data = load_tables(spec, tables.train.frame, tables.population, tables.train.rules)
+        if tables.test is not None:
+            prepare_test(data, tables.test)  # so that a bad test set is refused before the fit
+    require_memory(memory_limit, data, tables.test_rows)
+    return data, tables
 
 
 def train(
@@ -117,102 +118,27 @@ def train(
     """
     progress = progress or (lambda stage, fraction: None)
     progress("reading", 0.02)
-    data, dates, tables = _load(_parsed(spec), train, population, test)
-    population, test = tables.population, tables.test
-    with one_thread(), using_cores(n_jobs), using_cores(_affordable_cores(data, test)):
+    data, tables = load(_parsed(spec), Tables.of(_parsed(spec), train, population, test))
+    with one_thread(), using_cores(n_jobs), using_cores(affordable_cores(data, tables.test_rows)):
         started = time.perf_counter()
         progress("weighting", 0.1)
-        plan = make_plan(data, population)
-        data = plan.data
-        held_out = (
-            partial(latest_holdout, plan, dates, population)
-            if dates
-            else partial(random_holdout, plan)
-            if test is None
-            else Holdout
-        )
-        fitted, models, holdout, outcomes = _fit_all(plan, held_out, progress, started)
-        model = fitted.model
-        warnings, hashes, population_test = list[Caution](), model.provenance.data_hashes, None
-        finding, judged = fitted.finding, fitted.solved.judged_sample
-        on_test = list[Predictions]()
-        if test is not None:
-            sample, warnings = prepare_test(data, test)
-            margins = [each.margins(sample) for each in models]
-            on_test = [each.test(sample, own) for each, own in zip(models, margins, strict=True)]
-            tested = judge_with_test(fitted, sample, on_test[0])
-            hashes = hashes | {"test": digest(sample)}
-            warnings += tested.warnings
-            population_test = PopulationTest(sample=sample, margins=margins) if tested.is_population else None
-            finding, judged = (tested.finding, sample) if tested.finding else (finding, judged)
-            # The model file must not go on claiming what the test set has overruled.
-            model = Model(model.document.model_copy(update={"verdict": tested.verdict}))
-        risks = [model.document.risk, *map(fit_risk, models[1:])]
-        main, plain, naive = starmap(_evaluate, zip_longest(models, risks, on_test, holdout.predictions, holdout.risks))
-        progress("reporting", 0.9)
-
-        def losses() -> tuple[Forecast, list[CutOff]]:
-            expected = forecast(models, population_test, outcomes)
-            return expected, cut_off_table(model, fitted.solved, expected, population_test, (judged, finding.measure))
-
-        sections: list[Callable[[], Any]] = [
-            losses,
-            partial(gap_sources_of, *models[:2]),
-            partial(_sample_bias, plan),
-            partial(effects_of, *models[:2]),
-        ]
-        (expected, cut_offs), gap_sources, sample_bias, effects = side_by_side(sections)
-        holding = holding_cost(models[0], models[1], outcomes, effects)
-        periods = timelines(fitted.solved, dates, holdout, next(iter(on_test), None))
-    spec_used = model.provenance.spec | {"test_is_population": data.spec.test_is_population}
-    report = Report(
-        **dict(main),
-        format_version=REPORT_FORMAT,
-        algorithm=data.spec.algorithm,
-        learner=data.spec.learner,
-        criterion=data.spec.criterion,
-        tolerance=plan.constraint.limit,
-        verdict=model.verdict,
-        comparisons=compare_groups(finding, data.groups, judged.weights),
-        performance=expected.performance,
-        bad_rate=expected.bad_rate,
-        swap_set=expected.swap_set,
-        incumbent=expected.incumbent,
-        against_incumbent=expected.against_incumbent,
-        baselines=Baselines(unconstrained=plain, fair_on_train=naive),
-        sample_bias=sample_bias,
-        certificate=model.certificate,
-        frontier=model.document.frontier,
-        rho_frontier=model.document.rho_frontier,
-        importances=model.document.importances,
-        effects=effects,
-        gap_sources=gap_sources,
-        timeline=periods.fitted,
-        test_timeline=periods.test,
-        risk=model.risk,
-        cut_offs=cut_offs,
-        scorecard=scorecard_table(model, fitted.solved),
-        data=_data_summary(data, tables.weightless_rows),
-        warnings=expected.warnings + model.document.warnings + holding + warnings + holdout.warnings + periods.warnings,
-        solver=fitted.solver,
-        provenance=model.provenance.model_copy(update={"data_hashes": hashes, "spec": spec_used}),
-    )
-    return Trained(model=model, report=report)
+        plan = make_plan(data)
+        wants_holdout = tables.test is None or data.spec.time is not None
+        return _report(*_fit_all(plan, wants_holdout, progress, started), tables, progress)
 
 
-def _affordable_cores(data: TrainingData, test: pl.DataFrame | None) -> int:
-    limit, cores = MEMORY_LIMIT.get(), CORES.get()
-    return cores if limit is None else cores_within(limit, data, 0 if test is None else len(test), cores)
+def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
+    return spec if isinstance(spec, Spec) else Spec.parse(spec)
 
 
 def _fit_all(
-    plan: Plan, holdout: Callable[[], Holdout], progress: Progress, started: float
-) -> tuple[Fitted, list[SolvedPlan], Holdout, InferredOutcomes]:
-    """The model, the same with its two baselines, the holdout and the outcome model. None needs another."""
+    plan: Plan, wants_holdout: bool, progress: Progress, started: float
+) -> tuple[Fitted, list[SolvedPlan], Holdout, OffPolicyEvaluator]:
+    """The model, its two baselines, the holdout and the outcome model. None needs another."""
 
     def baseline(own: Plan) -> SolvedPlan:
         solved = SolvedPlan.solve(own)
-        solved.model_margins()  # takes further fits, which it keeps
+        _ = solved.model_margins  # takes further fits, which it keeps
         return solved
 
     main = cache(partial(fit_plan, plan, progress, started))
@@ -222,76 +148,153 @@ def _fit_all(
         main,
         partial(baseline, plan.fair_on_train()),
         partial(baseline, plan.unconstrained()),
-        holdout,
-        lambda: plan.outcomes or infer_outcomes(plan.data, plan.cells),
+        partial(validate, plan) if wants_holdout else Holdout,
+        plan.evaluator,
     ]
     results = side_by_side(tasks)
     fitted = next(results)
     progress("baselines", 0.6)
     naive, plain = next(results), next(results)
     progress("evaluating", 0.7)
-    held_out, outcomes = results
-    return fitted, [fitted.solved, plain, naive], held_out, outcomes
+    holdout, evaluator = results
+    return fitted, [plain, naive], holdout, evaluator
 
 
-def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
-    return spec if isinstance(spec, Spec) else Spec.parse(spec)
+def _report(
+    fitted: Fitted,
+    baselines: list[SolvedPlan],
+    holdout: Holdout,
+    evaluator: OffPolicyEvaluator,
+    tables: Tables,
+    progress: Progress,
+) -> Trained:
+    solved, plan, data, spec = fitted.solved, fitted.solved.plan, fitted.solved.plan.data, fitted.solved.plan.data.spec
+    test, about_test = (None, []) if tables.test is None else prepare_test(data, tables.test)
+    models, plain = [solved, *baselines], baselines[0]
+    on_test = [each.test(test) if test else None for each in models]
+    judged = judge_with_test(fitted, on_test[0])
+    # The model file must not go on claiming what the test set has overruled.
+    model = Model(fitted.model.document.model_copy(update={"verdict": judged.verdict}))
+    risks = [model.document.risk, *map(fit_risk, baselines)]
+    own, unconstrained, naive = starmap(_evaluate, zip_longest(models, risks, on_test, holdout.predictions))
+
+    progress("reporting", 0.9)
+    forecast = Forecast(solved, replace(evaluator, test=test if judged.test_is_population else None))
+    sections: dict[str, Callable[[], Any]] = {
+        "performance": partial(forecast.performance, *baselines),
+        "cut_offs": partial(cut_off_table, model, forecast, judged.finding),
+        "gap_sources": partial(gap_sources_of, solved, plain),
+        "sample_bias": partial(_sample_bias, plan),
+        "effects": partial(solved.effects, plain),
+    }
+    found = dict(zip(sections, side_by_side(sections.values()), strict=True))
+    timeline, about_periods = _fitted_timeline(solved, holdout)
+    test_timeline, about_test_periods = _test_timeline(solved, on_test[0])
+    used = {
+        "data_hashes": model.provenance.data_hashes | ({"test": test.digest()} if test else {}),
+        "spec": model.provenance.spec | {"test_is_population": spec.test_is_population},
+    }
+    report = Report(
+        **dict(own),
+        **found,
+        format_version=REPORT_FORMAT,
+        algorithm=spec.algorithm,
+        learner=spec.learner,
+        criterion=spec.criterion,
+        tolerance=plan.constraint.limit,
+        verdict=model.verdict,
+        comparisons=compare_groups(judged.finding, data.groups),
+        bad_rate=forecast.bad_rate,
+        swap_set=forecast.swap_set,
+        incumbent=forecast.incumbent,
+        against_incumbent=forecast.against_incumbent,
+        baselines=Baselines(unconstrained=unconstrained, fair_on_train=naive),
+        certificate=model.certificate,
+        frontier=model.document.frontier,
+        rho_frontier=model.document.rho_frontier,
+        importances=model.document.importances,
+        timeline=timeline,
+        test_timeline=test_timeline,
+        risk=model.risk,
+        scorecard=scorecard_table(model, solved),
+        data=_data_summary(data, tables.weightless_rows),
+        warnings=[
+            *forecast.warnings,
+            *model.document.warnings,
+            *holding_cost(solved, plain, evaluator.outcomes, found["effects"]),
+            *about_test,
+            *judged.warnings,
+            *holdout.about_fit(solved),
+            *about_periods,
+            *about_test_periods,
+        ],
+        solver=fitted.solver,
+        provenance=model.provenance.model_copy(update=used),
+    )
+    return Trained(model=model, report=report)
 
 
-def _frames(spec: Spec, train: Any, population: Any, test: Any) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
-    """The other two tables, unless one was read otherwise than the training table."""
-    return frame_like_training(spec, train, population), frame_like_training(spec, train, test)
-
-
-def _load(spec: Spec, train: Any, population: Any, test: Any) -> tuple[TrainingData, JobDates | None, CountedTables]:
-    spec = spec.resolve(has_population=population is not None, has_test=test is not None)
-    with counted_tables(spec.weight, as_frame(train), *_frames(spec, train, population, test)) as tables:
-        data = load_tables(spec, tables.train, tables.population, train.rules if isinstance(train, Table) else None)
-        if tables.test is not None:
-            prepare_test(data, tables.test)  # so that a bad test set is refused before the fit
-        return data, read_job_dates(data, tables.population, tables.test), tables
-
-
-def _evaluate(
-    solved: SolvedPlan, risk: RiskMap, test: Predictions | None, holdout: Predictions | None, its_risk: RiskMap | None
-) -> Evaluation:
-    """The holdout was decided by another fit, which has `its_risk`."""
-    data = solved.plan.data
+def _evaluate(solved: SolvedPlan, risk: RiskMap, test: Predictions | None, holdout: Predictions | None) -> Evaluation:
+    """The holdout was decided by another fit, and has that one's risks."""
+    groups, spec = solved.plan.data.groups, solved.plan.data.spec
     sets = {
         "train": solved.train,
         "weighted_train": solved.weighted_train,
         "population": solved.population,
         "test": test,
     }
-    measure = partial(
-        measure_block, groups=data.groups, criterion=CRITERIA[data.spec.criterion], confidence=data.spec.confidence
-    )
+    sets = {name: each.with_risks(risk) for name, each in sets.items() if each} | {"holdout": holdout}
     return Evaluation(
-        **{name: measure(each, risk=risk) for name, each in sets.items() if each},
-        holdout=measure(holdout, risk=its_risk) if holdout else None,
+        **{name: measure_block(each, groups, spec.fairness, spec.confidence) for name, each in sets.items() if each}
     )
+
+
+def _fitted_timeline(solved: SolvedPlan, holdout: Holdout) -> tuple[Timeline | None, list[Caution]]:
+    data, spec, weighted = solved.plan.data, solved.plan.data.spec, solved.weighted_train or solved.train
+    if spec.time is None:
+        return None, []
+    is_dated = data.applicants.days is not None
+    decided = solved.best_known if is_dated else weighted
+    gap_of_loans = decided is not weighted and data.basis != "population"
+    reference, compared = score_distribution(decided), weighted if gap_of_loans else None
+    timeline, warnings = state_timeline(
+        **measure_periods(decided, solved.train, data.groups, spec, reference, compared),
+        rows="training" if decided is weighted else "applicants",
+        fitted=True,
+        outcomes_are_selection=True,
+        holdout_from=holdout.first_date,
+        gap_of_loans=gap_of_loans,
+    )
+    if not is_dated:
+        warnings.append(Caution.of("column_absent.dates", column=spec.time, is_test=False))
+    return timeline, warnings
+
+
+def _test_timeline(solved: SolvedPlan, test: Predictions | None) -> tuple[Timeline | None, list[Caution]]:
+    """Test rows that are a selection, as the training rows are, would differ from the population for that reason."""
+    groups, spec = solved.plan.data.groups, solved.plan.data.spec
+    if test is None or spec.time is None:
+        return None, []
+    if test.evidence.days is None:
+        return None, [Caution.of("column_absent.dates", column=spec.time, is_test=True)]
+    reference = score_distribution(solved.best_known if spec.test_is_population else solved.train)
+    periods = measure_periods(test, test, groups, spec, reference)
+    return state_timeline(**periods, rows="test", fitted=False, outcomes_are_selection=not spec.test_is_population)
 
 
 def _sample_bias(plan: Plan) -> SampleBias:
     data, cells, columns = plan.data, plan.cells, []
     if cells.error:
-        strata = Strata.fit(data.encoder, (data.population or data.train).rows)
-        sample, weighted = (
-            column_counts(strata, data.groups, data.train, each)
-            for each in (data.train.uneven_weights, plan.train_weights)
-        )
-        population = (
-            column_counts(strata, data.groups, data.population, data.population.uneven_weights)
-            if data.population
-            else weighted
-        )
+        counted = partial(column_counts, Strata.fit(data.encoder, data.applicants.rows), data.groups)
+        sample, weighted = counted(data.train, data.train.uneven_weights), counted(data.train, plan.train_weights)
+        population = counted(data.applicants, plan.applicant_weights)
         for name, counts in population.items():
             after = psi(counts, weighted[name]) if data.population else None
             columns.append(ColumnShift(name=name, psi=psi(counts, sample[name]), weighted_psi=after))
     return SampleBias(
         effective_sample_size=effective_size(plan.train_weights),
         unsupported_share=cells.unsupported_share,
-        columns=ranked(columns),
+        columns=sorted(columns, key=lambda shift: -shift.psi),
     )
 
 

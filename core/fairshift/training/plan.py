@@ -1,24 +1,26 @@
 """RFLearn1 and RFLearn2: what each puts in the loss, and where each measures fairness."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
+import numpy as np
 import polars as pl
-from scipy import sparse
 
-from fairshift.criteria import CRITERIA
 from fairshift.errors import InputError
 from fairshift.evaluation.effects import MatchedPairs
+from fairshift.evaluation.performance import OffPolicyEvaluator
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.mismatch import LEAST_POPULATION_COVERED, unlike_population
-from fairshift.evidence.overlap import placement, shared_rows
 from fairshift.evidence.pooling import imputed
 from fairshift.evidence.prepare import prepare
-from fairshift.evidence.samples import TrainingData
+from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.fairness.worst_case import WorstCaseMeasure, nominal_of
+from fairshift.fairness.worst_case import WorstCaseMeasure
 from fairshift.features.trends import held_shapes, held_signs
-from fairshift.numerics.arrays import Bools, Floats, cross, effective_size, first_rows
+from fairshift.numerics.arrays import Floats, at_most, cross, effective_size, first_rows
+from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.reject_inference.lottery import refuse_chosen_approvals
 from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import Basis
@@ -38,6 +40,10 @@ _MOST_UNSUPPORTED, _LEAST_EFFECTIVE_SHARE = 0.05, 0.1
 _LEAST_ROWS_TO_INFER = 1_000
 # With fewer training rows for each slot, a selection score can separate any two samples.
 _ROWS_PER_SLOT = 20
+# The outcome model of `good_share` only corrects a mean, for which these rows and the usual ridge are ample.
+_ROWS_TO_FIT, _RIDGE = 20_000, 3.0
+# The paper's other algorithms compare exactly two groups.
+_BLIND_TO_GROUPS = "paper:lr", "paper:wen"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +59,10 @@ class Plan:
     constraint: FairnessConstraint
     """What the model is judged by, whether or not the problem enforces it."""
     basis: Basis
+    good_share: Callable[[], float]
+    """Of the population. It is worked out once, for the model and its baselines."""
+    is_baseline: bool = False
+    """A baseline is fitted by the spec's learner, whatever its algorithm."""
 
     @cached_property
     def train_weights(self) -> Floats:
@@ -62,13 +72,17 @@ class Plan:
     @cached_property
     def matched_pairs(self) -> MatchedPairs:
         """Drawn from the population, as far as it is known."""
-        data = self.data
-        weights = data.population.relative_weights if data.population else self.train_weights
-        return MatchedPairs.draw(data.encoder, data.trends, (data.population or data.train).rows, weights)
+        return MatchedPairs.draw(self.data.encoder, self.data.trends, self.data.applicants.rows, self.applicant_weights)
 
-    def disparity(self, decisions: Bools) -> float | None:
-        """Under the chosen criterion, for decisions on the rows that the verdict rests on."""
-        return nominal_of(self.constraint.measure).compare(decisions).disparity()
+    @property
+    def applicant_weights(self) -> Floats:
+        """What makes the data's `applicants` stand for the population."""
+        return self.data.population.relative_weights if self.data.population else self.train_weights
+
+    def evaluator(self, test: Evidence | None = None) -> OffPolicyEvaluator:
+        """Where the loss did not need the outcome model, this fits it."""
+        outcomes = self.outcomes or infer_outcomes(self.data, self.cells)
+        return OffPolicyEvaluator(outcomes=outcomes, cells=self.cells, confidence=self.data.spec.confidence, test=test)
 
     def with_constraint(self, constraint: FairnessConstraint) -> "Plan":
         return replace(self, constraint=constraint, problem=replace(self.problem, constraints=[constraint]))
@@ -82,9 +96,9 @@ class Plan:
             cells=Cells.certain(len(data.train)),
             constraints=[],
             population=data.population,
-            shared_rows=self.problem.shared_rows if self.outcomes is None else _shared_rows(data),
+            shared_rows=data.shared_rows,
         )
-        return replace(self, outcomes=None, problem=problem)
+        return replace(self, outcomes=None, problem=problem, is_baseline=True)
 
     def fair_on_train(self) -> "Plan":
         """What a tool that takes the sample for the population would solve."""
@@ -113,23 +127,18 @@ def load_tables(
     data = prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec))
     if spec.population_shares or spec.selection_features:
         make_cells(data)
-    if (
-        spec.algorithm.startswith("paper:")
-        and spec.algorithm not in ("paper:lr", "paper:wen")
-        and data.groups.count > 2
-    ):
-        message = f"{spec.algorithm} compares two groups, and there are {data.groups.count}. Use rflearn1 or rflearn2."
-        raise InputError("too_many_groups", message, field="protected")
-    if _asks_for_inference(spec) and data.population is not None and data.population.groups is None:
-        message = "declined_odds needs the protected columns in the population too. Add them, or leave it out."
-        raise InputError("invalid_spec", message, field="declined_odds")
+    if spec.algorithm.startswith("paper:") and spec.algorithm not in _BLIND_TO_GROUPS and data.groups.count > 2:
+        raise InputError(
+            "too_many_groups.for_paper", field="protected", algorithm=spec.algorithm, groups=data.groups.count
+        )
+    if _asks_for_inference(spec) and not data.applicants.has_groups:
+        raise InputError("invalid_spec.odds_without_groups", field="declined_odds")
     refuse_chosen_approvals(data)
     return data
 
 
-def make_plan(data: TrainingData, population: pl.DataFrame | None) -> Plan:
-    """`population` is the table that `load_tables` was given."""
-    cells = make_cells(data)
+def make_plan(data: TrainingData) -> Plan:
+    cells, population = make_cells(data), data.population_file
     can_tell = len(data.train) >= _ROWS_PER_SLOT * data.encoder.width
     if population is not None and can_tell and (cells.unsupported_share or 0) > 1 - LEAST_POPULATION_COVERED:
         raise unlike_population(f"{cells.unsupported_share:.1%} of its rows lie beyond all of them")
@@ -142,7 +151,7 @@ def make_plan(data: TrainingData, population: pl.DataFrame | None) -> Plan:
 
 def make_cells(data: TrainingData) -> Cells:
     if data.population is not None:
-        rests_on_weights = _weighted_basis(data) == "reweighted" and not _asks_for_inference(data.spec)
+        rests_on_weights = data.basis == "reweighted" and not _asks_for_inference(data.spec)
         return selection_cells(data, data.population, fine=rests_on_weights)
     if data.spec.population_shares:
         return share_cells(data)
@@ -151,11 +160,11 @@ def make_cells(data: TrainingData) -> Cells:
 
 def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
     spec, train, population, groups = data.spec, data.train, data.population, data.groups
-    criterion, basis, outcomes, train_measure = CRITERIA[spec.criterion], _weighted_basis(data), None, None
+    criterion, basis, outcomes, train_measure = spec.fairness, data.basis, None, None
     weights = train.relative_weights * cells.row_weights
-    if inferring and population is not None and population.groups is not None:
+    if inferring:
         outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
-        train = population.labelled(outcomes.labels())
+        train = replace(data.applicants, labels=outcomes.labels())
         measure = FairnessMeasure(
             criterion,
             groups.membership(train),
@@ -164,7 +173,7 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
             label_variance=outcomes.label_variance,
         )
         basis = "inferred_outcomes" if criterion.outcomes else "population"
-    elif basis == "population" and population is not None and population.groups is not None:
+    elif basis == "population" and population is not None:
         measure = FairnessMeasure(criterion, groups.membership(population), weights=population.uneven_weights)
         train_measure = FairnessMeasure(criterion, groups.membership(train), weights=weights)
     else:
@@ -186,26 +195,36 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         cells=Cells.certain(len(train)) if outcomes else cells,
         monotone=held_signs(data.encoder, spec, data.trends),
         held_shapes=held_shapes(data.encoder, spec, data.trends),
-        constraints=[constraint] * spec.constrain,
+        constraints=[constraint] if spec.constrain else [],
         population=None if outcomes else population,
-        shared_rows=None if outcomes else _shared_rows(data),
+        shared_rows=None if outcomes else data.shared_rows,
         cost_ratio=spec.cost_ratio,
         selection_rate=spec.selection_rate,
         encoder=data.encoder,
         points=spec.points,
         seed=spec.seed,
     )
-    return Plan(data=data, cells=cells, outcomes=outcomes, problem=problem, constraint=constraint, basis=basis)
+    good_share = cache(partial(_good_share, data, weights))
+    return Plan(
+        data=data,
+        cells=cells,
+        outcomes=outcomes,
+        problem=problem,
+        constraint=constraint,
+        basis=basis,
+        good_share=good_share,
+    )
 
 
-def _weighted_basis(data: TrainingData) -> Basis:
-    """What the verdict rests on where the loss is over the weighted training rows."""
-    if data.population is not None:
-        needs_weights = data.population.groups is None or CRITERIA[data.spec.criterion].outcomes
-        return "reweighted" if needs_weights else "population"
-    if data.spec.population_shares:
-        return "shares"
-    return "worst_case" if data.spec.guarantee == "worst_case" else "training_only"
+def _good_share(data: TrainingData, weights: Floats) -> float:
+    """Doubly robustly. Selection weights are smoothed, so alone they leave some of the selection."""
+    train, population = data.train, data.applicants
+    some = train.take(at_most(np.arange(len(train)), _ROWS_TO_FIT, np.random.default_rng(data.spec.seed)))
+    coefficients, intercept = fit_logistic(some.rows.matrix, some.labels, _RIDGE, some.uneven_weights)
+    everyone, own = (sigmoid(each.rows.matrix @ coefficients + intercept) for each in (population, train))
+    return float(
+        np.average(everyone, weights=population.uneven_weights) + np.average(train.labels - own, weights=weights)
+    )
 
 
 def _asks_for_inference(spec: Spec) -> bool:
@@ -213,19 +232,10 @@ def _asks_for_inference(spec: Spec) -> bool:
 
 
 def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:
-    if data.spec.algorithm != "rflearn1" or data.population is None or data.population.groups is None:
+    if data.spec.algorithm != "rflearn1" or data.grouped_population is None:
         return False
     poor_overlap = (cells.unsupported_share or 0) - cells.unsupported_by_chance > _MOST_UNSUPPORTED
     poor_overlap |= effective_size(cells.row_weights) < _LEAST_EFFECTIVE_SHARE * len(data.train)
     if data.old_decisions is None:
-        return poor_overlap and len(data.population) >= _LEAST_ROWS_TO_INFER
+        return poor_overlap and len(data.applicants) >= _LEAST_ROWS_TO_INFER
     return poor_overlap or _asks_for_inference(data.spec)
-
-
-def _shared_rows(data: TrainingData) -> sparse.csr_array | None:
-    if data.population is None:
-        return None
-    if data.old_decisions is not None:
-        return placement(data.old_decisions.places, len(data.population))
-    by_group = data.population.groups is not None
-    return shared_rows(*(sample.fingerprints(with_groups=by_group) for sample in (data.train, data.population)))

@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import ModelMargins
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.overlap import shared_rows
-from fairshift.evidence.samples import Sample
+from fairshift.features.rows import EncodedRows
 from fairshift.features.trends import monotone_places
 from fairshift.learners import LEARNERS
 from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
-from fairshift.policy.policy import Policy
+from fairshift.paper import fit_paper
+from fairshift.policy.policy import Decisions, Policy
+from fairshift.report import Effect
 from fairshift.training.plan import Plan
 
 # The average applicant is known well enough from this many, and Shapley values are slow.
@@ -34,11 +36,6 @@ class AverageApplicant:
     """The mean distance of each column's contribution from the average."""
 
 
-def predictions_of(margins: Floats, sample: Sample) -> Predictions:
-    scores = expit(margins)
-    return Predictions.on(sample, scores > 0.5, scores)
-
-
 @dataclass(frozen=True, kw_only=True)
 class SolvedPlan:
     plan: Plan
@@ -46,7 +43,9 @@ class SolvedPlan:
 
     @classmethod
     def solve(cls, plan: Plan, warm: "SolvedPlan | None" = None) -> "SolvedPlan":
-        """With the spec's learner, whatever its algorithm. `warm` is a neighbouring plan, to start from."""
+        """`warm` is a neighbouring plan, to start from."""
+        if plan.data.spec.algorithm.startswith("paper:") and not plan.is_baseline:
+            return cls(plan=plan, solution=fit_paper(plan.data))
         learner = LEARNERS[plan.data.spec.learner]
         solved = cls(plan=plan, solution=learner(plan.problem, warm.solution if warm else None))
         population = plan.problem.read_population
@@ -68,10 +67,8 @@ class SolvedPlan:
     def average(self) -> AverageApplicant:
         """Of the population, as far as it is known."""
         data = self.plan.data
-        sample = data.train if data.population is None else data.population
-        some = at_most(np.arange(len(sample)), _ROWS_TO_AVERAGE, np.random.default_rng(data.spec.seed))
-        rows = sample.rows.take(some)
-        weights = (self.plan.train_weights if data.population is None else sample.relative_weights)[some]
+        some = at_most(np.arange(len(data.applicants)), _ROWS_TO_AVERAGE, np.random.default_rng(data.spec.seed))
+        rows, weights = data.applicants.rows.take(some), self.plan.applicant_weights[some]
         contributions = self._as_trained.contributions(rows)
         counted = weights[:, None] * ~data.encoder.untrained[rows.slots]
         counted[:, ~counted.any(0)] = 1
@@ -87,17 +84,27 @@ class SolvedPlan:
             importances=np.average(np.abs(contributions - average), axis=0, weights=counted),
         )
 
-    def margins(self, sample: Sample) -> Floats:
-        """As the stored model would give them."""
-        data, function = self.plan.data, self._as_trained
-        if data.encoder.untrained[sample.rows.slots].any():
-            monotone = monotone_places(data.encoder, self.plan.problem.monotone)
-            function = replace(function, neutral=self.average.contributions, monotone=monotone)
-        return function.margins(sample.rows)
+    def decide(self, rows: EncodedRows) -> Decisions:
+        """As the stored model will."""
+        return self._policy_for(rows).decide(rows)
+
+    def contributions(self, rows: EncodedRows) -> Floats:
+        return self._policy_for(rows).contributions(rows)
+
+    def effects(self, plain: "SolvedPlan | None" = None) -> list[Effect]:
+        """Over the population, as far as it is known; the most important input first."""
+        effects = self.plan.matched_pairs.describe(
+            self.solution.predictor, plain.solution.predictor if plain else None, self.plan.problem.monotone
+        )
+        return [effects[place] for place in np.argsort(-self.average.importances, kind="stable")]
+
+    def on(self, evidence: Evidence) -> Predictions:
+        return Predictions.on(evidence, self.decide(evidence.rows))
 
     @cached_property
     def train(self) -> Predictions:
-        return replace(predictions_of(self._train_margins, self.plan.data.train), leave_one_out=self._train_changes)
+        decided = Predictions.on(self.plan.data.train, Decisions(margins=self._train_margins))
+        return replace(decided, leave_one_out=self._train_changes)
 
     @cached_property
     def weighted_train(self) -> Predictions | None:
@@ -108,7 +115,9 @@ class SolvedPlan:
     def population(self) -> Predictions | None:
         if (sample := self.plan.data.population) is None:
             return None
-        return replace(predictions_of(self._population_margins, sample), leave_one_out=self._population_changes)
+        return replace(
+            Predictions.on(sample, Decisions(margins=self._population_margins)), leave_one_out=self._population_changes
+        )
 
     @property
     def best_known(self) -> Predictions:
@@ -126,12 +135,7 @@ class SolvedPlan:
         on_population = self.plan.outcomes or self.plan.constraint.on_population
         return self.best_known if on_population else self.weighted_train or self.train
 
-    @property
-    def judged_sample(self) -> Sample:
-        data = self.plan.data
-        return data.population if data.population is not None and self.judged is self.population else data.train
-
-    def test(self, test: Sample, margins: Floats) -> Predictions:
+    def test(self, test: Evidence) -> Predictions:
         """Test rows that the fit also saw, as training or as population rows, flatter it as those do."""
         problem, leave_one_out = self.plan.problem, self.solution.result.leave_one_out
 
@@ -139,13 +143,13 @@ class SolvedPlan:
             total = np.zeros(len(test))
             for sample, own in (problem.train, leave_one_out.train), (problem.population, leave_one_out.population):
                 if sample is not None and own is not None:
-                    by_group = sample.groups is not None
-                    shared = shared_rows(*(each.fingerprints(with_groups=by_group) for each in (sample, test)))
+                    shared = shared_rows(*sample.fingerprints_beside(test))
                     total += 0 if shared is None else shared @ own()
             return total
 
-        return replace(predictions_of(margins, test), leave_one_out=changes)
+        return replace(self.on(test), leave_one_out=changes)
 
+    @cached_property
     def model_margins(self) -> ModelMargins:
         held = self.solution.result.leave_one_out.margins()
         if outcomes := self.plan.outcomes:
@@ -159,23 +163,31 @@ class SolvedPlan:
             held = replace(
                 held, seen=seen, unseen=unseen, scale=held.scale * reach, uncertainty=held.uncertainty * reach
             )
-        population = self._train_margins if self.plan.data.population is None else self._population_margins
-        return ModelMargins(population=population, train=self._train_margins, held_out=held)
+        return ModelMargins(population=self._population_margins, train=self._train_margins, held_out=held)
 
     @cached_property
     def _as_trained(self) -> Policy:
         solution = self.solution
         return Policy(predictor=solution.predictor, encoder=self.plan.data.encoder, cut_off=solution.result.cut_off)
 
+    def _policy_for(self, rows: EncodedRows) -> Policy:
+        """The average applicant is slow to work out, and only an untrained value needs it."""
+        encoder = self.plan.data.encoder
+        if not encoder.untrained[rows.slots].any():
+            return self._as_trained
+        monotone = monotone_places(encoder, self.plan.problem.monotone)
+        return replace(self._as_trained, neutral=self.average.contributions, monotone=monotone)
+
     @cached_property
     def _train_margins(self) -> Floats:
         data = self.plan.data
-        return self._population_margins[data.origins] if data.holds_everyone else self.margins(data.train)
+        if data.population is None:
+            return self._population_margins
+        return self._population_margins[data.places] if data.holds_everyone else self.decide(data.train.rows).margins
 
     @cached_property
     def _population_margins(self) -> Floats:
-        assert self.plan.data.population is not None
-        return self.margins(self.plan.data.population)
+        return self.decide(self.plan.data.applicants.rows).margins
 
     def _train_changes(self) -> Floats:
         changes = self.solution.result.leave_one_out.train()

@@ -5,27 +5,24 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from fairshift.evidence.samples import Sample
-from fairshift.numerics.arrays import Floats, at_most
+from fairshift.numerics.arrays import Floats
 from fairshift.numerics.calibration import calibrate
-from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.logistic import sigmoid
 from fairshift.policy.risk import RiskMap
-from fairshift.report.deployment import RiskBasis, RiskSummary
-from fairshift.reporting.risk import risk_assumption
+from fairshift.report import Basis, RiskSummary
+from fairshift.reporting.lending import risk_assumption
 from fairshift.training.plan import Plan
 from fairshift.training.predictions import SolvedPlan
 
 # Enough to follow the bend that fairness puts into the score, and few enough to read in an exported query.
 _MOST_PIECES = 8
-# The outcome model only corrects a mean, for which these rows and the logistic learner's ridge are ample.
-_ROWS_TO_FIT, _RIDGE = 20_000, 3.0
 # In log-odds. Where bad outcomes are few, their doubly robust share can fall to 0 by chance.
 _MOST_SHIFT = 1.0
 
 
 def fit_risk(solved: SolvedPlan) -> RiskMap:
     """On the rows of the loss: every applicant where outcomes were inferred, else the weighted training rows."""
-    plan, margins, held = solved.plan, solved.model_margins(), solved.solution.result.leave_one_out.margins()
+    plan, margins, held = solved.plan, solved.model_margins, solved.solution.result.leave_one_out.margins()
     line = calibrate(
         margins.population if plan.outcomes else margins.train,
         plan.problem.train.labels,
@@ -33,9 +30,9 @@ def fit_risk(solved: SolvedPlan) -> RiskMap:
         held.scale * (held.unseen - held.seen),
         _MOST_PIECES,
     )
-    basis, weights = _basis(plan), solved.best_known.weights
+    basis, weights = _basis(plan), plan.applicant_weights
     if basis == "reweighted" and plan.data.population is not None:
-        shift = _shift(line(margins.population), weights, _good_share(plan, plan.data.population))
+        shift = _shift(line(margins.population), weights, plan.good_share())
         line = replace(line, log_odds=line.log_odds + shift)
     summary = RiskSummary(
         basis=basis,
@@ -46,17 +43,7 @@ def fit_risk(solved: SolvedPlan) -> RiskMap:
     return RiskMap(margins=line.knots.tolist(), log_odds=(-line.log_odds).tolist(), summary=summary)
 
 
-def _good_share(plan: Plan, population: Sample) -> float:
-    """Of the population, doubly robustly. Selection weights are smoothed, so alone they leave some of the selection."""
-    train = plan.data.train
-    some = train.take(at_most(np.arange(len(train)), _ROWS_TO_FIT, np.random.default_rng(plan.data.spec.seed)))
-    coefficients, intercept = fit_logistic(some.rows.matrix, some.labels, _RIDGE, some.uneven_weights)
-    everyone, own = (sigmoid(each.rows.matrix @ coefficients + intercept) for each in (population, train))
-    residual = np.average(train.labels - own, weights=plan.train_weights)
-    return float(np.average(everyone, weights=population.uneven_weights) + residual)
-
-
-def _shift(log_odds: Floats, weights: Floats | None, share: float) -> float:
+def _shift(log_odds: Floats, weights: Floats, share: float) -> float:
     """What to add to the log-odds for their chances to average `share`."""
     found = optimize.minimize_scalar(
         lambda shift: (np.average(sigmoid(log_odds + shift), weights=weights) - share) ** 2,
@@ -65,7 +52,7 @@ def _shift(log_odds: Floats, weights: Floats | None, share: float) -> float:
     return float(found.x)
 
 
-def _basis(plan: Plan) -> RiskBasis:
+def _basis(plan: Plan) -> Basis:
     if plan.outcomes:
         return "random_approvals" if plan.outcomes.by_lot.any() else "assumed"
     return "reweighted" if plan.cells.error else "training_only"

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from fairshift.report import LabelValue, Record, Verdict
-from fairshift.report.origin import Origin
+from fairshift.report.documents import Origin
 from fairshift.spec import Spec
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]

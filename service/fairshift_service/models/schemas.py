@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, Provenance, Record, Verdict
 from fairshift.report.deployment import RiskSummary
-from fairshift.report.origin import Origin
+from fairshift.report.documents import Origin
 
 
 class AuditSummary(Record):

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from fairshift.model import Model
 from fairshift.report import Caution
-from fairshift.report.origin import Origin
+from fairshift.report.documents import Origin
 from fairshift.spec import stored_options
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.schemas import AuditSummary, ModelSummary

@@ -21,13 +21,13 @@ from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import CandidateRow, JobRow, Json, ModelRow
 
 if TYPE_CHECKING:
-    from fairshift.alternatives.steps import Bench, Opening, Tried
+    from fairshift.alternatives.steps import FittedCandidate, GridSearch
 
 
 @dataclass(frozen=True, kw_only=True)
 class FittingInputs:
     database: Database
-    bench: "Bench"
+    search: "GridSearch"
     candidate: Candidate
     plain: Model | None
 
@@ -35,9 +35,7 @@ class FittingInputs:
 @dataclass(frozen=True, kw_only=True)
 class FittingResult:
     database: Database
-    tried: "Tried"
-    opening: "Opening | None"
-    """For the plain model."""
+    fitted: "FittedCandidate"
 
 
 class Fitting:
@@ -47,8 +45,8 @@ class Fitting:
         """A training job's warm-up serves this kind too."""
 
     def load(self, database: Database, spec: Json) -> FittingInputs:
-        from fairshift.alternatives.hold_back import Tables
-        from fairshift.alternatives.steps import Bench
+        from fairshift.alternatives.steps import GridSearch
+        from fairshift.evidence.tables import Tables
 
         search_id, number = spec[CANDIDATE]["search_id"], spec[CANDIDATE]["number"]
         with database.read() as session:
@@ -58,30 +56,30 @@ class Fitting:
         tables = {name: Datasets(database).table(dataset_id) for name, dataset_id in dataset_ids(search).items()}
         population, test = (table.frame if table else None for table in map(tables.get, ("population", "test")))
         grid = grid_of(search)
-        bench = Bench(
+        steps = GridSearch(
             grid=grid,
             tables=Tables(train=tables["train"], population=population, test=test),
             hold_back=search.setting["hold_back"] if search.setting else grid.hold_back,
         )
         return FittingInputs(
             database=database,
-            bench=bench,
+            search=steps,
             candidate=Candidate.model_validate(row.record),
             plain=None if plain is None else Model.from_bytes(plain),
         )
 
     def compute(self, inputs: FittingInputs, progress: ReportProgress) -> FittingResult:
         if inputs.candidate.kind == "plain":
-            _, opening = inputs.bench.open(progress)
-            return FittingResult(database=inputs.database, tried=opening.plain, opening=opening)
-        tried = inputs.bench.attempt(inputs.candidate, inputs.plain, progress)
-        return FittingResult(database=inputs.database, tried=tried, opening=None)
+            return FittingResult(database=inputs.database, fitted=inputs.search.fit_plain(progress)[1])
+        return FittingResult(
+            database=inputs.database, fitted=inputs.search.fit(inputs.candidate, inputs.plain, progress)
+        )
 
     def publish(self, session: Session, job: JobRow, result: FittingResult) -> None:
-        trained, candidate = result.tried.trained, result.tried.candidate
+        trained, candidate = result.fitted.trained, result.fitted.candidate
         Training().publish(session, job, TrainingResult(model=trained.model, report=trained.report))
         session.get_one(CandidateRow, (job.search_id, candidate.number)).record = candidate.model_dump(mode="json")
-        if result.opening is not None:
+        if result.fitted.design is not None:
             search = find_search(session, job.spec[CANDIDATE]["search_id"])
-            search.setting = result.opening.setting.model_dump(mode="json")
-            add_candidates(session, queue_client(result.database), search, result.opening.alternatives)
+            search.setting = result.fitted.design.model_dump(mode="json")
+            add_candidates(session, queue_client(result.database), search, result.fitted.alternatives)

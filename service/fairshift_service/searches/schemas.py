@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from fairshift.alternatives.options import SearchOptions
-from fairshift.report.origin import Origin
+from fairshift.report.documents import Origin
 from fairshift.report.search import SearchReport
 from fairshift_service.jobs.schemas import EXAMPLE_SPEC, JobError, JobSpec, JobStatus, Progress
 

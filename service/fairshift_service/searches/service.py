@@ -28,8 +28,8 @@ class SearchIntake(Intake[SearchRequest, SearchRow, Search]):
         self, spec: SearchRequest, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None
     ) -> Json:
         # A process that only scores can spare the solver.
-        from fairshift.alternatives.hold_back import Tables
         from fairshift.alternatives.steps import check
+        from fairshift.evidence.tables import Tables
 
         tables = Tables(train=train, population=population, test=test)
         grid = check(spec.options, spec.search, tables, self._settings.job_memory_limit)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, case, exists, select
 from sqlalchemy.orm import Session
 
 from fairshift.alternatives.candidates import Grid
-from fairshift.alternatives.findings import Setting, conclude
+from fairshift.alternatives.findings import ComparisonDesign, conclude
 from fairshift.report.search import Candidate
 from fairshift_service.errors import NotFound
 from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, LONGEST_NAME, TABLES, JobStatus, Progress
@@ -84,7 +84,7 @@ def describe(session: Session, search_id: str) -> Search:
     pairs = session.execute(query.where(CandidateRow.search_id == search_id).order_by(CandidateRow.number)).all()
     search, rows = find_search(session, search_id), [row for row, _ in pairs]
     session.refresh(search)
-    grid, setting = grid_of(search), Setting.model_validate(search.setting) if search.setting else None
+    grid, setting = grid_of(search), ComparisonDesign.model_validate(search.setting) if search.setting else None
     report = conclude(grid, setting, [_candidate(row, job) for row, job in pairs])
     count, ended = len(rows) if len(rows) > 1 else grid.planned, sum(row.ending is not None for row in rows)
     done = ended + sum(job.fraction for row, job in pairs if row.ending is None)

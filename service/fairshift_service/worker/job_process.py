@@ -10,7 +10,7 @@ from typing import Any
 from joblib import cpu_count
 
 from fairshift.errors import InputError
-from fairshift.training.parallel import using_cores
+from fairshift.training.resources import using_cores
 from fairshift_service.jobs import states
 from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError

@@ -3,7 +3,7 @@
 import pytest
 
 from fairshift.alternatives.candidates import Grid
-from fairshift.alternatives.findings import Setting, conclude
+from fairshift.alternatives.findings import ComparisonDesign, conclude
 from fairshift.alternatives.options import SearchOptions
 from fairshift.report import Verdict
 from fairshift.report.search import Candidate
@@ -27,7 +27,7 @@ def model(bad_rate, *, bound=0.04, status="met", **figures):
 
 def concluded(*models, **options):
     grid = Grid.of(Spec(label="y", protected=["g"], algorithm="rflearn1", **options), SearchOptions())
-    setting = Setting(hold_back=0.25, rows=500, positive_label=1, incumbent=None, warnings=[])
+    setting = ComparisonDesign(hold_back=0.25, rows=500, positive_label=1, incumbent=None, warnings=[])
     candidates = [
         Candidate(number=number, kind="alternative", name=f"M{number}", changes={}, **each)
         for number, each in enumerate(models)

@@ -8,12 +8,13 @@ from sklearn.metrics import roc_auc_score
 
 from fairshift import InputError, search
 from fairshift.alternatives.candidates import split_spec
-from fairshift.alternatives.hold_back import HeldBack, Tables
 from fairshift.alternatives.options import SearchSpec
 from fairshift.alternatives.steps import check
+from fairshift.evidence.tables import Tables
 from fairshift.synthetic import loan_applicants
 from fairshift.tables import Table
 from fairshift.training import job
+from fairshift.training.holdout import Split
 from fairshift.training.plan import load_tables
 
 LOANS = loan_applicants(2_400)
@@ -31,7 +32,7 @@ def grid_of(spec, *tables):
 
 def held_back(spec, train, population=None):
     grid = grid_of(spec, train, population)
-    return HeldBack.draw(load_tables(grid.spec, train, population, None), grid.hold_back)
+    return Split.draw(load_tables(grid.spec, train, population, None), grid.hold_back)
 
 
 def approvals(model, rows):
@@ -88,8 +89,8 @@ def test_no_model_depends_on_the_held_back_rows_and_all_are_measured_on_them():
 def test_someone_in_both_files_is_held_back_from_both():
     everyone = LOANS.applicants.drop("repaid")
     held = held_back(LOANS.spec, LOANS.train, everyone)
-    assert (held.in_population[LOANS.applicants["repaid"].is_not_null().to_numpy()] == held.in_file).all()
-    assert held.in_population.mean() == pytest.approx(0.25, abs=0.02)
+    assert (held.applicants[LOANS.applicants["repaid"].is_not_null().to_numpy()] == held.in_file).all()
+    assert held.applicants.mean() == pytest.approx(0.25, abs=0.02)
 
 
 def test_test_rows_that_were_trained_on_are_not_compared_on():

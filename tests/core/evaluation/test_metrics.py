@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from fairshift.criteria import CRITERIA
 from fairshift.evaluation.drift import psi
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evidence.groups import Groups
+from fairshift.evidence.prepare import read_evidence
 from fairshift.spec import ReviewOptions
 
 rng = np.random.default_rng(0)
@@ -19,16 +22,8 @@ DECISIONS = SCORES > 0.5
 
 def block(criterion="demographic_parity", table=TABLE, decisions=DECISIONS, labels=LABELS, weights=None):
     groups = Groups.fit(ReviewOptions(combine="crossed"), table.columns, [table], table="the rows")
-    grouped = groups.encode(table, table="the rows")
-    codes, attributes = grouped.groups, grouped.attributes
-    outcome = Predictions(
-        decisions=decisions,
-        scores=SCORES[: len(table)],
-        groups=codes,
-        attributes=attributes,
-        labels=1.0 * labels,
-        weights=weights,
-    )
+    rows = replace(read_evidence(table, groups, ReviewOptions(), table="the rows"), labels=1.0 * labels)
+    outcome = Predictions(evidence=rows, decisions=decisions, scores=SCORES[: len(table)], weights=weights)
     return measure_block(outcome, groups, CRITERIA[criterion], 0.95)
 
 

@@ -236,12 +236,12 @@ def test_an_option_about_a_column_that_would_be_left_out_is_refused(option):
     assert loaded(table, allow_inputs=["x"], **option).left_out == []
 
 
-def test_a_refit_to_some_of_the_rows_has_the_same_inputs():
+def test_the_holdouts_fit_has_the_same_inputs_although_its_rows_alone_would_not():
     early = np.arange(ROWS) < ROWS / 2
     table = beside(BOOK, np.where(early, ~GOOD, LUCK < 0.5)).with_columns(y=np.where(early, LUCK < 0.01, ~GOOD))
     data = loaded(table.with_columns(y=pl.col("y") & ~pl.Series(GOOD) & (pl.Series(LUCK) < 0.5)))
     assert (data.left_out, loaded(data.frame.filter(early)).left_out) == (["y"], ["x"])
-    assert load_tables(data.spec_for_refit, data.frame.filter(early), None, None).encoder.names == ["merit", "x"]
+    assert data.without(~early, ~early).encoder.names == ["merit", "x"]
 
 
 def test_a_search_leaves_out_the_same_columns_and_may_drop_an_allowed_one():

@@ -57,7 +57,15 @@ def test_the_holdout_is_the_latest_loans_decided_by_a_job_that_never_saw_their_t
     assert report.holdout.rows == len(late) == pytest.approx(loans / 5, rel=0.03)
     earlier = train(LOANS.spec | {"unlabelled": "unselected"}, APPLICANTS.filter(~is_late).drop("applied"), test=late)
     # The holdout is weighted to the population, so only what does not depend on weights can be the same.
-    assert [each.rows for each in report.holdout.calibration] == [each.rows for each in earlier.report.test.calibration]
+    held, tested = ([each.rows for each in block.calibration] for block in (report.holdout, earlier.report.test))
+    assert held == pytest.approx(tested, abs=4)  # the two fits standardise on other rows
+
+
+def test_the_held_loans_outcomes_have_no_part_in_the_fit_that_decides_them():
+    is_late = pl.col("applied") >= date.fromisoformat(job().report.timeline.holdout_from)
+    flipped = pl.when(is_late).then(pl.col("repaid").replace({"yes": "no", "no": "yes"})).otherwise("repaid")
+    own, other = job().report.holdout, train(SPEC, APPLICANTS.with_columns(flipped)).report.holdout
+    assert (other.selection_rate, other.auc) == pytest.approx((own.selection_rate, 1 - own.auc))
 
 
 def test_outcomes_that_changed_of_late_show_in_the_holdout():

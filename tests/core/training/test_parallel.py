@@ -11,7 +11,7 @@ from fairshift.errors import InputError
 from fairshift.learners import trees
 from fairshift.policy.trees import sum_of_trees
 from fairshift.synthetic import loan_applicants
-from fairshift.training.parallel import side_by_side, using_cores
+from fairshift.training.resources import side_by_side, using_cores
 from tests.core.support import planned
 
 LOANS = loan_applicants(2_000)

@@ -13,6 +13,7 @@ from fairshift.report import Report
 from fairshift.synthetic import loan_applicants
 from tests.service.helpers import applicants
 
+VERDICT_BASES = "population", "test", "reweighted", "inferred_outcomes", "shares", "worst_case", "training_only"
 MARKUP = "<img src=x onerror=alert(1)>"
 NAMES = {
     "sex": f"性别 {MARKUP}",

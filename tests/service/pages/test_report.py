@@ -7,13 +7,13 @@ from typing import get_args
 
 import pytest
 
-from fairshift.report import Basis, Caution, Estimate, Status
+from fairshift.report import Caution, Estimate, Status
 from fairshift_service.cli.summary import print_summary
 from fairshift_service.pages import render_model_card, render_report
 from fairshift_service.pages.report.strips import Limit, Mark, Strip, Strips
 from fairshift_service.pages.wording import RESERVATIONS, against
 from tests.service.pages.rendered import card_html, card_of, page_of, part, rows, section, show, text
-from tests.service.pages.reports import KINDS, NAMES, VALUES, report_of
+from tests.service.pages.reports import KINDS, NAMES, VALUES, VERDICT_BASES, report_of
 
 GRAVE = set(RESERVATIONS)
 TALLEST_UNSPLIT = """Math.max(...[...document.querySelectorAll('main *')]
@@ -28,7 +28,7 @@ def printed(report, capsys):
 def test_the_kinds_cover_every_status_and_basis():
     verdicts = [report_of(kind).verdict for kind in KINDS]
     assert {verdict.status for verdict in verdicts} == set(get_args(Status))
-    assert {verdict.basis for verdict in verdicts} == set(get_args(Basis))
+    assert {verdict.basis for verdict in verdicts} == set(VERDICT_BASES)
 
 
 @pytest.mark.parametrize("kind", KINDS)

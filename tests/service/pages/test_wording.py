@@ -12,7 +12,7 @@ import pytest
 
 import fairshift
 from fairshift.evaluation.verdict import DIRECT
-from fairshift.report import Basis, Status
+from fairshift.report import Status
 from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import CriterionName
 from fairshift_service.pages import render_model_card
@@ -21,7 +21,7 @@ from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.view import ReportView
 from tests.service.helpers import applicants
 from tests.service.pages.rendered import card_html, page_of, text
-from tests.service.pages.reports import KINDS, SHARES, report_of
+from tests.service.pages.reports import KINDS, SHARES, VERDICT_BASES, report_of
 
 NEED_OUTCOMES = ("equal_opportunity", "equalized_odds")
 # The lower bound, the estimate and the upper bound that give each status, as multiples of the limit.
@@ -42,7 +42,7 @@ def can_occur(status, basis, criterion):
 
 
 COMBINATIONS = [
-    each for each in itertools.product(get_args(Status), get_args(Basis), get_args(CriterionName)) if can_occur(*each)
+    each for each in itertools.product(get_args(Status), VERDICT_BASES, get_args(CriterionName)) if can_occur(*each)
 ]
 
 

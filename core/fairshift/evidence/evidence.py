@@ -1,0 +1,88 @@
+"""The one record of applicants. A file of everyone, a file of loans, a population, a test set and an audit's rows all
+become this, and differ only in what is known."""
+
+import hashlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fairshift.features.levels import MISSING
+from fairshift.features.rows import EncodedRows, Hashes, mix
+from fairshift.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """One row for each applicant. A field is None where no row has it."""
+
+    rows: EncodedRows
+    """The inputs."""
+    groups: Ints
+    """One group for each row, or the number of groups where it is unknown. With attributes taken separately it is the
+    first one's, and serves only to stratify the rows."""
+    attributes: Ints
+    """Shape (rows, attributes): the level in each, or MISSING. A row may know its race and not its crossed group."""
+    chances: Floats | None = None
+    """The chances of the inferred attributes' levels, side by side."""
+    labels: Floats
+    """The chance of a favourable outcome: 0 or 1 where it was observed, in between where it was inferred, and NaN
+    where nothing is known."""
+    weights: Floats | None = None
+    """Sampling weights: how many applicants each row stands for."""
+    days: Floats | None = None
+    """The date of the application, in days since 1970; NaN for a row that has none."""
+    approved: Bools | None = None
+    """The old policy's decision."""
+    by_lot: Bools | None = None
+    """Declined by the old policy, and then approved at random."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        arrays = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "rows"}
+        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, rows=self.rows.take(rows), **taken)
+
+    @cached_property
+    def has_groups(self) -> bool:
+        return bool((self.attributes != MISSING).any())
+
+    @cached_property
+    def known(self) -> Bools:
+        """The rows that have an outcome."""
+        return ~np.isnan(self.labels)
+
+    @property
+    def outcomes(self) -> Floats | None:
+        """The labels if every row has one. Those of some rows alone would be a selection."""
+        return self.labels if self.known.all() else None
+
+    @cached_property
+    def relative_weights(self) -> Floats:
+        """The sampling weights, scaled to average 1. Rounding keeps their unit from leaving a trace in a model."""
+        if self.weights is None:
+            return np.ones(len(self))
+        return np.asarray((self.weights / self.weights.mean()).astype(np.float32), np.float64)
+
+    @property
+    def uneven_weights(self) -> Floats | None:
+        """`relative_weights`, or None where the rows have no sampling weights."""
+        return None if self.weights is None else self.relative_weights
+
+    def fingerprints_beside(self, other: "Evidence") -> tuple[Hashes, Hashes]:
+        """A hash of each row of both, by its inputs and, if both know it, its group."""
+        if self.has_groups and other.has_groups:
+            return mix(self.rows.fingerprints, self.groups), mix(other.rows.fingerprints, other.groups)
+        return self.rows.fingerprints, other.rows.fingerprints
+
+    def digest(self) -> str:
+        """A hash of the values that were used, so one table has one hash however it was saved."""
+        total, groups = hashlib.sha256(), self.groups if self.has_groups else None
+        labels = None if self.outcomes is None else self.outcomes == 1
+        for array in (self.rows.slots, self.rows.values, groups, labels, self.chances, self.weights):
+            if array is not None:
+                total.update(np.ascontiguousarray(array).data)
+        return f"sha256:{total.hexdigest()}"

@@ -1,0 +1,100 @@
+"""A job's tables as they were given, and their sampling weights. A row of weight 0 stands for nobody, and goes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from fairshift.errors import InputError, numbering_rows
+from fairshift.evidence.attributes import has_column
+from fairshift.evidence.reading import frame_like_training
+from fairshift.evidence.roles import POPULATION, TEST, TRAINING
+from fairshift.numerics.arrays import Floats, Ints
+from fairshift.spec import Spec
+from fairshift.tables import Table, as_frame, as_numbers, find_column
+
+# A number that cannot be a code with a leading zero, nor have a point between its thousands.
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.([0-9]{1,2}|[0-9]{4,}))?$"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tables:
+    train: Table
+    population: pl.DataFrame | None = None
+    test: pl.DataFrame | None = None
+    weightless_rows: dict[str, int] = field(default_factory=dict)
+    """For each table that had any."""
+
+    @classmethod
+    def of(cls, spec: Spec, train: Any, population: Any = None, test: Any = None) -> Self:
+        """From frames or tables. One that was read otherwise than the training table is refused."""
+        return cls(
+            train=train if isinstance(train, Table) else Table(frame=as_frame(train), notes=[]),
+            population=frame_like_training(spec, train, population),
+            test=frame_like_training(spec, train, test),
+        )
+
+    @property
+    def test_rows(self) -> int:
+        return 0 if self.test is None else len(self.test)
+
+    def resolve(self, spec: Spec) -> Spec:
+        return spec.resolve(has_population=self.population is not None, has_test=self.test is not None)
+
+    @contextmanager
+    def counted(self, weight: str | None) -> Iterator[Self]:
+        """Without the rows of weight 0. An error that is raised inside gives its row's number as it was given."""
+        given = {"train": self.train.frame, "population": self.population, "test": self.test}
+        frames, places, weightless = {}, {}, dict(self.weightless_rows)
+        for (role, frame), table in zip(given.items(), (TRAINING, POPULATION, TEST), strict=True):
+            if frame is not None:
+                frames[role], places[table] = counted_rows(frame, weight, table=table)
+                if len(frames[role]) < len(frame):
+                    weightless[role] = len(frame) - len(frames[role])
+        train = replace(self.train, frame=frames.pop("train"))
+        try:
+            yield type(self)(train=train, **frames, weightless_rows=weightless)
+        except InputError as error:
+            # An error about a row of the other two tables always names its table.
+            with numbering_rows(places.get(error.table or TRAINING, places[TRAINING])):
+                raise
+
+
+def read_weights(frame: pl.DataFrame, name: str, *, table: str) -> Floats:
+    weights = _numbers(frame, name, table)
+    if (wrong := ~(weights >= 0)).any():
+        row = int(wrong.argmax())
+        is_empty = bool(np.isnan(weights[row]))
+        raise InputError("invalid_weight.row", field="weight", row=row + 1, table=table, name=name, is_empty=is_empty)
+    return weights
+
+
+def counted_rows(frame: pl.DataFrame, name: str | None, *, table: str) -> tuple[pl.DataFrame, Ints]:
+    """The table as it would be had it never held its rows of weight 0, and the places that its rows had."""
+    if name is None or not has_column(frame, name) or not (weightless := _numbers(frame, name, table) == 0).any():
+        return frame, np.arange(len(frame))
+    if weightless.all():
+        raise InputError("invalid_weight.all_zero", field="weight", table=table, name=name)
+    kept = frame.filter(~weightless)
+
+    def is_plain(cells: pl.Series) -> bool:
+        return bool(cells.str.contains(_PLAIN_NUMBER).all())
+
+    # Text in those rows alone must not make a column of counts one of categories.
+    numbers = [
+        cells.cast(pl.Float64)
+        for cells in kept
+        if cells.dtype == pl.String and is_plain(cells) and not is_plain(frame[cells.name].filter(weightless))
+    ]
+    return kept.with_columns(numbers), np.flatnonzero(~weightless)
+
+
+def _numbers(frame: pl.DataFrame, name: str, table: str) -> Floats:
+    series = frame[find_column(frame.columns, name, field="weight", table=table)]
+    try:
+        return as_numbers(series)
+    except InputError as error:
+        raise InputError("invalid_weight.no_number", field="weight", row=error.row, table=table, cause=error) from None
