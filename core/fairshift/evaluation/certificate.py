@@ -9,7 +9,7 @@ from fairshift.criteria import PARITY, Criterion
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.training_data import TrainingData
-from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
+from fairshift.fairness.extremes import SumOfRatios, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.fairness.worst_case import RATIO_STEPS
 from fairshift.features.strata import Strata
@@ -141,7 +141,7 @@ def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool, is_rati
             mass, rate = tallies[place].mass, tallies[place].rate
             arrays[:, row, :width] = mass[high], rate[high], mass[low], rate[low]
         places = np.array([place for _, place, _, _ in batch])
-        gaps = SharedGap(a=a, p=p, b=b, q=q, rho=radii[places, None])
+        gaps = SumOfRatios(a=a, p=p, b=b, q=q, rho=radii[places, None])
         np.maximum.at(worst, places, _worst_ratio(gaps) if is_ratio else gaps.solve()[0])
     return np.clip(worst, 0, 1)
 
@@ -154,11 +154,11 @@ def _worst(criterion: Criterion, tallies: Sequence[list[Tally]], radii: Floats, 
     return worst
 
 
-def _worst_ratio(gaps: SharedGap) -> Floats:
+def _worst_ratio(gaps: SumOfRatios) -> Floats:
     """An upper bound on 1 − Q/P. For any κ it is at most 1 − κ + max(κP − Q) / min P, which is tight at the worst κ."""
 
-    def scaled(kappa: Floats) -> SharedGap:
-        return SharedGap(a=gaps.a, p=kappa[:, None] * gaps.p, b=gaps.b, q=gaps.q, rho=gaps.rho)
+    def scaled(kappa: Floats) -> SumOfRatios:
+        return SumOfRatios(a=gaps.a, p=kappa[:, None] * gaps.p, b=gaps.b, q=gaps.q, rho=gaps.rho)
 
     def ratio(factors: Floats) -> Floats:
         return divide(rate_at(factors, gaps.b, gaps.q), rate_at(factors, gaps.a, gaps.p), 1.0)

@@ -130,12 +130,13 @@ class PairwiseComparison:
         Adding the chances keeps the bound valid when a solver has pushed several pairs to the limit at once, and
         costs nothing for pairs that are far from it.
         """
+        chance = self.chance_beyond(risk)
+        return self._root(lambda limit: chance(limit) - risk, self.disparity() or 0.0, 1.0)
+
+    def chance_beyond(self, risk: float) -> Callable[[float], float]:
+        """The sum of those chances, as a function of the limit."""
         error = self.error(risk)
-        return self._root(
-            lambda limit: float(ndtr((self.excess(limit) + self.allowance(limit)) / error(limit)).sum()) - risk,
-            self.disparity() or 0.0,
-            1.0,
-        )
+        return lambda limit: float(ndtr((self.excess(limit) + self.allowance(limit)) / error(limit)).sum())
 
     def lower(self, risk: float) -> float:
         """The greatest limit that some pair surely exceeds, by Bonferroni's rule over the pairs."""

@@ -108,18 +108,20 @@ class FairnessConstraint:
             )
         whole, risk = self.measure.compare(decisions, changes), 1 - self.confidence
         pairs = whole[self.pairs]
-        slack = np.maximum(-pairs.at_parity().excess(self.limit), _LEAST_SLACK)
+        excess, at_parity = pairs.excess(self.limit), whole.at_parity()
+        slack = np.maximum(-at_parity.excess(self.limit)[self.pairs], _LEAST_SLACK)
         error, allowance = pairs.error(risk)(self.limit), pairs.allowance(self.limit)
-        provable = self.target == "bound" and whole.at_parity().upper(risk) < self.limit
-        within_limit = bool((pairs.excess(self.limit) <= 0).all())
+        provable = self.target == "bound" and at_parity.chance_beyond(risk)(self.limit) < risk
+        within_limit = bool((excess <= 0).all())
         if provable:
-            needed = allowance + (self._joint_z(pairs, risk) + _SPARE_ERRORS) * error
+            bound = pairs.upper(risk)
+            needed = allowance + (self._joint_z(pairs, bound, risk) + _SPARE_ERRORS) * error
             margin = self._leaving_a_window(needed, slack, _MOST_MARGIN)
             near = np.clip(_PRECISION_ERRORS * error, _FINEST * slack, _COARSEST * slack)
-            feasible = whole.upper(risk) <= self.limit
+            feasible = (bound if len(pairs) == len(whole) else whole.upper(risk)) <= self.limit
         elif self.target == "within_noise":
             margin, near = _NOISE_SHARE * ndtri(risk / len(pairs)) * error, _PRECISION_ERRORS * error
-            feasible = bool((pairs.excess(self.limit) + margin <= near).all())
+            feasible = bool((excess + margin <= near).all())
         else:
             margin = self._margin_on_estimate(allowance - ndtri(risk) * error, allowance, slack)
             near = np.maximum(_COARSEST * slack, np.minimum(margin / 2, _PRECISION_ERRORS * error))
@@ -127,7 +129,7 @@ class FairnessConstraint:
             near = (1 - _HEADROOM) * _COARSEST * slack if self.target == "headroom" else near
             margin = margin + near
             feasible = within_limit
-        violation[self.pairs], precision[self.pairs] = pairs.excess(self.limit) + margin, near
+        violation[self.pairs], precision[self.pairs] = excess + margin, near
         return ConstraintStatus(
             violation=violation, precision=precision, provable=provable, feasible=feasible, within_limit=within_limit
         )
@@ -155,8 +157,7 @@ class FairnessConstraint:
         # Shrinking both by the same amount keeps the window where the true gap is likeliest to be zero.
         return np.asarray(np.maximum(margin - np.maximum(share_taken - most, 0) * slack, 0).clip(max=2 * most * slack))
 
-    def _joint_z(self, pairs: PairwiseComparison, risk: float) -> float:
+    def _joint_z(self, pairs: PairwiseComparison, bound: float, risk: float) -> float:
         """The standard errors by which the worst pair must stay inside, given how many others are near it."""
-        bound = pairs.upper(risk)
         z = (-(pairs.excess(bound) + pairs.allowance(bound)) / pairs.error(risk)(bound)).min()
         return float(np.clip(z, -ndtri(risk), -ndtri(risk / len(pairs))))

@@ -38,7 +38,7 @@ def raising_factors(mass: Floats, rate: Floats, rho: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SharedGap:
+class SumOfRatios:
     """Problems in which both groups get the same factor in a cell, so that P − Q is a sum of two ratios."""
 
     a: Floats
@@ -48,8 +48,8 @@ class SharedGap:
     rho: Floats
     """Shape (problems, 1)."""
 
-    def __getitem__(self, problems: Ints) -> "SharedGap":
-        return SharedGap(
+    def __getitem__(self, problems: Ints) -> "SumOfRatios":
+        return SumOfRatios(
             a=self.a[problems], p=self.p[problems], b=self.b[problems], q=self.q[problems], rho=self.rho[problems]
         )
 

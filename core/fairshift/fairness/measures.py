@@ -158,7 +158,7 @@ class FairnessMeasure:
 
     def row_gradient(self, by_slice: Floats) -> Floats:
         """From a gradient of shape (slices, cells) to one by each row's decision."""
-        return np.asarray(np.einsum("ij,ij->j", by_slice.ravel()[self._slice_cells], self._shares))
+        return np.asarray(np.einsum("ij,ij->j", by_slice.take(self._slice_cells), self._shares))
 
     def _correlations(self, decisions: Floats | Bools, rate: Floats) -> Floats:
         """Of each pair's two estimates. Inferred groups share their rows, so their errors go opposite ways."""

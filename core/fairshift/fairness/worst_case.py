@@ -6,7 +6,7 @@ import numpy as np
 
 from fairshift.evidence.membership import Membership
 from fairshift.fairness.bounds import PairwiseComparison, RateEstimates, coefficients
-from fairshift.fairness.extremes import SharedGap, raising_factors, rate_at
+from fairshift.fairness.extremes import SumOfRatios, raising_factors, rate_at
 from fairshift.fairness.measures import FairnessMeasure, SliceGradient, WeightError
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
@@ -77,7 +77,7 @@ class WorstCaseMeasure(FairnessMeasure):
             mass = np.where(self.mass[:, None] > 0, self.cell_mass, 1.0)
             raised, lowered = (raising_factors(mass, sign * rates, self.rho) for sign in (1, -1))
             return raised[self.high], lowered[self.low], np.zeros(len(self.high))
-        gaps = SharedGap(
+        gaps = SumOfRatios(
             a=self.cell_mass[self.high],
             p=kappa[:, None] * rates[self.high],
             b=self.cell_mass[self.low],

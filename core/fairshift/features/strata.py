@@ -72,7 +72,9 @@ class Strata:
         offsets: Ints = rows.slots[:, place] - self.encoder.starts[place]
         if (edges := self.edges[place]) is None:
             return offsets
-        return np.where(offsets, len(edges) + offsets, np.searchsorted(edges, rows.values[:, place], side="right"))
+        # Among so few edges, comparing with each is several times quicker than a binary search.
+        ranges = (rows.values[:, place].copy() >= edges[:, None]).sum(0, dtype=np.int16)
+        return np.where(offsets, len(edges) + offsets, ranges.astype(np.int64))
 
     def describe(self, place: int, stratum: int) -> str:
         column, edges = self.encoder.columns[place], self.edges[place]

@@ -18,14 +18,12 @@ from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import bin_edges
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, at_most, divide, sums
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.logistic import LogisticLoss, sigmoid
 from fairshift.spec import Spec
 
 # Sampling by outcome leaves a logistic regression's slopes as they are. This many rows of each outcome show an effect
 # of 0.05 in the log-odds for a standard deviation, and a smaller one is not worth holding.
 _ROWS_PER_OUTCOME = 10_000
-# The logistic learner's ridge.
-_RIDGE = 3.0
 # Of the directions that are called clear, this share is expected to be chance (Benjamini and Hochberg).
 _FALSE_DISCOVERY_RATE = 0.01
 # A raw direction, or that of a blank or a code, is clear at the same level.
@@ -79,14 +77,11 @@ def find_trends(
     """One for each input. `curved` is for a learner that can follow a curve. `among_all` are the `raw_statistics` of
     all applicants, which settle what the loans leave open: few of those have a bankruptcy, and the few were chosen.
     """
-    rng = np.random.default_rng(0)
-    some = np.concatenate([at_most(np.flatnonzero(labels == each), _ROWS_PER_OUTCOME, rng) for each in (0, 1)])
     raw = raw_statistics(encoder, rows, labels, weights)
     if among_all is not None:
         raw = np.where(np.abs(raw) > _CLEAR_ERRORS, raw, among_all)
     raw_signs = np.sign(raw).astype(int).tolist()
-    rows, labels = rows.take(some), labels[some]
-    weights = None if weights is None else weights[some] / weights[some].mean()
+    rows, labels, weights = _case_control_sample(rows, labels, weights)
     fit = _Regression.fit(_ranked(encoder, rows) if curved else rows, labels, weights)
     counts, trends, p_values = np.bincount(rows.slots.ravel(), minlength=rows.width), [], []
     for column, start in zip(encoder.columns, encoder.starts, strict=True):
@@ -163,6 +158,20 @@ def raw_statistics(encoder: Encoder, rows: EncodedRows, labels: Floats, weights:
     return found
 
 
+def _case_control_sample(
+    rows: EncodedRows, labels: Floats, weights: Floats | None
+) -> tuple[EncodedRows, Floats, Floats | None]:
+    """Some rows of each outcome. A label between 0 and 1 is part of a row of each, and each part is drawn by itself."""
+    rng, parts = np.random.default_rng(0), np.zeros((2, len(rows)))
+    for part, shares in zip(parts, (1 - labels, labels), strict=True):
+        drawn = at_most(np.flatnonzero(shares), _ROWS_PER_OUTCOME, rng)
+        part[drawn] = shares[drawn]
+    some = np.flatnonzero(parts.any(0))
+    kept = parts[:, some].sum(0)
+    own = kept if weights is None else kept * weights[some] / weights[some].mean()
+    return rows.take(some), parts[1, some] / kept, None if weights is None and np.allclose(kept, 1) else own
+
+
 def _values_compared(column: Column) -> int:
     """A category's values, with the blank beside a single one: a box that is ticked or left empty is a flag."""
     return 2 if len(column.categories) == 1 and column.has_missing else len(column.categories)
@@ -204,21 +213,24 @@ class _Regression:
     @classmethod
     def fit(cls, rows: EncodedRows, labels: Floats, weights: Floats | None) -> "_Regression":
         filled = np.bincount(rows.slots.ravel(), minlength=rows.width) > 0
-        places = np.maximum(filled.cumsum() - 1, 0).astype(np.int32)
-        matrix = EncodedRows(slots=places[rows.slots], values=rows.values, width=int(filled.sum())).matrix
-        design, theta = DesignMatrix(matrix), np.append(*fit_logistic(matrix, labels, _RIDGE, weights))
-        chances, ridges = sigmoid(design @ theta), design.ridges(_RIDGE) * design.rows
+        places = np.maximum(filled.cumsum() - 1, 0)
+        design = DesignMatrix(rows.matrix, np.flatnonzero(filled))
         counted = np.ones(len(rows)) if weights is None else weights
+        loss = LogisticLoss(design=design, labels=labels, weights=counted)
+        theta, ridges = loss.minimise(), loss.ridges * design.rows
+        chances = sigmoid(design @ theta)
         residuals, curvatures = counted * (labels - chances), counted * chances * (1 - chances)
-        information, variances = design.gram(curvatures), curvatures if weights is None else residuals**2
+        # A label between 0 and 1 counts as no surer than the outcome that it stands for.
+        variances = curvatures if weights is None else residuals**2 + counted**2 * labels * (1 - labels)
+        information, totals = design.gram(curvatures), rows.matrix.T @ counted
         inverse = linalg.inv(information + np.diag(ridges))
         # The quick fit stops within a standard error or so of the optimum, and one Newton step goes the rest.
         step = inverse @ (design.transpose_times(residuals) - ridges * theta)
         return cls(
             rows=rows,
             coefficients=(theta + step)[places] * filled,
-            good_shares=divide(rows.matrix.T @ (labels * counted), rows.matrix.T @ counted),
-            sizes=divide((rows.matrix.T @ counted) ** 2, rows.matrix.T @ counted**2),
+            good_shares=divide(rows.matrix.T @ (labels * counted), totals),
+            sizes=divide(totals**2, rows.matrix.T @ counted**2),
             places=places,
             inverse=inverse,
             spread=(information if weights is None else design.gram(variances)) @ inverse,

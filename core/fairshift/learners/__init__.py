@@ -3,7 +3,7 @@
 from fairshift.learners.base import Learner
 from fairshift.learners.logistic import fit_linear
 from fairshift.learners.network import fit_network
-from fairshift.learners.scorecard import fit_scorecard
+from fairshift.learners.scorecard.fit import fit_scorecard
 from fairshift.learners.trees import fit_trees
 
 LEARNERS: dict[str, Learner] = {

@@ -6,7 +6,7 @@ from scipy import sparse
 from fairshift.features.rows import EncodedRows
 from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats
-from fairshift.numerics.logistic import sigmoid
+from fairshift.numerics.logistic import RIDGE, sigmoid
 from fairshift.policy.predictors import NeuralNetwork, activate
 from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, fit_to_costs
 from fairshift.solver.problem import LearningProblem, RowValues
@@ -15,7 +15,7 @@ from fairshift.solver.problem import LearningProblem, RowValues
 _UNITS = 32
 # On the summed loss. Decay on both layers switches off the units that the data does not support, so with little
 # data the network falls back to its linear part, whose decay is the logistic learner's ridge.
-_DECAY, _LINEAR_DECAY = 28.0, 3.0
+_DECAY, _LINEAR_DECAY = 28.0, RIDGE
 # Standard deviations at the start, of a unit's input and of its output weight: small, so that it starts nearly linear.
 _FIRST_INPUT, _FIRST_OUTPUT = 0.5, 0.1
 # A step has one batch for this many rows, so a fit is about 40 passes. Small data needs more passes, and large fewer.

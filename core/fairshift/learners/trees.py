@@ -20,7 +20,7 @@ from fairshift.solver.problem import LearningProblem, RowValues
 
 # There is no early stopping, because the multipliers need a fixed number of steps to settle in.
 _TREES, _LEARNING_RATE = 240, 0.1
-# Longer steps are noisier, which more rows make up for: a hasty fit merges one step for each this many.
+# Longer steps are noisier, which more rows make up for: a fit with a `step_factor` merges one step for each this many.
 _ROWS_PER_MERGED_STEP = 40_000
 # LightGBM takes 255 bins, and the edges may make a few more than they are asked for.
 _BINS = 240
@@ -133,7 +133,7 @@ class GradientBoosting:
         # An inferred label brings no new evidence, so it earns no more leaves.
         observed = int(np.isin(problem.train.labels, (0, 1)).sum()) or len(problem.train)
         least = _MERGED_ON_MANY_ROWS if observed >= _MANY_ROWS else 1
-        merged = max(min(observed // _ROWS_PER_MERGED_STEP, problem.haste), least)
+        merged = max(min(observed // _ROWS_PER_MERGED_STEP, problem.step_factor), least)
         self.steps = round(_TREES / merged)
         options = _OPTIONS | {
             "learning_rate": _LEARNING_RATE * merged,

@@ -52,6 +52,12 @@ def first_rows(index: Ints) -> Ints:
     return np.unique(index, return_index=True)[1]
 
 
+def order_statistic(values: Floats, share: float) -> float:
+    """The value that has this share of the others below it. Several times quicker than NumPy's quantile."""
+    place = round(share * (len(values) - 1))
+    return float(np.partition(values, place)[place])
+
+
 def cut_for_rate(margins: Floats, weights: Floats, rate: float) -> float:
     """A cut between two margins that puts as near to `rate` of the weight above it as ties allow."""
     if np.ptp(weights):

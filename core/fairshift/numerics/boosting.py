@@ -30,32 +30,27 @@ _OPTIONS = {
 _LEAST_GAIN = 0.002
 
 
-def boost(
-    matrix: sparse.csr_array, labels: Floats | Bools, margins: Floats, held_out: Bools, weights: Floats | None = None
-) -> Correction:
-    """Trees fitted to the rows that are not held out. They add nothing unless they lower the loss on the others."""
+class ResidualBoosting:
+    """Rows to fit trees to. Binning them takes longer than a fit does, so it is done once for all folds."""
 
-    def nothing(rows: sparse.csr_array) -> Floats:
-        return np.zeros(rows.shape[0])
+    def __init__(self, matrix: sparse.csr_array, labels: Floats | Bools, weights: Floats) -> None:
+        self._labels, self._weights, self._binned = labels, weights, None
+        if len(labels) >= _LEAST_ROWS:
+            import lightgbm  # needs the system's OpenMP library, so it is imported only when used
 
-    if len(labels) < _LEAST_ROWS:
-        return nothing
-    import lightgbm  # needs the system's OpenMP library, so it is imported only when used
+            self._binned = lightgbm.Dataset(sparse.csr_matrix(matrix), labels, weight=weights, params=_OPTIONS)
 
-    fitted, checked = (
-        lightgbm.Dataset(
-            sparse.csr_matrix(matrix[part]),
-            labels[part],
-            weight=None if weights is None else weights[part],
-            init_score=margins[part],
-        )
-        for part in (~held_out, held_out)
-    )
-    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-    booster = lightgbm.train(dict(_OPTIONS), fitted, _MAX_TREES, valid_sets=[checked], callbacks=[stop])
-    linear_loss = np.average(
-        log_loss(margins[held_out], labels[held_out]), weights=None if weights is None else weights[held_out]
-    )
-    if booster.best_score["valid_0"]["binary_logloss"] >= linear_loss - _LEAST_GAIN:
-        return nothing
-    return lambda rows: np.asarray(booster.predict(sparse.csr_matrix(rows), raw_score=True, num_threads=1))
+    def fit(self, margins: Floats, held_out: Bools) -> Correction | None:
+        """Trees fitted to the rows that are not held out; None unless they lower the loss on the others."""
+        if self._binned is None:
+            return None
+        import lightgbm
+
+        binned = self._binned.construct().set_init_score(margins)
+        fitted, checked = (binned.subset(np.flatnonzero(part).tolist()) for part in (~held_out, held_out))
+        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        booster = lightgbm.train(dict(_OPTIONS), fitted, _MAX_TREES, valid_sets=[checked], callbacks=[stop])
+        linear_loss = np.average(log_loss(margins[held_out], self._labels[held_out]), weights=self._weights[held_out])
+        if booster.best_score["valid_0"]["binary_logloss"] >= linear_loss - _LEAST_GAIN:
+            return None
+        return lambda rows: np.asarray(booster.predict(sparse.csr_matrix(rows), raw_score=True, num_threads=1))

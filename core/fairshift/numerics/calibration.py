@@ -7,8 +7,7 @@ import numpy as np
 from fairshift.numerics.arrays import TIE, Floats, effective_size
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.disclosure import round_edges
-from fairshift.numerics.lbfgs import PreconditionedLbfgs
-from fairshift.numerics.logistic import log_loss, sigmoid
+from fairshift.numerics.logistic import LogisticLoss, sigmoid
 
 # In log-odds for a standard deviation of the margin. A flat piece would tie applicants whom the score tells apart.
 _LEAST_SLOPE = 0.02
@@ -17,7 +16,7 @@ _OUTCOMES_PER_PIECE = 100
 # Keeps the line finite where the margin separates the outcomes. It weighs about as much as a row.
 _RIDGE = 0.25
 # The fit has a handful of parameters, so it can be taken to the last digit that matters.
-_MAX_STEPS, _LOSS_TOLERANCE = 100, 1e-9
+_LOSS_TOLERANCE = 1e-9
 # The loss is summed over this many runs of neighbouring margins, which is as good as over every row.
 _RUNS = 2_000
 
@@ -29,7 +28,7 @@ class BrokenLine:
     """At each knot."""
 
     def __call__(self, margins: Floats) -> Floats:
-        return np.asarray(self.log_odds[0] + _lengths(margins, self.knots) @ self.slopes)
+        return np.asarray(self.log_odds[0] + self.slopes @ _lengths(margins, self.knots))
 
     @property
     def slopes(self) -> Floats:
@@ -68,28 +67,25 @@ def _knots(margins: Floats, pieces: int) -> Floats:
 
 
 def _lengths(margins: Floats, knots: Floats) -> Floats:
-    """Shape (rows, pieces): how far along each piece a margin lies. The end pieces run on."""
-    inner = knots[1:-1]
-    return np.asarray(np.clip(margins[:, None], np.append(-np.inf, inner), np.append(inner, np.inf)) - knots[:-1])
+    """Shape (pieces, rows): how far along each piece a margin lies. The end pieces run on."""
+    ends = np.concatenate([[-np.inf], knots[1:-1], [np.inf]])[:, None]
+    return np.asarray(np.clip(margins, ends[:-1], ends[1:]) - knots[:-1, None])
 
 
 def _fit(margins: Floats, labels: Floats, weights: Floats, knots: Floats) -> BrokenLine:
     spread = float(margins.std()) if np.ptp(margins) > TIE else 1.0
-    runs = np.empty(len(margins), np.int64)
-    runs[np.argsort(margins, kind="stable")] = np.arange(len(margins)) * min(_RUNS, len(margins)) // len(margins)
-    sizes = np.bincount(runs, weights)
-    margins, labels = (np.bincount(runs, weights * each)[sizes > 0] / sizes[sizes > 0] for each in (margins, labels))
-    sizes, lengths = sizes[sizes > 0], _lengths(margins, knots) / spread
-    design, least = DesignMatrix(lengths - lengths.mean(0)), _LEAST_SLOPE * lengths.sum(1)
-    shares, ridges = sizes / sizes.sum(), design.ridges(_RIDGE) * design.rows / sizes.sum()
-
-    def loss(theta: Floats) -> tuple[float, Floats]:
-        z = design @ theta + least
-        gradient = design.transpose_times(shares * (sigmoid(z) - labels)) + ridges * theta
-        return float(shares @ log_loss(z, labels) + ridges @ theta**2 / 2), gradient
-
-    search = PreconditionedLbfgs(design.gram(shares / 4) + np.diag(ridges), np.ones(design.width - 1, np.int64))
-    theta = search.minimise(loss, np.zeros(design.width), _MAX_STEPS, _LOSS_TOLERANCE).theta
-    slopes = (np.maximum(theta[:-1], 0) + _LEAST_SLOPE) / spread
-    first = theta[-1] - lengths.mean(0) @ theta[:-1]
+    order, runs = np.argsort(margins), min(_RUNS, len(margins))
+    totals = np.array([weights, weights * margins, weights * labels]).take(order, 1)
+    totals = np.add.reduceat(totals, np.arange(runs) * len(margins) // runs, axis=1)
+    sizes, margins, labels = totals[:, totals[0] > 0]
+    lengths = _lengths(margins / sizes, knots).T / spread
+    theta = LogisticLoss(
+        design=DesignMatrix(lengths - lengths.mean(0)),
+        labels=labels / sizes,
+        weights=sizes / sizes.mean(),
+        ridge=_RIDGE / sizes.mean(),
+        offsets=_LEAST_SLOPE * lengths.sum(1),
+        signs=np.ones(len(knots) - 1, np.int64),
+    ).minimise(_LOSS_TOLERANCE)
+    slopes, first = (theta[:-1] + _LEAST_SLOPE) / spread, theta[-1] - lengths.mean(0) @ theta[:-1]
     return BrokenLine(knots=knots, log_odds=first + np.append(0, np.cumsum(slopes * np.diff(knots))))

@@ -1,6 +1,7 @@
 """The design matrix of a linear model whose coefficients θ end with the intercept."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,8 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 _BLOCK_CELLS, _LEAST_BLOCK_ROWS = 100_000, 1_000
 # The intercept is not shrunk. This trace of a ridge only keeps the Hessian positive definite.
 _INTERCEPT_RIDGE = 1e-3
+# With this many columns for each entry of a row, looking its pairs of entries up beats a dense product.
+_SPARSE_ENOUGH = 4
 # A rough Gram matrix needs this many rows, and this many for each column.
 _ROUGH_ROWS, _ROUGH_ROWS_PER_COLUMN = 3_000, 4
 
@@ -64,22 +67,36 @@ class DesignMatrix:
             gram += block.T @ block
         return gram
 
-    def rough_hessian(self, curvatures: Floats, ridge: float) -> Floats:
-        """Xᵀ·diag(curvatures)·X with its ridge, from some of the rows: enough to precondition a search."""
-        stride, some = self.rough_stride(self.rows), np.zeros(self.rows)
-        some[::stride] = curvatures[::stride] * stride
-        # The larger ridge stands in for the rows of a rare category that were passed over.
-        return with_ridges(self.gram(some), self.ridges(ridge) * stride)
-
     def leverages(self, inverse: Floats) -> Floats:
         """xᵀ·inverse·x for each row x."""
+        if not isinstance(self.matrix, np.ndarray):
+            entries = np.diff(self.matrix.indptr)
+            if 0 < entries.min() == entries.max() < self.width / _SPARSE_ENOUGH:
+                return self._sparse_leverages(self.matrix, inverse)
         blocks = self._dense_blocks(np.arange(self.rows))
         return np.concatenate([np.einsum("ij,ij->i", block @ inverse, block) for _, block in blocks])
 
-    def _dense_blocks(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
-        # The columns that are left out fall on the last, which the ones then overwrite.
+    def _sparse_leverages(self, matrix: sparse.csr_array, inverse: Floats) -> Floats:
+        """Where all rows have equally many entries: a sum over each row's pairs of entries."""
+        found, entries = self @ np.append(2 * inverse[-1, :-1], inverse[-1, -1]), matrix.nnz // self.rows
+        for chunk in chunks(self.rows, _BLOCK_CELLS // entries):
+            slots, values = (each.reshape(self.rows, entries)[chunk].T.copy() for each in (matrix.indices, matrix.data))
+            places = self._places.take(slots)
+            values *= places < self.width - 1
+            for first in range(entries):
+                pairs = inverse.take(places[first] * self.width + places[first:])
+                pairs[0] /= 2  # every other pair stands for its reverse too
+                found[chunk] += 2 * values[first] * np.einsum("ij,ij->j", pairs, values[first:])
+        return found
+
+    @cached_property
+    def _places(self) -> Ints:
+        """Each column's place in θ. Those that are left out fall on the intercept's."""
         places = np.full(self.matrix.shape[1], self.width - 1)
         places[self.columns] = np.arange(self.width - 1)
+        return places
+
+    def _dense_blocks(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         for chunk in chunks(len(rows), max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)):
             part = rows[chunk]
             unbroken = part[-1] - part[0] < len(part)
@@ -94,7 +111,8 @@ class DesignMatrix:
                 if not unbroken:
                     entries = np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts)
                 block = np.zeros((len(part), self.width))
-                cells = np.repeat(np.arange(len(part)) * self.width, counts) + places.take(self.matrix.indices[entries])
+                places = self._places.take(self.matrix.indices[entries])
+                cells = np.repeat(np.arange(len(part)) * self.width, counts) + places
                 block.ravel()[cells] = self.matrix.data[entries]
             block[:, -1] = 1
             yield part, block

@@ -10,6 +10,7 @@ from scipy import linalg
 
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.numerics.design import DesignMatrix, with_ridges
+from fairshift.numerics.logistic import RIDGE
 
 # A table is narrow up to this many columns and coefficients. The choice then matters little, and a fixed ridge stands.
 MOST_NARROW_COLUMNS, _MOST_NARROW_COEFFICIENTS = 50, 150
@@ -18,7 +19,7 @@ MOST_NARROW_COLUMNS, _MOST_NARROW_COEFFICIENTS = 50, 150
 _RATIOS = 10 * 2.0 ** np.arange(16)
 
 
-def choose_ridge(design: DesignMatrix, labels: Floats | Bools, weights: Floats, least: float) -> float:
+def choose_ridge(design: DesignMatrix, labels: Floats | Bools, weights: Floats, least: float = RIDGE) -> float:
     """The ridge on the weighted sum of the log-losses; `least` for a narrow design. Rows without weight are unseen."""
     seen = np.flatnonzero(weights)
     some = seen[:: design.rough_stride(len(seen))]

@@ -17,8 +17,8 @@ from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner
 from fairshift.policy.predictors import LinearPredictor
 from fairshift.selection.cells import Cells
-from fairshift.solver.leave_one_out import LEVERAGE_SMOOTHING
 from fairshift.solver.minimax import SolverResult
+from fairshift.solver.optimism import LEVERAGE_SMOOTHING
 from fairshift.solver.problem import LeaveOneOut
 from fairshift.solver.smoothing import bandwidth, decision_changes
 

@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from fairshift.numerics.arrays import Floats
+from fairshift.numerics.bfgs import ProjectedBfgs
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.lbfgs import PreconditionedLbfgs
-from fairshift.numerics.logistic import log_loss, sigmoid
+from fairshift.numerics.logistic import LogisticLoss, sigmoid
 from fairshift.solver.problem import HeldOutMargins
 
 # The text solves each step exactly, so these are far tighter than the default method needs.
@@ -37,51 +37,44 @@ class CovariancePenalty:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PenalisedLoss:
-    design: DesignMatrix
-    labels: Floats
-    weights: Floats
+class PenalisedLoss(LogisticLoss):
     fairness: CovariancePenalty | None = None
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
-        margins = self.design @ theta
-        value = self.weights @ log_loss(margins, self.labels) / len(margins) + self._ridges @ theta**2 / 2
-        if self.fairness:
-            value += self.fairness.beta * (self._shares @ margins - self.fairness.sigma) ** 2
-        return float(value), self.design.transpose_times(self._row_gradients(margins)) + self._ridges * theta
+        value, gradient = super().__call__(theta)
+        if not self.fairness:
+            return value, gradient
+        miss, beta = self._covariances @ theta - self.fairness.sigma, self.fairness.beta
+        return float(value + beta * miss**2), gradient + 2 * beta * miss * self._covariances
 
-    def minimiser(self, theta: Floats) -> PreconditionedLbfgs:
+    @cached_property
+    def ridges(self) -> Floats:
+        """scikit-learn's default. With none, a category of one label could move C any distance at no loss."""
+        return np.append(np.full(self.design.width - 1, 1 / self.design.rows), 0.0)
+
+    def minimiser(self, theta: Floats) -> ProjectedBfgs:
         """A minimiser whose first step from `theta` is Newton's."""
-        chance = sigmoid(self.design @ theta)
-        curvature = self.design.gram(self.weights * chance * (1 - chance) / len(chance)) + np.diag(self._ridges)
+        curvature = self.hessian(theta)
         if self.fairness:
-            direction = self.design.transpose_times(self._shares)
-            curvature += 2 * self.fairness.beta * np.outer(direction, direction)
+            curvature += 2 * self.fairness.beta * np.outer(self._covariances, self._covariances)
         curvature[-1, -1] += 1e-9  # where every chance rounds to 0 or 1, nothing else keeps it positive
-        return PreconditionedLbfgs(curvature)
+        return ProjectedBfgs(curvature)
 
     def held_out(self, theta: Floats) -> HeldOutMargins:
         """Each row's margin had the fit left it out: to first order, at fixed weights."""
-        margins = self.design @ theta
-        moves = self.design.leverages(self.minimiser(theta).inverse_hessian) * self._row_gradients(margins)
+        margins = self.margins(theta)
+        gradients = self.shares * (sigmoid(margins) - self.labels)
+        if fairness := self.fairness:
+            miss = self._covariances @ theta - fairness.sigma
+            gradients += 2 * fairness.beta * miss * fairness.shares(self.weights)
+        moves = self.design.leverages(self.minimiser(theta).inverse_hessian) * gradients
         return HeldOutMargins(seen=margins, unseen=margins + moves)
 
-    def _row_gradients(self, margins: Floats) -> Floats:
-        """The derivative by each row's margin."""
-        gradients: Floats = self.weights * (sigmoid(margins) - self.labels) / len(margins)
-        if self.fairness:
-            gradients += 2 * self.fairness.beta * (self._shares @ margins - self.fairness.sigma) * self._shares
-        return gradients
-
     @cached_property
-    def _shares(self) -> Floats:
+    def _covariances(self) -> Floats:
+        """Of each column with the group. C is their product with θ."""
         assert self.fairness
-        return self.fairness.shares(self.weights)
-
-    @cached_property
-    def _ridges(self) -> Floats:
-        """scikit-learn's default. With none, a category of one label could move C any distance at no loss."""
-        return np.append(np.full(self.design.width - 1, 1 / self.design.rows), 0.0)
+        return self.design.transpose_times(self.fairness.shares(self.weights))
 
 
 class Learner:
@@ -91,7 +84,7 @@ class Learner:
         self.loss = PenalisedLoss(design=design, labels=labels, weights=np.ones(design.rows), fairness=fairness)
         self.theta: Floats = np.zeros(design.width)
         self.steps, self.converged = 0, False
-        self._minimiser: PreconditionedLbfgs | None = None
+        self._minimiser: ProjectedBfgs | None = None
 
     def fit(self, weights: Floats) -> Floats:
         """The margins of the best model for these row weights."""

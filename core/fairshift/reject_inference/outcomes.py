@@ -15,9 +15,9 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
 from fairshift.numerics.design import DesignMatrix, with_ridges
-from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.logistic import RIDGE, fit_logistic, sigmoid
 from fairshift.numerics.ridge import MOST_NARROW_COLUMNS
-from fairshift.reject_inference.cross_fitting import FOLDS, RIDGE, CrossFit
+from fairshift.reject_inference.cross_fitting import FOLDS, CrossFit
 from fairshift.selection.cells import Cells
 from fairshift.spec import USUAL_DECLINED_ODDS
 

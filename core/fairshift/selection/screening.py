@@ -29,16 +29,13 @@ def is_wide(rows: EncodedRows) -> bool:
 def screen(rows: EncodedRows, labels: Floats | Bools, margins: Floats, weights: Floats, *, main_effects: bool) -> Ints:
     """The places of the columns whose shape the linear `margins` miss. `main_effects` adds those that tell most of the
     labels by themselves, which are the likeliest to interact. Rows without weight are unseen."""
-    fits = [sigmoid(margins), *[np.full(len(rows), np.average(labels, weights=weights))] * main_effects]
+    fits = [sigmoid(margins)]
+    if main_effects:
+        fits.append(np.full(len(rows), np.average(labels, weights=weights)))
     most = min(np.count_nonzero(weights) // _ROWS_PER_PICK + 1, _MOST_PICKED)
     ratios = [_over_critical_value(rows, weights * (labels - chances)) for chances in fits]
     picked = [place for each in ratios for place in np.argsort(-each, kind="stable")[:most] if each[place] > 1]
     return np.unique(np.array(picked, np.int64))
-
-
-def only(rows: EncodedRows, places: Ints) -> EncodedRows:
-    """These columns, in the slots that they had."""
-    return EncodedRows(slots=rows.slots.take(places, 1), values=rows.values.take(places, 1), width=rows.width)
 
 
 def _over_critical_value(rows: EncodedRows, residuals: Floats) -> Floats:

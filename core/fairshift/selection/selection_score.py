@@ -15,9 +15,9 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, chunks
-from fairshift.numerics.boosting import boost
+from fairshift.numerics.boosting import ResidualBoosting
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import fit_logistic
+from fairshift.numerics.logistic import LogisticFit, fit_logistic
 from fairshift.numerics.ridge import choose_ridge
 from fairshift.selection.screening import is_wide, screen
 
@@ -57,14 +57,13 @@ def selection_scores(
         rows, labels, own = _stacked(parts, fitted), outside[fitted], weights[fitted]
         terms = _Terms.choose(rows, labels, own, interactions=interactions)
         matrix = design(terms, rows, fitted)
-        coefficients, intercept = fit_logistic(matrix, labels, _RIDGE, own)
-        held_out = np.arange(len(fitted)) % _ONE_HELD_OUT_IN == 0
-        trees = boost(matrix, labels, matrix @ coefficients + intercept, held_out, own) if interactions else None
+        linear, held_out = fit_logistic(matrix, labels, _RIDGE, own), np.arange(len(fitted)) % _ONE_HELD_OUT_IN == 0
+        trees = ResidualBoosting(matrix, labels, own).fit(linear.margins(matrix), held_out) if interactions else None
         pieces = (members[chunk] for chunk in chunks(len(members), _ROWS_TO_FIT))
         matrices = (
             [matrix] if len(fitted) == len(members) else (design(terms, _stacked(parts, each), each) for each in pieces)
         )
-        return np.concatenate([each @ coefficients + intercept + (trees(each) if trees else 0) for each in matrices])
+        return np.concatenate([linear.margins(each) + (trees(each) if trees else 0) for each in matrices])
 
     scores = np.zeros(len(groups))
     for group in np.unique(train_groups):
@@ -84,17 +83,16 @@ class _Terms:
 
     places: Ints
     """The columns with terms of their own."""
-    linear: tuple[Floats, float] | None = None
+    linear: LogisticFit | None = None
 
     @classmethod
     def choose(cls, rows: EncodedRows, outside: Bools, weights: Floats, *, interactions: bool) -> "_Terms":
         if not is_wide(rows):
             return cls(places=np.arange(rows.slots.shape[1]))
         ridge = choose_ridge(DesignMatrix.of_filled(rows.matrix), outside, weights, _RIDGE)
-        coefficients, intercept = fit_logistic(rows.matrix, outside, ridge, weights)
-        margins = rows.matrix @ coefficients + intercept
-        places = screen(rows, outside, margins, weights, main_effects=interactions)
-        return cls(places=places, linear=(coefficients, intercept))
+        linear = fit_logistic(rows.matrix, outside, ridge, weights)
+        places = screen(rows, outside, linear.margins(rows.matrix), weights, main_effects=interactions)
+        return cls(places=places, linear=linear)
 
     def expand(self, strata: Strata, rows: EncodedRows) -> EncodedRows:
         """A one-hot stratum for each of the columns, with each number itself beside it."""
@@ -109,7 +107,7 @@ class _Terms:
             slots[:, step] = width + strata.of(rows, place)
             width += strata.count(place)
         if self.linear is not None:
-            slots[:, -1], values[:, -1] = width, rows.matrix @ self.linear[0] + self.linear[1]
+            slots[:, -1], values[:, -1] = width, self.linear.margins(rows.matrix)
         return EncodedRows(slots=slots, values=values, width=width + (self.linear is not None))
 
 

@@ -21,7 +21,8 @@ from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.multipliers import MultiplierController, RowCosts, population_influence
 from fairshift.solver.objective import LinearModel, Objective
-from fairshift.solver.problem import MOST_RATE_ERROR, HeldOutMargins, LearningProblem, RowValues
+from fairshift.solver.optimism import FLEXIBLE_SHARE, refit_on_halves
+from fairshift.solver.problem import MOST_RATE_ERROR, LearningProblem, RowValues
 from fairshift.solver.solve import solve
 
 # Until the learner has taken this share of its steps and found the main effects, its gaps say little of the final ones.
@@ -29,13 +30,8 @@ _UNCONSTRAINED_SHARE = 0.05
 # The adversary replies every few steps. Its replies are averaged, with most weight on the latest, because taking each
 # whole would swing for ever. The first reply counts for half.
 _STEPS_PER_REPLY, _FIRST_REPLY_SHARE = 5, 0.5
-# The logistic learner's ridge, here toward the learner's own terms.
-_RIDGE = 3.0
-# A fit to half of the rows memorises more of each. In simulation a fit to all of them showed this share of its
-# optimism in accuracy, between the 1/2 of a fixed number of parameters and the 1/√2 of a noise-limited one.
-_FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.6, 0.1
 # How much a learner memorises follows the length of its path, and hardly the number of its steps.
-_REFIT_HASTE = 5
+_REFIT_STEP_FACTOR = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +94,8 @@ def fit_to_costs(
     fit, margins = _fit(problem, begin, multipliers, steered=True)
     if problem.selection_rate is None or not problem.constraints:
         return fit
-    if problem.gain(margins) > 0 and abs(problem.approval_rate(margins) - problem.selection_rate) <= MOST_RATE_ERROR:
+    rate_error = abs(problem.approval_rate(margins, fit.result.cut_off) - problem.selection_rate)
+    if problem.gain(margins, fit.result.cut_off) > 0 and rate_error <= MOST_RATE_ERROR:
         return fit
     # Costs that no model can satisfy grow until the learner ties everyone. A plain fit ranks, and the solver then takes
     # it as near to the limit as it can.
@@ -114,39 +111,43 @@ def _fit(
     costs = RowCosts(problem, np.ones(rows), learner.own_group_share)
     chances = np.array([problem.train.labels, 1 - problem.train.labels])
     worth = np.array([[1], [-problem.cost_ratio]]) / (1 + problem.cost_ratio) * problem.row_weights
-    labels, attention = WeightedLabels.of(worth, chances), np.ones(rows)
+    labels, reweighting = WeightedLabels.of(worth, chances), np.ones(rows)
     for step in range(learner.steps):
-        # The adversary scales a row's whole gain, so it moves the learner's attention and not the best decision.
-        margins = learner.step(labels.scaled(attention), step / learner.steps)
+        # The adversary scales a row's whole gain, so it moves the learner's effort and not the best decision.
+        margins = learner.step(labels.scaled(reweighting), step / learner.steps)
         if step % _STEPS_PER_REPLY == 0 and problem.cells.has_room:
             share = 2 / (step / _STEPS_PER_REPLY + 2 / _FIRST_REPLY_SHARE)
-            attention += share * (_adversarys_reply(problem, labels, margins.train) - attention)
+            reweighting += share * (_adversarys_reply(problem, labels, margins.train) - reweighting)
         if steered and problem.constraints and step >= _UNCONSTRAINED_SHARE * learner.steps:
             if margins.population is not None:
                 margins = replace(margins, population=margins.population + problem.population_offsets)
             labels = WeightedLabels.of(worth - costs(controller.update(margins)), chances)
 
-    def labels_from(seen: Floats) -> WeightedLabels:
-        """The labels that a fit to only some of the rows would have had, at this fit's average prices."""
+    def refit(seen: Floats) -> Floats:
+        """The margins from a fit to only some of the rows, at this fit's average prices."""
         paid = RowCosts(problem, seen, learner.own_group_share)(controller.average_prices)
-        return WeightedLabels.of(worth - paid, chances).scaled(seen * attention)
+        own_labels = WeightedLabels.of(worth - paid, chances).scaled(seen * reweighting)
+        plain = replace(problem, population=None, constraints=(), selection_rate=None, step_factor=_REFIT_STEP_FACTOR)
+        other = begin(plain)
+        for step in range(other.steps):
+            own = other.step(own_labels, step / other.steps)
+        return own.train
 
     terms = learner.terms()
     design = DesignMatrix(terms.train)
     own_margins = design @ terms.theta
     model = LinearModel(
-        train=design,
+        design=design,
         population=None if terms.population is None else DesignMatrix(terms.population),
         # The learner's own scores are the target, so the solver moves it no further than the constraints demand.
-        targets=sigmoid(own_margins),
-        costs=np.ones(rows),
+        labels=sigmoid(own_margins),
+        weights=np.ones(rows),
         signs=terms.signs,
         centre=terms.theta,
-        ridge=_RIDGE,
         population_influence=population_influence(problem, controller.average_prices),
     )
     from_cut_off = own_margins - problem.cut_off(margins)
-    refits = cache(lambda: refit_on_halves(problem, begin, labels_from, from_cut_off))
+    refits = cache(lambda: refit_on_halves(refit, from_cut_off, problem.seed, FLEXIBLE_SHARE))
     result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
     fit = CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
     return fit, Objective(problem, model).margins(result.theta)
@@ -156,29 +157,3 @@ def _adversarys_reply(problem: LearningProblem, labels: WeightedLabels, margins:
     """The factor on each row's estimated weight that makes the learner's loss largest."""
     estimated = np.maximum(problem.row_weights, np.finfo(float).tiny)
     return problem.worst_weights(labels.weights / estimated * log_loss(margins, labels.targets)) / estimated
-
-
-def refit_on_halves(
-    problem: LearningProblem,
-    begin: Callable[[LearningProblem], IterativeLearner],
-    labels_from: Callable[[Floats], WeightedLabels],
-    margins: Floats,
-) -> HeldOutMargins:
-    """Two-fold cross-fitting at the same prices, so that every row is scored by a fit that saw it and by one that did
-    not. Each fit's ranks are put on the scale of `margins`; whatever else differs cancels over the halves."""
-    halves = np.random.default_rng(problem.seed).permutation(len(margins)) % 2
-    ordered, refitted = np.sort(margins), np.empty((2, len(margins)))
-    for half in (0, 1):
-        learner = begin(replace(problem, population=None, constraints=(), selection_rate=None, haste=_REFIT_HASTE))
-        labels = labels_from((halves == half).astype(float))
-        for step in range(learner.steps):
-            own = learner.step(labels, step / learner.steps).train
-        ranked = np.sort(own)
-        refitted[half] = ordered[(np.searchsorted(ranked, own) + np.searchsorted(ranked, own, side="right") - 1) // 2]
-    rows = np.arange(len(margins))
-    return HeldOutMargins(
-        seen=refitted[halves, rows],
-        unseen=refitted[1 - halves, rows],
-        scale=_FULL_FIT_OPTIMISM,
-        uncertainty=_UNCERTAINTY,
-    )

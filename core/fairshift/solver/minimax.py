@@ -11,11 +11,11 @@ import numpy as np
 
 from fairshift.fairness.constraint import ConstraintStatus, Target
 from fairshift.numerics.arrays import Floats
-from fairshift.numerics.lbfgs import Minimum, PreconditionedLbfgs
-from fairshift.solver.leave_one_out import LinearLeaveOneOut
+from fairshift.numerics.bfgs import Minimum, ProjectedBfgs
 from fairshift.solver.objective import AugmentedLagrangian, LinearModel, Objective
+from fairshift.solver.optimism import LinearLeaveOneOut
 from fairshift.solver.problem import MOST_RATE_ERROR, HeldOutMargins, LearningProblem, LeaveOneOut, RowValues
-from fairshift.solver.smoothing import Smoothing, smoothed_excess
+from fairshift.solver.smoothing import SmoothedGaps, Smoothing
 
 # Two groups settle in about five rounds, and a round in about ten steps. These limits are for many small groups.
 _MAX_ROUNDS, _STEPS_PER_ROUND = 24, 40
@@ -61,15 +61,18 @@ class SolverResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class Candidate:
     """One model that the solver tried, judged by its hard decisions."""
 
     theta: Floats
     margins: RowValues
+    cut_off: float
     row_gradients: RowValues
     leave_one_out: LeaveOneOut
     status: ConstraintStatus
     loss: float
+    gain: float
+    """The cost that it saves over the better constant rule or, at a selection rate, over a lottery."""
 
 
 class MinimaxSolver:
@@ -79,136 +82,141 @@ class MinimaxSolver:
         self, problem: LearningProblem, model: LinearModel, start: Floats, refits: Callable[[], HeldOutMargins] | None
     ) -> None:
         self.problem, self._model, self._loss = problem, model, Objective(problem, model)
-        self._tolerance, self._iterations = min(_SUM_TOLERANCE / model.train.rows, _MEAN_TOLERANCE), 0
-        for steps in (_FIRST_STEPS, _UNCONSTRAINED_STEPS):
-            self._lbfgs = PreconditionedLbfgs(self._loss.hessian(start, rough=steps == _FIRST_STEPS), model.signs)
+        self._tolerance, self._iterations = min(_SUM_TOLERANCE / model.design.rows, _MEAN_TOLERANCE), 0
+        # The curvature that the adversary and the penalties add is left to the quasi-Newton updates.
+        as_estimated = replace(model, weights=problem.row_weights * model.weights)
+        for steps, rough in (_FIRST_STEPS, True), (_UNCONSTRAINED_STEPS, False):
+            self._search = ProjectedBfgs(as_estimated.hessian(start, rough=rough), model.signs, rough=rough)
             minimum = self._minimise(self._loss, start, steps)
             start = minimum.theta
-        self._leave_one_out = LinearLeaveOneOut(problem, model, self._lbfgs.inverse_hessian, refits)
+        self._leave_one_out = LinearLeaveOneOut(problem, model, self._search.inverse_hessian, refits)
         self._converged = minimum.converged
-        self.unconstrained = self.trial(start, self._loss.at(start).row_gradients)
-        self._smoothing = Smoothing.of(problem, self.unconstrained.margins)
+        self.unconstrained = self.candidate_at(start, self._loss.at(start).row_gradients)
 
-    def trial(self, theta: Floats, row_gradients: RowValues) -> Trial:
+    def candidate_at(self, theta: Floats, row_gradients: RowValues) -> Candidate:
         return self._judged(theta, self._loss.margins(theta), row_gradients, self._loss(theta)[0])
 
-    def _judged(self, theta: Floats, margins: RowValues, row_gradients: RowValues, loss: float) -> Trial:
-        leave_one_out = self._leave_one_out.at(theta, margins, row_gradients)
-        return Trial(
+    def _judged(self, theta: Floats, margins: RowValues, row_gradients: RowValues, loss: float) -> Candidate:
+        cut_off = self.problem.cut_off(margins)
+        leave_one_out = self._leave_one_out.at(theta, margins, cut_off, row_gradients)
+        return Candidate(
             theta=theta,
             margins=margins,
+            cut_off=cut_off,
             row_gradients=row_gradients,
             leave_one_out=leave_one_out,
-            status=self.problem.assess(margins, leave_one_out),
+            status=self.problem.assess(margins, cut_off, leave_one_out),
             loss=loss,
+            gain=self.problem.gain(margins, cut_off),
         )
 
-    def result(self, trial: Trial) -> SolverResult:
+    def result(self, candidate: Candidate) -> SolverResult:
         return SolverResult(
-            theta=trial.theta,
-            cut_off=self.problem.cut_off(trial.margins),
-            leave_one_out=trial.leave_one_out,
+            theta=candidate.theta,
+            cut_off=candidate.cut_off,
+            leave_one_out=candidate.leave_one_out,
             converged=self._converged,
-            feasible=trial.status.feasible,
+            feasible=candidate.status.feasible,
             iterations=self._iterations,
         )
 
     def relax(self, target: Target) -> None:
         """From now on, hold every constraint to this target."""
         self.problem = replace(self.problem, constraints=[replace(c, target=target) for c in self.problem.constraints])
-        self.unconstrained = self.trial(self.unconstrained.theta, self.unconstrained.row_gradients)
+        self.unconstrained = self.candidate_at(self.unconstrained.theta, self.unconstrained.row_gradients)
 
-    def constrain(self) -> Trial:
-        problem, trials = self.problem, [self.unconstrained]
+    def constrain(self) -> Candidate:
+        problem, candidates = self.problem, [self.unconstrained]
         if self.unconstrained.status.on_target:
             return self.unconstrained
-        penalties = _RELATIVE_PENALTY / self._sensitivities(self.unconstrained.margins)
+        self._search.forget()
+        smoothing = Smoothing.of(problem, self.unconstrained.margins)
+        gaps = SmoothedGaps(problem, self.unconstrained.margins, smoothing)
+        penalties, smooth_excess = _RELATIVE_PENALTY / self._sensitivities(gaps), gaps.excess
         limits = np.concatenate([np.full(each.pair_count, each.limit) for each in problem.constraints])
         multipliers, last_violation, tightening = np.zeros((3, len(penalties)))
         step_sizes = np.ones(len(penalties))
         for round_ in range(_MAX_ROUNDS):
-            trial = trials[-1]
-            if round_ >= _ROUNDS_BEFORE_TIGHTENING and not any(each.status.feasible for each in trials):
+            candidate = candidates[-1]
+            if round_ >= _ROUNDS_BEFORE_TIGHTENING and not any(each.status.feasible for each in candidates):
                 tightening += _TIGHTENING * limits
-            violation = np.maximum(trial.status.violation + tightening, -1.0)  # no gap is further than 1 from its aim
+            violation = np.maximum(
+                candidate.status.violation + tightening, -1.0
+            )  # no gap is further than 1 from its aim
             grown = np.minimum(step_sizes * _STEP_GROWTH, 1.0)
             step_sizes, last_violation = np.where(violation * last_violation < 0, step_sizes / 2, grown), violation
             step = np.where((multipliers > 0) | (violation > 0), step_sizes, 1) * violation
             if problem.selection_rate is not None:
                 step = np.minimum(step, np.maximum(_SHARE_PER_ROUND * step, _SHORT_STEP))
-            smooth_excess, _ = smoothed_excess(problem, trial.margins, self._smoothing)
-            lagrangian = AugmentedLagrangian(
-                smoothing=self._smoothing,
-                penalties=penalties,
-                offsets=multipliers / penalties + step - smooth_excess,
-            )
+            offsets = multipliers / penalties + step - smooth_excess
+            lagrangian = AugmentedLagrangian(smoothing=smoothing, penalties=penalties, offsets=offsets)
             objective = Objective(problem, self._model, lagrangian)
-            theta = self._minimise(objective, trial.theta, _STEPS_PER_ROUND).theta
-            if self._misses_rate(objective.at(theta).margins):
-                theta = theta + _TIE_BREAKING_SHARE * (trial.theta - theta)
+            theta = self._minimise(objective, candidate.theta, _STEPS_PER_ROUND).theta
+            if self._misses_rate(margins := objective.at(theta).margins, problem.cut_off(margins)):
+                theta = theta + _TIE_BREAKING_SHARE * (candidate.theta - theta)
             iterate = objective.at(theta)
-            trials.append(self._judged(theta, iterate.margins, iterate.row_gradients, iterate.loss))
-            multipliers, status = iterate.multipliers, trials[-1].status
+            candidates.append(self._judged(theta, iterate.margins, iterate.row_gradients, iterate.loss))
+            multipliers, smooth_excess, status = iterate.multipliers, iterate.excess, candidates[-1].status
             # Complementary slackness: the pairs that cost something are at their aims, and not far inside them.
             active = multipliers > 0
             if status.on_target and multipliers[active] @ (status.violation + status.precision)[active] >= 0:
                 self._converged = True
-                return trials[-1] if self._useful(trials)[-1] is trials[-1] else self._best(trials)
+                return candidates[-1] if self._useful(candidates)[-1] is candidates[-1] else self._best(candidates)
         self._converged = False
-        return self._best(trials)
+        return self._best(candidates)
 
-    def _useful(self, trials: list[Trial]) -> list[Trial]:
+    def _useful(self, candidates: list[Candidate]) -> list[Candidate]:
         """At a selection rate a model must keep that rate and beat a lottery, or its fairness is hollow. Nor is one
         bent until nothing can be proved of it worth having beside one that is within the limit without that."""
         if self.problem.selection_rate is None:
-            return trials
-        kept = [
-            each for each in trials[1:] if self.problem.gain(each.margins) > 0 and not self._misses_rate(each.margins)
-        ]
+            return candidates
+        kept = [each for each in candidates[1:] if each.gain > 0 and not self._misses_rate(each.margins, each.cut_off)]
         if any(each.status.provable and each.status.within_limit for each in kept):
             kept = [each for each in kept if each.status.provable]
-        return [trials[0], *kept]
+        return [candidates[0], *kept]
 
-    def _misses_rate(self, margins: RowValues) -> bool:
+    def _misses_rate(self, margins: RowValues, cut_off: float) -> bool:
         """Whether ties that the unconstrained model does not have keep these margins from the selection rate."""
         if (wanted := self.problem.selection_rate) is None:
             return False
-        own, least = (abs(self.problem.approval_rate(each) - wanted) for each in (margins, self.unconstrained.margins))
-        return own > least + MOST_RATE_ERROR
+        least = abs(self.problem.approval_rate(self.unconstrained.margins, self.unconstrained.cut_off) - wanted)
+        return abs(self.problem.approval_rate(margins, cut_off) - wanted) > least + MOST_RATE_ERROR
 
-    def _best(self, trials: list[Trial]) -> Trial:
-        """Where the rounds did not settle: the best trial on target, moved as far toward a better one as stays so."""
-        trials = self._useful(trials)
-        passing = [trial for trial in trials if trial.status.on_target]
+    def _best(self, candidates: list[Candidate]) -> Candidate:
+        """Where the rounds did not settle: the best candidate on target, moved as far toward a better one as stays so."""
+        candidates = self._useful(candidates)
+        passing = [candidate for candidate in candidates if candidate.status.on_target]
         if not passing:
-            return min(trials, key=lambda trial: (not trial.status.feasible, trial.status.violation.max()))
-        best = min(passing, key=lambda trial: (not trial.status.provable, trial.loss))
-        better = [trial for trial in trials if trial.loss < best.loss]
+            return min(
+                candidates, key=lambda candidate: (not candidate.status.feasible, candidate.status.violation.max())
+            )
+        best = min(passing, key=lambda candidate: (not candidate.status.provable, candidate.loss))
+        better = [candidate for candidate in candidates if candidate.loss < best.loss]
         if not better:
             return best
-        beyond = min(better, key=lambda trial: trial.status.violation.max())
+        beyond = min(better, key=lambda candidate: candidate.status.violation.max())
         for _ in range(_BISECTIONS):
-            middle = self.trial((best.theta + beyond.theta) / 2, best.row_gradients)
+            middle = self.candidate_at((best.theta + beyond.theta) / 2, best.row_gradients)
             keeps = middle.status.on_target and middle.status.provable >= best.status.provable
             best, beyond = (middle, beyond) if keeps else (best, middle)
         return best
 
-    def _sensitivities(self, margins: RowValues) -> Floats:
+    def _sensitivities(self, gaps: SmoothedGaps) -> Floats:
         """How far each pair's smoothed gap moves for a unit of its multiplier: gᵀ·H⁻¹·g, for its gradient g."""
-        excess, gradient_of = smoothed_excess(self.problem, margins, self._smoothing)
-        found, places = [], self.problem.by_constraint(np.arange(len(excess), dtype=float))
-        for constraint, own in zip(self.problem.constraints, places, strict=True):
+        found, places = [], np.arange(len(gaps.excess), dtype=float)
+        for constraint, own in zip(self.problem.constraints, self.problem.by_constraint(places), strict=True):
             measure, by_slice = constraint.measure, np.zeros(constraint.measure.count)
             # The smaller slice of a pair decides, so one pass over the rows for each slice is enough.
             one_each = np.unique(measure.low[constraint.pairs], return_index=True)[1]
             for pair in constraint.pairs[one_each]:
-                gradient = self._model.gradient(gradient_of((np.arange(len(excess)) == own[pair]).astype(float)))
-                by_slice[measure.low[pair]] = gradient @ self._lbfgs.inverse_hessian @ gradient
+                gradient = self._model.gradient(gaps.gradient(1.0 * (places == own[pair])))
+                by_slice[measure.low[pair]] = gradient @ self._search.inverse_hessian @ gradient
             found.append(np.maximum(by_slice[measure.high], by_slice[measure.low]))
         return np.asarray(np.maximum(np.concatenate(found), _LEAST_SENSITIVITY))
 
     def _minimise(self, objective: Objective, start: Floats, steps: int) -> Minimum:
         is_curved = objective.lagrangian is not None and self.problem.selection_rate is not None
-        minimum = self._lbfgs.minimise(objective, start, steps, self._tolerance, _TRUST_RADIUS if is_curved else np.inf)
+        radius = _TRUST_RADIUS if is_curved else np.inf
+        minimum = self._search.minimise(objective, start, steps, self._tolerance, radius)
         self._iterations += minimum.steps
         return minimum

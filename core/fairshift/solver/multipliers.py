@@ -8,7 +8,7 @@ import numpy as np
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.numerics.arrays import Floats, divide
 from fairshift.numerics.design import DesignMatrix, with_ridges
-from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.logistic import RIDGE, fit_logistic, sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 
 # The controller's integral gain, for a pair whose inverse shares add up to 1. Twice this makes the gaps swing.
@@ -17,9 +17,7 @@ _INTEGRAL_GAIN = 0.4
 _PROPORTIONAL_STEPS = 5.0
 # A right decision is worth 1/2. A cost far beyond that only makes the learner chase the rows of a tiny group.
 _MOST_COST = 2.0
-# The logistic learner's ridge, for the model of the group.
-_RIDGE = 3.0
-# That model's curvature p·(1 − p) at its largest, which gives the largest leverages.
+# The curvature p·(1 − p) of the model of the group at its largest, which gives the largest leverages.
 _CURVATURE = 0.25
 
 
@@ -38,7 +36,7 @@ class MultiplierController:
     def update(self, margins: RowValues) -> list[Floats]:
         """Move the multipliers by one step, and return each constraint's prices."""
         problem, cut_off = self._problem, self._problem.cut_off(margins)
-        violation = np.maximum(problem.assess(margins, cut_off=cut_off).violation, -1.0)
+        violation = np.maximum(problem.assess(margins, cut_off).violation, -1.0)
         # Violated pairs share groups, so their corrections add up.
         step = self._gains * violation / np.sqrt(max((violation > 0).sum(), 1))
         self.integral = np.maximum(self.integral + step, 0)
@@ -96,7 +94,7 @@ def population_influence(problem: LearningProblem, prices: list[Floats]) -> Floa
     design, weights = DesignMatrix.of_filled(problem.population.rows.matrix), problem.population.relative_weights
     own = divide(np.sum([measure.row_gradient(price) for measure, price in priced], 0) * design.rows, weights)
     own, curvatures = np.clip(own, -_MOST_COST, _MOST_COST), weights * _CURVATURE / design.rows
-    inverse = np.asarray(np.linalg.inv(with_ridges(design.gram(curvatures), design.ridges(_RIDGE))), float)
+    inverse = np.asarray(np.linalg.inv(with_ridges(design.gram(curvatures), design.ridges(RIDGE))), float)
     residuals = own - design @ (inverse @ design.transpose_times(curvatures * own))
     # The best margin is the log-odds of the expected gain to the expected loss, and this its slope in a small cost.
     slope = (1 + problem.cost_ratio) ** 2 / problem.cost_ratio
@@ -116,9 +114,8 @@ def _parts(problem: LearningProblem, constraint: FairnessConstraint, seen: Float
         for event, membership in zip(parts, measure.in_event, strict=True):
             chances = np.zeros(own.shape)
             if (weights := measure.weights * seen * membership * known).any():
-                for group in held[int(len(held) == 2) :]:  # of two groups, the first has what the second leaves
-                    coefficients, intercept = fit_logistic(matrix, own[:, group], _RIDGE, weights)
-                    chances[:, group] = sigmoid(matrix @ coefficients + intercept)
+                for group in held[1:] if len(held) == 2 else held:  # of two, the first has what the second leaves
+                    chances[:, group] = sigmoid(fit_logistic(matrix, own[:, group], weights=weights).margins(matrix))
                 if len(held) == 2:
                     chances[:, held[0]] = 1 - chances[:, held[1]]
             chances = (1 - own_group_share) * divide(chances, chances.sum(1, keepdims=True)) + own_group_share * own

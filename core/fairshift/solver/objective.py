@@ -12,31 +12,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshift.numerics.arrays import Floats, Ints
-from fairshift.numerics.design import DesignMatrix, with_ridges
-from fairshift.numerics.logistic import log_loss, sigmoid
+from fairshift.numerics.design import DesignMatrix
+from fairshift.numerics.logistic import LogisticLoss, log_loss_and_slope
 from fairshift.solver.problem import LearningProblem, RowValues
-from fairshift.solver.smoothing import Smoothing, barrier, smoothed_excess
+from fairshift.solver.smoothing import SmoothedGaps, Smoothing
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearModel:
-    """The columns that a linear model is made of, and what it should fit."""
+class LinearModel(LogisticLoss):
+    """The loss on the training rows, before the selection weights, with the same columns on the population rows."""
 
-    train: DesignMatrix
-    population: DesignMatrix | None
-    targets: Floats
-    costs: Floats
     signs: Ints
-    """For each coefficient: 1 if it may not be negative, −1 if not positive, else 0."""
-    centre: Floats
-    """The θ that the ridge shrinks toward."""
-    ridge: float
+    population: DesignMatrix | None
     population_influence: Floats | None = None
     """Where the columns were learnt: how each population row's margin would move had that been done without it."""
 
     def gradient(self, by_margin: RowValues) -> Floats:
         """From a gradient by each row's margin to one by θ."""
-        gradient = self.train.transpose_times(by_margin.train)
+        gradient = self.design.transpose_times(by_margin.train)
         if self.population is not None and by_margin.population is not None:
             gradient += self.population.transpose_times(by_margin.population)
         return gradient
@@ -60,6 +53,7 @@ class Iterate:
     margins: RowValues
     row_gradients: RowValues
     """The derivative by each row's own margin."""
+    excess: Floats
     multipliers: Floats
 
 
@@ -68,7 +62,6 @@ class Objective:
         self, problem: LearningProblem, model: LinearModel, lagrangian: AugmentedLagrangian | None = None
     ) -> None:
         self.problem, self.model, self.lagrangian = problem, model, lagrangian
-        self._ridges = model.train.ridges(model.ridge)
         self._last: tuple[Floats, Iterate] | None = None
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
@@ -76,7 +69,7 @@ class Objective:
         return iterate.value, iterate.gradient
 
     def margins(self, theta: Floats) -> RowValues:
-        train, population = self.model.train, self.model.population
+        train, population = self.model.design, self.model.population
         return RowValues(
             train=train @ theta,
             population=None if population is None else population @ theta + self.problem.population_offsets,
@@ -90,34 +83,25 @@ class Objective:
 
     def _evaluate(self, theta: Floats) -> Iterate:
         model, lagrangian = self.model, self.lagrangian
-        margins = self.margins(theta) if lagrangian else RowValues(train=model.train @ theta)
-        losses = model.costs * log_loss(margins.train, model.targets)
+        margins = self.margins(theta) if lagrangian else RowValues(train=model.design @ theta)
+        losses, slopes = log_loss_and_slope(margins.train, model.labels)
         # By Danskin's theorem, the gradient of the maximum is the gradient at the maximiser.
-        weights = self.problem.worst_weights(losses) / model.train.rows
-        gradients = RowValues(train=weights * model.costs * (sigmoid(margins.train) - model.targets))
-        from_centre = theta - model.centre
-        value = loss = float(weights @ losses + self._ridges @ from_centre**2 / 2)
-        multipliers = np.empty(0)
+        shares = self.problem.worst_weights(model.weights * losses) * model.shares
+        gradients, (penalty, pull) = RowValues(train=shares * slopes), model.penalty(theta)
+        value = loss = float(shares @ losses) + penalty
+        excess = multipliers = np.empty(0)
         if lagrangian:
-            excess, gradient_of = smoothed_excess(self.problem, margins, lagrangian.smoothing)
-            multipliers = lagrangian.penalties * np.maximum(excess + lagrangian.offsets, 0)
-            value += float(multipliers**2 @ (0.5 / lagrangian.penalties))
-            gradients += gradient_of(multipliers)
-            if collapsing := barrier(self.problem, margins, lagrangian.smoothing):
-                value, gradients = value + collapsing[0], gradients + collapsing[1]
+            gaps = SmoothedGaps(self.problem, margins, lagrangian.smoothing)
+            excess, multipliers = gaps.excess, lagrangian.penalties * np.maximum(gaps.excess + lagrangian.offsets, 0)
+            value += float(multipliers**2 @ (0.5 / lagrangian.penalties)) + gaps.barrier
+            of_gaps = gaps.gradient(multipliers)
+            gradients = RowValues(train=gradients.train + of_gaps.train, population=of_gaps.population)
         return Iterate(
             value=value,
             loss=loss,
-            gradient=model.gradient(gradients) + self._ridges * from_centre,
+            gradient=model.gradient(gradients) + pull,
             margins=margins,
             row_gradients=gradients,
+            excess=excess,
             multipliers=multipliers,
         )
-
-    def hessian(self, theta: Floats, *, rough: bool = False) -> Floats:
-        """Of the loss at the estimated weights. The penalty's is left to the quasi-Newton updates."""
-        chance = sigmoid(self.model.train @ theta)
-        weights = self.problem.row_weights * self.model.costs * chance * (1 - chance) / len(chance)
-        if rough:
-            return self.model.train.rough_hessian(weights, self.model.ridge)
-        return with_ridges(self.model.train.gram(weights), self._ridges)

@@ -28,11 +28,6 @@ class RowValues:
     train: Floats
     population: Floats | None = None
 
-    def __add__(self, other: "RowValues") -> "RowValues":
-        """A missing part counts as 0."""
-        parts = [each.population for each in (self, other) if each.population is not None]
-        return RowValues(train=self.train + other.train, population=sum(parts[1:], parts[0]) if parts else None)
-
     def measured_by(self, constraint: FairnessConstraint) -> Floats:
         return self.population if constraint.on_population and self.population is not None else self.train
 
@@ -86,8 +81,8 @@ class LearningProblem:
     seed: int = 0
     may_refit: bool = True
     """False spares a flexible learner the fits that estimate its optimism, where no verdict will rest on it."""
-    haste: int = 1
-    """For a fit that is only measured on: how many of its steps a learner may take as one, where the data is large."""
+    step_factor: int = 1
+    """For a fit that is only measured on: on large data a learner may take steps this many times as long, and fewer."""
 
     @cached_property
     def on_population(self) -> bool:
@@ -108,6 +103,15 @@ class LearningProblem:
         """Shape (2, rows): the expected cost of refusing each row, and of approving it. An error costs 1 on average."""
         labels = self.train.labels
         return np.asarray(np.array([labels, (1 - labels) * self.cost_ratio]) * 2 / (1 + self.cost_ratio))
+
+    @cached_property
+    def costs(self) -> Floats:
+        """The weights with which a log-loss on `targets` is least where a margin of 0 breaks even."""
+        return np.asarray(self.error_costs.sum(0))
+
+    @cached_property
+    def targets(self) -> Floats:
+        return np.asarray(self.error_costs[0] / self.costs)
 
     @cached_property
     def train_share(self) -> float:
@@ -132,10 +136,8 @@ class LearningProblem:
         """A number for each pair of all the constraints, split by constraint."""
         return np.split(by_pair, np.cumsum([constraint.pair_count for constraint in self.constraints])[:-1])
 
-    def assess(
-        self, margins: RowValues, leave_one_out: LeaveOneOut | None = None, cut_off: float | None = None
-    ) -> ConstraintStatus:
-        cut_off, statuses = self.cut_off(margins) if cut_off is None else cut_off, []
+    def assess(self, margins: RowValues, cut_off: float, leave_one_out: LeaveOneOut | None = None) -> ConstraintStatus:
+        statuses = []
         for constraint in self.constraints:
             changes = None
             if leave_one_out and constraint.target != "these_rows":
@@ -163,16 +165,16 @@ class LearningProblem:
         """The margin above which a decision is favourable."""
         return 0.0 if self.selection_rate is None else cut_for_rate(*self.rated(margins), self.selection_rate)
 
-    def approval_rate(self, margins: RowValues, cut_off: float | None = None) -> float:
+    def approval_rate(self, margins: RowValues, cut_off: float) -> float:
         rated, weights = self.rated(margins)
-        return float(np.average(rated > (self.cut_off(margins) if cut_off is None else cut_off), weights=weights))
+        return float(np.average(rated > cut_off, weights=weights))
 
     def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""
         return float(self.row_weights @ np.where(approved, self.error_costs[1], self.error_costs[0])) / len(self.train)
 
-    def gain(self, margins: RowValues) -> float:
+    def gain(self, margins: RowValues, cut_off: float) -> float:
         """The cost that these margins save over the better constant rule or, at a selection rate, over a lottery."""
         everyone, nobody, rate = self.cost(True), self.cost(False), self.selection_rate
         blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
-        return blind - self.cost(margins.train > self.cut_off(margins))
+        return blind - self.cost(margins.train > cut_off)

@@ -4,14 +4,12 @@ At a fixed selection rate, shrinking every margin changes no hard decision and y
 that took that way would end with a model that hardly ranks, so there the temperature shrinks with the margins.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 from scipy import optimize
 
-from fairshift.numerics.arrays import TIE, Floats
+from fairshift.numerics.arrays import TIE, Floats, order_statistic
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 
@@ -22,10 +20,10 @@ _BANDWIDTH, _REFERENCE_ROWS, _SILVERMAN_POWER = 0.3, 10_000, 0.2
 _MOST_ROWS = 100_000
 # Where most margins are equal, their interquartile range is 0.
 _LEAST_SPREAD = 0.02
-# Quartiles of this many rows are as good as exact.
-_ROWS_FOR_QUARTILES = 20_000
 # This many temperatures from the cut, a smoothed decision is 0 or 1 to the last bit.
 _SATURATED = 40
+# The smooth cut is seldom more than this many temperatures from the hard one.
+_NEAR = 2
 # The spread about a cut-off is measured on this share of the rows on each side of it.
 _BAND_SHARE = 0.25
 # The barrier starts at this share of the first spread. Halving the spread from there costs about 0.1 of mean log-loss,
@@ -59,14 +57,17 @@ class Smoothing:
         """The mean margin just above the cut-off less that just below, and its gradient. Rows that are far from the
         cut-off must not count, or the solver would send a few further off and let all the others tie."""
         low, cut, high = self.ranks
-        order, gradient = np.argpartition(margins, (low, cut, high - 1)), np.zeros(len(margins))
-        gradient[order[low:cut]], gradient[order[cut:high]] = -1 / (cut - low), 1 / (high - cut)
+        order, gradient = np.argpartition(margins, cut), np.zeros(len(margins))
+        # One rank at a time, which NumPy does several times as fast as three at once.
+        below, above = order[:cut], order[cut:]
+        gradient[below[np.argpartition(margins[below], low)[low:]]] = -1 / (cut - low)
+        gradient[above[np.argpartition(margins[above], high - cut - 1)[: high - cut]]] = 1 / (high - cut)
         return float(gradient @ margins) + TIE, gradient
 
 
 def bandwidth(margins: Floats) -> float:
     """The temperature at which to smooth these rows' decisions."""
-    low, high = np.quantile(margins[:: len(margins) // _ROWS_FOR_QUARTILES + 1], [0.25, 0.75])
+    low, high = order_statistic(margins, 0.25), order_statistic(margins, 0.75)
     narrowing = (_REFERENCE_ROWS / min(len(margins), _MOST_ROWS)) ** _SILVERMAN_POWER
     return float(_BANDWIDTH * max(high - low, _LEAST_SPREAD) * narrowing)
 
@@ -76,102 +77,79 @@ def decision_changes(before: Floats, after: Floats, temperature: float) -> Float
     return sigmoid(after / temperature) - sigmoid(before / temperature)
 
 
-def smoothed_excess(
-    problem: LearningProblem, margins: RowValues, smoothing: Smoothing
-) -> tuple[Floats, Callable[[Floats], RowValues]]:
-    """Each pair's excess over its limit, and the map from multipliers to the gradient of Σ multiplier·excess by the
-    margins."""
-    if smoothing.first_spread is None:
-        return _excess_at(problem, margins, smoothing.temperature)
-    spread, spread_gradient = smoothing.spread(problem.judged(margins))
-    excess, direct_gradient = _excess_at(problem, margins, smoothing.temperature * spread / smoothing.first_spread)
+class SmoothedGaps:
+    """Each pair's `excess` over its limit at some margins, and a `barrier` against margins that have all but collapsed.
 
-    def gradient(multipliers: Floats) -> RowValues:
-        direct = direct_gradient(multipliers)
-        along_scale = direct.train @ margins.train
-        if direct.population is not None and margins.population is not None:
-            along_scale += direct.population @ margins.population
-        # By Euler's theorem on homogeneous functions, the temperature undoes exactly what scaling the margins does.
-        return direct + _on_judged_rows(problem, -along_scale / spread * spread_gradient)
+    Where everyone ties, each smoothed gap is 0 at any temperature, and a long step of the search could land there.
+    """
 
-    return excess, gradient
+    def __init__(self, problem: LearningProblem, margins: RowValues, smoothing: Smoothing) -> None:
+        self._problem, self._margins, self._temperature = problem, margins, smoothing.temperature
+        self._spread, self._shortfall = None, 0.0
+        if smoothing.first_spread is not None:
+            self._spread = smoothing.spread(problem.judged(margins))
+            shrunk = self._spread[0] / smoothing.first_spread
+            self._temperature *= shrunk
+            self._shortfall = max(float(np.log(_LEAST_SHARE_OF_SPREAD / shrunk)), 0.0)
+        self.barrier, cut = _BARRIER * self._shortfall**2, 0.0
+        if problem.selection_rate is not None:
+            cut = _smooth_cut(*problem.rated(margins), problem.selection_rate, self._temperature)
+        self._train = sigmoid((margins.train - cut) / self._temperature)
+        self._population = np.empty(0)
+        if margins.population is not None:
+            self._population = sigmoid((margins.population - cut) / self._temperature)
+        excesses, self._slice_gradients = [], []
+        for constraint in problem.constraints:
+            measure, limit, pooled = constraint.measure, constraint.limit, constraint.train_measure
+            excess, slice_gradient = measure.linearise(self._population if pooled else self._train, limit)
+            if pooled:
+                excess += problem.train_share * (measure.excess(pooled.rates(self._train), limit) - excess)
+            excesses.append(excess)
+            self._slice_gradients.append(slice_gradient)
+        self.excess = np.concatenate(excesses)
 
-
-def barrier(problem: LearningProblem, margins: RowValues, smoothing: Smoothing) -> tuple[float, RowValues] | None:
-    """A penalty on margins that have all but collapsed, and its gradient; None for others. Where everyone ties, each
-    smoothed gap is 0 at any temperature, and a long step of the search could land there."""
-    if smoothing.first_spread is None:
-        return None
-    spread, gradient = smoothing.spread(problem.judged(margins))
-    if (shortfall := float(np.log(_LEAST_SHARE_OF_SPREAD * smoothing.first_spread / spread))) <= 0:
-        return None
-    return _BARRIER * shortfall**2, _on_judged_rows(problem, -2 * _BARRIER * shortfall / spread * gradient)
-
-
-def _on_judged_rows(problem: LearningProblem, values: Floats) -> RowValues:
-    if problem.on_population:
-        return RowValues(train=np.zeros(len(problem.train)), population=values)
-    return RowValues(train=values)
-
-
-def _excess_at(
-    problem: LearningProblem, margins: RowValues, temperature: float
-) -> tuple[Floats, Callable[[Floats], RowValues]]:
-    cut, cut_gradient = 0.0, None
-    if problem.selection_rate is not None:
-        cut, cut_gradient = _smooth_cut(*problem.rated(margins), problem.selection_rate, temperature)
-    train, share = sigmoid((margins.train - cut) / temperature), problem.train_share
-    population = sigmoid((problem.judged(margins) - cut) / temperature) if problem.on_population else np.empty(0)
-    excesses, slice_gradients = [], []
-    for constraint in problem.constraints:
-        measure, limit = constraint.measure, constraint.limit
-        if constraint.train_measure is None:
-            excess, slice_gradient = measure.linearise(train, limit)
-        else:
-            excess, slice_gradient = measure.linearise(population, limit)
-            if share:
-                excess += share * (measure.excess(constraint.train_measure.rates(train), limit) - excess)
-        excesses.append(excess)
-        slice_gradients.append(slice_gradient)
-
-    def gradient(multipliers: Floats) -> RowValues:
-        by_train, by_population = np.zeros(len(train)), np.zeros(len(population))
-        parts = zip(problem.constraints, slice_gradients, problem.by_constraint(multipliers / temperature), strict=True)
-        for constraint, slice_gradient, own in parts:
+    def gradient(self, multipliers: Floats) -> RowValues:
+        """Of Σ multiplier·excess + barrier, by the margins."""
+        problem, margins, share = self._problem, self._margins, self._problem.train_share
+        train, population = np.zeros(len(self._train)), np.zeros(len(self._population))
+        scaled = problem.by_constraint(multipliers / self._temperature)
+        for constraint, slice_gradient, own in zip(problem.constraints, self._slice_gradients, scaled, strict=True):
             by_slice = slice_gradient(own)
             if constraint.train_measure is None:
-                by_train += constraint.measure.row_gradient(by_slice)
-                continue
-            by_population += constraint.measure.row_gradient((1 - share) * by_slice)
-            if share:
-                by_train += constraint.train_measure.row_gradient(share * by_slice)
-        by_train *= train * (1 - train)
-        by_population *= population * (1 - population)
-        if cut_gradient is None:
-            return RowValues(train=by_train, population=by_population if problem.on_population else None)
-        # Raising one margin raises the cut that keeps the selection rate, and so lowers every other decision.
-        through_cut = -(by_train.sum() + by_population.sum()) * cut_gradient
-        if margins.population is None:
-            return RowValues(train=by_train + through_cut)
-        return RowValues(train=by_train, population=through_cut + (by_population if problem.on_population else 0))
+                train += constraint.measure.row_gradient(by_slice)
+            else:
+                population += constraint.measure.row_gradient((1 - share) * by_slice)
+                train += constraint.train_measure.row_gradient(share * by_slice)
+        slopes = RowValues(
+            train=self._train * (1 - self._train),
+            population=None if margins.population is None else self._population * (1 - self._population),
+        )
+        train *= slopes.train
+        if slopes.population is not None:
+            population *= slopes.population
+        gradient = RowValues(train=train, population=None if margins.population is None else population)
+        if problem.selection_rate is not None:
+            # Raising one margin raises the cut that keeps the selection rate, and so lowers every other decision.
+            pulls, rated = np.multiply(*problem.rated(slopes)) + np.finfo(float).tiny, problem.rated(gradient)[0]
+            rated -= (train.sum() + population.sum()) * (pulls / pulls.sum())
+        if self._spread is not None:
+            # By Euler's theorem on homogeneous functions, the temperature undoes exactly what scaling the margins does.
+            along_scale = train @ margins.train + (0 if margins.population is None else population @ margins.population)
+            (spread, spread_gradient), judged = self._spread, problem.judged(gradient)
+            judged -= (along_scale + 2 * _BARRIER * self._shortfall) / spread * spread_gradient
+        return gradient
 
-    return np.concatenate(excesses), gradient
 
+def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: float) -> float:
+    """The cut at which the smoothed decisions average `rate`."""
+    shares, near = weights / weights.sum(), order_statistic(margins, 1 - rate)
+    # Moving the cut scales every row's odds of refusal alike, so a search nearby needs no further exponentials.
+    odds = np.exp(np.minimum((near - margins) / temperature, _SATURATED))
 
-def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: float) -> tuple[float, Floats]:
-    """The cut at which the smoothed decisions average `rate`, and its derivative by each margin."""
-    shares, reach = weights / weights.sum(), _SATURATED * temperature
+    def miss(temperatures: float) -> float:
+        return float(shares @ (1 / (1 + odds * np.exp(temperatures))) - rate)
 
-    @cache
-    def miss(cut: float) -> float:
-        return float(shares @ sigmoid((margins - cut) / temperature) - rate)
-
-    # The smooth cut is seldom more than a temperature from the hard one, and a tight bracket saves most evaluations.
-    near = float(np.quantile(margins[:: len(margins) // _ROWS_FOR_QUARTILES + 1], 1 - rate))
-    low, high = near - temperature, near + temperature
-    if not miss(low) > 0 > miss(high):
-        low, high = margins.min() - reach, margins.max() + reach
-    cut = optimize.brentq(miss, low, high)
-    decisions = sigmoid((margins - cut) / temperature)
-    slopes = shares * decisions * (1 - decisions) + np.finfo(float).tiny
-    return float(cut), slopes / slopes.sum()
+    if miss(-_NEAR) > 0 > miss(_NEAR):
+        return near + temperature * float(optimize.brentq(miss, -_NEAR, _NEAR))
+    ends = margins.min() - _SATURATED * temperature, margins.max() + _SATURATED * temperature
+    return float(optimize.brentq(lambda cut: shares @ sigmoid((margins - cut) / temperature) - rate, *ends))

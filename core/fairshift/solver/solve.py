@@ -11,7 +11,7 @@ import numpy as np
 
 from fairshift.fairness.worst_case import WorstCaseMeasure
 from fairshift.numerics.arrays import Floats, cut_for_rate
-from fairshift.solver.minimax import MinimaxSolver, SolverResult, Trial
+from fairshift.solver.minimax import Candidate, MinimaxSolver, SolverResult
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut
 
@@ -42,7 +42,7 @@ def solve(
     has_proof = problem.selection_rate is not None and best.status.feasible and best.status.provable
     if _may_chase_noise(problem) and not has_proof:
         best, result = _give_up_margins(solver, best, result)
-    if problem.selection_rate is None and problem.gain(best.margins) < 0:
+    if problem.selection_rate is None and best.gain < 0:
         return _constant(problem, best, result)
     return result
 
@@ -55,29 +55,27 @@ def _may_chase_noise(problem: LearningProblem) -> bool:
     return not exact and sum(each.measure.membership.covered.sum() for each in constraints) > 2
 
 
-def _give_up_margins(solver: MinimaxSolver, best: Trial, result: SolverResult) -> tuple[Trial, SolverResult]:
+def _give_up_margins(solver: MinimaxSolver, best: Candidate, result: SolverResult) -> tuple[Candidate, SolverResult]:
     """Ask for less, step by step, while that buys a clearly better model."""
-    problem = solver.problem
     for target in ("these_rows", "within_noise"):
         # A safety margin that proves nothing is given up sooner than a proof is, or than the limit itself.
         is_kept = best.status.feasible and (best.status.provable or target == "within_noise")
         share = _LEAST_GAIN_KEPT if is_kept else 1.0
-        if not _is_poor_beside(problem, best, solver.unconstrained, share):
+        if not _is_poor_beside(best, solver.unconstrained, share):
             break
         solver.relax(target)
         relaxed = solver.constrain()
-        if relaxed.status.feasible and _is_poor_beside(problem, best, relaxed, share):
+        if relaxed.status.feasible and _is_poor_beside(best, relaxed, share):
             within_limit = target == "these_rows"
             best, result = relaxed, replace(solver.result(relaxed), feasible=within_limit)
     return best, result
 
 
-def _is_poor_beside(problem: LearningProblem, trial: Trial, other: Trial, share: float) -> bool:
-    gain, others = problem.gain(trial.margins), problem.gain(other.margins)
-    return gain < min(share * others, others - _NOTICEABLE_COST)
+def _is_poor_beside(candidate: Candidate, other: Candidate, share: float) -> bool:
+    return candidate.gain < min(share * other.gain, other.gain - _NOTICEABLE_COST)
 
 
-def _move_cut_off(solver: MinimaxSolver, stuck: Trial) -> Trial:
+def _move_cut_off(solver: MinimaxSolver, stuck: Candidate) -> Candidate:
     """The last resort: move the cut-off toward one decision for everyone until the constraints hold."""
     problem, found = solver.problem, []
     sizes = [c.measure.rows[np.append(c.measure.high[c.pairs], c.measure.low[c.pairs])] for c in problem.constraints]
@@ -89,16 +87,16 @@ def _move_cut_off(solver: MinimaxSolver, stuck: Trial) -> Trial:
         for kept in _SHARES_KEPT:
             theta = stuck.theta.copy()
             theta[-1] -= cut_for_rate(margins, np.ones(len(margins)), end + kept * (rate - end))
-            if (trial := solver.trial(theta, stuck.row_gradients)).status.feasible:
-                found.append(trial)
+            if (candidate := solver.candidate_at(theta, stuck.row_gradients)).status.feasible:
+                found.append(candidate)
                 break
-    return max(found, key=lambda trial: problem.gain(trial.margins), default=stuck)
+    return max(found, key=lambda candidate: candidate.gain, default=stuck)
 
 
-def _constant(problem: LearningProblem, trial: Trial, result: SolverResult) -> SolverResult:
+def _constant(problem: LearningProblem, candidate: Candidate, result: SolverResult) -> SolverResult:
     """Nothing that is less accurate than the better constant rule is worth delivering. The cut-off moves past every
     applicant, and the ranking stays: the risks and the table of cut-offs rest on it."""
-    known = np.concatenate([trial.margins.train, problem.judged(trial.margins)])
+    known = np.concatenate([candidate.margins.train, problem.judged(candidate.margins)])
     cut = (
         known.min() - _CLEAR_OF_EVERYONE
         if problem.cost(True) < problem.cost(False)

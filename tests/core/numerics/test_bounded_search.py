@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
 
-from fairshift.numerics.lbfgs import PreconditionedLbfgs
+from fairshift.numerics.bfgs import ProjectedBfgs
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -20,7 +20,7 @@ def test_it_finds_the_bounded_least_squares_of_nearly_collinear_columns(seed, kn
         return residuals @ residuals / 2, columns.T @ residuals
 
     rows = columns if knows_the_hessian else columns[:60] * 2
-    found = PreconditionedLbfgs(rows.T @ rows, signs).minimise(loss, np.zeros(20), 100, 1e-13)
+    found = ProjectedBfgs(rows.T @ rows, signs).minimise(loss, np.zeros(20), 100, 1e-13)
     assert found.theta == pytest.approx(expected, abs=1e-5)
     assert (found.theta * held >= 0).all()
     assert found.steps <= 2 or not knows_the_hessian

@@ -4,8 +4,8 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from fairshift.numerics.bfgs import ProjectedBfgs
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.lbfgs import PreconditionedLbfgs
 from fairshift.numerics.logistic import fit_logistic, log_loss
 from fairshift.numerics.ridge import choose_ridge
 
@@ -27,7 +27,7 @@ def test_a_design_without_its_empty_columns_is_the_plain_matrix_without_them(for
 @pytest.mark.parametrize("signs", [None, np.array([1, 0, -1, 0])])
 def test_the_preconditioner_inverts_the_hessian_with_or_without_bounds(signs):
     root = np.random.default_rng(0).normal(size=(9, 5))
-    assert PreconditionedLbfgs(root.T @ root, signs).inverse_hessian == pytest.approx(np.linalg.inv(root.T @ root))
+    assert ProjectedBfgs(root.T @ root, signs).inverse_hessian == pytest.approx(np.linalg.inv(root.T @ root))
 
 
 @pytest.mark.parametrize("spread", [0.03, 0.1])

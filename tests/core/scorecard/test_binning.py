@@ -8,7 +8,7 @@ import pytest
 
 from fairshift.learners.scorecard.binning import Binner
 from fairshift.learners.scorecard.design import BinDesign, BinLayout
-from fairshift.learners.scorecard.segments import Classes
+from fairshift.learners.scorecard.segments import FineClasses
 from fairshift.numerics.disclosure import roundest_day, roundest_number
 from tests.core.support import planned
 
@@ -16,7 +16,7 @@ from tests.core.support import planned
 @pytest.mark.parametrize("seed", range(8))
 def test_the_runs_are_the_best_of_all_ways_to_cut(seed):
     rng = np.random.default_rng(seed)
-    classes = Classes(effects=rng.normal(size=9), precisions=rng.uniform(1, 9, 9), rows=rng.integers(1, 9, 9) * 1.0)
+    classes = FineClasses(effects=rng.normal(size=9), precisions=rng.uniform(1, 9, 9), rows=rng.integers(1, 9, 9) * 1.0)
 
     def cost(runs):
         """The weighted squared error, with the price of the cuts."""

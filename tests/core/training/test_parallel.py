@@ -53,7 +53,7 @@ def test_a_number_of_cores_that_means_nothing_is_refused(n_jobs):
 
 def test_hasty_trees_are_fewer_and_as_fair_and_score_in_batches_as_lightgbm_does(monkeypatch):
     monkeypatch.setattr(trees, "_ROWS_PER_MERGED_STEP", 100)
-    problem = replace(planned({"learner": "boosted_trees"})[1].problem, haste=3, may_refit=False)
+    problem = replace(planned({"learner": "boosted_trees"})[1].problem, step_factor=3, may_refit=False)
     solution, rows = trees.fit_trees(problem), problem.population.rows
     ensemble = solution.predictor
     assert 0 < len(ensemble.trees) <= 80

@@ -13,12 +13,11 @@ from scipy.special import chdtri, logit
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.learners.scorecard.column import RIDGE, BinnedCategories, BinnedColumn
-from fairshift.learners.scorecard.edges import candidate_edges
-from fairshift.learners.scorecard.merging import left_out, merge_categories, merge_ranges, own_bins
-from fairshift.learners.scorecard.segments import Classes
+from fairshift.learners.scorecard.column import BinnedCategories, BinnedColumn
+from fairshift.learners.scorecard.merging import candidate_edges, left_out, merge_categories, merge_ranges, own_bins
+from fairshift.learners.scorecard.segments import FineClasses
 from fairshift.numerics.arrays import Floats, Ints, effective_size, sums
-from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.numerics.logistic import RIDGE, fit_logistic, sigmoid
 from fairshift.policy.scorecard import Bins
 
 # A bin holds at least this share of the rows, and this many. Tiny data may still be cut in about four.
@@ -101,7 +100,7 @@ class Binner:
         described = enumerate(zip(self._encoder.columns, self._encoder.starts, strict=True))
         return Binning(columns=[columns.get(place) or left_out(*own) for place, own in described], margins=fit.margins)
 
-    def _log_p_value(self, place: int, classes: Classes) -> float:
+    def _log_p_value(self, place: int, classes: FineClasses) -> float:
         return classes.log_p_value(ordered=len(self.fine[place].edges) + 1)
 
 
@@ -114,12 +113,12 @@ class _Backfit:
         """Each column's part of the margins, by its place."""
         self._move_to(margins)
 
-    def classes(self, place: int, index: Ints, count: int) -> Classes:
+    def classes(self, place: int, index: Ints, count: int) -> FineClasses:
         """One Newton step from the present fit gives each class's effect, and how well it is known."""
         steps = self._residuals + self._curvature * self._centred(place) if place in self.effects else self._residuals
         precisions = sums(index, self._curvature, count) + _LEAST_PRECISION
         effects = sums(index, steps, count) / precisions
-        return Classes(effects=effects, precisions=precisions, rows=sums(index, self._counted, count))
+        return FineClasses(effects=effects, precisions=precisions, rows=sums(index, self._counted, count))
 
     def update(self, place: int, effects: Floats) -> None:
         self._move_to(self.margins + effects - (self._centred(place) if place in self.effects else 0))
@@ -139,7 +138,7 @@ def _overall(good: Floats, total: Floats) -> float:
     return float((good.sum() + 0.5) / (total.sum() + 1))
 
 
-def _categories(bins: Bins, classes: Classes, signs: Ints, good: Floats, total: Floats) -> BinnedCategories:
+def _categories(bins: Bins, classes: FineClasses, signs: Ints, good: Floats, total: Floats) -> BinnedCategories:
     """The arrays are over the classes: their signs, and the weight of their good outcomes and of all."""
     bin_of_class = np.array(bins.slot_bins)
     evidence = _weights_of_evidence(sums(bin_of_class, good, bins.count), sums(bin_of_class, total, bins.count))
@@ -164,7 +163,7 @@ def _weights_of_evidence(good: Floats, total: Floats) -> Floats:
     return np.asarray(evidence * np.sqrt(RIDGE * max(1 - degrees / chi_square, _LEAST_RELIABILITY) / degrees))
 
 
-def _shrunk_effects(column: BinnedColumn, bins: Classes) -> Floats:
+def _shrunk_effects(column: BinnedColumn, bins: FineClasses) -> Floats:
     """The ridge fit of the column's coefficients to its bins' effects."""
     coding, _ = column.coding(bins.rows / bins.rows.sum())
     weighted = coding.T * bins.precisions

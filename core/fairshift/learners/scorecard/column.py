@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, divide
+from fairshift.numerics.logistic import RIDGE
 from fairshift.policy.scorecard import Bins
 
-# The logistic learner's. It holds for a shape, and for a missing or special value.
-RIDGE = 3.0
+# The usual `RIDGE` holds for a shape, and for a missing or special value.
 # A smooth column is expected to depart from its trend by about 0.25 in log-odds a step, and a category from its weight
 # of evidence by about 0.15. On a few hundred rows that ranks better than `RIDGE` throughout; on many, the same.
 _STEP_RIDGE, _CATEGORY_RIDGE = 15.0, 40.0

@@ -10,40 +10,38 @@ from fairshift.learners.base import Solution
 from fairshift.learners.scorecard.binning import Binner
 from fairshift.learners.scorecard.column import BinnedColumn
 from fairshift.learners.scorecard.design import BinLayout
-from fairshift.learners.scorecard.rounding import Rounder, WholePoints
+from fairshift.learners.scorecard.rounding import RandomisedRounding, WholePoints, break_ties
 from fairshift.learners.scorecard.solving import solve_bins
-from fairshift.learners.scorecard.ties import break_ties
 from fairshift.numerics.arrays import TIE, Floats, sums
 from fairshift.numerics.calibration import calibrate
 from fairshift.policy.scorecard import ColumnPoints, Scorecard
-from fairshift.solver.cost_sensitive import AdditiveTerms, WeightedLabels, refit_on_halves
+from fairshift.solver.optimism import BINNING_SHARE, refit_on_halves
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
 
 # In log-odds. On its true scale a model that hardly ranks would give everyone the same points, and so could not be cut
 # at an approval rate.
 _LEAST_SPREAD = 0.2
-# The share of a half fit's optimism that the full fit has. It is 1/√2 where bins follow noise, which is where there is
-# much of it, and 1/2 where they do not.
-_FULL_FIT_OPTIMISM, _UNCERTAINTY = 0.7, 0.15
 
 
 def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Solution:
     """The bins depend on the problem, so a neighbour's coefficients are of no use."""
     assert problem.encoder is not None
-    costs = problem.error_costs.sum(0)
-    plain = WeightedLabels(weights=problem.row_weights * costs, targets=problem.error_costs[0] / costs)
+    weights = problem.row_weights * problem.costs
     binner = Binner(problem.encoder, problem.train.rows, problem.monotone, problem.held_shapes)
-    binning = binner.fit(plain.targets, plain.weights)
+    binning = binner.fit(problem.targets, weights)
     layout = BinLayout(binning.columns, problem.train.rows, problem.row_weights)
+
+    def refit(seen: Floats) -> Floats:
+        """One pass leans on its rows as much as two do."""
+        return binner.fit(problem.targets, weights * seen, passes=1).margins
 
     @cache
     def refits() -> HeldOutMargins:
         """The bins were chosen by these rows' outcomes, which the solver's own leave-one-out cannot undo."""
         from_cut_off = binning.margins - problem.cut_off(RowValues(train=binning.margins))
-        halves = refit_on_halves(problem, lambda _: _Rebinning(binner), plain.scaled, from_cut_off)
-        return replace(halves, scale=_FULL_FIT_OPTIMISM, uncertainty=_UNCERTAINTY)
+        return refit_on_halves(refit, from_cut_off, problem.seed, BINNING_SHARE)
 
-    solved = solve_bins(problem, layout, plain, refits if problem.may_refit else None)
+    solved = solve_bins(problem, layout, refits if problem.may_refit else None)
     result, margins, scale = solved.result, solved.margins, problem.points
     held = result.leave_one_out.margins()
     changes = held.scale * (held.unseen - held.seen)
@@ -54,26 +52,10 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         slope = max(slope, _LEAST_SPREAD / float(margins.std()))
     points_per_margin = points_per_log_odds * slope
     cut_off = math.ceil(scale.base + points_per_log_odds * (line(np.zeros(1))[0] - math.log(scale.odds)))
-    whole = Rounder(problem, solved).round(points_per_margin)
+    whole = RandomisedRounding(problem, solved).round(points_per_margin)
     layout, whole = break_ties(problem, (layout, whole), binner.fine, result.leave_one_out)
     scorecard = _stored(problem, layout, whole, cut_off, unit=1 / points_per_margin)
     return Solution(predictor=scorecard, result=replace(result, cut_off=0.0, feasible=result.feasible and whole.fair))
-
-
-class _Rebinning:
-    """A plain scorecard, bins and all, as a learner of one step. One pass leans on its rows as much as two do."""
-
-    steps = 1
-    own_group_share = 0.0
-
-    def __init__(self, binner: Binner) -> None:
-        self._binner = binner
-
-    def step(self, labels: WeightedLabels, progress: float) -> RowValues:
-        return RowValues(train=self._binner.fit(labels.targets, labels.weights, passes=1).margins)
-
-    def terms(self) -> AdditiveTerms:
-        raise NotImplementedError("Only its margins are read.")
 
 
 def _stored(problem: LearningProblem, layout: BinLayout, whole: WholePoints, cut_off: int, unit: float) -> Scorecard:

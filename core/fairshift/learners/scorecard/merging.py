@@ -1,15 +1,20 @@
-"""From one column's fine classes to its bins."""
+"""One column's bins: fine classes between round numbers that lie about evenly among its rows, then merged."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairshift.features.column import Column
-from fairshift.learners.scorecard.column import RIDGE, BinnedAmounts, LeftOut
-from fairshift.learners.scorecard.segments import Classes
+from fairshift.learners.scorecard.column import BinnedAmounts, LeftOut
+from fairshift.learners.scorecard.segments import FineClasses
 from fairshift.numerics.arrays import Bools, Floats, Ints
+from fairshift.numerics.disclosure import LEAST_ROWS, ROUNDING_ERROR, roundest_day, roundest_number, well_apart
+from fairshift.numerics.logistic import RIDGE
 from fairshift.policy.scorecard import Bins
 
+# One candidate for each hundredth of the rows. Closer ones would hardly fit better, and could not be as round.
+_CANDIDATES = 100
 # As many ranges as a credit committee will read for one column.
 _MOST_BINS = 8
 # The chi-square that a cut must bring. In one direction it is Akaike's 2. A shape that may turn can follow any noise,
@@ -34,6 +39,21 @@ class _Shape:
     """`runs` with only the cuts at which the outcomes show a step."""
 
 
+def candidate_edges(column: Column, standardised: Floats) -> list[float]:
+    """In the column's own unit, rising."""
+    distinct, counts = np.unique(standardised, return_counts=True)
+    with np.errstate(over="ignore"):
+        amounts = (distinct + ROUNDING_ERROR) * column.scale + column.center
+    # A cut after each distinct amount but the last. Those with about the same share of rows below make one candidate.
+    # It is the roundest number among `LEAST_ROWS` rows or more, so it is no row's own.
+    windows = np.rint(counts.cumsum()[:-1] / max(len(standardised) / _CANDIDATES, LEAST_ROWS))
+    _, firsts, lengths = np.unique(windows, return_index=True, return_counts=True)
+    roundest = roundest_day if column.type == "date" else roundest_number
+    spans = zip(amounts[firsts].tolist(), amounts[firsts + lengths].tolist(), strict=True)
+    edges = np.array([roundest(low, high) for low, high in spans if 0 < high - low < math.inf])
+    return list(well_apart(edges, np.repeat(amounts, counts)).tolist())
+
+
 def own_bins(column: Column, start: int, edges: list[float]) -> Bins:
     """A bin for each range, and one for every other slot."""
     slot_bins = [0, *range(len(edges) + 1, len(edges) + column.width)]
@@ -49,7 +69,7 @@ def left_out(column: Column, start: int) -> LeftOut:
 
 
 def merge_ranges(
-    column: Column, fine: Bins, classes: Classes, signs: Ints, least_rows: float, *, hold: bool
+    column: Column, fine: Bins, classes: FineClasses, signs: Ints, least_rows: float, *, hold: bool
 ) -> tuple[BinnedAmounts, Ints]:
     """The column, and the bin of each class. `signs` are those that `monotone` gives its slots.
 
@@ -73,10 +93,10 @@ def merge_ranges(
     return replace(binned, apart=signs[1:]), np.append(runs, bins.slot_bins[1:])
 
 
-def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
+def _shape_of(ranges: FineClasses, direction: int, least_rows: float) -> _Shape:
     """Smooth, stepped in one direction, or turning: the simplest that the outcomes do not clearly speak against."""
 
-    def best_runs(classes: Classes, price: float) -> Ints:
+    def best_runs(classes: FineClasses, price: float) -> Ints:
         return classes.best_runs(most=_MOST_BINS, least_rows=least_rows, price=price)
 
     trend = ranges.normal_scores()
@@ -99,7 +119,7 @@ def _shape_of(ranges: Classes, direction: int, least_rows: float) -> _Shape:
     return _Shape(runs=runs, clear_runs=stepped, trend=trend, direction=direction)
 
 
-def merge_categories(column: Column, classes: Classes, held: Bools, least_rows: float) -> Ints:
+def merge_categories(column: Column, classes: FineClasses, held: Bools, least_rows: float) -> Ints:
     """The bin of each class. A common or `held` category keeps its own; rare ones join others of like effect."""
     known, labels = len(column.categories), np.arange(len(classes.rows))
     is_rare = (classes.rows[:known] < least_rows) & ~held[:known]

@@ -10,7 +10,7 @@ from fairshift.numerics.arrays import TIE, Floats, Ints, sums
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classes:
+class FineClasses:
     """Neighbouring classes of one column."""
 
     effects: Floats
@@ -19,13 +19,13 @@ class Classes:
     """One over each effect's variance."""
     rows: Floats
 
-    def take(self, places: Ints) -> "Classes":
-        return Classes(effects=self.effects[places], precisions=self.precisions[places], rows=self.rows[places])
+    def take(self, places: Ints) -> "FineClasses":
+        return FineClasses(effects=self.effects[places], precisions=self.precisions[places], rows=self.rows[places])
 
-    def merged(self, runs: Ints) -> "Classes":
+    def merged(self, runs: Ints) -> "FineClasses":
         parts = self.precisions, self.precisions * self.effects, self.rows
         precisions, totals, rows = (sums(runs, each, int(runs.max()) + 1) for each in parts)
-        return Classes(effects=totals / precisions, precisions=precisions, rows=rows)
+        return FineClasses(effects=totals / precisions, precisions=precisions, rows=rows)
 
     def chi_square(self, runs: Ints) -> float:
         """How much better these runs fit than a single one."""

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshift.learners.scorecard.column import RIDGE
 from fairshift.learners.scorecard.design import BinDesign, BinLayout
 from fairshift.numerics.arrays import Floats
-from fairshift.solver.cost_sensitive import WeightedLabels
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem
@@ -42,9 +40,7 @@ class SolvedBins:
         return bool(self.layout.shares @ ironed_out**2 > (_SLIGHT_ZIGZAG * self.margins.std()) ** 2)
 
 
-def solve_bins(
-    problem: LearningProblem, layout: BinLayout, plain: WeightedLabels, refits: Callable[[], HeldOutMargins] | None
-) -> SolvedBins:
+def solve_bins(problem: LearningProblem, layout: BinLayout, refits: Callable[[], HeldOutMargins] | None) -> SolvedBins:
     read = problem.read_population
     population_bins = None if read is None else layout.indicators(read.rows)
 
@@ -52,15 +48,9 @@ def solve_bins(
         train = BinDesign(layout.train, layout.coding)
         population = None if population_bins is None else BinDesign(population_bins, layout.coding)
         model = LinearModel(
-            train=train,
-            population=population,
-            targets=plain.targets,
-            costs=problem.error_costs.sum(0),
-            signs=layout.signs,
-            centre=np.zeros(train.width),
-            ridge=RIDGE,
+            design=train, population=population, labels=problem.targets, weights=problem.costs, signs=layout.signs
         )
-        result = solve(problem, model, model.centre, refits)
+        result = solve(problem, model, np.zeros(train.width), refits)
         effects = (layout.coding @ result.theta)[:-1]
         return SolvedBins(
             layout=layout.holding(effects),

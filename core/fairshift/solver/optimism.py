@@ -1,4 +1,5 @@
-"""Approximate leave-one-out for a linear model.
+"""Optimism: how a row's margin would differ had the fit not seen it. For a linear model by approximate leave-one-out,
+and for a learner that also learns its columns by refitting. docs/method.md derives and checks each share.
 
 Leaving a row out moves θ by about H⁻¹·x times the row's gradient, and so moves its own margin by its leverage xᵀH⁻¹x
 times that gradient. A coefficient that a held direction keeps at 0 does not move, and so has no part in H.
@@ -19,9 +20,30 @@ from fairshift.solver.smoothing import bandwidth, decision_changes
 # A row moves by far less than the bandwidth, so its decision is smoothed less than in the objective. Margins from
 # refits to half of the rows differ widely, and need less smoothing still.
 LEVERAGE_SMOOTHING, _REFIT_SMOOTHING = 0.5, 0.25
-# The Hessian leaves out the curvature that an adversary adds, so its leverages are too large. In
-# simulation the true optimism in accuracy and AUC was this share of the estimate, give or take the second.
-_SHARE_IF_STIFFENED, _UNCERTAINTY = 0.7, 0.4
+# Each pair is the share of an estimated optimism that the delivered model has, and that share's standard error.
+# The Hessian leaves out the curvature that an adversary adds, so its leverages are too large. From simulation.
+_SHARE_IF_STIFFENED, _LINEAR_ERROR = 0.7, 0.4
+# A fit to half of the rows memorises more of each. Twice the rows leave 1/2 of the optimism where the number of
+# parameters is fixed, and 1/√2 where the fit follows noise. Trees and the network lie between, and a scorecard's bins
+# follow noise wherever there is much optimism.
+FLEXIBLE_SHARE, BINNING_SHARE = (0.6, 0.1), (0.7, 0.15)
+
+
+def refit_on_halves(
+    fit_to: Callable[[Floats], Floats], margins: Floats, seed: int, share: tuple[float, float]
+) -> HeldOutMargins:
+    """Two-fold cross-fitting, so that every row is scored by a fit that saw it and by one that did not.
+
+    `fit_to` gives all rows' margins from a fit to those that it is given a 1 for. Each fit's ranks are put on the scale
+    of `margins`; whatever else differs cancels over the halves.
+    """
+    halves = np.random.default_rng(seed).permutation(len(margins)) % 2
+    ordered, refitted, rows = np.sort(margins), np.empty((2, len(margins))), np.arange(len(margins))
+    for half in (0, 1):
+        ranked = np.sort(own := fit_to((halves == half).astype(float)))
+        refitted[half] = ordered[(np.searchsorted(ranked, own) + np.searchsorted(ranked, own, side="right") - 1) // 2]
+    seen, unseen = refitted[halves, rows], refitted[1 - halves, rows]
+    return HeldOutMargins(seen=seen, unseen=unseen, scale=share[0], uncertainty=share[1])
 
 
 class LinearLeaveOneOut:
@@ -39,20 +61,20 @@ class LinearLeaveOneOut:
         self._leverages = lru_cache(2)(lambda design, held: design.leverages(self._inverse_without(held)))
         self._from_refits = cache(self._refit_changes)
 
-    def at(self, theta: Floats, margins: RowValues, gradients: RowValues) -> LeaveOneOut:
+    def at(self, theta: Floats, margins: RowValues, cut: float, gradients: RowValues) -> LeaveOneOut:
         held = tuple(np.flatnonzero((self._model.signs != 0) & (theta[:-1] == 0)).tolist())
-        cut, influence = self._problem.cut_off(margins), self._model.population_influence
+        influence = self._model.population_influence
         # Fairness can narrow the margins a great deal, and then the same move changes more decisions.
         temperature = LEVERAGE_SMOOTHING * bandwidth(self._problem.judged(margins))
 
         def linear() -> HeldOutMargins:
             seen = margins.train - cut
-            unseen = seen + self._leverages(self._model.train, held) * gradients.train
+            unseen = seen + self._leverages(self._model.design, held) * gradients.train
             scale = _SHARE_IF_STIFFENED if self._problem.cells.has_room else 1.0
-            return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=_UNCERTAINTY)
+            return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=_LINEAR_ERROR)
 
         def train() -> Floats:
-            seen, design = margins.train - cut, self._model.train
+            seen, design = margins.train - cut, self._model.design
             pull = self._pull_on_cut_off(design, held, margins, cut, temperature)
             unseen = seen + np.maximum(self._leverages(design, held) - pull, 0) * gradients.train
             return decision_changes(seen, unseen, temperature) + self._from_refits()
@@ -83,7 +105,7 @@ class LinearLeaveOneOut:
         rated, weights = self._problem.rated(margins)
         approved = sigmoid((rated - cut) / temperature)
         nearness = weights * approved * (1 - approved) + np.finfo(float).tiny
-        rows = self._model.train if margins.population is None else self._model.population
+        rows = self._model.design if margins.population is None else self._model.population
         assert rows is not None
         return design @ (self._inverse_without(held) @ rows.transpose_times(nearness / nearness.sum()))
 

@@ -1,21 +1,20 @@
-"""Quasi-Newton searches that start from a known Hessian, with or without bounds on the coefficients' signs."""
+"""The one search that every fit uses: BFGS from a known Hessian, with bounds on the coefficients' signs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from fairshift.numerics.arrays import Bools, Floats, Ints
 
-# The search should end on the loss, which callers can reason about; the gradient only stops it at an exact optimum.
-_GRADIENT_TOLERANCE = 1e-7
 # The worst-case loss has kinks, at which a longer line search only wastes evaluations.
 _MAX_LINE_SEARCH = 12
 # Armijo's rule: a step must gain this share of what its slope promised. One that does not is cut to between these
 # shares of its length.
 _SUFFICIENT_GAIN, _BACKTRACKING = 1e-4, (0.1, 0.5)
+# One step tells of one direction only, so it may lengthen the steps in all others by no more than this.
+_MOST_SCALE = 2.0
 # Pivoting on all wrong coefficients at once may cycle. After this many tries without progress it takes one at a time.
 _BLOCK_PIVOTS, _MOST_PIVOTS = 3, 200
 
@@ -30,50 +29,41 @@ class Minimum:
     converged: bool
 
 
-class PreconditionedLbfgs:
-    """L-BFGS in coordinates where the given Hessian is the identity, which makes its first step Newton's.
+class ProjectedBfgs:
+    """Its first step is Newton's. SciPy's L-BFGS-B cannot be given a Hessian, and stalls on correlated columns.
 
     `signs` bounds the coefficients before the intercept: 1 if one may not be negative, −1 if not positive, else 0.
+    A `rough` Hessian is from far off, and may be too curved all over, so the updates also scale it (Oren, Luenberger).
     """
 
-    def __init__(self, hessian: Floats, signs: Ints | None = None) -> None:
+    def __init__(self, hessian: Floats, signs: Ints | None = None, *, rough: bool = False) -> None:
+        self._hessian, self._most_scale = hessian, _MOST_SCALE if rough else 1.0
         self._signs = np.zeros(len(hessian), np.int64) if signs is None else np.append(signs, 0)
-        factor = linalg.cholesky(hessian.T.copy("F"), overwrite_a=True)
-        self._to_theta = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]
+        root = linalg.lapack.dtrtri(linalg.cholesky(hessian.T), overwrite_c=True)[0]
+        self.inverse_hessian: Floats = root @ root.T
+        self._learnt = root  # for its memory, which is in the order that BLAS updates in place
+        """The inverse Hessian as the searches so far have corrected it. Each is of a function much like the last."""
+        self.forget()
 
-    @cached_property
-    def inverse_hessian(self) -> Floats:
-        return np.asarray(self._to_theta @ self._to_theta.T)
+    def forget(self) -> None:
+        """Start the next search from the given Hessian again."""
+        self._learnt[:] = self.inverse_hessian
 
     def minimise(
         self, function: Function, start: Floats, steps: int, tolerance: float, radius: float = np.inf
     ) -> Minimum:
-        """The search has converged when a step gains under `tolerance`. No whitened step is longer than `radius`."""
-        if self._signs.any() or radius < np.inf:
-            return self._within_bounds(function, start, steps, tolerance, radius)
-
-        def whitened(point: Floats) -> tuple[float, Floats]:
-            value, gradient = function(self._to_theta @ point)
-            return value, gradient @ self._to_theta
-
-        options = {"maxiter": steps, "ftol": tolerance, "gtol": _GRADIENT_TOLERANCE, "maxls": _MAX_LINE_SEARCH}
-        found = optimize.minimize(whitened, self._whiten(start), jac=True, method="L-BFGS-B", options=options)
-        return Minimum(theta=self._to_theta @ found.x, steps=int(found.nit), converged=found.nit < steps)
-
-    def _whiten(self, theta: Floats) -> Floats:
-        return np.asarray(linalg.solve_triangular(self._to_theta, theta, check_finite=False))
-
-    def _within_bounds(self, function: Function, start: Floats, steps: int, tolerance: float, radius: float) -> Minimum:
-        """Projected BFGS. L-BFGS-B takes bounds only along its own axes, which rules out whitening, and without that
-        it stalls on correlated columns."""
-        theta, inverse = np.where(start * self._signs < 0, 0.0, start), self.inverse_hessian.copy()
+        """The search has converged when a step gains, or promises, under `tolerance`. No step is longer than `radius`,
+        in the Hessian's norm."""
+        theta = np.where(start * self._signs < 0, 0.0, start)
         value, gradient = function(theta)
         at_bound = (self._signs != 0) & (theta == 0) & (gradient * self._signs > 0)
         for step in range(steps):
-            target, at_bound = _project(theta - inverse @ gradient, inverse, self._signs, at_bound)
-            if (slope := float(gradient @ (target - theta))) >= 0:
+            target, at_bound = _project(theta - self._learnt @ gradient, self._learnt, self._signs, at_bound)
+            move, length = target - theta, 1.0
+            if (slope := float(gradient @ move)) >= (-tolerance if step else 0):
                 return Minimum(theta=theta, steps=step, converged=True)
-            length = min(1.0, radius / float(np.linalg.norm(self._whiten(target - theta))))
+            if radius < np.inf:
+                length = min(length, radius / float(np.sqrt(move @ self._hessian @ move)))
             for _ in range(_MAX_LINE_SEARCH):
                 moved = (1 - length) * theta + length * target
                 new_value, new_gradient = function(moved)
@@ -84,18 +74,19 @@ class PreconditionedLbfgs:
                 return Minimum(theta=theta, steps=step, converged=True)
             if value - new_value < tolerance and (length == 1 or step):
                 return Minimum(theta=moved, steps=step + 1, converged=True)
-            _update(inverse, moved - theta, new_gradient - gradient)
+            self._update(moved - theta, new_gradient - gradient)
             theta, value, gradient = moved, new_value, new_gradient
         return Minimum(theta=theta, steps=steps, converged=False)
 
-
-def _update(inverse: Floats, move: Floats, change: Floats) -> None:
-    """The BFGS update of an inverse Hessian, in place, from a move and the change in the gradient."""
-    if (curvature := float(move @ change)) <= 0:
-        return
-    undone = inverse @ change
-    half = ((1 + change @ undone / curvature) * move / 2 - undone) / curvature
-    inverse += np.column_stack([half, move]) @ np.vstack([move, half])
+    def _update(self, move: Floats, change: Floats) -> None:
+        """The BFGS update, from a move and the change in the gradient. In place, as a wide table's matrix is large."""
+        if (curvature := float(move @ change)) <= 0:
+            return
+        undone = self._learnt @ change
+        scale = min(max(curvature / float(change @ undone), 1.0), self._most_scale)
+        undone *= scale
+        half = ((1 + change @ undone / curvature) * move / 2 - undone) / curvature
+        linalg.blas.dgemm(1, [half, move], [move, half], scale, self._learnt, trans_a=True, overwrite_c=True)
 
 
 def _project(point: Floats, inverse: Floats, signs: Ints, at_bound: Bools) -> tuple[Floats, Bools]:
@@ -103,6 +94,8 @@ def _project(point: Floats, inverse: Floats, signs: Ints, at_bound: Bools) -> tu
 
     By block principal pivoting (Júdice and Pires), from a guess of those coefficients.
     """
+    if not signs.any():
+        return point, at_bound
     at_bound, fewest, tries = at_bound.copy(), len(point) + 1, 0
     for _ in range(_MOST_PIVOTS):
         rows = inverse[at_bound]
