@@ -183,13 +183,11 @@ class MinimaxSolver:
         return abs(self.problem.approval_rate(margins, cut_off) - wanted) > least + MOST_RATE_ERROR
 
     def _best(self, candidates: list[Candidate]) -> Candidate:
-        """Where the rounds did not settle: the best candidate on target, moved as far toward a better one as stays so."""
+        """Where the rounds did not settle: the best on target, moved as far toward a better one as stays so."""
         candidates = self._useful(candidates)
         passing = [candidate for candidate in candidates if candidate.status.on_target]
         if not passing:
-            return min(
-                candidates, key=lambda candidate: (not candidate.status.feasible, candidate.status.violation.max())
-            )
+            return min(candidates, key=lambda each: (not each.status.feasible, each.status.violation.max()))
         best = min(passing, key=lambda candidate: (not candidate.status.provable, candidate.loss))
         better = [candidate for candidate in candidates if candidate.loss < best.loss]
         if not better:

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from fairshift.numerics.bfgs import ProjectedBfgs
+from fairshift.numerics.boosting import ResidualBoosting
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import fit_logistic, log_loss
+from fairshift.numerics.logistic import LogisticLoss, fit_logistic, log_loss
 from fairshift.numerics.ridge import choose_ridge
 
 
@@ -46,3 +48,47 @@ def test_the_ridge_of_a_wide_design_is_about_the_best_on_new_rows(spread):
     coefficients, intercept = fit_logistic(matrix, labels, chosen, seen * 1.0)
     assert log_loss(matrix @ coefficients + intercept, labels)[~seen].mean() == pytest.approx(loss(chosen), abs=0.002)
     assert choose_ridge(DesignMatrix(matrix[:, :40]), labels, seen * 1.0, 3.0) == 3.0
+
+
+def test_the_leverages_of_one_hot_rows_leave_out_the_columns_that_the_design_does():
+    rng = np.random.default_rng(0)
+    dense = np.hstack([np.eye(20)[rng.integers(20, size=500)] * rng.normal(size=(500, 1)) for _ in range(3)])
+    kept = np.flatnonzero(np.arange(60) % 7)
+    plain = np.column_stack([dense[:, kept], np.ones(500)])
+    inverse = np.linalg.inv(plain.T @ plain)
+    found = DesignMatrix(sparse.csr_array(dense), kept).leverages(inverse)
+    assert found == pytest.approx((plain @ inverse * plain).sum(1))
+
+
+def test_the_losss_gradient_and_hessian_agree_with_finite_differences():
+    rng = np.random.default_rng(0)
+    labels, weights, offsets = rng.random((3, 50))
+    design, theta = DesignMatrix(rng.normal(size=(50, 3))), rng.normal(size=4)
+    loss = LogisticLoss(design=design, labels=labels, weights=weights, offsets=offsets, centre=rng.normal(size=4))
+    assert loss(theta)[1] == pytest.approx(approx_fprime(theta, lambda t: loss(t)[0]), abs=1e-6)
+    assert loss.hessian(theta) == pytest.approx(approx_fprime(theta, lambda t: loss(t)[1]), abs=1e-6)
+
+
+def test_the_log_loss_holds_where_the_chance_rounds_to_0_or_1():
+    margins = np.array([-900.0, -40, 40, 900])
+    assert log_loss(margins, np.ones(4)) == pytest.approx([900, 40, 0, 0])
+    assert log_loss(margins, np.zeros(4)) == pytest.approx([0, 0, 40, 900])
+
+
+def test_a_fractional_label_is_part_of_a_row_of_each_outcome():
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(2_000, 4))
+    labels = expit(matrix.sum(1) + rng.normal(size=2_000))
+    theirs = LogisticRegression(C=1 / 3, tol=1e-8).fit(
+        np.vstack([matrix, matrix]), np.repeat([1, 0], 2_000), np.append(labels, 1 - labels)
+    )
+    assert fit_logistic(matrix, labels).coefficients == pytest.approx(theirs.coef_[0], abs=0.01)
+
+
+def test_each_boosting_of_the_same_rows_starts_from_its_own_margins():
+    rng = np.random.default_rng(0)
+    matrix = sparse.csr_array(columns := rng.normal(size=(6_000, 2)))
+    truth, held_out = np.where(columns[:, 0] > 0, 1.5, -1.5), np.arange(6_000) % 4 == 0
+    boosting = ResidualBoosting(matrix, rng.random(6_000) < expit(truth), np.ones(6_000))
+    assert np.abs(truth / 2 + boosting.fit(truth / 2, held_out)(matrix) - truth).mean() < 0.25
+    assert boosting.fit(truth, held_out) is None

@@ -55,4 +55,5 @@ def test_the_design_is_the_product_that_it_never_forms():
     assert design @ theta == pytest.approx(dense @ theta)
     assert design.transpose_times(weights) == pytest.approx(dense.T @ weights)
     assert design.gram(weights) == pytest.approx(dense.T * weights @ dense)
+    square = square + square.T  # as an inverse Hessian is
     assert design.leverages(square) == pytest.approx(np.diag(dense @ square @ dense.T))

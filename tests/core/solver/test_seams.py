@@ -72,7 +72,7 @@ def test_the_gradient_holds_for_several_constraints_on_weighted_rows_with_soft_l
         smoothing=Smoothing(temperature=0.4), penalties=np.full(7, 20.0), offsets=rng.uniform(0.3, 0.5, 7)
     )
     objective = Objective(problem, linear_model(problem), lagrangian)
-    theta = rng.normal(0, 0.3, objective.model.train.width)
+    theta = rng.normal(0, 0.3, objective.model.design.width)
     assert (objective.at(theta).multipliers > 0).all()
     assert objective(theta)[1] == pytest.approx(approx_fprime(theta, lambda t: objective(t)[0], 1e-7), abs=1e-4)
 
