@@ -11,8 +11,6 @@ from fairshift.numerics.logistic import fit_logistic
 
 # How seldom a true lottery may be taken for a choice. Half is for the risk, and half is shared by the columns.
 _FALSE_ALARMS = 1e-4
-# The logistic learner's ridge.
-_RIDGE = 3.0
 
 
 def refuse_chosen_approvals(data: TrainingData) -> None:
@@ -27,7 +25,7 @@ def refuse_chosen_approvals(data: TrainingData) -> None:
     rows, weights, marked = declined.rows, declined.relative_weights, population.by_lot[~population.approved]
     in_risk, columns = False, []
     if len(loans):
-        coefficients, _ = fit_logistic(loans.rows.matrix, loans.labels, _RIDGE, loans.uneven_weights)
+        coefficients, _ = fit_logistic(loans.rows.matrix, loans.labels, weights=loans.uneven_weights)
         in_risk = bool(abs(_rank_sum_z(rows.matrix @ coefficients, marked, weights)) > -ndtri(_FALSE_ALARMS / 4))
     critical = -ndtri(_FALSE_ALARMS / 4 / data.encoder.width)
     for each, start, slots, values in zip(

@@ -11,7 +11,7 @@ from fairshift.policy.trees import TreeEnsemble
 from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Caution, Effect, GapSources
 from fairshift.reporting.cautions import about_holding
-from fairshift.training.holdout import HASTE
+from fairshift.training.holdout import STEP_FACTOR
 from fairshift.training.predictions import SolvedPlan
 
 # A point of accuracy or of bad rate: less is within the noise between two fits.
@@ -51,7 +51,9 @@ def holding_cost(
 
     def freeing(names: list[str]) -> SolvedPlan:
         is_free = np.repeat(np.isin(encoder.names, names), [column.width for column in encoder.columns])
-        problem = replace(plan.problem, monotone=plan.problem.monotone * ~is_free, may_refit=False, haste=HASTE)
+        problem = replace(
+            plan.problem, monotone=plan.problem.monotone * ~is_free, may_refit=False, step_factor=STEP_FACTOR
+        )
         return SolvedPlan.solve(replace(plan, problem=problem))
 
     free = freeing([each.name for each in held])

@@ -21,7 +21,7 @@ from fairshift.training.risk import fit_risk
 # The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
 _HOLDOUT_SHARE = 0.2
 # On large data, a third of the trees at three times the rate are within about 0.002 of the accuracy.
-HASTE = 3
+STEP_FACTOR = 3
 # Two fits that are five points of Gini apart on the same loans would not pass for one model.
 _LIKE_GINI = 0.05
 
@@ -92,7 +92,7 @@ def validate(plan: Plan) -> Holdout:
         smaller = plan_with(rest, make_cells(rest), inferring=plan.outcomes is not None)
     except InputError as cause:
         return Holdout(warnings=[Caution.of("no_holdout", column=data.spec.time, first_date=first_date, cause=cause)])
-    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, haste=HASTE))
+    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, step_factor=STEP_FACTOR))
     models, loans = SolvedPlan.solve(smaller).with_baselines(), data.train.take(split.loans)
     weights = plan.train_weights[split.loans] if cells.error or data.spec.weight else None
     error = cells.error and replace(cells.error, cells=cells.index[split.loans])

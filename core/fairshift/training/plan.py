@@ -41,7 +41,7 @@ _LEAST_ROWS_TO_INFER = 1_000
 # With fewer training rows for each slot, a selection score can separate any two samples.
 _ROWS_PER_SLOT = 20
 # The outcome model of `good_share` only corrects a mean, for which these rows and the usual ridge are ample.
-_ROWS_TO_FIT, _RIDGE = 20_000, 3.0
+_ROWS_TO_FIT = 20_000
 # The paper's other algorithms compare exactly two groups.
 _BLIND_TO_GROUPS = "paper:lr", "paper:wen"
 
@@ -220,8 +220,8 @@ def _good_share(data: TrainingData, weights: Floats) -> float:
     """Doubly robustly. Selection weights are smoothed, so alone they leave some of the selection."""
     train, population = data.train, data.applicants
     some = train.take(at_most(np.arange(len(train)), _ROWS_TO_FIT, np.random.default_rng(data.spec.seed)))
-    coefficients, intercept = fit_logistic(some.rows.matrix, some.labels, _RIDGE, some.uneven_weights)
-    everyone, own = (sigmoid(each.rows.matrix @ coefficients + intercept) for each in (population, train))
+    fit = fit_logistic(some.rows.matrix, some.labels, weights=some.uneven_weights)
+    everyone, own = (sigmoid(fit.margins(each.rows.matrix)) for each in (population, train))
     return float(
         np.average(everyone, weights=population.uneven_weights) + np.average(train.labels - own, weights=weights)
     )
