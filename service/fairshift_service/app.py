@@ -23,7 +23,6 @@ from fairshift_service.models.aliases import Aliases
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
-from fairshift_service.pages import searches as search_pages
 from fairshift_service.scoring import inference, mlflow
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.searches import routes as searches
@@ -50,7 +49,6 @@ ROUTERS = (
     metrics.router,
     openapi.router,
     pages.router,
-    search_pages.router,
 )
 _DESCRIPTION = """\
 Train classifiers that stay fair on the population although their training data was a biased sample of it.

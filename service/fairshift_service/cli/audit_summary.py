@@ -1,5 +1,6 @@
 """An audit as a screenful of text."""
 
+from fairshift.criteria import CRITERIA
 from fairshift.report import Audit
 from fairshift_service.cli.printing import (
     Section,
@@ -11,7 +12,7 @@ from fairshift_service.cli.printing import (
     warnings_section,
 )
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.wording import METRIC_OF, NO_VALUE, gini, number, percent, rate
+from fairshift_service.pages.wording import NO_VALUE, gini, number, percent, rate
 
 _MOST_COLUMNS = 5  # those that moved most; --json has them all
 
@@ -67,5 +68,5 @@ def _periods(audit: Audit) -> Section:
         ]
         for each in timeline.periods
     ]
-    headings = ["Period", "Rows", "Approved", METRIC_OF[audit.criterion].name, "Score PSI", "Bad rate"]
+    headings = ["Period", "Rows", "Approved", CRITERIA[audit.criterion].metric_title, "Score PSI", "Bad rate"]
     return table_section(Table(title=f"By {timeline.unit}", headings=headings, rows=rows, note=timeline.note))

@@ -91,9 +91,11 @@ def table_section(source: content.Table) -> Section:
 def table(source: content.Table) -> Table:
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, heading in enumerate(source.headings):
-        drawn.add_column(text(heading), justify="left" if index < source.label_columns else "right", overflow="fold")
+        drawn.add_column(
+            text(str(heading)), justify="left" if index < source.label_columns else "right", overflow="fold"
+        )
     for row in source.rows:
-        drawn.add_row(*map(text, row))
+        drawn.add_row(*(text(str(cell)) for cell in row))
     return drawn
 
 

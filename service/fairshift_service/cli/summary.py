@@ -17,8 +17,8 @@ from fairshift_service.cli.printing import (
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import certificate_findings
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.report.crossed import crossed_table
 from fairshift_service.pages.report.frontier import refits_table
+from fairshift_service.pages.report.groups import crossed_table
 from fairshift_service.pages.report.old_policy import swap_table
 from fairshift_service.pages.report.opening import heading_of, notices
 from fairshift_service.pages.report.performance import assumption, key_figures
@@ -90,7 +90,7 @@ def _baselines(view: ReportView) -> Section:
         for row_set in view.row_sets.values()
         for index, (series, metrics) in enumerate(row_set.models.items())
     ]
-    headings = ["Rows", "Model", "Selected", view.metric.name]
+    headings = ["Rows", "Model", "Selected", view.metric]
     return table_section(Table(title="Beside the baselines", headings=headings, rows=rows, label_columns=2))
 
 

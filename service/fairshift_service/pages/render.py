@@ -1,4 +1,4 @@
-"""A report as a page and as a model card. Both lay out the same sections, so they cannot disagree."""
+"""Reports, audits and searches as pages. A model card lays out the same sections, so the two cannot disagree."""
 
 import base64
 import hashlib
@@ -9,25 +9,25 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from fairshift.report import LabelValue, Report
+from fairshift.report import Report
 from fairshift.report.search import SearchReport
+from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.pages import wording
-from fairshift_service.pages.report import details, search
+from fairshift_service.pages.report import audit, details, search
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import robustness
 from fairshift_service.pages.report.comparison import comparison
-from fairshift_service.pages.report.crossed import crossed
 from fairshift_service.pages.report.cut_offs import cut_offs
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
-from fairshift_service.pages.report.groups import groups
+from fairshift_service.pages.report.groups import crossed, groups
 from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.periods import later_periods, periods
 from fairshift_service.pages.report.sample import sample_bias
 from fairshift_service.pages.report.scorecard import scorecard
-from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts
 
 # In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
@@ -47,6 +47,8 @@ _SECTIONS = (
     robustness,
     frontier,
 )
+_AUDIT_SECTIONS = (groups, crossed, audit.audit_periods, audit.outcomes, audit.drift)
+
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
@@ -55,29 +57,48 @@ _MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 def render_report(report: Report) -> str:
     """One HTML file that needs nothing else and runs no script."""
-    return _template("report.html").render(_content(report), style=_style(), policy=report_policy())
+    return render("report.html", **_content(report))
 
 
 def render_model_card(report: Report) -> str:
     """The same facts in Markdown."""
-    return _template("model-card.md").render(_content(report))
+    return render("model-card.md", **_content(report))
 
 
 def render_search(report: SearchReport) -> str:
     """A search for alternatives, as one HTML file like a report's."""
-    return _template("search.html").render(
-        _heading(report, report.spec, report.positive_label),
+    return render(
+        "search.html",
+        title=report.name or details.subject(report.spec),
+        masthead=details.masthead(report, report.spec, report.positive_label),
         outcome=search.outcome(report),
         warnings=report.warnings,
         sections=[search.candidates(report)],
         limits=search.LIMITS,
-        style=_style(),
-        policy=report_policy(),
+    )
+
+
+def render_audit(stored: StoredAudit) -> str:
+    """An audit that the service stored, as one HTML file like a report's."""
+    view = AuditView(stored, stored.spec)
+    return render(
+        "audit.html",
+        audit=stored,
+        title=stored.model_name or stored.decision or stored.id,
+        masthead=audit.masthead(stored),
+        verdict=audit.audit_verdict(view),
+        warnings=stored.warnings,
+        sections=[section for build in _AUDIT_SECTIONS if (section := build(view))],
+        limits=audit.LIMITS,
     )
 
 
 def render_app() -> str:
-    return _template("app.html").render(shared=wording.for_app() | api_facts())
+    return render("app.html", shared=wording.for_app() | api_facts())
+
+
+def render(template: str, **values: Any) -> str:
+    return _template(template).render(values, style=_style(), policy=report_policy())
 
 
 def report_policy() -> str:
@@ -94,21 +115,20 @@ def app_policy() -> str:
 
 
 def _content(report: Report) -> dict[str, Any]:
-    view = ReportView(report)
+    view, spec = ReportView(report), report.provenance.spec
+    top = opening(view)
     sections = [section for build in _SECTIONS if (section := build(view))]
     return {
         "report": report,
-        **_heading(report, report.provenance.spec, report.data.positive_label),
-        "opening": opening(view),
+        "title": report.name or details.subject(spec),
+        "masthead": details.masthead(report, spec, report.data.positive_label),
+        "opening": top,
+        "warnings": top.warnings,
         "sections": sorted(sections, key=lambda section: bool(section.gist)),
         "details": details.details(report),
         "provenance": details.provenance(report),
         "limits": details.LIMITS,
     }
-
-
-def _heading(record: Report | SearchReport, spec: dict[str, Any], positive_label: LabelValue | None) -> dict[str, Any]:
-    return {"title": record.name or details.subject(spec), "masthead": details.masthead(record, spec, positive_label)}
 
 
 @cache

@@ -1,19 +1,27 @@
-"""The report's pages, and the app's files."""
+"""The pages of reports, audits and searches; the app's files; and the parts of its views that are drawn here."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from fairshift_service.audits.routes import AuditsDep, list_model_audits
+from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.jobs.service import Jobs
-from fairshift_service.pages.render import app_policy, render_app, render_model_card, render_report, report_policy
+from fairshift_service.models.routes import get_model
+from fairshift_service.models.schemas import ModelDetail
+from fairshift_service.pages import render
+from fairshift_service.pages.report import audit, two_jobs
+from fairshift_service.searches.routes import SearchesDep
 from fairshift_service.web.dependencies import from_state
+from fairshift_service.web.pagination import Page
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import api_router
 
-router = api_router("jobs")
+router = api_router("pages")
 JobsDep = Annotated[Jobs, from_state("jobs")]
 # Reports are drawn one at a time. Those that wait must not hold the threads that other requests need.
 ThreadsDep = Annotated[CapacityLimiter, from_state("drawing_threads")]
@@ -30,19 +38,55 @@ class MarkdownResponse(Response):
 @router.get("/jobs/{job_id}/report.html", response_class=HTMLResponse, responses=problems(404, 409))
 async def get_report_page(job_id: str, jobs: JobsDep, threads: ThreadsDep) -> HTMLResponse:
     """The report for a reviewer: one file that needs nothing else, and prints."""
-    page = await to_thread.run_sync(lambda: render_report(jobs.report(job_id)), limiter=threads)
-    return HTMLResponse(page, headers={"Content-Security-Policy": report_policy()})
+    return await _drawn(lambda: render.render_report(jobs.report(job_id)), threads)
+
+
+@router.get("/searches/{search_id}/report.html", response_class=HTMLResponse, responses=problems(404, 409))
+async def get_search_page(search_id: str, searches: SearchesDep, threads: ThreadsDep) -> HTMLResponse:
+    """What was tried, as a picture and a table of bad rate against disparity: one file that needs nothing else."""
+    return await _drawn(lambda: render.render_search(searches.report(search_id)), threads)
+
+
+@router.get("/audits/{audit_id}/report.html", response_class=HTMLResponse, responses=problems(404))
+async def get_audit_page(audit_id: str, audits: AuditsDep, threads: ThreadsDep) -> HTMLResponse:
+    """The audit for a reviewer: one file that needs nothing else, and prints."""
+    return await _drawn(lambda: render.render_audit(audits.get(audit_id)), threads)
 
 
 @router.get("/jobs/{job_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404, 409))
 def get_model_card(job_id: str, jobs: JobsDep) -> MarkdownResponse:
     """The report's facts as a model card in Markdown."""
-    return MarkdownResponse(render_model_card(jobs.report(job_id)))
+    return MarkdownResponse(render.render_model_card(jobs.report(job_id)))
+
+
+@router.get("/views/jobs/{first}/{second}", include_in_schema=False)
+async def get_comparison(first: str, second: str, jobs: JobsDep, threads: ThreadsDep) -> HTMLResponse:
+    def draw() -> str:
+        sides = [jobs.get(first), jobs.get(second)], [jobs.report(first), jobs.report(second)]
+        return render.render(
+            "two-jobs.html", mismatches=two_jobs.mismatches(*sides), sections=two_jobs.side_by_side(*sides)
+        )
+
+    return await _drawn(draw, threads)
+
+
+@router.get("/views/models/{model_id}", include_in_schema=False)
+async def get_model_record(
+    model: Annotated[ModelDetail, Depends(get_model)],
+    audits: Annotated[Page[StoredAudit], Depends(list_model_audits)],
+    threads: ThreadsDep,
+) -> HTMLResponse:
+    parts = {
+        "verdict": audit.training_verdict(model),
+        "latest": audit.latest(audits.items),
+        "history": audit.history(audits.items, has_older=bool(audits.next_cursor)),
+    }
+    return await _drawn(lambda: render.render("model.html", **parts), threads)
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
 def get_app() -> HTMLResponse:
-    return HTMLResponse(render_app(), headers={"Content-Security-Policy": app_policy(), **_REVALIDATE})
+    return HTMLResponse(render.render_app(), headers={"Content-Security-Policy": render.app_policy(), **_REVALIDATE})
 
 
 @router.api_route("/static/{path:path}", methods=["GET", "HEAD"], include_in_schema=False)
@@ -52,3 +96,8 @@ async def get_static_file(path: str, request: Request) -> Response:
     if path.endswith(".js"):  # Windows may call it plain text, which a browser refuses to run as a module
         response.headers["Content-Type"] = "text/javascript; charset=utf-8"
     return response
+
+
+async def _drawn(draw: Callable[[], str], threads: CapacityLimiter) -> HTMLResponse:
+    page = await to_thread.run_sync(draw, limiter=threads)
+    return HTMLResponse(page, headers={"Content-Security-Policy": render.report_policy()})

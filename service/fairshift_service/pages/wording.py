@@ -1,8 +1,10 @@
-"""The plain names of the report's codes, shared by the report, the model card and the app."""
+"""The plain names of codes, and the way that figures are written: for the pages, the terminal and the app."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
+from fairshift.criteria import CRITERIA
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
 
@@ -58,35 +60,6 @@ BASES = {
         "population.",
     ),
 }
-CRITERIA = {
-    "demographic_parity": Term("Demographic parity", "Groups get the favourable decision equally often."),
-    "equal_opportunity": Term(
-        "Equal opportunity", "Among people with a favourable outcome, groups get the favourable decision equally often."
-    ),
-    "equalized_odds": Term(
-        "Equalized odds", "Among people with the same outcome, groups get the favourable decision equally often."
-    ),
-    "impact_ratio": Term("Impact ratio", "The lowest group's selection rate is close to the highest group's."),
-}
-METRICS = {
-    "risk_difference": Term("Risk difference", "the largest gap between groups in the share of favourable decisions"),
-    "equal_opportunity_difference": Term("Opportunity gap", "the largest gap between groups in true positive rate"),
-    "equalized_odds_difference": Term("Odds gap", "the largest gap between groups in true or false positive rate"),
-    "impact_ratio": Term("Impact ratio", "the lowest group's selection rate over the highest group's"),
-}
-METRIC_OF = {
-    "demographic_parity": METRICS["risk_difference"],
-    "equal_opportunity": METRICS["equal_opportunity_difference"],
-    "equalized_odds": METRICS["equalized_odds_difference"],
-    "impact_ratio": METRICS["impact_ratio"],
-}
-ROW_SETS = {
-    "train": "Training rows",
-    "holdout": "Held-out rows of another fit",
-    "weighted_train": "Reweighted training rows",
-    "population": "Population rows",
-    "test": "Test rows",
-}
 # The warnings, gravest first, under which a model that meets its limit is still not good news.
 RESERVATIONS = {
     "favourable_value": "the favourable value may be the wrong one",
@@ -97,8 +70,11 @@ RESERVATIONS = {
     "direction_reversed": "a column's effect was turned round",
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
-# A figure beside its limit gets from three to this many decimals.
-_MOST_DECIMALS = 6
+# The options that describe an audit's rows. Any other changes what it asks.
+ABOUT_ROWS = ("is_population", "time", "weight")
+OTHER_QUESTION = "another question than in training"
+# A figure has three decimals, and up to six where fewer would hide a difference.
+DIGITS = range(3, 7)
 # More names would bury a sentence; a table has them all.
 _MOST_NAMED = 4
 # Below this a p-value underflows, and would be shown as an impossible 0.
@@ -113,10 +89,14 @@ ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
 
 
 def for_app() -> dict[str, object]:
-    terms = {"statuses": STATUSES, "bases": BASES, "criteria": CRITERIA, "metrics": METRICS}
-    named = {kind: {code: term._asdict() for code, term in each.items()} for kind, each in terms.items()}
-    words = {"learners": LEARNERS, "algorithms": ALGORITHMS, "rowSets": ROW_SETS, "reservations": RESERVATIONS}
-    return {**named, **words, "leastRows": LEAST_ROWS, "tooFew": TOO_FEW}
+    return {
+        "statuses": {code: term._asdict() for code, term in STATUSES.items()},
+        "criteria": {name: criterion.as_json() for name, criterion in CRITERIA.items()},
+        "learners": LEARNERS,
+        "algorithms": ALGORITHMS,
+        "reservations": RESERVATIONS,
+        "audits": {"aboutRows": ABOUT_ROWS, "otherQuestion": OTHER_QUESTION},
+    }
 
 
 def reservation(status: str, warning_codes: Collection[str]) -> str:
@@ -132,15 +112,28 @@ def group_name(group: Mapping[str, str | None]) -> str:
 def listed(names: Sequence[str]) -> str:
     """The first few, parted by semicolons because a user's names may hold commas."""
     more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
 
 
-def number(value: float | None, interval: Interval | None = None) -> str:
-    return _with_interval("{:.3f}", value, interval)
+def remarks(conditions: Mapping[str, object], separator: str = ", ") -> str:
+    """Those whose condition holds."""
+    return separator.join(remark for remark, holds in conditions.items() if holds)
+
+
+def joined(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))
+
+
+def when(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def number(value: float | None, interval: Interval | None = None, *, digits: int = DIGITS[0]) -> str:
+    return written(f"{{:.{digits}f}}", value, interval)
 
 
 def percent(value: float | None, interval: Interval | None = None) -> str:
-    return _with_interval("{:.1%}", value, interval)
+    return written("{:.1%}", value, interval)
 
 
 def rate(value: float | None, rows: int, interval: Interval | None = None) -> str:
@@ -153,13 +146,13 @@ def points(change: float) -> str:
     return f"{abs(change) * 100:.1f} points"
 
 
-def signed(change: float) -> str:
-    return f"{change:+z.3f}"
+def signed(change: float | None) -> str:
+    return written("{:+z.3f}", change)
 
 
-def signed_points(change: float) -> str:
+def signed_points(change: float | None) -> str:
     """A change in a share, in percentage points."""
-    return f"{change * 100:+z.1f}"
+    return written("{:+z.1f}", change and change * 100)
 
 
 def gini(auc: float | None) -> str:
@@ -177,15 +170,24 @@ def level(confidence: float) -> str:
     return f"{confidence * 100:g}%"
 
 
-def against(value: float | None, limit: float) -> str:
-    """A figure that stands beside its limit, with enough digits that rounding does not hide which side it is on."""
-    if value is None:
-        return NO_VALUE
-    digits = next((n for n in range(3, _MOST_DECIMALS + 1) if (round(value, n) - limit) * (value - limit) > 0), 3)
-    return f"{value:.{digits}f}"
+def against(value: float | None, limit: float, least: int = DIGITS[0]) -> str:
+    """A figure that stands beside its limit."""
+    return number(value, digits=beside_limit(value, limit, least))
 
 
-def _with_interval(pattern: str, value: float | None, interval: Interval | None) -> str:
+def beside_limit(value: float | None, limit: float, least: int = DIGITS[0]) -> int:
+    """Enough decimals that rounding does not hide which side of its limit a figure is on."""
+    enough = (n for n in DIGITS if n >= least and value is not None and (round(value, n) - limit) * (value - limit) > 0)
+    return next(enough, least)
+
+
+def digits_apart(one: float | None, other: float | None) -> int:
+    """Enough decimals that rounding makes no tie of two figures."""
+    enough = (n for n in DIGITS if one is not None and other is not None and round(one, n) != round(other, n))
+    return next(enough, DIGITS[0])
+
+
+def written(pattern: str, value: float | None, interval: Interval | None = None) -> str:
     if value is None:
         return NO_VALUE
     span = f" ({pattern.format(interval[0])} to {pattern.format(interval[1])})" if interval else ""

@@ -70,7 +70,7 @@ def test_decisions_from_elsewhere_are_audited_by_keyboard_alone(page, url, sqlit
     reach(page.get_by_role("radio", name="Everyone"), "Space")
     reach(button(page, "Run the audit"), "Enter")
     expect(page.locator(".verdict")).to_contain_text("Verdict: Not met")
-    expect(page.locator(".key-figures")).to_contain_text("0.500")  # 350 of 400 men, and 150 of 400 women
+    expect(page.locator("#verdict .key-figures")).to_contain_text("0.500")  # 350 of 400 men, and 150 of 400 women
 
 
 def test_rows_with_no_decision_are_left_out_on_request_even_if_all_others_were_refused(page, url):

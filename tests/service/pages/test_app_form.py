@@ -48,26 +48,15 @@ def test_every_mistake_stands_beside_its_field_in_the_forms_words(page, url):
     assert "_" not in "".join(page.locator(".error").all_inner_texts())
 
 
-def test_what_only_the_service_can_find_is_put_in_the_forms_words_too(page, url):
+def test_what_only_the_service_can_find_comes_with_the_forms_words(page, url):
     new_job(page, url, applicants().train)
     button(page, "Start the job").click()
     question = page.get_by_role("group", name="What do you have")
-    complains(question, "You chose “This file holds everyone”, but every row has.* choose “I have only the sample”")
-    messages = {
-        "Column 'cost_ratio' is odd. Set selection_rate, or put it in ignore. We ignore loan_amount in time.": (
-            "Column 'cost_ratio' is odd. Set “Share to select”, or put it in “Columns to leave out”. "
-            "We ignore loan_amount in time."
-        ),
-        "Give the option date_order=dmy or date_order=mdy.": "Give “Dates” as “Day first” or “Dates” as “Month first”.",
-        "Name its word with the option words or missing.": (
-            "Name its word with “Words among numbers” or “Also means missing”."
-        ),
-        'Set monotone to "auto", or name it in time.': (
-            "Tick “Keep each column's direction”, or name it in “Date of application”."
-        ),
-    }
-    reword = "async (texts) => texts.map((await import('./static/labels.js')).inFormWords)"
-    assert page.evaluate(reword, list(messages)) == list(messages.values())
+    complains(question, 'but every row has.*"unselected" is “This file holds everyone”.*“I have only the sample”')
+    unfold(page, "What the forms call each option")
+    names = page.get_by_role("region", name="Options' names")
+    for name, label in {"selection_rate": "Share to select", "ignore": "Columns to leave out"}.items():
+        expect(names.get_by_role("row", name=f"{name} {label}")).to_be_visible()
 
 
 @pytest.mark.parametrize(

@@ -60,10 +60,11 @@ def test_a_model_scores_a_row_and_a_file_and_plots_its_audits(page, url, sqlite_
         give(page, "New rows", name, frame)
         page.get_by_label("Everyone, or a fair sample").check()
         button(page, "Run the audit").click()
-        expect(page.locator(".timeline circle")).to_have_count(count)
-    may, june = (dot.bounding_box() for dot in page.locator(".timeline circle").all())
+        expect(page.locator("#history .dot")).to_have_count(count)
+    may, june = (dot.bounding_box() for dot in page.locator("#history .dot").all())
     assert may["x"] < june["x"]
-    assert june["y"] < page.locator(".timeline .limit").bounding_box()["y"] < may["y"]
+    assert june["y"] < page.locator("#history .limit").bounding_box()["y"] < may["y"]
+    expect(page.locator("#history .dot").last).to_have_class("dot not_met")
     expect(page.locator(".notice .badge")).to_have_text("Not met")
     page.get_by_role("link", name="Latest audit").click()
     expect(page.get_by_role("row", name="debt_ratio")).to_contain_text("Large")

@@ -10,7 +10,8 @@ import pytest
 from fairshift.report import Caution, Estimate, Status
 from fairshift_service.cli.summary import print_summary
 from fairshift_service.pages import render_model_card, render_report
-from fairshift_service.pages.report.strips import Limit, Mark, Strip, Strips
+from fairshift_service.pages.report.content import Limit
+from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.wording import RESERVATIONS, against
 from tests.service.pages.rendered import card_html, card_of, page_of, part, rows, section, show, text
 from tests.service.pages.reports import KINDS, NAMES, VALUES, VERDICT_BASES, report_of
@@ -337,7 +338,7 @@ def test_a_users_text_stays_text():
     ],
 )
 def test_an_axis_encloses_the_values_and_the_limit(values, options, ticks):
-    assert Strips(strips=[Strip(label="", marks=[Mark(value=value) for value in values])], **options).ticks == ticks
+    assert Strips("", "", [Strip(label="", marks=[Mark(value=value) for value in values])], **options).ticks == ticks
 
 
 def test_rounding_does_not_hide_the_side_of_the_limit():

@@ -1,1 +1,1 @@
-"""A report as sections of sentences, pictures and tables. The page and the model card both lay these out."""
+"""A report, an audit or a search as sections of sentences, pictures and tables. The templates lay these out."""

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from fairshift.report import BadRate, Report
-from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift_service.pages.report.content import Figure, Limit, Section, Table
 from fairshift_service.pages.report.curves import Curve
-from fairshift_service.pages.report.strips import Limit
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.wording import percent
 
@@ -23,18 +22,11 @@ def bad_rate(view: ReportView) -> Section | None:
         )
     # Where the declined are not known, the odds touch few rows, and a flat curve would suggest that they do not matter.
     if not rate.by_odds or report.swap_set is None:
-        return Section(id="bad-rate", title="Bad loans", gist="What the bad rate rests on", findings=findings)
+        return Section("bad-rate", "Bad loans", findings, gist="What the bad rate rests on")
     rows = [[_odds(each.odds), percent(each.bad_rate)] for each in rate.by_odds]
-    table = Table(title="Bad rate by the odds of the declined", headings=["Odds", "Bad rate"], rows=rows)
+    table = Table("Bad rate by the odds of the declined", ["Odds", "Bad rate"], rows)
     gist = "How risky the declined may be before the model loses to the old policy, and what would tell"
-    return Section(
-        id="bad-rate",
-        title="Bad loans",
-        gist=gist,
-        findings=findings,
-        figures=[_by_odds(rate, old_rate)],
-        tables=[table],
-    )
+    return Section("bad-rate", "Bad loans", findings, [_by_odds(rate, old_rate)], [table], gist=gist)
 
 
 def _by_odds(rate: BadRate, old_rate: float | None) -> Figure:
@@ -52,17 +44,18 @@ def _by_odds(rate: BadRate, old_rate: float | None) -> Figure:
         caption += f" The dashed line is the old policy's bad rate, {percent(old_rate)}."
     if rate.basis != "assumed":
         caption += " The curve is modelled; the measured rate above need not lie on it."
-    curve = Curve(
+    return Curve(
+        "If the declined are riskier than they look",
+        caption,
+        points,
         x_label="The declined's odds of going bad, over their look-alikes'",
         y_label="This model's bad rate",
-        points=points,
         ringed=ringed,
         annotated=crossing,
-        y_limit=None if old_rate is None else Limit(value=old_rate),
+        y_limit=None if old_rate is None else Limit(old_rate),
         in_percent=True,
         log_x=True,
     )
-    return Figure(title="If the declined are riskier than they look", caption=caption, picture=curve)
 
 
 def _break_even(report: Report, rate: BadRate, old_rate: float | None) -> Iterator[str]:

@@ -1,24 +1,52 @@
 """What a section is made of. All text is plain, and is escaped where it is laid out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple, Self
 
-from fairshift_service.pages.report.curves import Curve, Scatter
-from fairshift_service.pages.report.strips import Strips
+from fairshift.report import Caution
 
 
-@dataclass(frozen=True, kw_only=True)
-class KeyFigure:
+class KeyFigure(NamedTuple):
     name: str
     value: str
     note: str
 
 
-@dataclass(frozen=True, kw_only=True)
+class Limit(NamedTuple):
+    value: float
+    is_floor: bool = False
+
+
+class Download(NamedTuple):
+    """A small file that travels inside the page."""
+
+    text: str
+    file_name: str
+    csv: str
+
+
+@dataclass
+class Cell:
+    """A table's cell that is more than its text."""
+
+    text: str
+    note: str = ""
+    link: str = ""
+    badge: str = ""
+    """The status in whose colour the text is shown."""
+    warnings: Sequence[Caution] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass
 class Table:
     title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    headings: Sequence[str | Cell]
+    rows: Sequence[Sequence[str | Cell]]
+    _: KW_ONLY
     label_columns: int = 1
     """The first this many columns hold words, and the others figures."""
     lead: str = ""
@@ -31,27 +59,27 @@ class Table:
     """It is shown at once. The others are folded away."""
     in_card: bool = True
 
+    @classmethod
+    def of(cls, title: str, rows: Iterable[Mapping[str, str | Cell | None]], **options: Any) -> Self:
+        """From each row's cells by their headings. A cell may be absent or None, and so may a whole column."""
+        rows = list(rows)
+        known = dict.fromkeys(heading for row in rows for heading in row)
+        headings = [heading for heading in known if any(row.get(heading) is not None for row in rows)]
+        return cls(title, headings, [[row.get(heading) or "" for heading in headings] for row in rows], **options)
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass
 class Figure:
+    """A picture: one of `strips.py` or of `curves.py`."""
+
     title: str
     caption: str
-    """How to read the picture."""
-    picture: Strips | Curve | Scatter
+    """How to read it."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Download:
-    """A small file that travels inside the page."""
-
-    text: str
-    file_name: str
-    csv: str
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class Answer:
-    """One of the three things that the first screen says."""
+    """One of the three things that a report's first screen says."""
 
     headline: str
     detail: str
@@ -60,17 +88,21 @@ class Answer:
     small_print: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass
 class Section:
     id: str
     title: str
-    findings: Sequence[str]
+    findings: Sequence[str] = ()
     figures: Sequence[Figure] = ()
     tables: Sequence[Table] = ()
     """They hold every figure that the pictures show, for the model card and for screen readers."""
+    _: KW_ONLY
+    key_figures: Sequence[KeyFigure] = ()
     folded_figures: Sequence[Figure] = ()
     unfold: str = "Show the figures"
     """The words that open the folded figures and tables."""
     download: Download | None = None
     gist: str = ""
     """If given, the section is folded away under its title and this line."""
+    badge: Cell | None = None
+    """A verdict, which stands above the title."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fairshift.report import Estimate, Performance, PolicyComparison
 from fairshift_service.pages.report.content import Answer, Figure, Table
 from fairshift_service.pages.report.performance import assumption, beside_plain
-from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
+from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import percent, signed_points
 
@@ -18,20 +18,18 @@ _MANY_TIMES, _LITTLE_LEFT = 1.5, 0.5
 
 def cost(view: ReportView) -> Answer:
     report, performance, trade = view.report, view.report.performance, view.report.against_incumbent
-    rows = [[each.name, each.own, each.plain, each.difference] for each in beside_plain(view)]
     scope = "Measured" if performance is None else "On the sample" if view.is_for_the_sample else "Expected"
     headings = [scope, MODELS["model"], MODELS["plain"], "Change"]
     beside = "At its own cut-off, beside" if trade and trade.cut_off_moved else "Beside"
-    table = Table(title=f"{beside} the plain model, which has no fairness limit", headings=headings, rows=rows)
+    table = Table(f"{beside} the plain model, which has no fairness limit", headings, beside_plain(view))
     if performance is None:
-        return Answer(headline="The cost on new applicants is not known.", detail=assumption(report), table=table)
-    return Answer(
-        headline=_against_old_policy(view, trade) if trade else _against_plain(view, performance),
-        detail=" ".join([*([trade.summary] if trade else _like_for_like(view)), *_heavy_costs(performance)]),
-        figure=_bad_loans(trade) if trade else None,
-        table=table,
-        small_print=" ".join([assumption(report), *(_like_for_like(view) if trade else [])]),
-    )
+        return Answer("The cost on new applicants is not known.", assumption(report), table=table)
+    if trade is None:
+        detail = " ".join([*_like_for_like(view), *_heavy_costs(performance)])
+        return Answer(_against_plain(view, performance), detail, table=table, small_print=assumption(report))
+    detail = " ".join([trade.summary, *_heavy_costs(performance)])
+    small_print = " ".join([assumption(report), *_like_for_like(view)])
+    return Answer(_against_old_policy(view, trade), detail, _bad_loans(trade), table, small_print)
 
 
 def _against_old_policy(view: ReportView, trade: PolicyComparison) -> str:
@@ -93,17 +91,10 @@ def _like_for_like(view: ReportView) -> Iterator[str]:
 
 def _bad_loans(trade: PolicyComparison) -> Figure:
     best, worst = trade.new_bad_rate_range
-    bars: list[tuple[str, float, Series]] = [
-        (MODELS["old"], trade.old_bad_rate, "old"),
-        ("New, at best", best, "model"),
-        ("New, at worst", worst, "worst"),
-    ]
     strips = [
-        Strip(label=name, marks=[Mark(value=value, series=series)], figure=percent(value))
-        for name, value, series in bars
+        Strip(MODELS["old"], [Mark(trade.old_bad_rate, series="old")]),
+        Strip("New, at best", [Mark(best)]),
+        Strip("New, at worst", [Mark(worst, series="worst")]),
     ]
-    return Figure(
-        title="Loans that go bad",
-        caption=f"At the old policy's approval rate{', not its own' * trade.cut_off_moved}.",
-        picture=Strips(strips=strips, as_bars=True, in_percent=True),
-    )
+    caption = f"At the old policy's approval rate{', not its own' if trade.cut_off_moved else ''}."
+    return Strips("Loans that go bad", caption, strips, as_bars=True, in_percent=True)

@@ -4,13 +4,15 @@ import io
 import math
 import re
 import threading
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
 from fairshift.report import Interval
-from fairshift_service.pages.report.strips import Limit
+from fairshift_service.pages.report.content import Figure, Limit
+from fairshift_service.pages.report.strips import Mark
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,9 +42,13 @@ _LEAST_SPAN = 0.02
 _LOG_TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
 # More periods' names would collide.
 _MOST_NAMES = 5
+# An id that begins so stands for classes of the style sheet, which Matplotlib cannot write.
+_CLASS = "class:"
 _DRAWING = threading.Lock()  # Matplotlib's settings and fonts belong to the whole process
 
 Point = tuple[float, float]
+Layout = tuple[Point, tuple[float, float, float, float]]
+"""A drawing's size in inches, and the left, bottom, width and height of its axes as shares of that."""
 DotKind = Literal["met", "conditional", "not_shown", "plain", "incumbent"]
 # Each kind's words in the legend, and its marker. They differ in shape or fill too, for a page in black and white.
 _DOTS: dict[DotKind, tuple[str, dict[str, Any]]] = {
@@ -58,43 +64,84 @@ _LABEL_PLACES = ((9, 6), (-9, 6), (9, -9), (-9, -9), (0, 13), (0, -16), (18, 0),
 _LABEL_ROOM = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class Curve:
-    points: Sequence[Point]
+@dataclass(kw_only=True)
+class Plot(Figure, ABC):
     x_label: str = ""
     y_label: str = ""
-    x_names: Sequence[str] = ()
-    """The x axis is periods, counted from 0, with these names."""
-    spans: Sequence[tuple[float, Interval]] = ()
-    ringed: Point | None = None
-    annotated: tuple[Point, str] | None = None
-    hollow: Sequence[Point] = ()
-    dotted: Sequence[Point] = ()
     x_limit: Limit | None = None
     y_limit: Limit | None = None
     in_percent: bool = False
     """The y axis is in percent, and need not start at 0."""
-    log_x: bool = False
 
     def svg(self) -> str:
-        if self.x_names:
-            return _drawn(self._draw, size=(4.6, 1.6), box=(0.12, 0.14, 0.84, 0.83))
-        return _drawn(self._draw, size=(4.6, 2.9), box=(0.15, 0.16, 0.82, 0.81))
+        # Imported here, so that a process that draws nothing does not pay for it.
+        from matplotlib import figure, style
+
+        size, box = self._layout()
+        with _DRAWING, style.context(_STYLE, after_reset=True):
+            drawing = figure.Figure(figsize=size, dpi=72)  # a pixel is then a point
+            self._draw(drawing.add_axes(box, xlabel=self.x_label, ylabel=self.y_label))
+            drawing.savefig(drawn := io.StringIO(), format="svg", transparent=True)
+        return _for_a_page(drawn.getvalue())
+
+    @abstractmethod
+    def _layout(self) -> Layout: ...
+
+    @abstractmethod
+    def _draw(self, axes: "Axes") -> None: ...
+
+    def _frame(self, axes: "Axes", *, log_x: bool = False) -> None:
+        """The limits, the ticks and the ends of the axes."""
+        from matplotlib.ticker import PercentFormatter
+
+        for limit, line in ((self.x_limit, axes.axvline), (self.y_limit, axes.axhline)):
+            if limit:
+                line(limit.value, color=_LIMIT, linestyle="--", linewidth=1, gid=f"{_CLASS}limit")
+        axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
+        if log_x:
+            axes.set_xscale("log")
+        axes.margins(0.07)
+        low, high = axes.get_ylim()
+        if self.in_percent:
+            room = max(_LEAST_SPAN - (high - low), 0) / 2
+            axes.set_ylim(low - room, high + room)
+            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+        else:
+            axes.set_ylim(min(0, axes.dataLim.ymin), high)
+
+
+@dataclass
+class Curve(Plot):
+    points: Sequence[Point]
+    x_names: Sequence[str] = ()
+    """The x axis is periods, counted from 0, with these names."""
+    spans: Sequence[tuple[float, Interval]] = ()
+    tones: Sequence[str] = ()
+    """For each point, the status in whose colour it is drawn."""
+    ringed: Point | None = None
+    annotated: tuple[Point, str] | None = None
+    hollow: Sequence[Point] = ()
+    dotted: Sequence[Point] = ()
+    log_x: bool = False
+
+    def _layout(self) -> Layout:
+        return ((4.6, 1.6), (0.12, 0.14, 0.84, 0.83)) if self.x_names else ((4.6, 2.9), (0.15, 0.16, 0.82, 0.81))
 
     def _draw(self, axes: "Axes") -> None:
-        axes.set(xlabel=self.x_label, ylabel=self.y_label)
         for x, ends in self.spans:
             axes.plot((x, x), ends, color=_MODEL, alpha=0.35)
         axes.plot(*_columns(self.dotted), ":", color=_MODEL)
         axes.plot(*_columns(sorted(self.points)), "o-", color=_MODEL, markersize=4.5)
         axes.plot(*_columns(self.hollow), "o", color=_MODEL, markerfacecolor="white")
+        for point, tone in zip(self.points, self.tones, strict=False):
+            axes.plot(*point, "o", markersize=7, markeredgewidth=0, gid=f"{_CLASS}dot {tone}")
         if self.ringed:
             axes.plot(*self.ringed, **_RING)
         if self.annotated:
             point, words = self.annotated
             axes.plot(*point, "D", color=_LIMIT, markersize=5)
             axes.annotate(words, point, xytext=(6, -13), textcoords="offset points", color=_LIMIT)
-        _frame(axes, self.x_limit, self.y_limit, in_percent=self.in_percent, log_x=self.log_x)
+        self._frame(axes, log_x=self.log_x)
         if self.log_x:
             ticks = [tick for tick in _LOG_TICKS if tick <= max(self.points)[0]]
             axes.set_xticks(ticks, [str(tick) for tick in ticks])
@@ -104,34 +151,36 @@ class Curve:
             axes.set_xticks(places, [self.x_names[place] for place in places])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dot:
+def over_time(title: str, caption: str, names: Sequence[str], marks: Sequence[Mark], **options: Any) -> Curve:
+    """One mark for each name, from the earliest on."""
+    points = [(place, mark.value) for place, mark in enumerate(marks) if mark.value is not None]
+    spans = [(place, mark.interval) for place, mark in enumerate(marks) if mark.interval]
+    return Curve(title, caption, points, names, spans, **options)
+
+
+class Dot(NamedTuple):
     point: Point
     number: int
     kind: DotKind
     ringed: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scatter:
-    """A search's candidates. The y axis is in percent."""
+@dataclass
+class Scatter(Plot):
+    """A search's candidates."""
 
-    x_label: str
-    y_label: str
     dots: Sequence[Dot]
-    x_limit: Limit
 
-    def svg(self) -> str:
-        return _drawn(self._draw, size=(5.0, 3.6), box=(0.14, 0.12, 0.84, 0.75))
+    def _layout(self) -> Layout:
+        return (5.0, 3.6), (0.14, 0.12, 0.84, 0.75)
 
     def _draw(self, axes: "Axes") -> None:
-        axes.set(xlabel=self.x_label, ylabel=self.y_label)
         for kind, (words, marker) in _DOTS.items():
             if points := [dot.point for dot in self.dots if dot.kind == kind]:
                 axes.plot(*_columns(points), linestyle="", label=words, **marker)
         if ringed := [dot.point for dot in self.dots if dot.ringed]:
             axes.plot(*_columns(ringed), label="Recommended", **_RING)
-        _frame(axes, self.x_limit, None, in_percent=True)
+        self._frame(axes)
         axes.legend(loc="lower left", bbox_to_anchor=(-0.1, 1), ncols=3, frameon=False, handlelength=1, columnspacing=1)
         self._number(axes)
 
@@ -147,40 +196,6 @@ class Scatter:
             axes.annotate(str(dot.number), dot.point, (right, up), textcoords="offset points", ha="center", va="center")
 
 
-def _drawn(draw: Callable[["Axes"], None], size: Point, box: tuple[float, float, float, float]) -> str:
-    # Imported here, so that a process that draws nothing does not pay for it.
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
-    with _DRAWING, style.context(_STYLE, after_reset=True):
-        figure = Figure(figsize=size, dpi=72)  # a pixel is then a point
-        draw(figure.add_axes(box))
-        figure.savefig(drawn := io.StringIO(), format="svg", transparent=True)
-    return _for_a_page(drawn.getvalue())
-
-
-def _frame(
-    axes: "Axes", x_limit: Limit | None, y_limit: Limit | None, *, in_percent: bool, log_x: bool = False
-) -> None:
-    """The limits, the ticks and the ends of the axes."""
-    from matplotlib.ticker import PercentFormatter
-
-    for limit, line in ((x_limit, axes.axvline), (y_limit, axes.axhline)):
-        if limit:
-            line(limit.value, color=_LIMIT, linestyle="--", linewidth=1)
-    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
-    if log_x:
-        axes.set_xscale("log")
-    axes.margins(0.07)
-    low, high = axes.get_ylim()
-    if in_percent:
-        room = max(_LEAST_SPAN - (high - low), 0) / 2
-        axes.set_ylim(low - room, high + room)
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    else:
-        axes.set_ylim(min(0, axes.dataLim.ymin), high)
-
-
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:
     return [x for x, _ in points], [y for _, y in points]
 
@@ -194,6 +209,7 @@ def _for_a_page(svg: str) -> str:
         element[:] = [child for child in element if not child.tag.endswith(("}metadata", "}style"))]
         rules = re.findall(r"([\w-]+): ([^;]+)", element.attrib.pop("style", ""))
         element.attrib.update({name: value for name, value in rules if name != "font-family"})
-        if element.tag == "g":
-            element.attrib.pop("id", None)  # Matplotlib repeats these ids in every drawing
+        # The groups lose their other ids, which Matplotlib repeats in every drawing.
+        if element.tag == "g" and (name := element.attrib.pop("id", "")).startswith(_CLASS):
+            element.set("class", name.removeprefix(_CLASS))
     return ElementTree.tostring(root, encoding="unicode")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fairshift.report import CutOff
 from fairshift_service.pages.report.content import Section, Table
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, against, level, number, percent
+from fairshift_service.pages.wording import NO_VALUE, against, number, percent, remarks
 
 
 def cut_offs(view: ReportView) -> Section | None:
@@ -19,42 +19,33 @@ def cut_offs(view: ReportView) -> Section | None:
         "The verdict is about the delivered cut-off alone. To use another, train again with its approval rate as "
         "selection_rate.",
     ]
-    return Section(id="cut-offs", title="Risk, and other cut-offs", findings=findings, tables=[_table(view, choices)])
+    return Section("cut-offs", "Risk, and other cut-offs", findings, tables=[_table(view, choices)])
 
 
 def _table(view: ReportView, choices: Sequence[CutOff]) -> Table:
-    in_points = choices[0].points is not None
     bases = list(dict.fromkeys(each.basis for each in choices))  # a lottery may have too few rows for some cut-offs
-    is_beyond = [each.gap is not None and each.gap > view.report.tolerance for each in choices]
-    rows = [
-        [
-            f"{each.points:,} or more" if in_points else f"above {number(each.score)}",
-            ", ".join(["delivered"] * each.delivered + ["beyond the limit"] * beyond),
-            percent(each.approval_rate),
-            percent(each.risk),
-            "assumed: " * (len(bases) > 1 and each.basis == "assumed") + percent(each.bad_rate, each.bad_rate_range),
-            NO_VALUE if each.gap is None else against(view.as_metric(each.gap), view.limit.value),
-        ]
-        for each, beyond in zip(choices, is_beyond, strict=True)
-    ]
-    measures = ["Approved", "Risk at the cut-off", "Bad rate", view.metric.name]
+
+    def cells(each: CutOff) -> dict[str, str | None]:
+        assumed = "assumed: " if len(bases) > 1 and each.basis == "assumed" else ""
+        return {
+            "Points": None if each.points is None else f"{each.points:,} or more",
+            "Score": f"above {number(each.score)}" if each.points is None else None,
+            "Remark": remarks({"delivered": each.delivered, "beyond the limit": view.is_beyond(each.gap)}),
+            "Approved": percent(each.approval_rate),
+            "Risk at the cut-off": percent(each.risk),
+            "Bad rate": assumed + percent(each.bad_rate, each.bad_rate_range),
+            view.metric: NO_VALUE if each.gap is None else against(view.criterion.shown(each.gap), view.limit.value),
+        }
+
     notes = [_about_bad_rates(view, basis) for basis in sorted(bases, key=lambda basis: basis == "assumed")]
-    return Table(
-        title="For each cut-off",
-        headings=["Points" if in_points else "Score", "Remark", *measures],
-        rows=rows,
-        label_columns=2,
-        tones=[
-            "chosen" if each.delivered else "not_met" * beyond for each, beyond in zip(choices, is_beyond, strict=True)
-        ],
-        note=" ".join(notes) + " The gaps are estimates, with no allowance for sampling error.",
-        is_open=True,
-    )
+    note = " ".join([*notes, "The gaps are estimates, with no allowance for sampling error."])
+    tones = ["chosen" if each.delivered else "not_met" if view.is_beyond(each.gap) else "" for each in choices]
+    return Table.of("For each cut-off", map(cells, choices), label_columns=2, tones=tones, note=note, is_open=True)
 
 
 def _about_bad_rates(view: ReportView, basis: str) -> str:
     """They may rest on more than the risks do, such as a test set, or on other odds."""
-    interval, rate = f"with {level(view.confidence)} intervals", view.report.bad_rate
+    interval, rate = f"with {view.level} intervals", view.report.bad_rate
     if basis == "assumed" and view.report.swap_set and rate and rate.declined_odds:
         return (
             f"An assumed bad rate takes odds of {rate.declined_odds:.3g} for the declined. Its range, in "

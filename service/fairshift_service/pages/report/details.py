@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC
 from typing import Any
 
+from fairshift.criteria import CRITERIA
 from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.wording import ALGORITHMS, CRITERIA, LEARNERS
+from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, when
 
+NOT_THE_LAW = "This is statistical evidence. It does not say whether a use of the model is lawful or right."
 LIMITS = (
     "If selection depended on the outcome itself, or on something that no column records, neither weights nor inferred "
     "outcomes correct for it. Only outcomes from a fair sample of the declined can show how much it matters.",
@@ -18,24 +19,30 @@ LIMITS = (
     "One criterion was checked, for the groups named and at the model's own cut-off. "
     "Another cut-off has no verdict, and a score is not a probability.",
     "Populations change. Audit the model on new rows once it is in use.",
-    "This is statistical evidence. It does not say whether a use of the model is lawful or right.",
+    NOT_THE_LAW,
 )
 
-_FILES = {"train": "Training file", "population": "Population file", "test": "Test file"}
+FILES = {"train": "Training file", "population": "Population file", "test": "Test file"}
+_ROLES = {
+    "incumbent": "The old policy's decision",
+    "random_approval": "Approved by lot",
+    "weight": "Sampling weights",
+    "time": "Application dates",
+}
+
+Facts = dict[str, str | None]
+"""Values under their names. One that is empty is left out."""
 
 
-def masthead(
-    record: Report | SearchReport, spec: Mapping[str, Any], positive_label: LabelValue | None
-) -> list[tuple[str, str]]:
+def masthead(record: Report | SearchReport, spec: Mapping[str, Any], positive_label: LabelValue | None) -> Facts:
     """What tells one saved page from another."""
     named = spec.get("positive_label")
     values = named if isinstance(named, list) else [positive_label]
-    facts = {
-        "Date": record.created_at and f"{record.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-        **{words: record.files.get(table) for table, words in _FILES.items()},
+    return {
+        "Date": when(record.created_at) if record.created_at else None,
+        **{words: record.files.get(table) for table, words in FILES.items()},
         "Favourable": None if positive_label is None else f"{spec['label']} = {' or '.join(map(_plain, values))}",
     }
-    return [(name, value) for name, value in facts.items() if value]
 
 
 def subject(spec: Mapping[str, Any]) -> str:
@@ -43,48 +50,38 @@ def subject(spec: Mapping[str, Any]) -> str:
     return f"{spec['label']} by {(', ' if spec.get('combine') == 'separately' else ' × ').join(spec['protected'])}"
 
 
-def method(report: Report) -> str:
-    return (
-        f"{ALGORITHMS.get(report.algorithm, report.algorithm)}, {LEARNERS.get(report.learner, report.learner).lower()}"
-    )
-
-
-def details(report: Report) -> list[tuple[str, str]]:
-    data, solver, criterion = report.data, report.solver, CRITERIA[report.criterion]
-    spec = report.provenance.spec
-    unselected = spec.get("unlabelled") == "unselected"
-    unlabelled = (
-        f"{data.unlabelled_rows - data.pending_rows:,}, {'taken as the unselected' if unselected else 'left out'}"
-    )
+def details(report: Report) -> Facts:
+    data, solver, spec, criterion = report.data, report.solver, report.provenance.spec, CRITERIA[report.criterion]
+    learner = LEARNERS.get(report.learner, report.learner).lower()
+    method = f"{ALGORITHMS.get(report.algorithm, report.algorithm)}, {learner}"
+    if report.algorithm.startswith("paper:"):
+        method += ". It follows the paper to the letter, for research, and does not enforce the limit."
+    if spec.get("constrain") is False:
+        method += ", with no limit enforced"
+    unlabelled = data.unlabelled_rows - data.pending_rows
+    taken = "taken as the unselected" if spec.get("unlabelled") == "unselected" else "left out"
     references = "; ".join(f"{column}: {_plain(value)}" for column, value in spec.get("reference", {}).items())
-    paper = ". It follows the paper to the letter, for research, and does not enforce the limit."
-    facts = {
+    return {
         "Model": report.model_id,
         "A candidate of the search": report.search_id,
-        "Method": method(report)
-        + paper * report.algorithm.startswith("paper:")
-        + ", with no limit enforced" * (spec.get("constrain") is False),
+        "Method": method,
         "Predicts": data.label,
-        "Groups": ", ".join(data.protected) + ", each alone" * (spec.get("combine") == "separately"),
+        "Groups": ", ".join(data.protected) + (", each alone" if spec.get("combine") == "separately" else ""),
         "Monitored only": ", ".join(spec.get("monitor", [])),
-        "Criterion": f"{criterion.name}. {criterion.meaning}" if not references else criterion.name,
+        "Criterion": f"{criterion.title}. {criterion.meaning}" if not references else criterion.title,
         "Reference groups": references and f"{references}. Only a gap that favours the reference is limited.",
         "Inputs": ", ".join(data.features),
         "Left out": ", ".join(data.left_out),
-        "Training rows": report.train and f"{report.train.rows:,}",
-        "Rows without an outcome": unlabelled if data.unlabelled_rows > data.pending_rows else None,
+        "Training rows": f"{report.train.rows:,}" if report.train else None,
+        "Rows without an outcome": f"{unlabelled:,}, {taken}" if unlabelled > 0 else None,
         "Rows of weight 0, left out": "; ".join(
-            f"{rows:,} of the {_FILES[table].lower()}" for table, rows in data.weightless_rows.items()
+            f"{rows:,} of the {FILES[table].lower()}" for table, rows in data.weightless_rows.items()
         ),
         "Loans that are still open": f"{data.pending_rows:,}" if data.pending_rows else None,
-        "The old policy's decision": _never_input(spec.get("incumbent")),
-        "Approved by lot": _never_input(spec.get("random_approval")),
-        "Sampling weights": _never_input(spec.get("weight")),
-        "Application dates": _never_input(spec.get("time")),
+        **{words: f"{spec[name]}, which is not an input" for name, words in _ROLES.items() if spec.get(name)},
         "Solver": f"{'Converged' if solver.converged else 'Did not converge'} in {solver.iterations:,} iterations and "
         f"{solver.seconds:.2f} s{'' if solver.feasible else ', without meeting its constraint'}",
     }
-    return [(name, value) for name, value in facts.items() if value]
 
 
 def provenance(report: Report) -> list[Table]:
@@ -97,18 +94,13 @@ def provenance(report: Report) -> list[Table]:
 
 
 def options_table(spec: Mapping[str, Any], criterion: str) -> Table:
-    unread = "tolerance" if criterion == "impact_ratio" else "min_ratio"  # the other criteria's limit
-    options = {name: value for name, value in spec.items() if value not in (None, [], {}) and name != unread}
+    other_limits = {each.limit_option for each in CRITERIA.values()} - {CRITERIA[criterion].limit_option}
+    options = {name: value for name, value in spec.items() if value not in (None, [], {}) and name not in other_limits}
     return _entries("Options", ["Option", "Value"], options)
 
 
 def _entries(title: str, headings: list[str], entries: Mapping[str, object]) -> Table:
-    rows = [[name, _plain(value)] for name, value in entries.items()]
-    return Table(title=title, headings=headings, rows=rows, label_columns=2)
-
-
-def _never_input(column: str | None) -> str | None:
-    return column and f"{column}, which is not an input"
+    return Table(title, headings, [[name, _plain(value)] for name, value in entries.items()], label_columns=2)
 
 
 def _plain(value: object) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from fairshift.report import Effect, GapSources, Report
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import BESIDE_PLAIN, MODELS, ReportView
-from fairshift_service.pages.wording import NO_VALUE, listed, number, signed
+from fairshift_service.pages.wording import listed, number, remarks, signed
 
 _TITLE = "What drives the model"
 # A column with less of the gap than this is not worth dropping, and so not worth naming.
@@ -19,20 +19,14 @@ _DIRECTIONS = {"increasing": "better", "decreasing": "worse"}
 def drivers(view: ReportView) -> Section:
     report = view.report
     if not any(each.importance for each in report.importances):
-        return Section(id="drivers", title=_TITLE, findings=["No column moves the score: every row gets the same one."])
+        return Section("drivers", _TITLE, ["No column moves the score: every row gets the same one."])
     if not report.effects:  # a report of format 1
         findings = ["The protected columns are not inputs. Other columns may still carry some of what they tell."]
-        return Section(
-            id="drivers", title=_TITLE, findings=findings, figures=[_influence(report)], tables=[_inputs(report)]
-        )
+        return Section("drivers", _TITLE, findings, [_influence(report)], [_inputs(report)])
     carried = [sources for sources in report.gap_sources if sources.plain_score_gap > 0]
-    return Section(
-        id="drivers",
-        title=_TITLE,
-        findings=[" ".join(_directions(report.effects)), *map(_carriers, carried)],
-        figures=[_effects(report.effects), *([_gap_figure(carried)] if carried else [])],
-        tables=[_effects_table(report), *map(_gap_table, report.gap_sources)],
-    )
+    findings = [" ".join(_directions(report.effects)), *map(_carriers, carried)]
+    figures = [_effects(report.effects), *([_gap_figure(carried)] if carried else [])]
+    return Section("drivers", _TITLE, findings, figures, [_effects_table(report), *map(_gap_table, report.gap_sources)])
 
 
 def _directions(effects: Sequence[Effect]) -> Iterator[str]:
@@ -64,71 +58,55 @@ def _carriers(sources: GapSources) -> str:
 
 
 def _effects(effects: Sequence[Effect]) -> Figure:
-    shown = sorted(effects, key=lambda each: not each.reversed)[:MOST_STRIPS]  # a reversed one is never cut
-    strips = [
-        Strip(
-            label=each.name,
-            note="; ".join(filter(None, [_contrast(each), "reversed" * each.reversed])),
-            marks=[
-                Mark(value=each.plain_effect, series="plain"),
-                Mark(value=each.effect, series="worst" if each.reversed else "model"),
-            ],
-            figure=_signed(each.effect),
-        )
-        for each in shown
-    ]
-    return Figure(
-        title="Each column's effect",
-        caption="What a higher value, or the first category named, does to the score with all else equal, in log-odds. "
-        f"Right of 0 helps an applicant.{cut_note(len(effects))}",
-        picture=Strips(strips=strips, legend=BESIDE_PLAIN),
+    strips = []
+    for each in sorted(effects, key=lambda each: not each.reversed):  # a reversed one is never cut
+        marks = [
+            Mark(each.plain_effect, series="plain"),
+            Mark(each.effect, series="worst" if each.reversed else "model"),
+        ]
+        note = remarks({_contrast(each): each.value is not None, "reversed": each.reversed}, "; ")
+        strips.append(Strip(each.name, marks, note, signed(each.effect)))
+    caption = (
+        "What a higher value, or the first category named, does to the score with all else equal, in log-odds. Right "
+        "of 0 helps an applicant."
     )
+    return Strips("Each column's effect", caption, strips, legend=BESIDE_PLAIN)
 
 
 def _gap_figure(gaps: Sequence[GapSources]) -> Figure:
-    return Figure(
-        title="Which columns carry the gap",
-        caption="Each column's part in the gap between two groups' mean scores, in log-odds. Right of 0 counts against "
-        "the group. The table has every column.",
-        picture=Strips(strips=list(_gap_strips(gaps)), legend=BESIDE_PLAIN),
-    )
-
-
-def _gap_strips(gaps: Sequence[GapSources]) -> Iterator[Strip]:
     """The largest parts in either model: one that closes the gap shows how fairness was reached."""
+    strips = []
     for sources in gaps:
-        yield Strip(label=f"{sources.column}: {sources.group} against {sources.reference}")
+        strips.append(Strip(f"{sources.column}: {sources.group} against {sources.reference}"))
         largest = sorted(sources.inputs, key=lambda each: -max(abs(each.difference), abs(each.plain_difference)))
         for each in largest[: max(MOST_STRIPS // (len(gaps) + 1), 1)]:
-            marks = [Mark(value=each.plain_difference, series="plain"), Mark(value=each.difference)]
-            yield Strip(label=each.name, marks=marks, figure=signed(each.difference))
+            marks = [Mark(each.plain_difference, series="plain"), Mark(each.difference)]
+            strips.append(Strip(each.name, marks, figure=signed(each.difference)))
+    caption = (
+        "Each column's part in the gap between two groups' mean scores, in log-odds. Right of 0 counts against the "
+        "group. The table has every column."
+    )
+    return Strips("Which columns carry the gap", caption, strips, legend=BESIDE_PLAIN)
 
 
 def _effects_table(report: Report) -> Table:
     influence = {each.name: each.importance for each in report.importances}
-    rows = [
-        [
-            each.name,
-            _contrast(each) or "higher against lower",
-            ", ".join(
-                [_DIRECTIONS.get(each.direction or "", "unclear"), *["held"] * each.held, *["reversed"] * each.reversed]
-            ),
-            _signed(each.effect),
-            _signed(each.plain_effect),
-            number(influence.get(each.name)),
-            f"{report.data.missing.get(each.name, 0):,}",
-        ]
-        for each in report.effects
-    ]
-    headings = ["Column", "Compared", "Outcomes are", MODELS["model"], MODELS["plain"], "Influence"]
-    return Table(
-        title="Effects, in log-odds",
-        headings=[*headings, "Training rows with no value"],
-        rows=rows,
-        label_columns=3,
-        tones=["conditional" * each.reversed for each in report.effects],
-        note="Influence is how far the column moves a score from the average applicant's, on average.",
-    )
+
+    def cells(each: Effect) -> dict[str, str]:
+        direction = _DIRECTIONS.get(each.direction or "", "unclear")
+        return {
+            "Column": each.name,
+            "Compared": _contrast(each),
+            "Outcomes are": remarks({direction: True, "held": each.held, "reversed": each.reversed}),
+            MODELS["model"]: signed(each.effect),
+            MODELS["plain"]: signed(each.plain_effect),
+            "Influence": number(influence.get(each.name)),
+            "Training rows with no value": f"{report.data.missing.get(each.name, 0):,}",
+        }
+
+    tones = ["conditional" if each.reversed else "" for each in report.effects]
+    note = "Influence is how far the column moves a score from the average applicant's, on average."
+    return Table.of("Effects, in log-odds", map(cells, report.effects), label_columns=3, tones=tones, note=note)
 
 
 def _gap_table(sources: GapSources) -> Table:
@@ -136,36 +114,25 @@ def _gap_table(sources: GapSources) -> Table:
         [each.name, signed(each.plain_difference), f"{each.plain_share:z.0%}", signed(each.difference)]
         for each in sources.inputs
     ]
-    return Table(
-        title=f"The gap in mean log-odds by {sources.column}: {sources.reference} less {sources.group}",
-        headings=["Column", MODELS["plain"], "Share of what widens it", MODELS["model"]],
-        rows=[*rows, ["All columns", signed(sources.plain_score_gap), "", signed(sources.score_gap)]],
-        in_card=False,
-    )
+    rows.append(["All columns", signed(sources.plain_score_gap), "", signed(sources.score_gap)])
+    title = f"The gap in mean log-odds by {sources.column}: {sources.reference} less {sources.group}"
+    return Table(title, ["Column", MODELS["plain"], "Share of what widens it", MODELS["model"]], rows, in_card=False)
 
 
 def _influence(report: Report) -> Figure:
-    strips = [
-        Strip(label=each.name, marks=[Mark(value=each.importance)], figure=number(each.importance))
-        for each in report.importances[:MOST_STRIPS]
-    ]
-    return Figure(
-        title="Influence by column",
-        caption="How far each column moves a row's score from the average applicant's, on average, in log-odds. A "
-        f"long bar shows what the model uses, not what causes the outcome.{cut_note(len(report.importances))}",
-        picture=Strips(strips=strips, as_bars=True),
+    caption = (
+        "How far each column moves a row's score from the average applicant's, on average, in log-odds. A long bar "
+        "shows what the model uses, not what causes the outcome."
     )
+    strips = [Strip(each.name, [Mark(each.importance)]) for each in report.importances]
+    return Strips("Influence by column", caption, strips, as_bars=True)
 
 
 def _inputs(report: Report) -> Table:
     missing = report.data.missing
     rows = [[each.name, number(each.importance), f"{missing.get(each.name, 0):,}"] for each in report.importances]
-    return Table(title="Inputs", headings=["Column", "Influence", "Training rows with no value"], rows=rows)
+    return Table("Inputs", ["Column", "Influence", "Training rows with no value"], rows)
 
 
 def _contrast(effect: Effect) -> str:
-    return "" if effect.value is None else f"{effect.value} against {effect.against}"
-
-
-def _signed(effect: float | None) -> str:
-    return NO_VALUE if effect is None else signed(effect)
+    return "higher against lower" if effect.value is None else f"{effect.value} against {effect.against}"

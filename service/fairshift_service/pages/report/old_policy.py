@@ -1,12 +1,11 @@
 """The new model beside the old policy: the swap set, and both policies' gaps."""
 
-from collections.abc import Iterator
-
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
 from fairshift_service.pages.report.content import Figure, Section, Table
+from fairshift_service.pages.report.groups import gap_cells, named_gaps
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import TOO_FEW, number, percent, rate
+from fairshift_service.pages.wording import TOO_FEW, percent, rate
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
 # The picture of more groups would dwarf the swap set beside it, and is folded away.
@@ -31,76 +30,59 @@ def old_policy(view: ReportView) -> Section | None:
     ]
     if report.against_incumbent is None:
         findings.append("The two could not be compared at one approval rate, so their bad rates are not like for like.")
-    if view.has_weights:
+    if view.spec.get("weight"):
         findings.append("The counts are rows of the file. Only the rates use the sampling weights.")
-    source = "the random approvals" if report.provenance.spec.get("random_approval") else "the assumed odds"
-    folded: list[Figure] = []
-    figures = [
-        Figure(
-            title="The swap set",
-            caption="The bad rate of the applicants, by the two decisions on them. A pale bar is not observed: it "
-            f"is inferred from {source}.",
-            picture=Strips(
-                strips=[_cell_strip(swaps[key], *words) for key, words in _CELLS.items()], as_bars=True, in_percent=True
-            ),
-        )
-    ]
-    if 0 < len(old.groups) <= MOST_STRIPS:
-        (figures if len(old.groups) <= _MOST_GROUPS_SHOWN else folded).append(
-            Figure(
-                title="Approval rate by group",
-                caption="Under each name is how many of the group were swapped in and out.",
-                picture=Strips(
-                    strips=list(_group_strips(view, swaps, old, new)),
-                    legend=[("old", _OLD), ("model", _NEW)],
-                    in_percent=True,
-                ),
-            )
-        )
     tables = [
         swap_table(swaps),
-        _swap_table_by_group(view, swaps),
+        _swaps_by_group(view, swaps),
         _gaps_table(view, old, new),
         _rates_table(view, old, new),
     ]
-    return Section(
-        id="old-policy",
-        title="Against the old policy",
-        findings=findings,
-        figures=figures,
-        folded_figures=folded,
-        tables=[each for each in tables if each.rows],
+    section = Section("old-policy", "Against the old policy", findings, [_swap_figure(view, swaps)], tables)
+    if _MOST_GROUPS_SHOWN < len(old.groups) <= MOST_STRIPS:
+        section.folded_figures = [_group_figure(view, swaps, old, new)]
+    elif 0 < len(old.groups) <= _MOST_GROUPS_SHOWN:
+        section.figures = [*section.figures, _group_figure(view, swaps, old, new)]
+    return section
+
+
+def swap_table(swaps: SwapSet) -> Table:
+    rows = []
+    for key, (name, meaning) in _CELLS.items():
+        cell, shown = swaps[key], rate(swaps[key].bad_rate, swaps[key].rows)
+        rows.append([f"{name}: {meaning}", f"{cell.rows:,}", shown if cell.bad_rate is None else _marked(shown, cell)])
+    return Table("The swap set", ["Applicants", "Rows", "Bad rate"], rows)
+
+
+def _marked(text: str, cell: SwapCell) -> str:
+    return f"{text} (inferred)" if cell.inferred else text
+
+
+def _swap_figure(view: ReportView, swaps: SwapSet) -> Figure:
+    strips = []
+    for key, (name, meaning) in _CELLS.items():
+        cell = swaps[key]
+        mark = Mark(cell.bad_rate, series="inferred" if cell.inferred else "model")
+        strips.append(Strip(_marked(name, cell), [mark], f"{cell.rows:,} {meaning}", rate(cell.bad_rate, cell.rows)))
+    caption = (
+        "The bad rate of the applicants, by the two decisions on them. A pale bar is not observed: it is inferred from "
+        f"the {'random approvals' if view.spec.get('random_approval') else 'assumed odds'}."
     )
+    return Strips("The swap set", caption, strips, as_bars=True, in_percent=True)
 
 
-def _cell_strip(cell: SwapCell, name: str, meaning: str) -> Strip:
-    mark = Mark(value=cell.bad_rate, series="inferred" if cell.inferred else "model")
-    return Strip(
-        label=name + " (inferred)" * cell.inferred,
-        marks=[mark],
-        figure=rate(cell.bad_rate, cell.rows),
-        note=f"{cell.rows:,} {meaning}",
-    )
-
-
-def _group_strips(view: ReportView, swaps: SwapSet, old: Metrics, new: Metrics) -> Iterator[Strip]:
+def _group_figure(view: ReportView, swaps: SwapSet, old: Metrics, new: Metrics) -> Figure:
+    strips = []
     for before, after in zip(old.groups, new.groups, strict=True):
         came, went = (
             sum(each.rows for each in cell.groups if each.group == after.group)
             for cell in (swaps.swapped_in, swaps.swapped_out)
         )
-        marks = [Mark(value=before.selection_rate, series="old"), Mark(value=after.selection_rate)]
-        yield Strip(
-            label=view.group_name(after.group),
-            marks=marks,
-            figure=percent(after.selection_rate),
-            note=TOO_FEW if after.selection_rate is None else f"{came:,} in, {went:,} out",
-        )
-
-
-def _bad_rate(cell: SwapCell) -> str:
-    shown = rate(cell.bad_rate, cell.rows)
-    return f"{shown} (inferred)" if cell.inferred and cell.bad_rate is not None else shown
+        marks = [Mark(before.selection_rate, series="old"), Mark(after.selection_rate)]
+        note = TOO_FEW if after.selection_rate is None else f"{came:,} in, {went:,} out"
+        strips.append(Strip(view.group_name(after.group), marks, note))
+    caption = "Under each name is how many of the group were swapped in and out."
+    return Strips("Approval rate by group", caption, strips, legend=[("old", _OLD), ("model", _NEW)], in_percent=True)
 
 
 def _swapped(group: SwapGroup) -> str:
@@ -109,60 +91,29 @@ def _swapped(group: SwapGroup) -> str:
     return f"{group.rows:,} ({TOO_FEW if group.bad_rate is None else f'{percent(group.bad_rate)} bad'})"
 
 
-def swap_table(swaps: SwapSet) -> Table:
-    rows = [
-        [f"{name}: {meaning}", f"{swaps[key].rows:,}", _bad_rate(swaps[key])] for key, (name, meaning) in _CELLS.items()
-    ]
-    return Table(title="The swap set", headings=["Applicants", "Rows", "Bad rate"], rows=rows)
-
-
-def _swap_table_by_group(view: ReportView, swaps: SwapSet) -> Table:
-    cells = [swaps[key] for key in _CELLS]
-    rows = [
-        [
-            view.group_name(members[0].group),
-            *map(_swapped, members),
-        ]
-        for members in zip(*(cell.groups for cell in cells), strict=True)
-    ]
-    names = [name + " (inferred)" * swaps[key].inferred for key, (name, _) in _CELLS.items()]
+def _swaps_by_group(view: ReportView, swaps: SwapSet) -> Table:
+    by_group = zip(*(swaps[key].groups for key in _CELLS), strict=True)
+    rows = [[view.group_name(cells[0].group), *map(_swapped, cells)] for cells in by_group]
+    names = [_marked(name, swaps[key]) for key, (name, _) in _CELLS.items()]
     note = "For groups that are known by probability these are estimates, and their bad rates are the least sure."
-    return Table(title="The swap set by group", headings=["Group", *names], rows=rows, note=note * view.infers_groups)
+    return Table("The swap set by group", ["Group", *names], rows, note=note if view.infers_groups else "")
 
 
 def _gaps_table(view: ReportView, old: Metrics, new: Metrics) -> Table:
     rows = [
-        [
-            between,
-            name,
-            number(gaps.risk_difference, gaps.risk_difference_interval),
-            number(gaps.impact_ratio, gaps.impact_ratio_interval),
-        ]
-        for both in zip(view.named_gaps(old), view.named_gaps(new), strict=True)
+        {"Between": between, "Policy": name, **gap_cells(gaps)}
+        for both in zip(named_gaps(old), named_gaps(new), strict=True)
         for name, (between, gaps) in zip((_OLD, _NEW), both, strict=True)
     ]
-    headings = ["Between", "Policy", "Risk difference", "Impact ratio"]
     note = "Any two groups: also small ones, and those that do better than their reference. No limit was set on that."
-    is_narrower = bool(view.report.provenance.spec.get("reference") or view.report.verdict.not_covered)
-    return Table(
-        title="The gaps of both policies",
-        headings=headings,
-        rows=rows,
-        label_columns=2,
-        note=note * (is_narrower and bool(new.by_column)),
-    )
+    is_narrower = new.by_column and (view.spec.get("reference") or view.verdict.not_covered)
+    return Table.of("The gaps of both policies", rows, label_columns=2, note=note if is_narrower else "")
 
 
 def _rates_table(view: ReportView, old: Metrics, new: Metrics) -> Table:
-    rows = [
-        [
-            view.group_name(after.group),
-            *(
-                rate(each, after.rows)
-                for each in (before.selection_rate, after.selection_rate, before.bad_outcome_rate)
-            ),
-        ]
-        for before, after in zip(old.groups, new.groups, strict=True)
-    ]
+    rows = []
+    for before, after in zip(old.groups, new.groups, strict=True):
+        shares = before.selection_rate, after.selection_rate, before.bad_outcome_rate
+        rows.append([view.group_name(after.group), *(rate(share, after.rows) for share in shares)])
     headings = ["Group", "Old approval rate", "New approval rate", "Old policy's bad rate"]
-    return Table(title="Both policies by group", headings=headings, rows=rows)
+    return Table("Both policies by group", headings, rows)

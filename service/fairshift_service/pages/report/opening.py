@@ -1,11 +1,11 @@
 """The first screen: one answer on fairness, one on cost, and one on what to do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from fairshift.report import Caution
 from fairshift_service.pages.report.advice import advice
-from fairshift_service.pages.report.content import Answer, Figure
+from fairshift_service.pages.report.content import Answer, Cell, Figure
 from fairshift_service.pages.report.cost import cost
 from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
@@ -35,19 +35,31 @@ class Opening:
 
 
 def opening(view: ReportView) -> Opening:
-    verdict = view.report.verdict
-    has_reservation = bool(reservation(verdict.status, view.warning_codes))
-    step, acted_on = advice(view)
+    status, (step, acted_on) = badge(view.verdict.status, view.warning_codes), advice(view)
     warnings = [warning for warning in view.report.warnings if warning is not acted_on]
     return Opening(
-        status=STATUSES[verdict.status].name + ", with a warning" * has_reservation,
-        colour="conditional" if has_reservation else verdict.status,
-        fairness=_fairness(view),
+        status=status.text,
+        colour=status.badge,
+        # The verdict's own words and no others, so that it is given once and with one bound.
+        fairness=Answer(*headline_and_detail(view.verdict.summary), _gaps(view), small_print=" ".join(_basis(view))),
         cost=cost(view),
         advice=step,
         notices=notices(warnings),
         warnings=_gathered(warning for warning in warnings if not heading_of(warning)),
     )
+
+
+def badge(status: str, warning_codes: Collection[str]) -> Cell:
+    """A verdict's name and colour. Some warnings keep `met` from being green."""
+    if reservation(status, warning_codes):
+        return Cell(f"{STATUSES[status].name}, with a warning", badge="conditional")
+    return Cell(STATUSES[status].name, badge=status)
+
+
+def headline_and_detail(summary: str) -> tuple[str, str]:
+    """The first sentence, which is set large, and the others."""
+    first, stop, rest = summary.partition(". ")
+    return first + stop.strip(), rest
 
 
 def heading_of(warning: Caution) -> str | None:
@@ -69,14 +81,8 @@ def _gathered(warnings: Iterable[Caution]) -> list[Caution]:
     return [Caution(code=code, message=" ".join(texts), remedy=remedy) for (code, remedy), texts in alike.items()]
 
 
-def _fairness(view: ReportView) -> Answer:
-    """The verdict's own words and no others, so that it is given once and with one bound."""
-    first, stop, rest = view.report.verdict.summary.partition(". ")
-    return Answer(headline=first + stop.strip(), detail=rest, figure=_gaps(view), small_print=" ".join(_basis(view)))
-
-
 def _basis(view: ReportView) -> Iterator[str]:
-    verdict = view.report.verdict
+    verdict = view.verdict
     basis = BASES[verdict.basis]
     yield f"What it rests on: {basis.name.lower()}."
     if verdict.basis == "test" and view.doubts_test:
@@ -97,15 +103,11 @@ def _gaps(view: ReportView) -> Figure | None:
         models = {"old": report.incumbent, **models}
     gaps: dict[Series, float | None] = {series: view.disparity(each).value for series, each in models.items()}
     gaps["model"] = report.verdict.estimate
+    if gaps["model"] is None:
+        return None
     strips = [
-        Strip(label=MODELS[series], marks=[Mark(value=gap, series=series)], figure=against(gap, view.limit.value))
+        Strip(MODELS[series], [Mark(gap, series=series)], figure=against(gap, view.limit.value))
         for series, gap in gaps.items()
         if gap is not None
     ]
-    if gaps["model"] is None:
-        return None
-    return Figure(
-        title=view.metric.name,
-        caption="The shaded side is beyond the limit.",
-        picture=Strips(strips=strips, limit=view.limit, as_bars=True),
-    )
+    return Strips(view.metric, "The shaded side is beyond the limit.", strips, limit=view.limit, as_bars=True)

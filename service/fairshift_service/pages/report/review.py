@@ -9,17 +9,18 @@ from collections.abc import Iterator, Sequence
 from fairshift.report import Comparison
 from fairshift_service.pages.report.content import Figure, Table
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
-from fairshift_service.pages.report.view import ReportView
+from fairshift_service.pages.report.view import View
 from fairshift_service.pages.wording import (
-    NO_VALUE,
+    DIGITS,
     TOO_FEW,
-    level,
+    beside_limit,
     listed,
     number,
     p_value,
     percent,
     rate,
     signed_points,
+    written,
 )
 
 # A gap is called certain where chance alone would show one like it, anywhere in its table, once in a thousand.
@@ -32,45 +33,39 @@ _SIDES = {
 }
 
 
-def review_tables(view: ReportView) -> list[Table]:
-    columns = _by_column(view)
-    return [
-        _table(view, column, pairs, note=" ".join(_reading(view)) * (place == len(columns)))
-        for place, (column, pairs) in enumerate(columns.items(), 1)
-    ]
+def review_tables(view: View) -> list[Table]:
+    tables = [_table(view, column, pairs) for column, pairs in _by_column(view).items()]
+    if tables:
+        tables[-1].note = " ".join(_reading(view))
+    return tables
 
 
-def review_figure(view: ReportView) -> Figure:
+def review_figure(view: View) -> Figure:
     """The impact ratio where it is the criterion, and otherwise the gap."""
-    pairs = view.report.comparisons
+    pairs = view.comparisons
     widest = sorted(pairs, key=lambda pair: -abs(pair.risk_difference or 0))[:MOST_STRIPS]
     strips = []
     for column, members in _by_column(view).items():
         if shown := [_strip(view, pair) for pair in members if pair in widest]:
-            strips += [Strip(label=f"{column}, against {members[0].reference}"), *shown]
-    limit = None if view.needs_outcomes else view.limit
-    title, meaning = (
-        ("Impact ratio", "Each group's approval rate over its reference's")
-        if view.is_ratio
-        else ("Gap in approval rates", "The reference's approval rate less each group's")
-    )
-    return Figure(
-        title=title,
-        caption=f"{meaning}, with its {level(view.confidence)} interval."
-        + " The shaded side is beyond the limit." * bool(limit)
-        + cut_note(len(pairs)),
-        picture=Strips(strips=strips, limit=limit, in_percent=not view.is_ratio, from_zero=not view.is_ratio),
-    )
+            strips += [Strip(f"{column}, against {members[0].reference}"), *shown]
+    limit = None if view.criterion.outcomes else view.limit
+    is_ratio = view.criterion.is_ratio
+    title, meaning = "Gap in approval rates", "The reference's approval rate less each group's"
+    if is_ratio:
+        title, meaning = "Impact ratio", "Each group's approval rate over its reference's"
+    shading = " The shaded side is beyond the limit." if limit else ""
+    caption = f"{meaning}, with its {view.level} interval.{shading}{cut_note(len(pairs))}"
+    return Strips(title, caption, strips, limit=limit, in_percent=not is_ratio, from_zero=not is_ratio)
 
 
-def _by_column(view: ReportView) -> dict[str, list[Comparison]]:
+def _by_column(view: View) -> dict[str, list[Comparison]]:
     columns: dict[str, list[Comparison]] = {}
-    for pair in view.report.comparisons:
+    for pair in view.comparisons:
         columns.setdefault(pair.column, []).append(pair)
     return columns
 
 
-def _evidence(view: ReportView, pair: Comparison) -> str:
+def _evidence(view: View, pair: Comparison) -> str:
     """How sure it is that the group is approved less often than its reference."""
     if pair.p_value is None or pair.risk_difference is None:
         return "Not measurable"
@@ -80,15 +75,15 @@ def _evidence(view: ReportView, pair: Comparison) -> str:
     if pair.risk_difference < 0:
         return "Approved more"
     # Bonferroni. A reference that was not named is the highest group, so any pair might have been the one shown.
-    others = sum(each.column == pair.column for each in view.report.comparisons)
-    is_named = pair.column in view.report.provenance.spec.get("reference", {})
+    others = sum(each.column == pair.column for each in view.comparisons)
+    is_named = pair.column in (view.spec.get("reference") or {})
     chance = pair.p_value * (others if is_named else others * (others + 1) / 2)
     if chance < _CERTAIN and pair.estimator == "counted":
         return "Certain gap"
     return "Likely gap" if chance < risk else "Possible gap"
 
 
-def _gaps(view: ReportView, pairs: Sequence[Comparison]) -> Iterator[str]:
+def _gaps(view: View, pairs: Sequence[Comparison]) -> Iterator[str]:
     widest_first = sorted(pairs, key=lambda pair: -(pair.risk_difference or 0))
     certain, likely = (
         [pair for pair in widest_first if _evidence(view, pair) == words] for words in ("Certain gap", "Likely gap")
@@ -103,12 +98,12 @@ def _gaps(view: ReportView, pairs: Sequence[Comparison]) -> Iterator[str]:
         yield "There are too few rows to compare these groups."
     elif not certain and not likely:
         yield f"No group is shown to be approved less often than {reference}."
-    if not view.needs_outcomes and (near := [pair.group for pair in certain if pair.status == "inconclusive"]):
+    if not view.criterion.outcomes and (near := [pair.group for pair in certain if pair.status == "inconclusive"]):
         yield f"For {listed(near)}, the gap is not in doubt, only on which side of the limit it lies."
 
 
-def _coverage(view: ReportView, column: str, pairs: Sequence[Comparison]) -> Iterator[str]:
-    if column not in view.report.data.protected:
+def _coverage(view: View, column: str, pairs: Sequence[Comparison]) -> Iterator[str]:
+    if column not in view.protected:
         yield "This column is only monitored, so the verdict does not cover it."
     elif small := [pair.group for pair in pairs if not pair.constrained]:
         yield f"Too small to be held to the limit, and not covered by the verdict: {listed(small)}."
@@ -120,51 +115,52 @@ def _coverage(view: ReportView, column: str, pairs: Sequence[Comparison]) -> Ite
         )
 
 
-def _table(view: ReportView, column: str, pairs: Sequence[Comparison], note: str) -> Table:
-    first, inferred = pairs[0], any(pair.estimator == "linear" for pair in pairs)
-    headings = ["Group", "Finding", "Rows", "Approved", "Impact ratio", "Gap, in points", "p", "Shortfall", "SMD"]
-    headings += ["Weighted gap", "Breaking dependence"] * inferred
-    approved = rate(first.reference_selection_rate, first.reference_rows)
-    reference = [first.reference, "Reference", f"{first.reference_rows:,}", approved]
-    rows = [
-        [
-            pair.group + " (not covered)" * (not pair.constrained),
-            f"{_evidence(view, pair)}; {f'{view.metric.name.lower()} ' * view.needs_outcomes}{_SIDES[pair.status]}",
-            f"{pair.rows:,}",
-            rate(pair.selection_rate, pair.rows),
-            number(pair.impact_ratio, pair.impact_ratio_interval),
-            _points(pair.risk_difference),
-            p_value(pair.p_value),
-            NO_VALUE if pair.shortfall is None else f"{pair.shortfall:,.0f}",
-            NO_VALUE if pair.standardised_score_difference is None else f"{pair.standardised_score_difference:z.2f}",
-            *[_points(pair.weighted_risk_difference), _points(pair.breaking_dependence)] * inferred,
-        ]
-        for pair in pairs
-    ]
-    return Table(
-        title=column + " (by probability)" * inferred + " (monitored)" * (column not in view.report.data.protected),
-        headings=headings,
-        rows=[reference + [""] * (len(headings) - len(reference)), *rows],
-        label_columns=2,
-        tones=["", *(_tone(view, pair) for pair in pairs)],
-        lead=" ".join([*_gaps(view, pairs), *_coverage(view, column, pairs)]),
-        note=note,
-        is_open=True,
-    )
+def _table(view: View, column: str, pairs: Sequence[Comparison]) -> Table:
+    first, title = pairs[0], column
+    if any(pair.estimator == "linear" for pair in pairs):
+        title += " (by probability)"
+    if column not in view.protected:
+        title += " (monitored)"
+    reference = {"Group": first.reference, "Finding": "Reference", "Rows": f"{first.reference_rows:,}"}
+    reference["Approved"] = rate(first.reference_selection_rate, first.reference_rows)
+    rows = [reference, *(_cells(view, pair) for pair in pairs)]
+    tones = ["", *(_tone(view, pair) for pair in pairs)]
+    lead = " ".join([*_gaps(view, pairs), *_coverage(view, column, pairs)])
+    return Table.of(title, rows, label_columns=2, tones=tones, lead=lead, is_open=True)
 
 
-def _tone(view: ReportView, pair: Comparison) -> str:
+def _cells(view: View, pair: Comparison) -> dict[str, str]:
+    metric = f"{view.metric.lower()} " if view.criterion.outcomes else ""
+    digits = beside_limit(pair.impact_ratio, view.limit.value) if view.criterion.is_ratio else DIGITS[0]
+    row = {
+        "Group": pair.group if pair.constrained else f"{pair.group} (not covered)",
+        "Finding": f"{_evidence(view, pair)}; {metric}{_SIDES[pair.status]}",
+        "Rows": f"{pair.rows:,}",
+        "Approved": rate(pair.selection_rate, pair.rows),
+        "Impact ratio": number(pair.impact_ratio, pair.impact_ratio_interval, digits=digits),
+        "Gap, in points": signed_points(pair.risk_difference),
+        "p": p_value(pair.p_value),
+        "Shortfall": written("{:,.0f}", pair.shortfall),
+        "SMD": written("{:z.2f}", pair.standardised_score_difference),
+    }
+    if pair.estimator == "linear":
+        row["Weighted gap"] = signed_points(pair.weighted_risk_difference)
+        row["Breaking dependence"] = signed_points(pair.breaking_dependence)
+    return row
+
+
+def _tone(view: View, pair: Comparison) -> str:
     if pair.status == "not_met":
         return "not_met"
     return "conditional" if pair.status == "inconclusive" and _evidence(view, pair) == "Certain gap" else ""
 
 
-def _reading(view: ReportView) -> Iterator[str]:
-    pairs = view.report.comparisons
+def _reading(view: View) -> Iterator[str]:
+    pairs = view.comparisons
     yield (
         "The gap is the reference's approval rate less the group's, and p the chance of one so wide if the two were "
         "equal. The shortfall is how many more approvals would bring parity. SMD is the reference's mean score less "
-        f"the group's, in standard deviations. Brackets hold two-sided {level(view.confidence)} intervals. The limit "
+        f"the group's, in standard deviations. Brackets hold two-sided {view.level} intervals. The limit "
         "is tested on one side, so an interval may reach past a limit that is kept."
     )
     if len(pairs) > 1:
@@ -179,15 +175,8 @@ def _reading(view: ReportView) -> Iterator[str]:
         )
 
 
-def _strip(view: ReportView, pair: Comparison) -> Strip:
-    if view.is_ratio:
-        value, interval, figure = pair.impact_ratio, pair.impact_ratio_interval, number(pair.impact_ratio)
-    else:
-        value, interval, figure = pair.risk_difference, pair.risk_difference_interval, percent(pair.risk_difference)
-    mark = Mark(value=value, interval=interval, series="model" if pair.constrained else "old")
+def _strip(view: View, pair: Comparison) -> Strip:
+    field = "impact_ratio" if view.criterion.is_ratio else "risk_difference"
+    mark = Mark(pair[field], pair[f"{field}_interval"], "model" if pair.constrained else "old")
     note = TOO_FEW if pair.risk_difference is None else "" if pair.constrained else "not covered"
-    return Strip(label=pair.group, marks=[mark], figure=figure, note=note)
-
-
-def _points(gap: float | None) -> str:
-    return NO_VALUE if gap is None else signed_points(gap)
+    return Strip(pair.group, [mark], note)

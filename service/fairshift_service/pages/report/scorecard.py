@@ -1,8 +1,8 @@
 """A scorecard's points: each column's bins as a picture, the whole table, and the risk of each band."""
 
-from fairshift.report import PointsBand, PointsColumn, PointsTable
+from fairshift.report import PointsColumn, PointsTable
 from fairshift_service.pages.report.content import Figure, Section, Table
-from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips, cut_note
+from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.wording import TOO_FEW, listed, percent
 
@@ -11,13 +11,13 @@ _COLUMNS_SHOWN = 4
 
 
 def scorecard(view: ReportView) -> Section | None:
-    card, scale = view.report.scorecard, view.report.provenance.spec.get("points")
+    card, scale = view.report.scorecard, view.spec.get("points")
     if card is None or scale is None:
         return None
     columns = sorted(card.columns, key=lambda column: -_spread(column))
     points = [each.points for column in columns for each in column.bins]
     are_inferred = view.report.risk is not None and view.report.risk.basis in ("assumed", "random_approvals")
-    caption = "Points by bin." + " Bad rates include inferred outcomes." * are_inferred
+    caption = "Points by bin. Bad rates include inferred outcomes." if are_inferred else "Points by bin."
     figures = [_bins(column, caption, (min(points), max(points))) for column in columns if _spread(column)]
     findings = [
         f"Start from {card.base:,} points, add those of one bin in each column, and approve at {card.cut_off:,} or "
@@ -27,15 +27,9 @@ def scorecard(view: ReportView) -> Section | None:
     ]
     if flat := [column.name for column in columns if not _spread(column)]:
         findings.append(f"Every applicant gets the same points for {listed(flat)}.")
-    return Section(
-        id="scorecard",
-        title="The scorecard",
-        findings=findings,
-        figures=figures[:_COLUMNS_SHOWN],
-        folded_figures=figures[_COLUMNS_SHOWN:],
-        tables=[_points(card), *([_bands(card.bands)] if card.bands else [])],
-        unfold="Show every column, the points table and each band's risk",
-    )
+    shown, folded, tables = figures[:_COLUMNS_SHOWN], figures[_COLUMNS_SHOWN:], [_points(card), _bands(card)]
+    unfold = "Show every column, the points table and each band's risk"
+    return Section("scorecard", "The scorecard", findings, shown, tables, folded_figures=folded, unfold=unfold)
 
 
 def _spread(column: PointsColumn) -> int:
@@ -45,21 +39,12 @@ def _spread(column: PointsColumn) -> int:
 
 def _bins(column: PointsColumn, caption: str, ends: tuple[int, int]) -> Figure:
     """`ends` puts every column on one axis, so that their weights compare at a glance."""
-    seen = [each for each in column.bins if each.bad_rate is not None]
-    strips = [
-        Strip(
-            label=each.bin,
-            note=f"{each.share:.0%} of applicants, {percent(each.bad_rate)} bad",
-            marks=[Mark(value=each.points)],
-            figure=f"{each.points:,}",
-        )
-        for each in seen[:MOST_STRIPS]
-    ]
-    return Figure(
-        title=column.name,
-        caption=caption + cut_note(len(seen)),
-        picture=Strips(strips=strips, as_bars=True, encloses=ends),
-    )
+    strips = []
+    for each in column.bins:
+        if each.bad_rate is not None:
+            note = f"{each.share:.0%} of applicants, {percent(each.bad_rate)} bad"
+            strips.append(Strip(each.bin, [Mark(each.points)], note, f"{each.points:,}"))
+    return Strips(column.name, caption, strips, as_bars=True, encloses=ends)
 
 
 def _points(card: PointsTable) -> Table:
@@ -69,23 +54,18 @@ def _points(card: PointsTable) -> Table:
         for each in column.bins
     ]
     return Table(
-        title="The points table",
-        headings=["Column", "Bin", "Points", "Applicants", "Bad rate"],
-        rows=[["Base", "everyone", f"{card.base:,}", "", ""], *rows],
+        "The points table",
+        ["Column", "Bin", "Points", "Applicants", "Bad rate"],
+        [["Base", "everyone", f"{card.base:,}", "", ""], *rows],
         label_columns=2,
         note="Bad rates count inferred outcomes where the model used them. A bin without one had too few rows in "
         "training, or none, and has the average applicant's points.",
     )
 
 
-def _bands(bands: list[PointsBand]) -> Table:
-    rows = [
-        [
-            f"{each.low:,} to {each.high:,}",
-            percent(each.share),
-            TOO_FEW if each.risk is None else percent(each.risk),
-            percent(each.nominal_risk),
-        ]
-        for each in bands
-    ]
-    return Table(title="Risk by band", headings=["Points", "Applicants", "Risk", "On the nominal scale"], rows=rows)
+def _bands(card: PointsTable) -> Table:
+    rows = []
+    for each in card.bands or ():
+        risk = TOO_FEW if each.risk is None else percent(each.risk)
+        rows.append([f"{each.low:,} to {each.high:,}", percent(each.share), risk, percent(each.nominal_risk)])
+    return Table("Risk by band", ["Points", "Applicants", "Risk", "On the nominal scale"], rows)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from fairshift.criteria import CRITERIA
 from fairshift.report.search import Candidate, SearchReport
-from fairshift_service.pages.report.content import Answer, Figure, Section, Table
+from fairshift_service.pages.report.content import Answer, Limit, Section, Table
 from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
 from fairshift_service.pages.report.details import options_table
-from fairshift_service.pages.report.strips import Limit
+from fairshift_service.pages.report.opening import headline_and_detail
+from fairshift_service.pages.report.performance import span
 from fairshift_service.pages.wording import (
-    CRITERIA,
     LEARNERS,
-    METRIC_OF,
     NO_VALUE,
     RESERVATIONS,
     STATUSES,
@@ -18,6 +18,7 @@ from fairshift_service.pages.wording import (
     gini,
     number,
     percent,
+    remarks,
     reservation,
     signed_points,
 )
@@ -37,52 +38,44 @@ _BAD_RATES = {
 
 
 def outcome(search: SearchReport) -> Answer:
-    first, stop, rest = search.summary.partition(". ")
-    dots = list(_dots(search))
-    is_ratio = search.criterion == "impact_ratio"
-    picture = Scatter(
-        x_label=METRIC_OF[search.criterion].name,
-        y_label="Bad rate",
-        dots=dots,
-        x_limit=Limit(value=_shown(search, search.limit), is_floor=is_ratio),
-    )
-    figure = Figure(
-        title="Bad rate against disparity",
-        caption=f"Lower and further {'right' if is_ratio else 'left'} is better. The dashed line is the limit. The "
+    criterion, (headline, rest) = CRITERIA[search.criterion], headline_and_detail(search.summary)
+    figure = Scatter(
+        "Bad rate against disparity",
+        f"Lower and further {'right' if criterion.is_ratio else 'left'} is better. The dashed line is the limit. The "
         "numbers are those of the table, which says how uncertain each dot is.",
-        picture=picture,
+        list(_dots(search)),
+        x_label=criterion.metric_title,
+        y_label="Bad rate",
+        x_limit=Limit(criterion.shown(search.limit)),
+        in_percent=True,
     )
     chosen = [each for each in search.candidates if each.number == search.recommended]
     buts = [f"The recommended model meets its limit{but}." for each in chosen if (but := _reservation(each))]
-    return Answer(headline=first + stop.strip(), detail=" ".join([rest, *buts]), figure=figure if dots else None)
+    return Answer(headline, " ".join([rest, *buts]), figure if figure.dots else None)
 
 
 def candidates(search: SearchReport) -> Section:
     failures = [f"Number {each.number} failed: {each.error}" for each in search.candidates if each.error]
-    return Section(
-        id="candidates",
-        title="What was tried",
-        findings=[*_tried(search), *failures],
-        tables=[candidates_table(search), _models_table(search), options_table(search.spec, search.criterion)],
-        unfold="Show the models and the options",
-    )
+    tables = [candidates_table(search), _models_table(search), options_table(search.spec, search.criterion)]
+    unfold = "Show the models and the options"
+    return Section("candidates", "What was tried", [*_tried(search), *failures], tables=tables, unfold=unfold)
 
 
 def candidates_table(search: SearchReport) -> Table:
+    chosen = next((each for each in search.candidates if each.number == search.recommended), None)
     rows = [
-        [
-            str(each.number),
-            each.name + ", recommended" * (each.number == search.recommended) + ", dominated" * each.dominated,
-            _verdict(each),
-            _disparity(search, each),
-            percent(each.bad_rate, each.bad_rate_range),
-            _over_plain(each),
-            gini(each.auc),
-            percent(each.selection_rate),
-        ]
+        {
+            "No.": str(each.number),
+            "Candidate": remarks({each.name: True, "recommended": each is chosen, "dominated": each.dominated}),
+            "Verdict": _verdict(each),
+            CRITERIA[search.criterion].metric_title: _disparity(search, each),
+            "Bad rate": percent(each.bad_rate, each.bad_rate_range),
+            "Over the plain model, in points": span(each.bad_rate_over_plain, signed_points),
+            "Gini": gini(each.auc),
+            "Approved": percent(each.selection_rate),
+        }
         for each in search.candidates
     ]
-    measures = [METRIC_OF[search.criterion].name, "Bad rate", "Over the plain model, in points", "Gini", "Approved"]
     bases = {each.bad_rate_basis for each in search.candidates}
     notes = list(_reservations(search))
     notes += [
@@ -90,17 +83,11 @@ def candidates_table(search: SearchReport) -> Table:
         "so by chance one may lie on the other side of the limit."
     ]
     notes += [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
-    notes += ["The old policy's is that of its own loans."] * ("observed" in bases)
+    if "observed" in bases:
+        notes += ["The old policy's is that of its own loans."]
     notes += ["Approving fewer lowers a bad rate by itself. Dominated: another is no worse in both, and better in one."]
-    return Table(
-        title="The candidates",
-        headings=["No.", "Candidate", "Verdict", *measures],
-        rows=rows,
-        label_columns=3,
-        tones=["chosen" if each.number == search.recommended else _tone(each) for each in search.candidates],
-        note=" ".join(notes),
-        is_open=True,
-    )
+    tones = ["chosen" if each is chosen else _tone(each) for each in search.candidates]
+    return Table.of("The candidates", rows, label_columns=3, tones=tones, note=" ".join(notes), is_open=True)
 
 
 def _tried(search: SearchReport) -> Iterator[str]:
@@ -111,19 +98,15 @@ def _tried(search: SearchReport) -> Iterator[str]:
         "Columns dropped": [name for each in models for name in each.dropped],
     }
     lists = [f"{name}: {'; '.join(dict.fromkeys(values)) or 'none'}." for name, values in varied.items()]
-    yield " ".join([f"Criterion: {CRITERIA[search.criterion].name.lower()}.", *lists])
+    yield " ".join([f"Criterion: {CRITERIA[search.criterion].title.lower()}.", *lists])
     yield f"Picking the best of many flatters it, so each model's verdict allows for the choice among {search.planned}."
 
 
 def _dots(search: SearchReport) -> Iterator[Dot]:
     for each in search.candidates:
         if each.disparity is not None and each.bad_rate is not None:
-            yield Dot(
-                point=(_shown(search, each.disparity), each.bad_rate),
-                number=each.number,
-                kind=_kind(each),
-                ringed=each.number == search.recommended,
-            )
+            point = CRITERIA[search.criterion].shown(each.disparity), each.bad_rate
+            yield Dot(point, each.number, _kind(each), ringed=each.number == search.recommended)
 
 
 def _kind(candidate: Candidate) -> DotKind:
@@ -139,7 +122,8 @@ def _verdict(candidate: Candidate) -> str:
     verdict = candidate.verdict
     if verdict is None:
         return NO_VALUE if candidate.status == "succeeded" else candidate.status.capitalize()
-    return f"{STATUSES[verdict.status].name} at {verdict.limit:g}" + ", with a warning" * bool(_reservation(candidate))
+    named = f"{STATUSES[verdict.status].name} at {verdict.limit:g}"
+    return f"{named}, with a warning" if _reservation(candidate) else named
 
 
 def _reservation(candidate: Candidate) -> str:
@@ -156,9 +140,10 @@ def _reservations(search: SearchReport) -> Iterator[str]:
 def _disparity(search: SearchReport, candidate: Candidate) -> str:
     if candidate.disparity is None:
         return NO_VALUE
-    figure = against(_shown(search, candidate.disparity), _shown(search, search.limit))
-    ends = sorted(_shown(search, end) for end in candidate.disparity_interval or ())
-    return figure + f" ({' to '.join(map(number, ends))})" * bool(ends)
+    shown = CRITERIA[search.criterion].shown
+    figure = against(shown(candidate.disparity), shown(search.limit))
+    ends = sorted(map(shown, candidate.disparity_interval or ()))
+    return f"{figure} ({' to '.join(map(number, ends))})" if ends else figure
 
 
 def _tone(candidate: Candidate) -> str:
@@ -169,19 +154,10 @@ def _tone(candidate: Candidate) -> str:
     return "conditional" if _reservation(candidate) or (status == "met" and not candidate.keeps_limit) else status
 
 
-def _over_plain(candidate: Candidate) -> str:
-    change = candidate.bad_rate_over_plain
-    return " to ".join(map(signed_points, change.range or change.interval)) if change else NO_VALUE
-
-
 def _models_table(search: SearchReport) -> Table:
     rows = [
         [str(each.number), each.model_id or NO_VALUE, each.job_id or NO_VALUE, ", ".join(each.warning_codes)]
         for each in search.candidates
         if each.kind != "incumbent"
     ]
-    return Table(title="The models", headings=["No.", "Model", "Job", "Warnings"], rows=rows, label_columns=4)
-
-
-def _shown(search: SearchReport, disparity: float) -> float:
-    return 1 - disparity if search.criterion == "impact_ratio" else disparity
+    return Table("The models", ["No.", "Model", "Job", "Warnings"], rows, label_columns=4)

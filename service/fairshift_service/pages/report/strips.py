@@ -7,11 +7,13 @@ at any width. Matplotlib could not.
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fairshift.report import Interval
+from fairshift_service.pages.report.content import Figure, Limit
+from fairshift_service.pages.wording import number, percent
 
 Series = Literal["model", "plain", "naive", "old", "worst", "inferred"]
 """What a mark stands for, and its class in the style sheet. `naive` is the baseline that is fair on the sample."""
@@ -25,31 +27,26 @@ _PAST_LIMIT = 0.1
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, kw_only=True)
-class Mark:
+class Mark(NamedTuple):
     value: float | None
     interval: Interval | None = None
     series: Series = "model"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Strip:
+class Strip(NamedTuple):
     label: str
     marks: Sequence[Mark] = ()
     """Drawn in order, so the last covers the others. A strip with no marks is a heading."""
-    figure: str = ""
     note: str = ""
+    figure: str = ""
+    """What stands at its end, if not the last mark's value."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limit:
-    value: float
-    is_floor: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Strips:
+@dataclass
+class Strips(Figure):
     strips: Sequence[Strip]
+    """Of too many, the first are shown. Where they have headings, the caller must choose."""
+    _: KW_ONLY
     limit: Limit | None = None
     legend: Sequence[tuple[Series, str]] = ()
     as_bars: bool = False
@@ -58,15 +55,21 @@ class Strips:
     encloses: Sequence[float] = ()
     """Values that the axis must reach, so that several pictures share it."""
 
+    def __post_init__(self) -> None:
+        if all(strip.marks for strip in self.strips):
+            self.caption += cut_note(len(self.strips))
+            self.strips = self.strips[:MOST_STRIPS]
+
     @cached_property
     def ticks(self) -> list[float]:
         """Round values, a hundredth or more apart, whose ends enclose all that is drawn."""
         marks = [mark for strip in self.strips for mark in strip.marks]
         values = [value for mark in marks for value in (mark.value, *(mark.interval or ())) if value is not None]
-        if self.limit:
-            values.append(self.limit.value * (1 - _PAST_LIMIT if self.limit.is_floor else 1 + _PAST_LIMIT))
-            values += [1.0] * self.limit.is_floor
-        values += [*self.encloses, *[0.0] * self.from_zero]
+        if self.limit and self.limit.is_floor:
+            values += [self.limit.value * (1 - _PAST_LIMIT), 1.0]
+        elif self.limit:
+            values.append(self.limit.value * (1 + _PAST_LIMIT))
+        values += [*self.encloses, 0.0] if self.from_zero else self.encloses
         low, high = min(values, default=0.0), max(values, default=1.0)
         steps = (first * 10.0**power for power in itertools.count(-2) for first in (1, 2, 2.5, 5))
         for step in steps:
@@ -81,6 +84,9 @@ class Strips:
         """A value's place on the axis, or its distance from another, as an SVG length."""
         low, high = self.ticks[0], self.ticks[-1]
         return f"{max(value - (low if since is None else since), 0) / (high - low):.2%}"
+
+    def figure(self, strip: Strip) -> str:
+        return strip.figure or (percent if self.in_percent else number)(strip.marks[-1].value)
 
     def tick_label(self, tick: float) -> str:
         return f"{tick * 100:g}%" if self.in_percent else f"{tick:g}"

@@ -1,11 +1,13 @@
-"""A report as its sections need it: each set of rows under its name, and the verdict's metric and limit."""
+"""A report or an audit as its sections need it: each set of rows under its name, and the criterion with its limit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from fairshift.report import Evaluation, Gaps, Metrics, Report
-from fairshift_service.pages.report.strips import Limit, Mark, Series
-from fairshift_service.pages.wording import METRICS, ROW_SETS, group_name
+from fairshift.criteria import BY_METRIC, PARITY
+from fairshift.report import Audit, Evaluation, Metrics, Report
+from fairshift_service.pages.report.content import Limit
+from fairshift_service.pages.report.strips import Mark, Series
+from fairshift_service.pages.wording import group_name, level
 
 MODELS: dict[Series, str] = {
     "plain": "Plain model",
@@ -14,6 +16,13 @@ MODELS: dict[Series, str] = {
     "old": "Old policy",
 }
 BESIDE_PLAIN: list[tuple[Series, str]] = [("plain", MODELS["plain"]), ("model", MODELS["model"])]
+ROW_SETS = {
+    "train": "Training rows",
+    "holdout": "Held-out rows of another fit",
+    "weighted_train": "Reweighted training rows",
+    "population": "Population rows",
+    "test": "Test rows",
+}
 _ROWS_OF_BASIS = {
     "population": "population",
     "inferred_outcomes": "population",
@@ -23,9 +32,8 @@ _ROWS_OF_BASIS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class RowSet:
-    """One set of rows, with the metrics of the model and of its baselines on it."""
+class RowSet(NamedTuple):
+    """One set of rows, with the metrics of the model and of any baselines on it."""
 
     name: str
     caveat: str
@@ -41,108 +49,102 @@ class RowSet:
         return f"the {self.name.lower()} ({self.caveat})"
 
 
-def interval_confidence(report: Report) -> float:
-    """The level of every interval. The verdict's own is higher where its model was picked from several."""
-    return float(report.provenance.spec["confidence"])
+class View:
+    """What a report and an audit have in common. A section that reads no more than this serves both."""
 
+    verdict_rows: RowSet
+    """The rows that the verdict was measured on."""
+    selection_rate_rows: RowSet
+    """Selection rates need no outcomes, so the population gives them even where it cannot give the verdict."""
+    error_rows: RowSet
+    """The rows whose error rates are given by group."""
 
-class ReportView:
-    def __init__(self, report: Report) -> None:
-        self.report = report
-        self.confidence = interval_confidence(report)
-        self.is_ratio = report.criterion == "impact_ratio"
-        self.metric = METRICS[report.verdict.metric]
-        self.limit = Limit(value=report.verdict.limit, is_floor=self.is_ratio)
-        self.warning_codes = {warning.code for warning in report.warnings}
-        self.needs_outcomes = report.criterion in ("equal_opportunity", "equalized_odds")
-        self.declares_test = bool(report.provenance.spec.get("test_is_population"))
-        several = len(report.data.protected) > 1
-        self.is_separate = several and report.provenance.spec.get("combine") == "separately"
-        self.is_crossed = several and not self.is_separate
-        self.has_weights = bool(report.provenance.spec.get("weight"))
-        self.infers_groups = any(pair.estimator == "linear" for pair in report.comparisons)
-        models: dict[Series, Evaluation] = {
-            "plain": report.baselines.unconstrained,
-            "naive": report.baselines.fair_on_train,
-            "model": report,
-        }
-        self.row_sets = {
-            key: RowSet(
-                name=ROW_SETS[key],
-                caveat=caveat,
-                models={series: each[key] for series, each in models.items() if each[key]},
-            )
-            for key, caveat in self._caveats().items()
-            if report[key]
-        }
-
-    @property
-    def verdict_rows(self) -> RowSet:
-        """The rows that the verdict was measured on."""
-        return self._first(_ROWS_OF_BASIS.get(self.report.verdict.basis, "train"), "train")
-
-    @property
-    def selection_rate_rows(self) -> RowSet:
-        """Selection rates need no outcomes, so the population gives them even where it cannot give the verdict."""
-        population = self.row_sets.get("population")
-        if self.report.verdict.basis == "reweighted" and population and population.metrics.groups:
-            return population
-        return self.verdict_rows
-
-    @property
-    def labelled_rows(self) -> RowSet:
-        """Rows with outcomes; if possible, ones that were not fitted to."""
-        return self._first("test", "holdout", "weighted_train", "train")
-
-    @property
-    def doubts_test(self) -> bool:
-        """The test rows were declared a sample of the population, and a warning speaks against that."""
-        if self.report.performance:
-            return self.declares_test and self.report.performance.basis != "test"
-        return self.declares_test and bool(self.warning_codes & {"test_unlike_population", "test_repeats_training"})
-
-    @property
-    def is_for_the_sample(self) -> bool:
-        """No bad rate or accuracy is known for the population."""
-        return self.report.performance is None or self.report.performance.basis == "training_only"
-
-    @property
-    def certifies_criterion(self) -> bool:
-        """Format 1 certified the risk difference, whichever criterion was chosen."""
-        return self.report.certificate.limit is not None or self.report.criterion == "demographic_parity"
+    def __init__(
+        self, record: Report | Audit, spec: Mapping[str, Any], protected: Sequence[str], *, separately: bool
+    ) -> None:
+        self.verdict, self.comparisons, self.spec, self.protected = record.verdict, record.comparisons, spec, protected
+        self.criterion = BY_METRIC[self.verdict.metric]
+        self.metric = self.criterion.metric_title
+        self.limit = Limit(self.verdict.limit, is_floor=self.criterion.is_ratio)
+        # The level of every interval. The verdict's own is higher where its model was picked from several.
+        self.confidence: float = spec.get("confidence") or self.verdict.confidence
+        self.level = level(self.confidence)
+        self.warning_codes = {warning.code for warning in record.warnings}
+        self.is_separate = len(protected) > 1 and separately
+        self.is_crossed = len(protected) > 1 and not separately
+        self.infers_groups = any(pair.estimator == "linear" for pair in self.comparisons)
 
     def disparity(self, metrics: Metrics, series: Series = "model") -> Mark:
         """The criterion's figure as the verdict gives it."""
-        if self.is_ratio:
-            return Mark(value=metrics.impact_ratio, interval=metrics.impact_ratio_interval, series=series)
-        return Mark(value=metrics.disparity, interval=metrics.disparity_interval, series=series)
+        if self.criterion.is_ratio:
+            return Mark(metrics.impact_ratio, metrics.impact_ratio_interval, series)
+        return Mark(metrics.disparity, metrics.disparity_interval, series)
+
+    def is_beyond(self, disparity: float | None) -> bool:
+        return disparity is not None and disparity > self.criterion.disparity(self.limit.value)
 
     def group_name(self, group: Mapping[str, str | None]) -> str:
         """Taken separately, two columns may have a value in common, such as "Other"."""
-        return group_name(group) + f" ({', '.join(group)})" * self.is_separate
+        return f"{group_name(group)} ({', '.join(group)})" if self.is_separate else group_name(group)
 
-    def named_gaps(self, metrics: Metrics) -> list[tuple[str, Gaps]]:
-        """A column alone counts pairs that the verdict may not, so its gap can be beyond a limit that is met."""
-        alone = [(f"Any two groups of {column.name}", column) for column in metrics.by_column]
-        return [("The groups that the verdict compares", metrics), *alone]
 
-    def as_metric(self, disparity: float) -> float:
-        """For the impact ratio, a report's disparity is one minus the ratio."""
-        return 1 - disparity if self.is_ratio else disparity
+class AuditView(View):
+    def __init__(self, audit: Audit, spec: Mapping[str, Any]) -> None:
+        """`spec` has only the options that were given, so the model's own way of grouping is read off the groups."""
+        columns = [each.group.keys() for each in audit.metrics.groups]
+        protected = list(dict.fromkeys(name for names in columns for name in names))
+        super().__init__(audit, spec, protected, separately=all(len(names) == 1 for names in columns))
+        self.audit = audit
+        caveat = "a selection" if spec.get("is_population") is False else "given as a fair sample of the applicants"
+        self.verdict_rows = self.selection_rate_rows = RowSet("Audited rows", caveat, {"model": audit.metrics})
+        self.error_rows = self.verdict_rows
+        if audit.with_outcomes:
+            self.error_rows = RowSet("Loans with an outcome", "a selection", {"model": audit.with_outcomes})
+
+
+class ReportView(View):
+    def __init__(self, report: Report) -> None:
+        spec, basis, performance = report.provenance.spec, report.verdict.basis, report.performance
+        super().__init__(report, spec, report.data.protected, separately=spec.get("combine") == "separately")
+        self.report = report
+        self.declares_test = bool(spec.get("test_is_population"))
+        # The test rows were declared a sample of the population, and a warning speaks against that.
+        against_test = self.warning_codes & {"test_unlike_population", "test_repeats_training"}
+        self.doubts_test = self.declares_test and (performance.basis != "test" if performance else bool(against_test))
+        # No bad rate or accuracy is known for the population.
+        self.is_for_the_sample = performance is None or performance.basis == "training_only"
+        # Format 1 certified the risk difference, whichever criterion was chosen.
+        self.certifies_criterion = report.certificate.limit is not None or self.criterion is PARITY
+
+        self.row_sets = {key: self._row_set(key, caveat) for key, caveat in self._caveats().items() if report[key]}
+        self.verdict_rows = self.selection_rate_rows = self._first(_ROWS_OF_BASIS.get(basis, "train"), "train")
+        if basis == "reweighted" and report.population and report.population.groups:
+            self.selection_rate_rows = self.row_sets["population"]
+        # Rows with outcomes; if possible, ones that were not fitted to.
+        self.labelled_rows = self.error_rows = self._first("test", "holdout", "weighted_train", "train")
+        if self.criterion.outcomes:
+            self.error_rows = self.row_sets["train"] if basis == "inferred_outcomes" else self.verdict_rows
+
+    def _row_set(self, key: str, caveat: str) -> RowSet:
+        baselines = self.report.baselines
+        models: dict[Series, Evaluation] = {
+            "plain": baselines.unconstrained,
+            "naive": baselines.fair_on_train,
+            "model": self.report,
+        }
+        return RowSet(ROW_SETS[key], caveat, {series: each[key] for series, each in models.items() if each[key]})
 
     def _caveats(self) -> dict[str, str]:
-        report = self.report
-        test = "declared a sample of the population" if self.declares_test else "not known to stand for the population"
         sample = "the sample, not the population"
         weighted = "the sample, weighted toward the population; weights cannot reach people unlike any of it"
+        test = "declared a sample of the population" if self.declares_test else "not known to stand for the population"
+        everyone = "all who applied, approved or not" if self.report.swap_set else "taken to be like future applicants"
         return {
             "train": sample,
-            "holdout": f"not the delivered model; {'the weighted sample' if report.weighted_train else sample}",
+            "holdout": f"not the delivered model; {'the weighted sample' if self.report.weighted_train else sample}",
             "weighted_train": weighted,
-            "population": "all who applied, approved or not"
-            if report.swap_set
-            else "taken to be like future applicants",
-            "test": test + ", but in doubt" * self.doubts_test,
+            "population": everyone,
+            "test": f"{test}, but in doubt" if self.doubts_test else test,
         }
 
     def _first(self, *keys: str) -> RowSet:

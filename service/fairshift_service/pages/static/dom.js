@@ -20,6 +20,7 @@ export const muted = (...children) => h("p", { class: "muted" }, children);
 export const small = (...children) => h("small", {}, children);
 export const alert = (message) => h("p", { class: "error", role: "alert" }, message);
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+export const footer = (...children) => h("div", { class: "submit" }, children);
 export const folded = (summary, ...children) => h("details", {}, h("summary", {}, summary), children);
 
 export function heading(title, subtitle, ...actions) {
@@ -30,21 +31,14 @@ export function heading(title, subtitle, ...actions) {
 /** A table that scrolls by itself. The columns from `labels` on hold figures. */
 export function table(name, headings, rows, labels = headings.length) {
   const head = headings.map((text, place) => h("th", { scope: "col", class: place >= labels && "number" }, text));
-  const body = h(
-    "tbody",
-    {},
-    rows.map((cells) => tableRow(cells, labels)),
-  );
-  const whole = h("table", {}, h("thead", {}, h("tr", {}, head)), body);
+  const body = rows.map((cells) => tableRow(cells, labels));
+  const whole = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
   return h("div", { class: "scroll", role: "region", tabindex: 0, "aria-label": name }, whole);
 }
 
 export function tableRow(cells, labels = cells.length) {
-  return h(
-    "tr",
-    {},
-    cells.map((cell, place) => h("td", { class: place >= labels && "number" }, cell)),
-  );
+  const cell = (content, place) => h("td", { class: place >= labels && "number" }, content);
+  return h("tr", {}, cells.map(cell));
 }
 
 /** A button that runs one action at a time, and shows its failure beside itself. */

@@ -1,5 +1,6 @@
-// What the forms call each option of the API, and the service's messages put into those words.
+// What the forms call each option of the API, which the service's messages name as the API does.
 
+import { folded, h, table } from "./dom.js";
 import { formats } from "./words.js";
 
 export const LABELS = {
@@ -66,8 +67,6 @@ export const LABELS = {
   missing: "Also means missing",
   words: "Words among numbers",
 };
-export const labelOf = (name) => (Object.hasOwn(LABELS, name) ? LABELS[name] : name);
-
 /** The read options that are chosen from a list. */
 export const READ_CHOICES = {
   format: formats,
@@ -79,39 +78,18 @@ export const READ_CHOICES = {
   keep_empty: { true: "Keep", false: "Skip" },
 };
 
-const quoted = (name) => (Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”` : name);
+// For an option whose values the form offers under other names. It follows the service's message about that option.
+const ASIDES = {
+  unlabelled: 'Here "unselected" is “This file holds everyone”, and no value is “I have only the sample”.',
+};
 
-// Advice that the forms follow with a choice, and not with the option that it names.
-const PHRASES = [
-  [/set unlabelled to "unselected"/g, "choose “This file holds everyone”"],
-  [/Set unlabelled to "unselected"/g, "Choose “This file holds everyone”"],
-  [/unlabelled is "unselected"/g, "You chose “This file holds everyone”"],
-  [/unlabelled: "unselected"/g, "“This file holds everyone”"],
-  [/leave unlabelled out|give no population/g, "choose “I have only the sample”"],
-  [/set undecided to "drop" to leave such rows out/g, "leave such rows out"],
-  [/or to "drop"/g, "or leave out the rows that have no outcome"],
-  [/Set monotone to "auto"/g, `Tick ${quoted("monotone")}`],
-  [/name it in protected, monitor or/g, `name it in ${quoted("protected")}, ${quoted("monitor")} or`],
-  [/(?<=it in )time\b|(?<=column in )protected\b/g, quoted],
-  [/(?:the option )?types=(.+?):(number|date)\b/g, "$1 the type “$2” (under “How it was read”)"],
-  [/columns=a,b,c/g, quoted("columns")],
-  [
-    new RegExp(`(?:the options? )?\\b(${Object.keys(READ_CHOICES).join("|")})=(\\w+|[.,])`, "g"),
-    (_, name, value) => `${quoted(name)} as “${READ_CHOICES[name][value] ?? value}”`,
-  ],
-  [
-    /\b[Tt]he option (\w+(?: or \w+)*)/g,
-    (whole, names) =>
-      Object.hasOwn(LABELS, names.split(" ")[0]) ? names.split(" or ").map(quoted).join(" or ") : whole,
-  ],
-];
-// A name without an underscore may be plain English, so it is taken for an option only where advice would name one.
-const ADVISED =
-  "(?<=\\b(?:[Ss]et|[Ll]ower|[Rr]aise|in|of|both|and|or) )" +
-  "(?:ignore|features|categorical|monitor|monotone|bands|tolerance|rho|incumbent)\\b";
-// A text in single quotes is the user's own column or value. It is matched so as to be passed over.
-const NAMES = new RegExp(`(?<!\\w)'[^']*'|\\b[a-z]+(?:_[a-z]+)+\\b|${ADVISED}`, "g");
+export const withAside = (message, name) => (Object.hasOwn(ASIDES, name) ? `${message} ${ASIDES[name]}` : message);
 
-export function inFormWords(message) {
-  return PHRASES.reduce((text, [pattern, words]) => text.replace(pattern, words), message).replace(NAMES, quoted);
+/** For following the service's advice in a form. */
+export function optionNames() {
+  const rows = Object.keys(LABELS)
+    .sort()
+    .map((name) => [h("code", {}, name), LABELS[name]]);
+  const names = folded("What the forms call each option", table("Options' names", ["In a message", "In a form"], rows));
+  return h("div", { class: "unprinted" }, names);
 }

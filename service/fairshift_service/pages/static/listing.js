@@ -1,27 +1,53 @@
-// Lists of what the service stores, and deleting from them.
+// What the service stores: lists of it, the pages that it draws of it, and deleting it.
 
-import { get, remove } from "./api.js";
+import { download, get, remove, send } from "./api.js";
 import { action, h, muted, table, tableRow } from "./dom.js";
 
 // About a screenful of rows.
 const PAGE = 25;
+// The one text that is taken as HTML: what the service has drawn, and so escaped.
+const reportPolicy = globalThis.trustedTypes?.createPolicy("report", { createHTML: (page) => page });
 
-/** A table of a collection, newest first, that fetches older rows on request. */
-export async function listing(path, { signal, query, name, headings, cells, empty }) {
+/** A table of a collection, newest first, that fetches older rows on request. `columns` gives each heading's cell. */
+export async function listing(path, { signal, query, name, columns, empty: [title, text, next] }) {
   const fetchPage = (cursor) => get(path, { query: { ...query, limit: PAGE, cursor }, signal });
   let page = await fetchPage();
-  if (!page.items.length)
-    return h("section", { class: "card empty" }, h("h2", {}, empty.title), muted(empty.text), empty.next);
-  const shown = table(name, headings, page.items.map(cells));
+  if (!page.items.length) return h("section", { class: "card empty" }, h("h2", {}, title), muted(text), next);
+  const shown = tableOf(name, columns, page.items);
   const more = action("Show older", async () => {
     page = await fetchPage(page.next_cursor);
-    const rows = page.items.map((item) => tableRow(cells(item)));
+    const rows = page.items.map((item) => tableRow(cellsOf(columns, item)));
     shown.querySelector("tbody").append(...rows);
     rows[0]?.querySelector("a").focus();
     more.hidden = !page.next_cursor;
   });
   more.hidden = !page.next_cursor;
   return h("section", { class: "card listing" }, shown, more);
+}
+
+const cellsOf = (columns, item) => Object.values(columns).map((cell) => cell(item));
+
+export function tableOf(name, columns, items) {
+  const rows = items.map((item) => cellsOf(columns, item));
+  return table(name, Object.keys(columns), rows);
+}
+
+export async function drawn(path, options) {
+  const page = await (await send("GET", path, options)).response.text();
+  return new DOMParser().parseFromString(reportPolicy?.createHTML(page) ?? page, "text/html").querySelector(".report");
+}
+
+/** The report of a job, a search or an audit, under buttons that save it. `more` has other files' names by button. */
+export async function savedReport(collection, id, signal, more) {
+  const path = `${collection}/${id}`;
+  const saver = (text, file, from = `${path}/${file}`) => action(text, () => download(from, `${id}-${file}`));
+  const buttons = [
+    saver("Download the report", "report.html"),
+    Object.entries(more ?? {}).map(([text, file]) => saver(text, file)),
+    saver("JSON", "report.json", collection === "jobs" ? `${path}/report` : path),
+    action("Print", () => print()),
+  ];
+  return [h("div", { class: "actions quiet" }, buttons), await drawn(`${path}/report.html`, { signal })];
 }
 
 /** `question` is a text, or a function that finds it out at the time. */

@@ -6,7 +6,7 @@ import { select } from "./controls.js";
 import { numeric } from "./numbers.js";
 
 export function criterionFields() {
-  const names = Object.entries(criteria).map(([code, { name }]) => [code, name]);
+  const names = Object.entries(criteria).map(([code, { title }]) => [code, title]);
   const criterion = select("criterion", LABELS.criterion, names);
   const tolerance = numeric("tolerance", LABELS.tolerance, { hint: "Between groups. 0.05 is five points." });
   const ratio = numeric("min_ratio", LABELS.min_ratio, {

@@ -1,7 +1,7 @@
 // A form: its values, and each mistake beside its field.
 
 import { alert, fill, h, whileBusy } from "../dom.js";
-import { inFormWords } from "../labels.js";
+import { LABELS, optionNames, withAside } from "../labels.js";
 import { Problem } from "../problem.js";
 
 export const grid = (...fields) =>
@@ -36,7 +36,7 @@ export function valuesOf(fields, check = () => []) {
 /** Puts each error beside its field and goes to the first. Returns the message, unless the fields took all of it. */
 export function blame(fields, problem) {
   // Only the service speaks in the API's names.
-  const reworded = (message) => (problem.status ? inFormWords(message) : message);
+  const reworded = (message, name) => (problem.status ? withAside(message, name) : message);
   const shown = fields.filter((field) => field.applies);
   const owner = (name) =>
     shown.find((field) => field.name === name) ?? shown.find((field) => field.answersFor.includes(name));
@@ -44,8 +44,9 @@ export function blame(fields, problem) {
     owner(error.field) ?? owner(error.field?.split(".")[0]),
     error,
   ]);
-  for (const [field, { message }] of placed) {
-    field?.complain(reworded(message.startsWith(`${field.name}: `) ? message.slice(field.name.length + 2) : message));
+  for (const [field, { message, field: name }] of placed) {
+    const text = message.startsWith(`${field?.name}: `) ? message.slice(field.name.length + 2) : message;
+    field?.complain(reworded(text, name));
   }
   const blamed = placed.map(([field]) => field);
   const isAbove = (one, other) => one.element.compareDocumentPosition(other.element) & Node.DOCUMENT_POSITION_FOLLOWING;
@@ -53,25 +54,27 @@ export function blame(fields, problem) {
     .filter(Boolean)
     .sort((one, other) => (isAbove(one, other) ? -1 : 1))[0]
     ?.focus();
-  return blamed.length && blamed.every(Boolean) ? null : reworded(problem.message);
+  return blamed.length && blamed.every(Boolean) ? null : problem.message;
 }
 
 export function form(fields, verb, submit, { layout = grid(...fields), check } = {}) {
   const button = h("button", { class: "primary" }, verb);
-  const failure = alert();
+  const [failure, names] = [alert(), h("div")];
   const onsubmit = (event) => {
     event.preventDefault();
     whileBusy(button, async () => {
       fill(failure);
+      fill(names);
       for (const field of fields) field.complain("");
       try {
         await submit(valuesOf(fields, check));
       } catch (error) {
         if (error.name !== "AbortError") fill(failure, blame(fields, error));
+        if (error.status && error.errors.some(({ field }) => Object.hasOwn(LABELS, field))) fill(names, optionNames());
       }
     });
   };
-  return h("form", { novalidate: true, onsubmit }, layout, h("div", { class: "submit" }, button, failure));
+  return h("form", { novalidate: true, onsubmit }, layout, h("div", { class: "submit" }, button, failure), names);
 }
 
 /** Runs `listener` after anything in `element` was typed, chosen or uploaded. */

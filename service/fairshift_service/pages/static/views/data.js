@@ -7,15 +7,15 @@ import { datasetName, howRead, size, surprises } from "../forms/reading.js";
 import { shortId, when } from "../words.js";
 
 export async function datasetsPage(signal) {
-  const cells = (each) => [
-    [link(`#/data/${each.id}`, datasetName(each)), small(shortId(each.id))],
-    size(each),
-    when(each.created_at),
-  ];
-  const empty = { title: "No data yet", text: "Files that you upload for a job or an audit are listed here." };
+  const columns = {
+    File: (each) => [link(`#/data/${each.id}`, datasetName(each)), small(shortId(each.id))],
+    Size: size,
+    Uploaded: (each) => when(each.created_at),
+  };
+  const empty = ["No data yet", "Files that you upload for a job or an audit are listed here."];
   return [
     heading("Data", "Uploaded files are kept until you delete them."),
-    await listing("datasets", { signal, name: "Data sets", headings: ["File", "Size", "Uploaded"], cells, empty }),
+    await listing("datasets", { signal, name: "Data sets", columns, empty }),
   ];
 }
 
@@ -23,12 +23,9 @@ export async function datasetPage(signal, id) {
   const loaded = await loadDataset(id, signal);
   const { dataset } = loaded;
   const question = "Delete these rows from storage? Models and reports made from them stay.";
+  const deletion = deleteButton(`datasets/${id}`, question, "#/data");
   return [
-    heading(
-      datasetName(dataset),
-      `${size(dataset)} · ${when(dataset.created_at)}`,
-      deleteButton(`datasets/${id}`, question, "#/data"),
-    ),
+    heading(datasetName(dataset), `${size(dataset)} · ${when(dataset.created_at)}`, deletion),
     card("How it was read", surprises(dataset), howRead(loaded)),
   ];
 }

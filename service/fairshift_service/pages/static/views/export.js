@@ -35,12 +35,8 @@ const DIALECTS = {
 
 export function exporting({ id, learner }) {
   const offered = Object.entries(FORMATS).filter(([, { fits }]) => fits(learner));
-  const format = choices(
-    "format",
-    "Export as",
-    "radio",
-    offered.map(([code, { name, note }]) => [code, name, note]),
-  );
+  const options = offered.map(([code, { name, note }]) => [code, name, note]);
+  const format = choices("format", "Export as", "radio", options);
   format.write(offered[0][0]);
   const forSql = [
     select("dialect", "Database", Object.entries(DIALECTS), {

@@ -1,15 +1,16 @@
 // Live models. A model is live while an alias points to it: callers score with that name, whichever model it means.
 
 import { get, getIfKept, post, put, remove } from "../api.js";
-import { action, card, h, heading, link, muted, small } from "../dom.js";
+import { action, card, footer, h, heading, link, muted, small } from "../dom.js";
 import { text } from "../forms/controls.js";
 import { form } from "../forms/form.js";
 import { listing } from "../listing.js";
 import { mistake } from "../problem.js";
 import { badge, verdictOf } from "../verdict.js";
-import { joined, number, otherQuestion, particulars, shortId, titleOf, when } from "../words.js";
+import { joined, otherQuestion, particulars, shortId, titleOf, when } from "../words.js";
 
 const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+const DRIFTS = ["drift", "score_drift", "period_drift"];
 const ACTIONS = { set: "Put live", rollback: "Rolled back", delete: "Taken out of use" };
 
 const named = (model) => `“${titleOf(model)}” (${shortId(model.id)})`;
@@ -22,8 +23,8 @@ export const liveMarks = ({ aliases }) =>
 export function lastAudit({ last_audit: audit }) {
   if (!audit) return small("Not audited yet");
   const { drift } = audit;
-  const moved = drift && `most drift: ${drift.name} (PSI ${number(drift.psi)})`;
-  const hasDrifted = audit.warning_codes.some((code) => code.endsWith("drift"));
+  const moved = drift && `most drift: ${drift.name} (PSI ${drift.psi.toFixed(3)})`;
+  const hasDrifted = audit.warning_codes.some((code) => DRIFTS.includes(code));
   return [
     h("a", { href: `#/audits/${audit.id}` }, badge(audit)),
     hasDrifted && [" ", h("span", { class: "badge conditional" }, "Drift")],
@@ -89,15 +90,10 @@ export async function livePage(signal, name) {
   return [
     heading(`Live: ${name}`, `Calls that name “${name}” are scored by this model, since ${when(alias.updated_at)}.`),
     card("Live now", modelFacts(model)),
-    card(
-      "Before it",
-      previous
-        ? [modelFacts(previous), h("div", { class: "submit" }, action("Roll back", rollBack))]
-        : muted(noWayBack),
-    ),
+    card("Before it", previous ? [modelFacts(previous), footer(action("Roll back", rollBack))] : muted(noWayBack)),
     h("h2", { class: "part" }, "History"),
     await history(name, signal),
-    h("div", { class: "submit" }, action("Take out of use", retire, { class: "danger" })),
+    footer(action("Take out of use", retire, { class: "danger" })),
   ];
 }
 
@@ -107,11 +103,8 @@ function modelFacts(model) {
     "At training": badge(model),
     "Last audit": lastAudit(model),
   };
-  return h(
-    "dl",
-    { class: "facts" },
-    Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
-  );
+  const entries = Object.entries(facts).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]);
+  return h("dl", { class: "facts" }, entries);
 }
 
 function history(name, signal) {
@@ -120,11 +113,7 @@ function history(name, signal) {
     const shown = joined(title, shortId(id));
     return exists ? link(`#/models/${id}`, shown) : `${shown} (deleted)`;
   };
-  return listing(`aliases/${name}/history`, {
-    signal,
-    name: "History",
-    headings: ["Model", "Change", "When"],
-    cells: (move) => [modelOf(move), ACTIONS[move.action], when(move.created_at)],
-    empty: { title: "No moves yet", text: "Each model that is put live under this name is listed here." },
-  });
+  const columns = { Model: modelOf, Change: (move) => ACTIONS[move.action], When: (move) => when(move.created_at) };
+  const empty = ["No moves yet", "Each model that is put live under this name is listed here."];
+  return listing(`aliases/${name}/history`, { signal, name: "History", columns, empty });
 }

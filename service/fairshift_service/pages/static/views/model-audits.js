@@ -1,7 +1,7 @@
 // A model's audits over time, and the form that adds one.
 
-import { get, post } from "../api.js";
-import { card, fill, h, link, muted, small, table } from "../dom.js";
+import { post } from "../api.js";
+import { card, fill, h } from "../dom.js";
 import { toggle } from "../forms/controls.js";
 import { criterionFields } from "../forms/criterion.js";
 import { form, grid, onEdit } from "../forms/form.js";
@@ -9,42 +9,34 @@ import { groupFields } from "../forms/groups.js";
 import { Picker, storedDatasets } from "../forms/picker.js";
 import { absentColumns } from "../forms/roles.js";
 import { checkOf, copySpec, fieldsOf, isDefault, revealAnswers, specOf } from "../forms/spec.js";
-import { badge, verdictOf, warningList } from "../verdict.js";
-import { count, defaults, disparity, joined, metrics, number, otherQuestion, when } from "../words.js";
-import { auditChart } from "./audit-chart.js";
+import { drawn } from "../listing.js";
+import { warningList } from "../verdict.js";
+import { defaults } from "../words.js";
 import { auditedRows } from "./new-audit.js";
 
-/** The section; and a notice for the top of the page, so that the verdict at training never hides a later one. */
+// As many audits as a chart has room for.
+const MOST_AUDITS = 200;
+
+/** The section, and for the top of the page the verdict at training, with a notice so that it hides no later one. */
 export async function modelAudits(model, signal) {
-  const path = `models/${model.id}/audits`;
-  const notice = h("div", { role: "status" });
-  const history = h("div");
+  const [notice, history] = [h("div", { role: "status" }), h("div")];
   const update = async () => {
-    const { items, next_cursor: older } = await get(path, { query: { limit: 200 }, signal });
-    if (!items.length)
-      return fill(history, muted("None yet. Check the model on recent applicants, with or without outcomes."));
-    const series = items.filter((audit) => !otherQuestion(audit));
-    // An audit by a looser limit, or of other groups, must not hide the latest one that asks what training asked.
-    fill(notice, [...new Set([items[0], series[0]])].filter(Boolean).map(latest));
-    const cut = older && muted(`These are the latest ${items.length}.`);
-    return fill(history, series.length > 0 && auditChart(series), auditTable(items), cut);
+    const record = await drawn(`views/models/${model.id}`, { query: { limit: MOST_AUDITS }, signal });
+    fill(notice, [...record.querySelectorAll(".notice")]);
+    fill(history, record.querySelector("#history"));
+    return record.querySelector("#verdict");
   };
-  const [stored] = await Promise.all([storedDatasets(signal), update()]);
+  const [stored, atTraining] = await Promise.all([storedDatasets(signal), update()]);
   const submit = async (spec) => {
-    await post(path, spec, { signal });
+    await post(`models/${model.id}/audits`, spec, { signal });
     await update();
     history.scrollIntoView({ block: "nearest" });
   };
   return {
     notice,
+    atTraining,
     element: card("Audits", history, h("h3", {}, "Run a new audit"), await auditForm(model, stored, submit)),
   };
-}
-
-function latest(audit) {
-  const title = joined(`Latest audit, ${when(audit.created_at)}`, otherQuestion(audit));
-  const top = [badge(audit), " ", link(`#/audits/${audit.id}`, title)];
-  return h("div", { class: `card notice ${verdictOf(audit).colour}` }, top, h("p", {}, audit.verdict.summary));
 }
 
 async function auditForm(model, stored, run) {
@@ -95,21 +87,4 @@ async function auditForm(model, stored, run) {
   }
   refresh();
   return whole;
-}
-
-function auditTable(audits) {
-  const cells = (audit) => [
-    [link(`#/audits/${audit.id}`, when(audit.created_at)), small(joined(audit.dataset_name, otherQuestion(audit)))],
-    badge(audit),
-    audit.drift.length ? `${audit.drift[0].name} (${number(audit.drift[0].psi)})` : "–",
-    number(audit.score_psi),
-    [number(...disparity(audit.metrics, audit.criterion)), small(metrics[audit.verdict.metric].name)],
-    count(audit.metrics.rows),
-  ];
-  return table(
-    "Audits",
-    ["Audit", "Verdict", "Largest drift (PSI)", "Score drift (PSI)", "Estimate", "Rows"],
-    audits.map(cells),
-    3,
-  );
 }

@@ -1,37 +1,36 @@
 // The list of models, and one model's page.
 
 import { download, get, getIfKept } from "../api.js";
-import { action, h, heading, link, linkButton, muted, small, table } from "../dom.js";
-import { deleteButton, listing } from "../listing.js";
-import { badge, verdictCard } from "../verdict.js";
-import { bases, count, joined, method, particulars, titleOf, when } from "../words.js";
+import { action, footer, h, heading, link, linkButton, muted, small } from "../dom.js";
+import { deleteButton, listing, tableOf } from "../listing.js";
+import { badge } from "../verdict.js";
+import { joined, method, particulars, titleOf, when } from "../words.js";
 import { exporting } from "./export.js";
-import { partOfSearch } from "./job.js";
+import { partOfSearch } from "./jobs.js";
 import { lastAudit, liveMarks, promotion } from "./live.js";
 import { modelAudits } from "./model-audits.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
 
 export async function modelsPage(signal) {
-  const cells = (model) => [
-    [link(`#/models/${model.id}`, titleOf(model)), liveMarks(model), small(particulars(model))],
-    badge(model),
-    lastAudit(model),
-    [when(model.created_at), small(method(model))],
-  ];
-  const headings = ["Model", "Verdict at training", "Last audit", "Trained"];
+  const columns = {
+    Model: (model) => [link(`#/models/${model.id}`, titleOf(model)), liveMarks(model), small(particulars(model))],
+    "Verdict at training": badge,
+    "Last audit": lastAudit,
+    Trained: (model) => [when(model.created_at), small(method(model))],
+  };
   const next = linkButton("#/jobs/new", "New job", "primary");
-  const empty = { title: "No models yet", text: "Each finished job leaves its model here.", next };
+  const empty = ["No models yet", "Each finished job leaves its model here.", next];
   // Apart, because a live model may be far down the list.
   const [{ items: live }, all] = await Promise.all([
     get("models", { query: { live: true }, signal }),
-    listing("models", { signal, name: "Models", headings, cells, empty }),
+    listing("models", { signal, name: "Models", columns, empty }),
   ]);
   return [
     heading("Models", "Try a model, put it live, export it, and audit it on new rows."),
     live.length > 0 && [
       h("h2", { class: "part" }, "Live"),
-      h("section", { class: "card listing" }, table("Live", headings, live.map(cells))),
+      h("section", { class: "card listing" }, tableOf("Live", columns, live)),
       h("h2", { class: "part" }, "All models"),
     ],
     all,
@@ -45,8 +44,8 @@ export async function modelPage(signal, name) {
     modelAudits(model, signal),
     jobId && getIfKept(`jobs/${jobId}`, { signal }),
   ]);
-  const more = ["Inputs", count(model.inputs.length), `favourable: ${model.classes[1]}`];
   const about = joined(`Model ${particulars(model)}`, method(model), when(model.created_at));
+  const deletion = deleteButton(`models/${id}`, () => deletionQuestion(id), "#/models");
   return [
     heading(
       titleOf(model),
@@ -57,18 +56,13 @@ export async function modelPage(signal, name) {
     !job && muted("Its job has been deleted, and its report with it."),
     partOfSearch(model),
     audits.notice,
-    verdictCard(model, { caption: "At training", rows: bases[model.verdict.basis].name.toLowerCase(), more }),
+    audits.atTraining,
     tryRow(model, signal),
     scoreFile(model, signal),
     promotion(model),
     audits.element,
     exporting(model),
-    h(
-      "div",
-      { class: "submit" },
-      deleteButton(`models/${id}`, () => deletionQuestion(id), "#/models"),
-      small("Its id in the API is ", h("code", {}, id)),
-    ),
+    footer(deletion, small("Its id in the API is ", h("code", {}, id))),
   ];
 }
 

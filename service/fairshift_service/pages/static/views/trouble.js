@@ -19,12 +19,6 @@ export function troublePage(error, retry) {
     return [heading("This page cannot be shown", null, action("Try again", retry)), card(null, alert(error.message))];
   }
   const [noun, href, way, note] = GONE[error.code];
-  return [
-    heading(
-      `This ${noun} is not here`,
-      "It was deleted, or the address is mistyped.",
-      linkButton(href, way, "primary"),
-    ),
-    card(null, muted(note)),
-  ];
+  const cause = "It was deleted, or the address is mistyped.";
+  return [heading(`This ${noun} is not here`, cause, linkButton(href, way, "primary")), card(null, muted(note))];
 }

@@ -12,6 +12,11 @@ const CELL_WARNINGS = {
   unseen_category: "Not seen in training",
   out_of_range: "Far outside the training range",
 };
+const SIGNED = new Intl.NumberFormat("en", {
+  signDisplay: "exceptZero",
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+});
 
 export function tryRow(model, signal) {
   const fields = model.inputs.map(fieldFor);
@@ -24,29 +29,22 @@ export function tryRow(model, signal) {
   };
   const submit = async () => {
     clear();
-    markCells(fields, []);
+    markCells(fields);
     const sent = JSON.stringify(record());
     const reply = await post("predict", { model_id: model.id, records: [record()], explain: true }, { signal });
     if (sent !== JSON.stringify(record())) return; // edited while the reply was on its way
     scored = sent;
     markCells(fields, reply.warnings);
     const [explanation] = reply.reasons;
-    fill(
-      result,
-      decision(model, reply),
-      adverseReasons(explanation, reply),
-      everyColumn(explanation),
-      warningList(reply.warnings),
-    );
+    const reasons = [adverseReasons(explanation, reply), everyColumn(explanation)];
+    fill(result, decision(model, reply), reasons, warningList(reply.warnings));
   };
   const whole = form(fields, "Score the row", submit);
   onEdit(whole, ({ target }) => {
     if (scored === JSON.stringify(record())) return;
     clear();
-    markCells(
-      fields.filter((field) => field.control === target),
-      [],
-    );
+    const edited = fields.filter((field) => field.control === target);
+    markCells(edited);
   });
   clear();
   return card(
@@ -57,7 +55,7 @@ export function tryRow(model, signal) {
 }
 
 /** Marks the cells that the model could not take at face value. With one row, a warning's column is its cell. */
-function markCells(fields, warnings) {
+function markCells(fields, warnings = []) {
   for (const field of fields) {
     const warning = warnings.find(({ column }) => column === field.name);
     field.element.classList.toggle("doubted", Boolean(warning));
@@ -66,13 +64,8 @@ function markCells(fields, warnings) {
 }
 
 function fieldFor({ name, type, categories, codes, words }) {
-  if (categories)
-    return select(
-      name,
-      name,
-      categories.map((value) => [value, value]),
-      { blank: "(missing)" },
-    );
+  const options = categories?.map((value) => [value, value]);
+  if (options) return select(name, name, options, { blank: "(missing)" });
   // Sent as typed: the service reads a number or a date as it would in a file. A browser's own date field would send
   // 31 February as empty.
   const special = [...(codes ?? []), ...(words ?? [])];
@@ -125,15 +118,7 @@ function everyColumn({ contributions }) {
       { class: "strip", role: "listitem" },
       h("div", { class: "name" }, column),
       h("div", { class: "track" }, svg("svg", { "aria-hidden": "true" }, axis, bar)),
-      h(
-        "div",
-        { class: "number" },
-        contribution.toLocaleString("en", {
-          signDisplay: "exceptZero",
-          minimumFractionDigits: 2,
-          maximumFractionDigits: 2,
-        }),
-      ),
+      h("div", { class: "number" }, SIGNED.format(contribution)),
     );
   };
   return folded(

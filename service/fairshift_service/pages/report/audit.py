@@ -1,0 +1,179 @@
+"""An audit's own sections, and a model's audits over time. Its groups and periods are laid out as a report's are."""
+
+from collections.abc import Collection, Sequence
+
+from fairshift.criteria import BY_METRIC
+from fairshift.report import ColumnShift, Verdict
+from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.models.schemas import ModelDetail
+from fairshift_service.pages.report.content import Cell, KeyFigure, Section, Table
+from fairshift_service.pages.report.curves import over_time
+from fairshift_service.pages.report.details import NOT_THE_LAW, Facts
+from fairshift_service.pages.report.opening import badge, headline_and_detail
+from fairshift_service.pages.report.periods import timeline_section
+from fairshift_service.pages.report.view import AuditView
+from fairshift_service.pages.wording import (
+    ABOUT_ROWS,
+    BASES,
+    NO_VALUE,
+    OTHER_QUESTION,
+    against,
+    joined,
+    level,
+    number,
+    percent,
+    reservation,
+    when,
+)
+
+LIMITS = (
+    "The verdict reaches as far as the audited rows stand for the people who are decided on.",
+    "One criterion was checked, for the groups named.",
+    NOT_THE_LAW,
+)
+# The usual thresholds of the population stability index.
+_SLIGHT_PSI, _LARGE_PSI = 0.1, 0.25
+
+
+def masthead(audit: StoredAudit) -> Facts:
+    return {
+        "Date": when(audit.created_at),
+        "File": audit.dataset_name,
+        "Model": audit.model_id,
+        "Favourable": None if audit.favourable is None else f"{audit.decision} = {audit.favourable}",
+        "Criterion": joined(BY_METRIC[audit.verdict.metric].title, other_question(audit)),
+    }
+
+
+def _verdict(verdict: Verdict, codes: Collection[str], caption: str, rows: str, more: KeyFigure) -> Section:
+    """`codes` are those of the warnings, and `rows` names what the verdict was measured on."""
+    criterion, shown = BY_METRIC[verdict.metric], badge(verdict.status, codes)
+    headline, detail = headline_and_detail(verdict.summary)
+    if but := reservation(verdict.status, codes):
+        headline = f"{headline.removesuffix('.')}{but}."
+    confidence = f"{level(round(verdict.confidence, 4))} confidence"
+    figures = [
+        KeyFigure(criterion.metric_title, against(verdict.estimate, verdict.limit), rows),
+        KeyFigure(criterion.bound_title, against(verdict.bound, verdict.limit), confidence),
+        KeyFigure("Limit", f"{verdict.limit:g}", f"the bound must be {criterion.side} this"),
+    ]
+    shown.text = f"{caption}: {shown.text}"
+    return Section("verdict", headline, [detail], key_figures=[*figures, more], badge=shown)
+
+
+def audit_verdict(view: AuditView) -> Section:
+    audit = view.audit
+    of_rows = f"of {audit.metrics.rows:,} rows"
+    if audit.weightless_rows:
+        of_rows += f", without {audit.weightless_rows:,} of weight 0"
+    selected = KeyFigure("Selected", percent(audit.metrics.selection_rate), of_rows)
+    return _verdict(audit.verdict, view.warning_codes, "Verdict", "audited rows", selected)
+
+
+def training_verdict(model: ModelDetail) -> Section:
+    inputs = KeyFigure("Inputs", f"{len(model.inputs):,}", f"favourable: {model.classes[1]}")
+    return _verdict(model.verdict, model.warning_codes, "At training", BASES[model.verdict.basis].name.lower(), inputs)
+
+
+def audit_periods(view: AuditView) -> Section | None:
+    return timeline_section(view, view.audit.timeline) if view.audit.timeline else None
+
+
+def outcomes(view: AuditView) -> Section | None:
+    """What needs outcomes: of all the rows, or of those that have one."""
+    known, is_selection = view.error_rows.metrics, view.audit.with_outcomes is not None
+    if known.accuracy is None:
+        return None
+    rows = "the loans with an outcome" if is_selection else "these rows"
+    figures = [
+        KeyFigure("Rows with an outcome", f"{known.rows:,}", f"of {view.audit.metrics.rows:,}"),
+        KeyFigure(f"Bad rate of {rows}", percent(known.bad_outcome_rate), "among those with a favourable decision"),
+    ]
+    if known.auc is not None:
+        ranking = f"Gini {number(known.gini)}, KS {number(known.ks)}" if known.ks else "how well the score ranks them"
+        figures.append(KeyFigure(f"AUC on {rows}", number(known.auc), ranking))
+    if is_selection:
+        caveat = "These rows are a selection. Their figures are not those of all applicants, or of all approvals."
+        return Section("outcomes", "Loans that have an outcome", [caveat], key_figures=figures)
+    accuracy = KeyFigure("Accuracy on these rows", percent(known.accuracy), "decisions that match the outcome")
+    return Section("outcomes", "Outcomes", key_figures=[*figures, accuracy])
+
+
+def drift(view: AuditView) -> Section | None:
+    audit = view.audit
+    if not audit.drift:
+        return None
+    findings = [
+        "Against the population that the model was made for, as a population stability index (PSI). Even with no "
+        "change, so many rows show some by chance."
+    ]
+    if audit.score_psi is not None:
+        moved = " It has drifted." if "score_drift" in view.warning_codes else ""
+        findings.append(f"The score: PSI {number(audit.score_psi)}.{moved}")
+    rows = [[each.name, _size(each), number(each.psi), number(each.chance_psi)] for each in audit.drift]
+    table = Table("Drift by column", ["Column", "Drift", "PSI", "By chance"], rows, label_columns=2, is_open=True)
+    return Section("drift", "Drift", findings, tables=[table])
+
+
+def _size(shift: ColumnShift) -> str:
+    """An audit of the first release did not allow for chance, or for dates, and its `drifted` is None."""
+    if shift.drifted is False and shift.psi > _LARGE_PSI:
+        return "Chance, or a date"
+    excess = shift.psi - (shift.chance_psi or 0)
+    if shift.drifted or excess > _LARGE_PSI:
+        return "Large"
+    return "None or slight" if excess < _SLIGHT_PSI else "Moderate"
+
+
+def other_question(audit: StoredAudit) -> str:
+    """A note for a model's audit whose groups or limit were given anew. Otherwise empty."""
+    return OTHER_QUESTION if audit.model_id and set(audit.spec).difference(ABOUT_ROWS) else ""
+
+
+def latest(audits: Sequence[StoredAudit]) -> list[tuple[Cell, Cell, str]]:
+    """The badge, the link and the verdict of the latest audit. One by a looser limit, or of other groups, must not hide
+    the latest that asks what training asked, so that one follows."""
+    as_trained = [each for each in audits if not other_question(each)]
+    notices = []
+    for each in {each.id: each for each in (*audits[:1], *as_trained[:1])}.values():
+        title = joined(f"Latest audit, {when(each.created_at)}", other_question(each))
+        notices.append((_badge(each), Cell(title, link=f"#/audits/{each.id}"), each.verdict.summary))
+    return notices
+
+
+def history(audits: Sequence[StoredAudit], *, has_older: bool) -> Section:
+    """`audits` are one model's, newest first."""
+    if not audits:
+        return Section(
+            "history", "Audits", ["None yet. Check the model on recent applicants, with or without outcomes."]
+        )
+    table = Table.of("Audits", map(_cells, audits), label_columns=3, is_open=True)
+    section = Section("history", "Audits", tables=[table])
+    if has_older:
+        table.note = f"These are the latest {len(audits)}."
+    series = [each for each in reversed(audits) if not other_question(each)]
+    marks = [AuditView(each, each.spec).disparity(each.metrics) for each in series]
+    if any(mark.value is not None for mark in marks):
+        view, days = AuditView(series[-1], series[-1].spec), [f"{each.created_at:%Y-%m-%d}" for each in series]
+        caption = "Each dot is one audit with its interval, in the colour of its verdict. The dashed line is the limit."
+        curve = over_time(f"{view.metric} over time", caption, days, marks, y_limit=view.limit)
+        curve.tones = [_badge(series[int(place)]).badge for place, _ in curve.points]
+        section.figures = [curve]
+    return section
+
+
+def _badge(audit: StoredAudit) -> Cell:
+    return badge(audit.verdict.status, [each.code for each in audit.warnings])
+
+
+def _cells(audit: StoredAudit) -> dict[str, str | Cell]:
+    view, about = AuditView(audit, audit.spec), joined(audit.dataset_name, other_question(audit))
+    gap = view.disparity(audit.metrics)
+    return {
+        "Audit": Cell(when(audit.created_at), about, link=f"#/audits/{audit.id}"),
+        "Verdict": _badge(audit),
+        "Largest drift (PSI)": f"{audit.drift[0].name} ({number(audit.drift[0].psi)})" if audit.drift else NO_VALUE,
+        "Score drift (PSI)": number(audit.score_psi),
+        "Estimate": Cell(number(gap.value, gap.interval), view.metric),
+        "Rows": f"{audit.metrics.rows:,}",
+    }
