@@ -1,0 +1,127 @@
+"""Is the estimated optimism the true one? Its shares and smoothings were set on `worlds`; this checks them on mortgages.
+
+The samples are small and have columns of pure noise, so that there is much optimism to measure. The true optimism is a
+model's figure on its own rows less that on everyone. The same difference for the models of the other runs, whose mean is 0,
+is taken off it, which removes most of the sampling noise.
+"""
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, delayed
+
+from benchmarks import results
+from benchmarks.mortgages import mortgages
+from benchmarks.results import Run, having
+from fairshift.learners import LEARNERS
+from fairshift.numerics.arrays import Bools, Floats, Ints
+from fairshift.spec import Spec
+from fairshift.training.fit import one_thread
+from fairshift.training.plan import load_tables, make_plan
+
+_EVERYONE, _APPLICANTS, _POPULATION, _NOISE_COLUMNS = 20_000, 2_400, 2_000, 10
+_INPUTS = ["income", "credit_score", "savings", "debt_to_income", "years_in_job"]
+# The first is judged on the population rows, and has an adversary. The second is judged on its training rows.
+FITS = "RFLearn1", "fair on train"
+
+
+def everyone() -> pl.DataFrame:
+    truth = mortgages(100, 0, tiny_group=False).truth[:_EVERYONE]
+    noise = np.random.default_rng(0).normal(size=(_EVERYONE, _NOISE_COLUMNS)).round(2)
+    return truth.select(
+        *_INPUTS,
+        "chance",
+        behind=pl.col("race").is_in(["Black", "Native", "Other"]),
+        selected=0.2 + 0.6 * pl.col("income").rank() / _EVERYONE,
+    ).hstack(pl.DataFrame(noise, orient="row"))
+
+
+def simulate(learner: str, seed: int) -> list[Run]:
+    """For each fit: its decisions on everyone, which of those rows it saw, and what it estimates."""
+    world, rng = everyone(), np.random.default_rng(seed)
+    applied, population = rng.integers(_EVERYONE, size=_APPLICANTS), rng.integers(_EVERYONE, size=_POPULATION)
+    train = applied[rng.random(_APPLICANTS) < world["selected"].to_numpy()[applied]]
+    chances, table = world["chance"].to_numpy()[train], world.drop("chance", "selected")
+    repaid = rng.random(len(train)) < chances
+    options = {"label": "repaid", "protected": ["behind"], "learner": learner, "seed": seed}
+    spec = Spec.parse(options | {"features": table.drop("behind").columns}).resolve(has_population=True, has_test=False)
+    runs = []
+    with one_thread():
+        plan = make_plan(load_tables(spec, table[train].with_columns(repaid=repaid), table[population], None))
+        rows = plan.data.encoder.encode(table, table="everyone")
+        for name, problem in zip(FITS, (plan.problem, plan.fair_on_train().problem), strict=True):
+            solution = LEARNERS[learner](problem)
+            result, held = solution.result, solution.result.leave_one_out.margins()
+            luck = 2 * problem.row_weights * (repaid - chances) / len(train)
+            is_on_population = problem.on_population
+            judged = population if is_on_population else train
+            changes = (
+                problem.population_changes(result.leave_one_out) if is_on_population else result.leave_one_out.train()
+            )
+            mass = np.ones(_EVERYONE) if is_on_population else world["selected"].to_numpy()
+            own = _gap_weights(world, judged, np.ones(len(judged)))
+            runs.append(
+                {
+                    "fit": name,
+                    "approved": solution.predictor.margins(rows) > result.cut_off,
+                    "share": held.scale,
+                    "share_error": held.uncertainty,
+                    "accuracy": float(luck @ (1.0 * (held.seen > 0) - (held.unseen > 0))),
+                    "gap": float(own @ changes),
+                    # The true optimisms are these weights' products with the decisions.
+                    "accuracy_weights": np.bincount(train, luck, _EVERYONE),
+                    "gap_weights": _gap_weights(world, np.arange(_EVERYONE), mass)
+                    - np.bincount(judged, own, _EVERYONE),
+                }
+            )
+    return runs
+
+
+def _gap_weights(world: pl.DataFrame, rows: Ints, mass: Floats) -> Floats:
+    """Their product with these rows' decisions is how far the one group is behind the other."""
+    behind: Bools = world["behind"].to_numpy()[rows]
+    return np.where(behind, -mass / mass[behind].sum(), mass / mass[~behind].sum())
+
+
+def optimisms(learner: str, fits: list[Run]) -> list[Run]:
+    """The true and the estimated ones, for the runs of one fit."""
+    total = np.sum([fit["approved"] for fit in fits], axis=0)
+    runs = []
+    for fit in fits:
+        own = fit["approved"] - (total - fit["approved"]) / (len(fits) - 1)
+        true = {f"true_{name}": float(fit[f"{name}_weights"] @ own) for name in ("accuracy", "gap")}
+        runs.append({"learner": learner} | {key: each for key, each in fit.items() if np.isscalar(each)} | true)
+    return runs
+
+
+def summarise(runs: list[Run]) -> str:
+    def line(some: list[Run]) -> list[str]:
+        accuracy, gap = (np.array([run[f"true_{name}"] for run in some]) for name in ("accuracy", "gap"))
+        shares, root = accuracy / results.mean(some, "accuracy"), np.sqrt(len(some) - 1)
+        return [
+            f"{some[0]['share']:g} ± {some[0]['share_error']:g}",
+            f"{shares.mean():.2f} ± {shares.std() / root:.2f}",
+            f"{results.mean(some, 'gap'):.3f}",
+            f"{gap.mean():.3f} ± {gap.std() / root:.3f}",
+        ]
+
+    kinds = dict.fromkeys((run["learner"], run["fit"]) for run in runs)
+    header = ["learner", "fit", "accuracy: share taken", "true share", "gap: optimism allowed for", "true optimism"]
+    rows = [[learner, fit, *line(having(runs, learner=learner, fit=fit))] for learner, fit in kinds]
+    return results.table(header, rows, text_columns=2)
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = results.arguments(__doc__, needs_data=False)
+    parser.add_argument("--runs", type=results.at_least(2), default=30, help="runs to a learner")
+    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    parser.add_argument("--processes", type=int, default=-1)
+    options, runs = parser.parse_args(argv), []
+    for learner in options.learners:
+        pairs = Parallel(options.processes)(delayed(simulate)(learner, seed) for seed in range(options.runs))
+        runs += [run for fits in zip(*pairs, strict=True) for run in optimisms(learner, list(fits))]
+        results.progress(learner)
+    results.publish("factors", summarise(runs), runs, options.out)
+
+
+if __name__ == "__main__":
+    main()
