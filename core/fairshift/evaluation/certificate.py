@@ -26,7 +26,7 @@ _CURVE = np.arange(10) / 10
 _BATCH_CELLS = 100_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Tally:
     """The mass and the approval rate of each group (rows) in each cell (columns), within one event."""
 
@@ -122,17 +122,22 @@ def worst_gaps(tallies: Sequence[Tally], radii: Floats, *, shared: bool, is_rati
     """An upper bound on the largest disparity between two groups, for each tally at its radius."""
 
     def disparities(high: Floats, low: Floats, compared: Bools | bool) -> Floats:
-        gaps = (high[:, None] - low) * (1 - np.eye(len(high))) * compared
-        return divide(gaps, high[:, None]) if is_ratio else gaps
+        gaps = (high[..., None] - low[..., None, :]) * (1 - np.eye(high.shape[-1])) * compared
+        return divide(gaps, high[..., None]) if is_ratio else gaps
 
-    worst, open_pairs = np.zeros(len(tallies)), []
-    for place, (tally, rho) in enumerate(zip(tallies, radii, strict=True)):
+    worst, open_pairs, repeats = np.zeros(len(tallies)), [], dict[Tally, list[int]]()
+    for place, tally in enumerate(tallies):
+        repeats.setdefault(tally, []).append(place)
+    # All the radii of one tally at once, since its cells need sorting only once.
+    for tally, own in repeats.items():
         mass, rate = tally.mass, tally.rate
-        highest, lowest = (rate_at(raising_factors(mass, sign * rate, rho), mass, rate) for sign in (1, -1))
+        factors = (raising_factors(mass, sign * rate, radii[own][:, None, None]) for sign in (1, -1))
+        highest, lowest = (rate_at(each, mass, rate) for each in factors)
         apart, nominal = disparities(highest, lowest, tally.compared), rate_at(np.ones_like(mass), mass, rate)
         # Groups with their own weights can only be further apart, so most pairs need no closer look.
-        worst[place] = disparities(nominal, nominal, tally.compared).max() if shared else apart.max()
-        open_pairs += [(mass.shape[1], place, high, low) for high, low in np.argwhere(apart > worst[place])]
+        worst[own] = disparities(nominal, nominal, tally.compared).max() if shared else apart.max((1, 2))
+        wider = np.argwhere(apart > worst[own][:, None, None])
+        open_pairs += [(mass.shape[1], own[radius], high, low) for radius, high, low in wider]
     open_pairs.sort()
     for part in chunks(len(open_pairs), _BATCH_CELLS // open_pairs[-1][0] if open_pairs else 1):
         batch = open_pairs[part]

@@ -61,33 +61,35 @@ class DesignMatrix:
 
     def gram(self, weights: Floats) -> Floats:
         """Xᵀ·diag(weights)·X. A row without weight takes no time."""
-        gram = np.zeros((self.width, self.width))
-        for part, block in self._dense_blocks(np.flatnonzero(weights)):
+        gram, rows = np.zeros((self.width, self.width)), np.flatnonzero(weights)
+        if self._is_one_hot:
+            for part, cells, first, others in self._pairs_of_entries(rows):
+                np.add.at(gram.ravel(), cells.ravel(), (first * weights[part] * others).ravel())
+            gram += gram.T
+            gram[-1] = gram[:, -1] = self.transpose_times(weights)
+            return gram
+        for part, block in self._dense_blocks(rows):
             block *= np.sqrt(weights[part])[:, None]
             gram += block.T @ block
         return gram
 
     def leverages(self, inverse: Floats) -> Floats:
-        """xᵀ·inverse·x for each row x."""
-        if not isinstance(self.matrix, np.ndarray):
-            entries = np.diff(self.matrix.indptr)
-            if 0 < entries.min() == entries.max() < self.width / _SPARSE_ENOUGH:
-                return self._sparse_leverages(self.matrix, inverse)
-        blocks = self._dense_blocks(np.arange(self.rows))
-        return np.concatenate([np.einsum("ij,ij->i", block @ inverse, block) for _, block in blocks])
-
-    def _sparse_leverages(self, matrix: sparse.csr_array, inverse: Floats) -> Floats:
-        """Where all rows have equally many entries: a sum over each row's pairs of entries."""
-        found, entries = self @ np.append(2 * inverse[-1, :-1], inverse[-1, -1]), matrix.nnz // self.rows
-        for chunk in chunks(self.rows, _BLOCK_CELLS // entries):
-            slots, values = (each.reshape(self.rows, entries)[chunk].T.copy() for each in (matrix.indices, matrix.data))
-            places = self._places.take(slots)
-            values *= places < self.width - 1
-            for first in range(entries):
-                pairs = inverse.take(places[first] * self.width + places[first:])
-                pairs[0] /= 2  # every other pair stands for its reverse too
-                found[chunk] += 2 * values[first] * np.einsum("ij,ij->j", pairs, values[first:])
+        """xᵀ·inverse·x for each row x, where `inverse` is symmetric."""
+        rows = np.arange(self.rows)
+        if not self._is_one_hot:
+            return np.concatenate([np.einsum("ij,ij->i", each @ inverse, each) for _, each in self._dense_blocks(rows)])
+        found = self @ np.append(2 * inverse[-1, :-1], inverse[-1, -1])
+        for part, cells, first, others in self._pairs_of_entries(rows):
+            found[part] += 2 * first * np.einsum("ij,ij->j", inverse.take(cells), others)
         return found
+
+    @cached_property
+    def _is_one_hot(self) -> bool:
+        """All rows have equally many entries, and those are few."""
+        if isinstance(self.matrix, np.ndarray):
+            return False
+        entries = np.diff(self.matrix.indptr)
+        return bool(0 < entries.min() == entries.max() < self.width / _SPARSE_ENOUGH)
 
     @cached_property
     def _places(self) -> Ints:
@@ -95,6 +97,20 @@ class DesignMatrix:
         places = np.full(self.matrix.shape[1], self.width - 1)
         places[self.columns] = np.arange(self.width - 1)
         return places
+
+    def _pairs_of_entries(self, rows: Ints) -> Iterator[tuple[Ints | slice, Ints, Floats, Floats]]:
+        """Some of the rows, and one of their entries with each from it on: the pairs' cells in a square matrix, that
+        entry's values and the others'. A pair stands for its reverse too, so an entry with itself counts for half."""
+        assert not isinstance(self.matrix, np.ndarray)
+        indices, data = (each.reshape(self.rows, -1) for each in (self.matrix.indices, self.matrix.data))
+        for chunk in chunks(len(rows), _BLOCK_CELLS // data.shape[1]):
+            part = chunk if len(rows) == self.rows else rows[chunk]
+            places = self._places.take(indices[part].T)
+            values = np.multiply(data[part].T, places < self.width - 1, order="C")
+            for entry in range(len(values)):
+                first = values[entry].copy()
+                values[entry] /= 2
+                yield part, places[entry] * self.width + places[entry:], first, values[entry:]
 
     def _dense_blocks(self, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         for chunk in chunks(len(rows), max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)):

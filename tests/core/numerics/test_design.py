@@ -50,14 +50,16 @@ def test_the_ridge_of_a_wide_design_is_about_the_best_on_new_rows(spread):
     assert choose_ridge(DesignMatrix(matrix[:, :40]), labels, seen * 1.0, 3.0) == 3.0
 
 
-def test_the_leverages_of_one_hot_rows_leave_out_the_columns_that_the_design_does():
+def test_the_gram_matrix_and_leverages_of_one_hot_rows_leave_out_the_same_columns():
     rng = np.random.default_rng(0)
     dense = np.hstack([np.eye(20)[rng.integers(20, size=500)] * rng.normal(size=(500, 1)) for _ in range(3)])
     kept = np.flatnonzero(np.arange(60) % 7)
     plain = np.column_stack([dense[:, kept], np.ones(500)])
     inverse = np.linalg.inv(plain.T @ plain)
-    found = DesignMatrix(sparse.csr_array(dense), kept).leverages(inverse)
-    assert found == pytest.approx((plain @ inverse * plain).sum(1))
+    design, weights = DesignMatrix(sparse.csr_array(dense), kept), rng.random(500)
+    assert design.leverages(inverse) == pytest.approx((plain @ inverse * plain).sum(1))
+    for own in weights, weights * (weights > 0.5):
+        assert design.gram(own) == pytest.approx(plain.T * own @ plain)
 
 
 def test_the_losss_gradient_and_hessian_agree_with_finite_differences():
