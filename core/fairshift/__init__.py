@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairshift.alternatives.run import search
-    from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
+    from fairshift.audit import audit_decisions, audit_model
+    from fairshift.audit_spec import DecisionAuditSpec
     from fairshift.errors import FairshiftWarning, InputError
     from fairshift.estimators import (
         PaperClassifier,
@@ -36,30 +37,24 @@ __all__ = [
     "search",
     "train",
 ]
+# The module of each name that is not about estimators.
 _HOMES = {
-    "alternatives.run": ("search",),
-    "audit": ("DecisionAuditSpec", "audit_decisions", "audit_model"),
-    "errors": ("FairshiftWarning", "InputError"),
-    "estimators": (
-        "PaperClassifier",
-        "PartlyLabelledKFold",
-        "RFLearn1",
-        "RFLearn2",
-        "keep_whole",
-        "labelled_scorer",
-        "load",
-    ),
-    "model": ("Model",),
-    "training.job": ("train",),
+    "DecisionAuditSpec": "audit_spec",
+    "FairshiftWarning": "errors",
+    "InputError": "errors",
+    "Model": "model",
+    "audit_decisions": "audit",
+    "audit_model": "audit",
+    "search": "alternatives.run",
+    "train": "training.job",
 }
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command line and a process that only scores do not wait for scikit-learn.
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"fairshift.{home}"), name)
-    raise AttributeError(f"module 'fairshift' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'fairshift' has no attribute {name!r}")
+    return getattr(import_module(f"fairshift.{_HOMES.get(name, 'estimators')}"), name)
 
 
 def __dir__() -> list[str]:

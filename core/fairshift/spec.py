@@ -1,73 +1,59 @@
-"""What to train: the options of a job, and which of them apply to which algorithm."""
+"""What to train: the options of a job. `options.py` says how one is declared, and what follows from that."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, ValidationError
+from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from fairshift.criteria import CRITERIA, Criterion, CriterionName
 from fairshift.errors import InputError
-from fairshift.wording import did_you_mean
+from fairshift.options import Column, Columns, Options, When, option
 
-Algorithm = Literal[
-    "auto",
-    "rflearn1",
-    "rflearn2",
-    "paper:lr",
-    "paper:fairlr",
-    "paper:wen",
-    "paper:rflearn1",
-    "paper:rflearn1-",
-    "paper:rflearn2",
-    "paper:rflearn2-",
+PaperAlgorithm = Literal[
+    "paper:lr", "paper:fairlr", "paper:wen", "paper:rflearn1", "paper:rflearn1-", "paper:rflearn2", "paper:rflearn2-"
 ]
-LearnerName = Literal["logistic", "boosted_trees", "mlp", "scorecard"]
+Algorithm = Literal["auto", "rflearn1", "rflearn2", PaperAlgorithm]
+LearnerName = Literal["logistic", "scorecard", "boosted_trees", "mlp"]
 Direction = Literal["increasing", "decreasing"]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Numbers = Annotated[list[Number], Field(min_length=1)]
 Value = StrictBool | StrictInt | Number | StrictStr
 Values = Value | Annotated[list[Value], Field(min_length=1)]
 
 # Lenders commonly take the declined to be 2 to 4 times as risky as approved applicants who look the same.
 USUAL_DECLINED_ODDS = 3.0
 
-_REVIEW = {"reference", "min_group_share", "group_probabilities", "weight", "constrain", "chosen_among"}
-_DEFAULT_METHOD = _REVIEW | {
-    "learner",
-    "criterion",
-    "min_ratio",
-    "cost_ratio",
-    "selection_rate",
-    "monotone",
-    "frontier",
-}
-_PENALTY = {"beta", "sigma"}
-# Options that only some algorithms read. All others apply to every algorithm.
-_OWN_OPTIONS: dict[str, set[str]] = {
-    "rflearn1": _DEFAULT_METHOD | {"delta", "population_shares", "declined_odds", "random_approval", "incumbent"},
-    "rflearn2": _DEFAULT_METHOD | {"clusters", "selection_features", "guarantee"},
-    "paper:lr": set(),
-    "paper:fairlr": _PENALTY,
-    "paper:wen": set(),
-    "paper:rflearn1": _PENALTY | {"delta"},
-    "paper:rflearn1-": _PENALTY | {"delta"},
-    "paper:rflearn2": _PENALTY | {"clusters"},
-    "paper:rflearn2-": _PENALTY | {"clusters"},
-}
-_NEED_POPULATION = {"rflearn1", "paper:rflearn1", "paper:rflearn1-"}
+_NOT_PAPER = When("algorithm", ("rflearn1", "rflearn2"), brief="not `paper:*`")
+_NOT_PAPER_OR_DEFAULT = When("algorithm", _NOT_PAPER.among, or_default=True, brief=_NOT_PAPER.brief)
+_RFLEARN1, _RFLEARN2 = When("algorithm", ("rflearn1",)), When("algorithm", ("rflearn2",))
+_ANY_RFLEARN1 = When("algorithm", ("rflearn1", "paper:rflearn1", "paper:rflearn1-"), brief="any RFLearn1")
+_ANY_RFLEARN2 = When("algorithm", ("rflearn2", "paper:rflearn2", "paper:rflearn2-"), brief="any RFLearn2")
+_PENALISED = When(
+    "algorithm",
+    [name for name in get_args(PaperAlgorithm) if name not in ("paper:lr", "paper:wen")],
+    brief="`paper:fairlr` or `paper:rflearn*`",
+)
+_OF_THE_OLD_POLICY = _RFLEARN1, When("unlabelled", ("unselected",))
+
+EXCLUSIVE, _INPUT = Columns("exclusive"), Columns("input")
+_NUMBER_INPUTS = Columns("input", "number", in_keys=True, apart_from=["categorical"])
+
+_LEAVE_OUT, _CODES = "Leave out columns", "Some numbers are codes, not amounts"
+_UNLIMITED, _MORE = "Measure other groups, or small ones, without a limit", "More options"
 
 
-class _Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+def _limit_of_criterion(limit: str) -> When:
+    return When("criterion", [name for name, criterion in CRITERIA.items() if criterion.limit_option == limit])
 
 
-class Range(_Options):
+class Range(Options):
     """Numbers from `min`, included, up to `max`, not included. Either end may be left open."""
 
     min: Number | None = None
     max: Number | None = None
 
 
-class Share(_Options):
+class Share(Options):
     """One line of a census table: the share of the population that meets every condition."""
 
     where: dict[str, Value | Range | None] = Field(min_length=1)
@@ -75,24 +61,29 @@ class Share(_Options):
     share: Number = Field(ge=0, le=1)
 
 
-class PointScale(_Options):
+class PointScale(Options):
     """A scorecard's scale: `base` points stand for good-to-bad odds of `odds`, and `pdo` more points double them."""
 
-    base: Number = Field(default=600, ge=-1e6, le=1e6)
-    odds: Number = Field(default=50, gt=0, le=1e6)
-    pdo: Number = Field(default=20, ge=1, le=1e4)
+    base: Number = option("Base score", "model", 600, ge=-1e6, le=1e6)
+    odds: Number = option("Good-to-bad odds at that score", "model", 50, gt=0, le=1e6)
+    pdo: Number = option("Points that double the odds", "model", 20, ge=1, le=1e4)
 
 
-class CriterionOptions(_Options):
+class CriterionOptions(Options):
     """What counts as fair, and how sure a verdict must be."""
 
-    criterion: CriterionName = "demographic_parity"
-    tolerance: Number = Field(default=0.05, gt=0, le=1)
-    """The largest gap between groups that counts as fair."""
-    min_ratio: Number = Field(default=0.8, gt=0, lt=1)
-    """For `impact_ratio`: the least that the lowest selection rate may be, as a share of the highest."""
-    confidence: Number = Field(default=0.95, ge=0.5, le=0.9999)
-    """The level of the verdict's one-sided bound and of every two-sided interval."""
+    criterion: CriterionName = option("Criterion", "fairness", "demographic_parity", when=[_NOT_PAPER_OR_DEFAULT])
+    """What counts as fair."""
+    tolerance: Number = option("Largest gap", "fairness", 0.05, gt=0, le=1, when=[_limit_of_criterion("tolerance")])
+    """The largest gap between groups that counts as fair. 0.05 is five points."""
+    min_ratio: Number = option(
+        "Lowest ratio", "fairness", 0.8, gt=0, lt=1, when=[_NOT_PAPER, _limit_of_criterion("min_ratio")]
+    )
+    """The least that a group's selection rate may be, as a share of the reference's, or else of the highest."""
+    confidence: Number = option("Confidence", "fairness", 0.95, ge=0.5, le=0.9999)
+    """How sure the verdict must be.
+
+    This is the level of its one-sided bound, and of every two-sided interval."""
 
     @property
     def fairness(self) -> Criterion:
@@ -103,139 +94,234 @@ class CriterionOptions(_Options):
         """The largest disparity that is fair."""
         return self.fairness.disparity(getattr(self, self.fairness.limit_option))
 
-    @classmethod
-    def parse(cls, options: Mapping[str, Any]) -> Self:
-        """Build a spec, raising InputError for the first field that is wrong."""
-        try:
-            return cls.model_validate(options)
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = str(first["loc"][0]) if first["loc"] else "spec"
-            if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-                message = f"The spec has no field {field!r}.{did_you_mean(field, cls.model_fields)}"
-            elif field.endswith(("_label", "_decision")):
-                # The first error of a union names only one of the types that would do.
-                lists = ", or a list of one or more" * field.endswith("_label")
-                message = f"{field}: Input should be a text, a number, true or false{lists}."
-            else:
-                message = f"{'.'.join(map(str, first['loc'])) or field}: {first['msg']}."
-            raise InputError("invalid_spec", message, field=field) from None
-
-    def refuse_unread(self) -> None:
-        """Raise InputError for an option that was given and would not be read."""
-        for name, reason in self._unread().items():
-            if self._given(name):
-                raise _conflict(name, f"{name} does not apply {reason}. Leave it out.")
-
-    def _given(self, name: str) -> bool:
-        return name in self.model_fields_set and getattr(self, name) is not None
-
-    def _unread(self) -> dict[str, str]:
-        """The options that would not be read, each with the reason."""
-        own = self.fairness.limit_option
-        others = {"tolerance", "min_ratio"} - {own}
-        return dict.fromkeys(others, f"to the criterion {self.criterion}, whose limit is {own}")
-
 
 class ReviewOptions(CriterionOptions):
-    """Who is compared with whom. Jobs and audits share these."""
+    """What jobs and audits share: who is compared with whom, and what is known of each row."""
 
-    combine: Literal["crossed", "separately"] = "separately"
-    """Whether each protected column is a constraint of its own, or the groups are their values crossed."""
-    reference: dict[str, Value] = {}
-    """For a protected or monitored column, the group that every other is held against, one way only."""
-    bands: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
-    """For a protected or monitored number column, where to cut it: [62] makes the groups `<62` and `62+`."""
-    monitor: list[str] = []
-    """Columns that are measured like protected ones, and are never constrained and never inputs."""
-    min_group_share: Number = Field(default=0.0, ge=0, lt=0.5)
-    """Groups with a smaller share of the rows are monitored, and the verdict does not cover them."""
-    group_probabilities: dict[str, Annotated[dict[str, str], Field(min_length=1)]] = {}
-    """For a protected attribute that is not recorded: each of its values, and the column that holds its chance."""
-    weight: str | None = Field(default=None, min_length=1)
-    """A column of sampling weights: how many applicants each row stands for."""
-    time: str | None = Field(default=None, min_length=1)
-    """A column of application dates, never an input. Figures are then also given period by period."""
+    combine: Literal["separately", "crossed"] = option("How are the columns compared?", "groups", "separately")
+    """Whether each protected column is held to the limit by itself, or the groups are their values crossed."""
+    bands: dict[str, Numbers] = option("Where to cut numbers into bands", "groups", {}, by_attribute=True)
+    """Where to cut a protected or monitored number: 62 makes the groups `<62` and `62+`. With no cut, each number is a
+    group."""
+    reference: dict[str, Value] = option("Reference group", "groups", {}, by_attribute=True, when=[_NOT_PAPER])
+    """For a protected or monitored column, the group that each other is held against; one that does better is left
+    alone. With none, every pair is held both ways."""
+    monitor: list[str] = option("Columns to watch", "groups", [], fold=_UNLIMITED, columns=EXCLUSIVE)
+    """Columns whose groups are measured, but not held to the limit. They are never inputs."""
+    min_group_share: Number = option(
+        "Smallest share held to the limit", "groups", 0.0, ge=0, lt=0.5, fold=_UNLIMITED, when=[_NOT_PAPER]
+    )
+    """Groups with a smaller share of the rows are only measured, and the verdict does not cover them."""
+    group_probabilities: dict[str, Annotated[dict[str, str], Field(min_length=1)]] = option(
+        "Columns of probabilities",
+        "groups",
+        {},
+        fold="Race or another attribute is known only by probability",
+        columns=Columns("exclusive", "number"),
+        by_attribute=True,
+        when=[_NOT_PAPER],
+        see="review.md#groups-known-by-probability",
+    )
+    """For an attribute that is not recorded, such as race inferred from surname and address: each of its groups, and
+    the column with its probability. A row's may not add to more than 1. The verdict is at best conditional."""
+    weight: Column | None = option(
+        "Column of sampling weights",
+        "rows",
+        None,
+        fold="Some rows stand for several applicants",
+        columns=Columns("exclusive", "number"),
+        when=[_NOT_PAPER],
+        see="review.md#sampling-weights",
+    )
+    """A column that says how many applicants each row stands for: 5 where one good loan in five was kept."""
+    time: Column | None = option(
+        "Date of application", "rows", None, columns=Columns("exclusive", "date"), see="monitoring.md"
+    )
+    """A column of dates, never an input. Figures are then also given period by period, and a new model is checked on
+    the latest rows."""
 
 
-class Spec(ReviewOptions):
+class LabelOptions(Options):
+    """What the outcomes mean."""
+
+    positive_label: Values | None = option("Favourable value", "outcome", None, when=[When("label")])
+    """The outcome that a person would want.
+
+    Or a list of them. It may be left out for 0/1, true/false and yes/no, unless the column is named for the bad event,
+    as `defaulted`, `bad` and `not_paid` are."""
+    negative_label: Values | None = option("Bad outcomes", "outcome", None, when=[When("label")])
+    """The unfavourable outcomes, where there are several. Predictions use the first of each list."""
+    pending_label: Values | None = option("Outcomes that are still open", "outcome", None, when=[When("label")])
+    """Values that mark a loan that was approved and has no outcome yet."""
+
+
+class Spec(LabelOptions, ReviewOptions):
     """What to train. An option that the chosen algorithm would not read is an error."""
 
-    label: str = Field(min_length=1)
-    """The column that holds the outcome."""
-    positive_label: Values | None = None
-    """The favourable outcome, or a list of them. May be left out only for 0/1, true/false and yes/no, under a name
-    that does not suggest the bad event, as `defaulted` does."""
-    negative_label: Values | None = None
-    """The unfavourable outcomes, where there are several. Predictions use the first of each list."""
-    pending_label: Values | None = None
-    """Values that mark a loan that was approved and has no outcome yet."""
-    protected: list[str] = Field(min_length=1)
-    """The columns whose values are the groups. They are never inputs of the model."""
-    features: list[str] | None = Field(default=None, min_length=1)
-    """The model's inputs. By default, every column that has no other role and that a lender may use."""
-    allow_inputs: list[str] = []
-    """Columns to use although they would be left out as protected, as giving the outcome away, or as a copy of the
-    old decision."""
-    ignore: list[str] = []
-    """Columns to leave out."""
-    categorical: list[str] = []
-    """Columns of numeric codes, to be read as categories."""
-    unlabelled: Literal["refuse", "unselected", "drop"] = "refuse"
-    """What training rows with an empty label are: an error, applicants who were not selected, or rows to leave out."""
-    declined_odds: Number | None = Field(default=None, ge=1, le=1000)
-    """RFLearn1: how many times the odds of a bad outcome of approved look-alikes the declined have. By default 3 if
-    `unlabelled` is `unselected`, else 1."""
-    random_approval: str | None = Field(default=None, min_length=1)
-    """RFLearn1: a column that marks applicants whom the old policy declined and a lottery approved. Their outcomes
-    take the place of `declined_odds`."""
-    incumbent: str | None = Field(default=None, min_length=1)
-    """RFLearn1: a column with the old policy's decision. By default the rows that have an outcome were approved."""
-    test_is_population: StrictBool = False
-    """The test set is an unbiased sample of the population, and not a split of the biased rows."""
-    algorithm: Algorithm = "auto"
-    """`auto` is `rflearn1` if anything is known of the population, else `rflearn2`."""
-    learner: LearnerName = "logistic"
-    cost_ratio: Number = Field(default=1.0, ge=0.001, le=1000)
-    """The cost of a wrong favourable decision over that of a wrong unfavourable one."""
-    selection_rate: Number | None = Field(default=None, gt=0, lt=1)
-    """The share of favourable decisions wanted on the population, in place of `cost_ratio`."""
-    monotone: dict[str, Direction | Literal["free"]] | Literal["auto"] = "auto"
-    """The way in which each input may move the score. `auto` holds every number and flag to the direction that the
-    outcomes show, and a category's two most clearly different values to their order. A mapping holds only the columns
-    that it names, unless it calls one `free`: then it lists the exceptions to `auto`."""
-    points: PointScale = PointScale()
-    """For `scorecard`: the scale of its points."""
-    special_values: dict[str, Annotated[list[Number], Field(min_length=1)]] = {}
-    """For a number column, codes such as −9 that are not amounts. Each gets an effect of its own."""
-    reason_codes: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
-    """The wording of each reason for a refusal, and the columns that it stands for."""
-    delta: Number = Field(default=0.1, gt=0, lt=1)
-    """RFLearn1: all cells' weight bounds hold together with probability 1 − delta."""
-    population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = Field(default=None, min_length=1)
-    """RFLearn1: census tables that stand in for population rows."""
-    rho: Number = Field(default=0.4, ge=0, lt=1)
-    """How far a cell's weight may be off: RFLearn2's uncertainty, and the radius of every model's certificate."""
-    clusters: StrictInt = Field(default=300, ge=1, le=10_000)
-    """RFLearn2: the number of K-means cells. Small data gets fewer."""
-    selection_features: list[str] | None = Field(default=None, min_length=1)
-    """RFLearn2: the columns that selection depended on. Their strata replace the clusters."""
-    guarantee: Literal["estimated", "worst_case"] = "estimated"
-    """RFLearn2: leave headroom for an unseen shift, or hold the limit for every weighting within `rho`."""
-    beta: Number = Field(default=1.0, ge=0, le=1e6)
-    """`paper:*`: the weight of the fairness penalty."""
-    sigma: Number = Field(default=0.2, ge=0, le=1e6)
-    """`paper:*`: the bound on the covariance between group and margin."""
-    frontier: StrictBool = False
-    """Also fit over a range of tolerances, to show what each step costs."""
-    constrain: StrictBool = True
-    """False trains with no limit enforced. The verdict still judges the model by the limit."""
-    chosen_among: StrictInt = Field(default=1, ge=1, le=1000)
-    """The number of models that this one is picked from. The verdict allows for the choice."""
-    seed: StrictInt = Field(default=0, ge=0, lt=2**32)
-    """The same data, spec and seed give the same model."""
+    label: Column = option("Outcome column", "outcome", columns=Columns("exclusive", apart_from=["selection_features"]))
+    """The column that the model predicts."""
+    protected: list[str] = option("Groups", "groups", min_length=1, columns=EXCLUSIVE, see="review.md")
+    """The columns whose values are the groups, such as sex, race and age. They are never inputs.
 
-    def resolve(self, *, has_population: bool, has_test: bool) -> "Spec":
+    A column may have 50 values or 20 numbers, and there may be 100 groups."""
+
+    ignore: list[str] = option(
+        "Columns to leave out",
+        "inputs",
+        [],
+        fold=_LEAVE_OUT,
+        columns=Columns("left_out", apart_from=["label", "protected", "monitor"]),
+    )
+    """Columns that must not be inputs, such as identifiers, and whatever is known only after the outcome."""
+    features: list[str] | None = option(
+        "Use only these columns", "inputs", None, min_length=1, fold=_LEAVE_OUT, columns=_INPUT
+    )
+    """The model's inputs, in place of leaving some out. By default, every other column that a lender may use.
+
+    Columns and categories may make at most 6,000 inputs."""
+    allow_inputs: list[str] = option(
+        "Use these columns all the same",
+        "inputs",
+        [],
+        fold="Allow a column that would be left out",
+        columns=_INPUT,
+        see="library.md#which-columns-are-inputs",
+    )
+    """Columns to use although they hold sex, race, religion, origin or marital status, copy a protected column or the
+    old decision, or give the outcome away."""
+    special_values: dict[str, Numbers] = option(
+        "Special values", "inputs", {}, fold=_CODES, columns=_NUMBER_INPUTS, see="inputs.md#words-and-special-values"
+    )
+    """For a number column, codes among the amounts, such as −9 for "no record". Each gets an effect of its own."""
+    categorical: list[str] = option(
+        "Numbers that are codes", "inputs", [], fold=_CODES, columns=Columns("any", "number")
+    )
+    """Columns such as a branch's number, to be read as categories and not as amounts."""
+    reason_codes: dict[str, Annotated[list[str], Field(min_length=1)]] = option(
+        "Wording of reasons", "inputs", {}, fold="Give reasons in your own words", columns=_INPUT, see="scorecard.md"
+    )
+    """What a refused applicant is told, and the columns that each wording stands for. They count as one reason."""
+
+    unlabelled: Literal["refuse", "unselected", "drop"] = option("Rows without an outcome", "population", "refuse")
+    """What training rows with an empty label are: an error, applicants who were not selected, or rows to leave out."""
+    incumbent: Column | None = option(
+        "Column with the old decision", "population", None, columns=EXCLUSIVE, when=_OF_THE_OLD_POLICY
+    )
+    """A column with the old policy's decision, never an input. With none, whoever has an outcome or an open loan
+    counts as approved."""
+    random_approval: Column | None = option(
+        "Column that marks approvals by lot", "population", None, columns=EXCLUSIVE, when=_OF_THE_OLD_POLICY
+    )
+    """A column that marks those of the declined who were approved at random, never an input. Their outcomes show how
+    risky the rest are."""
+    declined_odds: Number | None = option(
+        "How much riskier are the declined?",
+        "population",
+        None,
+        ge=1,
+        le=1000,
+        when=[_RFLEARN1, When("population_shares", given=False), When("random_approval", given=False)],
+        see="declined.md",
+    )
+    """The odds that the declined go bad, as a multiple of those of approved people who look the same. Lenders use 2 to
+    4.
+
+    By default 3 if `unlabelled` is `unselected`, else 1."""
+    population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = option(
+        "Census tables", "population", None, min_length=1, when=[_RFLEARN1]
+    )
+    """Census tables that stand in for population rows.
+
+    A table is a list of lines, each `{"where": {column: value}, "share": share}`."""
+    test_is_population: StrictBool = option(
+        "The test rows are an unbiased sample of the population", "population", False
+    )
+    """The test rows stand for all applicants. Not so if they were split off the training rows."""
+
+    learner: LearnerName = option("Model", "model", "logistic", when=[_NOT_PAPER_OR_DEFAULT])
+    """The kind of model."""
+    selection_rate: Number | None = option("Share to select", "model", None, gt=0, lt=1, when=[_NOT_PAPER])
+    """The share of the population to approve, such as 0.6. Give the old policy's, to compare with it."""
+    cost_ratio: Number = option(
+        "Cost ratio",
+        "model",
+        1.0,
+        ge=0.001,
+        le=1000,
+        fold=_MORE,
+        when=[_NOT_PAPER, When("selection_rate", given=False)],
+    )
+    """The cost of a wrong approval over that of a wrong refusal. In place of a share to select."""
+    points: PointScale = option(
+        "Points scale", "model", PointScale(), when=[_NOT_PAPER, When("learner", ["scorecard"])], see="scorecard.md"
+    )
+    """A score that stands for some good-to-bad odds, and how many more points double them."""
+    monotone: dict[str, Direction | Literal["free"]] | Literal["auto"] = option(
+        "Keep each column's direction",
+        "model",
+        "auto",
+        columns=_NUMBER_INPUTS,
+        when=[_NOT_PAPER],
+        see="effects.md#holding-directions",
+    )
+    """The way in which each input may move the score. If more debt goes with worse outcomes, fairness may not turn that
+    round.
+
+    `auto` holds every number and flag to the direction that the outcomes show, and a category's two most clearly
+    different values to their order. `{"income": "increasing"}` holds that column alone, `{"age": "free"}` makes an
+    exception to `auto`, and `{}` holds none."""
+    frontier: StrictBool = option(
+        "Also show what other limits would cost", "model", False, when=[_NOT_PAPER_OR_DEFAULT]
+    )
+    """Also fit over a range of limits. This takes several times as long.
+
+    RFLearn2 is also fitted over a range of `rho`."""
+    rho: Number = option("Radius ρ", "model", 0.4, ge=0, lt=1, fold=_MORE)
+    """How far the sample's weights may be off, as a fraction of each.
+
+    This is RFLearn2's uncertainty, and the radius of every model's certificate."""
+    guarantee: Literal["estimated", "worst_case"] = option(
+        "Guarantee",
+        "model",
+        "estimated",
+        fold=_MORE,
+        choices={"estimated": "Leave headroom for a shift", "worst_case": "Hold the limit for every shift within ρ"},
+        when=[_RFLEARN2],
+    )
+    """Leave headroom for an unseen shift, or hold the limit for every weighting within the radius."""
+    seed: StrictInt = option("Seed", "model", 0, ge=0, lt=2**32, fold=_MORE)
+    """The same data, options and seed give the same model.
+
+    That holds on the same versions and kind of processor."""
+    selection_features: list[str] | None = option(
+        "Columns that selection depended on",
+        "model",
+        None,
+        min_length=1,
+        fold=_MORE,
+        columns=Columns("any"),
+        when=[_RFLEARN2],
+    )
+    """The columns by which the sample was selected. Their strata replace the clusters."""
+
+    algorithm: Algorithm = option("Algorithm", "method", "auto", see="paper.md")
+    """`auto` is `rflearn1` if anything is known of the population, else `rflearn2`."""
+    delta: Number = option("Risk δ", "method", 0.1, gt=0, lt=1, when=[_ANY_RFLEARN1])
+    """The chance that the bounds on the cells' weights do not all hold."""
+    clusters: StrictInt = option(
+        "Clusters", "method", 300, ge=1, le=10_000, when=[_ANY_RFLEARN2, When("selection_features", given=False)]
+    )
+    """The number of K-means cells. Small data gets one for every 30 rows."""
+    beta: Number = option("Penalty β", "method", 1.0, ge=0, le=1e6, when=[_PENALISED])
+    """The weight of the fairness penalty."""
+    sigma: Number = option("Bound σ", "method", 0.2, ge=0, le=1e6, when=[_PENALISED])
+    """The bound on the covariance between group and margin."""
+    constrain: StrictBool = option("Enforce the limit", "method", True, when=[_NOT_PAPER_OR_DEFAULT])
+    """Enforce the limit in training. Without that, the verdict still judges the model by it."""
+    chosen_among: StrictInt = option("Models to choose among", "method", 1, ge=1, le=1000, when=[_NOT_PAPER])
+    """The number of models that this one is picked from. The verdict's confidence is raised by Bonferroni's rule."""
+
+    def resolve(self, *, has_population: bool, has_test: bool) -> Self:
         """This spec with `auto` decided, after checking that its options fit together and fit the tables at hand."""
         sources = {
             "population": has_population,
@@ -244,33 +330,23 @@ class Spec(ReviewOptions):
         }
         known = [name for name, given in sources.items() if given]
         if len(known) > 1:
-            raise _conflict(known[1], f"{known[0]} and {known[1]} both describe the population. Give one of them.")
+            raise InputError("invalid_spec.two_populations", field=known[1], other=known[0])
         algorithm = self.algorithm if self.algorithm != "auto" else "rflearn1" if known else "rflearn2"
-        if algorithm in _NEED_POPULATION and not known:
-            raise _conflict(
-                "population",
-                f"{algorithm} needs to know the population. Give population rows, population_shares or "
-                'unlabelled: "unselected", or use rflearn2.',
-            )
+        if _ANY_RFLEARN1.holds(algorithm) and not known:
+            raise InputError("invalid_spec.needs_population", field="population", algorithm=algorithm)
         if algorithm == "rflearn2" and known:
-            raise _conflict(
-                known[0],
-                f"rflearn2 learns without the population, so it would not use {known[0]}. Use rflearn1, or give "
-                "labelled population rows as test with test_is_population.",
-            )
+            raise InputError("invalid_spec.unused_population", field=known[0])
         if self.test_is_population and not has_test:
-            raise _conflict("test_is_population", "test_is_population is set, but there is no test set.")
+            raise InputError("invalid_spec.no_test_set", field="test_is_population")
         if self.group_probabilities and self.guarantee == "worst_case":
-            message = "A worst case needs each row's group. With group_probabilities, leave guarantee out."
-            raise _conflict("guarantee", message)
+            raise InputError("invalid_spec.worst_case_needs_groups", field="guarantee")
         if self.frontier and not self.constrain:
-            raise _conflict("frontier", "The frontier varies the limit, and constrain is false. Leave one of them out.")
+            raise InputError("invalid_spec.frontier_needs_limit", field="frontier")
         if self.features is not None and self.ignore:
-            raise _conflict("ignore", "features already lists every input, so ignore has no effect. Give one of them.")
-        options = {name: getattr(self, name) for name in Spec.model_fields if self._given(name)}
-        resolved = Spec(**options | {"algorithm": algorithm})
+            raise InputError("invalid_spec.ignore_beside_features", field="ignore")
+        resolved = self.parse(self.given() | {"algorithm": algorithm})
         resolved.refuse_unread()
-        if resolved.declined_odds is None and "declined_odds" not in resolved._unread():
+        if resolved.declined_odds is None and "declined_odds" not in resolved.unread():
             odds = USUAL_DECLINED_ODDS if self.unlabelled == "unselected" else 1.0
             return resolved.model_copy(update={"declined_odds": odds})
         return resolved
@@ -292,40 +368,10 @@ class Spec(ReviewOptions):
 
     def as_applied(self) -> dict[str, Any]:
         """Every option that a resolved spec's algorithm reads, defaults included, as JSON data."""
-        return self.model_dump(mode="json", exclude=set(self._unread()))
-
-    def _unread(self) -> dict[str, str]:
-        others = set().union(*_OWN_OPTIONS.values()) - _OWN_OPTIONS[self.algorithm]
-        # Naming what the paper's algorithms do anyway asks for nothing that they would ignore.
-        others -= {name for name in ("learner", "criterion", "frontier", "constrain") if self._is_default(name)}
-        unread = super()._unread() | dict.fromkeys(sorted(others), f"to {self.algorithm}")
-        if self.learner != "scorecard":
-            unread["points"] = "unless the learner is scorecard"
-        if self.selection_rate is not None:
-            unread.setdefault("cost_ratio", "beside selection_rate, which sets the cut-off")
-        if self.selection_features is not None:
-            unread.setdefault("clusters", "beside selection_features, whose strata replace the clusters")
-        if self.population_shares is not None:
-            unread.setdefault("declined_odds", "beside population_shares, which hold no declined applicant")
-        if self.unlabelled != "unselected":
-            one_file = 'unless the training file holds every applicant (unlabelled: "unselected")'
-            # rflearn2 is what `auto` becomes without the declined, so naming it would not say what is lacking.
-            if self.algorithm in ("rflearn1", "rflearn2"):
-                unread |= {"random_approval": one_file, "incumbent": one_file}
-            if self.algorithm == "rflearn2":
-                unread["declined_odds"] = f"{one_file} or population rows are given"
-        elif self.random_approval is not None:
-            unread.setdefault("declined_odds", "beside random_approval, from which the odds are estimated")
-        return unread
-
-    def _is_default(self, name: str) -> bool:
-        return bool(getattr(self, name) == Spec.model_fields[name].default)
+        assert self.algorithm != "auto", "resolve the spec first"
+        return self.model_dump(mode="json", exclude=set(self.unread()))
 
 
 def stored_options(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The options of a stored job or model. Release 0.1 had no `combine`, and always crossed the protected columns."""
     return {"combine": "crossed", **stored}
-
-
-def _conflict(field: str, message: str) -> InputError:
-    return InputError("invalid_spec", message, field=field)

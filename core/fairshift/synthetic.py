@@ -71,7 +71,7 @@ def loan_applicants(
         score = merit - 0.4 * everyone["late_payments"].to_numpy() + _WHIM * luck
         approved = pl.Series(score > np.quantile(score, 1 - _APPROVAL_RATE))
     else:
-        raise InputError("invalid_option", f'policy is {policy!r}. Give "soft" or "cut_off".', field="policy")
+        raise InputError("invalid_option.policy", field="policy", policy=policy)
     return LoanApplicants(
         train=everyone.filter(approved),
         applicants=everyone.with_columns(pl.when(approved).then(pl.col("repaid"))),

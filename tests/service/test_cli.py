@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from inspect import signature
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -294,10 +295,13 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_option_has_a_flag():
-    assert set(vars(ReadFlags())) == set(ReadOptions.model_fields)
-    assert set(vars(SpecFlags())) == {*Spec.model_fields, "name"}
-    assert set(vars(SearchFlags())) == set(SearchOptions.model_fields)
-    assert set(vars(AuditFlags())) == {*DecisionAuditSpec.model_fields, *ModelAuditSpec.model_fields}
+    def names(flags):
+        return set(signature(flags.__metadata__[0].callback).parameters)
+
+    assert names(ReadFlags) == set(ReadOptions.model_fields)
+    assert names(SpecFlags) == {*Spec.model_fields, "name"}
+    assert names(SearchFlags) == set(SearchOptions.model_fields)
+    assert names(AuditFlags) == {*DecisionAuditSpec.model_fields, *ModelAuditSpec.model_fields}
 
 
 def test_what_train_was_told_of_the_cells_need_not_be_told_again(run):

@@ -1,13 +1,14 @@
 """The library, the API and the command line share the spec's defaults. The app's are in pages/test_app_inputs.py."""
 
 from dataclasses import fields
+from inspect import signature
 
 import pytest
 
 from fairshift import DecisionAuditSpec, PaperClassifier, RFLearn1, RFLearn2, load
 from fairshift.spec import ReviewOptions, Spec
 from fairshift.synthetic import loan_applicants
-from fairshift_service.cli.flags import AuditFlags, SearchFlags, SpecFlags, given
+from fairshift_service.cli.flags import AuditFlags, SearchFlags, SpecFlags
 from fairshift_service.jobs.schemas import JobSpec
 
 DEFAULTS = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
@@ -29,7 +30,8 @@ def test_a_request_has_no_default_of_its_own():
 
 @pytest.mark.parametrize("flags", [SpecFlags, AuditFlags, SearchFlags])
 def test_a_flag_has_no_default_of_its_own(flags):
-    assert given(flags()) == {}
+    given = flags.__metadata__[0].callback
+    assert given(**{name: each.default for name, each in signature(given).parameters.items()}) == {}
 
 
 @pytest.mark.filterwarnings("ignore::fairshift.FairshiftWarning")

@@ -29,9 +29,10 @@ class Grid:
 
     @classmethod
     def of(cls, spec: Spec, options: SearchOptions) -> Self:
-        own, asked = getattr(spec, _limit_field(spec)), options.drop_features
-        stricter = round((1 + own) / 2 if spec.criterion == "impact_ratio" else own / 2, _LIMIT_DECIMALS)
-        asked = USUAL_DROPS * asked if isinstance(asked, bool) else asked
+        own, asked = getattr(spec, spec.fairness.limit_option), options.drop_features
+        stricter = round(spec.fairness.shown(spec.limit / 2), _LIMIT_DECIMALS)
+        if isinstance(asked, bool):
+            asked = USUAL_DROPS if asked else 0
         return cls(
             spec=spec,
             learners=options.learners or list(dict.fromkeys([spec.learner, *_USUAL_LEARNERS])),
@@ -59,24 +60,23 @@ class Grid:
     def checked(self, inputs: Sequence[str], *, has_population: bool, has_test: bool) -> "Grid":
         """This grid with its columns spelled as `inputs` are. Raises InputError if one of its jobs would be refused."""
         if self.spec.algorithm.startswith("paper:"):
-            raise _refusal("algorithm", "A search varies the learner and the limit, which the paper's algorithms fix.")
+            raise InputError("invalid_spec.search_of_paper", field="algorithm")
         if not self.spec.constrain:
-            raise _refusal("constrain", "A search always has a plain model beside the others. Leave constrain out.")
+            raise InputError("invalid_spec.search_unconstrained", field="constrain")
         drops = min(self.drops, len(inputs) - 1) if isinstance(self.drops, int) else _find(self.drops, inputs)
         grid = replace(self, drops=drops)
         choices = [] if isinstance(drops, int) else [frozenset(each) for each in drops]
         for name, values in ("learners", self.learners), ("limits", self.limits), ("drop_features", choices):
             if len(set(values)) < len(values):
-                raise _refusal("search", f"search.{name} has an entry twice. Give it once.")
+                raise InputError("invalid_spec.search_entry_twice", field="search", name=name)
         if grid.planned > MOST_MODELS:
-            message = f"The search would fit {grid.planned:,} models, and may fit {MOST_MODELS}. Ask for fewer."
-            raise _refusal("search", message)
+            raise InputError("invalid_spec.search_too_large", field="search", planned=grid.planned, most=MOST_MODELS)
         for candidate in grid.crossed([[]]):
             try:
                 grid.spec_of(candidate).resolve(has_population=has_population, has_test=has_test)
             except InputError as error:
-                raise _refusal(
-                    "search", f"The candidate {candidate.name!r} cannot be trained: {error.message}"
+                raise InputError(
+                    "invalid_spec.search_candidate", field="search", name=candidate.name, cause=error
                 ) from None
         return grid
 
@@ -85,7 +85,8 @@ class Grid:
         if not isinstance(self.drops, int):
             return self.crossed([[], *self.drops])
         worst = columns_by_gap(plain)[: min(self.drops, len(plain.data.features) - 1)]
-        return self.crossed([[], *([name] for name in worst), *[worst] * (len(worst) > 1)])
+        together = [worst] if len(worst) > 1 else []
+        return self.crossed([[], *([name] for name in worst), *together])
 
     def spec_of(self, candidate: Candidate) -> Spec:
         """An ordinary job's spec. It says how many models this one is picked from, so its own verdict allows for it."""
@@ -93,13 +94,12 @@ class Grid:
         fields = self.spec.as_applied() | changes | {"chosen_among": self.planned * self.spec.chosen_among}
         if candidate.kind == "plain":
             fields["frontier"] = False
-        if fields["learner"] != "scorecard":
-            fields.pop("points", None)
-        return Spec.parse(_without(fields, candidate.dropped))
+        # As applied again, since another learner may not read all the options of the spec's own.
+        return self.spec.parse(_without(self.spec.parse(fields), candidate.dropped).as_applied())
 
     def crossed(self, drops: list[list[str]]) -> list[Candidate]:
         """Every learner at every limit, without each of these lists of inputs."""
-        field, found = _limit_field(self.spec), []
+        field, found = self.spec.fairness.limit_option, []
         own = {"learner": self.spec.learner, field: getattr(self.spec, field), "dropped": []}
         for number, (dropped, learner, limit) in enumerate(product(drops, self.learners, self.limits), 1):
             tried = {"learner": learner, field: limit, "dropped": dropped}
@@ -119,7 +119,7 @@ class Grid:
 
 
 def split_spec(asked: SearchSpec) -> tuple[Spec, SearchOptions]:
-    return Spec.parse(asked.model_dump(include=set(Spec.model_fields), exclude_unset=True)), asked.search
+    return Spec.parse(asked.model_dump(exclude={"search"}, exclude_unset=True)), asked.search
 
 
 def columns_by_gap(plain: Report) -> list[str]:
@@ -130,20 +130,16 @@ def columns_by_gap(plain: Report) -> list[str]:
     return sorted((name for name in carried if carried[name] > 0), key=lambda name: -carried[name])
 
 
-def _without(fields: dict[str, Any], dropped: list[str]) -> dict[str, Any]:
-    """A spec without these inputs, and without the options that only an input may have."""
-
-    def others(names: Sequence[str]) -> list[str]:
-        return [name for name in names if name not in dropped]
-
-    fields = fields | {option: others(fields[option]) for option in ("categorical", "allow_inputs")}
-    fields |= {"features": others(fields["features"])} if fields["features"] else {"ignore": fields["ignore"] + dropped}
-    fields["special_values"] = {name: fields["special_values"][name] for name in others(fields["special_values"])}
-    if isinstance(ways := fields["monotone"], dict):
-        # A column that is freed stays so, since without one the mapping would hold only the columns that it names.
-        fields["monotone"] = {name: way for name, way in ways.items() if name not in dropped or way == "free"}
-    codes = {text: others(columns) for text, columns in fields["reason_codes"].items()}
-    return fields | {"reason_codes": {text: columns for text, columns in codes.items() if columns}}
+def _without(spec: Spec, dropped: list[str]) -> Spec:
+    """A spec without these inputs, and without what it says of them as inputs."""
+    changes: dict[str, Any] = {} if spec.features else {"ignore": spec.ignore + dropped}
+    for name, each in spec.declared().items():
+        if each.columns and (each.columns.role == "input" or name == "categorical"):
+            # A column that is freed stays so, since without one the mapping would hold only the columns that it names.
+            gone = set(dropped) - set(spec.freed if name == "monotone" else ())
+            kept = {column: column for column in each.columns.names(getattr(spec, name)) if column not in gone}
+            changes[name] = each.columns.renamed(getattr(spec, name), kept.get)
+    return spec.model_copy(update=changes)
 
 
 def _find(drops: list[list[str]], inputs: Sequence[str]) -> list[list[str]]:
@@ -152,13 +148,5 @@ def _find(drops: list[list[str]], inputs: Sequence[str]) -> list[list[str]]:
         for names in drops
     ]
     if any(len(names) == len(inputs) for names in found):
-        raise _refusal("search", "search.drop_features would leave a model with no input.")
+        raise InputError("invalid_spec.search_without_inputs", field="search")
     return found
-
-
-def _limit_field(spec: Spec) -> str:
-    return "min_ratio" if spec.criterion == "impact_ratio" else "tolerance"
-
-
-def _refusal(field: str, message: str) -> InputError:
-    return InputError("invalid_spec", message, field=field)

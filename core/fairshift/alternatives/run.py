@@ -75,7 +75,7 @@ def search(
     >>> found.trained[found.report.recommended].model.verdict.status
     'met'
     """
-    job_spec, options = split_spec(spec if isinstance(spec, SearchSpec) else SearchSpec.parse(spec))
+    job_spec, options = split_spec(SearchSpec.parse(spec))
     tables = Tables.of(job_spec, train, population, test)
     grid = check(job_spec, options, tables)
 

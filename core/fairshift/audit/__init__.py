@@ -2,6 +2,6 @@
 
 from fairshift.audit.decisions import audit_decisions
 from fairshift.audit.models import audit_model
-from fairshift.audit.options import DecisionAuditSpec, ModelAuditSpec
+from fairshift.audit_spec import DecisionAuditSpec, ModelAuditSpec
 
 __all__ = ["DecisionAuditSpec", "ModelAuditSpec", "audit_decisions", "audit_model"]

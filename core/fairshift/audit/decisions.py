@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairshift.audit.options import DecisionAuditSpec
 from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
+from fairshift.audit_spec import DecisionAuditSpec
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.labels import FAVOURABLE, find_label_values, read_decisions, with_counterpart
@@ -50,9 +50,6 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
 
 
 def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
-    for option in ("positive_label", "negative_label", "pending_label"):
-        if spec.label is None and getattr(spec, option) is not None:
-            raise InputError("invalid_spec.no_label", field=option)
     column = frame[find_column(frame.columns, spec.decision, field="decision", table=TABLE)]
     outcome = None if spec.label is None else find_column(frame.columns, spec.label, field="label", table=TABLE)
     if outcome == column.name:

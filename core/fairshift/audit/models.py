@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from fairshift.audit.options import GROUPING, ModelAuditSpec
+from fairshift.audit.options import GROUPING, inherit
 from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
+from fairshift.audit_spec import ModelAuditSpec
 from fairshift.evaluation.drift import drift
 from fairshift.evaluation.metrics import Predictions
 from fairshift.model import Model
@@ -54,7 +55,8 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     used = [model.label, *model.protected, *model.encoder.names]
     frame = as_frame_like(rows, model.rules, used=used)
     trained = stored_options(model.provenance.spec) | {"protected": model.protected}
-    spec, lacking = ModelAuditSpec.parse(options | {"is_population": bool(is_population)}).over(trained, frame.columns)
+    asked = ModelAuditSpec.parse(options | {"is_population": bool(is_population)})
+    spec, lacking = inherit(asked, trained, frame.columns)
     return audit_counted(frame, spec.weight, partial(_audit, model, trained, spec, lacking))
 
 

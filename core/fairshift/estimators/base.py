@@ -2,8 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -14,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from fairshift.errors import FairshiftWarning, InputError, numbering_rows
 from fairshift.estimators.arguments import (
     as_table,
-    attributes_of,
     has_names,
+    job_spec,
     named_as_in_training,
-    naming_inputs,
-    read_arguments,
-    with_sample_weight,
+    population_table,
+    training_table,
+    weight_column,
 )
+from fairshift.estimators.folds import unwrap
 from fairshift.estimators.outcomes import (
     FAVOURABLE,
     NO_OUTCOME,
@@ -33,42 +33,27 @@ from fairshift.estimators.outcomes import (
 )
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation
-from fairshift.spec import ReviewOptions, Spec
+from fairshift.spec import ReviewOptions
 from fairshift.tables import require_aligned
 from fairshift.training.fit import fit_tables
 
 _SEEDS = 2**32  # a spec's seed is below this
 
 
-# scikit-learn supplies the repr, and needs estimators to compare and hash by identity.
-@dataclass(kw_only=True, repr=False, eq=False)
 class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The parameters and methods of every estimator. `RFLearn1` documents the parameters and attributes.
+    """The methods of every estimator. `classifiers.py` gives each its parameters."""
 
-    A dataclass keeps each default on the class, so an estimator pickled before a parameter existed still has it.
-    """
-
-    tolerance: float = 0.05
-    confidence: float = 0.95
-    rho: float = 0.4
-    positive_label: Any = None
-    negative_label: Any = None
-    pending_label: Any = None
-    features: list[str] | None = None
-    ignore: list[str] | None = None
-    categorical: list[str] | None = None
-    unlabelled: str = "refuse"
-    bands: dict[str, list[float]] | None = None
-    monitor: list[str] | None = None
-    time: str | None = None
-    special_values: dict[str, list[float]] | None = None
-    reason_codes: dict[str, list[str]] | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = 0
-
+    _option_defaults: ClassVar[dict[str, Any]]
+    """The parameters that are options of the spec."""
+    _is_clone = False
     # With metadata routing on, a pipeline passes these without being asked: fit has no meaning without them.
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ("sensitive_features", "X_population", "sensitive_features_population"), True
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *algorithm: str, **parameters: Any) -> None: ...
 
     def fit(
         self,
@@ -116,26 +101,27 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             Once for each item of `warnings_`.
         """
         options = self._options()
-        inferred = ReviewOptions.parse(
-            {name: options[name] for name in ("group_probabilities", "monitor") if name in options}
-        )
-        if isinstance(sensitive_features, str) and sensitive_features in inferred.group_probabilities:
-            sensitive_features = as_table(X).select(inferred.group_probabilities[sensitive_features].values())
+        shared = ReviewOptions.parse({name: options[name] for name in options.keys() & ReviewOptions.model_fields})
+        if isinstance(sensitive_features, str) and sensitive_features in shared.group_probabilities:
+            sensitive_features = as_table(X).select(shared.group_probabilities[sensitive_features].values())
         require_aligned({"X": X, "y": y, "sensitive_features": sensitive_features, "sample_weight": sample_weight})
-        tables = read_arguments(
-            X, y, sensitive_features, X_population, sensitive_features_population, estimator=type(self).__name__
+        frame, order, sensitive, label = training_table(X, y, sensitive_features)
+        population = population_table(
+            X_population, sensitive_features_population, order, sensitive, named=has_names(X), estimator=self
         )
         if sample_weight is not None:
             if "weight" in options:
-                raise InputError("invalid_spec", "Give weight or sample_weight, and not both.", field="sample_weight")
-            tables, options["weight"] = with_sample_weight(tables, sample_weight)
-        spec = Spec.parse(options | {"label": tables.label, "protected": attributes_of(tables.protected, inferred)})
-        spec = naming_inputs(spec, tables)
-        outcomes = tables.frame[tables.label]
+                raise InputError("invalid_spec.two_weights", field="sample_weight")
+            weights = weight_column(sample_weight, frame, population)
+            frame, options["weight"] = frame.with_columns(weights), weights.name
+        spec = job_spec(options | {"label": label}, shared, order, sensitive)
+        # A fold of a table looks like any table, but scikit-learn fits folds only on clones.
+        is_as_long = population is not None and len(population) == len(frame)
+        may_be_cut = self._is_clone and is_as_long and unwrap(X_population) is X_population
+        doubts = [Caution.of("population_split", rows=len(frame))] if may_be_cut else []
+        outcomes = frame[label]
         with in_scikit_learns_words(outcomes):
-            model = fit_tables(
-                spec, tables.frame, tables.population, doubts=tables.doubts, input_order=tables.input_order
-            ).model
+            model = fit_tables(spec, frame, population, doubts=doubts, input_order=order).model
         classes = own_classes(y, outcomes, model)
         warn(model.document.warnings)  # this raises where warnings are errors, so nothing is stored before it
         self._adopt(model, classes, named=has_names(X))
@@ -238,12 +224,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         column = outcome_column(y, len(predictions))
         weights = np.ones(len(column)) if sample_weight is None else np.asarray(sample_weight, float)
         if weights.shape != predictions.shape:
-            message = f"sample_weight must be one column of {len(column):,} values, as X has rows."
-            raise InputError("invalid_table", message, field="sample_weight")
+            raise InputError("invalid_table.not_one_column", field="sample_weight", rows=len(column))
         if self.unlabelled == "refuse" and (blank := is_blank(column) & (weights != 0)).any():
-            row = int(blank.argmax()) + 1
-            message = f"Row {row} of y has no outcome. Take such rows out, or use fairshift.labelled_scorer."
-            raise InputError("missing_label", message, field="y", row=row)
+            raise InputError("missing_label.in_y", field="y", row=int(blank.argmax()) + 1)
         with numbering_rows(counted := np.flatnonzero(weights)):
             rows, outcomes = self._labelled(column.gather(counted))
         return float(np.average(predictions[counted[rows]] == outcomes, weights=weights[counted[rows]]))
@@ -265,6 +248,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
+    def __sklearn_clone__(self) -> Any:
+        clone = super().__sklearn_clone__()
+        clone._is_clone = True
+        return clone
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -278,12 +266,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _options(self) -> dict[str, Any]:
         """The spec's options: the parameters that differ from their defaults, since only those can fail to apply."""
         # A user's subclass may add parameters, which are not the spec's, and change defaults, which then count as set.
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith(f"{__package__}."))
-        given = {each: _plain(getattr(self, each.name)) for each in fields(ours)}
-        options = {each.name: value for each, value in given.items() if value != each.default}
+        given = {name: _plain(getattr(self, name)) for name in self._option_defaults}
+        options = {name: value for name, value in given.items() if value != self._option_defaults[name]}
         if options.get("monotone", "auto") is None:  # as elsewhere in scikit-learn, None asks for no constraint
             options["monotone"] = {}
-        if (seed := _seed(options.pop("random_state", None))) is not None:
+        if (seed := _seed(self.random_state)) is not None:
             options["seed"] = seed
         return options | {"algorithm": self.algorithm}
 
@@ -302,12 +289,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _score(self, X: Any, *, explain: bool = False) -> Scored:
         check_is_fitted(self)
         if self._columns is not None:
-            frame = named_as_in_training(X, self._columns, estimator=type(self).__name__)
+            frame = named_as_in_training(X, self._columns, estimator=self)
         else:
             frame = as_table(X)
             if not has_names(X) and not {column.name for column in self.model_.inputs} <= set(frame.columns):
-                message = "This model's file does not record the order of its columns. Give a table that names them."
-                raise InputError("missing_column", message, field="X")
+                raise InputError("missing_column.order_unknown", field="X")
         scored = self.model_.score(frame, explain=explain)
         warn(scored.warnings, stacklevel=4)
         return scored
@@ -334,7 +320,7 @@ def _seed(random_state: Any) -> Any:
         return int(random_state.randint(_SEEDS, dtype=np.int64))
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(_SEEDS))
-    return random_state
+    return _plain(random_state)
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Splitting into folds: rows that have no outcome, and a population that must not be split."""
 
-import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +8,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
 from fairshift.estimators.outcomes import outcome_column
-from fairshift.report import Caution
 from fairshift.tables import as_categories, as_frame
-
-# scikit-learn fits its folds from these modules. A plain Pipeline and a search's final refit pass through neither.
-_FOLD_FITTERS = {"sklearn.utils.parallel", "sklearn.model_selection._validation"}
 
 
 class PartlyLabelledKFold(StratifiedKFold):  # type: ignore[misc]
@@ -78,18 +73,3 @@ def keep_whole(table: Any) -> tuple[Any]:
 def unwrap(argument: Any) -> Any:
     """What `keep_whole` was given, or the argument itself."""
     return argument[0] if isinstance(argument, tuple) and len(argument) == 1 else argument
-
-
-def cut_by_folds(X_population: Any, population_rows: int, training_rows: int) -> list[Caution]:
-    """A caution if scikit-learn seems to have handed this fit only a fold of the population."""
-    if population_rows != training_rows or unwrap(X_population) is not X_population:
-        return []
-    # A fold of a table looks like any table. Only who is calling tells it from two tables of one length.
-    if _FOLD_FITTERS.isdisjoint(frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)):
-        return []
-    message = (
-        f"X_population has as many rows as this fold of X ({training_rows:,}). scikit-learn cuts an argument as long "
-        "as X into folds too, so this fit has probably seen only a part of the population."
-    )
-    remedy = "Wrap X_population and sensitive_features_population in fairshift.keep_whole."
-    return [Caution(code="population_split", message=message, remedy=remedy)]

@@ -18,10 +18,10 @@ _UNKNOWN_VALUE = -2
 
 def outcome_column(y: Any, rows: int) -> pl.Series:
     if y is None:
-        raise InputError("invalid_table", "This requires y to be passed, but the target y is None.", field="y")
+        raise InputError("invalid_table.no_y", field="y")
     frame = as_frame(y)
     if frame.width != 1 or len(frame) != rows:
-        raise InputError("invalid_table", f"y must be one column of {rows:,} values, as X has rows.", field="y")
+        raise InputError("invalid_table.not_one_column", field="y", rows=rows)
     return frame.to_series()
 
 
@@ -34,13 +34,10 @@ def in_scikit_learns_words(column: pl.Series) -> Iterator[None]:
         if error.code != "invalid_label" or error.row is not None:
             raise
         distinct = as_categories(column).drop_nulls().n_unique()
-        kind = ""
-        if distinct == 1:
-            kind = ", and y has one class"
-        elif distinct > 2 and column.dtype.is_float() and (column.drop_nans() % 1 != 0).any():
-            kind = ", and y is continuous"
-        message = f"{error.message} Only binary classification is supported{kind}."
-        raise InputError(error.code, message, field=error.field) from None
+        is_continuous = distinct > 2 and column.dtype.is_float() and (column.drop_nans() % 1 != 0).any()
+        raise InputError(
+            "invalid_label.not_binary", field=error.field, cause=error, distinct=distinct, is_continuous=is_continuous
+        ) from None
 
 
 def is_blank(column: pl.Series) -> NDArray[np.bool_]:
@@ -50,7 +47,7 @@ def is_blank(column: pl.Series) -> NDArray[np.bool_]:
 def require_outcomes(has_outcome: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The places of the rows that have an outcome."""
     if not has_outcome.any():
-        raise InputError("missing_label", "No row of y has an outcome, so there is nothing to score.", field="y")
+        raise InputError("missing_label.all_of_y", field="y")
     return np.flatnonzero(has_outcome)
 
 
@@ -75,9 +72,7 @@ def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
     known = {text: code_of(text) for text in set(texts)}
     codes = np.array([known[text] for text in texts], np.int64)
     if (codes == _UNKNOWN_VALUE).any():
-        row = int(np.argmax(codes == _UNKNOWN_VALUE)) + 1
-        message = f"Row {row} of y is none of the outcomes that the model was trained with. Correct it."
-        raise InputError("invalid_label", message, field="y", row=row)
+        raise InputError("invalid_label.unknown_in_y", field="y", row=int(np.argmax(codes == _UNKNOWN_VALUE)) + 1)
     return codes
 
 

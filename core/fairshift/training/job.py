@@ -57,7 +57,8 @@ def check(
 
     With a `memory_limit`, in bytes, a job that is estimated to need more is refused too.
     """
-    return load(_parsed(spec), Tables.of(_parsed(spec), train, population, test), memory_limit)[0].spec
+    spec = Spec.parse(spec)
+    return load(spec, Tables.of(spec, train, population, test), memory_limit)[0].spec
 
 
 def load(spec: Spec, given: Tables, memory_limit: int | None = None) -> tuple[TrainingData, Tables]:
@@ -118,17 +119,14 @@ def train(
     """
     progress = progress or (lambda stage, fraction: None)
     progress("reading", 0.02)
-    data, tables = load(_parsed(spec), Tables.of(_parsed(spec), train, population, test))
+    spec = Spec.parse(spec)
+    data, tables = load(spec, Tables.of(spec, train, population, test))
     with one_thread(), using_cores(n_jobs), using_cores(affordable_cores(data, tables.test_rows)):
         started = time.perf_counter()
         progress("weighting", 0.1)
         plan = make_plan(data)
         wants_holdout = tables.test is None or data.spec.time is not None
         return _report(*_fit_all(plan, wants_holdout, progress, started), tables, progress)
-
-
-def _parsed(spec: Spec | Mapping[str, Any]) -> Spec:
-    return spec if isinstance(spec, Spec) else Spec.parse(spec)
 
 
 def _fit_all(

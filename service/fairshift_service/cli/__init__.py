@@ -2,14 +2,15 @@
 
 import typer
 
+from fairshift.errors import InputError
 from fairshift_service.cli.alias import alias
 from fairshift_service.cli.audit import audit
 from fairshift_service.cli.export import export
 from fairshift_service.cli.predict import predict
 from fairshift_service.cli.search import search
-from fairshift_service.cli.serve import serve
+from fairshift_service.cli.serve import serve, worker
+from fairshift_service.cli.terminal import refuse
 from fairshift_service.cli.train import train
-from fairshift_service.cli.worker import worker
 
 
 def main() -> None:
@@ -22,4 +23,7 @@ def main() -> None:
     )
     for command in (serve, worker, train, search, predict, audit, export, alias):
         app.command()(command)
-    app(prog_name="fairshift")
+    try:
+        app(prog_name="fairshift")
+    except InputError as error:
+        refuse(error.message)

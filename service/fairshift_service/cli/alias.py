@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairshift_service.cli.startup import refuse
-from fairshift_service.cli.terminal import printable, write_json
+from fairshift_service.cli.terminal import printable, refuse, write_json
+from fairshift_service.errors import Invalid
 
 if TYPE_CHECKING:
     from fairshift_service.models.schemas import Alias, AliasMove, ModelSummary
@@ -29,7 +29,7 @@ def alias(
     from fairshift_service.client import Client, ProblemError
 
     if rollback and (name is None or model is not None):
-        refuse("--rollback takes the alias's name and no model.")
+        raise Invalid("command.rollback_arguments")
     reply: object
     try:
         with Client(url, api_key=api_key) as client:
@@ -43,9 +43,9 @@ def alias(
                 moved = client.roll_back(name) if model is None else client.set_alias(name, model)
                 reply, lines = moved, [_moved(moved)]
     except ProblemError as error:
-        refuse(printable(error.detail))
+        refuse(error.detail)
     except (httpx.TransportError, httpx.InvalidURL) as error:
-        refuse(printable(f"The service cannot be reached: {error}. Start it with `fairshift serve`, or give --url."))
+        raise Invalid("command.unreachable", reason=error) from None
     if as_json:
         write_json(reply)
     else:

@@ -1,20 +1,17 @@
 """`fairshift audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
-from typer_di import Depends, create_di_wrapper
+from typer_di import create_di_wrapper
 
+from fairshift.audit_spec import DecisionAuditSpec, ModelAuditSpec
 from fairshift_service.cli import files
-from fairshift_service.cli.flags import AuditFlags, ReadFlags, given
+from fairshift_service.cli.flags import AuditFlags, ReadFlags
 from fairshift_service.cli.spec import flag, spec_fields
-from fairshift_service.cli.startup import refuse
-from fairshift_service.cli.terminal import input_file, refusing, write_json
-
-if TYPE_CHECKING:
-    from fairshift.report import Audit
-    from fairshift.tables import ReadOptions
+from fairshift_service.cli.terminal import input_file, write_json
+from fairshift_service.errors import Invalid
 
 
 @create_di_wrapper
@@ -32,23 +29,30 @@ def audit(
     comparisons: files.ComparisonsFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole audit as JSON.")] = False,
     verbose: files.Verbose = False,
-    audit_flags: Annotated[AuditFlags, Depends(AuditFlags)],
-    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
+    audit_flags: AuditFlags,
+    read_flags: ReadFlags,
 ) -> None:
     """Check a model's fairness and drift on new rows, or the fairness of decisions that were made elsewhere."""
+    from fairshift.audit import audit_decisions, audit_model
+    from fairshift.model import Model
     from fairshift.tables import ReadOptions
 
-    *model, file = paths
-    if len(model) > 1:
-        refuse("Give a model file and one file of rows, or one file of rows with --decision.")
-    files.check_outputs({"--comparisons": comparisons}, [*paths, spec])
-    fields = spec_fields(spec, given(audit_flags), required=() if model else ("decision", "protected"))
-    with refusing():
-        options = ReadOptions.parse(given(read_flags))
-        if model:
-            result = _of_model(model[0], file, fields, options, verbose=verbose)
-        else:
-            result = _of_decisions(file, fields, options, verbose=verbose)
+    *models, file = paths
+    if len(models) > 1:
+        raise Invalid("command.audit_files")
+    files.check_outputs({"--comparisons": comparisons}, [*paths, spec, *audit_flags.values()])
+    fields = spec_fields(spec, audit_flags, required=() if models else ("decision", "protected"))
+    options = ReadOptions.parse(read_flags)
+    if models:
+        if unread := fields.keys() & DecisionAuditSpec.declared().keys() - ModelAuditSpec.declared().keys():
+            raise Invalid("command.not_for_a_model", flag=flag(min(unread)))
+        ModelAuditSpec.parse(fields)  # before the rows are read
+        with input_file(models[0]) as readable:
+            model = Model.load(readable)
+        result = audit_model(model, files.read_file(file, options, model.rules, verbose=verbose).frame, **fields)
+    else:
+        asked = DecisionAuditSpec.parse(fields)
+        result = audit_decisions(files.read_file(file, options, None, verbose=verbose).frame, asked)
     if comparisons:
         files.write_comparisons(comparisons, result.comparisons)
     if as_json:
@@ -57,23 +61,3 @@ def audit(
         from fairshift_service.cli.audit_summary import print_audit
 
         print_audit(result)
-
-
-def _of_model(path: Path, file: Path, fields: dict[str, Any], options: "ReadOptions", *, verbose: bool) -> "Audit":
-    from fairshift.audit import DecisionAuditSpec, ModelAuditSpec, audit_model
-    from fairshift.model import Model
-
-    if unread := sorted(fields.keys() & DecisionAuditSpec.model_fields.keys() - ModelAuditSpec.model_fields.keys()):
-        refuse(f"{flag(unread[0])} does not apply to an audit of a model, which has its own decisions and label.")
-    asked = ModelAuditSpec.parse(fields)
-    with input_file(path) as readable:
-        model = Model.load(readable)
-    rows = files.read_file(file, options, model.rules, verbose=verbose)
-    return audit_model(model, rows.frame, **asked.model_dump(exclude_unset=True))
-
-
-def _of_decisions(file: Path, fields: dict[str, Any], options: "ReadOptions", *, verbose: bool) -> "Audit":
-    from fairshift.audit import DecisionAuditSpec, audit_decisions
-
-    asked = DecisionAuditSpec.parse(fields)
-    return audit_decisions(files.read_file(file, options, None, verbose=verbose).frame, asked)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from fairshift_service.cli.startup import refuse
-from fairshift_service.cli.terminal import input_file, refusing
+from fairshift_service.cli.terminal import about_file, input_file
+from fairshift_service.errors import Invalid
 
 _FORMAT_BY_SUFFIX = {".sql": "sql", ".onnx": "onnx", ".csv": "scorecard"}
 
@@ -30,16 +30,18 @@ def export(
 
     format = format or _FORMAT_BY_SUFFIX.get(out.suffix.lower() if out else "")
     if format is None:
-        refuse("Give --format sql, onnx or scorecard, or an --out that ends in .sql, .onnx or .csv.")
+        raise Invalid("command.export_format")
     if format == "onnx" and out is None and sys.stdout.isatty():
-        refuse("ONNX is not text. Give --out, or redirect the output to a file.")
+        raise Invalid("command.export_binary")
     with input_file(model) as path:
         loaded = Model.load(path)
-    with refusing():
-        if out and out.exists() and model.exists() and out.samefile(model):
-            refuse("--out names the model file itself. Choose another name.")
-        exported = loaded.export(format, dialect=dialect, table=table, keep=keep or ())
-        content = exported.encode() if isinstance(exported, str) else exported
+    with about_file(out):
+        is_the_model = out and out.exists() and model.exists() and out.samefile(model)
+    if is_the_model:
+        raise Invalid("command.export_over_model")
+    exported = loaded.export(format, dialect=dialect, table=table, keep=keep or ())
+    content = exported.encode() if isinstance(exported, str) else exported
+    with about_file(out):
         if out:
             out.write_bytes(content)
         else:

@@ -1,7 +1,7 @@
 """What `train`, `search` and `audit` share: reading their tables, checking their outputs, and showing progress."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fairshift_service.cli.flags import READ_PANEL, ReadFlags, given
-from fairshift_service.cli.startup import load_settings, refuse
-from fairshift_service.cli.terminal import input_file, printable, refusing, tell_notes
+from fairshift_service.cli.flags import READ_PANEL
+from fairshift_service.cli.terminal import about_file, input_file, load_settings, printable, tell
+from fairshift_service.errors import Invalid
 
 if TYPE_CHECKING:
     from fairshift.report import Comparison
@@ -47,10 +47,10 @@ class TableFlags:
         named = {"train": self.file, "population": self.population, "test": self.test}
         return {role: path for role, path in named.items() if path}
 
-    def read(self, flags: ReadFlags, *, verbose: bool) -> tuple["Table", Any, Any]:
+    def read(self, flags: dict[str, Any], *, verbose: bool) -> tuple["Table", Any, Any]:
         """The training table, the population and the test set, or None for either of those."""
         own = {"train": None, "population": self.population_read, "test": self.test_read}
-        options = {role: _read_options(role, self.paths.get(role), own[role], given(flags)) for role in own}
+        options = {role: _read_options(role, self.paths.get(role), own[role], flags) for role in own}
         train = read_file(self.file, options["train"], None, verbose=verbose)
         population, test = (
             read_file(path, options[role], train.rules, verbose=verbose) if path else None
@@ -70,13 +70,15 @@ def read_file(path: Path, options: "ReadOptions", rules: "CellRules | None", *, 
     limits = load_settings().table_limits
     with input_file(path) as readable:
         table = read_table(readable, options, limits, rules=rules)
-    tell_notes(path, table.notes, verbose=verbose)
+    for note in table.notes:
+        if verbose or not note.routine:
+            tell(f"Note: {path.name}: {note.message}")
     return table
 
 
 def page_path(asked: Path | None, usual: Path, *, wanted: bool) -> Path | None:
     if asked and not wanted:
-        refuse("--report and --no-report contradict each other. Give one of them.")
+        raise Invalid("command.report_and_none")
     return asked or (usual if wanted else None)
 
 
@@ -85,22 +87,24 @@ def beside(path: Path, ending: str) -> Path:
     return path.parent / f"{stem}.{ending}"
 
 
-def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path | None]) -> None:
-    """Before the work, so that no one waits for a result that cannot be saved. `outputs` are by their flags."""
-    taken = {os.path.realpath(path) for path in inputs if path}
+def check_outputs(outputs: dict[str, Path | None], inputs: Iterable[object]) -> None:
+    """Before the work, so that no one waits for a result that cannot be saved. `outputs` are by their flags, and
+    `inputs` are the values of the other flags."""
+    taken = {os.path.realpath(path) for path in inputs if isinstance(path, Path)}
     for flag, path in outputs.items():
         if path is None:
             continue
-        with refusing(path):
-            if os.path.realpath(path) in taken:
-                refuse(printable(f"{path} would be written over while it is in use. Choose another {flag}."))
-            if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-                refuse(printable(f"Cannot write {path}. Give {flag} as a file in a folder that you may write to."))
+        if os.path.realpath(path) in taken:
+            raise Invalid("command.output_in_use", path=path, flag=flag)
+        with about_file(path):
+            is_writable = not path.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)
+        if not is_writable:
+            raise Invalid("command.output_unwritable", path=path, flag=flag)
         taken.add(os.path.realpath(path))
 
 
 def write_text(path: Path, text: str) -> None:
-    with refusing(path):
+    with about_file(path):
         path.write_bytes(text.encode())
 
 
@@ -126,10 +130,9 @@ def _read_options(role: str, path: Path | None, own: list[str] | None, shared: d
     from fairshift.tables import ReadOptions
 
     if own and path is None:
-        refuse(f"--{role}-read is given, but there is no --{role} file.")
+        raise Invalid("command.read_without_file", role=role)
     pairs = [entry.partition("=") for entry in own or ()]
     named = {name.replace("-", "_"): value for name, _, value in pairs}
     if len(named) < len(pairs) or not all(sign for _, sign, _ in pairs):
-        refuse(f"Write each --{role}-read as OPTION=VALUE, and each option once.")
-    with refusing():
-        return ReadOptions.parse(named or shared)
+        raise Invalid("command.wrong_read_entry", role=role)
+    return ReadOptions.parse(named or shared)

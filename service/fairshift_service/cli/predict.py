@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer_di import Depends, create_di_wrapper
+from typer_di import create_di_wrapper
 
-from fairshift_service.cli.flags import ReadFlags, given
-from fairshift_service.cli.startup import load_settings
-from fairshift_service.cli.terminal import input_file, refusing, tell
+from fairshift_service.cli.flags import ReadFlags
+from fairshift_service.cli.terminal import input_file, load_settings, tell
 
 
 @create_di_wrapper
@@ -24,7 +23,7 @@ def predict(
     row_warnings: Annotated[
         bool | None, typer.Option(help="Write this last column, or not. By default, only if some row has a warning.")
     ] = None,
-    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
+    read_flags: ReadFlags,
 ) -> None:
     """Score a file, and write each row's prediction, score and risk as CSV to standard output."""
     from fairshift.model import Model
@@ -32,8 +31,7 @@ def predict(
     from fairshift_service.scoring.bulk import FileScorer
 
     limits = load_settings().table_limits
-    with refusing():
-        options = ReadOptions.parse(given(read_flags))
+    options = ReadOptions.parse(read_flags)
     with input_file(model) as path:
         loaded = Model.load(path)
     with input_file(file) as path:

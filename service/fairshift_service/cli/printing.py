@@ -60,10 +60,10 @@ def comparisons_section(comparisons: Sequence[Comparison], where: str = "") -> S
     shown = [pair for pair in comparisons if pair in gravest[:_MOST_COMPARISONS]]
     rows = [
         [
-            pair.column + " (by probability)" * (pair.estimator == "linear"),
+            f"{pair.column} (by probability)" if pair.estimator == "linear" else pair.column,
             pair.group,
             pair.reference,
-            pair.status.replace("_", " ") + ", not covered" * (not pair.constrained),
+            pair.status.replace("_", " ") + ("" if pair.constrained else ", not covered"),
             f"{pair.rows:,}",
             f"{rate(pair.selection_rate, pair.rows)} / {percent(pair.reference_selection_rate)}",
             number(pair.impact_ratio, pair.impact_ratio_interval),

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer_di import Depends, create_di_wrapper
 
+from fairshift.alternatives.options import SearchSpec
 from fairshift_service.cli import files
-from fairshift_service.cli.flags import ReadFlags, SearchFlags, SpecFlags, given
+from fairshift_service.cli.flags import ReadFlags, SearchFlags, SpecFlags
 from fairshift_service.cli.spec import spec_fields, take_name, with_flags
-from fairshift_service.cli.startup import refuse
-from fairshift_service.cli.terminal import printable, refusing, tell, write_json
+from fairshift_service.cli.terminal import about_file, tell, write_json
+from fairshift_service.errors import Invalid
 
 if TYPE_CHECKING:
     from fairshift.alternatives.run import Searched
@@ -32,29 +33,26 @@ def search(
     no_report: files.NoReport = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole record as JSON.")] = False,
     verbose: files.Verbose = False,
-    search_flags: Annotated[SearchFlags, Depends(SearchFlags)],
-    spec_flags: Annotated[SpecFlags, Depends(SpecFlags)],
-    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
+    search_flags: SearchFlags,
+    spec_flags: SpecFlags,
+    read_flags: ReadFlags,
 ) -> None:
     """Look for a less discriminatory model that serves as well, with no server."""
-    from fairshift.alternatives.options import SearchSpec
-
     usual = out.parent / f"{out.name}.search.html" if out else files.beside(Path(tables.file.name), "search.html")
     page = files.page_path(report, usual, wanted=not no_report)
-    fields = spec_fields(spec, given(spec_flags), required=("label", "protected"))
+    fields = spec_fields(spec, spec_flags, required=("label", "protected"))
     name, tried = take_name(fields), fields.get("search", {})
     if isinstance(tried, dict):  # anything else is refused just below
-        fields["search"] = with_flags(tried, given(search_flags), spec)
-    with refusing():
-        asked = SearchSpec.parse(fields)
+        fields["search"] = with_flags(tried, search_flags, spec)
+    asked = SearchSpec.parse(fields)
     if out:
         _make_folder(out)
-    files.check_outputs({"--report": page}, [*tables.paths.values(), spec, spec_flags.population_shares])
+    files.check_outputs({"--report": page}, [*tables.paths.values(), spec, *spec_flags.values()])
     rows = tables.read(read_flags, verbose=verbose)
 
     from fairshift.alternatives import run
 
-    with refusing(), files.progress_bar() as progress:
+    with files.progress_bar() as progress:
         found = run.search(asked, *rows, progress=progress)
     origin = tables.origin(name)
     record = found.report.model_copy(update=origin)
@@ -79,17 +77,18 @@ def search(
 
 def _make_folder(folder: Path) -> None:
     """An earlier search's models would pass for this one's, since they too are named by number."""
-    with refusing(folder):
+    with about_file(folder):
         folder.mkdir(exist_ok=True)
-        if any(folder.iterdir()) or not os.access(folder, os.W_OK):
-            refuse(printable(f"Give --out as a new or empty folder that you may write to. {folder} is not."))
+        is_usable = not any(folder.iterdir()) and os.access(folder, os.W_OK)
+    if not is_usable:
+        raise Invalid("command.folder_unusable", path=folder)
 
 
 def _save(found: "Searched", folder: Path, origin: dict[str, Any], *, pages: bool) -> None:
     from fairshift_service.pages import render_report
 
     for number, trained in found.trained.items():
-        with refusing(path := folder / f"{number}.fairshift"):
+        with about_file(path := folder / f"{number}.fairshift"):
             trained.model.save(path)
         if pages:
             name = ": ".join(filter(None, [origin["name"], found.candidates[number].name]))

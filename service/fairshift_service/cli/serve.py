@@ -1,16 +1,20 @@
-"""`fairshift serve`."""
+"""`fairshift serve` and `fairshift worker`."""
 
 import ipaddress
 import socket
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fairshift_service.cli.startup import DataDir, load_settings, prepare_database, refuse
+from fairshift_service.cli.terminal import load_settings, refuse
+from fairshift_service.errors import Invalid
 
 if TYPE_CHECKING:
     from fairshift_service.settings import Settings
 
+DataDir = Annotated[Path | None, typer.Option(help="The folder of the SQLite database.", show_default="fairshift-data")]
+_DATABASE_WAIT_SECONDS = 20  # for a PostgreSQL that was started at the same time, as by Compose
 _BACKLOG = 2048  # uvicorn's own default; connections wait there while the database is migrated
 
 
@@ -46,10 +50,54 @@ def serve(
         settings.log_level = "warning"  # so that no log line runs through the demo's result
         configure_logging(settings.log_level)
     with _listen(settings) as listener:
-        prepare_database(settings)
+        _prepare_database(settings)
         from fairshift_service.server import run_server
 
         run_server(settings, listener, demo=demo)
+
+
+def worker(
+    data_dir: DataDir = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Start nothing, and fail unless a worker on this host is alive.")
+    ] = False,
+) -> None:
+    """Train queued jobs, one at a time. Start as many workers as you like on one database."""
+    settings = load_settings(data_dir=data_dir)
+    if check:
+        from fairshift_service.worker.heartbeat import is_alive_on_this_host
+
+        if not is_alive_on_this_host(settings):
+            raise Invalid("command.no_live_worker")
+        return
+    from fairshift_service.job_kinds import JOB_KINDS
+    from fairshift_service.worker.main import run_worker
+
+    _prepare_database(settings)
+    run_worker(settings, JOB_KINDS)
+
+
+def _prepare_database(settings: "Settings") -> None:
+    from sqlalchemy.exc import DBAPIError
+
+    from fairshift_service.storage.database import Database, StorageUnavailableError
+    from fairshift_service.storage.migrate import UnusableDatabaseError, migrate
+
+    database = Database(settings.url)
+    try:
+        migrate(database, wait_seconds=_DATABASE_WAIT_SECONDS)
+        if database.file:
+            database.file.keep_reserve()
+    except OSError as error:
+        raise Invalid("command.no_data_dir", path=error.filename, reason=error.strerror) from None
+    except UnusableDatabaseError as error:
+        refuse(str(error))
+    except (StorageUnavailableError, DBAPIError) as error:
+        reason = str(getattr(error, "orig", error)).partition("\n")[0]
+        url = database.url.set(query={})  # it prints without its password
+        raise Invalid("command.no_database", url=url, reason=reason) from None
+    finally:
+        database.close()
 
 
 def _listen(settings: "Settings") -> socket.socket:
@@ -60,12 +108,9 @@ def _listen(settings: "Settings") -> socket.socket:
         )
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         if not (ipaddress.ip_address(address[0]).is_loopback or settings.has_keys or settings.allow_no_keys):
-            refuse(
-                f"Anyone who can reach {address[0]} could read and delete your data. Set FAIRSHIFT_API_KEYS, "
-                "or pass --allow-no-keys if something else guards the port."
-            )
+            raise Invalid("command.unguarded_port", address=address[0])
         listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:
-        refuse(f"Cannot listen on {settings.host}:{settings.port} ({error}). Choose another --host or --port.")
+        raise Invalid("command.no_port", host=settings.host, port=settings.port, reason=error) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairshift_service.cli.startup import refuse
 from fairshift_service.cli.terminal import input_file, printable
+from fairshift_service.errors import Invalid
 
 # The parts of an entry are set apart by : or =. The part that is free text may hold either, as in `income:>=50K`.
 _NAME_THEN_TEXT = re.compile(r"([^:=]+)[:=](.+)", re.DOTALL)
@@ -18,11 +18,11 @@ def spec_fields(path: Path | None, flags: dict[str, Any], *, required: Sequence[
     """The file's fields with the flags added."""
     fields = _json_file(path) if path else {}
     if not isinstance(fields, dict):
-        refuse(printable(f'{path} must hold one JSON object, such as {{"label": "repaid", "protected": ["sex"]}}.'))
+        raise Invalid("command.spec_no_object", path=path)
     fields = with_flags(fields, flags, path)
     for name in required:
         if name not in fields:
-            refuse(f"Name the {name} column with {flag(name)}, or in the file of --spec.")
+            raise Invalid("command.column_needed", name=name, flag=flag(name))
     return fields
 
 
@@ -32,7 +32,7 @@ def with_flags(fields: dict[str, Any], flags: dict[str, Any], path: Path | None)
     for name in sorted(flags.keys() & fields.keys()):
         # A flag is always text, so 1 in the file agrees with --positive-label 1.
         if fields[name] is not None and flags[name] != fields[name] and _texts(flags[name]) != _texts(fields[name]):
-            refuse(printable(f"{flag(name)} contradicts {name} in {path}. Give one of them."))
+            raise Invalid("command.contradicts_spec", name=name, flag=flag(name), path=path)
     return fields | {name: value for name, value in flags.items() if fields.get(name) is None}
 
 
@@ -42,7 +42,7 @@ def take_name(fields: dict[str, Any]) -> str | None:
 
     name = fields.pop("name", None)
     if name is not None and not (isinstance(name, str) and 0 < len(name) <= LONGEST_NAME):
-        refuse(f"name must be a text of 1 to {LONGEST_NAME} characters.")
+        raise Invalid("command.wrong_name", longest=LONGEST_NAME)
     return name and printable(name)
 
 
@@ -53,17 +53,17 @@ def flag(field: str) -> str:
 def _as_field(name: str, value: Any) -> Any:
     if name.endswith(("_label", "_decision")) and len(value) == 1:
         return value[0]  # one outcome is a value and not a list of one, as it would be in the file
-    if name == "population_shares":
+    if isinstance(value, Path):
         return _json_file(value)
     if name == "drop_features" and len(value) == 1 and re.fullmatch("[0-9]{1,9}", value[0]):
         return int(value[0])
-    if name not in _MAPPINGS:
+    if name not in MAPPINGS:
         return value
-    form, parse = _MAPPINGS[name]
+    form, parse = MAPPINGS[name]
     try:
         return parse(value)
     except ValueError:
-        refuse(f"Write each {flag(name)} as {form}, and name nothing twice.")
+        raise Invalid("command.wrong_entry", flag=flag(name), form=form) from None
 
 
 def _split(pattern: re.Pattern[str], entries: Iterable[str]) -> list[tuple[str, str]]:
@@ -108,9 +108,10 @@ def _probabilities(entries: list[str]) -> dict[str, dict[str, str]]:
     return {attribute: _once_each(_split(_TEXT_THEN_NAME, rest)) for attribute, rest in by_attribute.items()}
 
 
-# The fields that are JSON objects: how one entry is written, and what reads them all.
-_MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
-    "monotone": ("COLUMN:increasing, COLUMN:decreasing or COLUMN:free, or give none or auto alone", _monotone),
+# The fields that are JSON objects: how one entry is written, and what reads them all. Any other is
+# given as a file.
+MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
+    "monotone": ("COLUMN:increasing, COLUMN:decreasing or COLUMN:free, or none or auto alone", _monotone),
     "reference": ("COLUMN:VALUE", lambda entries: _once_each(_split(_NAME_THEN_TEXT, entries))),
     "bands": ("COLUMN:NUMBER,NUMBER", _numbers),
     "special_values": ("COLUMN:NUMBER,NUMBER", _numbers),
@@ -133,4 +134,4 @@ def _json_file(path: Path) -> Any:
     try:
         return json.loads(content, object_pairs_hook=_once_each)
     except (ValueError, RecursionError) as error:
-        refuse(printable(f"{path} is not valid JSON: {error}."))
+        raise Invalid("command.not_json", path=path, reason=error) from None

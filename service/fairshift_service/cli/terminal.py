@@ -1,20 +1,21 @@
-"""What the commands share: their input files, and what they tell the person at the terminal."""
+"""What the commands share: their settings, their input files, and what they tell the person at the terminal."""
 
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from fairshift_service.cli.startup import refuse
+from fairshift.errors import InputError
+from fairshift_service.errors import Invalid, say
 
 if TYPE_CHECKING:
-    from fairshift.tables import Note
+    from fairshift_service.settings import Settings
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -36,31 +37,50 @@ def write_json(value: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def tell_notes(path: Path, notes: Iterable["Note"], *, verbose: bool) -> None:
-    for note in notes:
-        if verbose or not note.routine:
-            tell(f"Note: {path.name}: {note.message}")
+def refuse(message: str) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(1)
+
+
+def load_settings(**flags: Any) -> "Settings":
+    """The environment's settings, overridden by the flags that were given."""
+    from fairshift_service.processes import give_back_freed_memory
+
+    give_back_freed_memory()
+    from pydantic import ValidationError
+
+    from fairshift_service.logs import configure_logging
+    from fairshift_service.settings import Settings
+
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise Invalid("command.wrong_setting", name=first["loc"][0], reason=reason) from None
+    configure_logging(settings.log_level)
+    if flags.get("data_dir") is not None and settings.database_url is not None:
+        tell(f"Note: {say('command.data_dir_unused')}")
+    return settings
 
 
 @contextmanager
-def refusing(path: Path | None = None) -> Iterator[None]:
-    """Turn bad input, or a file that cannot be opened, into one line and a non-zero exit."""
-    from fairshift.errors import InputError
-
+def about_file(path: Path | None) -> Iterator[None]:
+    """Name the file in a refusal of its content, and refuse one that cannot be opened or written."""
     try:
         yield
     except InputError as error:
-        refuse(printable(f"{path}: {error.message}" if path else error.message))
+        raise Invalid("command.in_file", path=path, cause=error) from None
     except BrokenPipeError:
         raise  # `| head` has seen enough, which Typer takes quietly
     except OSError as error:
-        refuse(printable(f"{path or error.filename or 'A file'}: {error.strerror or error}."))
+        raise Invalid("command.unreadable", path=path or error.filename, reason=error.strerror or error) from None
 
 
 @contextmanager
 def input_file(path: Path) -> Iterator[Path]:
     """A file that can be read more than once: a pipe, or `-` for standard input, is copied first."""
-    with refusing(path):
+    with about_file(path):
         if str(path) != "-" and path.is_file():
             yield path
             return

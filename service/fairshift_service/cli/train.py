@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from typer_di import Depends, create_di_wrapper
 
+from fairshift.spec import Spec
 from fairshift_service.cli import files
-from fairshift_service.cli.flags import ReadFlags, SpecFlags, given
+from fairshift_service.cli.flags import ReadFlags, SpecFlags
 from fairshift_service.cli.spec import spec_fields, take_name
-from fairshift_service.cli.terminal import refusing, tell, write_json
+from fairshift_service.cli.terminal import about_file, tell, write_json
 
 
 @create_di_wrapper
@@ -25,30 +26,27 @@ def train(
     comparisons: files.ComparisonsFile = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
     verbose: files.Verbose = False,
-    spec_flags: Annotated[SpecFlags, Depends(SpecFlags)],
-    read_flags: Annotated[ReadFlags, Depends(ReadFlags)],
+    spec_flags: SpecFlags,
+    read_flags: ReadFlags,
 ) -> None:
     """Train a model with no server, and print its report."""
-    from fairshift.spec import Spec
-
     page = files.page_path(report, files.beside(out or Path(tables.file.name), "report.html"), wanted=not no_report)
     outputs = {"--out": out, "--report": page, "--comparisons": comparisons}
-    files.check_outputs(outputs, [*tables.paths.values(), spec, spec_flags.population_shares])
-    fields = spec_fields(spec, given(spec_flags), required=("label", "protected"))
+    files.check_outputs(outputs, [*tables.paths.values(), spec, *spec_flags.values()])
+    fields = spec_fields(spec, spec_flags, required=("label", "protected"))
     name = take_name(fields)
-    with refusing():
-        job = Spec.parse(fields)
+    job = Spec.parse(fields)
     rows = tables.read(read_flags, verbose=verbose)
 
     from fairshift.training import job as pipeline
 
-    with refusing(), files.progress_bar() as progress:
+    with files.progress_bar() as progress:
         trained = pipeline.train(job, *rows, progress=progress)
     record = trained.report.model_copy(update=tables.origin(name))
 
     # Files first: a closed pipe on standard output must not cost the model.
     if out:
-        with refusing(out):
+        with about_file(out):
             trained.model.save(out)
     if page:
         from fairshift_service.pages import render_report

@@ -52,10 +52,13 @@ def test_a_population_that_was_cut_into_folds_is_reported_and_never_met():
         result = cross_validate(RFLearn1(tolerance=0.5), X, Y, cv=FOLDS, params=params, return_estimator=True)
     for model in result["estimator"]:
         assert (model.verdict_.status, "population_split" in codes(model)) == ("inconclusive", True)
-    # The search's final fit, like any direct one, has the whole population.
+    # A direct fit has the whole population, however long. A search's final fit cannot be told from its folds'.
+    direct = RFLearn1(tolerance=0.5).fit(X, Y, **params)
+    assert (direct.verdict_.status, "population_split" in codes(direct)) == ("met", False)
+    search = GridSearchCV(RFLearn1(), {"tolerance": [0.5]}, cv=FOLDS)
     with pytest.warns(FairshiftWarning, match="keep_whole"):
-        final = GridSearchCV(RFLearn1(), {"tolerance": [0.5]}, cv=FOLDS).fit(X, Y, **params).best_estimator_
-    assert (final.verdict_.status, "population_split" in codes(final)) == ("met", False)
+        assert "population_split" in codes(search.fit(X, Y, **params).best_estimator_)
+    assert search.fit(X, Y, **params | WHOLE).best_estimator_.verdict_.status == "met"
 
 
 def test_keeping_only_one_of_the_two_whole_is_refused():
