@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import logit, ndtri
+from scipy.special import ndtri
 
 from fairshift.criteria import PARITY, Criterion
 from fairshift.evidence.evidence import Evidence
@@ -15,7 +15,7 @@ from fairshift.fairness.bounds import PairwiseComparison, wilson
 from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.fairness.measures import FairnessMeasure, WeightError
 from fairshift.features.levels import MISSING
-from fairshift.numerics.arrays import TIE, Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
+from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.numerics.disclosure import LEAST_ROWS, well_apart
 from fairshift.policy.policy import Decisions
 from fairshift.policy.risk import RiskMap
@@ -30,6 +30,7 @@ class Predictions:
 
     evidence: Evidence
     decisions: Bools
+    margins: Floats | None = None
     scores: Floats | None = None
     risks: Floats | None = None
     weights: Floats | None = None
@@ -44,11 +45,16 @@ class Predictions:
         if not isinstance(decided, Decisions):
             return cls(evidence=evidence, decisions=decided, weights=weights)
         return cls(
-            evidence=evidence, decisions=decided.approved, scores=decided.scores, risks=decided.risks, weights=weights
+            evidence=evidence,
+            decisions=decided.approved,
+            margins=decided.margins,
+            scores=decided.scores,
+            risks=decided.risks,
+            weights=weights,
         )
 
     def take(self, rows: Ints) -> "Predictions":
-        arrays = {name: getattr(self, name) for name in ("decisions", "scores", "risks", "weights")}
+        arrays = {name: getattr(self, name) for name in ("decisions", "margins", "scores", "risks", "weights")}
         error, changes = self.weight_error, self.leave_one_out
         return Predictions(
             evidence=self.evidence.take(rows),
@@ -58,8 +64,7 @@ class Predictions:
         )
 
     def with_risks(self, risk_map: RiskMap) -> "Predictions":
-        # A score of exactly 0 or 1 has no margin.
-        return replace(self, risks=risk_map.risks(logit(np.clip(np.asarray(self.scores), TIE, 1 - TIE))))
+        return replace(self, risks=risk_map.risks(np.asarray(self.margins)))
 
     def regrouped(self, groups: Ints, error: WeightError | None) -> "Predictions":
         """In other groups, without working out the leave-one-out changes again."""
