@@ -50,6 +50,9 @@ def speaks(callee):
 def test_each_call_names_a_template_and_gives_the_values_that_it_reads():
     faults = []
     for place, callee, key, node in calls():
+        if callee == "context.note":  # the reader's notes
+            callee, key = "say", f"note.{key}"
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg not in ("option", "routine")]
         if not speaks(callee) or len(node.args) > 1:
             continue
         given = {keyword.arg for keyword in node.keywords}
@@ -62,6 +65,7 @@ def test_each_call_names_a_template_and_gives_the_values_that_it_reads():
 
 def test_each_template_is_used():
     texts = {node.value for tree in SOURCES.values() for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    texts |= {f"note.{text}" for text in texts}
     # A case may be chosen at run time, as in f"invalid_weight.{fault}".
     assert not [key for key in VARIABLES if key not in texts and f"{key.rpartition('.')[0]}." not in texts]
 

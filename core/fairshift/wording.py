@@ -38,6 +38,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "listed": listing,
     "did_you_mean": did_you_mean,
     "count": "{:,.0f}".format,
+    "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "amount": "{:.15g}".format,
     "percent": lambda share, places=1: f"{share:.{places}%}",
     "decimals": lambda number, places: f"{number:.{places}f}",

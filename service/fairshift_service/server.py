@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import multiprocessing
 import os
 import socket
 import tempfile
@@ -15,8 +14,9 @@ from types import FrameType
 
 import uvicorn
 
+from fairshift.processes import kill_children, kill_family
 from fairshift_service.logs import configure_logging
-from fairshift_service.processes import GRACE_SECONDS, end_with_parent, kill_family, on_stop_signal, spawn
+from fairshift_service.processes import GRACE_SECONDS, end_with_parent, on_stop_signal, spawn
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.web.protocol import HttpProtocol
@@ -94,7 +94,7 @@ def _run_worker(settings: Settings) -> None:
 
 
 def _run_api(settings: Settings, listener: socket.socket) -> None:
-    end_with_parent(gracefully=True)
+    end_with_parent()
     configure_logging(settings.log_level)
     _Server(settings).run([listener])
     _exit_soon()
@@ -102,8 +102,7 @@ def _run_api(settings: Settings, listener: socket.socket) -> None:
 
 def _exit_soon() -> None:
     """An ordinary exit waits for every thread and child."""
-    for child in multiprocessing.active_children():  # those of large requests, whose threads may not get to it in time
-        kill_family(child.pid)
+    kill_children()  # those of large requests, whose threads may not get to it in time
     timer = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

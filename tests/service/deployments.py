@@ -16,7 +16,7 @@ import httpx
 import psutil
 from sqlalchemy import text
 
-from fairshift_service.processes import family, kill_family
+from fairshift.processes import family, kill_family
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 

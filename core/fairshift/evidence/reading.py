@@ -1,7 +1,6 @@
 """The rules by which a model reads later cells: all that training settled, whether it had a file or a frame."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from fairshift.numerics.arrays import Floats
 from fairshift.spec import Spec
 from fairshift.tables import (
     CellRules,
-    Limits,
-    ReadOptions,
     Table,
     as_frame,
     as_frame_like,
@@ -48,7 +45,7 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
     if spec.time:
         kinds.setdefault(spec.time, "date")
     columns = {name: rules.columns.get(name) or ColumnRule(type=kind) for name, kind in kinds.items()}
-    context = ReadContext(path=Path(), options=ReadOptions(), limits=Limits(), training_rules=CellRules())
+    context = ReadContext()
     texts, evidence = {}, {}
     for name, kind in kinds.items():
         if kind != "category" and is_text(frame[name]):
@@ -56,8 +53,7 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
             texts[name] = trimmed(split_words(frame[name], words)[0])
             # A file's column with words is text too, but its numbers have been read.
             if not columns[name].words:
-                evidence[name] = ConventionEvidence(context=context, column=name, type=kind)
-                evidence[name].add(texts[name])
+                evidence[name] = ConventionEvidence(context, texts[name], kind)
 
     settled = dict(rules.columns)
     for name, kind in kinds.items():

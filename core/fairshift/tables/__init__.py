@@ -1,11 +1,9 @@
 """Tables as people really have them: one reader for every kind of file, and one reading of each kind of value."""
 
-from fairshift.tables.alignment import require_aligned
-from fairshift.tables.categories import as_categories, category_key, category_of
-from fairshift.tables.cells import means_missing
+from fairshift.tables.cells import as_categories, category_key, category_of, means_missing
 from fairshift.tables.dates import as_days, days_of, month_as_date
 from fairshift.tables.export import csv_text
-from fairshift.tables.frames import as_frame, as_frame_like
+from fairshift.tables.frames import as_frame, as_frame_like, require_aligned
 from fairshift.tables.names import column_key, find_column, is_index_name, matching_columns, namesakes, shared_name
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions

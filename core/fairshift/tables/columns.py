@@ -2,16 +2,15 @@
 
 import math
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fairshift.tables.categories import as_categories, category_key
-from fairshift.tables.cells import first_true, is_missing, is_text, trimmed
-from fairshift.tables.context import ReadContext, counted
+from fairshift.tables.cells import as_categories, category_key, first_true, is_missing, is_text, rewritten, trimmed
+from fairshift.tables.context import ReadContext
 from fairshift.tables.conventions import (
-    CANDIDATES,
-    MARKS,
+    PUNCTUATION,
     ConventionEvidence,
     Conventions,
     ValueType,
@@ -20,16 +19,27 @@ from fairshift.tables.conventions import (
     stated_convention,
 )
 from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date, serials_as_dates
-from fairshift.tables.labels import apply_labels
 from fairshift.tables.names import column_key, find_column
-from fairshift.tables.numbers import CURRENCY, LOOKS_GROUPED, as_numbers, exact_text
+from fairshift.tables.numbers import CURRENCY, LOOKS_GROUPED, as_numbers, exact_text, is_number
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
+from fairshift.tables.rules import CANDIDATES, LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
 from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of, words_among_numbers
 from fairshift.tables.words import split_words
 
 _LONGEST_AMOUNT = 1e15  # an integer of more than 15 digits is an identifier: a float would not keep them all
-_EXAMPLES = 5  # of values listed in a note, which should stay one line
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Draft:
+    """A column whose numbers or dates are still text, because their reading may depend on the other columns."""
+
+    cells: pl.Series
+    words: pl.Series | None
+    """Those that were taken out of a number column's cells."""
+    evidence: ConventionEvidence | None
+    declared: ColumnType | None
+    remembered: dict[str, object]
+    """Fields of its rule that are known already."""
 
 
 def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
@@ -39,50 +49,93 @@ def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
         find_column(names, name, field="types", table="the file"): kind
         for name, kind in context.options.declared_types().items()
     }
-    declared = {name: kind for name in names if (kind := stated.get(name) or declared_in_training(context, name))}
-    cleaned: dict[str, pl.Series] = {}
-    evidence: dict[str, ConventionEvidence] = {}
-    worded: dict[str, pl.Series] = {}
-    extras: dict[str, dict[str, object]] = {}
-    while columns:
-        column = columns.pop(0)
-        name = column.name
-        column, extras[name] = apply_labels(context, column, declared.get(name))
-        if isinstance(column.dtype, pl.Categorical | pl.Enum) and trimmed(column).str.contains("[0-9]").any():
-            declared.setdefault(name, "category")
-        extras[name]["of_integers"] = ("integer_categories", name) in context.notes
-        column = clean(context, column, declared.get(name))
-        if name in context.unnamed and not _keeps_unnamed(context, column):
-            continue
-        cleaned[name] = column
-        numbers, words = _without_words(context, column, declared.get(name))
-        if found := _evidence_of(context, numbers, declared.get(name)):
-            evidence[name] = found
-            if words.count():
-                cleaned[name], worded[name] = numbers, words
+    drafts = {name: draft for name in names if (draft := _draft(context, columns.pop(0), stated.get(name)))}
+    evidence = [draft.evidence for draft in drafts.values() if draft.evidence]
+    typed, rules = {}, {}
+    for name in list(drafts):
+        typed[name], rules[name] = _typed(context, drafts.pop(name), evidence, stated=name in stated)
+    # A column that needs no rule is left out, unless it would then be taken for another of nearly the same name.
+    needed = {column_key(name) for name, rule in rules.items() if rule != ColumnRule(type=rule.type)}
+    rules = {name: rule for name, rule in rules.items() if column_key(name) in needed}
+    return Table(
+        frame=pl.DataFrame(typed),
+        notes=list(context.notes.values()),
+        rules=CellRules(columns=rules, merge_spellings=context.options.merge_spellings),
+    )
 
-    rules = {}
-    for name, column in cleaned.items():
-        conventions: Conventions = ()
-        marks = ""
-        if found := evidence.get(name):
-            conventions = found.choose(evidence.values(), declared=name in declared)
-            marks = marks_in(column, found.type) if len(conventions) == 1 else ""
-            extras[name] |= {"guessed": found.guessed_marks, "blanked": _blanked(column)}
-            column = _parsed(context, column, found.type, conventions)
-        elif is_text(column):
-            column = _categories(context, column, declared=name in declared)
-        rule = column_rule(context, column_type(column), conventions, marks=marks, declared=name in stated, name=name)
-        column = _narrowed(without_missing_values(context, column, rule))
-        if found and found.type == "number":
-            rule = as_written(rule, column, found)
-        if name in worded:
-            column, extras[name]["words"] = _with_words(context, column, worded.pop(name))
-        rule = rule.changed(**extras[name], is_index=_is_index(context, column))
-        cleaned[name], rules[name] = column, rule
-        outcome = f"is read as a {rule.type}" if column.count() else "is empty"
-        context.note("type", f"{name!r} {outcome}.", column=name, option="types", routine=True)
-    return Table(frame=pl.DataFrame(cleaned), notes=list(context.notes.values()), rules=_table_rules(context, rules))
+
+def _draft(context: ReadContext, column: pl.Series, stated: ColumnType | None) -> _Draft | None:
+    """None for a column that has neither a name nor values."""
+    name = column.name
+    declared = stated or declared_in_training(context, name)
+    column, remembered = _with_labels(context, column, declared)
+    remembered["of_integers"] = ("integer_categories", name) in context.notes
+    if isinstance(column.dtype, pl.Categorical | pl.Enum) and trimmed(column).str.contains("[0-9]").any():
+        declared = declared or "category"
+    column = clean(context, column, declared)
+    if name in context.unnamed:
+        if not (column.count() or context.options.keep_empty):
+            context.note("empty_column", column=name, option="keep_empty")
+            return None
+        context.note("unnamed_column.named", column=name, option="columns")
+    numbers, words = _without_words(context, column, declared)
+    evidence = _evidence_of(context, numbers, declared)
+    cells, taken_out = (numbers, words) if evidence and words.count() else (column, None)
+    return _Draft(cells=cells, words=taken_out, evidence=evidence, declared=declared, remembered=remembered)
+
+
+def _typed(
+    context: ReadContext, draft: _Draft, others: list[ConventionEvidence], *, stated: bool
+) -> tuple[pl.Series, ColumnRule]:
+    column, name, found, remembered = draft.cells, draft.cells.name, draft.evidence, draft.remembered
+    conventions: Conventions = ()
+    marks = ""
+    if found:
+        conventions = found.choose(others, declared=bool(draft.declared))
+        marks = marks_in(column, found.type) if len(conventions) == 1 else ""
+        blanked = column.filter(is_missing(column)).drop_nulls().str.to_lowercase()
+        remembered |= {"guessed": found.guessed_marks, "blanked": blanked.unique().sort().to_list()}
+        column = _parsed(context, column, found.type, conventions)
+    elif is_text(column):
+        column = _categories(context, column, declared=bool(draft.declared))
+    rule = column_rule(context, name, column_type(column), conventions, marks=marks, declared=stated)
+    column = _narrowed(_without_missing_values(context, column, rule))
+    if found and found.type == "number":
+        rule = as_written(rule, column, found)
+    if draft.words is not None:
+        remembered["words"] = words = draft.words.drop_nulls().unique().sort().to_list()
+        context.note("number_words", column=name, option="missing", words=words, count=draft.words.count())
+        # The column is text again, from which each number can be read exactly.
+        column = exact_text(column).fill_null(draft.words)
+    rule = rule.changed(**remembered, is_index=_is_index(context, column))
+    context.note("type", column=name, option="types", routine=True, type=rule.type if column.count() else None)
+    return column, rule
+
+
+def _with_labels(
+    context: ReadContext, column: pl.Series, declared: ColumnType | None
+) -> tuple[pl.Series, dict[str, object]]:
+    """The column, and what its rule must remember. If most of its values have a label in a SAS, Stata or SPSS file, it
+    is a column of those labels. Otherwise the few numbers that have a label, such as −9 for "refused", are codes."""
+    name, labels = column.name, context.value_labels.get(column.name)
+    if not labels or declared in ("number", "date") or column.dtype == pl.Date:
+        return column, {}
+    text = as_categories(column)
+    values = text.drop_nulls().unique().sort().to_list()
+    labelled = [value for value in values if value in labels]
+    trained = context.training_rules.rule_for(name)
+    if trained and (trained.labels or trained.codes):
+        declared = trained.type
+    if declared == "category" or (declared is None and 2 * len(labelled) > len(values)):
+        context.note("value_labels.as_labels", column=name, option="types")
+        # What the option `missing` names is blanked later, by its code or by its label.
+        missing = {word.strip().lower() for word in context.options.missing or ()}
+        labels = {code: label for code, label in labels.items() if code.lower() not in missing}
+        return text.replace(labels).cast(pl.Categorical), {"labels": labels}
+    if codes := [(value, labels[value]) for value in labelled if is_number(value)]:
+        context.note("value_labels.as_codes", column=name, option="types", codes=codes)
+    # All of the codebook's, which tells nothing of who was in the file.
+    return column, {"codes": sorted(float(code) for code in labels if is_number(code))}
 
 
 def declared_in_training(context: ReadContext, name: str) -> ColumnType | None:
@@ -94,7 +147,7 @@ def clean(context: ReadContext, column: pl.Series, declared: ColumnType | None) 
     """The column as numbers or dates if the file has it so, else as trimmed text; less what `missing` names."""
     if isinstance(column.dtype, pl.Datetime):
         if (column.dt.time().to_physical() != 0).any():
-            _note_time(context, column.name)
+            context.note("time_of_day", column=column.name, option="types")
         column = column.dt.date()
     if column.dtype.is_float():
         column = column.fill_nan(None)
@@ -113,13 +166,7 @@ def clean(context: ReadContext, column: pl.Series, declared: ColumnType | None) 
 
 
 def column_rule(
-    context: ReadContext,
-    kind: ColumnType,
-    conventions: Conventions,
-    *,
-    marks: str = "",
-    declared: bool = False,
-    name: str = "",
+    context: ReadContext, name: str, kind: ColumnType, conventions: Conventions, marks: str = "", declared: bool = False
 ) -> ColumnRule:
     """The rule that reads later cells as this column's were read. `marks` is the punctuation that its cells had."""
     in_file = sorted(context.missing_codes.get(name, ()))
@@ -127,7 +174,7 @@ def column_rule(
     if kind == "category":
         return ColumnRule(type=kind, declared=declared, missing_words=words)
     if stated := stated_convention(context, kind):
-        conventions, marks = (stated,), "".join(MARKS[kind])
+        conventions, marks = (stated,), "".join(PUNCTUATION[kind])
     elif marks == "." and conventions == (".",) and context.decimal_point_is_customary:
         marks = ""  # plain decimal points need no rule
     values: list[float] = []
@@ -158,7 +205,7 @@ def as_written(rule: ColumnRule, numbers: pl.Series, text: ConventionEvidence) -
     return rule
 
 
-def without_missing_values(context: ReadContext, column: pl.Series, rule: ColumnRule) -> pl.Series:
+def _without_missing_values(context: ReadContext, column: pl.Series, rule: ColumnRule) -> pl.Series:
     """Parsed numbers or dates, less the missing-value codes that `clean` did not know by their spelling: `-999,00`."""
     if column.dtype.is_numeric() or column.dtype == pl.Date:
         for each in (rule, context.training_rules.rule_for(column.name)):
@@ -167,25 +214,9 @@ def without_missing_values(context: ReadContext, column: pl.Series, rule: Column
     return column
 
 
-def _blanked(text: pl.Series) -> list[str]:
-    return text.filter(is_missing(text)).drop_nulls().str.to_lowercase().unique().sort().to_list()
-
-
 def _missing_words(context: ReadContext) -> list[str]:
     words = context.options.missing
     return as_categories(pl.Series(words)).drop_nulls().str.to_lowercase().to_list() if words else []
-
-
-def _table_rules(context: ReadContext, rules: dict[str, ColumnRule]) -> CellRules:
-    """A column that needs no rule is left out, unless it would then be taken for another of nearly the same name."""
-    needed = {column_key(name) for name, rule in rules.items() if rule != ColumnRule(type=rule.type)}
-    columns = {name: rule for name, rule in rules.items() if column_key(name) in needed}
-    return CellRules(columns=columns, merge_spellings=context.options.merge_spellings)
-
-
-def _merges_spellings(context: ReadContext) -> bool:
-    stated = context.options.merge_spellings
-    return context.training_rules.merge_spellings is not False if stated is None else stated
 
 
 def _is_index(context: ReadContext, column: pl.Series) -> bool:
@@ -194,18 +225,8 @@ def _is_index(context: ReadContext, column: pl.Series) -> bool:
         return False
     if not (column.dtype.is_integer() or column.dtype == pl.Date or column.is_unique().all()):
         return False
-    message = f"A first column without a name was called {column.name!r}. It is taken for a row index: never an input."
-    context.note("unnamed_column", message, column=column.name, option="columns")
+    context.note("unnamed_column.index", column=column.name, option="columns")
     return True
-
-
-def _keeps_unnamed(context: ReadContext, column: pl.Series) -> bool:
-    name = column.name
-    if column.count() or context.options.keep_empty:
-        context.note("unnamed_column", f"A column without a name was called {name!r}.", column=name, option="columns")
-        return True
-    context.note("empty_column", f"Left out {name!r}: it has no name and no values.", column=name, option="keep_empty")
-    return False
 
 
 def _without_words(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> tuple[pl.Series, pl.Series]:
@@ -219,17 +240,6 @@ def _without_words(context: ReadContext, column: pl.Series, declared: ColumnType
     return numbers, found
 
 
-def _with_words(context: ReadContext, numbers: pl.Series, words: pl.Series) -> tuple[pl.Series, list[str]]:
-    """Parsed numbers with their words put back. The column is then text, from which each number can be read exactly."""
-    found = words.drop_nulls().unique().sort().to_list()
-    message = (
-        f"{numbers.name!r} is read as numbers, but has {', '.join(map(repr, found))} in "
-        f"{counted(words.count(), 'cell')}. A word is kept apart from a blank, and gets an effect of its own."
-    )
-    context.note("number_words", message, column=numbers.name, option="missing")
-    return exact_text(numbers).fill_null(words), found
-
-
 def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType | None) -> ConventionEvidence | None:
     """For a column of text that is wholly numbers or wholly dates, what its cells show; None for any other."""
     if not is_text(column) or declared == "category":
@@ -238,23 +248,15 @@ def _evidence_of(context: ReadContext, column: pl.Series, declared: ColumnType |
     if kind is None:
         return None
     if kind == "number" and not declared and (index := first_true(column.str.contains(CODE))) is not None:
-        message = f"{column.name!r} is taken for codes: row {index + 1} has a leading zero, or too many digits."
-        context.note("codes", message, column=column.name, option="types")
+        context.note("codes", column=column.name, option="types", row=index + 1)
         return None
-    evidence = ConventionEvidence(context=context, column=column.name, type=kind)
-    evidence.add(column)
+    evidence = ConventionEvidence(context, column, kind)
     if (error := evidence.unparsed_error()) is None:
         return evidence
     if declared:
         raise error
-    outcome = "It is read as a category"
-    if column_type(column) == kind:
-        outcome = "A model cannot use it until that is settled"
-    message = (
-        f"{column.name!r} is mostly {kind}s, but row {error.row} holds something else. {outcome}: correct the cell, "
-        f"name its word with the option {'words or ' * (kind == 'number')}missing, or set the column's type."
-    )
-    context.note("stray_text", message, column=column.name, option="missing")
+    keeps_type = column_type(column) == kind
+    context.note("stray_text", column=column.name, option="missing", type=kind, row=error.row, keeps_type=keeps_type)
     return None
 
 
@@ -272,27 +274,19 @@ def _parsed(context: ReadContext, text: pl.Series, kind: ValueType, conventions:
         return whole
     values = parse(text, conventions)
     if words := text.filter(values.is_null()).drop_nulls().to_list():
-        listed = ", ".join(map(repr, sorted(set(words))[:_EXAMPLES]))
-        message = f"{counted(len(words), 'cell')} of {name!r} stood for a missing value: {listed}."
-        context.note("missing", message, column=name, option="types")
+        context.note("missing", column=name, option="types", count=len(words), words=sorted(set(words)))
     if whole is not None:
         if text.str.contains(CURRENCY).any():
-            signs = ", ".join(text.str.extract(CURRENCY, 0).drop_nulls().unique().sort())
-            message = f"Currency signs in {name!r} were dropped, and nothing was converted: {signs}."
-            context.note("currency", message, column=name, option="types")
+            signs = text.str.extract(CURRENCY, 0).drop_nulls().unique().sort().to_list()
+            context.note("currency", column=name, option="types", signs=signs)
         return values
     if text.str.contains(TIME_OF_DAY).any():
-        _note_time(context, name)
+        context.note("time_of_day", column=name, option="types")
     if any(map(month_as_date, sample_of(text))):
-        context.note("month", f"Months in {name!r} were read as their first days.", column=name, option="types")
+        context.note("month", column=name, option="types")
     if not text.filter(values.is_not_null()).str.contains("[0-9]{4}").all():
-        message = f"Two-digit years in {name!r} were read as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}."
-        context.note("short_year", message, column=name, option="types")
+        context.note("short_year", column=name, option="types", first=FIRST_SHORT_YEAR)
     return values
-
-
-def _note_time(context: ReadContext, name: str) -> None:
-    context.note("time_of_day", f"The time of day in {name!r} was dropped.", column=name, option="types")
 
 
 def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.Series:
@@ -306,12 +300,10 @@ def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.
         if truth.count() == text.count():
             return truth
     if spellings := _other_spellings(text):
-        if not _merges_spellings(context):
+        stated = context.options.merge_spellings
+        if (context.training_rules.merge_spellings if stated is None else stated) is False:
             return text.cast(pl.Categorical)
-        pairs = ", ".join(f"{rare!r} as {usual!r}" for rare, usual in sorted(spellings.items())[:_EXAMPLES])
-        more = f", and {len(spellings) - _EXAMPLES} more" if len(spellings) > _EXAMPLES else ""
-        message = f"Merged spellings in {text.name!r}: read {pairs}{more}."
-        context.note("merged_spellings", message, column=text.name, option="merge_spellings")
+        context.note("merged_spellings", column=text.name, option="merge_spellings", pairs=sorted(spellings.items()))
         text = text.replace(spellings)
     # Only Categorical tells `column_type` that digits are meant as a category.
     return text.cast(pl.Categorical) if declared and text.str.contains("[0-9]").any() else text
@@ -321,10 +313,8 @@ def _other_spellings(text: pl.Series) -> dict[str, str]:
     """For each spelling that is not the commonest of its category, the one that is."""
     counts = text.drop_nulls().alias("text").value_counts(name="count")
     # Lower case is the key of plain text, which spares a million identifiers the trip through Python.
-    keys = counts["text"].str.to_lowercase()
-    unusual = counts["text"].str.contains(r"[^ -~]|\.$").arg_true()
-    if len(unusual):
-        keys = keys.scatter(unusual, [category_key(value) for value in counts["text"].gather(unusual)])
+    unusual = counts["text"].str.contains(r"[^ -~]|\.$")
+    keys = rewritten(counts["text"], unusual, category_key).zip_with(unusual, counts["text"].str.to_lowercase())
     rivals = counts.with_columns(key=keys).filter(keys.is_duplicated()).sort("count", "text", descending=[True, False])
     usual: dict[str, str] = {}
     return {value: usual[key] for value, _, key in rivals.iter_rows() if usual.setdefault(key, value) != value}

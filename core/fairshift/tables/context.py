@@ -1,28 +1,35 @@
-"""The state that the steps of reading one file share: what was asked for, and what has been decided so far."""
+"""The state that the steps of reading one file share: what was asked for, and what has been decided so far.
+
+Columns that share a name, as a join leaves them, are numbered here while they are read, and compared afterwards.
+"""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
-from fairshift.tables.categories import category_key
-from fairshift.tables.cells import means_missing
+from fairshift.tables.cells import as_categories, category_key, means_missing
 from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.rules import CellRules
 from fairshift.tables.table import Note
 from fairshift.tables.words import FLAG_NUMBERS
+from fairshift.wording import say
 
-REPEAT_MARK = "\0"
+_REPEAT_MARK = "\0"  # between a repeated name and its number; no real name has it
 
 
 @dataclass(kw_only=True)
 class ReadContext:
-    path: Path
-    options: ReadOptions
-    limits: Limits
-    training_rules: CellRules
+    path: Path = field(default_factory=Path)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    limits: Limits = field(default_factory=Limits)
+    training_rules: CellRules = field(default_factory=CellRules)
     """Of the model that the file is read for. They settle what the options and the file leave open."""
     wanted: frozenset[str] | None = None
     """When reading for a model: the `column_key` of each column that it needs. The others cause no refusal."""
@@ -49,9 +56,10 @@ class ReadContext:
     notes: dict[tuple[str, str | None], Note] = field(default_factory=dict)
 
     def note(
-        self, code: str, message: str, *, option: str | None = None, column: str | None = None, routine: bool = False
+        self, key: str, /, *, option: str | None = None, column: str | None = None, routine: bool = False, **values: Any
     ) -> None:
-        """Record a decision, once however often the file is gone through."""
+        """Record a decision, once however many batches lead to it. `key` names a template under `note`."""
+        code, message = key.partition(".")[0], say(f"note.{key}", column=column, **values)
         self.notes[code, column] = Note(code=code, message=message, column=column, option=option, routine=routine)
 
     def wants(self, name: str) -> bool:
@@ -71,10 +79,6 @@ class ReadContext:
         known += [*(self.options.missing or ()), *(rule.missing_words if rule else ())]
         return means_missing(text) or category_key(text) in map(category_key, known)
 
-    def not_given(self, *options: str) -> list[str]:
-        """Those of the options that an error may still advise."""
-        return [option for option in options if getattr(self.options, option) is None]
-
     def distinct_names(self, names: list[str]) -> list[str]:
         """Each repeat of a name, in any case, is numbered until its cells have been compared with the first's."""
         seen: Counter[str] = Counter()
@@ -82,37 +86,47 @@ class ReadContext:
         for name in names:
             seen[name.casefold()] += 1
             count = seen[name.casefold()]
-            distinct.append(literal_name(name) if count == 1 else f"{name}{REPEAT_MARK}{count}")
+            distinct.append(literal_name(name) if count == 1 else f"{name}{_REPEAT_MARK}{count}")
         return distinct
 
 
 def duplicate_column(name: str) -> InputError:
-    message = f"The column name {name!r} is a duplicate: two columns have it. Rename or remove one of them."
-    return InputError("duplicate_column", message, field=name)
+    return InputError("duplicate_column.in_file", field=name, column=name)
 
 
-def damaged(kind: str) -> InputError:
-    return InputError("unreadable_file", f"The {kind} file is damaged or cut short. Export it again.")
+def settle_repeats(context: ReadContext, columns: list[pl.Series]) -> list[pl.Series]:
+    """A whole table's columns, with one of each set of copies. Namesakes that differ are all kept, each with more
+    spaces after its name: looking that name up is then an error, so only a job that uses it is refused."""
+    settled: list[pl.Series] = []
+    for name, first, repeats in _by_name(columns):
+        if _are_copies(context, name, first, repeats):
+            settled.append(first)
+            continue
+        context.note("duplicate_column", column=name, option="columns", count=len(repeats) + 1)
+        settled += [each.alias(name + " " * count) for count, each in enumerate([first, *repeats], 1)]
+    return settled
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def without_copies(context: ReadContext, batch: pl.DataFrame) -> list[pl.Series]:
+    """The columns of a batch that a model needs, after checking that their namesakes are copies."""
+    wanted = [each for each in _by_name(batch) if context.wants(each[0])]
+    for name, first, repeats in wanted:
+        if not _are_copies(context, name, first, repeats):
+            raise duplicate_column(name)
+    return [first for _, first, _ in wanted]
 
 
-def not_a_table(what: str, remedy: str = "Save the table as CSV, xlsx, Parquet or JSON.") -> InputError:
-    return InputError(
-        "unsupported_format", f"The file is {what}, not a table that can be read. {remedy}", field="format"
-    )
+def _by_name(columns: Iterable[pl.Series]) -> list[tuple[str, pl.Series, list[pl.Series]]]:
+    groups: dict[str, list[pl.Series]] = {}
+    for column in columns:
+        name, mark, number = column.name.rpartition(_REPEAT_MARK)
+        groups.setdefault((name if mark and number.isdigit() else column.name).strip().casefold(), []).append(column)
+    return [(first.name, first, repeats) for first, *repeats in groups.values()]
 
 
-def invalid_encoding(context: ReadContext, problem: str) -> InputError:
-    remedy = (
-        "name its encoding with the option encoding"
-        if context.not_given("encoding")
-        else "check which encoding it really has"
-    )
-    return InputError("invalid_encoding", f"{problem} Save the file as UTF-8, or {remedy}.", field="encoding")
-
-
-def no_rows() -> InputError:
-    return InputError("no_rows", "The file has no data rows: it is empty or a header alone. Give at least one row.")
+def _are_copies(context: ReadContext, name: str, first: pl.Series, repeats: list[pl.Series]) -> bool:
+    if not all(as_categories(first).equals(as_categories(each)) for each in repeats):
+        return False
+    if repeats:
+        context.note("repeated_column", column=name, option="columns", count=len(repeats) + 1)
+    return True

@@ -9,8 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairshift.tables.categories import as_categories, category_of
-from fairshift.tables.cells import REFUSED, CellError, is_missing, map_distinct, means_missing, refuse_first
+from fairshift.tables.cells import (
+    REFUSED,
+    CellError,
+    as_categories,
+    category_of,
+    is_missing,
+    map_distinct,
+    means_missing,
+    refuse_first,
+)
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -124,22 +132,23 @@ def serials_as_dates(text: pl.Series) -> pl.Series:
     return map_distinct(digits, date_of_serial, pl.String).fill_null(text)
 
 
-def _parse_independently(text: str) -> float:
-    text = re.sub(TIME_OF_DAY, "", text)
+def _days_by_itself(text: str) -> int | None:
+    """`parse_date` where nothing gives the order; None also for a date that could be read two ways."""
     day_first, month_first = parse_date(text, "dmy"), parse_date(text, "mdy")
+    if day_first is None:
+        return month_first
     # Where dates are written with points, the day comes first.
-    if day_first is not None and month_first not in (None, day_first) and "." not in text:
-        raise CellError("ambiguous_date.cell")
-    days = month_first if day_first is None else day_first
-    if days is None:
-        raise CellError(REFUSED.get(text, "invalid_date.cell"))
-    return float(days)
+    return day_first if month_first in (None, day_first) or "." in text else None
 
 
 def days_of(value: object) -> float:
-    """One value as `as_days` would read it. The message of the ValueError does not repeat the value."""
+    """One value as `as_days` would read it."""
     text = category_of(value)
-    return math.nan if text is None or means_missing(text) else _parse_independently(text)
+    if text is None or means_missing(text):
+        return math.nan
+    if (days := _days_by_itself(re.sub(TIME_OF_DAY, "", text))) is None:
+        raise CellError("ambiguous_date.cell" if is_date(text) else REFUSED.get(text, "invalid_date.cell"))
+    return float(days)
 
 
 def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
@@ -147,9 +156,6 @@ def as_days(series: pl.Series, *, first_row: int = 1) -> NDArray[np.float64]:
     if isinstance(series.dtype, pl.Date | pl.Datetime):
         return series.dt.date().to_physical().cast(pl.Float64).to_numpy(writable=True)
     text = as_categories(series)
-    day_first, month_first = parse_dates(text, "dmy"), parse_dates(text, "mdy")
-    pointed = text.str.replace(TIME_OF_DAY, "").str.contains(".", literal=True)
-    days = day_first.fill_null(month_first)
-    wrong = ((day_first != month_first) & ~pointed) | (days.is_null() & ~is_missing(text))
-    refuse_first(text, wrong, days_of, first_row)
+    days = map_distinct(text.str.replace(TIME_OF_DAY, ""), _days_by_itself, pl.Int32)
+    refuse_first(text, days.is_null() & ~is_missing(text), days_of, first_row)
     return days.cast(pl.Float64).to_numpy(writable=True)

@@ -1,7 +1,7 @@
 """Reading a file for a model. Its schema and rules, and the options, decide each cell: never the other rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -10,68 +10,51 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
-from fairshift.tables.categories import as_categories
-from fairshift.tables.cells import each_column, first_true, is_text, map_distinct
+from fairshift.tables.cells import as_categories, category_key, each_column, first_true, is_text, map_distinct
 from fairshift.tables.columns import clean, column_rule, declared_in_training
-from fairshift.tables.context import ReadContext, duplicate_column
-from fairshift.tables.conventions import (
-    CANDIDATES,
-    DESCRIPTIONS,
-    OPTIONS,
-    against_option,
-    marks_in,
-    parse,
-    stated_convention,
-)
+from fairshift.tables.context import ReadContext, duplicate_column, without_copies
+from fairshift.tables.conventions import against_option, marks_in, parse, stated_convention
 from fairshift.tables.dates import as_days
-from fairshift.tables.formats import Source
-from fairshift.tables.labels import as_the_model_knows
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import PERCENT, as_numbers, exact_text, one_way_column
 from fairshift.tables.options import ColumnType
-from fairshift.tables.repeats import without_copies
-from fairshift.tables.rules import CellRules, ColumnRule
-from fairshift.tables.spool import spooled
+from fairshift.tables.rules import CANDIDATES, OPTIONS, CellRules, ColumnRule
 from fairshift.tables.table import column_type
 from fairshift.tables.words import flags_as_numbers, split_words
-from fairshift.wording import did_you_mean
-
-_NAMES_SHOWN = 10  # of absent columns in an error, which should stay short
 
 
-def expected_batches(context: ReadContext, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
-    """The model's columns wait in a temporary file until all rows have been read, so that whatever is wrong with the
-    file is refused before the first batch is given out."""
+def as_expected(
+    context: ReadContext, batches: Iterable[pl.DataFrame], expect: Sequence[InputColumn]
+) -> Iterator[pl.DataFrame]:
+    """Each batch as the model's columns, under the model's names and in its types."""
     declared = _declared(context, expect)
     rules = {column.name: _rule(context, column) for column in expect}
 
-    def read(column: InputColumn, batch: pl.DataFrame, first_row: int) -> pl.Series:
-        cells = _cells(context, batch[column.name], column, declared.get(column.name))
+    def read(column: InputColumn, cells: pl.Series, first_row: int) -> pl.Series:
+        cells = _cells(context, cells, column, declared.get(column.name))
         if column.type == "category":
             return cells if column.categories is None else _categories(cells, rules[column.name])
         return _values(context, cells, column, rules[column.name], first_row)
 
-    def typed() -> Iterator[pl.DataFrame]:
-        first_row = 1
-        for batch in _expected_columns(context, source, expect):
-            yield pl.DataFrame(each_column([partial(read, column, batch, first_row) for column in expect]))
-            first_row += batch.height
-
-    with spooled(typed()) as batches:
-        yield from batches
+    first_row = 1
+    for batch in _expected_columns(context, batches, expect):
+        yield pl.DataFrame(each_column([partial(read, column, batch[column.name], first_row) for column in expect]))
+        first_row += batch.height
 
 
-def _expected_columns(context: ReadContext, source: Source, expect: Sequence[InputColumn]) -> Iterator[pl.DataFrame]:
-    """Each batch as the model's columns, under the model's names."""
+def _expected_columns(
+    context: ReadContext, batches: Iterable[pl.DataFrame], expect: Sequence[InputColumn]
+) -> Iterator[pl.DataFrame]:
     absent = dict.fromkeys(column.name for column in expect)
     spare: set[str] = set()
-    for batch in source():
+    for batch in batches:
         by_key = defaultdict(list)
         for cells in without_copies(context, batch):
             by_key[column_key(cells.name)].append(cells)
         spare.update(name for name in batch.columns if not context.wants(name))
         columns = {}
-        for name, column in ((column.name, column) for column in expect):
+        for column in expect:
+            name = column.name
             found = by_key[column_key(name)]
             found = [cells for cells in found if cells.name == name] or found
             if len(found) > 1:
@@ -79,12 +62,30 @@ def _expected_columns(context: ReadContext, source: Source, expect: Sequence[Inp
             if found:
                 absent.pop(name, None)
             cells = found[0] if found else pl.repeat(None, batch.height, dtype=pl.String, eager=True)
-            columns[name] = as_the_model_knows(context, cells, column)
+            columns[name] = _with_labels(context, cells, column)
         if absent and not context.names_vary:
             break
         yield pl.DataFrame(columns)
     if absent:
-        raise _absent(context, list(absent), sorted(spare), len(absent) < len(expect))
+        # A name from the file is offered only if it surely has a header, for otherwise that is a person's value.
+        offered = sorted(spare) if len(absent) < len(expect) else None
+        names, options = list(absent), context.options
+        raise InputError("unknown_column.in_file", field=names[0], absent=names, offered=offered, options=options)
+
+
+def _with_labels(context: ReadContext, cells: pl.Series, column: InputColumn) -> pl.Series:
+    """Each code of a SAS, Stata or SPSS file as its label, unless the model was trained on the code."""
+    if not (labels := context.value_labels.get(cells.name)):
+        return cells
+    known = set(map(category_key, column.categories or column.words or ()))
+    wanted = {
+        code: label
+        for code, label in labels.items()
+        if category_key(label) in known or (column.type == "category" and category_key(code) not in known)
+    }
+    if column.type == "category" and column.categories and known.isdisjoint(map(category_key, wanted.values())):
+        return cells
+    return as_categories(cells).replace(wanted) if wanted else cells
 
 
 def _rule(context: ReadContext, column: InputColumn) -> ColumnRule:
@@ -92,7 +93,7 @@ def _rule(context: ReadContext, column: InputColumn) -> ColumnRule:
     trained = context.training_rules.rule_for(column.name) or ColumnRule(type=column.type)
     if column.type != "category" and trained.type != column.type:
         trained = ColumnRule(type=column.type, missing_words=trained.missing_words)
-    stated = column_rule(context, trained.type, (trained.convention,) if trained.convention else (), name=column.name)
+    stated = column_rule(context, column.name, trained.type, (trained.convention,) if trained.convention else ())
     rule = trained.changed(
         missing_words=trained.missing_words + stated.missing_words,
         missing_values=trained.missing_values + stated.missing_values,
@@ -149,7 +150,7 @@ def _check_stated(context: ReadContext, cells: pl.Series, rule: ColumnRule, firs
 def _note_reading(context: ReadContext, text: pl.Series, rule: ColumnRule) -> None:
     name = text.name
     if rule.type == "number" and text.str.contains(PERCENT.pattern).any():
-        context.note("percent", f"Percentages in {name!r} were divided by 100.", column=name, option="types")
+        context.note("percent", column=name, option="types")
     if rule.type == "category" or not rule.convention or stated_convention(context, rule.type):
         return
     option = OPTIONS[rule.type]
@@ -157,8 +158,7 @@ def _note_reading(context: ReadContext, text: pl.Series, rule: ColumnRule) -> No
         one, other = (parse(text, (each,)) for each in CANDIDATES[rule.type])
         marks = marks_in(text.filter(one != other), rule.type)
         if any(rule.convention_for(mark) != ColumnRule(type=rule.type).convention_for(mark) for mark in marks):
-            message = f"{name!r} was read with {DESCRIPTIONS[rule.convention]}, as in training."
-            context.note(option, message, column=name, option=option)
+            context.note(option, column=name, option=option, found=[rule.convention], trained=True)
 
 
 def _declared(context: ReadContext, expect: Sequence[InputColumn]) -> dict[str, ColumnType]:
@@ -166,8 +166,7 @@ def _declared(context: ReadContext, expect: Sequence[InputColumn]) -> dict[str, 
     declared = {column.name: by_key[column_key(column.name)] for column in expect if column_key(column.name) in by_key}
     for column in expect:
         if declared.get(column.name, column.type) != column.type:
-            message = f"The model reads {column.name!r} as a {column.type}, and the option types cannot change that."
-            raise InputError("invalid_option", message, field="types")
+            raise InputError("invalid_option.types_of_model", field="types", column=column.name, type=column.type)
         if declared_in_training(context, column.name) == column.type:
             declared[column.name] = column.type
     return declared
@@ -181,17 +180,3 @@ def _cells(context: ReadContext, cells: pl.Series, column: InputColumn, declared
         context = replace(context, training_rules=CellRules())
     cells = clean(context, flags_as_numbers(cells) if column.flag else cells, declared)
     return cells if is_text(cells) or column_type(cells) == column.type else exact_text(cells)
-
-
-def _absent(context: ReadContext, absent: list[str], spare: list[str], has_header: bool) -> InputError:
-    """A name from the file is offered only if it surely has a header, for otherwise that is a person's value."""
-    listed = ", ".join(map(repr, absent[:_NAMES_SHOWN])) + (" and more" if len(absent) > _NAMES_SHOWN else "")
-    hint = " If it has no header, give header=false and the names with the option columns."
-    if context.options.columns is not None or context.options.header is not None:
-        hint = " Check the names."
-    if context.options.header is False and context.options.columns is None:
-        hint = " Give the names with the option columns."
-    if has_header:
-        hint = did_you_mean(absent[0], spare) or " Add it to the file."
-    message = f"The file has no column {listed}, which the model needs.{hint}"
-    return InputError("unknown_column", message, field=absent[0])

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
-from fairshift.tables.alignment import require_aligned
-from fairshift.tables.categories import category_of
+from fairshift.tables.cells import category_of
 from fairshift.tables.names import column_key, literal_name
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, INT64_BOUND, LOOKS_GROUPED
 from fairshift.tables.rules import CellRules
@@ -56,7 +55,7 @@ def as_frame(X: Any) -> pl.DataFrame:
     if array.dtype.names:
         return _frame([_from_array(name, array[name]) for name in array.dtype.names])
     if array.ndim not in (1, 2) or (array.ndim == 1 and array.dtype == object and _holds_rows(array)):
-        raise InputError("invalid_table", "Expected a table: rows of equal length, with one value in each cell.")
+        raise InputError("invalid_table.shape")
     columns = array[None] if array.ndim == 1 else array.T
     return _frame([_from_array(f"x{index}", column) for index, column in enumerate(columns)])
 
@@ -122,14 +121,14 @@ def _holds_rows(array: np.ndarray) -> bool:
 def _only_column(name: str, values: Any) -> pl.Series:
     frame = as_frame(values)
     if frame.width != 1:
-        raise InputError("invalid_table", f"Column {name!r} must be one list of values.", field=name)
+        raise InputError("invalid_table.column", field=name, column=name)
     return frame.to_series().alias(name)
 
 
 def _from_array(name: str, array: np.ndarray) -> pl.Series:
     kind = array.dtype.kind
     if kind == "c":
-        raise InputError("unsupported_column", f"Complex data not supported, in column {name!r}.", field=name)
+        raise InputError("unsupported_column.complex", field=name, column=name)
     if kind == "M":
         return pl.Series(name, array.astype("datetime64[D]"))
     if kind == "m":
@@ -155,7 +154,44 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
-            raise InputError("duplicate_column", f"{count} columns are called {name!r}. Rename them.", field=name)
+            raise InputError("duplicate_column.in_frame", field=name, column=name, count=count)
     if len({len(column) for column in columns}) > 1:
-        raise InputError("invalid_table", "The columns differ in length. Give each a value for every row.")
+        raise InputError("invalid_table.lengths")
     return pl.DataFrame({literal_name(column.name): column for column in columns})
+
+
+def require_aligned(arguments: Mapping[str, Any]) -> None:
+    """Refuse pandas objects, or dicts of them, whose index labels pair the rows otherwise than their positions do.
+
+    Rows are paired by position here and by label in pandas, so where the two differ, either may be meant.
+    """
+    distinct: list[tuple[str, Any]] = []
+    for name, index in _indexes(arguments):
+        if any(index.equals(earlier) for _, earlier in distinct):
+            continue
+        for earlier_name, earlier in distinct:
+            if _disagree(earlier, index):
+                raise InputError("misaligned_index", field=name, first=earlier_name, second=name)
+        distinct.append((name, index))
+
+
+def _indexes(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    pandas = sys.modules.get("pandas")  # whoever passes a pandas object has imported it
+    for name, value in arguments.items():
+        if isinstance(value, Mapping):
+            yield from _indexes({f"{name}[{key!r}]": column for key, column in value.items()})
+        elif pandas and isinstance(value, pandas.Series | pandas.DataFrame):
+            yield name, value.index
+
+
+def _disagree(index: Any, other: Any) -> bool:
+    if len(index) != len(other):
+        return False
+    # Labels may repeat, be missing or be of kinds that cannot be sorted, so they are numbered first.
+    numbers, _ = index.to_flat_index().append(other.to_flat_index()).factorize()
+    first, second = np.split(numbers, 2)
+    if np.array_equal(np.sort(first), np.sort(second)):
+        return not np.array_equal(first, second)
+    # Beside a subset, the labels 0, 1, 2 of a reset copy say nothing.
+    is_reset = any(each.tolist() == list(range(len(each))) for each in (index, other))
+    return not is_reset and bool(np.isin(first[first != second], second).any())

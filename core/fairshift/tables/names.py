@@ -6,12 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from fairshift.errors import InputError
-from fairshift.wording import did_you_mean
 
 _WORD_BREAK = re.compile(r"(?<=[^\s_-])[\s_-]+(?=[^\s_-])")
 # What pandas, Polars and R call a first column that has no name, and pandas its own index.
 _INDEX_NAME = re.compile(r"(?:Unnamed: 0(?:\.[0-9]+)*|__UNNAMED__0|\.\.\.1|__index_level_[0-9]+__)?")
-_NAMES_SHOWN = 12  # of a table's columns in an error, which should stay short
 
 
 def column_key(name: str) -> str:
@@ -37,11 +35,7 @@ def namesakes(names: Iterable[str]) -> list[str]:
 
 
 def shared_name(name: str, *, field: str, table: str) -> InputError:
-    message = (
-        f"The name {name.strip()!r} is a duplicate: two columns of {table} have it, and their cells differ. "
-        "Rename or remove one of them, or leave both out of the job."
-    )
-    return InputError("duplicate_column", message, field=field)
+    return InputError("duplicate_column.namesakes", field=field, name=name.strip(), table=table)
 
 
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
@@ -62,8 +56,5 @@ def find_column(names: Iterable[str], wanted: str, *, field: str, table: str) ->
     if namesakes(found):
         raise shared_name(wanted, field=field, table=table)
     if found:
-        message = f"{wanted!r} could be {found[0]!r} or {found[1]!r} in {table}. Rename one of them."
-        raise InputError("duplicate_column", message, field=field)
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    hint = did_you_mean(wanted, names) or f" It has {', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'}{more}."
-    raise InputError("unknown_column", f"There is no column {wanted!r} in {table}.{hint}", field=field)
+        raise InputError("duplicate_column.could_be", field=field, name=wanted, found=found, table=table)
+    raise InputError("unknown_column.not_in_table", field=field, name=wanted, names=names, table=table)

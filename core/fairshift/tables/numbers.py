@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairshift.tables.categories import as_categories, is_pandas_missing
 from fairshift.tables.cells import (
     BLANKS,
     REFUSED,
     TWO_WAYS,
     CellError,
+    as_categories,
     is_missing,
+    is_pandas_missing,
     is_text,
     means_missing,
     refuse_first,
@@ -72,13 +73,11 @@ def exact_text(series: pl.Series) -> pl.Series:
     return series if is_text(series) else as_categories(series).str.replace(LOOKS_GROUPED, "${0}0")
 
 
-def read_plain(text: pl.Series) -> tuple[Mark, pl.Series] | None:
-    """The quick case: a column of nothing but digits and one decimal mark, with its numbers."""
+def plain_mark(text: pl.Series) -> Mark | None:
+    """The quick case: the decimal mark of a column that has nothing but digits and that one mark."""
     for mark in MARKS:
-        if _plain_numbers(text.head(_TRIAL_ROWS), mark).count() == text.head(_TRIAL_ROWS).count():
-            numbers = _plain_numbers(text, mark)
-            if numbers.is_finite().sum() == text.count():
-                return mark, numbers
+        if all(_plain_numbers(part, mark).is_finite().sum() == part.count() for part in (text.head(_TRIAL_ROWS), text)):
+            return mark
     return None
 
 
@@ -157,7 +156,7 @@ def is_number(text: str) -> bool:
 
 
 def number_of(value: object) -> float:
-    """One value as `as_numbers` would read it. The message of the ValueError does not repeat the value."""
+    """One value as `as_numbers` would read it."""
     if type(value) is float and not math.isinf(value):
         return value
     if type(value) is int and abs(value) < INT64_BOUND:

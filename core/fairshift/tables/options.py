@@ -4,12 +4,12 @@ import codecs
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from fairshift.errors import InputError, LimitError
-from fairshift.wording import did_you_mean
+from fairshift.wording import say
 
 ColumnType = Literal["number", "category", "date"]
 Format = Literal["csv", "xlsx", "xls", "parquet", "json", "jsonl", "sas7bdat", "xpt", "dta", "sav", "por"]
@@ -28,7 +28,6 @@ FORMAT_NAMES: dict[Format, str] = {
 }
 
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
-_TYPES = ("number", "category", "date")
 _MAX_SKIPPED_ROWS = 10_000  # a footer is held in memory until the file ends, and no title is longer
 _MAX_UNIT_ROWS = 50  # they must leave some data among the first rows, from which the layout is found
 _MAX_BRACKETS = 100  # keeps a list that is given as JSON from nesting past Python's limit on recursion
@@ -81,10 +80,10 @@ class ReadOptions(BaseModel):
             first = error.errors()[0]
             field = str(first["loc"][0])
             if first["type"] == "extra_forbidden":
-                message = f"There is no read option {field!r}.{did_you_mean(field, cls.model_fields)}"
-            else:
-                message = f"{field}: {first['msg'].removeprefix('Value error, ')}."
-            raise InputError("invalid_option", message, field=field) from None
+                known = list(cls.model_fields)
+                raise InputError("invalid_option.unknown_read_option", field=field, known=known) from None
+            problem = str(first.get("ctx", {}).get("error", first["msg"]))
+            raise InputError("invalid_option.read_option", field=field, problem=problem) from None
 
     def declared_types(self) -> dict[str, ColumnType]:
         """`types` by column name."""
@@ -96,7 +95,7 @@ class ReadOptions(BaseModel):
     def _one_character(cls, value: str | None) -> str | None:
         value = value and _SEPARATOR_NAMES.get(value.lower(), value)
         if value is not None and (len(value) != 1 or not value.isascii() or value.isalnum() or value in '"\r\n\0'):
-            raise ValueError("give one punctuation mark, or comma, semicolon, tab, pipe or space")
+            raise ValueError(say("read_option.separator"))
         return value
 
     @field_validator("encoding")
@@ -110,7 +109,7 @@ class ReadOptions(BaseModel):
         except (LookupError, ValueError):
             name = "undefined"
         if name in {"undefined", "idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"}:
-            raise ValueError("give a text encoding such as utf-8, utf-16 or windows-1252")
+            raise ValueError(say("read_option.encoding"))
         return name
 
     @field_validator("decimal", mode="before")
@@ -138,8 +137,8 @@ class ReadOptions(BaseModel):
     def _known_types(cls, value: list[str] | None) -> list[str] | None:
         for entry in value or ():
             name, _, kind = entry.rpartition(":")
-            if not name.strip() or kind.strip() not in _TYPES:
-                raise ValueError(f"write {entry!r} as COLUMN:number, COLUMN:category or COLUMN:date")
+            if not name.strip() or kind.strip() not in get_args(ColumnType):
+                raise ValueError(say("read_option.types", entry=entry))
         return value
 
 
@@ -160,24 +159,12 @@ class Limits:
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
-            message = f"The file is, or expands to, more than the limit of {self.max_bytes:,} bytes. {_SHRINK}"
-            raise LimitError("too_large", message)
-
-    def check_row(self, size: int, where: str) -> None:
-        if size > self.max_row_bytes:
-            message = f"{where} is longer than the limit of {self.max_row_bytes:,} bytes. Check that it is one row."
-            raise LimitError("row_too_long", message)
+            raise LimitError("too_large.file", limit=self.max_bytes)
 
     def check_shape(self, rows: int, columns: int) -> None:
-        for code, count, limit in (
-            ("columns", columns, self.max_columns),
-            ("rows", rows, self.max_rows),
-            ("cells", rows * columns, self.max_cells),
-        ):
-            if count > limit:
-                raise LimitError(
-                    f"too_many_{code}", f"The table has more than the limit of {limit:,} {code}. {_SHRINK}"
-                )
-
-
-_SHRINK = "Leave out rows or columns, or raise the limit."
+        if columns > self.max_columns:
+            raise LimitError("too_many_columns.in_file", limit=self.max_columns)
+        if rows > self.max_rows:
+            raise LimitError("too_many_rows.in_file", limit=self.max_rows)
+        if rows * columns > self.max_cells:
+            raise LimitError("too_many_cells.in_file", limit=self.max_cells)

@@ -1,26 +1,26 @@
 """From a file to a typed table: bytes, then rows under their names, then types."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import polars as pl
 
 from fairshift.report import InputColumn
 from fairshift.tables.columns import typed_table
-from fairshift.tables.context import ReadContext, no_rows
-from fairshift.tables.expected import expected_batches
-from fairshift.tables.formats import Source, open_source
-from fairshift.tables.formats.footers import without_sums
+from fairshift.tables.context import ReadContext, settle_repeats
+from fairshift.tables.expected import as_expected
+from fairshift.tables.formats import file_batches
+from fairshift.tables.formats.grid import without_sums
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND, exact_text
 from fairshift.tables.options import Limits, ReadOptions
-from fairshift.tables.repeats import settle_repeats
 from fairshift.tables.rules import CellRules
-from fairshift.tables.spool import spooled
 from fairshift.tables.table import Note, Table
 
 _BATCH_ROWS = 50_000  # enough to spread the cost of a scoring call, and a few megabytes once encoded
+_IN_MEMORY_BYTES = 8 * 2**20  # of batches that wait: a small table never touches the disk
 
 
 def read_table(
@@ -66,9 +66,10 @@ def read_table(
         frame = pl.concat(batch.with_columns(exact_text(batch[name]) for name in texts) for batch in parts)
         return Table(frame=frame, notes=notes)
     context = _context(path, options, limits, rules)
-    # The rows wait on disk, so that a file refused late has taken little memory.
-    with _source_within_limits(context) as source, spooled(source()) as batches:
-        return typed_table(context, settle_repeats(context, without_sums(context, _whole_columns(batches))))
+    with closing(file_batches(context)) as batches:
+        columns = _whole_columns(_spooled(batches))
+    columns = settle_repeats(context, without_sums(context, columns))
+    return typed_table(context, columns)
 
 
 def iter_batches(
@@ -89,8 +90,8 @@ def iter_batches(
     context.inputs = {
         column_key(each.name): each for each in expect if each.type != "category" or each.categories is not None
     }
-    with _source_within_limits(context) as source:
-        for batch in expected_batches(context, source, expect):
+    with closing(file_batches(context)) as batches:
+        for batch in _spooled(as_expected(context, batches, expect)):
             yield from batch.iter_slices(_BATCH_ROWS)
     if notes is not None:
         notes.extend(context.notes.values())
@@ -107,21 +108,18 @@ def _context(
     )
 
 
-@contextmanager
-def _source_within_limits(context: ReadContext) -> Iterator[Source]:
-    def batches() -> Iterator[pl.DataFrame]:
-        rows, names = 0, set()
-        for batch in source():
-            rows += batch.height
-            names.update(batch.columns)
-            context.limits.check_shape(rows, len(names - context.unnamed))
-            if batch.height:
-                yield batch
-        if not rows or not names:
-            raise no_rows()
-
-    with open_source(context) as source:
-        yield batches
+def _spooled(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The batches wait on disk until the last has been read. So whatever is wrong with a file is refused before the
+    first is given out, and a file that is refused late has taken little memory."""
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
+        parts = [
+            (spool.write(each.write_ipc_stream(None, compression="lz4").getvalue()), each.height) for each in batches
+        ]
+        spool.seek(0)
+        for size, height in parts:
+            frame = pl.read_ipc_stream(spool.read(size))
+            # A batch of empty JSON records has rows but no columns, which the stream does not keep.
+            yield frame if frame.width else pl.DataFrame(height=height)
 
 
 def _whole_columns(batches: Iterator[pl.DataFrame]) -> list[pl.Series]:

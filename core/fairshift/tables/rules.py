@@ -9,13 +9,14 @@ import polars as pl
 from pydantic import Field
 
 from fairshift.report import Record
-from fairshift.tables.categories import as_categories, category_of
 from fairshift.tables.cells import (
     BLANKS,
     HAS_PERCENT,
     LACKS_PERCENT,
     OTHER_ORDER,
     TWO_WAYS,
+    as_categories,
+    category_of,
     is_text,
     map_distinct,
     rewritten,
@@ -39,6 +40,9 @@ from fairshift.tables.options import ColumnType
 
 Convention = Literal[".", ",", "dmy", "mdy", "ymd"]
 """A decimal mark, or an order of day, month and year."""
+# For numbers and for dates: the conventions to choose between, the customary one first; and the option that states one.
+CANDIDATES: dict[ColumnType, tuple[Convention, Convention]] = {"number": (".", ","), "date": ("dmy", "mdy")}
+OPTIONS = {"number": "decimal", "date": "date_order"}
 # A column that came this near to a thousand may pass it later, so its 1.250 may be 1,250.
 NEAR_THOUSAND = 500
 # Ratios such as a loan to its security pass 1, but seldom 2. Larger numbers are no fractions.

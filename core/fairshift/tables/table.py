@@ -10,13 +10,12 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.report import Record
-from fairshift.tables.categories import category_key
-from fairshift.tables.cells import BLANKS, MISSING_WORDS, is_missing, means_missing, trimmed
+from fairshift.tables.cells import BLANKS, MISSING_WORDS, category_key, is_missing, means_missing, trimmed
 from fairshift.tables.dates import DATE_MARKS, is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import CellRules, ColumnRule
+from fairshift.tables.rules import CANDIDATES, OPTIONS, CellRules, ColumnRule
 from fairshift.tables.words import MAX_WORDS, find_words, split_words
 
 # Digits that are an identifier and not an amount: a postcode's leading zero, or more digits than a float can hold.
@@ -25,7 +24,7 @@ _SAMPLE_ROWS = 1_000  # estimates the share of stray words to within about two p
 _LEAST_SAMPLE_ROWS = 250  # with fewer left once missing values are out, the sample is drawn again from the others
 _MAX_STRAY_SHARE = 0.1  # more words than this among numbers are the column's real values, and not slips
 _FEW_VALUES = 20  # so few numbers beside a word are a scale such as 1, 2, 3, "4+", which works as a category
-_SETTINGS = {"number": ("decimal", ("point", "comma")), "date": ("date_order", ("dmy", "mdy"))}
+_SETTINGS = {".": "point", ",": "comma", "dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}  # of the option for each convention
 
 
 class Note(Record):
@@ -76,15 +75,11 @@ class Table:
         ignored = set(map(column_key, ignore))
         for name in self.frame.columns:
             if column_key(name) not in ignored and (found := self._difference(name, training)):
-                option, setting = found
-                message = (
-                    f"Column {name!r} has cells that can be read two ways, and the training data does not bear out how "
-                    f"they were read. Read the file again with {option}={setting}."
-                )
-                raise InputError("read_differently", message, field=option)
+                option, *settings = found
+                raise InputError("read_differently", field=option, column=name, option=option, settings=settings)
 
-    def _difference(self, name: str, training: CellRules) -> tuple[str, str] | None:
-        """The option that would settle the column, and what to give it."""
+    def _difference(self, name: str, training: CellRules) -> tuple[str, ...] | None:
+        """The option that would settle the column, and what to give it: one setting, or two to choose from."""
         notes = {note.code for note in self.notes if note.column == name}
         if not notes - {"type"}:
             return None
@@ -97,7 +92,7 @@ class Table:
         if "missing" in notes and lost:
             return "words", ",".join(lost)
         if "percent" in notes and trained.refuses_percent and not own.declared:
-            return "types", f"{name}:number, if its percentages are to be divided by 100"
+            return "types", f"{name}:number"
         if trained.type != own.type:
             trained = ColumnRule(type=own.type)
         marks = own.guessed or ("." if "customary" in notes else "")
@@ -109,11 +104,8 @@ class Table:
                 marks = marks.replace(".", "")
         for mark in marks:
             if (convention := trained.convention_for(mark)) != own.convention_for(mark):
-                option, settings = _SETTINGS[own.type]
-                first = {".": "point", ",": "comma"}.get(str(convention), convention)
-                if first is None:
-                    return option, f" or {option}=".join(settings)
-                return option, f"{first}, or with another value of {option} if it really differs"
+                choices = (convention,) if convention else CANDIDATES[own.type]
+                return OPTIONS[own.type], *(_SETTINGS[each] for each in choices)
         return None
 
 

@@ -6,10 +6,18 @@ from collections.abc import Collection
 
 import polars as pl
 
-from fairshift.tables.categories import as_categories, category_key
-from fairshift.tables.cells import BLANKS, REFUSED, is_text, map_distinct, means_missing, trimmed
+from fairshift.tables.cells import (
+    BLANKS,
+    REFUSED,
+    as_categories,
+    category_key,
+    is_text,
+    map_distinct,
+    means_missing,
+    trimmed,
+)
 from fairshift.tables.dates import is_date
-from fairshift.tables.numbers import CURRENCY, is_number, parse_numbers
+from fairshift.tables.numbers import CURRENCY, MARKS, is_number, parse_numbers
 
 # Each pair is a word for true and its opposite, as `category_key` gives them.
 TRUTH_PAIRS = (("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
@@ -32,29 +40,24 @@ _CODE_OR_RANGE = re.compile(rf"^(?!(?i:{CURRENCY}))[^\W\d_]{{2}}|^[0-9.]+%? ?(?:
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 
 
-def other_text(cells: pl.Series) -> Counter[str]:
-    """The cells of a column that are no numbers, by their text."""
-    if not is_text(cells):
-        return Counter()
-    text = trimmed(cells).drop_nulls()
-    for mark in (".", ","):
-        text = text.filter(parse_numbers(text, mark).is_null())
-    return Counter(dict(as_categories(text).drop_nulls().alias("text").value_counts().iter_rows()))
-
-
 def find_words(cells: pl.Series, *, least_rows: int = 1) -> list[str]:
     """The words among a column's numbers, each under its commonest spelling; none if there are too many.
 
     Slips, infinities and the usual ways to write a missing value are no words.
     """
-    others = other_text(cells)
+    if not is_text(cells):
+        return []
+    others = trimmed(cells)
+    blanks = others.null_count()
+    for mark in MARKS:
+        others = others.filter(parse_numbers(others, mark).is_null())
     spellings: dict[str, Counter[str]] = {}
-    for text, count in others.items():
+    for text, count in as_categories(others).drop_nulls().alias("text").value_counts().iter_rows():
         spellings.setdefault(category_key(text), Counter())[text] = count
     missing = {key for key, seen in spellings.items() if any(map(means_missing, seen))}
     if len(spellings) - len(missing) > MAX_WORDS:
         return []
-    if missing == {NOT_APPLICABLE} and min(spellings[NOT_APPLICABLE].total(), _blanks(cells)) >= LEAST_REPEATS:
+    if missing == {NOT_APPLICABLE} and min(spellings[NOT_APPLICABLE].total(), blanks) >= LEAST_REPEATS:
         missing.clear()
     return [
         min(seen, key=lambda text: (-seen[text], text))
@@ -96,10 +99,6 @@ def flags_as_numbers(cells: pl.Series) -> pl.Series:
         return cells
     rest, truths = split_words(cells, FLAG_NUMBERS)
     return rest.fill_null(truths.replace(FLAG_NUMBERS))
-
-
-def _blanks(cells: pl.Series) -> int:
-    return trimmed(cells).null_count()
 
 
 def _is_word(key: str, rows: int) -> bool:

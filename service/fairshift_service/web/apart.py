@@ -8,13 +8,12 @@ import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fairshift.processes import Child, CrashedError, Parent
 from fairshift_service.errors import Unavailable
 from fairshift_service.logs import configure_logging, request_id
-from fairshift_service.processes import Child, CrashedError
 from fairshift_service.web.abandoning import stop_if_abandoned
 from fairshift_service.web.problems import Answered, problem_response
 
@@ -27,22 +26,23 @@ def run_apart(work: Callable[[], T], log_level: str, temp_dir: Path) -> T:
     """Blocks. `work` and its result must pickle. Its error comes back as the reply that it leads to."""
     with closing(Child(_serve, log_level, temp_dir, request_id.get())) as child:
         try:
-            result: T | Answered = next(child.replies(work, stop_if_abandoned))
+            with child.asking(work, stop_if_abandoned) as replies:
+                result: T | Answered = next(replies)
         except CrashedError as crash:
             logger.error("the process of a large request died", extra={"pid": child.process.pid})
-            raise Unavailable("crashed", f"The process that worked on this request ended with {crash}") from None
+            raise Unavailable("crashed.request", how=str(crash)) from None
     if isinstance(result, Answered):
         raise result
     return result
 
 
-def _serve(pipe: Connection, log_level: str, temp_dir: Path, request: str | None) -> None:
+def _serve(parent: Parent, log_level: str, temp_dir: Path, request: str | None) -> None:
     configure_logging(log_level)
     request_id.set(request)
     tempfile.tempdir = str(temp_dir)
     result: Any
     try:
-        result = pipe.recv()()
+        result = parent.receive()()
     except Exception as error:
         result = Answered(problem_response(error))
-    pipe.send(result)
+    parent.send(result)

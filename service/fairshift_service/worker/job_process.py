@@ -4,13 +4,14 @@ import logging
 import time
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Connection
 from typing import Any
 
 from joblib import cpu_count
 
 from fairshift.errors import InputError
+from fairshift.processes import Parent
 from fairshift.training.resources import using_cores
+from fairshift_service.errors import say
 from fairshift_service.jobs import states
 from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError
@@ -27,35 +28,33 @@ WORKING = "working"
 DONE = "done"
 
 _PROGRESS_SECONDS = 0.2  # within a stage; each report is a write, and a solver can send one at every iteration
-_OUT_OF_MEMORY = JobError(code="memory_limit", message="The job asked for more memory than the machine has.")
 
 
-def serve_attempts(pipe: Connection, settings: Settings, kinds: JobKinds) -> None:
-    """Run each attempt that arrives on `pipe`, until the supervisor closes it."""
+def serve_attempts(parent: Parent, settings: Settings, kinds: JobKinds) -> None:
+    """Run each attempt that the supervisor sends, until it ends this process."""
     configure_logging(settings.log_level)
     for kind in kinds.values():
-        if not pipe.poll():
+        if not parent.has_request():
             kind.warm_up()
     database = Database(settings.url)
     cores = settings.job_cores or max(cpu_count() // max(settings.workers, 1), 1)
-    with suppress(EOFError, ConnectionError), using_cores(cores, settings.job_memory_limit):
+    with using_cores(cores, settings.job_memory_limit):
         while True:
-            _AttemptRunner(database, pipe, pipe.recv()).run(kinds)
-            pipe.send(DONE)
+            _AttemptRunner(database, parent, parent.receive()).run(kinds)
+            parent.send(DONE)
 
 
 class _AttemptRunner:
-    def __init__(self, database: Database, pipe: Connection, attempt: Attempt) -> None:
+    def __init__(self, database: Database, parent: Parent, attempt: Attempt) -> None:
         self.database = database
         self.attempt = attempt
-        self.restart_clock = partial(pipe.send, WORKING)
+        self.restart_clock = partial(parent.send, WORKING)
         self.stage, self.reported_at = "", 0.0
 
     def run(self, kinds: JobKinds) -> None:
         self.restart_clock()
         if (kind := kinds.get(self.attempt.kind)) is None:
-            message = f"The worker cannot run a job of the kind {self.attempt.kind!r}. Give it the API's release."
-            self._fail(JobError(code="unknown_kind", message=message))
+            self._fail(JobError(code="unknown_kind", message=say("unknown_kind", kind=self.attempt.kind)))
             return
         try:
             inputs = retry_storage(lambda: kind.load(self.database, self.attempt.spec), self.restart_clock)
@@ -86,8 +85,7 @@ class _AttemptRunner:
         if isinstance(error, InputError):
             return JobError(code=error.code, message=error.message, field=error.field, row=error.row)
         if isinstance(error, MemoryError):
-            return _OUT_OF_MEMORY
+            return JobError(code="memory_limit", message=say("memory_limit.machine"))
         logger.error("job raised an error", exc_info=error, extra={"job_id": self.attempt.job_id})
         # The error's own text may quote a cell.
-        message = f"The job raised {type(error).__name__}. The worker's log has the stack under this job's id."
-        return JobError(code="internal_error", message=message)
+        return JobError(code="internal_error", message=say("internal_error.job", type=type(error).__name__))

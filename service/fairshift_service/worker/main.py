@@ -33,7 +33,7 @@ def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
     """Run jobs from a migrated database until SIGTERM or SIGINT, then queue the current job again and exit."""
     stop = threading.Event()
     on_stop_signal(lambda: threading.Thread(target=stop.set).start())  # set() in a handler could deadlock
-    end_with_parent(gracefully=True)
+    end_with_parent()
     configure_logging(settings.log_level)
     database = Database(settings.url)
     worker_id = new_worker_id()

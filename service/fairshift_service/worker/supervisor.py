@@ -6,11 +6,12 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from fairshift.processes import Child, CrashedError
+from fairshift_service.errors import say
 from fairshift_service.jobs import states
 from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
-from fairshift_service.processes import Child, CrashedError, kill_family
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError
 from fairshift_service.worker.job_process import DONE, serve_attempts
@@ -34,7 +35,6 @@ class Supervisor:
         self._settings = settings
         self._kinds = kinds
         self._database = database
-        self._memory_limit = settings.job_memory_limit
         self._stopping = False
         self._busy = threading.Lock()
         self._start_child()
@@ -54,18 +54,18 @@ class Supervisor:
         """End the child, and hand back its job if the database can be reached in time."""
         self._stopping = True
         self._busy.acquire(timeout=timeout)
-        kill_family(self._child.process.pid)
+        self._child.kill()
 
     def _supervise(self, attempt: Attempt) -> bool:
         """Run one attempt. True if it crashed, and so may be worth another."""
-        if not self._child.process.is_alive():
+        if not self._child.is_alive():
             self._replace_child()
         error = None
         try:
             self._watch(attempt)
             reusable = self._child.memory() <= _MAX_IDLE_BYTES
         except CrashedError as crash:
-            error, reusable = JobError(code="crashed", message=f"The job's process ended with {crash}"), False
+            error, reusable = JobError(code="crashed", message=say("crashed.job", how=str(crash))), False
         except _Interrupted as interruption:
             error, reusable = interruption.error, False
         if not reusable:
@@ -82,23 +82,21 @@ class Supervisor:
 
     def _watch(self, attempt: Attempt) -> None:
         """Returns when the child has finished."""
-        seconds = self._settings.job_time_limit_seconds
+        seconds, memory = self._settings.job_time_limit_seconds, self._settings.job_memory_limit
         deadline = time.monotonic() + _START_SECONDS + seconds
 
         def check() -> None:
             if time.monotonic() > deadline:
-                raise _past_limit("time_limit", f"{seconds:g} seconds", "FAIRSHIFT_JOB_TIME_LIMIT_SECONDS")
-            if self._child.memory() > self._memory_limit:
-                amount = f"{self._memory_limit / 2**20:,.0f} MiB of memory"
-                raise _past_limit("memory_limit", amount, "FAIRSHIFT_JOB_MEMORY_LIMIT_BYTES")
+                raise _Interrupted(JobError(code="time_limit", message=say("time_limit", seconds=seconds)))
+            if self._child.memory() > memory:
+                raise _Interrupted(JobError(code="memory_limit", message=say("memory_limit.job", limit=memory)))
             with suppress(StorageUnavailableError):
                 if self._stopping or not states.is_wanted(self._database, attempt):
                     raise _Interrupted
 
-        for reply in self._child.replies(attempt, check):
-            if reply == DONE:
-                return
-            deadline = time.monotonic() + seconds
+        with self._child.asking(attempt, check) as replies:
+            while next(replies) != DONE:
+                deadline = time.monotonic() + seconds
 
     def _start_child(self) -> None:
         self._child = Child(serve_attempts, self._settings, self._kinds)
@@ -108,8 +106,3 @@ class Supervisor:
         self._child.close()
         if not self._stopping:
             self._start_child()
-
-
-def _past_limit(code: str, amount: str, setting: str) -> _Interrupted:
-    message = f"The job passed its limit of {amount}. Use fewer rows, or raise {setting}."
-    return _Interrupted(JobError(code=code, message=message))

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fairshift.report import InputColumn
-from fairshift.tables import read_table
+from fairshift.tables import formats, read_table
 from fairshift.tables.formats import statistical
 from tests.core.tables.forms import FORMS, applicants, workbook, written, zipped
 from tests.core.tables.packages import sas7bcat, sas7bdat, saved
@@ -113,7 +113,7 @@ def test_spss_portable_files_are_read(read):
 @pytest.mark.parametrize("rows", [28, 30])
 def test_rows_come_whole_in_batches_of_any_size(tmp_path, monkeypatch, form, rows):
     monkeypatch.setattr(statistical, "BATCH_CELLS", 54)
-    monkeypatch.setattr(statistical, "read_in_child", lambda parser, context, path, **_: parser(context, path))
+    monkeypatch.setattr(formats, "read_in_child", lambda parser, context, kind: parser(context))
     (tmp_path / "table").write_bytes(FORMS[form](applicants(rows)))
     assert read_table(tmp_path / "table").frame.equals(applicants(rows))
 

@@ -13,7 +13,7 @@ import pytest
 
 from fairshift.errors import LimitError
 from fairshift.tables import Limits
-from fairshift.tables.formats import child
+from fairshift.tables.formats import native
 from tests.core.tables.forms import FORMS, applicants, workbook, written, zipped
 from tests.core.tables.packages import saved
 
@@ -151,6 +151,6 @@ def test_a_script_without_a_main_guard_runs_once_and_leaves_no_process(tmp_path)
 def test_a_reader_process_that_died_is_replaced(read):
     content = written(pl.DataFrame({"a": [1]}).write_parquet)
     read(content)
-    for idle in child._idle.values():
+    for idle in native._idle.values():
         idle.close()
     assert read(content).frame.rows() == [(1,)]

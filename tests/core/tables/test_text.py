@@ -71,12 +71,22 @@ def test_json_that_lacks_a_comma_is_refused(refusal, content):
     assert refusal(content).code == "invalid_json"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-@pytest.mark.parametrize("cell", ["Genève\0\0\0\0", "\x1b[32mGenève\x1b[0m"])
-def test_padding_and_colour_codes_do_not_hide_the_encoding(read, encoding, cell):
-    assert read(f"number,town\n1,{cell}\n2,Bern\n".encode(encoding)).frame["town"].to_list() == ["Genève", "Bern"]
+PADDED = ["Genève\0\0\0\0", "\x1b[32mGenève\x1b[0m"]
+
+
+@pytest.mark.parametrize("cell", PADDED)
+def test_padding_and_colour_codes_do_not_hide_utf8(read, cell):
+    assert read(f"number,town\n1,{cell}\n2,Bern\n").frame["town"].to_list() == ["Genève", "Bern"]
+
+
+@pytest.mark.parametrize("rows", [*PADDED, ("x" * 999 + "\n") * 8400 + "Genève"], ids=["padded", "coloured", "late"])
+def test_windows_1252_that_the_detector_misses_is_refused_until_it_is_named(read, refusal, rows):
+    content = f"residence_town\n{rows}\nBern\n".encode("cp1252")
+    error = refusal(content)
+    assert (error.code, error.field) == ("invalid_encoding", "encoding")
+    assert read(content, encoding="windows-1252").frame.to_series().to_list()[-2:] == ["Genève", "Bern"]
 
 
 @pytest.mark.parametrize("town", ["Genève", "Bern"])
 def test_padding_may_begin_right_below_a_short_header(read, town):
-    assert read(f"a,b\nx\0\0\0,1\n{town},2\n".encode("cp1252")).frame["a"].to_list() == ["x", town]
+    assert read(f"a,b\nx\0\0\0,1\n{town},2\n").frame["a"].to_list() == ["x", town]

@@ -15,6 +15,7 @@ from fastapi import FastAPI, Request
 from starlette.requests import ClientDisconnect
 
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
+from fairshift_service.web.apart import run_apart
 from fairshift_service.web.settings import WebSettings
 from fairshift_service.web.uploads import Uploads, run_heavy
 from tests.service.api.support import predict, problem, records, unfinished_post
@@ -38,7 +39,7 @@ def until_apart(server):
     """The process in which the server works on a large request."""
 
     def found():
-        return [each for each in server.family()[:-1] if "spawn_main" in command_line(each)]
+        return [each for each in server.family()[:-1] if run_apart.__module__ in command_line(each)]
 
     return until(found, "the work to begin")[0]
 

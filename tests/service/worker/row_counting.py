@@ -35,4 +35,6 @@ class RowCounting:
 
 
 if __name__ == "__main__":
-    run_worker(Settings(), {**JOB_KINDS, "row_counting": RowCounting()})
+    import row_counting  # the job's process can import this file by its name, but not as __main__
+
+    run_worker(Settings(), {**JOB_KINDS, "row_counting": row_counting.RowCounting()})

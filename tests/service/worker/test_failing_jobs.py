@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from fairshift.tables.formats import child
+from fairshift.tables.formats import native
 from tests.service.deployments import command_line, until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
@@ -99,6 +99,6 @@ def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client)
 
     def others():
         """The server is shared, so it may keep a reader from another test's upload."""
-        return [process for process in server.family() if child.__name__ not in command_line(process)]
+        return [process for process in server.family() if native.__name__ not in command_line(process)]
 
     until(lambda: len(others()) == 4, "serve, its worker, the trainer and Python's resource tracker alone")

@@ -6,19 +6,21 @@ numbers, so any other block, and the head of the file, goes through the slower `
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
 import polars as pl
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import BLANKS
 from fairshift.tables.context import ReadContext
 from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
-from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
-from fairshift.tables.formats.separators import Separator, find_separator
-from fairshift.tables.formats.streams import open_text
+from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout, usual_width
+from fairshift.tables.formats.text import open_text
+from fairshift.tables.numbers import is_number
 
 BLOCK_CHARS = 4 * 2**20  # parsed at a time: enough for Polars to be quick, and small beside the machine's memory
 _SLOW_CELLS = 500_000  # that the `csv` module turns into Python strings at a time, some tens of megabytes
@@ -29,30 +31,46 @@ _MAX_HEAD_LINES = 2**20
 _LEAST_HEAD_ROWS = 3  # a title, a header and a row of data
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\n\x80-\U0010ffff])"?\n', re.IGNORECASE)
 
+_SEPARATORS = ("\t", ";", "|", ",")  # the first wins a tie
+# Text has spaces of its own, so they are taken for separators only if they cut nearly every line alike.
+_SPACED_SHARE = 0.8
+_LEAST_WORD_COLUMNS = 3  # of a table without numbers: two words on every line may be a column of full names
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Separator:
+    mark: str
+    in_runs: bool = False
+    """Any run of spaces and tabs is one separator, as in columns that are lined up."""
+
+    def split(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        if self.in_runs:
+            lines = (line.replace("\t", " ").rstrip(" \n") + "\n" for line in lines)
+        return csv.reader(lines, delimiter=self.mark, skipinitialspace=self.in_runs or self.mark != " ")
+
 
 class _LineReader:
     """The lines of a text, counted, and none of them longer than the limit."""
 
-    def __init__(self, context: ReadContext, text: IO[str]) -> None:
+    def __init__(self, context: ReadContext, text: IO[str], first_line: int) -> None:
         self.count = 0
         self.pending: list[str] = []  # read from the text but not yet handed out, last first
-        self._limits = context.limits
+        self._longest = context.limits.max_row_bytes
         self._text = text
+        while self.count < first_line - 1 and self.next():
+            pass
 
     def next(self) -> str:
-        line = self.pending.pop() if self.pending else self._text.readline(self._limits.max_row_bytes + 1)
+        line = self.pending.pop() if self.pending else self._text.readline(self._longest + 1)
         self.count += bool(line)
-        self._limits.check_row(len(line), f"Line {self.count}")
+        if len(line) > self._longest:
+            raise LimitError("row_too_long.csv", line=self.count, limit=self._longest, one_line=True)
         return line
-
-    def skip_to(self, line: int) -> None:
-        while self.count < line - 1 and self.next():
-            pass
 
     def block(self) -> str:
         """Many whole lines at once. The caller counts them, or puts them back."""
         block = self._text.read(BLOCK_CHARS)
-        rest = self._text.readline(self._limits.max_row_bytes + 1) if block and block[-1] != "\n" else ""
+        rest = self._text.readline(self._longest + 1) if block and block[-1] != "\n" else ""
         return block + rest
 
     def put_back(self, block: str) -> None:
@@ -67,37 +85,31 @@ def csv_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
     if declared and context.options.skip_rows is None:
         first_line = 2
     sample = start.split("\n", first_line + HEAD_ROWS)[first_line - 1 : first_line + HEAD_ROWS]
-    separator = find_separator(sample, context.options.separator or (declared[1] if declared else None))
+    separator = _find_separator(sample, context.options.separator or (declared[1] if declared else None))
     context.decimal_point_is_customary = separator.mark in ", "
     context.is_all_text = True
-    context.note("separator", f"The separator is {separator.name}.", option="separator", routine=True)
+    context.note("separator", option="separator", routine=True, mark=separator.mark, in_runs=separator.in_runs)
 
     with open_text(context, encoding) as text:
-        lines = _LineReader(context, text)
-        lines.skip_to(first_line)
-        layout = find_layout(context, list(_head(context, lines, separator)))
+        layout = find_layout(context, list(_head(context, _LineReader(context, text, first_line), separator)))
     with open_text(context, encoding) as text:
-        lines = _LineReader(context, text)
-        lines.skip_to(layout.first_line)
+        lines = _LineReader(context, text, layout.first_line)
         yield from data_rows(context, layout, _blocks(context, lines, separator, len(layout.names)))
 
 
-def _head(context: ReadContext, lines: _LineReader, separator: Separator) -> Iterator[Row]:
+def _head(context: ReadContext, lines: _LineReader, separator: _Separator) -> Iterator[Row]:
     found = size = 0
     for row in _rows(context, lines, separator):
         context.limits.check_shape(0, len(row.cells) - 1)
         if "".join(row.cells).strip(BLANKS):
             yield row
             found, size = found + 1, size + sum(map(len, row.cells))
-        if (
-            found == HEAD_ROWS
-            or (found >= _LEAST_HEAD_ROWS and size > _MAX_HEAD_CHARS)
-            or lines.count > _MAX_HEAD_LINES
-        ):
+        is_huge = found >= _LEAST_HEAD_ROWS and size > _MAX_HEAD_CHARS
+        if found == HEAD_ROWS or is_huge or lines.count > _MAX_HEAD_LINES:
             return
 
 
-def _rows(context: ReadContext, lines: _LineReader, separator: Separator) -> Iterator[Row]:
+def _rows(context: ReadContext, lines: _LineReader, separator: _Separator) -> Iterator[Row]:
     """Rows by the `csv` module, which forgives a stray quote unless it would swallow the lines after it."""
     mark = re.escape(separator.mark)
     cell = rf'(?: *+"(?:[^"]++|"")*+" *|(?! *")[^{mark}\n]*+)'
@@ -108,7 +120,8 @@ def _rows(context: ReadContext, lines: _LineReader, separator: Separator) -> Ite
         size = 0
         while line := lines.next():
             size = len(line) + (size if taken else 0)
-            context.limits.check_row(size, f"The row that reaches line {lines.count}")
+            if size > (limit := context.limits.max_row_bytes):
+                raise LimitError("row_too_long.csv", line=lines.count, limit=limit, one_line=False)
             taken.append(line)
             yield line
         if taken:
@@ -124,14 +137,10 @@ def _rows(context: ReadContext, lines: _LineReader, separator: Separator) -> Ite
             yield Row(line=first, cells=cells, height=lines.count + 1 - first, may_have_name=named)
             first = lines.count + 1
     except csv.Error:
-        message = (
-            f"Line {first} opens a quote that is not closed, or has a cell of over {csv.field_size_limit():,} "
-            'characters. Close the quote, and write a quote inside a cell as "".'
-        )
-        raise InputError("unclosed_quote", message) from None
+        raise InputError("unclosed_quote", line=first, longest=csv.field_size_limit()) from None
 
 
-def _blocks(context: ReadContext, lines: _LineReader, separator: Separator, width: int) -> Iterator[RowBlock]:
+def _blocks(context: ReadContext, lines: _LineReader, separator: _Separator, width: int) -> Iterator[RowBlock]:
     while text := lines.block():
         if not separator.in_runs and (block := _quick_block(context, text, lines.count + 1, separator.mark, width)):
             lines.count += block.rows.height + block.blank_lines
@@ -189,3 +198,40 @@ def _block_of(rows: list[Row], width: int, *, keep_blank: bool) -> RowBlock:
         + [pl.Series(LENGTH, [len(row.cells) or 1 for row in kept], dtype=pl.Int64)]
     )
     return RowBlock(rows=frame, blank_lines=len(rows) - len(kept))
+
+
+def _find_separator(lines: list[str], stated: str | None) -> _Separator:
+    """The one that cuts the most of a file's first lines into equally many cells."""
+    if stated:
+        return _spaces(lines) if stated == " " else _Separator(mark=stated)
+    counts = {each: len(_even_rows(lines, each)) for each in (_Separator(mark=mark) for mark in _SEPARATORS)}
+    best = max(counts, key=counts.__getitem__) if any(counts.values()) else _Separator(mark=",")
+    rows = _even_rows(lines, spaces := _spaces(lines))
+    return spaces if len(rows) > counts[best] and _is_spaced_table(rows, lines) else best
+
+
+def _spaces(lines: list[str]) -> _Separator:
+    """Where one space is the separator, two of them have an empty cell between them."""
+    single, runs = _Separator(mark=" "), _Separator(mark=" ", in_runs=True)
+    rows = _even_rows(lines, single)
+    return single if rows and all(rows[0][1:]) and len(rows) > len(_even_rows(lines, runs)) else runs
+
+
+def _even_rows(lines: list[str], separator: _Separator) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # the rows before a fault are evidence enough
+        rows.extend(separator.split(lines))
+    width = usual_width(rows)
+    return [cells for cells in rows if len(cells) == width > 1]
+
+
+def _is_spaced_table(rows: list[list[str]], lines: list[str]) -> bool:
+    """A column of full names, or of amounts such as 1 200, is no table: its header is not cut as its cells are."""
+    filled = [line for line in lines if line.strip()]
+    if len(rows) < max(2, _SPACED_SHARE * (len(filled) - 1)) or len(filled[0].split()) == 1:
+        return False
+    if any(cell.endswith(_SEPARATORS) for cell in rows[-1]):
+        return False
+    if len(rows) == len(filled) and len(rows[0]) >= _LEAST_WORD_COLUMNS:
+        return True
+    return any(sum(map(is_number, column)) > len(column) / 2 for column in zip(*rows[1:], strict=True))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, means_missing
-from fairshift.tables.context import ReadContext, counted, no_rows
+from fairshift.tables.context import ReadContext
 from fairshift.tables.dates import is_date
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import is_number
@@ -59,39 +59,31 @@ def find_layout(context: ReadContext, head: list[Row]) -> Layout:
     options = context.options
     rows = [row._replace(cells=[cell.strip(BLANKS) for cell in row.cells]) for row in head]
     if not rows:
-        raise no_rows()
+        raise InputError("no_rows.in_file")
     if options.skip_rows is None:
         rows = rows[_title_length(context, rows) :]
-        rows = rows[_has_codes_above_header(context, rows) :]
+        if _has_codes_above_header(context, rows):
+            rows = rows[1:]
     if title := rows[0].line - 1:
-        context.note("title", f"Skipped {counted(title, 'line')} above the table's header.", option="skip_rows")
+        context.note("title", option="skip_rows", count=title)
 
     has_header = _has_header(context, rows)
     data = rows[1:] if has_header else rows
     if options.skip_after_header:
         data = data[options.skip_after_header :]
-        skipped = counted(options.skip_after_header, "row")
-        context.note("units", f"Skipped {skipped} between the header and the data.", option="skip_after_header")
+        context.note("units", option="skip_after_header", count=options.skip_after_header)
     if not data:
-        raise no_rows()
+        raise InputError("no_rows.in_file")
     unsettled = has_header and options.skip_after_header is None and not _is_applicant(context, rows[0], data[0])
     if unsettled and (_is_units(context, data) or _is_second_header(context, rows[0], data)):
-        message = (
-            f"Line {data[0].line} looks like units or a second header: it has words above columns of numbers. "
-            "Give skip_after_header=1 to leave it out, or skip_after_header=0 to read it as data."
-        )
-        if context.not_given("skip_rows"):
-            message += f" If it holds the real names, give skip_rows={data[0].line - 1}."
-        raise InputError("units_row", message, field="skip_after_header", row=1)
+        raise InputError("units_row", field="skip_after_header", row=1, line=data[0].line, skip_rows=options.skip_rows)
 
     names = _aligned_header(rows[0].cells, data) if has_header else [""] * len(data[0].cells)
     context.limits.check_shape(0, len(names) - (not names[-1]))
     if options.columns is not None:
         names = _given_names(options.columns, names, data)
-    source = "from the option columns" if options.columns else f"on line {rows[0].line}" if has_header else "by number"
-    state = "a header" if has_header else "data"
-    message = f"The first row of the table is {state}. Columns are named {source}."
-    context.note("header", message, option="header", routine=True)
+    line = rows[0].line if has_header else None
+    context.note("header", option="header", routine=True, line=line, from_option=bool(options.columns))
     above = rows[: len(rows) - len(data)]
     first_line = above[-1].line + above[-1].height if above else data[0].line
     return Layout(names=[" ".join(name.split()) for name in names], first_line=first_line)
@@ -140,7 +132,7 @@ def _is_second_header(context: ReadContext, header: Row, data: list[Row]) -> boo
     """Whether the first of the data rows has a different word for each column, unlike the cells below it."""
     names = [(cell, below) for cell, below in _columns(data) if cell]
     if not len({cell for cell, _ in names}) == len(names) >= header.filled or any(
-        _is_value(cell) or cell in below or _BRACKETED.fullmatch(cell) or _is_known_word(context, cell)
+        is_value(cell) or cell in below or _BRACKETED.fullmatch(cell) or _is_known_word(context, cell)
         for cell, below in names
     ):
         return False
@@ -162,7 +154,7 @@ def _is_applicant(context: ReadContext, header: Row, row: Row) -> bool:
     amounts = [(name, cell) for name, cell in cells if context.inputs[column_key(name)].type != "category"]
     if not any(cell for _, cell in amounts):
         return any(cell and context.knows(name, cell) for name, cell in cells)
-    unknown = [(name, cell) for name, cell in amounts if not (_is_value(cell) or context.knows(name, cell))]
+    unknown = [(name, cell) for name, cell in amounts if not (is_value(cell) or context.knows(name, cell))]
     return all(context.inputs[column_key(name)].other_words and is_word(cell) for name, cell in unknown)
 
 
@@ -181,14 +173,9 @@ def _has_header(context: ReadContext, rows: list[Row]) -> bool:
         repeats = list(map(column_key, options.columns)) == list(map(column_key, rows[0].cells))
         if repeats or evidence:
             return repeats or evidence > 0
-        message = "The first row could be a header or data. Beside columns, give header=true or header=false."
-        raise InputError("missing_header", message, field="header")
+        raise InputError("missing_header.unclear", field="header")
     if evidence < 0:
-        message = (
-            f"The first row looks like data, not like a header (line {rows[0].line}). Give header=false and the "
-            "names with columns=a,b,c, or header=true if it does hold the names."
-        )
-        raise InputError("missing_header", message, field="header")
+        raise InputError("missing_header.looks_like_data", field="header", line=rows[0].line)
     return True
 
 
@@ -197,8 +184,8 @@ def _header_evidence(rows: list[Row]) -> int:
     names = values = repeats = 0
     for cell, below in _columns(rows):
         if not means_missing(cell) and _holds_values(below):
-            values += _is_value(cell)
-            names += not _is_value(cell)
+            values += is_value(cell)
+            names += not is_value(cell)
         repeats += bool(cell) and cell in below
     if names:  # years and the like may stand among the names
         return 1 if names >= values or repeats <= values else -1
@@ -213,7 +200,7 @@ def _is_units(context: ReadContext, data: list[Row]) -> bool:
             continue
         if cell != "-" and (cell in below or _is_known_word(context, cell)):
             return False
-        if _holds_values(below) and not _is_value(cell) and (cell == "-" or not means_missing(cell)):
+        if _holds_values(below) and not is_value(cell) and (cell == "-" or not means_missing(cell)):
             units += 1
         elif not _BRACKETED.fullmatch(cell):
             return False
@@ -228,10 +215,10 @@ def _columns(rows: list[Row]) -> list[tuple[str, list[str]]]:
 
 def _holds_values(cells: list[str]) -> bool:
     present = [cell for cell in cells if not means_missing(cell)]
-    return sum(map(_is_value, present)) > _VALUE_SHARE * len(present)
+    return sum(map(is_value, present)) > _VALUE_SHARE * len(present)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell)
 
 
@@ -264,5 +251,4 @@ def _given_names(given: list[str], names: list[str], data: list[Row]) -> list[st
     if len(given) == len(used):
         by_position = dict(zip(used, given, strict=True))
         return [by_position.get(index, "") for index in range(len(names))]
-    message = f"The option columns has {counted(len(given), 'name')}, but the table has {len(names)}. Name each one."
-    raise InputError("invalid_option", message, field="columns")
+    raise InputError("invalid_option.count_of_names", field="columns", count=len(given), width=len(names))

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, TypeGuard
 
@@ -16,10 +17,9 @@ from json_stream.tokenizer import TokenType
 from fairshift.errors import InputError, LimitError
 from fairshift.tables.cells import unsupported_column
 from fairshift.tables.context import ReadContext, duplicate_column
-from fairshift.tables.formats.streams import open_text
+from fairshift.tables.formats.text import open_text
 from fairshift.tables.frames import series_of
 from fairshift.tables.names import column_key, literal_name
-from fairshift.wording import did_you_mean
 
 # Records are Python objects until a batch of them becomes a frame, and take about ten times their text.
 _BATCH_ROWS = 10_000
@@ -51,7 +51,7 @@ class _Progress:
         try:
             while piece := rest + text.readline(_PIECE_CHARS):
                 if self.chars - self.value_start > self.value_limit:
-                    raise _too_long(self.value_limit)
+                    raise LimitError("row_too_long.json", limit=self.value_limit)
                 end = max(piece.rfind(","), piece.rfind("\n")) + 1 or len(piece)  # so as not to split an escape
                 piece, rest = piece[:end], piece[end:]
                 self.line, self.chars = line, self.chars + end
@@ -70,8 +70,7 @@ def json_batches(context: ReadContext, encoding: str) -> Iterator[pl.DataFrame]:
         batch, batch_start, needed = [], 0, {column.name for column in context.inputs.values()}
         for row, record in enumerate(_records(context, text, progress), 1):
             if not isinstance(record, dict):
-                message = f'Record {row} is not an object. Write the table as [{{"column": value, ...}}, ...].'
-                raise InputError("invalid_json", message, row=row)
+                raise InputError("invalid_json.not_an_object", row=row)
             if not record.keys() >= needed:
                 needed = _names_of_inputs(context, record, row)
             batch.append(record)
@@ -88,9 +87,8 @@ def _names_of_inputs(context: ReadContext, record: dict[str, Any], row: int) -> 
     names = {column_key(name): name for name in record}
     for key, column in context.inputs.items():
         if key not in names:
-            hint = did_you_mean(column.name, record) or " Give it in every record, as null where it is unknown."
-            message = f"Row {row} has no column {column.name!r}, which the model needs.{hint}"
-            raise InputError("unknown_column", message, field=column.name, row=row)
+            name = column.name
+            raise InputError("unknown_column.in_record", field=name, row=row, column=name, names=list(record))
     return {names[key] for key in context.inputs}
 
 
@@ -115,11 +113,7 @@ def _records(context: ReadContext, text: IO[str], progress: _Progress) -> Iterat
     except InputError:
         raise
     except (ValueError, OSError):
-        message = (
-            f"The JSON is broken or cut short on line {progress.line}. "
-            "It may hold no comment or code fence, and no comma may be spare or lacking."
-        )
-        raise progress.refusal or InputError("invalid_json", message) from None
+        raise progress.refusal or InputError("invalid_json.broken", line=progress.line) from None
 
 
 def _checked_tokens(*arguments: Any, **options: Any) -> Iterator[tuple[Any, Any]]:
@@ -142,7 +136,7 @@ def _loaded(context: ReadContext, value: Any, depth: int = 0) -> Any:
     if not isinstance(value, StreamingJSONBase):
         return value
     if depth > _DEEPEST:
-        raise LimitError("too_deep", f"The JSON is nested more than {_DEEPEST} levels deep. Give flat records.")
+        raise LimitError("too_deep.json", limit=_DEEPEST)
     if isinstance(value, StreamingJSONList):
         return [_loaded(context, item, depth + 1) for item in value]
     pairs = [
@@ -156,35 +150,31 @@ def _loaded(context: ReadContext, value: Any, depth: int = 0) -> Any:
     return record
 
 
-def _unwrapped(context: ReadContext, document: Any) -> Iterator[Any]:
+def _unwrapped(context: ReadContext, document: Any) -> Iterable[Any]:
     """The records in an object that holds the whole table, in the shapes that pandas and most APIs write."""
     if not isinstance(document, dict) or not document:
-        return iter([document])
+        return [document]
     values = list(document.values())
     names, rows = document.get("columns"), document.get("data")
     lists = [key for key, value in document.items() if value and _all(value, dict)]
+    note = partial(context.note, "json_shape", option="format", routine=True)
     if _all(names, str) and _all(rows, list) and all(len(row) == len(names) for row in rows):
+        note(shape="split")
         names = context.distinct_names(names)
-        shape, records = "'columns' and 'data'", (dict(zip(names, row, strict=True)) for row in rows)
-    elif len(lists) == 1 and not (context.wanted and any(map(context.wants, document.keys() - lists))):
-        shape, records = f"the list {lists[0]!r}", (record for record in document[lists[0]])
-    elif _all(values, list) and len(set(map(len, values))) == 1:
-        shape, records = (
-            "a list for each column",
-            (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)),
-        )
-    elif _all(values, dict) and all(value.keys() == values[0].keys() for value in values):
-        if all(map(str.isdigit, document)) and not all(map(str.isdigit, values[0])):
-            shape, records = "an object for each row", (record for record in values)
-        else:
-            shape, records = (
-                "an object for each column",
-                ({name: document[name][key] for name in document} for key in values[0]),
-            )
-    else:
-        return iter([document])
-    context.note("json_shape", f"The table was taken from {shape}.", option="format", routine=True)
-    return records
+        return (dict(zip(names, row, strict=True)) for row in rows)
+    if len(lists) == 1 and not (context.wanted and any(map(context.wants, document.keys() - lists))):
+        note(shape="records", key=lists[0])
+        return list(document[lists[0]])
+    if _all(values, list) and len(set(map(len, values))) == 1:
+        note(shape="lists")
+        return (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
+    if not (_all(values, dict) and all(value.keys() == values[0].keys() for value in values)):
+        return [document]
+    if all(map(str.isdigit, document)) and not all(map(str.isdigit, values[0])):
+        note(shape="index")
+        return values
+    note(shape="columns")
+    return ({name: document[name][key] for name in document} for key in values[0])
 
 
 def _all(values: Any, kind: type) -> TypeGuard[list[Any]]:
@@ -210,23 +200,13 @@ def _frame(context: ReadContext, records: list[dict[str, Any]], spellings: dict[
 
 
 def _column(context: ReadContext, name: str, values: list[Any]) -> pl.Series:
+    is_nested = {list, dict} & set(map(type, values))
+    if is_nested and context.wanted and context.wants(name):
+        raise unsupported_column(name)
     try:
-        return _series(context, name, values)
-    except InputError:
-        raise
+        if is_nested:
+            context.note("nested", column=name)
+            values = [json.dumps(value) if isinstance(value, list | dict) else value for value in values]
+        return series_of(name, values)
     except ValueError:  # Python refuses to print an integer of thousands of digits
-        raise InputError("invalid_json", f"Column {name!r} holds a number that is far too long.", field=name) from None
-
-
-def _series(context: ReadContext, name: str, values: list[Any]) -> pl.Series:
-    if {list, dict} & set(map(type, values)):
-        if context.wanted and context.wants(name):
-            raise unsupported_column(name)
-        context.note("nested", f"The lists and objects in {name!r} were kept as text.", column=name)
-        values = [json.dumps(value) if isinstance(value, list | dict) else value for value in values]
-    return series_of(name, values)
-
-
-def _too_long(limit: int) -> LimitError:
-    message = f"One JSON object is longer than the limit of {limit:,} bytes. Write a list of records, or JSON Lines."
-    return LimitError("row_too_long", message)
+        raise InputError("invalid_json.long_number", field=name, column=name) from None

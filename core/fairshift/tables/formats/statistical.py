@@ -3,75 +3,106 @@
 import mmap
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fairshift.tables.categories import as_categories, category_key, category_of
-from fairshift.tables.cells import text_bytes
-from fairshift.tables.context import ReadContext, counted, damaged, invalid_encoding, not_a_table
-from fairshift.tables.formats import calendars
-from fairshift.tables.formats.child import read_in_child
-from fairshift.tables.formats.native import plain
-from fairshift.tables.formats.streams import unpacked
+from fairshift.errors import InputError
+from fairshift.tables.cells import as_categories, category_key, category_of, text_bytes
+from fairshift.tables.context import ReadContext
+from fairshift.tables.formats.native import CALENDAR, DAY_MILLISECONDS, plain
+from fairshift.tables.formats.signatures import damaged, not_a_table
 from fairshift.tables.numbers import exact_text
 from fairshift.tables.options import FORMAT_NAMES, Format
+
+Clock = Callable[[pl.Expr], pl.Expr]
+"""From the stored numbers to days since 1970."""
+
+_DAY_SECONDS = 86_400
+_FIRST_YEAR = 1960  # from which SAS and Stata count
+_1960, _GREGORIAN = ((day - date(1970, 1, 1)).days for day in (date(_FIRST_YEAR, 1, 1), date(1582, 10, 14)))
 
 BATCH_CELLS = 2_000_000  # each is a Python object at first, so this is under 100 MB
 _XPT_RECORD_BYTES = 80  # a transport file is made of these, and states no number of rows
 _XPT_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD")
-_CODEBOOK = {"column": pl.String, "value": pl.String, "label": pl.String}
-_EXAMPLES = 5  # of values listed in a note, which should stay one line
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Package:
-    reader: str
-    clocks: dict[str, calendars.Clock]
-    options: dict[str, bool] = field(default_factory=lambda: {"user_missing": True})
+def _since(origin: int, per_day: int) -> Clock:
+    return lambda ticks: ticks // per_day + origin
 
 
+def _periods(per_year: int, first_year: int = _FIRST_YEAR) -> Clock:
+    """The first day of each week, month, quarter, half or year. Stata's year has 52 weeks, the last a long one."""
+
+    def days(count: pl.Expr) -> pl.Expr:
+        year, period = (count // per_year + first_year).clip(0, 10_000), count % per_year
+        if per_year > 12:
+            return pl.date(year, 1, 1).to_physical() + 7 * period
+        return pl.date(year, period * (12 // per_year) + 1, 1).to_physical()
+
+    return days
+
+
+# A date is a number, and only the column's display format says that it is one, and on which clock.
+_SAS_CLOCKS: dict[str, Clock] = {
+    r"DATETIME|DATEAMPM|DT[A-Z]|MDYAMPM|NLDATM(?!T[MZ])|(?:[EB]|IS)8601(?:D[NTXZ]|LX)|EURDFDT": _since(
+        _1960, _DAY_SECONDS
+    ),
+    r"(?:DATE|(?:DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|JULIAN|WEEKDAT[EX]|WORDDAT[EX]|YEAR"
+    r"|NLDATE[A-Z]*|(?:[EB]|IS)8601DA|EURDF(?:DD|DE|MY|WDX|WKX))[0-9.]*$": _since(_1960, 1),
+}
+_STATA_CLOCKS: dict[str, Clock] = {
+    r"%-?t[cC](?![Hh])": _since(_1960, DAY_MILLISECONDS),
+    r"%-?t?d": _since(_1960, 1),
+    "%-?tw": _periods(52),
+    "%-?tm": _periods(12),
+    "%-?tq": _periods(4),
+    "%-?th": _periods(2),
+    "%-?ty": _periods(1, first_year=0),
+}
+_SPSS_CLOCKS: dict[str, Clock] = {"[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS": _since(_GREGORIAN, _DAY_SECONDS)}
+
+
+# For each format: ReadStat's function, its clocks, and whether it can have special missing values.
 PACKAGES = {
-    "sas7bdat": _Package(reader="read_sas7bdat", clocks=calendars.SAS),
-    "xpt": _Package(reader="read_xport", clocks=calendars.SAS, options={}),
-    "dta": _Package(reader="read_dta", clocks=calendars.STATA),
-    "sav": _Package(reader="read_sav", clocks=calendars.SPSS),
-    "por": _Package(reader="read_por", clocks=calendars.SPSS, options={}),
+    "sas7bdat": ("read_sas7bdat", _SAS_CLOCKS, True),
+    "xpt": ("read_xport", _SAS_CLOCKS, False),
+    "dta": ("read_dta", _STATA_CLOCKS, True),
+    "sav": ("read_sav", _SPSS_CLOCKS, True),
+    "por": ("read_por", _SPSS_CLOCKS, False),
 }
 
 
-def statistical_batches(context: ReadContext, kind: Format) -> Iterator[pl.DataFrame]:
+def _as_dates(numbers: pl.Series, display: str | None, clocks: dict[str, Clock]) -> pl.Series:
+    """The column as dates if its display format is one of `clocks`, and else as it is."""
+    for pattern, clock in clocks.items():
+        if display and re.match(pattern, display if display.startswith("%") else display.upper()):
+            days = clock(pl.lit(numbers.floor().cast(pl.Int64, strict=False))).clip(CALENDAR[0] - 1, CALENDAR[1])
+            return pl.select(days.cast(pl.Int32).cast(pl.Date).alias(numbers.name)).to_series()
+    return numbers
+
+
+def parse_statistical(kind: Format, context: ReadContext) -> Iterator[pl.DataFrame]:
     """The rows with their codes. What the file says of those goes into the context before the first batch."""
-    with unpacked(context.path) as path:
-        frames = read_in_child(partial(_parse, kind), context, path, kind=FORMAT_NAMES[kind], size=path.stat().st_size)
-        for column, value, label in next(frames).iter_rows():
-            if label is None:
-                context.missing_codes.setdefault(column, set()).add(value)
-            else:
-                context.value_labels.setdefault(column, {})[value] = label
-        yield from frames
-
-
-def _parse(kind: Format, context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
-    """The codebook, in which a code for a missing value has no label; then the rows."""
     if kind == "xpt":
-        _check_transport(path)
-    package = PACKAGES[kind]
-    read = partial(_read, context, package.reader, path, disable_datetime_conversion=True, **package.options)
+        _check_transport(context.path)
+    reader, clocks, has_special_values = PACKAGES[kind]
+    options = {"user_missing": True} if has_special_values else {}
+    read = partial(_read, context, reader, context.path, disable_datetime_conversion=True, **options)
     about = read(metadataonly=True)[1]
     context.limits.check_shape(about.number_rows or 0, len(about.column_names))
     names = dict(zip(about.column_names, context.distinct_names(about.column_names), strict=True))
-    yield pl.DataFrame(list(_codebook(context, about, names)), _CODEBOOK, orient="row")
+    _read_codebook(context, about, names)
     step, rows, expanded = BATCH_CELLS // len(names) + 1, 0, 0
     blanked: dict[str, Counter[str]] = defaultdict(Counter)
     while rows != about.number_rows:
         cells = read(row_offset=rows, row_limit=step)[0]
         batch = pl.DataFrame(
-            {new: _column(context, package, about, old, cells.pop(old), blanked[new]) for old, new in names.items()}
+            {new: _column(context, clocks, about, old, cells.pop(old), blanked[new]) for old, new in names.items()}
         )
         rows, expanded = rows + batch.height, expanded + text_bytes(batch)
         context.limits.check_bytes(expanded)
@@ -82,9 +113,7 @@ def _parse(kind: Format, context: ReadContext, path: Path) -> Iterator[pl.DataFr
         raise damaged(FORMAT_NAMES[kind])
     for name, codes in blanked.items():
         if codes and context.wants(name):
-            listed = ", ".join(sorted(codes)[:_EXAMPLES])
-            message = f"{counted(codes.total(), 'cell')} of {name!r} held a special missing value: {listed}."
-            context.note("special_missing", message, column=name, option="words")
+            context.note("special_missing", column=name, option="words", count=codes.total(), codes=sorted(codes))
 
 
 def _read(context: ReadContext, reader: str, path: Path, **options: Any) -> tuple[dict[str, list[Any]], Any]:
@@ -95,7 +124,7 @@ def _read(context: ReadContext, reader: str, path: Path, **options: Any) -> tupl
         cells, about = getattr(pyreadstat, reader)(str(path), output_format="dict", **stated, **options)
     except (UnicodeError, pyreadstat.ReadstatError) as error:
         if isinstance(error, UnicodeError) or re.search("encoding|character set", str(error)):
-            raise invalid_encoding(context, "The file's text does not decode.") from None
+            raise InputError("invalid_encoding", field="encoding", name=None, byte=None, stated=bool(stated)) from None
         raise
     return cells, about
 
@@ -106,25 +135,25 @@ def _check_transport(path: Path) -> None:
         if len(data) % _XPT_RECORD_BYTES:
             raise damaged(FORMAT_NAMES["xpt"])
         if len(_XPT_MEMBER.findall(data)) > 1:
-            raise not_a_table("a SAS transport file of several data sets", "Export the one that holds the table.")
+            raise not_a_table("a SAS transport file of several data sets", "one_data_set")
 
 
-def _codebook(context: ReadContext, about: Any, names: dict[str, str]) -> Iterator[tuple[str, str | None, str | None]]:
+def _read_codebook(context: ReadContext, about: Any, names: dict[str, str]) -> None:
     labels = about.variable_value_labels
     if context.sas_catalog:
         formats = _read(context, "read_sas7bcat", context.sas_catalog)[1].value_labels
         labels = {column: formats.get(name, {}) for column, name in about.variable_to_label.items()}
     for old, new in names.items():
         for value, label in labels.get(old, {}).items():
-            if category_of(value) and category_of(label):
-                yield new, category_of(value), category_of(label)
+            if (code := category_of(value)) and (text := category_of(label)):
+                context.value_labels.setdefault(new, {})[code] = text
         for span in about.missing_ranges.get(old, ()):
             if span["lo"] == span["hi"] and (code := category_of(span["lo"])) and not _is_kept(context, new, code):
-                yield new, code, None
+                context.missing_codes.setdefault(new, set()).add(code)
 
 
 def _column(
-    context: ReadContext, package: _Package, about: Any, name: str, values: list[Any], blanked: Counter[str]
+    context: ReadContext, clocks: dict[str, Clock], about: Any, name: str, values: list[Any], blanked: Counter[str]
 ) -> pl.Series:
     """One column's cells. Its special missing values become blanks, and are counted in `blanked`."""
     stored = about.readstat_variable_types[name]
@@ -139,7 +168,7 @@ def _column(
         within = cells.is_between(pl.lit(span["lo"]), pl.lit(span["hi"])).fill_null(False)
         special, cells = as_categories(cells).zip_with(within, special), cells.set(within, None)
     if stored != "string":
-        cells = plain(calendars.as_dates(cells, about.original_variable_types[name], package.clocks))
+        cells = plain(_as_dates(cells, about.original_variable_types[name], clocks))
     counts = Counter(special.drop_nulls().to_list())
     kept = [code for code in counts if _is_kept(context, name, code)]
     blanked.update({code: count for code, count in counts.items() if code not in kept})

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,15 +12,14 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, first_true, text_bytes
-from fairshift.tables.context import ReadContext, no_rows, not_a_table
+from fairshift.tables.context import ReadContext
 from fairshift.tables.formats.archive import is_workbook, opened_zip
-from fairshift.tables.formats.child import read_in_child
 from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
-from fairshift.tables.formats.native import plain
-from fairshift.tables.formats.streams import unpacked
+from fairshift.tables.formats.native import plain, read_in_child
+from fairshift.tables.formats.signatures import not_a_table
 from fairshift.tables.numbers import exact_text
-from fairshift.wording import did_you_mean
+from fairshift.tables.options import Format
 
 _BYTES_PER_CELL = 32  # in the parser's grid, which has room for every cell up to the furthest one
 _LEAST_COLUMNS = 3  # a table to train on has a label, a group and an input
@@ -31,7 +30,7 @@ _NEWER_ERROR = re.compile(
 )
 # Other files in the container that xls uses, by the name of a stream that each has.
 _OTHER_STREAMS = {
-    "EncryptedPackage": ("a workbook with a password", "Save it without one."),
+    "EncryptedPackage": ("a workbook with a password", "no_password"),
     "WordDocument": ("a Word document",),
     "PowerPoint Document": ("a PowerPoint presentation",),
 }
@@ -39,11 +38,10 @@ _OTHER_STREAMS = {
 _EARLY_TIME = r"^(?:18[0-9]{2}|190[0-9])-[0-9]{2}-[0-9]{2} [0-9:.]+$"
 
 
-def workbook_batches(context: ReadContext, kind: str) -> Callable[[], Iterator[pl.DataFrame]]:
-    """The sheet is loaded once, whole; the function returned gives it as one batch."""
-    with unpacked(context.path) as path:
-        size = _checked_size(context, path) if kind == "xlsx" else path.stat().st_size
-        cells, numbers = read_in_child(partial(_parse, kind), context, path, kind=kind, size=size)
+def workbook_batches(context: ReadContext, kind: Format) -> Iterator[pl.DataFrame]:
+    """The sheet is loaded whole, and given as one batch."""
+    size = _checked_size(context) if kind == "xlsx" else 0
+    cells, numbers = read_in_child(partial(_parse, kind), context, kind, size)
     cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
     text = pl.col(pl.String)
     filled = cells.slice(context.options.skip_rows or 0).filter(pl.any_horizontal(text.str.strip_chars(BLANKS) != ""))
@@ -53,19 +51,18 @@ def workbook_batches(context: ReadContext, kind: str) -> Callable[[], Iterator[p
     frame = pl.concat(data_rows(context, layout, [body]))
     # A column of numeric cells stays numeric, whatever decimal mark the text cells use.
     numbers = numbers.slice(layout.first_line - 1)
-    frame = frame.with_columns(
+    yield frame.with_columns(
         column.cast(pl.Float64)
         for index, column in enumerate(frame)
         if column.count() and body.rows[str(index)].filter(~numbers[str(index)]).count() == 0
     )
-    return lambda: iter([frame])
 
 
-def _checked_size(context: ReadContext, path: Path) -> int:
+def _checked_size(context: ReadContext) -> int:
     """What the archive says that it expands to. `_parse` holds it to that by its checksums."""
-    with opened_zip(path, "xlsx") as archive:
+    with opened_zip(context.path, "xlsx") as archive:
         if not is_workbook(archive):
-            raise not_a_table("a zip archive inside another", "Unpack it, and give the table itself.")
+            raise not_a_table("a zip archive inside another", "unzip")
         size = sum(part.file_size for part in archive.infolist())
     context.limits.check_bytes(size)
     return size
@@ -92,17 +89,17 @@ def _xls_bytes(path: Path) -> bytes:
     return data
 
 
-def _parse(kind: str, context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
+def _parse(kind: str, context: ReadContext) -> Iterator[pl.DataFrame]:
     """Two frames: every cell of the chosen sheet as text, and which of them are numeric cells."""
     # Given a path, fastexcel would go by its extension.
-    book = fastexcel.read_excel(_xlsx_bytes(path) if kind == "xlsx" else _xls_bytes(path))
+    book = fastexcel.read_excel(_xlsx_bytes(context.path) if kind == "xlsx" else _xls_bytes(context.path))
     sheet = _choose_sheet(context, book)
     name = sheet.name
     context.limits.check_bytes(sheet.height * sheet.width * _BYTES_PER_CELL)
     context.limits.check_shape(0, sheet.width - 1)
-    others = ", ".join(repr(other) for other in book.sheet_names if other != name)
-    message = f"Read the sheet {name!r}{f', and not {others}' if others else ''}."
-    context.note("sheet", message, option="sheet", routine=not others or context.options.sheet is not None)
+    others = [other for other in book.sheet_names if other != name]
+    routine = not others or context.options.sheet is not None
+    context.note("sheet", option="sheet", routine=routine, name=name, others=others)
     # fastexcel gives a whole column one type, so the sheet is loaded three times to learn each cell's. As text, numbers
     # are rounded to nine decimals; as floats they are exact, but text is parsed too; as booleans, text is null.
     texts = sheet.to_polars()
@@ -142,7 +139,7 @@ def _choose_sheet(context: ReadContext, book: fastexcel.ExcelReader) -> fastexce
                 return sheet
             first = first or sheet
     if first is None:
-        raise no_rows()
+        raise InputError("no_rows.in_file")
     return first
 
 
@@ -152,5 +149,4 @@ def _candidates(names: list[str], wanted: str | None) -> list[str]:
     by_name = [name for name in names if name.casefold() == wanted.casefold()]
     if found := by_name or [name for number, name in enumerate(names, 1) if str(number) == wanted]:
         return found
-    message = f"There is no sheet {wanted!r}; the workbook has {', '.join(map(repr, names))}."
-    raise InputError("invalid_option", message + did_you_mean(wanted, names), field="sheet")
+    raise InputError("invalid_option.no_sheet", field="sheet", name=wanted, names=names)
