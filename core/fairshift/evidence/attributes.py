@@ -3,22 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import compress, pairwise
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, naming_table
 from fairshift.evidence.membership import ROUNDING, Division
 from fairshift.evidence.roles import POPULATION
 from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
+from fairshift.features.values import column_in, range_names
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.spec import ReviewOptions, Value
-from fairshift.tables import as_numbers, category_of, column_key, column_type, find_column
-from fairshift.wording import did_you_mean, listing
+from fairshift.tables import as_numbers, category_of, column_key, column_type
 
 # Beyond these, groups are too small to compare, and the column is most likely a raw measurement such as age.
 MAX_VALUES = 50
@@ -27,6 +27,7 @@ _MAX_NUMBERS = 20
 _MOST_OVER_ONE = 0.011
 RARE_VALUE = "(rare value"
 """How the name starts that a report gives a value of too few rows, as in `(rare value 1)`."""
+_CHANCES = "group_probabilities"
 T = TypeVar("T")
 
 
@@ -58,33 +59,29 @@ class Attribute:
         if any(has_column(frame, name) for name in self.chance_columns) or (self.is_inferred and not self.is_in(frame)):
             chances = self._chances(frame, table)
             return np.where(chances.any(1), chances.argmax(1), MISSING).astype(np.int32), chances
-        series = frame[find_column(frame.columns, self.name, field=field, table=table)]
-        codes = self.levels.codes(_factor(series, self.edges, table))
+        codes = self.levels.codes(_factor(column_in(frame, self.name, field=field, table=table), self.edges, table))
         if not self.is_inferred:
             return codes, None
         codes = np.where(codes == UNSEEN, 1 if len(self.chance_columns) == 1 else MISSING, codes)
         return codes, (codes[:, None] == np.arange(self.count)).astype(float)
 
     def _chances(self, frame: pl.DataFrame, table: str) -> Floats:
-        names = [
-            find_column(frame.columns, name, field="group_probabilities", table=table) for name in self.chance_columns
-        ]
-        chances = np.column_stack([_numbers(frame[name], table, "group_probabilities") for name in names])
+        columns = [column_in(frame, name, field=_CHANCES, table=table) for name in self.chance_columns]
+        with naming_table(table, _CHANCES):
+            chances = np.column_stack(list(map(as_numbers, columns)))
         blank, total = np.isnan(chances), np.nansum(chances, axis=1)
         faults = {
-            "has a negative probability": (chances < 0).any(1),
-            "has probabilities that add up to more than 1": total > 1 + _MOST_OVER_ONE,
-            "has only some of its probabilities": blank.any(1) & ~blank.all(1) & (total < 1 - ROUNDING),
+            "negative": (chances < 0).any(1),
+            "over_one": total > 1 + _MOST_OVER_ONE,
+            "partial": blank.any(1) & ~blank.all(1) & (total < 1 - ROUNDING),
         }
         if (wrong := np.any(list(faults.values()), axis=0)).any():
-            row = int(wrong.argmax())
-            fault = next(text for text, rows in faults.items() if rows[row])
-            message = (
-                f"Row {row + 1} of {table} {fault} in {listing(names)}. Give each as a number from 0 to 1, and not "
-                "as a percentage, or leave them all empty."
+            row, names = int(wrong.argmax()), [series.name for series in columns]
+            fault = next(fault for fault, rows in faults.items() if rows[row])
+            raise InputError(
+                "invalid_probabilities.row", field=_CHANCES, row=row + 1, table=table, fault=fault, names=names
             )
-            raise InputError("invalid_probabilities", message, field="group_probabilities", row=row + 1)
-        if len(names) == 1:
+        if len(columns) == 1:
             chances = np.column_stack([chances, np.maximum(1 - chances, 0)])
         return np.nan_to_num(chances)
 
@@ -98,28 +95,23 @@ def fit_attributes(
     """
     names = [*protected, *options.monitor]
     if len({column_key(name) for name in names}) < len(names):
-        message = "A column is named twice in protected and monitor. Name it once."
-        raise InputError("invalid_spec", message, field="monitor" if options.monitor else "protected")
+        raise InputError("invalid_spec.attribute_twice", field="monitor" if options.monitor else "protected")
     references = _by_attribute(options.reference, names, "reference")
     bands = _by_attribute(options.bands, names, "bands")
-    chances = _by_attribute(options.group_probabilities, names, "group_probabilities")
+    chances = _by_attribute(options.group_probabilities, names, _CHANCES)
     attributes = []
     for place, name in enumerate(names):
         role = "protected" if place < len(protected) else "monitor"
+        if name in chances and name in bands:
+            raise InputError("invalid_spec.inferred_bands", field="bands", name=name)
         if name in chances:
-            if name in bands:
-                raise InputError(
-                    "invalid_spec", f"{name!r} is known by probability, so it has no bands.", field="bands"
-                )
             attribute = _inferred(name, chances[name], frames[0], table)
         else:
-            columns = [frames[0][find_column(frames[0].columns, name, field=role, table=table)]]
-            columns += [
-                frame[find_column(frame.columns, name, field=role, table=table)]
-                for frame in frames[1:]
-                if has_column(frame, name)
-            ]
-            attribute = _recorded(columns, _edges(name, bands.get(name, [])), role, table)
+            having = [frames[0], *(frame for frame in frames[1:] if has_column(frame, name))]
+            columns = [column_in(frame, name, field=role, table=table) for frame in having]
+            if len(set(edges := sorted(bands.get(name, [])))) < len(edges):
+                raise InputError("invalid_spec.edge_twice", field="bands", name=name)
+            attribute = _recorded(columns, edges, role, table)
         reference = _reference(attribute, references[name], table) if name in references else None
         attributes.append(replace(attribute, reference=reference, monitored=role == "monitor"))
     return attributes
@@ -129,44 +121,19 @@ def has_column(frame: pl.DataFrame, name: str) -> bool:
     return column_key(name) in map(column_key, frame.columns)
 
 
-def band_names(edges: Sequence[float]) -> list[str]:
-    texts = [f"{edge:.15g}" for edge in edges]
-    return [
-        f"<{texts[0]}",
-        *(f"{low} to <{high}" for low, high in pairwise(texts)),
-        f"{texts[-1]}+",
-    ]
-
-
 def _by_attribute(given: Mapping[str, T], names: list[str], option: str) -> dict[str, T]:
     known = {column_key(name): name for name in names}
     for name in given:
         if column_key(name) not in known:
-            message = (
-                f"{option} names {name!r}, which is neither in protected nor in monitor.{did_you_mean(name, names)}"
-            )
-            raise InputError("invalid_spec", message, field=option)
+            raise InputError("invalid_spec.no_attribute", field=option, name=name, names=names)
     return {known[column_key(name)]: value for name, value in given.items()}
-
-
-def _edges(name: str, given: list[float]) -> list[float]:
-    if len(set(given)) < len(given):
-        raise InputError("invalid_spec", f"bands gives the same edge twice for {name!r}.", field="bands")
-    return sorted(given)
-
-
-def _numbers(series: pl.Series, table: str, option: str) -> Floats:
-    try:
-        return as_numbers(series)
-    except InputError as error:
-        message = f"{option} needs numbers in column {series.name!r} of {table}. {error.message}"
-        raise InputError(error.code, message, field=option, row=error.row) from None
 
 
 def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
     if not edges:
         return Factor.of(series)
-    numbers, names = _numbers(series, table, "bands"), band_names(edges)
+    with naming_table(table, "bands"):
+        numbers, names = as_numbers(series), range_names(edges)
     index = np.where(np.isnan(numbers), len(names), np.searchsorted(edges, numbers, side="right"))
     return Factor(name=series.name, texts=[*names, None], index=index, declared=True)
 
@@ -174,18 +141,12 @@ def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
 def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: str) -> Attribute:
     factors = [_factor(columns[0], edges, table), *(_factor(other, edges, POPULATION) for other in columns[1:])]
     held, name = reduce(Factor.followed_by, factors).counts(), columns[0].name
-    names = [band for band in band_names(edges) if band in held] if edges else list(held)
-    subject = f"{'Protected' if role == 'protected' else 'Monitored'} column {name!r}"
+    names = [band for band in range_names(edges) if band in held] if edges else list(held)
     if len(names) < 2:
-        message = (
-            f"{subject} holds {f'only {names[0]!r}' if names else 'no values'} in {table}. Fairness needs two groups "
-            "to compare."
-        )
-        raise InputError("one_group", message, field="bands" if edges else role)
+        option = "bands" if edges else role
+        raise InputError("one_group.attribute", field=option, role=role, name=name, held=names, table=table)
     if len(names) > (MAX_VALUES if column_type(columns[0]) == "category" else _MAX_NUMBERS):
-        remedy = "Give fewer bands." if edges else "Merge them, or cut a number into a few groups with bands."
-        message = f"{subject} has {len(names)} different values, too many to compare. {remedy}"
-        raise InputError("too_many_groups", message, field=role)
+        raise InputError("too_many_groups.attribute", field=role, name=name, held=len(names), has_bands=bool(edges))
     return Attribute(name=name, levels=Levels(names) if edges else _masked(names, factors), edges=edges)
 
 
@@ -202,28 +163,21 @@ def _masked(names: list[str], tables: list[Factor]) -> Levels:
 def _inferred(name: str, by_value: Mapping[str, str], frame: pl.DataFrame, table: str) -> Attribute:
     values, columns = list(by_value), list(by_value.values())
     if len({column_key(column) for column in columns}) < len(columns) or len(values) > _MAX_NUMBERS:
-        message = f"Give {name!r} at most {_MAX_NUMBERS} values, each with a column of its own."
-        raise InputError("invalid_spec", message, field="group_probabilities")
+        raise InputError("invalid_spec.probability_columns", field=_CHANCES, name=name, most=_MAX_NUMBERS)
     levels = Levels(values if len(values) > 1 else [values[0], f"not {values[0]}"])
     attribute = Attribute(name=name, levels=levels, chance_columns=columns)
-    codes, chances = attribute.read(frame, table=table, field="group_probabilities")
+    codes, chances = attribute.read(frame, table=table, field=_CHANCES)
     division = Division(
         first=0, count=attribute.count, codes=np.where(codes < 0, attribute.count, codes), chances=chances
     )
     if not (identified := division.to_loadings(np.ones(len(frame))).any(0)).all():
-        message = (
-            f"In {table}, the probabilities do not tell {levels.names[int(identified.argmin())]!r} from the other "
-            f"values of {name!r}: they are the same on every row, or move in step with another's."
-        )
-        raise InputError("invalid_probabilities", message, field="group_probabilities")
+        level = levels.names[int(identified.argmin())]
+        raise InputError("invalid_probabilities.collinear", field=_CHANCES, table=table, name=name, level=level)
     return attribute
 
 
 def _reference(attribute: Attribute, value: Value, table: str) -> int:
     if (code := attribute.levels.code(category_of(value))) < 0:
-        message = (
-            f"The reference of {attribute.name!r} is {value!r}, but in {table} its groups are "
-            f"{listing(attribute.levels.names)}. Give one of them."
-        )
-        raise InputError("invalid_reference", message, field="reference")
+        name, held = attribute.name, attribute.levels.names
+        raise InputError("invalid_reference.absent", field="reference", name=name, value=value, table=table, held=held)
     return code

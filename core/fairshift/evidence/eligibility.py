@@ -16,15 +16,15 @@ from fairshift.evidence import leakage
 from fairshift.evidence.attributes import Attribute
 from fairshift.evidence.leakage import BLANK, Binned
 from fairshift.features.characteristics import AGE, characteristic_of
-from fairshift.features.column import Kind
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
-from fairshift.features.values import Values, amounts_in, row_count, take_values, word_counts
+from fairshift.features.values import Kind, Values, amounts_in, row_count, take_values, word_counts
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import CellRules, is_index_name
+from fairshift.wording import say
 
 # With no more values than this, a column in which none repeats may be an input all the same.
 _FEW = 20
@@ -40,33 +40,21 @@ def reason_to_leave_out(name: str, kind: Kind, values: Values, spec: Spec, rules
     rule = rules.rule_for(name)
     is_index = bool(rule and rule.is_index) or is_index_name(name)
     if spec.features is not None:
-        if problem := "is a saved row index" if is_index else _nothing_to_learn(values):
-            message = f"Column {name!r} {problem}, so a model cannot learn from it. Take it out of features."
-            raise InputError("unusable_feature", message, field="features")
+        if problem := "index" if is_index else _nothing_to_learn(values):
+            raise InputError("unusable_feature", field="features", name=name, problem=problem, least=LEAST_ROWS)
         return None
-    if is_index:
-        message = f"Column {name!r} is a saved row index, so it was left out."
-        return Caution(code="identifier_column", message=message, remedy="Put it in ignore.", column=name)
     if isinstance(values, Factor):
-        is_identifier = names_rows(values)
+        is_identifier = _names_rows(values)
     else:
         asked_for = name in spec.directions or name in spec.special_values
         is_identifier = kind == "number" and not asked_for and _numbers_rows(name, amounts_in(values, []))
-    if is_identifier:
-        otherwise = "" if _nothing_to_learn(values) else " If it is a real input, list it in features."
-        return Caution(
-            code="identifier_column",
-            message=f"Column {name!r} looks like an identifier or free text, so it was left out.",
-            remedy=f"Put it in ignore.{otherwise}",
-            column=name,
-        )
-    if is_constant(values):
-        message = f"Column {name!r} is the same in every labelled row, so it was left out."
-        return Caution(code="constant_column", message=message, remedy="Put it in ignore.", column=name)
-    return None
+    if is_index or is_identifier:
+        may_be_input = not (is_index or _nothing_to_learn(values))
+        return Caution.of("identifier_column", column=name, is_index=is_index, may_be_input=may_be_input)
+    return Caution.of("constant_column.left_out", column=name) if is_constant(values) else None
 
 
-def names_rows(values: Factor) -> bool:
+def _names_rows(values: Factor) -> bool:
     """Whether most rows have a text that too few others share for a model to keep it."""
     counts = list(values.counts().values())
     return len(counts) > _FEW and sum(count for count in counts if count < LEAST_ROWS) > sum(counts) / 2
@@ -88,9 +76,9 @@ def _counts(values: Values) -> list[int]:
 
 def _nothing_to_learn(values: Values) -> str | None:
     if not (counts := _counts(values)):
-        return "is empty in every labelled row"
-    if isinstance(values, Factor) and names_rows(values) and max(counts) < LEAST_ROWS:
-        return f"is an identifier or free text: none of its values occurs in {LEAST_ROWS} labelled rows"
+        return "empty"
+    if isinstance(values, Factor) and _names_rows(values) and max(counts) < LEAST_ROWS:
+        return "identifier"
     return None
 
 
@@ -104,27 +92,23 @@ def _numbers_rows(name: str, numbers: Floats) -> bool:
     return bool(expected_repeats > _EXPECTED_REPEATS or _ID_NAME.search(name))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Objection:
     """What speaks against a column as an input."""
 
     code: str
-    column: str
     finding: str
     """Completes a sentence that starts with the column's name."""
-    unless: str
-    """When the column may be used all the same."""
 
-    def as_left_out(self) -> Caution:
-        message = f"Column {self.column!r} {self.finding}, so it was left out."
-        remedy = f"If {self.unless}, name it in allow_inputs."
-        # Under the plain code, a page or a program would take it for a fault of the model.
-        return Caution(code=f"{self.code}_left_out", message=message, remedy=remedy, column=self.column)
+    @property
+    def unless(self) -> str:
+        """When the column may be used all the same."""
+        return say("objection.unless", code=self.code)
 
-    def as_used(self) -> Caution:
-        message = f"Column {self.column!r} is an input of the model, and {self.finding}."
-        remedy = f"Unless {self.unless}, take it out of the inputs."
-        return Caution(code=self.code, message=message, remedy=remedy, column=self.column)
+    def caution(self, column: str, *, is_used: bool) -> Caution:
+        caution = Caution.of("objection", column=column, finding=self.finding, unless=self.unless, is_used=is_used)
+        # Under the plain code, a page or a program would take a column that was left out for a fault of the model.
+        return caution.model_copy(update={"code": self.code if is_used else f"{self.code}_left_out"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,27 +142,24 @@ class Facts:
             approvals=[each[rows] for each in approvals if each.any() and not each.all()],
         )
 
-    def objections(self, name: str, values: Values, codes: list[float]) -> Iterator[Objection]:
-        """`codes` are the column's special values."""
+    def objections(self, name: str, values: Values, codes: list[float], *, is_late: bool) -> Iterator[Objection]:
+        """`codes` are the column's special values. `is_late` is what `set_after_decision` found."""
         values = take_values(values, self.rows)
         column, counts = Binned.of(values, codes), values.counts() if isinstance(values, Factor) else {}
-        lawful = "decisions may depend on it"
         for attribute, levels in self.attributes:
-            if finding := _copy_of(attribute, column, levels):
-                yield Objection(code="protected_proxy", column=name, finding=finding, unless=lawful)
+            about = {"name": attribute.name, "is_monitored": attribute.monitored}
+            if share := leakage.copied_share(column, levels):
+                yield Objection("protected_proxy", say("finding.copy", share=share, **about))
+            elif (level := leakage.copied_group(column, levels)) is not None:
+                yield Objection("protected_proxy", say("finding.group", level=attribute.levels.names[level], **about))
         if (found := characteristic_of(name, counts)) and found[0] != AGE:
-            finding = f"records {found[0]}, to judge by its {found[1]}"
-            yield Objection(code="protected_input", column=name, finding=finding, unless=lawful)
-        if finding := self._leak(column):
-            yield Objection(code="label_leak", column=name, finding=finding, unless="it is known on application")
-        if any(leakage.copies_decision(name, column, each, counts) for each in self.approvals):
-            yield old_decision(name)
-
-    def _leak(self, column: Binned) -> str | None:
+            yield Objection("protected_input", say("finding.characteristic", what=found[0], sign=found[1]))
         if leakage.predicts_outcome(column, self.outcomes):
-            return "gives the outcome away: alone, it predicts the label almost perfectly"
-        side = leakage.marks_outcome(column, self.outcomes, self.weights)
-        return side and f"gives the outcome away: some of its cells occur with {side} outcomes alone"
+            yield Objection("label_leak", say("finding.predicts"))
+        elif side := leakage.marks_outcome(column, self.outcomes, self.weights):
+            yield Objection("label_leak", say("finding.marks", side=side))
+        if is_late or any(leakage.copies_decision(name, column, each, counts) for each in self.approvals):
+            yield Objection("old_decision_input", say("finding.old_decision"))
 
 
 def set_after_decision(encoder: Encoder, population: list[Values], approved: Bools | None) -> Iterator[str]:
@@ -193,32 +174,14 @@ def set_after_decision(encoder: Encoder, population: list[Values], approved: Boo
             yield column.name
 
 
-def old_decision(name: str) -> Objection:
-    finding = "copies the old decision, or is filled in only after it"
-    return Objection(code="old_decision_input", column=name, finding=finding, unless="it is known on application")
-
-
-def is_allowed(objection: Objection, spec: Spec) -> bool:
+def is_allowed(name: str, objection: Objection, spec: Spec) -> bool:
     """Whether the column is an input all the same. Raises InputError if it is not, and an option takes it for one."""
-    name = objection.column
     if spec.features is not None or name in spec.allow_inputs or spec.algorithm.startswith("paper:"):
         return True
     reasons = [column for columns in spec.reason_codes.values() for column in columns]
     options = {"monotone": [*spec.directions], "special_values": [*spec.special_values], "reason_codes": reasons}
     for option, columns in options.items():
         if name in columns:
-            message = (
-                f"{option} names {name!r}, which is no input because it {objection.finding}. Take it out of {option}, "
-                f"or, if {objection.unless}, name it in allow_inputs too."
-            )
-            raise InputError("invalid_spec", message, field=option)
+            finding, unless = objection.finding, objection.unless
+            raise InputError("invalid_spec.ineligible", field=option, name=name, finding=finding, unless=unless)
     return False
-
-
-def _copy_of(attribute: Attribute, column: Binned, levels: Ints) -> str | None:
-    role = f"the {'monitored' if attribute.monitored else 'protected'} {attribute.name!r}"
-    if share := leakage.copied_share(column, levels):
-        return f"all but copies {role}" if share == 1 else f"all but copies {role} on {share:.0%} of the rows"
-    if (level := leakage.copied_group(column, levels)) is not None:
-        return f"tells almost perfectly who has {attribute.levels.names[level]!r} in {role}"
-    return None

@@ -13,7 +13,6 @@ from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.tables import category_key, category_of, means_missing
-from fairshift.wording import listing
 
 FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
 Given = LabelValue | Sequence[LabelValue] | None
@@ -57,27 +56,21 @@ def find_label_values(
     names = list(Factor.of(series).counts())
     given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
     good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
-    if twice := [name for name in good + bad + still_open if (good + bad + still_open).count(name) > 1]:
-        message = f"{twice[0]!r} is listed twice in {option}, negative_{field} and pending_{field}. List it once."
-        raise InputError("invalid_spec", message, field=option)
-    rest = [name for name in names if name not in good + bad + still_open]
-    open_sides = (not good) + (not bad)
-    if len(rest) > open_sides:
+    listed = good + bad + still_open
+    if twice := [name for name in listed if listed.count(name) > 1]:
+        raise InputError("invalid_spec.listed_twice", field=option, value=twice[0], of=field)
+    rest, sides = [name for name in names if name not in listed], (not good) + (not bad)
+    if len(rest) > sides:
         # Beside two real outcomes, NA and its like can only mean that the outcome is not known.
         rest = [name for name in rest if not means_missing(name)]
-    if len(rest) != open_sides:
-        raise InputError("invalid_label", _unsorted(series.name, names, rest, open_sides, decisions), field=field)
-    if open_sides == 2:
+    if len(rest) != sides:
+        raise InputError("invalid_label.unsorted", field=field, name=series.name, held=names, rest=rest, sides=sides)
+    if sides == 2:
         if (obvious := OBVIOUS.get(frozenset(map(category_key, rest)))) is None:
-            message = f"Column {series.name!r} holds {listing(rest)}. Set {option} to the favourable one."
-            raise InputError("invalid_positive_label", message, field=option)
+            raise InputError("invalid_positive_label.needed", field=option, name=series.name, held=rest)
         good = [rest.pop(Levels(rest).code(obvious))]
         if _names_bad_event(series.name):
-            message = (
-                f"The name of column {series.name!r} suggests that {good[0]!r} is the bad event, so which value is "
-                f"favourable is not guessed. Set {option} to {rest[0]!r}, or to {good[0]!r} if that is what you mean."
-            )
-            raise InputError("invalid_positive_label", message, field=option)
+            raise InputError("invalid_positive_label.bad_event", field=option, name=series.name, held=good + rest)
     good, bad = good or rest, bad or rest
     return LabelValues(
         favourable=[_typed(name, series) for name in good],
@@ -108,17 +101,11 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1
-        message = f"Row {row} of {table} has a value in {series.name!r} other than {listing(known)}. Correct it."
-        raise InputError("invalid_label", message, field=series.name, row=row)
+        raise InputError("invalid_label.unknown", field=series.name, row=row, table=table, known=known)
     cautions = [
-        Caution(
-            code="label_spelling",
-            message=f"In {table}, {text!r} in column {series.name!r} was read as {levels.names[code]!r}.",
-            remedy="Check that they mean the same.",
-            column=series.name,
-        )
+        Caution.of("label_spelling", column=series.name, table=table, text=text, taken=names[code])
         for text in column.texts
-        if text and (code := levels.code(text)) != MISSING and text.casefold() != levels.names[code].casefold()
+        if text and (code := levels.code(text)) != MISSING and text.casefold() != names[code].casefold()
     ]
     # MISSING is −1, so it picks the last entry.
     return np.array([*(meaning for meaning, side in sides.items() for _ in side), MISSING])[codes], cautions
@@ -140,27 +127,9 @@ def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -
     texts = [category_of(value) or "" for value in values]
     codes = list(map(Levels(names).code, texts))
     if values and max(codes) < 0 and not option.startswith("pending"):
-        message = f"{option} is {given!r}, but column {series.name!r} holds {listing(names)}. Give one of them."
-        raise InputError(
-            "invalid_positive_label" if option.startswith("pos") else "invalid_label", message, field=option
-        )
+        key = "invalid_positive_label.absent" if option.startswith("pos") else "invalid_label.absent"
+        raise InputError(key, field=option, given=given, name=series.name, held=names)
     return [names[code] if code >= 0 else text for text, code in zip(texts, codes, strict=True)]
-
-
-def _unsorted(column: str, names: list[str], rest: list[str], open_sides: int, decisions: bool) -> str:
-    if len(rest) < open_sides and len(names) > 1:
-        return (
-            f"Column {column!r} holds {listing(names)}, and the spec leaves none of them for one of the two outcomes."
-        )
-    if len(rest) < open_sides or decisions:
-        held = f"holds {len(names)} values: {listing(names)}" if names else "is empty"
-        held = f"holds only {names[0]!r}" if len(names) == 1 else held
-        return f"Column {column!r} {held}. It needs {'exactly ' * decisions}two, a favourable and an unfavourable one."
-    unsorted = f" The spec does not say what {listing(rest)} means." * (len(rest) < len(names))
-    return (
-        f"Column {column!r} holds {len(names)} values: {listing(names)}.{unsorted} List the good outcomes in "
-        "positive_label, the bad ones in negative_label, and those of loans that are still open in pending_label."
-    )
 
 
 def _typed(text: str, series: pl.Series) -> LabelValue:
@@ -173,7 +142,7 @@ def _typed(text: str, series: pl.Series) -> LabelValue:
     except ValueError:  # a listed value that this file lacks need not be a number
         return text
     if not np.isfinite(number):
-        raise InputError("invalid_label", f"Column {series.name!r} holds infinity. Correct it.", field=series.name)
+        raise InputError("invalid_label.infinite", field=series.name)
     return int(text) if text.lstrip("-").isdigit() else number
 
 
@@ -189,13 +158,9 @@ def read_decisions(
         pending, rest = [*as_list(pending), *others], _others(rest, others)
     decided = _others(held, pending)
     if not decided:
-        raise InputError("missing_decision", f"No row has a decision in column {series.name!r}.", field="decision")
+        raise InputError("missing_decision.in_all", field="decision", name=series.name)
     if len(rest) > (favourable is None) + (unfavourable is None):
-        message = (
-            f"Column {series.name!r} holds {len(held)} values: {listing(held)}. List the approvals in "
-            "positive_decision, the refusals in negative_decision, and those that are no decision in pending_decision."
-        )
-        raise InputError("invalid_label", message, field="decision")
+        raise InputError("invalid_label.decisions", field="decision", name=series.name, held=held)
     # In a file of refusals alone, or of approvals, one side has no value to be found by.
     absent = [
         str(value) for side in (favourable, unfavourable) for value in as_list(side)[:1] if _others(held, side) == held
@@ -209,11 +174,7 @@ def read_decisions(
     decisions, warnings = encode_labels(series, values, table=table)
     if not drop and (decisions == MISSING).any():
         row = int(np.argmax(decisions == MISSING)) + 1
-        message = (
-            f'Row {row} has no decision in column {series.name!r}. Fill it in, or set undecided to "drop" to leave '
-            "such rows out and count them."
-        )
-        raise InputError("missing_decision", message, field="decision", row=row)
+        raise InputError("missing_decision.in_row", field="decision", row=row, name=series.name)
     return decisions, values, warnings
 
 

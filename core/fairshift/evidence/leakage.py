@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from fairshift.features.characteristics import words_of
-from fairshift.features.levels import Factor, Levels
+from fairshift.features.levels import Factor
 from fairshift.features.values import Values, Worded, numbers_in
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide, sums
 
@@ -54,9 +54,8 @@ class Binned:
     @classmethod
     def of(cls, values: Values, codes: list[float]) -> Self:
         if isinstance(values, Factor):
-            names = list(values.counts())
-            strata = np.maximum(Levels(names).codes(values), -1) + 1
-            return cls(strata=strata, first_range=len(names) + 1, count=len(names) + 1)
+            count = len(values.counts()) + 1
+            return cls(strata=values.codes() + 1, first_range=count, count=count)
         numbers = numbers_in(values)
         words = cls.of(values.words, []) if isinstance(values, Worded) else None
         strata, first = (words.strata, words.count) if words else (np.full(len(numbers), BLANK), 1)

@@ -7,11 +7,10 @@ from fairshift.errors import InputError
 from fairshift.evidence.attributes import MAX_VALUES, Attribute, has_column
 from fairshift.features.aliases import find_aliases
 from fairshift.features.characteristics import characteristic_of, words_of
-from fairshift.features.column import Kind
 from fairshift.features.levels import UNSEEN, Factor, Levels
-from fairshift.features.values import Values, amounts_in
-from fairshift.tables import FLAG_NUMBERS, category_key, find_column
-from fairshift.wording import listing
+from fairshift.features.values import Kind, Values, amounts_in, column_in
+from fairshift.tables import FLAG_NUMBERS, category_key
+from fairshift.wording import say
 
 # Words that leave a name's meaning as it is: `region_code` is the region, but `vehicle_age` is not the age.
 _FILLERS = frozenset(
@@ -26,14 +25,13 @@ _LEAST_ROWS = 50
 _LEAST_TRAINING_COVERED = 0.1
 # Even a strict policy approves more of the population than this.
 LEAST_POPULATION_COVERED = 0.01
-_CAUSES = (
-    "Most likely the two were scaled or coded differently, as when a Pipeline transforms X and not X_population (pass "
-    'transform_input=["X_population"]), or the units differ. Give both in the same form.'
-)
 
 
 def check_in_population(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
-    """Raise InputError if the population has this recorded attribute otherwise than the training data does."""
+    """Raise InputError if the population has this recorded attribute otherwise than the training data does.
+
+    Taken for absent, it would turn a verdict that the file can settle into a conditional one.
+    """
     if not attribute.is_in(population):
         _refuse_renamed(attribute, train, population)
     elif not attribute.edges:
@@ -56,12 +54,8 @@ def _refuse_renamed(attribute: Attribute, train: pl.DataFrame, population: pl.Da
         is_alike = kind is not None and other is not None and kind[0] == other[0]
         has_values = _has_values(attribute.levels, counts)
         if is_alike or _is_named_alike(attribute.name, column.name) or (has_values and _are_telling(counts)):
-            recode = "" if has_values or attribute.edges else f", with the values {listing(attribute.levels.names)}"
-            message = (
-                f"The population has no column {attribute.name!r}, but its column {column.name!r} seems to be that "
-                f"one. Rename it to {attribute.name!r}{recode}. If it is something else, take it out of the population."
-            )
-            raise InputError("renamed_column", message, field="population")
+            recode = [] if has_values or attribute.edges else attribute.levels.names
+            raise InputError("renamed_column", field="population", name=attribute.name, other=column.name, held=recode)
 
 
 def _refuse_recoded(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
@@ -69,15 +63,11 @@ def _refuse_recoded(attribute: Attribute, train: pl.DataFrame, population: pl.Da
     own, other = (Factor.of(_column(frame, attribute.name)).counts() for frame in (train, population))
     known = {attribute.levels.code(name) for name in own}
     if sum(rows for name, rows in other.items() if attribute.levels.code(name) not in known) > sum(other.values()) / 2:
-        message = (
-            f"Most rows of the population have a value in column {attribute.name!r} that the training data lacks. "
-            "Write the values alike in both tables."
-        )
-        raise InputError("unseen_group", message, field="population")
+        raise InputError("unseen_group.recoded", field="population", name=attribute.name)
 
 
 def _column(frame: pl.DataFrame, name: str) -> pl.Series:
-    return frame[find_column(frame.columns, name, field="protected", table="the job's tables")]
+    return column_in(frame, name, field="protected", table="the job's tables")
 
 
 def _are_one(first: pl.Series, second: pl.Series) -> bool:
@@ -107,19 +97,17 @@ def check_same_scale(name: str, kind: Kind, train: Values, population: Values, s
         codes = Levels(list(counts), aliases=find_aliases(counts)).codes(population)
         known, unseen = (codes >= 0).sum(), (codes == UNSEEN).sum()
         if unseen >= _LEAST_ROWS and known < LEAST_POPULATION_COVERED * unseen:
-            raise unlike_population(f"almost none of its values in column {name!r} occurs in training", name)
+            raise unlike_population(say("unlike.categories", name=name), name)
     elif kind == "number":
         own, other = amounts_in(train, special), amounts_in(population, special)
         if min(len(own), len(other)) >= _LEAST_ROWS and (
             _share_within(own, other) < _LEAST_TRAINING_COVERED or _share_within(other, own) < LEAST_POPULATION_COVERED
         ):
-            raise unlike_population(f"its numbers in column {name!r} lie in another range", name)
+            raise unlike_population(say("unlike.numbers", name=name), name)
 
 
 def unlike_population(reason: str, column: str | None = None) -> InputError:
-    otherwise = f" If {column!r} truly differs, as a year would, leave it out of the inputs." if column else ""
-    message = f"The population resembles almost no training row: {reason}. {_CAUSES}{otherwise}"
-    return InputError("population_unlike_training", message, field="population")
+    return InputError("population_unlike_training", field="population", reason=reason, name=column)
 
 
 def _share_within(numbers: np.ndarray, others: np.ndarray) -> float:

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, naming_table
+from fairshift.features.values import column_in
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report.periods import PeriodUnit
-from fairshift.tables import as_categories, as_days, find_column
+from fairshift.tables import as_categories, as_days
 from fairshift.tables.dates import serials_as_dates
 
 # From the finest unit up: its length as Polars writes it, and the most periods for which it is still the usual one.
@@ -30,25 +31,15 @@ _FIRST_DAY, _LAST_DAY = ((date(year, 1, 1) - date(1970, 1, 1)).days for year in 
 
 def read_times(frame: pl.DataFrame, name: str, *, table: str) -> Floats:
     """Days since 1970, with NaN for a row that has no date. A month or a year stands for its first day."""
-    series = frame[find_column(frame.columns, name, field="time", table=table)]
-    try:
+    series = column_in(frame, name, field="time", table=table)
+    with naming_table(table, "time"):
         days = as_days(series if series.dtype.is_temporal() else serials_as_dates(as_categories(series)))
-    except InputError as error:
-        raise InputError(error.code, f"In {table}: {error.message}", field="time", row=error.row) from None
     if (outside := (days < _FIRST_DAY) | (days >= _LAST_DAY)).any():
         row = int(outside.argmax()) + 1
-        message = f"Row {row} of {table} has no real date in {series.name!r}. Leave the cell empty if it is unknown."
-        raise InputError("invalid_date", message, field="time", row=row)
-    dated = np.unique(days[~np.isnan(days)])
-    if not len(dated):
-        message = f"Column {series.name!r} holds no date in {table}. Fill it in, or leave time out."
-        raise InputError("invalid_date", message, field="time")
-    if (years := _starts(dated, "year").n_unique()) > _UNITS["year"][1]:
-        message = (
-            f"The dates of {series.name!r} lie in {years:,} different years in {table}, and the most is "
-            f"{_UNITS['year'][1]}. Name the column of application dates."
-        )
-        raise InputError("invalid_date", message, field="time")
+        raise InputError("invalid_date.unreal_time", field="time", row=row, table=table, name=series.name)
+    years, most = _starts(np.unique(days[~np.isnan(days)]), "year").n_unique(), _UNITS["year"][1]
+    if not 0 < years <= most:
+        raise InputError("invalid_date.years", field="time", table=table, name=series.name, years=years, most=most)
     return days
 
 

@@ -5,12 +5,11 @@ from typing import Literal, get_args
 
 from fairshift.errors import InputError
 from fairshift.evidence.reading import scoring_rules
-from fairshift.export.inputs import inputs_of
+from fairshift.export.inputs import Input
 from fairshift.export.points import to_csv
 from fairshift.policy.file import ModelDocument
 from fairshift.policy.policy import Policy
 from fairshift.policy.scorecard import points_table
-from fairshift.wording import did_you_mean
 
 ExportFormat = Literal["sql", "onnx", "scorecard"]
 SqlDialect = Literal[
@@ -34,7 +33,8 @@ def export_policy(
 ) -> str | bytes:
     """The exported file: bytes for `onnx`, and else text. `Model.export` describes the arguments."""
     _check_among("format", format, get_args(ExportFormat))
-    inputs = inputs_of(policy.encoder, scoring_rules(document.rules, document.columns))
+    rules = scoring_rules(document.rules, document.columns)
+    inputs = [Input(each.column, each.start, place, rules) for place, each in enumerate(policy.encoder.parts)]
     if format == "sql":
         from fairshift.export.sql.query import to_sql  # sqlglot is slow to import, and scoring has no use for it
 
@@ -45,7 +45,7 @@ def export_policy(
         return to_sql(policy, document, inputs, dialect, table, keep)
     for option, value in {"dialect": dialect, "table": table, "keep": keep or None}.items():
         if value is not None:
-            raise InputError("invalid_option", f"{option} is for the format sql only. Leave it out.", field=option)
+            raise InputError("invalid_option.sql_only", field=option)
     if format == "scorecard":
         if policy.scorecard is None:
             raise InputError("unsupported_export.no_points", field="format", learner=document.learner)
@@ -53,21 +53,18 @@ def export_policy(
     try:
         from fairshift.export.onnx.model import to_onnx
     except ModuleNotFoundError as error:
-        message = "The format onnx needs the package onnx. Install it with: pip install 'fairshift[onnx]'"
-        raise InputError("unsupported_export", message, field="format") from error
+        raise InputError("unsupported_export.no_onnx", field="format") from error
     return to_onnx(policy, document, inputs)
 
 
 def _check_among(option: str, value: str, known: Sequence[str]) -> None:
     if value not in known:
-        message = f"{option} must be one of {', '.join(known)}.{did_you_mean(str(value), known)}"
-        raise InputError("invalid_option", message, field=option)
+        raise InputError("invalid_option.export_choice", field=option, value=str(value), known=known)
 
 
 def _check_names(table: str, keep: list[str]) -> None:
     for option, names in (("table", table.split(".")), ("keep", keep)):
         if not all(name and "\0" not in name for name in names):
-            raise InputError("invalid_option", f"{option} has a name that is empty or holds NUL.", field=option)
+            raise InputError("invalid_option.sql_name", field=option)
     if len(set(keep)) < len(keep) or _ANSWERS & set(map(str.lower, keep)):
-        message = "keep cannot name a column twice, nor one called prediction, score, risk or points."
-        raise InputError("invalid_option", message, field="keep")
+        raise InputError("invalid_option.keep", field="keep")

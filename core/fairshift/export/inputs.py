@@ -3,17 +3,16 @@
 import string
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
 
-from fairshift.errors import InputError
 from fairshift.features.aliases import readings_of
 from fairshift.features.column import Column
-from fairshift.features.encoder import Encoder
+from fairshift.features.encoder import ColumnEncoder
 from fairshift.tables import CellRules, category_key, category_of
-from fairshift.tables.cells import MISSING_WORDS
+from fairshift.tables.cells import MISSING_WORDS, CellError
+from fairshift.tables.rules import ColumnRule
 
 # SQLite's LOWER changes these letters only.
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -23,34 +22,23 @@ REFUSED = -1
 """In place of the slot of a text that the model refuses, and that a target would take for an unseen category."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Input:
+class Input(ColumnEncoder):
     """One input column. The tables are filled by asking the encoder, so they cannot disagree with it."""
 
-    column: Column
-    place: int
-    start: int
-    """Its first slot, which for a number or a date holds the amount."""
-    missing: int
-    """The slot of an empty cell."""
-    untrained: list[int]
-    rules: CellRules
-
-    @property
-    def slots(self) -> range:
-        return range(self.start, self.start + self.column.width)
-
-    @property
-    def other(self) -> int:
-        """The slot of a cell that is in none of the tables: an unseen category, or an amount."""
-        return self.missing + 1 if self.column.type == "category" else self.start
-
-    @cached_property
-    def by_number(self) -> dict[float, int]:
-        """The numbers, or days since 1970, that are not amounts."""
-        rule = self.rules.rule_for(self.column.name)
-        codes = {code: slot for slot, code in enumerate(self.column.codes, self.start + 2)}
-        return codes | dict.fromkeys(rule.missing_values if rule else (), self.missing)
+    def __init__(self, column: Column, start: int, place: int, rules: CellRules) -> None:
+        super().__init__(column, start)
+        self.place = place
+        self._rule = rule = rules.rule_for(column.name) or ColumnRule(type=column.type)
+        self._names = dict.fromkeys([*column.categories, *column.words])
+        # The slot of a cell that is in none of the tables: an unseen category, or an amount.
+        self.other = self.missing + 1 if column.type == "category" else start
+        # The numbers, or days since 1970, that are not amounts.
+        self.by_number = {code: slot for slot, code in enumerate(column.codes, start + 2)}
+        self.by_number |= dict.fromkeys(rule.missing_values, self.missing)
+        # Whether the model takes the text `1.250` for 1250, as its training file meant it, or refuses it.
+        self.point_may_group = column.type == "number" and rule.convention_for(".") != "."
+        # The model refuses a larger amount that has no percent sign.
+        self.percent_limit = rule.percent_limit
 
     @cached_property
     def by_exact_text(self) -> dict[str, int]:
@@ -74,28 +62,7 @@ class Input:
                 table |= {each.translate(_LOWER_ASCII): slot for each in (text, *cases[:3])}
         return table
 
-    @property
-    def point_may_group(self) -> bool:
-        """Whether the model takes the text `1.250` for 1250, as its training file meant it, or refuses it."""
-        rule = self.rules.rule_for(self.column.name)
-        return self.column.type == "number" and rule is not None and rule.convention_for(".") != "."
-
-    @property
-    def percent_limit(self) -> float | None:
-        """The model refuses a larger amount that has no percent sign."""
-        rule = self.rules.rule_for(self.column.name)
-        return rule.percent_limit if rule else None
-
-    @cached_property
-    def _names(self) -> dict[str, None]:
-        return dict.fromkeys([*self.column.categories, *self.column.words])
-
-    @cached_property
-    def _encoder(self) -> Encoder:
-        return Encoder([self.column])
-
     def _spellings(self) -> Iterator[str]:
-        rule = self.rules.rule_for(self.column.name)
         for name in (*self._names, *self.column.aliases):
             yield from (name, category_key(name), unicodedata.normalize("NFD", name))
             yield from _with_decimals(name) or [f"{name}."]
@@ -104,32 +71,17 @@ class Input:
                 yield from _with_decimals(reading) or [reading]
                 yield from _formatted(reading)
         yield from sorted(MISSING_WORDS)
-        if rule:
-            yield from rule.missing_words
-            if self.column.type == "category":
-                for word in (*rule.missing_words, *map(category_of, rule.missing_values)):
-                    yield from _with_decimals(str(word))
+        yield from self._rule.missing_words
+        if self.column.type == "category":
+            for word in (*self._rule.missing_words, *map(category_of, self._rule.missing_values)):
+                yield from _with_decimals(str(word))
 
     def _slot_of(self, text: str) -> int:
+        record = {self.name: self._rule.read(text) if self._rule.changes_cells else text}
         try:
-            ((slot, _, _),) = self._encoder.encode_record(self.rules.apply_to_record({self.column.name: text}), 1)
-        except InputError:  # where it is no number or date, the target will refuse it too
+            return self.encode_cell(self.read_cell(record, 1))[0]
+        except CellError:  # where it is no number or date, the target will refuse it too
             return REFUSED if self.column.type == "category" else self.other
-        return self.start + slot
-
-
-def inputs_of(encoder: Encoder, rules: CellRules) -> list[Input]:
-    return [
-        Input(
-            column=column,
-            place=place,
-            start=start,
-            missing=encoder.missing_slot(place),
-            untrained=[slot for slot in range(start, start + column.width) if encoder.untrained[slot]],
-            rules=rules,
-        )
-        for place, (column, start) in enumerate(zip(encoder.columns, encoder.starts, strict=True))
-    ]
 
 
 def _formatted(plain: str) -> list[str]:

@@ -12,19 +12,8 @@ from fairshift.report.deployment import PointsBin, PointsTable
 from fairshift.tables import csv_text
 from fairshift.tables.cells import MISSING_WORDS
 
-_SCHEMA = {
-    "column": pl.String,
-    "bin": pl.String,
-    "points": pl.Int64,
-    "kind": pl.String,
-    "type": pl.String,
-    "low": pl.String,
-    "high": pl.String,
-    "values": pl.String,
-    "share": pl.Float64,
-    "bad_rate": pl.Float64,
-    "column_json": pl.String,
-}
+_HEADER = "column", "bin", "points", "kind", "type", "low", "high", "values", "share", "bad_rate", "column_json"
+_SCHEMA = dict.fromkeys(_HEADER, pl.String) | {"points": pl.Int64, "share": pl.Float64, "bad_rate": pl.Float64}
 # `share` and `bad_rate` are for people.
 _DECIMALS = 4
 

@@ -14,15 +14,121 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.features.aliases import Readings
 from fairshift.features.column import Column
-from fairshift.features.levels import MISSING, UNSEEN, Factor
+from fairshift.features.levels import UNSEEN, Factor, Levels
 from fairshift.features.rows import EncodedRows
-from fairshift.features.values import Values, Worded, numbers_in, row_count
-from fairshift.numerics.arrays import Bools
-from fairshift.tables import category_key, category_of, days_of, find_column, number_of
+from fairshift.features.values import Value, Values, Worded, column_in, numbers_in, read_values, row_count
+from fairshift.numerics.arrays import Bools, Floats, Ints
+from fairshift.tables import (
+    category_key,
+    category_of,
+    days_of,
+    find_column,
+    flags_as_numbers,
+    is_word,
+    month_as_date,
+    number_of,
+)
 from fairshift.tables.cells import CellError, each_column
 
 Cell = tuple[int, float, bool]
 """A slot, its value, and whether the cell was a number far outside the training range or an unknown word."""
+
+
+class ColumnEncoder:
+    """One input, whose slots begin at `start`. It reads and encodes a table's column, or with the same arithmetic and
+    none of its overhead, one record's cell."""
+
+    def __init__(self, column: Column, start: int = 0) -> None:
+        self.column, self.name, self.start = column, column.name, start
+        self.slots = range(start, start + column.width)
+        self.missing = start + (len(column.categories) if column.type == "category" else 1)
+        self.untrained = [slot for slot, name in enumerate(column.slot_names(), start) if name is None]
+        # The cell of each slot but that of an amount.
+        self.indicators = {slot: (slot, float(slot not in self.untrained), False) for slot in self.slots}
+        self._words, self._usual = Levels(column.words), column.usual_range
+        self._readings = Readings(column.categories)
+        aliases = column.aliases if column.type == "category" else None
+        self._categories = Levels(column.categories, aliases=aliases, exact=column.exact_spellings)
+
+    def read(self, series: pl.Series, first_row: int = 1) -> Values:
+        """Later cells, read as training's were."""
+        column = self.column
+        if column.type == "number" and column.aliases:
+            series = flags_as_numbers(series)
+        if column.type == "category" and series.dtype == pl.Date:
+            # An upload now has dates where an older model was trained on the texts Dec-2015 and Jan-2016.
+            months = {day: text for text in column.categories if (day := month_as_date(text))}
+            series = series.cast(pl.String).replace(months)
+        values = read_values(series, column.type, column.words, column.codes, first_row, others=column.other_words)
+        if isinstance(values, Factor):
+            self._refuse_first(values, first_row)
+        return values
+
+    def read_cell(self, record: Mapping[str, Any], row: int) -> Value:
+        """`read` for one record, but that a missing number is NaN. Raises CellError."""
+        column, name = self.column, self.name
+        value = record[name if name in record else find_column(record, name, field=name, table=f"row {row}")]
+        if column.type == "category":
+            return category_of(value)
+        if column.words and isinstance(value, str) and self._words.code(value) >= 0:
+            return value
+        if column.aliases and isinstance(value, str | bool | np.bool_):
+            value = column.aliases.get(category_key(str(value)), value)
+        if column.other_words and isinstance(value, str) and is_word(value):
+            return value
+        return days_of(value) if column.type == "date" else number_of(value)
+
+    def encode(self, given: Values) -> tuple[Ints, Floats, Bools | bool]:
+        """The three parts of each row's `Cell`."""
+        if isinstance(given, Factor):
+            cells = np.array(list(map(self._category, given.texts))).reshape(-1, 3)
+            return cells[:, 0].astype(np.int32)[given.index], cells[given.index, 1], False
+        column, numbers, (least, most) = self.column, numbers_in(given), self._usual
+        missing, outside = np.isnan(numbers), (numbers < least) | (numbers > most)
+        with np.errstate(over="ignore"):
+            standard = np.clip((numbers - column.center) / column.scale, column.low, column.high)
+        slots, values = missing + np.int32(self.start), np.where(missing, column.has_missing, standard)
+        apart = [numbers == code for code in column.codes]
+        if isinstance(given, Worded):
+            words = self._words.codes(given.words)
+            outside |= words == UNSEEN
+            apart += [words == word for word in range(len(column.words))]
+        for slot, rows in enumerate(apart, self.missing + 1):
+            slots[rows], values[rows], outside[rows] = self.indicators[slot]
+        return slots, values, outside
+
+    def encode_cell(self, value: Value) -> Cell:
+        """`encode` for what `read_cell` gave. Raises CellError."""
+        column = self.column
+        if value is None or isinstance(value, str):
+            if column.type == "category":
+                return self._category(value)
+            if (word := self._words.code(value)) < 0:
+                return self.missing, float(column.has_missing), True
+            return self.indicators[self.missing + 1 + len(column.codes) + word]
+        if math.isnan(value):
+            return self.indicators[self.missing]
+        if value in column.codes:
+            return self.indicators[self.missing + 1 + column.codes.index(value)]
+        standard, (least, most) = (value - column.center) / column.scale, self._usual
+        return self.start, min(max(standard, column.low), column.high), not least <= value <= most
+
+    def _category(self, text: str | None) -> Cell:
+        code = self._categories.code(text)
+        if code == UNSEEN and text is not None and (found := self._readings.code(text)) is not None:
+            code = found
+        return self.indicators[self.start + code if code >= 0 else self.missing + (code == UNSEEN)]
+
+    def _refuse_first(self, values: Factor, first_row: int) -> None:
+        refused = {}
+        for index, text in enumerate(values.texts):
+            try:
+                self._category(text)
+            except CellError as error:
+                refused[index] = error
+        if refused:
+            row = int(np.isin(values.index, list(refused)).argmax())
+            raise refused[int(values.index[row])].at(self.name, first_row + row)
 
 
 class Encoder:
@@ -31,118 +137,42 @@ class Encoder:
         self.names = [column.name for column in columns]
         self.starts = np.cumsum([0, *(column.width for column in columns)]).tolist()
         self.width: int = self.starts.pop()
-        names = [name for column in columns for name in column.slot_names()]
-        self.untrained: Bools = np.array([name is None for name in names])
-        self._levels = [column.levels for column in columns]
-        self._readings = [Readings(column.categories) for column in columns]
-        self._usual = [column.usual_range for column in columns]
+        self.parts = list(map(ColumnEncoder, columns, self.starts))
+        self.untrained: Bools = np.isin(range(self.width), [slot for each in self.parts for slot in each.untrained])
 
     def read(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> list[Values]:
         """Each input's values, in the column's own unit."""
-        found = [frame[find_column(frame.columns, name, field=name, table=table)] for name in self.names]
-        return each_column(partial(self._read, place, series, first_row) for place, series in enumerate(found))
+        found = [(each, column_in(frame, each.name, field=each.name, table=table)) for each in self.parts]
+        return each_column(partial(each.read, series, first_row) for each, series in found)
 
     def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
         return self.encode_values(self.read(frame, table=table, first_row=first_row))
 
     def encode_values(self, columns: Sequence[Values]) -> EncodedRows:
         shape = row_count(columns[0]), len(columns)
-        slots, values, outside = np.empty(shape, np.int32), np.empty(shape), np.zeros(shape, bool)
-        for place, (column, given) in enumerate(zip(self.columns, columns, strict=True)):
-            if isinstance(given, Factor):
-                filled = np.array([self._category(place, text) for text in given.texts]).reshape(-1, 3)
-                slots[:, place], values[:, place] = filled[given.index, 0], filled[given.index, 1]
-                continue
-            numbers, (least, most) = numbers_in(given), self._usual[place]
-            missing = np.isnan(numbers)
-            with np.errstate(over="ignore"):
-                standard = np.clip((numbers - column.center) / column.scale, column.low, column.high)
-            slots[:, place] = self.starts[place] + missing
-            values[:, place] = np.where(missing, column.has_missing, standard)
-            outside[:, place] = (numbers < least) | (numbers > most)
-            apart = [numbers == code for code in column.codes]
-            if isinstance(given, Worded):
-                words = self._levels[place].codes(given.words)
-                outside[:, place] |= words == UNSEEN
-                apart += [words == word for word in range(len(column.words))]
-            for index, rows in enumerate(apart):
-                slots[rows, place], values[rows, place], outside[rows, place] = self._apart(place, index)
-        return EncodedRows(
-            slots=slots, values=values, width=self.width, out_of_range=outside if outside.any() else None
-        )
+        slots, values, outside = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, bool)
+        for place, (each, given) in enumerate(zip(self.parts, columns, strict=True)):
+            slots[:, place], values[:, place], outside[:, place] = each.encode(given)
+        return self._rows(slots, values, outside)
 
     def encode_record(self, record: Mapping[str, Any], row: int) -> list[Cell]:
-        """One record's cells: the arithmetic of `encode_values`, without its overhead."""
         cells = []
-        for place, column in enumerate(self.columns):
-            name = column.name
-            try:
-                value = record[name if name in record else find_column(record, name, field=name, table=f"row {row}")]
-                if column.type == "category":
-                    cells.append(self._category(place, category_of(value)))
-                    continue
-                if column.words and isinstance(value, str) and (word := self._levels[place].code(value)) >= 0:
-                    cells.append(self._apart(place, len(column.codes) + word))
-                    continue
-                if column.aliases and isinstance(value, str | bool | np.bool_):
-                    value = column.aliases.get(category_key(str(value)), value)
-                if column.is_other_word(value):
-                    cells.append((self.starts[place] + 1, float(column.has_missing), True))
-                    continue
-                number = days_of(value) if column.type == "date" else number_of(value)
-            except InputError as error:
-                raise InputError(error.code, error.message, field=name, row=row) from None
-            except CellError as error:
-                raise error.at(name, row) from None
-            if math.isnan(number):
-                cells.append((self.starts[place] + 1, float(column.has_missing), False))
-            elif number in column.codes:
-                cells.append(self._apart(place, column.codes.index(number)))
-            else:
-                standard, (least, most) = (number - column.center) / column.scale, self._usual[place]
-                bounded = min(max(standard, column.low), column.high)
-                cells.append((self.starts[place], bounded, not least <= number <= most))
+        try:
+            for each in self.parts:
+                cells.append(each.encode_cell(each.read_cell(record, row)))
+        except InputError as error:
+            error.row = row  # its message names the row already
+            raise
+        except CellError as error:
+            raise error.at(each.name, row) from None
         return cells
 
     def rows_of(self, records: Sequence[Sequence[Cell]]) -> EncodedRows:
         cells = np.array(records, float).reshape(len(records), len(self.columns), 3)
-        return EncodedRows(
-            slots=cells[..., 0].astype(np.int32),
-            values=cells[..., 1].copy(),
-            width=self.width,
-            out_of_range=cells[..., 2] > 0 if cells[..., 2].any() else None,
-        )
+        return self._rows(cells[..., 0].astype(np.int32), cells[..., 1].copy(), cells[..., 2] > 0)
 
     def missing_slot(self, place: int) -> int:
-        column = self.columns[place]
-        return int(self.starts[place]) + (len(column.categories) if column.type == "category" else 1)
+        return self.parts[place].missing
 
-    def _read(self, place: int, series: pl.Series, first_row: int) -> Values:
-        values = self.columns[place].read(series, first_row)
-        if not isinstance(values, Factor):
-            return values
-        refused = {}
-        for index, text in enumerate(values.texts):
-            try:
-                self._category(place, text)
-            except CellError as error:
-                refused[index] = error
-        if refused:
-            row = int(np.isin(values.index, list(refused)).argmax())
-            raise refused[int(values.index[row])].at(self.names[place], first_row + row)
-        return values
-
-    def _apart(self, place: int, index: int) -> Cell:
-        """The cell of one of a number column's codes and words, which are counted together."""
-        slot = self.starts[place] + 2 + index
-        return slot, float(not self.untrained[slot]), False
-
-    def _category(self, place: int, text: str | None) -> Cell:
-        code = self._levels[place].code(text)
-        if code == UNSEEN and text is not None and (found := self._readings[place].code(text)) is not None:
-            code = found
-        if code == MISSING:
-            return self.missing_slot(place), float(self.columns[place].has_missing), False
-        if code == UNSEEN:
-            return self.missing_slot(place) + 1, float(self.columns[place].has_other), False
-        return self.starts[place] + code, 1.0, False
+    def _rows(self, slots: np.ndarray, values: Floats, far: Bools) -> EncodedRows:
+        return EncodedRows(slots=slots, values=values, width=self.width, out_of_range=far if far.any() else None)

@@ -57,6 +57,10 @@ class Factor:
             for _, seen in sorted(spellings.items(), key=lambda item: (category_key(item[0]), item[0]))
         }
 
+    def codes(self) -> Ints:
+        """Each row's place among `counts`, or MISSING."""
+        return Levels(list(self.counts())).codes(self)
+
 
 class Levels:
     """Known categories. Any spelling of one gives its code, unless spellings are `exact`, and so does an alias."""

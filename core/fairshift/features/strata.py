@@ -1,13 +1,13 @@
 """A column cut into a few strata: its categories, or ranges of its numbers."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import numpy as np
 
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
+from fairshift.features.values import day_text
 from fairshift.numerics.arrays import Floats, Ints, sums
 from fairshift.numerics.disclosure import ROUNDING_ERROR, Roundest, round_edges, roundest_day, roundest_number
 
@@ -50,15 +50,11 @@ class Strata:
 
     @classmethod
     def fit(cls, encoder: Encoder, rows: EncodedRows, bins: int = BINS) -> "Strata":
-        return cls(
-            encoder=encoder,
-            edges=[
-                None if column.type == "category" else column_edges(column, values[slots == start], bins)
-                for column, start, slots, values in zip(
-                    encoder.columns, encoder.starts, rows.slots.T, rows.values.T, strict=True
-                )
-            ],
-        )
+        edges = [
+            None if each.column.type == "category" else column_edges(each.column, values[slots == each.start], bins)
+            for each, slots, values in zip(encoder.parts, rows.slots.T, rows.values.T, strict=True)
+        ]
+        return cls(encoder=encoder, edges=edges)
 
     def count(self, place: int) -> int:
         edges = self.edges[place]
@@ -83,7 +79,7 @@ class Strata:
         if stratum > len(edges):
             return column.slot_labels()[stratum - len(edges)]
         shown = [
-            str(date(1970, 1, 1) + timedelta(round(edge))) if column.type == "date" else f"{round(edge, 9) + 0:.6g}"
+            day_text(round(edge)) if column.type == "date" else f"{round(edge, 9) + 0:.6g}"
             for edge in (edges * column.scale + column.center).tolist()
         ]
         low = f"{shown[stratum - 1]} ≤ " if stratum else ""

@@ -1,12 +1,17 @@
 """A column's values in their own unit, before they are encoded."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from fairshift.features.levels import Factor
 from fairshift.numerics.arrays import Floats, Ints
+from fairshift.tables import as_days, as_numbers, find_column, split_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +23,31 @@ class Worded:
     words: Factor
 
 
+Kind = Literal["number", "category", "date"]
 Values = Floats | Factor | Worded
+Value = float | str | None
+"""One row's category, word or number; None if it is missing. A date is its days since 1970."""
+
+
+def column_in(frame: pl.DataFrame, name: str, *, field: str, table: str) -> pl.Series:
+    """The column that `find_column` finds."""
+    return frame[find_column(frame.columns, name, field=field, table=table)]
+
+
+def read_values(
+    series: pl.Series, kind: Kind, words: list[str], codes: list[float], first_row: int = 1, *, others: bool = False
+) -> Values:
+    """`words` is the text that a number column may hold; with `others`, any word."""
+    if kind == "category":
+        return Factor.of(series)
+    if kind == "date":
+        return as_days(series, first_row=first_row)
+    rest, found = split_words(series, words, others=others) if words or others else (series, None)
+    numbers = as_numbers(rest, first_row=first_row)
+    if series.dtype == pl.Float32:
+        for code in codes:  # −999.9 in 32 bits is not −999.9 in 64
+            numbers[numbers == float(pl.Series([code]).cast(pl.Float32)[0])] = code
+    return numbers if found is None else Worded(numbers=numbers, words=Factor.of(found))
 
 
 def row_count(values: Values) -> int:
@@ -57,8 +86,7 @@ def joined(first: Values, second: Values) -> Values:
     return numbers
 
 
-def value_at(values: Values, row: int) -> float | str | None:
-    """One row's category, word or number; None if it is missing. A date is its days since 1970."""
+def value_at(values: Values, row: int) -> Value:
     if isinstance(values, Factor):
         return values.texts[int(values.index[row])]
     number = float(numbers_in(values)[row])
@@ -70,3 +98,14 @@ def value_at(values: Values, row: int) -> float | str | None:
 def day_text(days: float) -> str:
     """The date that lies this many days after 1970-01-01."""
     return str(np.datetime64(math.floor(days), "D"))
+
+
+def value_text(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def range_names(edges: Sequence[float | str]) -> list[str]:
+    """The ranges into which rising edges cut the numbers. Each edge opens one."""
+    if not (texts := list(map(value_text, edges))):
+        return ["any value"]
+    return [f"<{texts[0]}", *(f"{low} to <{high}" for low, high in pairwise(texts)), f"{texts[-1]}+"]

@@ -1,9 +1,8 @@
 """A trained model: it scores rows, explains its scores and describes itself."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from fairshift.evidence.labels import LabelValues
 from fairshift.evidence.reading import scoring_rules
 from fairshift.features.column import Column
 from fairshift.features.rows import EncodedRows
+from fairshift.features.values import Value, value_at
 from fairshift.numerics.arrays import Floats
 from fairshift.policy.cell_warnings import CellChecker
 from fairshift.policy.file import ModelDocument, invalid, pack, unpack
@@ -45,7 +45,7 @@ class Scored:
     def required_risks(self) -> Floats:
         """`risks` as an array. Raises InputError if there are none."""
         if self.risks is None:
-            raise InputError("no_risks", "This model is from a release that gave no risks. Train it again.")
+            raise InputError("no_risks")
         return np.array(self.risks, float)
 
 
@@ -124,8 +124,8 @@ class Model:
             return self.score_records(frame, explain=explain, first_row=first_row)
         table = self.rules.apply(as_frame_like(frame, self.rules, used=self.encoder.names))
         columns = self.encoder.read(table, table="the rows to score", first_row=first_row)
-        explainer = partial(self._explainer.of_table, columns=columns) if explain else None
-        return self._score_rows(self.encoder.encode_values(columns), explainer, first_row)
+        values = [[value_at(each, row) for each in columns] for row in range(len(table))] if explain else None
+        return self._score_rows(self.encoder.encode_values(columns), values, first_row)
 
     def score_records(
         self, records: Sequence[Mapping[str, Any]], *, explain: bool = False, first_row: int = 1
@@ -138,8 +138,8 @@ class Model:
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
             approved, score, risks, points = self.policy.decide_one(cells[0])
             return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points)
-        explainer = partial(self._explainer.of_records, records=records) if explain else None
-        return self._score_rows(self.encoder.rows_of(cells), explainer, first_row)
+        values = [[each.read_cell(record, 0) for each in self.encoder.parts] for record in records] if explain else None
+        return self._score_rows(self.encoder.rows_of(cells), values, first_row)
 
     def predict_risk(self, frame: Any) -> Floats:
         """Each row's chance of an unfavourable outcome: `score(frame).risks`, as an array.
@@ -211,7 +211,7 @@ class Model:
             model = cls(document)
             model.weights()  # a column's scale must leave its coefficient finite
         except ValueError:
-            raise invalid("its parts do not fit together") from None
+            raise invalid("parts") from None
         return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -234,15 +234,14 @@ class Model:
                     return False
         return True
 
-    def _score_rows(
-        self, rows: EncodedRows, explain: Callable[[EncodedRows, list[float]], list[Explanation]] | None, first_row: int
-    ) -> Scored:
+    def _score_rows(self, rows: EncodedRows, values: list[list[Value]] | None, first_row: int) -> Scored:
+        """With reasons, if it is given the values that the rows were encoded from."""
         decisions, warnings = self.policy.decide(rows), self.cell_checker.warnings(rows)
         return Scored(
             predictions=[self.classes[approved] for approved in decisions.approved.tolist()],
             scores=decisions.scores.tolist(),
             warnings=warnings,
-            reasons=(explain(rows, decisions.margins.tolist()) if len(rows) else []) if explain else None,
+            reasons=None if values is None else self._explainer.explain(rows, decisions, values),
             row_warnings=self.cell_checker.row_warnings(rows, first_row) if warnings else [],
             risks=None if decisions.risks is None else decisions.risks.tolist(),
             points=decisions.points,

@@ -1,7 +1,6 @@
 """The model file: a zip archive with one JSON document. It holds plain data only, so it is safe to load."""
 
 import io
-import math
 import zipfile
 import zlib
 from typing import Any, Literal
@@ -113,7 +112,6 @@ def _check_parts(document: ModelDocument, encoder: Encoder) -> None:
         and len(document.approved_contributions) in (0, len(columns))
         and [edges is None for edges in strata.edges] == [column.type == "category" for column in columns]
         and list(map(len, document.profile.shares)) == [strata.count(place) for place in range(len(columns))]
-        and all(min(shares) >= 0 and math.isclose(sum(shares), 1, abs_tol=0.01) for shares in document.profile.shares)
         and not any(column.codes if column.type == "category" else column.categories for column in columns)
         and all(column.low <= column.high for column in columns)
         and set(document.monotone) <= {column.name for column in columns if column.type != "category"}
@@ -142,31 +140,26 @@ def unpack(data: bytes) -> ModelDocument:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if archive.getinfo(_MEMBER).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise invalid("it is compressed in another way")
+                raise invalid("compression")
             with archive.open(_MEMBER) as member:
                 text = member.read(_MAX_BYTES + 1)
         if len(text) > _MAX_BYTES:
-            raise invalid("it is far too large")
+            raise invalid("size")
         fields = orjson.loads(text)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError, OverflowError):
-        raise invalid("it is another kind of file, or damaged") from None
+        raise invalid("kind") from None
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if type(version) is not int or version < 1:
-        raise invalid("it names no format version")
+        raise invalid("version")
     if version > FORMAT_VERSION:
-        message = (
-            f"This model file has format {version}; this fairshift reads up to {FORMAT_VERSION}. Upgrade fairshift."
-        )
-        raise InputError("invalid_model", message)
+        raise InputError("invalid_model.too_new", version=version, newest=FORMAT_VERSION)
     try:
         return ModelDocument.model_validate(fields)
     except ValidationError as error:
-        raise invalid(f"{'.'.join(map(str, error.errors()[0]['loc']))} is wrong") from None
+        raise invalid("field", ".".join(map(str, error.errors()[0]["loc"]))) from None
 
 
-def invalid(reason: str) -> InputError:
-    return InputError(
-        "invalid_model", f"This is not a usable fairshift model file: {reason}. Save or download it again."
-    )
+def invalid(fault: str, path: str = "") -> InputError:
+    return InputError("invalid_model.unusable", fault=fault, path=path)

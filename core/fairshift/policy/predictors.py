@@ -18,14 +18,17 @@ Parameter = Annotated[float, Field(ge=-1e50, le=1e50)]
 _BLOCK_ROWS = 4_096
 
 
-class Predictor(BaseModel, ABC):
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Predictor(Stored, ABC):
     """A fitted learner. Its fields are what the model file stores.
 
     A row's margin must not depend, even in its last bit, on the rows scored with it. Matrix products choose their
     order of addition by the size of the batch, so predictors add column by column instead.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     scores_untrained: ClassVar[bool] = False
     """Its margins already give a value that training never had the average applicant's effect."""
 
@@ -47,6 +50,8 @@ class Predictor(BaseModel, ABC):
 
 
 class LinearPredictor(Predictor):
+    """A coefficient for each slot, and an intercept."""
+
     coefficients: list[Parameter]
     intercept: Parameter
 
@@ -97,7 +102,7 @@ class NeuralNetwork(Predictor):
     def contributions(self, rows: EncodedRows, encoder: Encoder) -> Floats:
         """Integrated gradients from the average row, which for one rectified layer have a closed form."""
         weights, biases, outputs = self._arrays
-        usual = np.add.reduceat(np.array(self.average)[:, None] * weights, encoder.starts)
+        usual = self.average_inputs(encoder)
         start, end = biases + usual.sum(0), self._sums(rows)
         moved = end - start
         # Each unit's mean slope on the way: the share of the way on which it is active.
@@ -106,6 +111,10 @@ class NeuralNetwork(Predictor):
         return np.column_stack(
             [((weights[slots] * values[:, None] - mean) * slopes).sum(1) for slots, values, mean in columns]
         )
+
+    def average_inputs(self, encoder: Encoder) -> Floats:
+        """Entry (column, unit): what the average row's column adds to the unit's sum."""
+        return np.add.reduceat(np.array(self.average)[:, None] * self._arrays[0], encoder.starts)
 
     def checked(self, width: int) -> Self:
         sizes = {len(self.biases), len(self.outputs), *map(len, self.weights)}

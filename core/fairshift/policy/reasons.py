@@ -1,26 +1,22 @@
 """Why a row got its score: each column's contribution, and the reasons that counted against the applicant."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fairshift.features.column import Column
+from fairshift.features.encoder import ColumnEncoder
 from fairshift.features.rows import EncodedRows
-from fairshift.features.values import Values, day_text, value_at
+from fairshift.features.values import Value, day_text
 from fairshift.numerics.arrays import TIE, Floats
 from fairshift.policy.file import ModelDocument
-from fairshift.policy.policy import Policy
-from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.policy import Decisions, Policy
 from fairshift.report import Explanation, Reason
 from fairshift.report.description import AdverseReason
-from fairshift.tables import category_key, category_of, days_of, find_column, number_of
-
-Value = float | str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class _Reference:
     """The applicant whom contributions are measured from."""
 
@@ -37,117 +33,59 @@ class Explainer:
     """
 
     def __init__(self, document: ModelDocument, policy: Policy) -> None:
-        self._policy, self._encoder = policy, policy.encoder
-        self._scorecard = card = policy.predictor if isinstance(policy.predictor, Scorecard) else None
-        codes = {column: code for code, columns in document.reason_codes.items() for column in columns}
-        self._codes = [codes.get(name) for name in self._encoder.names]
-        if card is None:
+        self._policy, self._card = policy, policy.scorecard
+        self._codes = {column: code for code, columns in document.reason_codes.items() for column in columns}
+        if (card := policy.scorecard) is None:
             average = np.array(document.average_contributions)
             higher = np.array(document.approved_contributions or average)
-            self._average = _Reference(contributions=average, margin=document.average_margin)
-            self._higher = _Reference(contributions=higher, margin=document.average_margin + (higher - average).sum())
+            self._average = _Reference(average, document.average_margin)
+            self._higher = _Reference(higher, document.average_margin + (higher - average).sum())
         else:
             by_column = [(round(np.dot(each.points, each.shares)), max(each.points)) for each in card.columns]
             self._average, self._higher = (
-                _Reference(contributions=own, margin=card.margin_at(card.base + int(own.sum())) - policy.cut_off)
+                _Reference(own, card.margin_at(card.base + int(own.sum())) - policy.cut_off)
                 for own in np.array(by_column).T
             )
 
-    def of_table(self, rows: EncodedRows, margins: list[float], columns: Sequence[Values]) -> list[Explanation]:
-        """`columns` are what the rows were encoded from."""
-        return self._explain(rows, margins, [[value_at(each, row) for each in columns] for row in range(len(rows))])
-
-    def of_records(
-        self, rows: EncodedRows, margins: list[float], records: Sequence[Mapping[str, Any]]
-    ) -> list[Explanation]:
-        """The same for records that the encoder has accepted."""
-        columns = self._encoder.columns
-        return self._explain(rows, margins, [[_read(column, record) for column in columns] for record in records])
-
-    def _explain(self, rows: EncodedRows, margins: list[float], values: list[list[Value]]) -> list[Explanation]:
-        explanations = self._from(self._average, rows, margins, values)
-        if bare := [row for row, each in enumerate(explanations) if each.margin <= 0 and not each.adverse_reasons]:
-            own = [margins[row] for row in bare], [values[row] for row in bare]
-            for row, each in zip(bare, self._from(self._higher, rows.take(np.array(bare)), *own), strict=True):
-                explanations[row] = each
-        return explanations
-
-    def _from(
-        self, reference: _Reference, rows: EncodedRows, margins: list[float], values: list[list[Value]]
-    ) -> list[Explanation]:
-        if self._scorecard is None:
-            moves = self._policy.contributions(rows) - reference.contributions
-            lost = np.full(moves.shape, None)
-        else:
-            lost = reference.contributions - self._scorecard.column_points(rows)
-            moves = -lost * self._scorecard.unit
-        columns, orders = self._encoder.columns, np.argsort(moves, axis=1, kind="stable")
-        by_row = (each.tolist() for each in (moves, lost, orders, rows.slots - np.array(self._encoder.starts)))
+    def explain(self, rows: EncodedRows, decisions: Decisions, values: list[list[Value]]) -> list[Explanation]:
+        """`values` are what each row was encoded from."""
+        if not values:
+            return []
+        contributions = self._policy.contributions(rows) if self._card is None else self._card.column_points(rows)
         explanations = []
-        for margin, given, moved, points, order, slots in zip(margins, values, *by_row, strict=True):
-            reasons = [
-                Reason(
-                    column=columns[place].name,
-                    contribution=moved[place],
-                    value=_as_taken(columns[place], slots[place], given[place]),
-                    code=self._codes[place],
-                    points_lost=points[place],
-                )
-                for place in order
-            ]
-            explanations.append(
-                Explanation(
-                    baseline=reference.margin,
-                    margin=margin,
-                    contributions=reasons,
-                    adverse_reasons=self._adverse(reasons),
-                )
-            )
+        for row, margin in enumerate(decisions.margins.tolist()):
+            taken = list(map(_as_taken, self._policy.encoder.parts, rows.slots[row].tolist(), values[row]))
+            explanation = self._from(self._average, contributions[row], margin, taken)
+            if not (explanation.adverse_reasons or decisions.approved[row]):
+                explanation = self._from(self._higher, contributions[row], margin, taken)
+            explanations.append(explanation)
         return explanations
 
-    def _adverse(self, reasons: list[Reason]) -> list[AdverseReason]:
-        """`reasons` are ranked, so the first with each code is the one that counted most."""
-        together: dict[tuple[str | None, str | None], list[Reason]] = {}
-        for reason in reasons:
-            together.setdefault((reason.code, reason.column if reason.code is None else None), []).append(reason)
+    def _from(self, reference: _Reference, contributions: Floats, margin: float, values: list[Value]) -> Explanation:
+        gains = zip(self._policy.encoder.names, values, (contributions - reference.contributions).tolist(), strict=True)
+        reasons, by_code = [], defaultdict(list)
+        for name, value, gain in sorted(gains, key=lambda each: each[2]):
+            about: dict[str, Any] = {"column": name, "value": value, "code": (code := self._codes.get(name))}
+            reasons.append(Reason(**about, **self._effect(gain)))
+            by_code[code, name if code is None else None].append((about, gain))
         adverse = []
-        for members in together.values():
-            total, lost = sum(each.contribution for each in members), None
-            if self._scorecard is not None:
-                lost = sum(each.points_lost or 0 for each in members)
-                total = -lost * self._scorecard.unit
-            if total < -TIE:
-                adverse.append(
-                    AdverseReason(
-                        column=members[0].column,
-                        contribution=total,
-                        value=members[0].value,
-                        code=members[0].code,
-                        points_lost=lost,
-                        columns=[each.column for each in members],
-                    )
-                )
-        return sorted(adverse, key=lambda each: each.contribution)
+        for members in by_code.values():  # the first of them is the one that counted most
+            if (effect := self._effect(sum(gain for _, gain in members)))["contribution"] < -TIE:
+                columns = [about["column"] for about, _ in members]
+                adverse.append(AdverseReason(**members[0][0], **effect, columns=columns))
+        adverse.sort(key=lambda each: each.contribution)
+        return Explanation(baseline=reference.margin, margin=margin, contributions=reasons, adverse_reasons=adverse)
+
+    def _effect(self, gain: float) -> dict[str, Any]:
+        if self._card is None:
+            return {"contribution": gain}
+        return {"contribution": gain * self._card.unit, "points_lost": -gain}
 
 
-def _read(column: Column, record: Mapping[str, Any]) -> Value:
-    """One cell of a record, as `value_at` gives one of a table."""
-    name = column.name
-    value = record[name if name in record else find_column(record, name, field=name, table="the record")]
-    if column.type == "category":
-        return category_of(value)
-    if column.words and isinstance(value, str) and column.levels.code(value) >= 0:
-        return value
-    if column.aliases and isinstance(value, str | bool | np.bool_):
-        value = column.aliases.get(category_key(str(value)), value)
-    if column.is_other_word(value):
-        return None
-    return days_of(value) if column.type == "date" else number_of(value)
-
-
-def _as_taken(column: Column, slot: int, value: Value) -> Value:
-    """The value as the model took it, given which of the column's slots it filled: in training's spelling, None if
-    it counts as missing, and a date as its text."""
+def _as_taken(part: ColumnEncoder, slot: int, value: Value) -> Value:
+    """The value as the model took it, given the slot that it filled: in training's spelling, None if it counts as
+    missing, and a date as its text."""
+    column, slot = part.column, slot - part.start
     if column.type == "category":
         known = len(column.categories)
         return column.categories[slot] if slot < known else None if slot == known else value

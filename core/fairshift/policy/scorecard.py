@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from fairshift.features.column import Column
 from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.features.values import day_text
+from fairshift.features.values import day_text, range_names, value_text
 from fairshift.numerics.arrays import Floats, Ints
-from fairshift.policy.predictors import Parameter, Predictor
+from fairshift.policy.predictors import Parameter, Predictor, Stored
 from fairshift.report.deployment import PointsBin, PointsColumn, PointsTable
 from fairshift.tables import category_key
 
@@ -22,15 +22,14 @@ Points = Annotated[int, Field(ge=-(10**12), le=10**12)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Bins(BaseModel):
+class Bins(Stored):
     """How one column is cut. A number's ranges are its first bins, from the lowest up."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     start: int
     """The column's first slot."""
     slot_bins: list[int] = Field(min_length=1)
     """The bin of each of the column's slots. That of a number's amount is 0, plus the edges that it has reached."""
-    edges: list[float] = []
+    edges: list[float] = Field(default=[])
     """In the column's own unit. An amount that equals an edge is in the bin above it."""
     center: float = 0.0
     scale: float = Field(default=1.0, gt=0)
@@ -131,11 +130,11 @@ def points_table(scorecard: Scorecard, encoder: Encoder) -> PointsTable:
 
 def _number_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dict[str, Any]]]:
     edges = [day_text(edge) if column.type == "date" else edge for edge in own.edges]
-    for bin_, (low, high) in enumerate(zip([None, *edges], [*edges, None], strict=True)):
-        yield bin_, {"bin": _range_name(low, high), "kind": "range", "low": low, "high": high}
+    for bin_, (name, low, high) in enumerate(zip(range_names(edges), [None, *edges], [*edges, None], strict=True)):
+        yield bin_, {"bin": name, "kind": "range", "low": low, "high": high}
     apart: list[float | str] = [*column.codes, *column.words]
     for bin_, value in zip(own.slot_bins[2:], apart, strict=True):
-        yield bin_, {"bin": _text(value), "kind": "special", "values": [value]}
+        yield bin_, {"bin": value_text(value), "kind": "special", "values": [value]}
     yield own.slot_bins[1], {"bin": "missing", "kind": "missing"}
 
 
@@ -148,13 +147,3 @@ def _category_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dic
         yield bin_, {"bin": ", ".join(members[bin_]), "kind": "categories", "values": members[bin_]}
     yield missing, {"bin": "missing", "kind": "missing"}
     yield other, {"bin": "any other value", "kind": "other"}
-
-
-def _range_name(low: float | str | None, high: float | str | None) -> str:
-    if low is None:
-        return "any value" if high is None else f"<{_text(high)}"
-    return f"{_text(low)}+" if high is None else f"{_text(low)} to <{_text(high)}"
-
-
-def _text(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{value:.15g}"

@@ -5,7 +5,7 @@ import math
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows, Hashes
@@ -23,9 +23,20 @@ BUCKETS = 256
 Count = Annotated[float, Field(ge=0, le=1e15)]
 
 
+def _add_up(shares: list[float]) -> list[float]:
+    if min(shares) < 0 or not math.isclose(sum(shares), 1, abs_tol=0.01):
+        raise ValueError("the shares do not add up to 1")
+    return shares
+
+
+Shares = Annotated[list[float], AfterValidator(_add_up)]
+
+
 class Profile(Record):
+    """How the population is spread over the strata of each input."""
+
     edges: list[list[float] | None]
-    shares: list[list[float]]
+    shares: list[Shares]
     rows: float | None = Field(default=None, ge=1, le=1e15)
     """The effective number of rows behind the shares; None in older models."""
 
@@ -43,9 +54,11 @@ class Profile(Record):
 
 
 class ScoreDistribution(Record):
+    """How its scores are spread."""
+
     edges: list[float]
     """About the deciles. Each opens a range."""
-    shares: list[float]
+    shares: Shares
     rows: float = Field(ge=1, le=1e15)
     """The effective number of rows behind the shares."""
 
@@ -64,8 +77,6 @@ class ScoreDistribution(Record):
     def _is_whole(self) -> Self:
         if len(self.shares) != len(self.edges) + 1 or self.edges != sorted(self.edges):
             raise ValueError("the shares do not match the edges")
-        if min(self.shares) < 0 or not math.isclose(sum(self.shares), 1, abs_tol=0.01):
-            raise ValueError("the shares do not add up to 1")
         return self
 
 
@@ -93,19 +104,11 @@ class RowSketch(Record):
             singleton_share=(counts == 1).sum() / len(fingerprints),
         )
 
-    @field_validator("bloom_filter")
-    @classmethod
-    def _has_bits(cls, text: str) -> str:
-        if not base64.b64decode(text, validate=True):
-            raise ValueError("the filter is empty")
-        return text
-
-    @field_validator("histogram")
-    @classmethod
-    def _has_rows(cls, counts: list[float]) -> list[float]:
-        if not any(counts):
-            raise ValueError("the histogram is empty")
-        return counts
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        if not (base64.b64decode(self.bloom_filter, validate=True) and any(self.histogram)):
+            raise ValueError("the filter or the histogram is empty")
+        return self
 
     @property
     def false_positive_rate(self) -> float:

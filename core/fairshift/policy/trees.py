@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats, chunks
-from fairshift.policy.predictors import Parameter, Predictor
+from fairshift.policy.predictors import Parameter, Predictor, Stored
 
 if TYPE_CHECKING:
     import lightgbm
 
 # Rows are made dense for LightGBM this many cells at a time, which bounds the memory.
 _BLOCK_CELLS = 1_000_000
-# Every split takes a few calls, which fewer rows do not repay.
+# In `sum_of_trees` every split takes a few calls, which fewer rows do not repay.
 _LEAST_ROWS = 4_000
 # A block's columns should stay in the processor's cache, and all of them within this many cells.
 _MOST_ROWS, _BATCH_CELLS = 32_000, 4_000_000
@@ -26,10 +26,9 @@ _MOST_ROWS, _BATCH_CELLS = 32_000, 4_000_000
 _ZERO = float(np.float32(1e-35))
 
 
-class Tree(BaseModel):
+class Tree(Stored):
     """Splits in LightGBM's order: a child is a later split's number, or ~leaf. `rows` counts training rows."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     split_feature: list[int] = Field(min_length=1, max_length=255)
     threshold: list[float]
     left_child: list[int]
@@ -67,7 +66,7 @@ class TreeEnsemble(Predictor):
     def margins(self, rows: EncodedRows) -> Floats:
         if not self.trees:
             return np.full(len(rows), self.intercept)
-        if is_quicker_in_batches(rows):
+        if min(len(rows), _BATCH_CELLS // rows.width) >= _LEAST_ROWS:
             return sum_of_trees(self.trees, rows) + self.intercept
         return self._predict(rows, raw_score=True) + self.intercept
 
@@ -99,11 +98,13 @@ class TreeEnsemble(Predictor):
         return lightgbm.Booster(model_str=f"{header}{trees}end of trees\n")
 
 
-def is_quicker_in_batches(rows: EncodedRows) -> bool:
-    return min(len(rows), _BATCH_CELLS // rows.width) >= _LEAST_ROWS
-
-
 def sum_of_trees(trees: Sequence[Tree], rows: EncodedRows) -> Floats:
+    """Many rows at once, a split at a time.
+
+    A walk from the root mispredicts a branch at nearly every split. Here each split compares a whole column, and picks
+    between its children's leaf numbers by arithmetic, which is several times quicker. The leaves are added in the
+    trees' order, so the sums are LightGBM's to the last bit.
+    """
     total = np.zeros(len(rows))
     blocks = -(-len(rows) // min(_MOST_ROWS, _BATCH_CELLS // rows.width))
     for part in chunks(len(rows), -(-len(rows) // blocks)):

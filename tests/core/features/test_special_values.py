@@ -9,6 +9,7 @@ import pytest
 from fairshift import Model
 from fairshift.evidence.inputs import read_amounts
 from fairshift.spec import LearnerName, Spec
+from fairshift.tables import CellRules
 from fairshift.training.fit import fit_tables
 from tests.core.support import codes, refusal
 
@@ -68,7 +69,7 @@ def test_no_code_is_taken_for_an_amount():
     assert not {"wild_values", "likely_code"} & set(codes(model.document))
     edges = np.array(model.document.profile.edges[0]) * column.scale + column.center
     assert -20 < edges.min() < edges.max() < 101
-    amounts = read_amounts(TABLE["months"], Spec.parse(SPEC | SPECIAL))
+    amounts = read_amounts(TABLE["months"], Spec.parse(SPEC | SPECIAL), CellRules())
     assert np.isnan(amounts).sum() == TABLE["months"].is_in([-9.0, -8.0, 50.0]).sum()
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from onnx import TensorProto
@@ -21,27 +20,22 @@ _CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
 _MONTH_STARTS = (np.datetime64("0000-01") + np.arange(12 * _CYCLE_YEARS + 1)).astype("datetime64[D]").astype(np.int64)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Encoded:
-    slots: str
-    values: str
-
-
 def is_text(given: Input) -> bool:
     return given.column.type != "number" or bool(given.column.words)
 
 
-def encode(graph: Graph, given: Input, cells: str) -> Encoded:
+def encode(graph: Graph, given: Input, cells: str) -> tuple[Operand, str]:
+    """The slots and the values."""
     column = given.column
     slots: Operand = given.other
     if is_text(given):
         slots = _looked_up(graph, cells, given.by_lower_text, slots, flags="(?i)")
         slots = _looked_up(graph, cells, given.by_exact_text, slots, flags="")
-    indicators = np.array([float(slot not in given.untrained) for slot in given.slots])
+    indicators = [value for _, value, _ in given.indicators.values()]
     if column.type == "category":
         if REFUSED in (*given.by_lower_text.values(), *given.by_exact_text.values()):
             slots = _refusing(graph, given, graph("Equal", slots, REFUSED), slots)
-        return Encoded(slots=slots, values=graph("Gather", indicators, graph("Sub", slots, given.start)))
+        return slots, graph("Gather", indicators, graph("Sub", slots, given.start))
     if is_text(given):
         read = _days if column.type == "date" else _numbers
         numbers, unreadable = read(graph, given, cells, graph("Equal", slots, given.start))
@@ -56,7 +50,7 @@ def encode(graph: Graph, given: Input, cells: str) -> Encoded:
         slots = _refusing(graph, given, is_large, slots)
     amounts = graph("Clip", graph("Div", graph("Sub", numbers, column.center), column.scale), column.low, column.high)
     others = graph("Gather", indicators, graph("Sub", slots, given.start))
-    return Encoded(slots=slots, values=graph("Where", graph("Equal", slots, given.start), amounts, others))
+    return slots, graph("Where", graph("Equal", slots, given.start), amounts, others)
 
 
 def _looked_up(graph: Graph, cells: str, table: Mapping[str, int], otherwise: Operand, *, flags: str) -> Operand:

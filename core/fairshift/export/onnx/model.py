@@ -8,10 +8,14 @@ from onnx import TensorProto, helper
 from fairshift.export.inputs import Input
 from fairshift.export.onnx.cells import encode, is_text
 from fairshift.export.onnx.graph import ML_DOMAIN, Graph
-from fairshift.export.onnx.margins import margins, points
+from fairshift.export.onnx.trees import Forest
+from fairshift.features.encoder import Encoder
 from fairshift.policy.file import ModelDocument
 from fairshift.policy.policy import Policy
+from fairshift.policy.predictors import LinearPredictor, NeuralNetwork
 from fairshift.policy.risk import RiskMap
+from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.trees import TreeEnsemble
 
 # Those of ONNX 1.16, the first with patterns for text and with trees in double precision. They are stated, because the
 # installed onnx package would write versions that a runtime may not know yet.
@@ -24,25 +28,22 @@ _DESCRIPTION = (
 
 
 def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input]) -> bytes:
-    classes, card = np.array(document.classes), policy.scorecard
-    types = {
-        "prediction": helper.np_dtype_to_tensor_dtype(classes.dtype),
-        "score": TensorProto.DOUBLE,
-        "risk": TensorProto.DOUBLE,
-        **({"points": TensorProto.INT64} if card else {}),
-    }
+    card, classes = policy.scorecard, np.array(document.classes)
+    types = {"prediction": helper.np_dtype_to_tensor_dtype(classes.dtype)}
+    types |= {"score": TensorProto.DOUBLE, "risk": TensorProto.DOUBLE} | ({"points": TensorProto.INT64} if card else {})
     names = _input_names(policy.encoder.names, list(types))
     graph = Graph(name for number in count() if (name := f"v{number}") not in names)
     encoded = [encode(graph, given, name) for given, name in zip(inputs, names, strict=True)]
-    slots = graph("Concat", *(each.slots for each in encoded), axis=1)
-    values = graph("Concat", *(each.values for each in encoded), axis=1)
-    margin = margins(graph, policy, slots, values)
-    favourable = graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)
-    answers = [graph("Gather", classes, favourable), _sigmoid(graph, margin), _risk(graph, policy.risk_map, margin)]
+    slots, values = (graph("Concat", *columns, axis=1) for columns in zip(*encoded, strict=True))
     if card:
-        answers.append(points(graph, card, slots, values))
-    for name, answer in zip(types, answers, strict=True):
-        graph.node("Identity", [answer], [name])
+        graph.node("Identity", [_points(graph, card, slots, values)], ["points"])
+        above = graph("Cast", graph("Sub", "points", card.cut_off), to=TensorProto.DOUBLE)
+        margin = graph("Mul", graph("Add", above, 0.5), card.unit)
+    else:
+        margin = _margins(graph, policy, slots, values)
+    graph.node("Gather", [classes, graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)], ["prediction"])
+    graph.node("Identity", [_sigmoid(graph, margin)], ["score"])
+    graph.node("Identity", [_risk(graph, policy.risk_map, margin)], ["risk"])
     described = helper.make_tensor_value_info
     proto = graph.proto(
         "fairshift",
@@ -84,3 +85,81 @@ def _risk(graph: Graph, risk: RiskMap | None, margin: str) -> str:
 
 def _sigmoid(graph: Graph, log_odds: str) -> str:
     return graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", log_odds)), 1.0))
+
+
+def _margins(graph: Graph, policy: Policy, slots: str, values: str) -> str:
+    """`Policy.margins`. `slots`, `values` and `untrained` are [rows, columns], and results [rows, 1]."""
+    predictor, encoder = policy.predictor, policy.encoder
+    learner: Forest | _Network | None = None
+    match predictor:
+        case TreeEnsemble(trees=[_, *_]):
+            log_odds = (learner := Forest(graph, predictor, encoder)).margins(slots, values)
+        case NeuralNetwork():
+            log_odds = (learner := _Network(graph, predictor, encoder)).margins(slots, values)
+        case LinearPredictor() | TreeEnsemble():  # without a tree, only its intercept is left
+            slopes = predictor.coefficients if isinstance(predictor, LinearPredictor) else np.zeros(encoder.width)
+            terms = graph("Mul", graph("Gather", slopes, slots), values)
+            log_odds = graph("Add", graph.row_sums(terms), predictor.intercept)
+        case _:
+            raise NotImplementedError(type(predictor).__name__)
+    plain = graph("Sub", log_odds, policy.cut_off)
+    if policy.neutral is None:
+        return plain
+    untrained = graph("Cast", graph("Gather", encoder.untrained, slots), to=TensorProto.DOUBLE)
+    average = graph("MatMul", untrained, policy.neutral[:, None])
+    if learner is None:  # an untrained cell's value is 0, so it adds nothing to a sum
+        return graph("Add", plain, average)
+    if policy.monotone:
+        is_centred = np.isin(np.arange(encoder.width), np.array(encoder.starts)[list(policy.monotone)])
+        values = graph("Where", graph("Gather", is_centred, slots), 0.0, values)
+    return graph("Sub", plain, graph("Sub", learner.contribution(slots, values, untrained), average))
+
+
+def _points(graph: Graph, card: Scorecard, slots: str, values: str) -> str:
+    """An amount has the points of its column's lowest range, and a step for each edge that it has reached."""
+    by_slot = [column.points[bin_] for column in card.columns for bin_ in column.slot_bins]
+    total = graph("Add", graph.row_sums(graph("Gather", by_slot, slots)), card.base)
+    edges = [
+        (place, column.start, threshold, column.points[number + 1] - column.points[number])
+        for place, column in enumerate(card.columns)
+        for number, threshold in enumerate(column.thresholds)
+    ]
+    if not edges:
+        return total
+    places, starts, thresholds, steps = zip(*edges, strict=True)
+    is_amount = graph("Equal", graph("Gather", slots, places, axis=1), starts)
+    reached = graph("And", is_amount, graph("GreaterOrEqual", graph("Gather", values, places, axis=1), thresholds))
+    return graph("Add", total, graph.row_sums(graph("Where", reached, steps, 0)))
+
+
+class _Network:
+    def __init__(self, graph: Graph, network: NeuralNetwork, encoder: Encoder) -> None:
+        self._graph, self._network, self._encoder = graph, network, encoder
+        self._weights = graph.named(network.weights)
+
+    def margins(self, slots: str, values: str) -> str:
+        graph, network = self._graph, self._network
+        active = self._activate(self._sums(slots, values))
+        return graph("Add", graph("MatMul", active, np.array(network.outputs)[:, None]), network.intercept)
+
+    def contribution(self, slots: str, values: str, untrained: str) -> str:
+        """The sum of the untrained columns' integrated gradients. An untrained cell's own value is 0."""
+        graph, network = self._graph, self._network
+        usual = network.average_inputs(self._encoder)
+        start, end = graph.named(network.biases + usual.sum(0)), self._sums(slots, values)
+        moved, risen = graph("Sub", end, start), graph("Sub", self._activate(end), self._activate(start))
+        slopes = graph("Div", risen, graph("Where", graph("Equal", moved, 0.0), 1.0, moved))
+        return graph.row_sums(graph("Mul", graph("MatMul", untrained, -usual * network.outputs), slopes))
+
+    def _sums(self, slots: str, values: str) -> str:
+        graph = self._graph
+        total = graph.named(self._network.biases)
+        # Column by column, since all at once would hold every unit for every cell of the batch.
+        for place in range(len(self._encoder.columns)):
+            weights = graph("Gather", self._weights, graph("Gather", slots, place, axis=1))
+            total = graph("Add", total, graph("Mul", weights, graph("Gather", values, [place], axis=1)))
+        return total
+
+    def _activate(self, sums: str) -> str:
+        floors = np.where(np.arange(len(self._network.biases)), 0.0, -np.inf)  # unit 0 is linear
+        return self._graph("Max", sums, floors)

@@ -166,6 +166,5 @@ def _transpiled(template: str, dialect: str) -> str:
 
 def _without_nul(text: str) -> str:
     if "\0" in text:
-        message = "A name or a value of this model has a NUL character, which SQL cannot hold. Export it as onnx."
-        raise InputError("unsupported_export", message, field="format")
+        raise InputError("unsupported_export.nul", field="format")
     return text

@@ -6,13 +6,12 @@ from fairshift.errors import InputError
 from fairshift.export.inputs import Input
 from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import Dialect, case, dialect_named, total
-from fairshift.export.sql.terms import linear_term, points_term
 from fairshift.export.sql.trees import Forest
 from fairshift.policy.file import ModelDocument
 from fairshift.policy.policy import Policy
 from fairshift.policy.predictors import LinearPredictor
 from fairshift.policy.risk import RiskMap
-from fairshift.policy.scorecard import Scorecard
+from fairshift.policy.scorecard import ColumnPoints, Scorecard
 from fairshift.policy.trees import TreeEnsemble
 
 # Beyond this, EXP overflows or underflows, and PostgreSQL fails on either.
@@ -27,6 +26,7 @@ _HEADER = """\
 -- NULL, empty text and the model's missing-value codes are missing. Give special values as they are.
 -- {caution}
 """
+_GAP = "\n        "
 
 
 def to_sql(
@@ -41,10 +41,10 @@ def to_sql(
     answers, real = _answers(policy, document, dialect), dialect.real
     match policy.predictor:
         case LinearPredictor() as linear:
-            terms = [real(linear.intercept - policy.cut_off), *(linear_term(c, linear, policy) for c in cells)]
+            terms = [real(linear.intercept - policy.cut_off), *(_linear_term(c, linear, policy) for c in cells)]
             later = {"margins": [f"{dialect.number(total(terms))} AS margin"]}
         case Scorecard() as card:
-            terms = [str(card.base), *map(points_term, cells, card.columns)]
+            terms = [str(card.base), *map(_points_term, cells, card.columns)]
             margin = f"({dialect.number('points')} - {card.cut_off} + {real(0.5)}) * {real(card.unit)}"
             later = {"points": [f"{total(terms)} AS points"], "margins": ["points", f"{margin} AS margin"]}
             answers.append("points")
@@ -52,8 +52,7 @@ def to_sql(
             forest, first = Forest(trees, policy, cells, dialect), dialect.uncompiled(first)
             later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
         case _:
-            message = f"A model of the learner {document.learner} cannot be written as SQL. Export it as onnx."
-            raise InputError("unsupported_export", message, field="format")
+            raise InputError("unsupported_export.no_sql", field="format", learner=document.learner)
     steps = {"fairshift_cells": first}
     for name, columns in later.items():
         steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
@@ -65,11 +64,7 @@ def to_sql(
 
 def _select(columns: list[str], source: str, dialect: Dialect) -> str:
     if len(columns) > dialect.most_columns:
-        message = (
-            f"The query would need {len(columns):,} columns, and the most for this dialect is "
-            f"{dialect.most_columns:,}. Export the model as onnx, or train it with fewer features."
-        )
-        raise InputError("unsupported_export", message, field="format")
+        raise InputError("unsupported_export.too_wide", field="format", needed=len(columns), most=dialect.most_columns)
     return "SELECT\n    " + ",\n    ".join(columns) + f"\n  FROM {source}"
 
 
@@ -94,3 +89,32 @@ def _risk(risk: RiskMap, dialect: Dialect) -> str:
 def _sigmoid(log_odds: str, dialect: Dialect) -> str:
     ends = (f"{log_odds} < -{_LARGEST_EXPONENT}", 0.0), (f"{log_odds} > {_LARGEST_EXPONENT}", 1.0)
     return case([(beyond, dialect.real(end)) for beyond, end in ends], f"1 / (1 + EXP(-({log_odds})))")
+
+
+def _linear_term(cell: Cell, linear: LinearPredictor, policy: Policy) -> str:
+    given, column, real = cell.input, cell.input.column, cell.dialect.real
+
+    def effect(slot: int) -> str:
+        coefficient = linear.coefficients[slot]
+        if slot in given.untrained:
+            return real(0 if policy.neutral is None else policy.neutral[given.place])
+        if column.type == "category" or slot != given.start:
+            return real(coefficient)
+        # The bounds are tried in the column's own unit, so that no absurd amount is ever computed with.
+        held = [
+            (f"{cell.amount} {beyond} {real(bound * column.scale + column.center)}", real(coefficient * bound))
+            for beyond, bound in (("<", column.low), (">", column.high))
+        ]
+        return case(held, f"({cell.amount} - {real(column.center)}) / {real(column.scale)} * {real(coefficient)}", _GAP)
+
+    return cell.by_slot(effect)
+
+
+def _points_term(cell: Cell, bins: ColumnPoints) -> str:
+    def points(slot: int) -> str:
+        if slot != bins.start or not bins.edges:
+            return str(bins.points[bins.slot_bins[slot - bins.start]])
+        below = [f"{cell.amount} < {cell.dialect.real(edge)}" for edge in bins.edges]
+        return case(list(zip(below, map(str, bins.points), strict=False)), str(bins.points[len(below)]), _GAP)
+
+    return cell.by_slot(points)
