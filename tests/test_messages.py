@@ -15,7 +15,7 @@ SOURCES = {path: ast.parse(path.read_text()) for top in ("core", "service") for 
 FILES = sorted(file for top in ("core", "service") for file in (ROOT / top).rglob("messages/*.toml"))
 # What the error or the warning passes on by itself.
 ALWAYS_GIVEN = {"field", "row", "column"}
-SERVICE_ERRORS = {"ServiceError", "Invalid", "TooLarge", "Conflict", "TooBusy", "Unavailable", "Refusal"}
+SERVICE_ERRORS = {"ServiceError", "Invalid", "TooLarge", "Conflict", "TooBusy", "Unavailable", "UnusableDatabaseError"}
 
 
 def variables():

@@ -7,46 +7,36 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from fairshift_service.audits import comparisons as audit_comparisons
 from fairshift_service.audits import routes as audits
-from fairshift_service.audits.queueing import AuditQueue
-from fairshift_service.audits.store import Audits
 from fairshift_service.datasets import routes as datasets
-from fairshift_service.datasets.store import Datasets
-from fairshift_service.exports import routes as exports
-from fairshift_service.jobs import comparisons
-from fairshift_service.jobs import routes as job_routes
+from fairshift_service.jobs import routes as jobs
 from fairshift_service.jobs.metrics import JobCollector
-from fairshift_service.jobs.service import Jobs
+from fairshift_service.jobs.store import Jobs
 from fairshift_service.models import routes as models
-from fairshift_service.models.aliases import Aliases
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
-from fairshift_service.scoring import inference, mlflow
+from fairshift_service.scoring import inference
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.searches import routes as searches
-from fairshift_service.searches.service import Searches
+from fairshift_service.searches.store import Searches
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
-from fairshift_service.web import health, metrics, openapi
+from fairshift_service.web import monitoring, openapi
 from fairshift_service.web.middleware import RequestMiddleware
 from fairshift_service.web.problems import problem_response
 from fairshift_service.web.uploads import Uploads
 
 ROUTERS = (
     datasets.router,
-    job_routes.router,
-    comparisons.router,
+    jobs.router,
     searches.router,
     models.router,
-    exports.router,
     audits.router,
-    audit_comparisons.router,
     inference.router,
-    mlflow.router,
-    health.router,
-    metrics.router,
+    scoring.mlflow_router,
+    monitoring.probes,
+    monitoring.router,
     openapi.router,
     pages.router,
 )
@@ -58,7 +48,7 @@ Errors are RFC 9457 problem documents with a stable `code`.
 """
 
 
-def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
+def create_app(settings: Settings, database: Database) -> FastAPI:
     app = FastAPI(
         title="fairshift",
         version=version("fairshift"),
@@ -71,18 +61,15 @@ def create_app(settings: Settings, database: Database, jobs: Jobs) -> FastAPI:
         telemetry={"logs": False, "tracing": False, "metrics": False},
     )
     state = app.state
-    state.settings, state.database, state.jobs = settings, database, jobs
+    state.settings, state.database = settings, database
+    state.draining = False  # set when the process is stopping, so that clients who wait for a job are answered now
     state.uploads = Uploads(settings)
-    state.metrics = metrics.Metrics([JobCollector(database, settings.worker_timeout_seconds)])
-    state.datasets = Datasets(database, settings.table_limits)
+    state.readiness = monitoring.Readiness(database, state.uploads)
+    state.metrics = monitoring.Metrics([JobCollector(database, settings.worker_timeout_seconds), state.readiness])
+    state.jobs, state.searches = Jobs(settings, database), Searches(settings, database)
     state.models = Models(database)
-    state.aliases = Aliases(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size, settings.outage_scoring_seconds)
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
-    state.searches = Searches(settings, database)
-    state.audits = Audits(database, state.datasets)
-    state.audit_queue = AuditQueue(settings, database)
-
     app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
     # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.
     app.router.routes[:0] = scoring.router.routes

@@ -9,11 +9,12 @@ from pathlib import Path
 from fairshift.errors import InputError
 from fairshift.report import Metrics, Report
 from fairshift.synthetic import loan_applicants
-from fairshift_service.datasets.store import Datasets
-from fairshift_service.errors import ServiceError
+from fairshift_service.datasets import store as datasets
+from fairshift_service.errors import Conflict, NotFound, ServiceError
 from fairshift_service.jobs.intake import Submission
 from fairshift_service.jobs.schemas import ACTIVE, Job
-from fairshift_service.jobs.service import Jobs
+from fairshift_service.jobs.store import Jobs
+from fairshift_service.web.uploads import Upload
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +22,10 @@ logger = logging.getLogger(__name__)
 _KEY = "fairshift-demo-cut-off"
 
 
-def show_demo(jobs: Jobs, datasets: Datasets, url: str) -> None:
+def show_demo(jobs: Jobs, url: str) -> None:
     print("Demo: training on a lender's applicants, of whom only the approved have an outcome ...", flush=True)
     try:
-        job = _find_or_submit(jobs, datasets)
+        job = _find_or_submit(jobs)
         while job.status in ACTIVE:
             time.sleep(0.1)
             job = jobs.get(job.id)
@@ -35,26 +36,25 @@ def show_demo(jobs: Jobs, datasets: Datasets, url: str) -> None:
         print(f"The demo did not finish. {reason}", flush=True)
 
 
-def _find_or_submit(jobs: Jobs, datasets: Datasets) -> Job:
+def _find_or_submit(jobs: Jobs) -> Job:
     """The job of an earlier start, unless it was cancelled, failed or has lost its model."""
     if earlier := jobs.with_key(_KEY):
         if earlier.status in ACTIVE or earlier.model_id is not None:
             return earlier
         jobs.delete(earlier.id)
         for table in ("train", "test"):
-            with suppress(ServiceError):  # deleted already, or in use by another job
-                datasets.delete(earlier.spec[table])
+            with suppress(NotFound, Conflict):  # deleted already, or in use by another job
+                datasets.delete(jobs.database, earlier.spec[table])
     data = loan_applicants(policy="cut_off")
     # The test rows are not declared to be the population. The report then knows what a lender's would, and the figures
     # on those rows show whether it was right.
     tables = {"train": data.applicants, "test": data.test}
     spec = data.spec | {"unlabelled": "unselected", "selection_rate": len(data.train) / len(data.applicants)}
     with tempfile.TemporaryDirectory() as folder:
-        files = {table: Path(folder, table) for table in tables}
-        for table, path in files.items():
-            tables[table].write_parquet(path)
-        names = {table: f"demo {table}" for table in tables}
-        return jobs.submit(Submission(spec=spec, files=files, names=names, idempotency_key=_KEY))
+        files = {table: Upload(Path(folder, table), f"demo {table}") for table in tables}
+        for table, file in files.items():
+            tables[table].write_parquet(file.path)
+        return jobs.submit(Submission(spec=spec, files=files, idempotency_key=_KEY))
 
 
 def _summary(report: Report, job_url: str) -> str:

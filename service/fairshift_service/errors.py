@@ -12,18 +12,9 @@ say = Catalogue(Path(__file__).parent / "messages").say
 class ServiceError(Exception):
     """It has the shape of the library's `InputError`: `code` for programs, `message` for people, `field` and `row`."""
 
-    def __init__(
-        self,
-        key: str,
-        text: str | None = None,
-        /,
-        *,
-        field: str | None = None,
-        row: int | None = None,
-        **values: Any,
-    ) -> None:
+    def __init__(self, key: str, /, *, field: str | None = None, row: int | None = None, **values: Any) -> None:
         self.key, self.values, self.field, self.row = key, values, field, row
-        self.code, self.message = key.partition(".")[0], text or say(key, field=field, row=row, **values)
+        self.code, self.message = key.partition(".")[0], say(key, field=field, row=row, **values)
         self.args = (self.message,)
 
     def __reduce__(self) -> tuple[Any, ...]:

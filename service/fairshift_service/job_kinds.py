@@ -1,6 +1,6 @@
 """Every kind of job that workers run. `app` lists the features' routes, and this lists their jobs."""
 
-from fairshift_service.audits.job import AUDIT, Auditing
+from fairshift_service.audits.store import AUDIT, Auditing
 from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.training import TRAINING, Training
 from fairshift_service.searches.fitting import Fitting

@@ -43,7 +43,7 @@ def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> No
         if demo:
             from fairshift_service.demo import show_demo
 
-            threading.Thread(target=show_demo, args=(server.jobs, server.app.state.datasets, url), daemon=True).start()
+            threading.Thread(target=show_demo, args=(server.app.state.jobs, url), daemon=True).start()
         server.run([listener])
     _exit_soon()
 
@@ -52,13 +52,10 @@ class _Server(uvicorn.Server):
     def __init__(self, settings: Settings) -> None:
         # Imported here, so that a worker, which starts from this module, loads no routes.
         from fairshift_service.app import create_app
-        from fairshift_service.jobs.service import Jobs
 
         if settings.temp_dir:
             tempfile.tempdir = str(settings.temp_dir)  # the reader's own spool files go there too
-        database = Database(settings.url)
-        self.jobs = Jobs(settings, database)
-        self.app = create_app(settings, database, self.jobs)
+        self.app = create_app(settings, Database(settings.url))
         super().__init__(
             uvicorn.Config(
                 self.app,
@@ -75,14 +72,13 @@ class _Server(uvicorn.Server):
         on_stop_signal(lambda: setattr(self, "should_exit", True))
 
     async def main_loop(self) -> None:
-        state = self.app.state
-        upkeep = asyncio.create_task(state.model_cache.keep_fresh(state.database))
+        upkeep = asyncio.create_task(self.app.state.model_cache.keep_fresh())
         while not await self.on_tick(0):  # at 0 it also renews the header Date
             await asyncio.sleep(_TICK_SECONDS)
         upkeep.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self.jobs.draining = True
+        self.app.state.draining = True
         super().handle_exit(sig, frame)
 
 

@@ -28,5 +28,5 @@ def test_the_client_loads_no_server_code_sql_or_scipy():
 
 def test_web_loads_no_feature():
     loaded = modules_after(EVERY_WEB_MODULE)
-    assert "fairshift_service.web.dependencies" in loaded
+    assert "fairshift_service.web.routing" in loaded
     assert not FEATURES & loaded

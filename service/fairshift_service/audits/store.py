@@ -1,39 +1,62 @@
-"""Running audits and keeping their results."""
+"""One audit from its data set to its stored result. The API process and a worker run the same code.
 
+An audit's *spec* has its `dataset`, its `model_id` (None for decisions made elsewhere) and the options that were given.
+The library's audits are imported where they run, so that a worker's own process does not load SciPy for them.
+"""
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fairshift.model import Model
-from fairshift_service.audits.running import AuditOrder
+from fairshift.report import Audit
+from fairshift.tables import Table, column_key
 from fairshift_service.audits.schemas import StoredAudit
-from fairshift_service.datasets.store import Datasets
-from fairshift_service.errors import NotFound
+from fairshift_service.datasets.store import load_table
+from fairshift_service.jobs.intake import find_by_key, request_hash, require_queue_space
+from fairshift_service.jobs.kind import ReportProgress
+from fairshift_service.jobs.queue import add_job
+from fairshift_service.jobs.schemas import Job
+from fairshift_service.jobs.store import Jobs
+from fairshift_service.models.store import Models
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import AuditRow
+from fairshift_service.storage.tables import SHARED, AuditRow, DatasetRow, JobRow, Json, ModelRow, new_id
 from fairshift_service.web.abandoning import stop_if_abandoned
 
+AUDIT = "audit"  # stored in jobs' rows, so it cannot change
 
-class Audits:
-    def __init__(self, database: Database, datasets: Datasets) -> None:
-        self._database = database
-        self._datasets = datasets
 
-    def run(self, order: AuditOrder, model: Model | None) -> StoredAudit:
-        """In this process."""
-        table = self._datasets.table(order.dataset)
-        stop_if_abandoned()
-        audit = order.run(table, model)
-        stop_if_abandoned()
-        with self._database.write() as session:
-            row = order.store(session, audit)
-        return describe(row)
+def _options(spec: Json) -> Json:
+    return {name: value for name, value in spec.items() if name not in ("dataset", "model_id")}
 
-    def get(self, audit_id: str) -> StoredAudit:
-        with self._database.read() as session:
-            return describe(_find(session, audit_id))
 
-    def delete(self, audit_id: str) -> None:
-        with self._database.write() as session:
-            session.delete(_find(session, audit_id))
+def _run(options: Json, table: Table, model: Model | None) -> Audit:
+    from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
+
+    if model is None:
+        return audit_decisions(table.frame, DecisionAuditSpec.parse(options))
+    used = set(map(column_key, _columns_read(options, model)))
+    table.check_read_like(model.rules, ignore=[name for name in table.frame.columns if column_key(name) not in used])
+    return audit_model(model, table.frame, **options)
+
+
+def _columns_read(options: Json, model: Model) -> list[str]:
+    spec = model.provenance.spec | options
+    chances = [name for by_value in spec.get("group_probabilities", {}).values() for name in by_value.values()]
+    groups = [*(options.get("protected") or model.protected), *spec.get("monitor", []), *chances]
+    others = filter(None, [model.label, spec.get("weight"), spec.get("time")])
+    return [*(column.name for column in model.inputs), *groups, *others]
+
+
+def _add(session: Session, spec: Json, audit: Audit) -> AuditRow:
+    """Store the result as part of the caller's transaction."""
+    model = ModelRow.find(session, spec["model_id"], lock=SHARED) if spec["model_id"] else None
+    row = AuditRow(id=new_id("audit"), model_id=spec["model_id"], dataset_id=spec["dataset"], spec=_options(spec))
+    row.result = audit.model_dump(mode="json") | {
+        "dataset_name": session.scalar(select(DatasetRow.name).filter_by(id=row.dataset_id)),
+        "model_name": model.summary.get("name") if model else None,
+    }
+    session.add(row)
+    return row
 
 
 def describe(row: AuditRow) -> StoredAudit:
@@ -41,8 +64,47 @@ def describe(row: AuditRow) -> StoredAudit:
     return StoredAudit.model_validate({**row.result, **where, "spec": row.spec or {}})
 
 
-def _find(session: Session, audit_id: str) -> AuditRow:
-    row = session.get(AuditRow, audit_id)
-    if row is None:
-        raise NotFound("audit", audit_id)
-    return row
+def run_now(database: Database, spec: Json, model: Model | None) -> StoredAudit:
+    """In this process, for a client that waits."""
+    table = load_table(database, spec["dataset"])
+    stop_if_abandoned()
+    audit = _run(_options(spec), table, model)
+    stop_if_abandoned()
+    with database.write() as session:
+        row = _add(session, spec, audit)
+    return describe(row)
+
+
+def queue(jobs: Jobs, spec: Json, key: str | None) -> Job:
+    """Hand the audit to a worker, or return the job that has this idempotency key."""
+    fingerprint = request_hash(AUDIT, spec)
+    with jobs.database.write() as session:
+        jobs.database.lock(session, "intake")
+        if (job := find_by_key(session, JobRow, key, fingerprint)) is None:
+            require_queue_space(session, jobs.settings)
+            job = JobRow(id=new_id("job"), kind=AUDIT, spec=spec, idempotency_key=key, request_hash=fingerprint)
+            job.files = {"dataset": DatasetRow.find(session, spec["dataset"], lock=SHARED).name}
+            add_job(session, job, [spec["dataset"]])
+        return jobs.describe(session, job)
+
+
+class Auditing:
+    """A `JobKind`."""
+
+    def warm_up(self) -> None:
+        """Training imports all that an audit needs."""
+
+    def load(self, database: Database, spec: Json) -> tuple[Json, Table, Model | None]:
+        model = Model.from_bytes(Models(database).file(spec["model_id"])) if spec["model_id"] else None
+        return _options(spec), load_table(database, spec["dataset"]), model
+
+    def compute(self, inputs: tuple[Json, Table, Model | None], progress: ReportProgress) -> Audit:
+        progress("auditing", 0.2)
+        return _run(*inputs)
+
+    def publish(self, session: Session, job: JobRow, result: Audit) -> None:
+        job.summary = {
+            "audit_id": _add(session, job.spec, result).id,
+            "verdict": result.verdict.model_dump(mode="json"),
+            "warning_codes": sorted({warning.code for warning in result.warnings}),
+        }

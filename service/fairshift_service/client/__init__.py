@@ -3,17 +3,15 @@
 from typing import Any
 
 from fairshift.report import Report
-from fairshift_service.client.aliases import AliasCalls
-from fairshift_service.client.encoding import job_path
-from fairshift_service.client.errors import JobFailedError, ProblemError
+from fairshift_service.client.connection import JobFailedError, ProblemError, job_path, search_path
 from fairshift_service.client.models import ModelCalls
-from fairshift_service.client.searches import SearchCalls
 from fairshift_service.jobs.schemas import Job
+from fairshift_service.searches.schemas import Search
 
 __all__ = ["Client", "JobFailedError", "ProblemError"]
 
 
-class Client(ModelCalls, AliasCalls, SearchCalls):
+class Client(ModelCalls):
     """A connection to a fairshift service. Close it when done, or use it in a `with` block.
 
     A *table* is a pandas or Polars frame, a list of dicts, or the path of a file. Every call raises `ProblemError` if
@@ -107,10 +105,7 @@ class Client(ModelCalls, AliasCalls, SearchCalls):
         >>> client.wait(job.id, timeout=600).status
         'succeeded'
         """
-        ended = Job.model_validate(self._wait(job_path(job), timeout))
-        if ended.status != "succeeded":
-            raise JobFailedError(ended)
-        return ended
+        return self._wait(Job, job_path(job), timeout)
 
     def cancel(self, job: Job | str) -> Job:
         """Stop a queued or running job. It will publish no model.
@@ -162,3 +157,92 @@ class Client(ModelCalls, AliasCalls, SearchCalls):
         ('population', True)
         """
         return Report.model_validate(self._call("GET", f"{job_path(job)}/report").json())
+
+    def search(
+        self, train: Any, population: Any = None, test: Any = None, *, idempotency_key: str | None = None, **spec: Any
+    ) -> Search:
+        """Queue a search for a less discriminatory model that serves as well, and return without waiting for it.
+
+        Parameters
+        ----------
+        train, population, test, idempotency_key
+            As for `train`.
+        **spec
+            A job's spec, and in `search` what to vary: `learners`, `limits`, `drop_features` and `hold_back`.
+
+        Returns
+        -------
+        Search
+            For `wait_for_search`. Once it has succeeded, each of its `candidates` has a `model_id`, a `verdict`, a
+            `bad_rate` and a `disparity`, and `recommended` is the number of one, or None.
+
+        Raises
+        ------
+        ProblemError
+            If the spec does not fit the tables, or the queue is full. Nothing is stored then.
+
+        Examples
+        --------
+        >>> tried = {"learners": ["logistic"], "limits": [0.05], "drop_features": 0}
+        >>> started = client.search(loans.train, loans.population, search=tried, **loans.spec)
+        >>> started.status, started.planned
+        ('queued', 2)
+        """
+        return Search.model_validate(self._submit("/searches", (train, population, test), spec, idempotency_key))
+
+    def wait_for_search(self, search: Search | str, *, timeout: float | None = None) -> Search:
+        """Wait until a search has succeeded, as `wait` does for a job.
+
+        Parameters
+        ----------
+        search : Search or str
+            A search, or its id.
+        timeout : float, optional
+            In seconds. By default there is none.
+
+        Returns
+        -------
+        Search
+            The record of what was tried. `fairshift_service.pages.render_search` makes its page.
+
+        Raises
+        ------
+        JobFailedError
+            If it was cancelled, or if the plain model or every alternative failed.
+        TimeoutError
+            If it has not ended in time. The search goes on.
+
+        Examples
+        --------
+        >>> found = client.wait_for_search(started)
+        >>> [(each.name, each.verdict.status) for each in found.candidates]
+        [('Plain model', 'not_met'), ('Logistic, limit 0.05', 'met')]
+        >>> client.set_alias("challenger", found.candidates[found.recommended].model_id).name
+        'challenger'
+        """
+        return self._wait(Search, search_path(search), timeout)
+
+    def cancel_search(self, search: Search | str) -> Search:
+        """Cancel a search's unfinished jobs. The models that are done stay.
+
+        Parameters
+        ----------
+        search : Search or str
+            A search, or its id.
+
+        Returns
+        -------
+        Search
+            With the status `cancelled`, also if it had that status before.
+
+        Raises
+        ------
+        ProblemError
+            With the code `search_finished`, if it has already succeeded or failed.
+
+        Examples
+        --------
+        >>> client.cancel_search(client.search(loans.train, loans.population, **loans.spec)).status
+        'cancelled'
+        """
+        return Search.model_validate(self._call("POST", f"{search_path(search)}/cancel").json())

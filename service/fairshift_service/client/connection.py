@@ -1,20 +1,97 @@
-"""The connection, and the calls that the others are built on."""
+"""The connection, the calls that the others are built on, and how tables and options go into a request."""
 
+import io
+import json
+import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import Any, Self
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 
-from fairshift_service.client.encoding import as_file, as_json, job_path, query_of
-from fairshift_service.client.errors import ProblemError
+from fairshift.tables import as_frame
 from fairshift_service.datasets.schemas import Dataset
 from fairshift_service.jobs.schemas import ACTIVE, TABLES, Job
+from fairshift_service.searches.schemas import Search
+
+Work = TypeVar("Work", Job, Search)
 
 _LONGEST_POLL = 20.0  # seconds; proxies cut a quiet connection after 30 or more
 _RETRY_SECONDS = 1.0  # between tries during an outage
 _LONGEST_OUTAGE = 60.0  # seconds; enough for a restart, after which `wait` reports the error
+
+
+class ProblemError(Exception):
+    """The service refused a request.
+
+    Parameters
+    ----------
+    problem : dict
+        The reply's RFC 9457 problem document.
+
+    Attributes
+    ----------
+    status : int
+        The HTTP status.
+    code : str
+        Stable, and meant for programs. It is `unexpected_reply` if something else answered, such as a proxy.
+    detail : str
+        The cause, for people.
+    errors : list of dict
+        Where the input is wrong, each as `{field, row, message}`. It may be empty.
+    request_id : str or None
+        Finds the request in the service's logs.
+
+    Examples
+    --------
+    >>> try:
+    ...     client.train(loans.train, label="repayed", protected=["sex"])
+    ... except ProblemError as error:
+    ...     print(error.status, error.code, error.errors[0]["field"])
+    422 unknown_column label
+    """
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        self.status: int = problem["status"]
+        self.code: str = problem["code"]
+        self.detail: str = problem["detail"]
+        self.errors: list[dict[str, Any]] = problem.get("errors", [])
+        self.request_id: str | None = problem.get("request_id")
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.status} {self.code})"
+
+
+class JobFailedError(Exception):
+    """A job or a search that was waited for failed or was cancelled.
+
+    Attributes
+    ----------
+    job : Job or Search
+        As it ended. Its `error` has the `code` and `message` of a failure, and is None after a cancel.
+
+    Examples
+    --------
+    >>> unwanted = client.cancel(client.train(loans.train, loans.population, learner="mlp", **loans.spec))
+    >>> try:
+    ...     client.wait(unwanted)
+    ... except JobFailedError as error:
+    ...     print(error.job.status)
+    cancelled
+    """
+
+    def __init__(self, job: Job | Search) -> None:
+        super().__init__(job)
+        self.job = job
+
+    def __str__(self) -> str:
+        noun, error = "search" if isinstance(self.job, Search) else "job", self.job.error
+        ending = f"failed: {error.message} ({error.code})" if error else "was cancelled."
+        return f"The {noun} {self.job.id} {ending}"
 
 
 class Connection:
@@ -83,8 +160,8 @@ class Connection:
             headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
             return self._call("POST", path, files=files, headers=headers).json()
 
-    def _wait(self, path: str, timeout: float | None) -> Any:
-        """A job or a search, once it has ended."""
+    def _wait(self, kind: type[Work], path: str, timeout: float | None) -> Work:
+        """A job or a search, once it has succeeded."""
         heard = time.monotonic()
         deadline = heard + (float("inf") if timeout is None else timeout)
         while True:
@@ -98,11 +175,13 @@ class Connection:
                     raise
                 time.sleep(_RETRY_SECONDS)
                 continue
-            work, heard = reply.json(), time.monotonic()
-            if work["status"] not in ACTIVE:
+            work, heard = kind.model_validate(reply.json()), time.monotonic()
+            if work.status == "succeeded":
                 return work
+            if work.status not in ACTIVE:
+                raise JobFailedError(work)
             if heard >= deadline:
-                raise TimeoutError(f"{work['id']} is still {work['status']}.")
+                raise TimeoutError(f"{work.id} is still {work.status}.")
 
     def _pages(self, path: str, **filters: Any) -> Iterator[Any]:
         """Every item of a list."""
@@ -130,3 +209,45 @@ class Connection:
             raise ProblemError(reply.json())
         detail = f"Something other than fairshift answered {reply.reason_phrase!r}. Check the address and any proxy."
         raise ProblemError({"status": reply.status_code, "code": "unexpected_reply", "detail": detail})
+
+
+@contextmanager
+def as_file(table: Any) -> Iterator[tuple[str | None, IO[bytes]]]:
+    """A file is streamed as it is. A frame goes as Parquet, which keeps its types and every digit."""
+    if isinstance(table, str | os.PathLike):
+        with Path(table).open("rb") as file:
+            yield Path(table).name, file
+    elif isinstance(table, Dataset):
+        raise TypeError("This call needs the rows themselves, as a frame or a file, and not a stored data set.")
+    else:
+        as_frame(table).write_parquet(buffer := io.BytesIO())
+        buffer.seek(0)
+        yield None, buffer
+
+
+def query_of(**parameters: Any) -> dict[str, Any]:
+    """Lists and dicts go as JSON, in which a column's name may hold a comma."""
+    given = {name: value for name, value in parameters.items() if value is not None and value not in ([], {})}
+    return {name: as_json(value) if isinstance(value, list | tuple | dict) else value for name, value in given.items()}
+
+
+def as_json(value: Any) -> str:
+    # NumPy's and pandas' values are what a frame hands out, as in `positive_label=frame["y"].max()`.
+    def plain(other: Any) -> Any:
+        if not hasattr(other, "tolist"):
+            raise TypeError(f"A {type(other).__name__} cannot be sent as JSON.")
+        return other.tolist()
+
+    return json.dumps(value, default=plain)
+
+
+def job_path(job: Job | str) -> str:
+    return f"/jobs/{segment(job if isinstance(job, str) else job.id)}"
+
+
+def search_path(search: Search | str) -> str:
+    return f"/searches/{segment(search if isinstance(search, str) else search.id)}"
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="")

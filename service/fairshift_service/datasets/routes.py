@@ -4,18 +4,15 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 from sqlalchemy import select
 
+from fairshift_service.datasets import store
 from fairshift_service.datasets.schemas import Dataset, Preview
-from fairshift_service.datasets.store import Datasets, describe
 from fairshift_service.storage.tables import DatasetRow
-from fairshift_service.web.dependencies import DatabaseDep, from_state
 from fairshift_service.web.openapi import request_body
-from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import api_router
+from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, api_router
 from fairshift_service.web.uploads import FILE_BODY, MAX_NAME_LENGTH, FileQuery, receive_file, run_heavy
 
 router = api_router("datasets")
-DatasetsDep = Annotated[Datasets, from_state("datasets")]
 
 
 class UploadQuery(FileQuery):
@@ -26,37 +23,38 @@ class UploadQuery(FileQuery):
 
 @router.post("/datasets", status_code=201, responses=problems(429), openapi_extra=request_body(FILE_BODY))
 async def upload_dataset(
-    request: Request, response: Response, query: Annotated[UploadQuery, Query()], datasets: DatasetsDep
+    request: Request, response: Response, query: Annotated[UploadQuery, Query()], database: DatabaseDep
 ) -> Dataset:
     """Store a table: CSV, Excel, Parquet, JSON, JSON Lines, SAS, Stata or SPSS, as it is or in gzip or zip.
 
     `notes` tells what the reader decided, and the query parameters override it.
     """
     async with receive_file(request) as file:
-        dataset = await run_heavy(request, datasets.create, file.path, query.options(), query.name or file.filename)
+        name, limits = query.name or file.filename, request.app.state.settings.table_limits
+        dataset = await run_heavy(request, store.create, database, file.path, query.options(), limits, name)
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 
 
 @router.get("/datasets")
-def list_datasets(paging: PagingQuery, database: DatabaseDep) -> Page[Dataset]:
-    with database.read() as session:
-        rows, cursor = paginate(session, select(DatasetRow), DatasetRow.id, paging)
-    return Page(items=[describe(row) for row in rows], next_cursor=cursor)
+def list_datasets(paging: PagingQuery) -> Page[Dataset]:
+    return paging.page(select(DatasetRow), lambda _, rows: map(store.describe, rows))
 
 
 @router.get("/datasets/{dataset_id}", responses=problems(404))
-def get_dataset(dataset_id: str, datasets: DatasetsDep) -> Dataset:
-    return datasets.get(dataset_id)
+def get_dataset(dataset_id: str, database: DatabaseDep) -> Dataset:
+    with database.read() as session:
+        return store.describe(DatasetRow.find(session, dataset_id))
 
 
 @router.get("/datasets/{dataset_id}/preview", responses=problems(404))
-def preview_dataset(dataset_id: str, datasets: DatasetsDep) -> Preview:
+def preview_dataset(dataset_id: str, database: DatabaseDep) -> Preview:
     """The first rows as they were read, and the values of the columns that have few."""
-    return datasets.preview(dataset_id)
+    with database.read() as session:
+        return Preview.model_validate(DatasetRow.find(session, dataset_id).details["preview"])
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204, responses=problems(404, 409))
-def delete_dataset(dataset_id: str, datasets: DatasetsDep) -> None:
+def delete_dataset(dataset_id: str, database: DatabaseDep) -> None:
     """Remove the rows from storage. Refused while a queued or running job needs them; models and reports stay."""
-    datasets.delete(dataset_id)
+    store.delete(database, dataset_id)

@@ -7,8 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import polars as pl
 from sqlalchemy import func, select
@@ -18,16 +17,17 @@ from sqlalchemy.orm import Session
 from fairshift.errors import InputError
 from fairshift.evidence.reading import frame_like_training
 from fairshift.evidence.roles import match_columns
-from fairshift.tables import CellRules, ReadOptions, Table
-from fairshift_service.datasets.store import Datasets, Prepared
-from fairshift_service.errors import NotFound, TooBusy
-from fairshift_service.jobs.queue import queue_client
-from fairshift_service.jobs.schemas import Job, JobSpec
-from fairshift_service.jobs.store import add_job, describe
-from fairshift_service.jobs.training import TRAINING
+from fairshift.evidence.tables import Tables
+from fairshift.tables import CellRules, ReadOptions, Table, read_table
+from fairshift_service.datasets.store import Prepared, load_table
+from fairshift_service.errors import Invalid, NotFound, TooBusy
+from fairshift_service.jobs.schemas import JobSpec
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import DatasetRow, JobRow, Json, SearchRow, new_id
+
+if TYPE_CHECKING:  # a worker imports this module, and needs no FastAPI
+    from fairshift_service.web.uploads import Upload
 
 logger = logging.getLogger(__name__)
 
@@ -42,55 +42,60 @@ class Submission:
 
     spec: Any
     """As the client sent it. It names by id the tables that are not among `files`."""
-    files: Mapping[str, Path] = field(default_factory=dict)
-    names: Mapping[str, str | None] = field(default_factory=dict)
-    """What to call the data set made of each file."""
+    files: Mapping[str, "Upload"] = field(default_factory=dict)
+    """Each becomes a data set, under its file's name."""
     read_options: ReadOptions = field(default_factory=ReadOptions)
     idempotency_key: str | None = None
 
     def parse(self, schema: type[Asked]) -> Asked:
         if not isinstance(self.spec, dict):
-            raise InputError("invalid_spec", "The spec must be a JSON object.", field="spec")
+            raise Invalid("invalid_spec.body_is_no_object", field="spec")
         for table in self.files:
             if self.spec.get(table) is not None:
-                message = f"{table} is given both as a file and as an id in the spec. Give one of them."
-                raise InputError("invalid_spec", message, field=table)
+                raise Invalid("invalid_spec.file_and_id", field=table)
         if not self.files and (unused := sorted(self.read_options.model_dump(exclude_none=True))):
-            message = f"{unused[0]} tells how to read a file, and this request has none. Give it to POST /datasets."
-            raise InputError("invalid_option", message, field=unused[0])
+            raise Invalid("invalid_option.no_file", field=unused[0])
         return schema.parse(self.spec | dict.fromkeys(self.files, "to be stored"))
 
     def fingerprint(self) -> str:
         """Equal for two requests that ask for the same thing."""
         digests = {}
-        for table, path in self.files.items():
-            with path.open("rb") as file:
+        for table, upload in self.files.items():
+            with upload.path.open("rb") as file:
                 digests[table] = hashlib.file_digest(file, "sha256").hexdigest()
-        parts = [self.spec, digests, self.read_options.model_dump(exclude_none=True)]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        return request_hash(self.spec, digests, self.read_options.model_dump(exclude_none=True))
+
+
+def request_hash(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def find_by_key(session: Session, table: type[Row], key: str | None, fingerprint: str | None) -> Row | None:
+    """What was accepted under this idempotency key, which must have been the same request."""
+    row = None if key is None else session.scalar(select(table).filter_by(idempotency_key=key))
+    if row is not None and row.request_hash != fingerprint:
+        raise Invalid("idempotency_key_reused", field="Idempotency-Key", kind=table.noun(), id=row.id)
+    return row
+
+
+def require_queue_space(session: Session, settings: Settings, jobs: int = 1) -> None:
+    queued = session.scalar(select(func.count()).where(JobRow.status == "queued")) or 0
+    if queued + jobs > settings.max_queued_jobs:
+        raise TooBusy("queue_full", limit=settings.max_queued_jobs)
 
 
 class Intake(ABC, Generic[Asked, Row, Reply]):
-    """What jobs and searches share: their tables, their idempotency keys, and the limit on the queue."""
+    """What jobs and searches share. It pickles, since large tables are checked in a process of their own."""
 
-    noun: str
-    """What is submitted, and the prefix of its ids."""
     schema: type[Asked]
     table: type[Row]
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self.max_queued = settings.max_queued_jobs
-        self._settings = settings
-        self._database = database
-        self._datasets = Datasets(database, settings.table_limits)
-        self.queue = queue_client(database)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Large tables are checked in a process of their own, which makes its own connections."""
-        return type(self), (self._settings, self._database)
+        self.settings = settings
+        self.database = database
 
     @abstractmethod
-    def check(self, spec: Asked, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:
+    def check(self, spec: Asked, tables: Tables) -> Json:
         """Refuse what would stop the work, or give the options as they will be applied."""
 
     @abstractmethod
@@ -100,6 +105,10 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
     @abstractmethod
     def describe(self, session: Session, row: Row) -> Reply: ...
 
+    def get(self, id: str) -> Reply:
+        with self.database.read() as session:
+            return self.describe(session, self.table.find(session, id))
+
     def submit(self, submission: Submission) -> Reply:
         """Queue the work, or return that which has this idempotency key. Holds its tables in memory."""
         spec = submission.parse(self.schema)
@@ -108,31 +117,28 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
         if earlier := self._with_key(key, fingerprint):
             return earlier
         try:
-            with self._database.read() as session:
-                self.require_queue_space(session)  # fail before the files are read
-            row = self.table(id=new_id(self.noun), name=spec.name, idempotency_key=key, request_hash=fingerprint)
+            with self.database.read() as session:
+                require_queue_space(session, self.settings)  # fail before the files are read
+            row = self.table(
+                id=new_id(self.table.noun()), name=spec.name, idempotency_key=key, request_hash=fingerprint
+            )
             uploads = self._prepare(row, spec, submission)
             reply = self._store(row, spec.dataset_ids, uploads)
         except (IntegrityError, TooBusy):
             # Meanwhile a request with the same key may have been accepted, or a data set may have been deleted.
             if earlier := self._with_key(key, fingerprint):
                 return earlier
-            self._require_datasets({t: i for t, i in spec.dataset_ids.items() if t not in submission.files})
+            with self.database.read() as session:
+                for name, dataset_id in spec.dataset_ids.items():
+                    if name not in submission.files and session.get(DatasetRow, dataset_id) is None:
+                        raise Invalid("dataset_not_found", field=name, name=dataset_id) from None
             raise
-        logger.info("%s accepted", self.noun, extra={f"{self.noun}_id": row.id})
+        logger.info("%s accepted", row.noun(), extra={f"{row.noun()}_id": row.id})
         return reply
 
     def _with_key(self, key: str | None, fingerprint: str | None) -> Reply | None:
-        if key is None:
-            return None
-        with self._database.read() as session:
-            row = session.scalar(select(self.table).filter_by(idempotency_key=key))
-            if row is not None and row.request_hash != fingerprint:
-                message = (
-                    f"This Idempotency-Key belongs to the {self.noun} {row.id}, whose request was different. "
-                    "Use a new key."
-                )
-                raise InputError("idempotency_key_reused", message, field="Idempotency-Key")
+        with self.database.read() as session:
+            row = find_by_key(session, self.table, key, fingerprint)
             return None if row is None else self.describe(session, row)
 
     def _prepare(self, row: Row, spec: Asked, submission: Submission) -> dict[str, Prepared]:
@@ -150,57 +156,30 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
             with _naming(name, "data set"):
                 frame_like_training(options, train, table)
         frames = {name: table.frame for name, table in others.items()}
-        row.spec = self.check(spec, train, frames.get("population"), frames.get("test"))
+        row.spec = self.check(spec, Tables(train=train, population=frames.get("population"), test=frames.get("test")))
         tables = {"train": train, **others}
         row.fingerprints = {name: _hash_of_cells(table.frame) for name, table in tables.items()}
-        return {name: self._datasets.prepare(tables[name], submission.names.get(name)) for name in submission.files}
+        return {name: Prepared.of(tables[name], upload.filename) for name, upload in submission.files.items()}
 
     def _table(self, name: str, dataset_id: str, submission: Submission, rules: CellRules | None) -> Table:
         """The file that came with the job, read under the training table's `rules`; or else the stored data set."""
-        if name in submission.files:
+        if upload := submission.files.get(name):
             with _naming(name, "file"):
-                return self._datasets.read(submission.files[name], submission.read_options, rules)
+                return read_table(upload.path, submission.read_options, self.settings.table_limits, rules=rules)
         try:
-            return self._datasets.table(dataset_id)
+            return load_table(self.database, dataset_id)
         except NotFound:
-            raise _no_dataset(name, dataset_id) from None
+            raise Invalid("dataset_not_found", field=name, name=dataset_id) from None
 
     def _store(self, row: Row, ids: dict[str, str], uploads: Mapping[str, Prepared]) -> Reply:
-        with self._database.write() as session:
-            ids = ids | {table: self._datasets.add(session, prepared).id for table, prepared in uploads.items()}
-            self._database.lock(session, "intake")
-            self.require_queue_space(session)
+        with self.database.write() as session:
+            ids = ids | {table: prepared.add(self.database, session).id for table, prepared in uploads.items()}
+            self.database.lock(session, "intake")
+            require_queue_space(session, self.settings)
             row.spec = ids | row.spec
             row.files = {name: session.scalar(select(DatasetRow.name).filter_by(id=ids[name])) for name in ids}
             self.add(session, row, ids.values())
             return self.describe(session, row)
-
-    def require_queue_space(self, session: Session, jobs: int = 1) -> None:
-        queued = session.scalar(select(func.count()).where(JobRow.status == "queued")) or 0
-        if queued + jobs > self.max_queued:
-            raise TooBusy("queue_full", f"The queue is at its limit of {self.max_queued:,} waiting jobs.")
-
-    def _require_datasets(self, ids: Mapping[str, str]) -> None:
-        with self._database.read() as session:
-            for table, dataset_id in ids.items():
-                if session.get(DatasetRow, dataset_id) is None:
-                    raise _no_dataset(table, dataset_id)
-
-
-class JobIntake(Intake[JobSpec, JobRow, Job]):
-    noun, schema, table = "job", JobSpec, JobRow
-
-    def check(self, spec: JobSpec, train: Table, population: pl.DataFrame | None, test: pl.DataFrame | None) -> Json:
-        from fairshift.training.job import check  # a process that only scores can spare the solver
-
-        return check(spec.options, train, population, test, memory_limit=self._settings.job_memory_limit).as_applied()
-
-    def add(self, session: Session, row: JobRow, dataset_ids: Iterable[str]) -> None:
-        row.kind = TRAINING
-        add_job(session, self.queue, row, dataset_ids)
-
-    def describe(self, session: Session, row: JobRow) -> Job:
-        return describe(session, row)
 
 
 def _hash_of_cells(frame: pl.DataFrame) -> str:
@@ -217,10 +196,4 @@ def _naming(table: str, source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = f"In the {table} {source}: {error.message}"
-        raise type(error)(error.code, message, field=error.field or table, row=error.row) from None
-
-
-def _no_dataset(table: str, dataset_id: str) -> InputError:
-    message = f"{table}: there is no data set {dataset_id[:100]!r}. Give the id that POST /datasets returned."
-    return InputError("dataset_not_found", message, field=table)
+        raise error.changed(field=error.field or table, table=f"the {table} {source}") from None

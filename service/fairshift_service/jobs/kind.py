@@ -1,7 +1,7 @@
 """The interface between a worker and the work that a job stands for.
 
 A new kind is a class with these methods, and a line in `fairshift_service.job_kinds`. Its jobs are queued with
-`store.add_job`. The worker supplies the rest: limits, cancelling, retries, failover and publishing exactly once.
+`queue.add_job`. The worker supplies the rest: limits, cancelling, retries, failover and publishing exactly once.
 """
 
 from collections.abc import Callable, Mapping
@@ -22,8 +22,8 @@ ReportProgress = Callable[[str, float], None]
 class JobKind(Protocol[Inputs, Result]):
     """Its methods run in the worker's child process, which gets the object by pickle and can be killed at any moment.
 
-    An `InputError` from `load`, `compute` or `publish` fails the job with that error's code and message. Any other
-    error fails it as `internal_error`.
+    An `InputError` or a `NotFound` from `load`, `compute` or `publish` fails the job with that error's code and
+    message. Any other error fails it as `internal_error`.
     """
 
     def warm_up(self) -> None:

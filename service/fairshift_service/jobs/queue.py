@@ -1,9 +1,13 @@
 """The durable queue, kept by DBOS in our own database. Each entry is a workflow that carries one job's id."""
 
+from collections.abc import Iterable
+from functools import cache
+
 from dbos import DBOSClient, EnqueueOptions, WorkflowSerializationFormat
+from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
-from fairshift_service.storage.database import Database
+from fairshift_service.storage.tables import JobInputRow, JobRow
 
 # These names stand in stored entries, so changing one would strand the jobs that are queued during an upgrade.
 # Jobs of every kind use this one queue and workflow, whatever their names suggest.
@@ -16,13 +20,22 @@ WORKFLOW = "train"
 _REQUEUE_SUFFIX = "+"
 
 
-def queue_client(database: Database) -> DBOSClient:
+@cache
+def queue_client(engine: Engine) -> DBOSClient:
     return DBOSClient(
-        system_database_engine=database.engine, application_name=APPLICATION, lazy=True, retry_connection_errors=False
+        system_database_engine=engine, application_name=APPLICATION, lazy=True, retry_connection_errors=False
     )
 
 
-def enqueue(client: DBOSClient, session: Session, entry: str) -> None:
+def add_job(session: Session, job: JobRow, dataset_ids: Iterable[str]) -> None:
+    """Store and queue a job in the caller's transaction. Its data sets cannot be deleted until it has ended."""
+    session.add(job)
+    session.flush()
+    session.add_all(JobInputRow(job_id=job.id, dataset_id=dataset_id) for dataset_id in set(dataset_ids))
+    enqueue(session, job.id)
+
+
+def enqueue(session: Session, entry: str) -> None:
     """Add an entry when `session` commits. A job's first entry is its id. Adding one twice has no further effect."""
     options: EnqueueOptions = {
         "workflow_name": WORKFLOW,
@@ -31,7 +44,7 @@ def enqueue(client: DBOSClient, session: Session, entry: str) -> None:
         "app_version": VERSION,
         "serialization_type": WorkflowSerializationFormat.PORTABLE,  # JSON; the default is a pickle
     }
-    client.enqueue_in_transaction(session, options, job_of(entry))
+    queue_client(session.get_bind().engine).enqueue_in_transaction(session, options, job_of(entry))
 
 
 def next_entry(entry: str) -> str:

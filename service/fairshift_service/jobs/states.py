@@ -14,13 +14,12 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from fairshift_service.errors import say
 from fairshift_service.jobs.schemas import ACTIVE, JobError, JobStatus
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import CandidateRow, JobInputRow, JobRow, Json, now
 
 logger = logging.getLogger(__name__)
-
-_WORKER_LOST = JobError(code="worker_lost", message="The job's worker was killed or stopped answering.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +37,7 @@ def begin(database: Database, job_id: str, max_attempts: int) -> Attempt | None:
     with database.write() as session:
         job = session.get(JobRow, job_id, with_for_update=True)
         if job is not None and job.status == "running":
-            _count_failure(session, job, _WORKER_LOST, max_attempts)
+            _count_failure(session, job, JobError(code="worker_lost", message=say("worker_lost")), max_attempts)
         if job is None or job.status not in ACTIVE:
             return None
         job.status, job.stage, job.fraction = "running", "starting", 0.0
@@ -100,8 +99,9 @@ def _count_failure(session: Session, job: JobRow, error: JobError, max_attempts:
     if job.failures < max_attempts:
         _requeue(job)
         return
-    tally = f" The job was given up after {job.failures} failed attempts." if max_attempts > 1 else ""
-    job.error = error.model_dump() | {"message": error.message + tally}
+    job.error = error.model_dump()
+    if max_attempts > 1:
+        job.error["message"] = say("given_up", cause=error.message, failures=job.failures)
     end(session, job, "failed")
 
 

@@ -1,34 +1,73 @@
-"""A job's row, whatever its kind."""
+"""What a client can do with a job."""
 
 from collections.abc import Iterable, Sequence
 
-from dbos import DBOSClient
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fairshift_service.errors import NotFound
-from fairshift_service.jobs.queue import enqueue
-from fairshift_service.jobs.schemas import CANDIDATE, Job, Progress
-from fairshift_service.storage.tables import AliasRow, JobInputRow, JobRow
+from fairshift.evidence.tables import Tables
+from fairshift.report import Report
+from fairshift_service.errors import Conflict
+from fairshift_service.jobs import states
+from fairshift_service.jobs.intake import Intake
+from fairshift_service.jobs.queue import add_job
+from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, Job, JobSpec, Progress
+from fairshift_service.jobs.training import TRAINING
+from fairshift_service.storage.tables import AliasRow, JobRow, Json, ReportRow
 
 
-def add_job(session: Session, queue: DBOSClient, job: JobRow, dataset_ids: Iterable[str]) -> None:
-    """Store and queue a job in the caller's transaction. Its data sets cannot be deleted until it has ended."""
-    session.add(job)
-    session.flush()
-    session.add_all(JobInputRow(job_id=job.id, dataset_id=dataset_id) for dataset_id in set(dataset_ids))
-    enqueue(queue, session, job.id)
+class Jobs(Intake[JobSpec, JobRow, Job]):
+    schema, table = JobSpec, JobRow
 
+    def check(self, spec: JobSpec, tables: Tables) -> Json:
+        from fairshift.training.job import check  # a process that only scores can spare the solver
 
-def find_job(session: Session, job_id: str, *, lock: bool = False) -> JobRow:
-    job = session.get(JobRow, job_id, with_for_update=lock or None)
-    if job is None:
-        raise NotFound("job", job_id)
-    return job
+        limit = self.settings.job_memory_limit
+        return check(spec.options, tables.train, tables.population, tables.test, memory_limit=limit).as_applied()
 
+    def add(self, session: Session, row: JobRow, dataset_ids: Iterable[str]) -> None:
+        row.kind = TRAINING
+        add_job(session, row, dataset_ids)
 
-def describe(session: Session, row: JobRow) -> Job:
-    return describe_all(session, [row])[0]
+    def describe(self, session: Session, row: JobRow) -> Job:
+        return describe_all(session, [row])[0]
+
+    def with_key(self, idempotency_key: str) -> Job | None:
+        with self.database.read() as session:
+            job = session.scalar(select(JobRow).filter_by(idempotency_key=idempotency_key))
+            return None if job is None else self.describe(session, job)
+
+    def report(self, job_id: str) -> Report:
+        with self.database.read() as session:
+            job = JobRow.find(session, job_id)
+            stored = session.get(ReportRow, job_id)
+        if stored is not None:
+            origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
+            return Report.model_validate(stored.report | origin | {"created_at": job.finished_at})
+        if job.kind != TRAINING and job.search_id is None:
+            raise Conflict("no_report.kind", kind=job.kind)
+        if job.status in ACTIVE:
+            raise Conflict("job_not_finished", status=job.status, id=job.id)
+        raise Conflict("no_report.status", status=job.status, error=job.error)
+
+    def cancel(self, job_id: str) -> Job:
+        """Only the row changes. A worker that runs the job sees that and stops; one that dequeues it later skips it."""
+        with self.database.write() as session:
+            job = JobRow.find(session, job_id, lock=True)
+            if job.status in ACTIVE:
+                states.end(session, job, "cancelled")
+            elif job.status != "cancelled":
+                raise Conflict("job_finished", status=job.status)
+            return self.describe(session, job)
+
+    def delete(self, job_id: str) -> None:
+        with self.database.write() as session:
+            job = JobRow.find(session, job_id, lock=True)
+            if job.status in ACTIVE:
+                raise Conflict("job_in_use.active", status=job.status)
+            if alias := session.scalar(select(AliasRow.name).filter_by(model_id=job.model_id)):
+                raise Conflict("job_in_use.live", alias=alias)
+            session.delete(job)
 
 
 def describe_all(session: Session, rows: Sequence[JobRow]) -> list[Job]:

@@ -3,38 +3,29 @@
 The library is imported inside the methods, so that only a worker's child process loads the solver.
 """
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
-from fairshift.report import Report
+from fairshift.evidence.tables import Tables
 from fairshift.spec import Spec, stored_options
-from fairshift.tables import Table
-from fairshift_service.datasets.store import Datasets
+from fairshift_service.datasets.store import load_table
 from fairshift_service.jobs.kind import ReportProgress
-from fairshift_service.jobs.schemas import JobSpec
+from fairshift_service.jobs.schemas import TABLES, JobSpec
+from fairshift_service.models.store import add_model
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import JobRow, Json, ReportRow
 
 if TYPE_CHECKING:
-    from fairshift.model import Model
+    from fairshift.training.job import Trained
 
 TRAINING = "training"  # stored in jobs' rows, so it cannot change
 _WARM_UP_ROWS = 400  # enough to pass through every stage of a job, in a fraction of a second
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainingInputs:
-    spec: Spec
-    tables: dict[str, Table]
-    """Under `train` and, if the job has them, `population` and `test`."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingResult:
-    model: "Model"
-    report: Report
+def job_tables(database: Database, spec: Json) -> Tables:
+    population, test = (load_table(database, spec[name]).frame if spec.get(name) else None for name in TABLES[1:])
+    return Tables(train=load_table(database, spec["train"]), population=population, test=test)
 
 
 class Training:
@@ -48,21 +39,16 @@ class Training:
         data = loan_applicants(rows=_WARM_UP_ROWS)
         train(data.spec, data.train, data.population)
 
-    def load(self, database: Database, spec: Json) -> TrainingInputs:
-        parsed, datasets = JobSpec.parse(stored_options(spec)), Datasets(database)
-        tables = {name: datasets.table(dataset_id) for name, dataset_id in parsed.dataset_ids.items()}
-        return TrainingInputs(spec=parsed.options, tables=tables)
+    def load(self, database: Database, spec: Json) -> tuple[Spec, Tables]:
+        return JobSpec.parse(stored_options(spec)).options, job_tables(database, spec)
 
-    def compute(self, inputs: TrainingInputs, progress: ReportProgress) -> TrainingResult:
+    def compute(self, inputs: tuple[Spec, Tables], progress: ReportProgress) -> "Trained":
         from fairshift import train
 
-        population, test = (table.frame if table else None for table in map(inputs.tables.get, ("population", "test")))
-        trained = train(inputs.spec, inputs.tables["train"], population, test, progress=progress)
-        return TrainingResult(model=trained.model, report=trained.report)
+        spec, tables = inputs
+        return train(spec, tables.train, tables.population, tables.test, progress=progress)
 
-    def publish(self, session: Session, job: JobRow, result: TrainingResult) -> None:
-        from fairshift_service.models.store import add_model
-
+    def publish(self, session: Session, job: JobRow, result: "Trained") -> None:
         job.model_id = add_model(session, result.model, job, result.report.warnings)
         job.summary = {
             "verdict": result.report.verdict.model_dump(mode="json"),

@@ -1,1 +1,1 @@
-"""Trained models, and the aliases that name them."""
+"""Trained models, their exports, and the aliases that name them."""

@@ -15,14 +15,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, TypeVarTuple
 
-from sqlalchemy import select
-
 from fairshift.errors import InputError
 from fairshift.model import Model
-from fairshift_service.errors import NotFound
+from fairshift.report import Caution
+from fairshift_service.errors import NotFound, say
 from fairshift_service.models.store import Models
-from fairshift_service.storage.database import Database, StorageUnavailableError
-from fairshift_service.storage.tables import AliasRow, ModelRow
+from fairshift_service.storage.database import StorageUnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -43,15 +41,17 @@ class Loaded(NamedTuple):
 
     id: str
     model: Model
-
-
-class Served(NamedTuple):
-    """A model to score with."""
-
-    id: str
-    model: Model
     stale_seconds: int | None = None
-    """If the database is down, how long ago it confirmed the name."""
+    """If the database is down, how long ago it confirmed the name. A reply says so in a header and a warning."""
+
+    def headers(self) -> dict[str, str]:
+        return {} if self.stale_seconds is None else {"Fairshift-Stale": str(self.stale_seconds)}
+
+    def warnings(self) -> list[Caution]:
+        if self.stale_seconds is None:
+            return []
+        message = say("stale_model.cause", seconds=self.stale_seconds)
+        return [Caution(code="stale_model", message=message, remedy=say("stale_model.advice"))]
 
 
 @dataclass
@@ -83,10 +83,10 @@ class ModelCache:
     async def get(self, name: str) -> Loaded:
         return self._fresh(name) or await asyncio.shield(self._look_up(name).task)
 
-    async def for_scoring(self, name: str) -> Served:
+    async def for_scoring(self, name: str) -> Loaded:
         """As `get`; but while the database is down, the model that the name last stood for."""
         if fresh := self._fresh(name):
-            return Served(*fresh)
+            return fresh
         began, task = self._look_up(name)
         # After a change by this process the old answer may well be wrong, so slowness alone does not bring it back.
         if (entry := self._last_known(name)) and (self._is_down or entry.checked > self._invalidated):
@@ -95,7 +95,7 @@ class ModelCache:
             if not task.done() and (entry := self._last_known(name)):
                 return _stale(entry)
         try:
-            return Served(*await asyncio.shield(task))
+            return await asyncio.shield(task)
         except StorageUnavailableError:
             if entry := self._last_known(name):
                 return _stale(entry)
@@ -107,12 +107,12 @@ class ModelCache:
         self._invalidated = time.monotonic()
         self._changed.set()
 
-    async def keep_fresh(self, database: Database) -> None:
+    async def keep_fresh(self) -> None:
         """Be ready for an outage: check every loaded name now and then, and load the aliases that there is room for."""
         while True:
             self._changed.clear()
             try:
-                await self._sweep(database)
+                await self._sweep()
             except StorageUnavailableError:
                 pass
             except Exception:
@@ -166,9 +166,9 @@ class ModelCache:
                 self._entries.popitem(last=False)
         return loaded
 
-    async def _sweep(self, database: Database) -> None:
+    async def _sweep(self) -> None:
         checked, names = time.monotonic(), list(self._entries)
-        targets = await self._ask(_targets, database, names)
+        targets = await self._ask(self._models.targets, names)
         for name in dict.fromkeys([*names, *targets]):
             entry = self._entries.get(name)
             if entry and entry.loaded.id == targets.get(name):
@@ -192,13 +192,5 @@ class ModelCache:
         return Loaded(id=model_id, model=Model.from_bytes(self._models.file(model_id)))
 
 
-def _targets(database: Database, names: list[str]) -> dict[str, str]:
-    """The model of each alias, the last moved first; and those of `names` that are ids of stored models."""
-    aliases = select(AliasRow.name, AliasRow.model_id).order_by(AliasRow.updated_at.desc())
-    with database.read() as session:
-        ids = session.scalars(select(ModelRow.id).where(ModelRow.id.in_(names))).all() if names else []
-        return dict(session.execute(aliases).all()) | {model_id: model_id for model_id in ids}
-
-
-def _stale(entry: _Entry) -> Served:
-    return Served(*entry.loaded, stale_seconds=int(time.monotonic() - entry.checked))
+def _stale(entry: _Entry) -> Loaded:
+    return entry.loaded._replace(stale_seconds=int(time.monotonic() - entry.checked))

@@ -1,45 +1,46 @@
+from functools import partial
 from typing import Annotated
 
+from anyio import to_thread
 from fastapi import Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
+from fairshift.export import ExportFormat, SqlDialect
 from fairshift.report import Weights
-from fairshift_service.models.aliases import NAME_PATTERN, Aliases, describe
-from fairshift_service.models.dependencies import CacheDep, ModelName
-from fairshift_service.models.history import history, roll_back
+from fairshift_service.models import aliases
+from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.schemas import Alias, AliasMove, AliasTarget, ModelDetail, ModelSummary
 from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
-from fairshift_service.web.dependencies import DatabaseDep, from_state
-from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import api_router
+from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, ThreadsDep, api_router, from_state
 
 router = api_router("models")
 ModelsDep = Annotated[Models, from_state("models")]
-AliasesDep = Annotated[Aliases, from_state("aliases")]
+ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
+CacheDep = Annotated[ModelCache, from_state("model_cache")]
+
+_MEDIA_TYPES = {"sql": "application/sql", "onnx": "application/octet-stream", "scorecard": "text/csv"}
+_ENDINGS = {"sql": ".sql", "onnx": ".onnx", "scorecard": "-scorecard.csv"}
 
 
 @router.get("/models")
 def list_models(
     paging: PagingQuery,
-    database: DatabaseDep,
     live: Annotated[bool | None, Query(description="Only models that an alias points to, or only the others.")] = None,
 ) -> Page[ModelSummary]:
     query = select(ModelRow)
     if live is not None:
         query = query.where(ModelRow.id.in_(select(AliasRow.model_id)) == live)
-    with database.read() as session:
-        rows, cursor = paginate(session, query, ModelRow.id, paging)
-        return Page(items=summarise(session, rows), next_cursor=cursor)
+    return paging.page(query, summarise)
 
 
 @router.get("/models/{model_id}", responses=problems(404))
 async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> ModelDetail:
     """The columns that the model needs, what it promises, and how it was made."""
     summary = await run_in_threadpool(models.get, model_id)
-    _, model = await cache.get(summary.id)
+    model = (await cache.get(summary.id)).model
     return ModelDetail(
         **dict(summary),
         inputs=model.inputs,
@@ -52,8 +53,7 @@ async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> 
 @router.get("/models/{model_id}/weights", responses=problems(404))
 async def get_weights(model_id: ModelName, cache: CacheDep) -> Weights:
     """Coefficients by feature, and each cell's selection weight with its bounds."""
-    _, model = await cache.get(model_id)
-    return await run_in_threadpool(model.weights)
+    return await run_in_threadpool((await cache.get(model_id)).model.weights)
 
 
 @router.get(
@@ -68,6 +68,29 @@ def download_model(model_id: ModelName, models: ModelsDep) -> Response:
     return Response(models.file(model_id), headers=headers, media_type="application/zip")
 
 
+@router.get(
+    "/models/{model_id}/export",
+    response_class=Response,
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}, **problems(404)},
+)
+async def export(
+    model_id: ModelName,
+    format: Annotated[ExportFormat, Query(description="`scorecard` is the points of that learner, as CSV.")],
+    cache: CacheDep,
+    threads: ThreadsDep,
+    dialect: Annotated[SqlDialect | None, Query(description="For `sql`; `postgres` by default.")] = None,
+    table: Annotated[str | None, Query(description="For `sql`, the table to read; `applicants` by default.")] = None,
+    keep: Annotated[
+        list[str] | None, Query(description="For `sql`, a column to copy to the output; repeat it.")
+    ] = None,
+) -> Response:
+    """The model in a form that runs without fairshift, and gives the same predictions, scores and risks."""
+    loaded = await cache.get(model_id)
+    write = partial(loaded.model.export, format, dialect=dialect, table=table, keep=keep or ())
+    headers = {"Content-Disposition": f'attachment; filename="{loaded.id}{_ENDINGS[format]}"'}
+    return Response(await to_thread.run_sync(write, limiter=threads), headers=headers, media_type=_MEDIA_TYPES[format])
+
+
 @router.delete("/models/{model_id}", status_code=204, responses=problems(404, 409))
 async def delete_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> None:
     """Remove a model and its audits. Refused while an alias points to it."""
@@ -77,44 +100,43 @@ async def delete_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) 
 
 @router.put("/aliases/{name}", responses=problems(404))
 async def set_alias(
-    name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["production"])],
+    name: Annotated[str, Path(pattern=aliases.NAME_PATTERN, examples=["production"])],
     target: AliasTarget,
-    aliases: AliasesDep,
+    database: DatabaseDep,
     cache: CacheDep,
 ) -> Alias:
     """Make or move an alias. It works wherever a model's id does, in every process within 2 seconds."""
-    alias = await run_in_threadpool(aliases.put, name, target.model_id)
+    alias = await run_in_threadpool(aliases.put, database, name, target.model_id)
     cache.invalidate()
     return alias
 
 
 @router.get("/aliases")
-def list_aliases(paging: PagingQuery, database: DatabaseDep) -> Page[Alias]:
-    with database.read() as session:
-        rows, cursor = paginate(session, select(AliasRow), AliasRow.name, paging, descending=False)
-    return Page(items=[describe(row) for row in rows], next_cursor=cursor)
+def list_aliases(paging: PagingQuery) -> Page[Alias]:
+    return paging.page(select(AliasRow), lambda _, rows: map(aliases.describe, rows), descending=False)
 
 
 @router.get("/aliases/{name}", responses=problems(404))
-def get_alias(name: str, aliases: AliasesDep) -> Alias:
-    return aliases.get(name)
+def get_alias(name: str, database: DatabaseDep) -> Alias:
+    with database.read() as session:
+        return aliases.describe(AliasRow.find(session, name))
 
 
 @router.get("/aliases/{name}/history", responses=problems(404))
-def list_alias_moves(name: str, paging: PagingQuery, database: DatabaseDep) -> Page[AliasMove]:
+def list_alias_moves(name: str, paging: PagingQuery) -> Page[AliasMove]:
     """Every move of the alias, newest first. It is kept when the alias or a model is deleted."""
-    return history(database, name, paging)
+    return aliases.history(name, paging)
 
 
 @router.post("/aliases/{name}/rollback", responses=problems(404, 409))
 async def roll_back_alias(name: str, database: DatabaseDep, cache: CacheDep) -> Alias:
     """Undo the alias's last move. A second rollback undoes the first."""
-    alias = await run_in_threadpool(roll_back, database, name)
+    alias = await run_in_threadpool(aliases.roll_back, database, name)
     cache.invalidate()
     return alias
 
 
 @router.delete("/aliases/{name}", status_code=204, responses=problems(404))
-async def delete_alias(name: str, aliases: AliasesDep, cache: CacheDep) -> None:
-    await run_in_threadpool(aliases.delete, name)
+async def delete_alias(name: str, database: DatabaseDep, cache: CacheDep) -> None:
+    await run_in_threadpool(aliases.delete, database, name)
     cache.invalidate()

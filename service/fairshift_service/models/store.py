@@ -16,6 +16,7 @@ from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ModelRow, ReportRow, new_id
 
 ID_PREFIX = "model"
+_LISTED = ("algorithm", "learner", "criterion", "label", "classes", "protected")  # of a model, as lists show it
 
 
 class Models:
@@ -37,6 +38,13 @@ class Models:
             raise NotFound("model", model_id)
         return file
 
+    def targets(self, names: list[str]) -> dict[str, str]:
+        """The model of each alias, the last moved first; and those of `names` that are ids of stored models."""
+        aliases = select(AliasRow.name, AliasRow.model_id).order_by(AliasRow.updated_at.desc())
+        with self._database.read() as session:
+            ids = session.scalars(select(ModelRow.id).where(ModelRow.id.in_(names))).all() if names else []
+            return dict(session.execute(aliases).all()) | {model_id: model_id for model_id in ids}
+
     def delete(self, name: str) -> None:
         aliases: list[str] = []
         try:
@@ -45,19 +53,12 @@ class Models:
                 aliases = summarise(session, [row])[0].aliases
                 session.delete(row)
         except IntegrityError:
-            named = f" ({', '.join(aliases)})" if aliases else ""
-            raise Conflict("model_in_use", f"An alias points to this model{named}. Move or delete it first.") from None
+            raise Conflict("model_in_use", aliases=aliases) from None
 
 
 def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequence[Caution] = ()) -> str:
     """Store a model as part of the caller's transaction, and return its id. `warnings` are its report's."""
-    summary = {
-        "algorithm": model.algorithm,
-        "learner": model.learner,
-        "criterion": model.criterion,
-        "label": model.label,
-        "classes": model.classes,
-        "protected": model.protected,
+    summary = {name: getattr(model, name) for name in _LISTED} | {
         "combine": stored_options(model.provenance.spec)["combine"],
         "verdict": model.verdict.model_dump(mode="json"),
         "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
@@ -86,24 +87,25 @@ def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
         audit.model_id: _summarise_audit(audit)
         for audit in session.scalars(select(AuditRow).where(AuditRow.id.in_(latest)))
     }
-    summaries = []
-    for row in rows:
-        fields = row.summary
-        if "warning_codes" not in fields and row.job_id and (stored := session.get(ReportRow, row.job_id)):
-            # The first release kept them only in the job's report.
-            fields = fields | {"warning_codes": _codes(stored.report)}
-        summaries.append(
-            ModelSummary(
-                id=row.id,
-                created_at=row.created_at,
-                job_id=row.job_id,
-                aliases=[alias.name for alias in aliases if alias.model_id == row.id],
-                rollback_for=[alias.name for alias in aliases if alias.previous_model_id == row.id],
-                last_audit=audits.get(row.id),
-                **fields,
-            )
+    return [
+        ModelSummary(
+            id=row.id,
+            created_at=row.created_at,
+            job_id=row.job_id,
+            aliases=[alias.name for alias in aliases if alias.model_id == row.id],
+            rollback_for=[alias.name for alias in aliases if alias.previous_model_id == row.id],
+            last_audit=audits.get(row.id),
+            **_stored_summary(session, row),
         )
-    return summaries
+        for row in rows
+    ]
+
+
+def _stored_summary(session: Session, row: ModelRow) -> Json:
+    """The first release kept the warnings' codes only in the job's report."""
+    if "warning_codes" not in row.summary and row.job_id and (stored := session.get(ReportRow, row.job_id)):
+        return row.summary | {"warning_codes": _codes(stored.report)}
+    return row.summary
 
 
 def _summarise_audit(row: AuditRow) -> AuditSummary:

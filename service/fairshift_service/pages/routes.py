@@ -8,23 +8,18 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from fairshift_service.audits.routes import AuditsDep, list_model_audits
+from fairshift_service.audits.routes import get_audit, list_model_audits
 from fairshift_service.audits.schemas import StoredAudit
-from fairshift_service.jobs.service import Jobs
+from fairshift_service.jobs.routes import JobsDep
 from fairshift_service.models.routes import get_model
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages import render
 from fairshift_service.pages.report import audit, two_jobs
 from fairshift_service.searches.routes import SearchesDep
-from fairshift_service.web.dependencies import from_state
-from fairshift_service.web.pagination import Page
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import api_router
+from fairshift_service.web.routing import DatabaseDep, Page, ThreadsDep, api_router
 
 router = api_router("pages")
-JobsDep = Annotated[Jobs, from_state("jobs")]
-# Reports are drawn one at a time. Those that wait must not hold the threads that other requests need.
-ThreadsDep = Annotated[CapacityLimiter, from_state("drawing_threads")]
 
 _STATIC = StaticFiles(packages=[("fairshift_service.pages", "static")])
 # A browser must ask each time, or it would run an old release's scripts against a new one's API.
@@ -48,9 +43,9 @@ async def get_search_page(search_id: str, searches: SearchesDep, threads: Thread
 
 
 @router.get("/audits/{audit_id}/report.html", response_class=HTMLResponse, responses=problems(404))
-async def get_audit_page(audit_id: str, audits: AuditsDep, threads: ThreadsDep) -> HTMLResponse:
+async def get_audit_page(audit_id: str, database: DatabaseDep, threads: ThreadsDep) -> HTMLResponse:
     """The audit for a reviewer: one file that needs nothing else, and prints."""
-    return await _drawn(lambda: render.render_audit(audits.get(audit_id)), threads)
+    return await _drawn(lambda: render.render_audit(get_audit(audit_id, database)), threads)
 
 
 @router.get("/jobs/{job_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404, 409))

@@ -1,9 +1,10 @@
 """Scoring a file of any length, a batch at a time."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -12,14 +13,16 @@ import orjson
 import polars as pl
 from pydantic import TypeAdapter
 
-from fairshift.errors import InputError
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn, RowWarning
 from fairshift.tables import Limits, Note, ReadOptions, category_of, column_key, csv_text, iter_batches
+from fairshift_service.errors import Invalid
 from fairshift_service.web.abandoning import stop_if_abandoned
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
 ROW_WARNINGS = TypeAdapter(list[RowWarning])
+# A lender's file often has a column of one of these names, which the caller may keep beside the model's.
+_RENAMED = {"risk": "model_risk", "points": "model_points"}
 _MARKS = "row_warnings"
 _SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
 _SLICES_WITHOUT_REASONS = 8  # every cell may still get a warning, and this many slices of those take about 100 MB
@@ -39,7 +42,7 @@ def slice_rows(model: Model) -> int:
 
 def further_answers(model: Model) -> list[str]:
     """Which of `risks` and `points` the model gives."""
-    return ["risks"] * (model.risk is not None) + ["points"] * (model.scorecard is not None)
+    return [name for name, source in (("risks", model.risk), ("points", model.scorecard)) if source is not None]
 
 
 class FileScorer:
@@ -56,18 +59,21 @@ class FileScorer:
         keep: Sequence[str] = (),
         remarks: Sequence[Caution] = (),
     ) -> None:
-        """`remarks` go first among the warnings."""
-        self._remarks = remarks
-        self._model = model
-        self._explain = explain
+        """`remarks` go first among the warnings. The file is opened later, so that a scorer can be pickled."""
+        self._model, self._explain, self._remarks = model, explain, remarks
         known = {column_key(column.name): column for column in model.inputs}
         kept = [known.setdefault(column_key(name), InputColumn(name=name, type="category")) for name in keep]
         self._keep = list(dict.fromkeys(column.name for column in kept))
+        self._read = partial(iter_batches, path, options, limits, expect=list(known.values()), rules=model.rules)
         self._notes: list[Note] = []
-        expect = list(known.values())
-        self._frames = iter_batches(path, options, limits, expect=expect, rules=model.rules, notes=self._notes)
         self._rows = 0
         self._warnings: dict[Caution, None] = {}
+
+    def write_reply(self, reply: Path, model_id: str, *, as_json: bool, row_warnings: bool | None) -> BulkResult:
+        with reply.open("wb") as out:
+            if as_json:
+                return self._write_json(out, model_id, reply.parent)
+            return self.write_csv(out, reply.parent, row_warnings=row_warnings)
 
     def write_csv(self, out: IO[bytes], folder: Path | None = None, *, row_warnings: bool | None = None) -> BulkResult:
         """By default the last column, `row_warnings`, is there only if some row has one. That is known only at the end,
@@ -85,18 +91,18 @@ class FileScorer:
                 out.write(csv_text(table, header=index == 0).encode())
         return self._result()
 
-    def write_json(self, out: IO[bytes], model_id: str, folder: Path) -> BulkResult:
+    def _write_json(self, out: IO[bytes], model_id: str, folder: Path) -> BulkResult:
         """The document that scoring the same rows as records gives. Each of its arrays grows in a file of its own."""
         with ExitStack() as stack:
             plain = ["predictions", "scores", *further_answers(self._model)]
-            names = [*plain, "row_warnings", *["reasons"] * self._explain]
+            names = [*plain, "row_warnings", "reasons"] if self._explain else [*plain, "row_warnings"]
             arrays = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in names}
             for _, scored in self._batches():
                 parts = [orjson.dumps(getattr(scored, name)) for name in plain]
                 parts += [ROW_WARNINGS.dump_json(scored.row_warnings), EXPLANATIONS.dump_json(scored.reasons or [])]
                 for file, part in zip(arrays.values(), parts, strict=False):
                     if items := part[1:-1]:
-                        file.write(b"," * (file.tell() > 0) + items)
+                        file.write(b"," + items if file.tell() else items)
             result = self._result()
             head = {"model_id": model_id, "warnings": as_data(result.warnings)}
             out.write(orjson.dumps(head if "risks" in plain else head | {"risks": None})[:-1])
@@ -109,25 +115,24 @@ class FileScorer:
         return result
 
     def _answers(self, frame: pl.DataFrame, scored: Scored, *, marked: bool) -> pl.DataFrame:
-        answers = pl.DataFrame({"prediction": scored.predictions, "score": scored.scores}, strict=False)
+        plain: dict[str, Sequence[object] | None] = {"prediction": scored.predictions, "score": scored.scores}
+        plain |= {"risk": scored.risks, "points": scored.points}
+        answers = [
+            pl.Series(_RENAMED.get(name, name) if name in self._keep else name, values, strict=False)
+            for name, values in plain.items()
+            if values is not None
+        ]
         if scored.reasons is not None:
-            answers = answers.hstack(_reason_columns(self._model, scored.reasons))
-        # A lender's file often has a column of one of these names, which the caller may keep beside the model's.
-        further = {"risk": scored.risks, "points": scored.points}
-        added = [pl.Series(name, values) for name, values in further.items() if values is not None]
-        added += _reason_details(self._model, scored.reasons) if scored.reasons is not None else []
-        answers = answers.hstack(
-            [each.alias(f"model_{each.name}") if each.name in self._keep else each for each in added]
-        )
+            answers += _reason_columns(self._model, scored.reasons)
         if marked:
-            answers = answers.hstack([_marks(scored, first_row=self._rows - frame.height + 1)])
-        if clash := set(self._keep) & set(answers.columns):
-            raise InputError("invalid_option", f"The reply has its own column {min(clash)!r}.", field="keep")
+            answers.append(_marks(scored, first_row=self._rows - frame.height + 1))
+        if clash := set(self._keep) & {column.name for column in answers}:
+            raise Invalid("invalid_option.kept_twice", field="keep", name=min(clash))
         return pl.DataFrame([*frame.select(pl.selectors.by_name(self._keep)), *answers])
 
     def _batches(self) -> Iterator[tuple[pl.DataFrame, Scored]]:
         step = slice_rows(self._model) * (1 if self._explain else _SLICES_WITHOUT_REASONS)
-        for batch in self._frames:
+        for batch in self._read(notes=self._notes):
             for frame in batch.iter_slices(step):
                 stop_if_abandoned()
                 scored = self._model.score(frame, explain=self._explain, first_row=self._rows + 1)
@@ -138,15 +143,6 @@ class FileScorer:
     def _result(self) -> BulkResult:
         read = [Caution(code=n.code, message=n.message, column=n.column) for n in self._notes if not n.routine]
         return BulkResult(rows=self._rows, warnings=[*self._remarks, *read, *self._warnings])
-
-
-def write_reply(
-    open_file: Callable[[], FileScorer], reply: Path, model_id: str, *, as_json: bool, row_warnings: bool | None
-) -> BulkResult:
-    with reply.open("wb") as out:
-        if as_json:
-            return open_file().write_json(out, model_id, reply.parent)
-        return open_file().write_csv(out, reply.parent, row_warnings=row_warnings)
 
 
 def as_data(warnings: Iterable[Caution]) -> list[dict[str, str | None]]:
@@ -163,31 +159,23 @@ def _marks(scored: Scored, first_row: int) -> pl.Series:
 
 
 def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
-    """The columns that pulled each score down most, by name; then the numbers that add up to the margin."""
-    rows = [{reason.column: reason.contribution for reason in row.contributions} for row in explanations]
-    against = [[reason.column for reason in row.adverse_reasons] for row in explanations]
-    return [
-        *(
-            pl.Series(
-                f"reason_{rank + 1}", [names[rank] if rank < len(names) else None for names in against], pl.String
-            )
-            for rank in range(_MAIN_REASONS)
-        ),
-        pl.Series("margin", [row.margin for row in explanations]),
-        pl.Series("baseline", [row.baseline for row in explanations]),
-        *(pl.Series(f"contribution_{column.name}", [row[column.name] for row in rows]) for column in model.inputs),
-    ]
-
-
-def _reason_details(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
-    """Each main reason's value and, where the model has them, its wording and its points lost."""
-    columns = []
+    """The columns that pulled each score down most, by name; then the numbers that add up to the margin; then each main
+    reason's value and, where the model has them, its wording and its points lost."""
+    names, details = [], []
     for rank in range(_MAIN_REASONS):
         reasons = [row.adverse_reasons[rank] if rank < len(row.adverse_reasons) else None for row in explanations]
         name = f"reason_{rank + 1}"
-        columns.append(pl.Series(f"{name}_value", [each and category_of(each.value) for each in reasons], pl.String))
+        names.append(pl.Series(name, [each and each.column for each in reasons], pl.String))
+        details.append(pl.Series(f"{name}_value", [each and category_of(each.value) for each in reasons], pl.String))
         if model.document.reason_codes:
-            columns.append(pl.Series(f"{name}_code", [each and each.code for each in reasons], pl.String))
+            details.append(pl.Series(f"{name}_code", [each and each.code for each in reasons], pl.String))
         if model.scorecard is not None:
-            columns.append(pl.Series(f"{name}_points_lost", [each and each.points_lost for each in reasons], pl.Int64))
-    return columns
+            details.append(pl.Series(f"{name}_points_lost", [each and each.points_lost for each in reasons], pl.Int64))
+    rows = [{reason.column: reason.contribution for reason in row.contributions} for row in explanations]
+    return [
+        *names,
+        pl.Series("margin", [row.margin for row in explanations]),
+        pl.Series("baseline", [row.baseline for row in explanations]),
+        *(pl.Series(f"contribution_{column.name}", [row[column.name] for row in rows]) for column in model.inputs),
+        *details,
+    ]

@@ -1,13 +1,15 @@
-"""POST /predict: JSON records, or a whole file."""
+"""Scoring JSON records or a whole file: at /predict, and at /invocations, as MLflow's model server is called."""
 
 import json
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import orjson
+from anyio import to_thread
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
@@ -15,12 +17,12 @@ from starlette.types import Receive, Scope, Send
 
 from fairshift.errors import InputError
 from fairshift.report import Caution
-from fairshift_service.models.cache import Served
-from fairshift_service.scoring.bulk import FileScorer, as_data, write_reply
-from fairshift_service.scoring.outage import stale_headers, stale_warnings
-from fairshift_service.scoring.payload import Run, parse_body, with_body
-from fairshift_service.scoring.records import answer_records
-from fairshift_service.scoring.schemas import Predictions, PredictRequest
+from fairshift_service.errors import Invalid, say
+from fairshift_service.models.cache import Loaded
+from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, FileScorer, as_data, further_answers, slice_rows
+from fairshift_service.scoring.payload import Invocation, PredictRequest, Run, parse_body, with_body
+from fairshift_service.scoring.schemas import Predictions
+from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
@@ -52,7 +54,7 @@ class _PredictRoute(StrictRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, is_post = Request(scope, receive), scope["method"] == "POST"
         if is_post and not scope["query_string"]:
-            response = await _score_json(request, body_chunks(request, request.app.state.settings.max_json_bytes))
+            response = await _score_json(request, PredictRequest)
             await response(scope, receive, send)
         elif is_post and (named := _ONLY_A_MODEL.fullmatch(scope["query_string"])):
             async with AsyncExitStack() as stack:
@@ -63,9 +65,10 @@ class _PredictRoute(StrictRoute):
 
 
 router = api_router("scoring", route_class=_PredictRoute)
+mlflow_router = api_router("scoring")
 
 
-async def until_sent() -> AsyncIterator[AsyncExitStack]:
+async def _until_sent() -> AsyncIterator[AsyncExitStack]:
     async with AsyncExitStack() as stack:
         yield stack
 
@@ -77,7 +80,7 @@ async def until_sent() -> AsyncIterator[AsyncExitStack]:
     openapi_extra=request_body({"application/json": PredictRequest, **FILE_BODY}),
 )
 async def predict(
-    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(until_sent)]
+    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(_until_sent)]
 ) -> Response:
     """Score JSON records; or, with `?model_id=`, a file of any kind that `/datasets` takes.
 
@@ -92,65 +95,124 @@ async def predict(
         chunks = rejoined(head, chunks)
         if query.format is None and _REQUEST_START.match(head[: 2 * _HEAD_BYTES].replace(b"\0", b"")):  # NULs: UTF-16
             for name in query.model_fields_set - {"model_id", "explain"}:
-                raise InputError("invalid_option", f"{name} applies to a file, not to JSON records.", field=name)
-            return await _score_json(request, limited(chunks, settings.max_json_bytes), query.model_id, query.explain)
+                raise Invalid("invalid_option.for_files", field=name)
+            chunks = limited(chunks, settings.max_json_bytes)
+            return await _score_json(request, PredictRequest, query.model_id, query.explain, chunks)
         chunks = limited(chunks, settings.max_upload_bytes)
     if query.model_id is None:
-        raise InputError("missing_model", "To score a file, name the model as ?model_id=.", field="model_id")
+        raise Invalid("missing_model.file", field="model_id")
     served = await request.app.state.model_cache.for_scoring(query.model_id)
     file = await stack.enter_async_context(receive_file(request, chunks))
-    return await score_file(request, served, file.path, query, as_json=_wants_json(request))
+    return await _score_file(request, served, file.path, query, as_json=_wants_json(request))
+
+
+@mlflow_router.post(
+    "/invocations",
+    response_model=Predictions,
+    responses=problems(404, 429),
+    openapi_extra=request_body({"application/json": Invocation, "text/csv": FILE_BODY["text/csv"]}),
+)
+async def invocations(
+    request: Request,
+    stack: Annotated[AsyncExitStack, Depends(_until_sent)],
+    model_id: Annotated[
+        str | None, Query(description="A model's id or an alias. By default, FAIRSHIFT_DEFAULT_MODEL.")
+    ] = None,
+) -> Response:
+    """Score JSON, or a body of the type `text/csv`, as MLflow's model server would. The reply is that of `/predict`."""
+    state = request.app.state
+    if (name := state.settings.default_model if model_id is None else model_id) is None:
+        raise Invalid("missing_model.mlflow", field="model_id")
+    if not request.headers.get("content-type", "").lower().startswith("text/csv"):
+        return await _score_json(request, Invocation, name)
+    served = await state.model_cache.for_scoring(name)
+    file = await stack.enter_async_context(receive_file(request))
+    return await _score_file(request, served, file.path, PredictQuery(), as_json=True)
 
 
 async def _score_json(
-    request: Request, chunks: AsyncIterator[bytes], model_id: str | None = None, explain: bool | None = None
+    request: Request,
+    schema: type[PredictRequest | Invocation],
+    model_id: str | None = None,
+    explain: bool | None = None,
+    chunks: AsyncIterator[bytes] | None = None,
 ) -> Response:
+    """`model_id` and `explain` are the query's. Give `chunks` if the body has been looked into."""
     state = request.app.state
 
-    def parse(data: bytes) -> tuple[PredictRequest, list[dict[str, Any]]]:
+    def parse(data: bytes) -> tuple[PredictRequest | Invocation, list[dict[str, Any]]]:
         try:
-            body = parse_body(PredictRequest, data, state.settings)
+            body = parse_body(schema, data, state.settings)
         except InputError as error:
             if error.code == "invalid_json" and model_id is None:
-                raise InputError(error.code, f"{error} To score a file, add ?model_id=.", field="body") from None
+                raise Invalid("invalid_json.perhaps_a_file", field="body", cause=error) from None
             raise
         return body, body.rows(state.settings.max_records)
 
     async def answer(data: bytes, run: Run) -> Response:
         body, rows = await run(parse, data)
-        name = _either("model_id", model_id, body.model_id)
-        if name is None:
-            raise InputError("missing_model", "Name the model as model_id.", field="model_id")
-        return await answer_records(request, run, name, rows, bool(_either("explain", explain, body.explain)))
+        if (name := _either("model_id", model_id, body.model_id)) is None:
+            raise Invalid("missing_model.records", field="model_id")
+        with_reasons = bool(_either("explain", explain, body.explain))
+        served = await state.model_cache.for_scoring(name)
+        work = partial(_score_records, served, rows, with_reasons, body.warnings())
+        if len(rows) > slice_rows(served.model):
+            reply = await while_wanted(request, lambda: to_thread.run_sync(work))
+        else:
+            reply = await (to_thread.run_sync(work) if with_reasons else run(work))
+        state.metrics.rows_scored.inc(len(rows))
+        return Response(reply, headers=served.headers() or None, media_type="application/json")
 
-    return await with_body(state.uploads, chunks, answer)
+    return await with_body(state.uploads, chunks or body_chunks(request, state.settings.max_json_bytes), answer)
+
+
+def _score_records(served: Loaded, rows: list[dict[str, Any]], explain: bool, remarks: Sequence[Caution]) -> bytes:
+    """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
+    reply: dict[str, Any] = {"model_id": served.id, "predictions": [], "scores": [], "risks": None}
+    reply |= {name: [] for name in (*further_answers(served.model), "row_warnings")}
+    warnings = dict.fromkeys([*served.warnings(), *remarks])
+    step = slice_rows(served.model)
+    for start in range(0, len(rows), step):
+        stop_if_abandoned()
+        scored = served.model.score_records(rows[start : start + step], explain=explain, first_row=start + 1)
+        reply["predictions"] += scored.predictions
+        reply["scores"] += scored.scores
+        if scored.risks is not None:
+            reply["risks"] += scored.risks
+        if scored.points is not None:
+            reply["points"] += scored.points
+        warnings |= dict.fromkeys(scored.warnings)
+        if scored.row_warnings:
+            reply["row_warnings"].append(orjson.Fragment(ROW_WARNINGS.dump_json(scored.row_warnings)[1:-1]))
+        if scored.reasons is not None:
+            reply.setdefault("reasons", []).append(orjson.Fragment(EXPLANATIONS.dump_json(scored.reasons)[1:-1]))
+    return orjson.dumps(reply | {"warnings": as_data(warnings)})
 
 
 def _either(field: str, in_query: Any, in_body: Any) -> Any:
     if in_query is not None and in_body is not None and in_query != in_body:
-        raise InputError("invalid_request", f"The query and the body disagree on {field}.", field=field)
+        raise Invalid("invalid_request.disagreement", field=field)
     return in_body if in_query is None else in_query
 
 
-async def score_file(request: Request, served: Served, path: Path, query: PredictQuery, *, as_json: bool) -> Response:
+async def _score_file(request: Request, served: Loaded, path: Path, query: PredictQuery, *, as_json: bool) -> Response:
     for name in ("keep", "row_warnings"):
         if as_json and getattr(query, name) is not None:
-            raise InputError("invalid_option", f"{name} applies to a CSV reply. Send Accept: text/csv.", field=name)
+            raise Invalid("invalid_option.for_csv", field=name)
     reply = path.with_name("reply")
-    open_file = partial(
-        FileScorer,
+    scorer = FileScorer(
         served.model,
         path,
         query.options(),
         request.app.state.settings.table_limits,
         explain=bool(query.explain),
         keep=query.keep or (),
-        remarks=stale_warnings(served),
+        remarks=served.warnings(),
     )
-    write = partial(write_reply, open_file, reply, served.id, as_json=as_json, row_warnings=query.row_warnings)
-    result = await run_heavy(request, write, extra_bytes=_EXPLAINING_COST * path.stat().st_size * bool(query.explain))
+    write = partial(scorer.write_reply, reply, served.id, as_json=as_json, row_warnings=query.row_warnings)
+    result = await run_heavy(request, write, extra_bytes=_EXPLAINING_COST * path.stat().st_size if query.explain else 0)
     request.app.state.metrics.rows_scored.inc(result.rows)
-    headers = {"Fairshift-Model-Id": served.id, "Fairshift-Rows": str(result.rows), **stale_headers(served)}
+    headers = {"Fairshift-Model-Id": served.id, "Fairshift-Rows": str(result.rows), **served.headers()}
     if as_json:
         return FileResponse(reply, headers=headers, media_type="application/json")
     headers["Fairshift-Warnings"] = _warnings_header(result.warnings)
@@ -169,6 +231,7 @@ def _warnings_header(warnings: list[Caution]) -> str:
     while len(json.dumps(shown)) > _MAX_HEADER_BYTES:
         shown.pop()
     if len(shown) < len(warnings):
-        message = f"There are {len(warnings) - len(shown)} more warnings. Send Accept: application/json to see all."
-        shown += as_data([Caution(code="more_warnings", message=message)])
+        shown += as_data(
+            [Caution(code="more_warnings", message=say("more_warnings", count=len(warnings) - len(shown)))]
+        )
     return json.dumps(shown)

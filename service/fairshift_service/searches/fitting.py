@@ -3,7 +3,6 @@
 The library's steps are imported inside the methods, so that only a worker's child process loads the solver.
 """
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlalchemy import select
@@ -11,31 +10,18 @@ from sqlalchemy.orm import Session
 
 from fairshift.model import Model
 from fairshift.report.search import Candidate
-from fairshift_service.datasets.store import Datasets
 from fairshift_service.jobs.kind import ReportProgress
-from fairshift_service.jobs.queue import queue_client
 from fairshift_service.jobs.schemas import CANDIDATE
-from fairshift_service.jobs.training import Training, TrainingResult
-from fairshift_service.searches.store import add_candidates, dataset_ids, find_search, grid_of
+from fairshift_service.jobs.training import Training, job_tables
+from fairshift_service.searches.store import add_candidates, grid_of
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import CandidateRow, JobRow, Json, ModelRow
+from fairshift_service.storage.tables import CandidateRow, JobRow, Json, ModelRow, SearchRow
 
 if TYPE_CHECKING:
     from fairshift.alternatives.steps import FittedCandidate, GridSearch
 
-
-@dataclass(frozen=True, kw_only=True)
-class FittingInputs:
-    database: Database
-    search: "GridSearch"
-    candidate: Candidate
-    plain: Model | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class FittingResult:
-    database: Database
-    fitted: "FittedCandidate"
+Inputs = tuple["GridSearch", Candidate, Model | None]
+"""The last is the plain model, if it has been fitted and is still stored."""
 
 
 class Fitting:
@@ -44,42 +30,28 @@ class Fitting:
     def warm_up(self) -> None:
         """A training job's warm-up serves this kind too."""
 
-    def load(self, database: Database, spec: Json) -> FittingInputs:
+    def load(self, database: Database, spec: Json) -> Inputs:
         from fairshift.alternatives.steps import GridSearch
-        from fairshift.evidence.tables import Tables
 
         search_id, number = spec[CANDIDATE]["search_id"], spec[CANDIDATE]["number"]
         with database.read() as session:
-            search, row = find_search(session, search_id), session.get_one(CandidateRow, (search_id, number))
+            search, row = SearchRow.find(session, search_id), session.get_one(CandidateRow, (search_id, number))
             of_plain = CandidateRow.search_id == search_id, CandidateRow.number == 0
             plain = session.scalar(select(ModelRow.file).join(CandidateRow).where(*of_plain))
-        tables = {name: Datasets(database).table(dataset_id) for name, dataset_id in dataset_ids(search).items()}
-        population, test = (table.frame if table else None for table in map(tables.get, ("population", "test")))
         grid = grid_of(search)
-        steps = GridSearch(
-            grid=grid,
-            tables=Tables(train=tables["train"], population=population, test=test),
-            hold_back=search.setting["hold_back"] if search.setting else grid.hold_back,
-        )
-        return FittingInputs(
-            database=database,
-            search=steps,
-            candidate=Candidate.model_validate(row.record),
-            plain=None if plain is None else Model.from_bytes(plain),
-        )
+        hold_back = search.setting["hold_back"] if search.setting else grid.hold_back
+        steps = GridSearch(grid=grid, tables=job_tables(database, search.spec), hold_back=hold_back)
+        return steps, Candidate.model_validate(row.record), None if plain is None else Model.from_bytes(plain)
 
-    def compute(self, inputs: FittingInputs, progress: ReportProgress) -> FittingResult:
-        if inputs.candidate.kind == "plain":
-            return FittingResult(database=inputs.database, fitted=inputs.search.fit_plain(progress)[1])
-        return FittingResult(
-            database=inputs.database, fitted=inputs.search.fit(inputs.candidate, inputs.plain, progress)
-        )
+    def compute(self, inputs: Inputs, progress: ReportProgress) -> "FittedCandidate":
+        steps, candidate, plain = inputs
+        return steps.fit_plain(progress)[1] if candidate.kind == "plain" else steps.fit(candidate, plain, progress)
 
-    def publish(self, session: Session, job: JobRow, result: FittingResult) -> None:
-        trained, candidate = result.fitted.trained, result.fitted.candidate
-        Training().publish(session, job, TrainingResult(model=trained.model, report=trained.report))
-        session.get_one(CandidateRow, (job.search_id, candidate.number)).record = candidate.model_dump(mode="json")
-        if result.fitted.design is not None:
-            search = find_search(session, job.spec[CANDIDATE]["search_id"])
-            search.setting = result.fitted.design.model_dump(mode="json")
-            add_candidates(session, queue_client(result.database), search, result.fitted.alternatives)
+    def publish(self, session: Session, job: JobRow, result: "FittedCandidate") -> None:
+        Training().publish(session, job, result.trained)
+        row = session.get_one(CandidateRow, (job.search_id, result.candidate.number))
+        row.record = result.candidate.model_dump(mode="json")
+        if result.design is not None:
+            search = SearchRow.find(session, row.search_id)
+            search.setting = result.design.model_dump(mode="json")
+            add_candidates(session, search, result.alternatives)

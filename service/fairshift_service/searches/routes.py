@@ -1,21 +1,20 @@
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from fairshift_service.errors import NotFound
-from fairshift_service.jobs.requests import IdempotencyKey, WaitSeconds, receive, submission_body, wait_for
+from fairshift_service.jobs.routes import IdempotencyKey, WaitSeconds, receive, submission_body, wait_for
 from fairshift_service.jobs.schemas import JobStatus
 from fairshift_service.searches.schemas import Search, SearchRequest
-from fairshift_service.searches.service import Searches
-from fairshift_service.searches.store import STATUS, describe
+from fairshift_service.searches.store import STATUS, Searches, describe
 from fairshift_service.storage.tables import SearchRow
-from fairshift_service.web.dependencies import DatabaseDep, from_state
-from fairshift_service.web.pagination import Page, PagingQuery, paginate
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import api_router
+from fairshift_service.web.routing import Page, PagingQuery, api_router, from_state
 from fairshift_service.web.uploads import FileQuery
 
 router = api_router("searches")
@@ -34,27 +33,27 @@ async def submit_search(
 
     Each candidate is a job. They are compared on rows that none of them saw, and each verdict allows for the choice.
     """
-    search = await receive(request, query, key, searches.submit)
+    search = await receive(request, query, key, searches)
     response.headers["Location"] = f"/searches/{search.id}"
     return search
 
 
 @router.get("/searches")
-def list_searches(paging: PagingQuery, database: DatabaseDep, status: JobStatus | None = None) -> Page[Search]:
-    query = select(SearchRow) if status is None else select(SearchRow).where(STATUS.in_([status]))
-    items = []
-    with database.read() as session:
-        rows, cursor = paginate(session, query, SearchRow.id, paging)
+def list_searches(paging: PagingQuery, status: JobStatus | None = None) -> Page[Search]:
+    def described(session: Session, rows: Sequence[SearchRow]) -> Iterator[Search]:
         for row in rows:
             with suppress(NotFound):  # deleted since the page was read
-                items.append(describe(session, row.id))
-    return Page(items=items, next_cursor=cursor)
+                yield describe(session, row.id)
+
+    return paging.page(
+        select(SearchRow) if status is None else select(SearchRow).where(STATUS.in_([status])), described
+    )
 
 
 @router.get("/searches/{search_id}", responses=problems(404))
 async def get_search(request: Request, search_id: str, searches: SearchesDep, wait: WaitSeconds = 0) -> Search:
     """The search as it stands. A reply to `wait` can still show it unfinished, so look at `status`."""
-    await wait_for(request, lambda: searches.standing(search_id), wait)
+    await wait_for(request, lambda: searches.status(search_id), wait)
     return await run_in_threadpool(searches.get, search_id)
 
 

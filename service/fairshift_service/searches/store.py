@@ -1,19 +1,21 @@
-"""A search's rows, and what they say together."""
+"""What a client can do with a search, and what its rows say together."""
 
 from collections.abc import Iterable
 
-from dbos import DBOSClient
 from sqlalchemy import ColumnElement, case, exists, select
 from sqlalchemy.orm import Session
 
-from fairshift.alternatives.candidates import Grid
+from fairshift.alternatives.candidates import PLAIN, Grid
 from fairshift.alternatives.findings import ComparisonDesign, conclude
+from fairshift.evidence.tables import Tables
 from fairshift.report.search import Candidate
-from fairshift_service.errors import NotFound
+from fairshift_service.errors import Conflict, Invalid, NotFound
+from fairshift_service.jobs import states
+from fairshift_service.jobs.intake import Intake, require_queue_space
+from fairshift_service.jobs.queue import add_job
 from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, LONGEST_NAME, TABLES, JobStatus, Progress
-from fairshift_service.jobs.store import add_job
-from fairshift_service.searches.schemas import Search
-from fairshift_service.storage.tables import CandidateRow, JobRow, Json, SearchRow, new_id
+from fairshift_service.searches.schemas import Search, SearchRequest
+from fairshift_service.storage.tables import AliasRow, CandidateRow, JobRow, Json, SearchRow, new_id, now
 
 CANDIDATE_KIND = "candidate"  # stored in jobs' rows, so it cannot change
 
@@ -35,11 +37,62 @@ STATUS = case(
 """A search's status, as SQL. It follows from its candidates, so no crash can leave the two at odds."""
 
 
-def find_search(session: Session, search_id: str) -> SearchRow:
-    row = session.get(SearchRow, search_id)
-    if row is None:
-        raise NotFound("search", search_id)
-    return row
+class Searches(Intake[SearchRequest, SearchRow, Search]):
+    schema, table = SearchRequest, SearchRow
+
+    def check(self, spec: SearchRequest, tables: Tables) -> Json:
+        from fairshift.alternatives.steps import check  # a process that only scores can spare the solver
+
+        grid = check(spec.options, spec.search, tables, self.settings.job_memory_limit)
+        if grid.planned - 1 > (limit := self.settings.max_queued_jobs):  # a 429 would promise that a later try may do
+            raise Invalid("invalid_spec.larger_than_queue", field="search", jobs=grid.planned - 1, limit=limit)
+        return grid.as_applied()
+
+    def add(self, session: Session, row: SearchRow, dataset_ids: Iterable[str]) -> None:
+        # The alternatives are queued later, whatever the queue then holds, so their room is asked for now.
+        require_queue_space(session, self.settings, grid_of(row).planned - 1)
+        session.add(row)
+        session.flush()
+        add_candidates(session, row, [PLAIN])
+
+    def describe(self, session: Session, row: SearchRow) -> Search:
+        return describe(session, row.id)
+
+    def status(self, search_id: str) -> JobStatus:
+        """Cheap enough to poll."""
+        with self.database.read() as session:
+            return status_of(session, search_id)
+
+    def report(self, search_id: str) -> Search:
+        search = self.get(search_id)
+        if search.status in ACTIVE:
+            raise Conflict("search_not_finished", status=search.status, id=search.id)
+        return search
+
+    def cancel(self, search_id: str) -> Search:
+        """Cancel its unfinished jobs. Models that are done stay, and can be used."""
+        unfinished = select(JobRow).where(JobRow.status.in_(ACTIVE), JobRow.search_id == search_id).order_by(JobRow.id)
+        with self.database.write() as session:
+            search, cancelled = SearchRow.find(session, search_id), False
+            # Twice, since the plain model's job may queue the others while its lock is waited for.
+            for _ in range(2):
+                for job in session.scalars(unfinished.with_for_update()).all():
+                    states.end(session, job, "cancelled")
+                    cancelled = True
+            if cancelled:
+                search.cancelled_at = now()
+            elif (status := status_of(session, search_id)) != "cancelled":
+                raise Conflict("search_finished", status=status)
+        return self.get(search_id)
+
+    def delete(self, search_id: str) -> None:
+        with self.database.write() as session:
+            if (status := status_of(session, search_id)) in ACTIVE:
+                raise Conflict("search_in_use.active", status=status)
+            models = select(CandidateRow.model_id).filter_by(search_id=search_id)
+            if alias := session.scalar(select(AliasRow.name).where(AliasRow.model_id.in_(models))):
+                raise Conflict("search_in_use.live", alias=alias)
+            session.delete(SearchRow.find(session, search_id))
 
 
 def status_of(session: Session, search_id: str) -> JobStatus:
@@ -53,13 +106,9 @@ def grid_of(search: SearchRow) -> Grid:
     return Grid.restore({name: value for name, value in search.spec.items() if name not in TABLES})
 
 
-def dataset_ids(search: SearchRow) -> Json:
-    return {table: search.spec[table] for table in TABLES if table in search.spec}
-
-
-def add_candidates(session: Session, queue: DBOSClient, search: SearchRow, candidates: Iterable[Candidate]) -> None:
+def add_candidates(session: Session, search: SearchRow, candidates: Iterable[Candidate]) -> None:
     """Queue a job for each, in the caller's transaction."""
-    grid, ids = grid_of(search), dataset_ids(search)
+    grid, ids = grid_of(search), {table: search.spec[table] for table in TABLES if table in search.spec}
     for candidate in candidates:
         place = {CANDIDATE: {"search_id": search.id, "number": candidate.number}}
         job = JobRow(
@@ -71,7 +120,7 @@ def add_candidates(session: Session, queue: DBOSClient, search: SearchRow, candi
             search_id=search.id,
             spec=ids | grid.spec_of(candidate).as_applied() | place,
         )
-        add_job(session, queue, job, ids.values())
+        add_job(session, job, ids.values())
         record = candidate.model_dump(mode="json")
         session.add(CandidateRow(search_id=search.id, number=candidate.number, job_id=job.id, record=record))
     session.flush()
@@ -82,7 +131,7 @@ def describe(session: Session, search_id: str) -> Search:
     status = status_of(session, search_id)
     query = select(CandidateRow, JobRow).outerjoin(JobRow, JobRow.id == CandidateRow.job_id)
     pairs = session.execute(query.where(CandidateRow.search_id == search_id).order_by(CandidateRow.number)).all()
-    search, rows = find_search(session, search_id), [row for row, _ in pairs]
+    search, rows = SearchRow.find(session, search_id), [row for row, _ in pairs]
     session.refresh(search)
     grid, setting = grid_of(search), ComparisonDesign.model_validate(search.setting) if search.setting else None
     report = conclude(grid, setting, [_candidate(row, job) for row, job in pairs])

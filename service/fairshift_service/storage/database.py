@@ -1,18 +1,22 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import logging
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
+from fairshift_service.errors import Unavailable
 from fairshift_service.storage import sqlite
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _POOL_SIZE = 5  # SQLAlchemy's default
 _SQLITE_OVERFLOW = 40  # connections are cheap, so each of the 40 threads that run routes may have one
@@ -24,23 +28,17 @@ _POSTGRESQL_TRIAL = (
     "SET LOCAL work_mem = '64kB'",
     "SELECT count(*) FROM generate_series(1, 10000)",
 )
+# Exponential backoff: a brief lock costs little, and work resumes within two seconds of a long outage's end.
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 2.0
 
 
-class StorageUnavailableError(Exception):
-    """The database is down, busy, read-only or full. Trying again later may work."""
+class StorageUnavailableError(Unavailable):
+    """The database is down, busy, read-only or full. `str` gives the reason, which is for logs and not for clients."""
 
-    code = "storage_unavailable"
-    message = "The database is unreachable, busy, read-only or out of space. Try again shortly."
-
-
-class DiskFullError(StorageUnavailableError):
-    code = "disk_full"
-    message = "The database's disk is too full for this. Delete data sets that are no longer needed."
-
-
-class DataFolderLostError(StorageUnavailableError):
-    code = "data_folder_lost"
-    message = "The database's file was deleted or replaced while the service ran. Restore it, and restart the service."
+    def __init__(self, reason: str, key: str = "storage_unavailable") -> None:
+        super().__init__(key)
+        self.args = (reason,)
 
 
 class Database:
@@ -114,7 +112,7 @@ class Database:
     def require_room(self, session: Session, size: int) -> None:
         """Refuse to store `size` bytes that SQLite could not keep. PostgreSQL refuses by itself."""
         if self.file and not self.file.can_keep(session.connection(), size):
-            raise DiskFullError("The disk is full.")
+            raise StorageUnavailableError("The disk is full.", "disk_full.database")
 
     def purge(self) -> None:
         """Remove what deleted data sets left in SQLite's log or in PostgreSQL's dead rows."""
@@ -138,7 +136,7 @@ class Database:
 
     def _require_file(self) -> None:
         if self.file and self.file.is_lost():
-            raise DataFolderLostError(f"{self.file.path} was deleted or replaced.")
+            raise StorageUnavailableError(f"{self.file.path} was deleted or replaced.", "data_folder_lost")
 
 
 @contextmanager
@@ -152,3 +150,16 @@ def unavailable_as_error() -> Iterator[None]:
         if error.connection_invalidated or isinstance(error, exc.OperationalError):
             raise StorageUnavailableError(str(error.orig).partition("\n")[0]) from error
         raise
+
+
+def retry_storage(action: Callable[[], T], on_retry: Callable[[], object] = lambda: None) -> T:
+    """Repeat `action` until the database is available. It must be idempotent, since a commit's reply can be lost."""
+    pause = _FIRST_PAUSE_SECONDS
+    while True:
+        try:
+            return action()
+        except StorageUnavailableError as error:
+            logger.warning("waiting for the database: %s", error)
+        time.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        on_retry()

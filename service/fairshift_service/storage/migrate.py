@@ -10,8 +10,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from dbos import DBOS
 from sqlalchemy import text
-from sqlalchemy.orm import Session
 
+from fairshift_service.errors import ServiceError
 from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 1  # a database takes seconds to start, and each try logs a line
 
 
-class UnusableDatabaseError(Exception):
+class UnusableDatabaseError(ServiceError):
     """A later release has migrated this database, or it cannot hold every text."""
 
 
@@ -50,27 +50,16 @@ def alembic_config() -> Config:
     return config
 
 
-def _require_utf8(session: Session) -> None:
-    """In another encoding, a name in the wrong script would fail its upload, perhaps months from now."""
-    if (encoding := session.scalar(text("SHOW server_encoding"))) != "UTF8":
-        raise UnusableDatabaseError(
-            f"The database's encoding is {encoding}, and fairshift needs UTF8. Make one with CREATE DATABASE fairshift "
-            "ENCODING 'UTF8' TEMPLATE template0, and move any data there with pg_dump and pg_restore."
-        )
-
-
 def _upgrade(database: Database) -> None:
     config = alembic_config()
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with database.write() as session:
-        if not database.is_sqlite:
-            _require_utf8(session)
+        # In another encoding, a name in the wrong script would fail its upload, perhaps months from now.
+        if not database.is_sqlite and (encoding := session.scalar(text("SHOW server_encoding"))) != "UTF8":
+            raise UnusableDatabaseError("unusable_database.encoding", encoding=encoding)
         database.lock(session, "migration")
         revision = MigrationContext.configure(session.connection()).get_current_revision()
         if revision is not None and revision not in known:
-            raise UnusableDatabaseError(
-                f"A later release of fairshift has moved this database to schema {revision}. "
-                "Install that release, or restore a backup."
-            )
+            raise UnusableDatabaseError("unusable_database.newer", revision=revision)
         config.attributes["connection"] = session.connection()
         command.upgrade(config, "head")

@@ -4,12 +4,15 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, LargeBinary, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+from fairshift_service.errors import NotFound
 
 Json = dict[str, Any]
+SHARED = {"read": True}  # SQLAlchemy's spelling of FOR SHARE
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -60,12 +63,31 @@ class Base(DeclarativeBase):
         Json: JSON(none_as_null=True),
     }
 
+    @classmethod
+    def noun(cls) -> str:
+        """What the API calls such a row, as in the code `job_not_found`."""
+        return cls.__name__.removesuffix("Row").lower()
 
-class DatasetRow(Base):
-    __tablename__ = "datasets"
+    @classmethod
+    def find(cls, session: Session, key: str, *, lock: bool | dict[str, bool] = False) -> Self:
+        """The row, or else NotFound. `lock` is True to change it, and `SHARED` only to keep it from being deleted."""
+        if (row := session.get(cls, key, with_for_update=lock or None)) is None:
+            raise NotFound(cls.noun(), key)
+        return row
+
+
+class Resource(Base):
+    """What clients list, newest first. Its id comes from `new_id`."""
+
+    __abstract__ = True
 
     id: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class DatasetRow(Resource):
+    __tablename__ = "datasets"
+
     name: Mapped[str | None]
     rows: Mapped[int]
     size_bytes: Mapped[int]
@@ -84,11 +106,9 @@ class ChunkRow(Base):
     data: Mapped[bytes]
 
 
-class JobRow(Base):
+class JobRow(Resource):
     __tablename__ = "jobs"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
     kind: Mapped[str] = mapped_column(server_default="training")
@@ -132,11 +152,9 @@ class ReportRow(Base):
     report: Mapped[Json]
 
 
-class ModelRow(Base):
+class ModelRow(Resource):
     __tablename__ = "models"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     job_id: Mapped[str | None] = mapped_column(unique=True)
     """Unique, so that no job can publish twice. The job itself may have been deleted since."""
     summary: Mapped[Json]
@@ -154,13 +172,11 @@ class AliasRow(Base):
     updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
 
 
-class AliasMoveRow(Base):
+class AliasMoveRow(Resource):
     """One entry of an alias's history. It outlives the alias and the models."""
 
     __tablename__ = "alias_moves"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     alias: Mapped[str] = mapped_column(index=True)
     action: Mapped[str]
     model_id: Mapped[str | None]
@@ -168,13 +184,11 @@ class AliasMoveRow(Base):
     previous_model_id: Mapped[str | None]
 
 
-class SearchRow(Base):
+class SearchRow(Resource):
     """A search has no state of its own but a cancel: it stands where its candidates' jobs do."""
 
     __tablename__ = "searches"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     cancelled_at: Mapped[datetime | None]
     name: Mapped[str | None]
     files: Mapped[Json]
@@ -205,11 +219,9 @@ class CandidateRow(Base):
     model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"), index=True)
 
 
-class AuditRow(Base):
+class AuditRow(Resource):
     __tablename__ = "audits"
 
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     model_id: Mapped[str | None] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), index=True)
     """Null for an audit of decisions made elsewhere."""
     dataset_id: Mapped[str]

@@ -8,8 +8,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 
+from fairshift_service.settings import Settings
 from fairshift_service.web.problems import Refusal
-from fairshift_service.web.settings import WebSettings
 
 _HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/ping", "/health"}
 # The app's shell holds no data, and must load so that a user can type a key into it.
@@ -24,7 +24,7 @@ Headers = Mapping[bytes, bytes]
 
 
 class Access:
-    def __init__(self, settings: WebSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._full = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
         self._scoring = [_digest(key.get_secret_value().encode()) for key in settings.scoring_keys]
         self._hosts = frozenset(host.lower() for host in settings.allowed_hosts)
@@ -35,10 +35,7 @@ class Access:
             return
         if not (self._full or self._scoring):
             if not _is_own_host(headers.get(b"host", b"localhost"), self._hosts):
-                detail = (
-                    "Without API keys the service answers only to localhost, addresses and FAIRSHIFT_ALLOWED_HOSTS."
-                )
-                raise Refusal(403, "unknown_host", detail)
+                raise Refusal("unknown_host", status=403)
             _refuse_other_sites(method, headers)
         elif path == _FORGET_KEY:
             raise _displace_password(headers)
@@ -59,17 +56,16 @@ class Access:
         if not (full or scoring):
             # A browser that opens a report or the docs can send no bearer key, but can prompt for a password.
             challenge = _BASIC_CHALLENGE if is_page and _is_navigation(headers) else "Bearer"
-            detail = "Send a valid API key as 'Authorization: Bearer KEY'."
-            raise Refusal(401, "unauthorized", detail, {"WWW-Authenticate": challenge})
+            raise Refusal("unauthorized.key", status=401, headers={"WWW-Authenticate": challenge})
         if not (full or _SCORING.fullmatch(path)):
-            raise Refusal(403, "scoring_only", "This key may only score.")
+            raise Refusal("scoring_only", status=403)
 
 
 def _displace_password(headers: Headers) -> Refusal:
     """Ask for a password until the app's useless one comes. A browser keeps any that is not answered with 401."""
     if headers.get(b"authorization") == _FORGOTTEN:
-        return Refusal(403, "key_forgotten", "The browser now holds a password that opens nothing.")
-    return Refusal(401, "unauthorized", "This address is for the app.", {"WWW-Authenticate": _BASIC_CHALLENGE})
+        return Refusal("key_forgotten", status=403)
+    return Refusal("unauthorized.for_the_app", status=401, headers={"WWW-Authenticate": _BASIC_CHALLENGE})
 
 
 def _digest(key: bytes) -> bytes:
@@ -120,4 +116,4 @@ def _refuse_other_sites(method: str, headers: Headers) -> None:
     else:
         allowed = origin is None or origin.partition(b"://")[2].lower() == headers.get(b"host", b"?").lower()
     if not allowed:
-        raise Refusal(403, "cross_site", "A page from another site may not use this service.")
+        raise Refusal("cross_site", status=403)

@@ -8,7 +8,8 @@ from typing import Any
 
 from fastapi import Request
 
-from fairshift.errors import InputError, LimitError
+from fairshift.errors import InputError
+from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.web.problems import Refusal
 
 MAX_DOCUMENT_BYTES = 2**20
@@ -19,22 +20,16 @@ _INFLATE_BYTES = 2**18  # expanded between two turns of the event loop
 _MAX_NUMBER = 1e308  # about the largest float; JSON's integers have no limit of their own
 
 
-def too_large(limit: int, field: str | None = None) -> LimitError:
-    what = "The body" if field is None else f"The part {field!r}"
-    return LimitError("body_too_large", f"{what} is larger than the limit of {limit:,} bytes.", field=field)
-
-
 def body_chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The decoded body. It is refused as soon as it is known to be past the limit, as sent or as expanded."""
     if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large(limit)
+        raise TooLarge("body_too_large.body", limit=limit)
     chunks = limited(_received(request), limit)
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding in ("gzip", "x-gzip", "deflate"):
         chunks = limited(_inflated(chunks), limit)
     elif encoding != "identity":
-        detail = "Send the body as it is, or with the content encoding gzip."
-        raise Refusal(415, "unsupported_encoding", detail, {"Accept-Encoding": "gzip, deflate"})
+        raise Refusal("unsupported_encoding", status=415, headers={"Accept-Encoding": "gzip, deflate"})
     return chunks
 
 
@@ -46,9 +41,9 @@ async def _received(request: Request) -> AsyncIterator[bytes]:
             async with asyncio.timeout(request.app.state.settings.upload_idle_seconds):
                 message = await request.receive()
         except TimeoutError:
-            raise Refusal(408, "body_stalled", "The body stopped arriving.", {"Connection": "close"}) from None
+            raise Refusal("body_stalled", status=408, headers={"Connection": "close"}) from None
         if message["type"] == "http.disconnect":
-            raise Refusal(400, "incomplete_body", "The connection closed before the body was complete.")
+            raise Refusal("incomplete_body", status=400)
         more = message.get("more_body", False)
         yield message.get("body", b"")
 
@@ -58,13 +53,12 @@ async def limited(chunks: AsyncIterator[bytes], limit: int) -> AsyncIterator[byt
     async for chunk in chunks:
         size += len(chunk)
         if size > limit:
-            raise too_large(limit)
+            raise TooLarge("body_too_large.body", limit=limit)
         yield chunk
 
 
 async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Expands a little at a time, so that neither memory nor the event loop is taken by a few kilobytes of zeros."""
-    broken = Refusal(400, "invalid_encoding", "The body is cut short, or is not in the content encoding that it names.")
     inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
     async for chunk in chunks:
         piece = b""
@@ -74,12 +68,12 @@ async def _inflated(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
             try:
                 piece = inflater.decompress(chunk, _INFLATE_BYTES)
             except zlib.error:
-                raise broken from None
+                raise Refusal("invalid_encoding.body", status=400) from None
             chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             yield piece
             await asyncio.sleep(0)
     if not inflater.eof:
-        raise broken
+        raise Refusal("invalid_encoding.body", status=400)
 
 
 async def read_head(chunks: AsyncIterator[bytes], size: int) -> bytes:
@@ -102,21 +96,17 @@ async def read_document(request: Request) -> bytes:
     return b"".join([chunk async for chunk in body_chunks(request, MAX_DOCUMENT_BYTES)])
 
 
-async def read_json(request: Request) -> Any:
-    return parse_json(await read_document(request))
-
-
 def parse_json(data: bytes, *, field: str = "body") -> Any:
     """Unambiguous JSON that any database can store: no repeated key, NaN, NUL or lone surrogate."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
-            raise invalid_json("names the same key twice in one object", field)
+            raise Invalid("invalid_json.repeated_key", field=field)
         return found
 
     if data.count(b",") > _MAX_VALUES:
-        raise LimitError("body_too_large", f"The {field} holds more than {_MAX_VALUES:,} values.", field=field)
+        raise TooLarge("body_too_large.values", field=field, limit=_MAX_VALUES)
     document = load_json(data, field, object_pairs_hook=unique)
     _check_storable(document, field, _MAX_DEPTH)
     return document
@@ -125,14 +115,14 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
 def _check_storable(value: Any, field: str, depth: int) -> None:
     if isinstance(value, dict | list):
         if depth == 0:
-            raise invalid_json("is nested too deeply", field)
+            raise Invalid("invalid_json.depth", field=field)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_storable(item, field, depth - 1)
     elif isinstance(value, str):
         if "\0" in value or value.encode(errors="ignore").decode() != value:
-            raise invalid_json("holds a NUL character or a lone surrogate", field)
+            raise Invalid("invalid_json.character", field=field)
     elif isinstance(value, int | float) and not abs(value) < _MAX_NUMBER:
-        raise invalid_json("holds a number that is not finite", field)
+        raise Invalid("invalid_json.number", field=field)
 
 
 def load_json(data: bytes, field: str = "body", **hooks: Any) -> Any:
@@ -141,12 +131,8 @@ def load_json(data: bytes, field: str = "body", **hooks: Any) -> Any:
     except InputError:
         raise
     except json.JSONDecodeError as error:
-        raise invalid_json(f"is not JSON: it goes wrong at line {error.lineno}, column {error.colno}", field) from None
+        raise Invalid("invalid_json.syntax", field=field, line=error.lineno, place=error.colno) from None
     except RecursionError:
-        raise invalid_json("is nested too deeply", field) from None
+        raise Invalid("invalid_json.depth", field=field) from None
     except ValueError:
-        raise invalid_json("is not JSON in UTF-8", field) from None
-
-
-def invalid_json(reason: str, field: str = "body") -> InputError:
-    return InputError("invalid_json", f"The {field} {reason}.", field=field)
+        raise Invalid("invalid_json.encoding", field=field) from None

@@ -12,10 +12,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fairshift_service.errors import Unavailable
 from fairshift_service.logs import log_request, request_id
+from fairshift_service.settings import Settings
 from fairshift_service.web.access import Access
-from fairshift_service.web.metrics import Metrics
+from fairshift_service.web.monitoring import Metrics
 from fairshift_service.web.problems import Refusal, problem_response
-from fairshift_service.web.settings import WebSettings
 
 _PLAIN_ID = re.compile(rb"[\w.:/+=-]{1,128}")
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"}
@@ -27,7 +27,7 @@ _SAFETY_HEADERS = [
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, settings: WebSettings, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self._app = app
         self._access = Access(settings)
         self._metrics = metrics
@@ -53,17 +53,14 @@ class RequestMiddleware:
         try:
             self._access.check(scope["method"], scope["path"], headers)
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-                raise Refusal(400, "invalid_url", "The address holds a NUL character.")
+                raise Refusal("invalid_url", status=400)
             await self._app(scope, receive, send_marked)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if status:
                 raise  # too late for a reply: the server breaks the connection, so that the client notices
-            await problem_response(error)(scope, receive, send_marked)
-        except asyncio.CancelledError:  # the server is stopping, and has waited long enough
-            if status:
-                raise
-            stopping = Unavailable("shutting_down", "The service is stopping. Send the request again.")
-            await problem_response(stopping)(scope, receive, send_marked)
+            # A request is cancelled when the server is stopping, and has waited long enough.
+            reply = problem_response(error if isinstance(error, Exception) else Unavailable("shutting_down"))
+            await reply(scope, receive, send_marked)
         finally:
             self._record(scope, status, time.perf_counter() - started)
             request_id.reset(token)

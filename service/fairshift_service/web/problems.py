@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from fairshift.errors import InputError, LimitError
 from fairshift.report import Record
-from fairshift_service.errors import Conflict, NotFound, ServiceError, TooBusy, Unavailable
+from fairshift_service.errors import Conflict, NotFound, ServiceError, TooBusy, TooLarge, Unavailable, say
 from fairshift_service.logs import request_id
 from fairshift_service.storage.database import StorageUnavailableError
 
@@ -23,7 +23,15 @@ logger = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _CLIENT_GONE = 499  # as nginx logs it. Nobody receives this reply
-_STATUS: dict[type[ServiceError], int] = {NotFound: 404, Conflict: 409, TooBusy: 429, Unavailable: 503}
+_STATUS: dict[type[Exception], int] = {
+    NotFound: 404,
+    Conflict: 409,
+    LimitError: 413,
+    TooLarge: 413,
+    InputError: 422,
+    TooBusy: 429,
+    Unavailable: 503,
+}
 _RETRY_AFTER = {"Retry-After": "5"}  # seconds: about the time of a small job, or of a database's restart
 _MAX_ERRORS = 20  # a large body can have an error in every value
 _ERRORS_IN_DETAIL = 3  # `detail` is read by people, and `errors` has the rest
@@ -66,12 +74,12 @@ class Problem(Record):
     """The same as `detail`, under the name that Open Inference Protocol clients read."""
 
 
-class Refusal(HTTPException):
+class Refusal(ServiceError):
     """An error in the use of HTTP itself, which the rest of the service knows nothing of."""
 
-    def __init__(self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(status, detail, headers)
-        self.code = code
+    def __init__(self, key: str, /, *, status: int, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(key)
+        self.status, self.headers = status, headers
 
 
 class Answered(Exception):
@@ -91,31 +99,30 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def problem_response(error: Exception) -> Response:
     """The reply to any exception. An unexpected one is logged, and the client learns only the request's id."""
     match error:
-        case InputError():
+        case Refusal():
+            return _reply(error.status, error.code, error.message, headers=error.headers)
+        case InputError() | ServiceError():
+            if isinstance(error, StorageUnavailableError):
+                logger.error("the database is unavailable", extra={"reason": str(error)})
+            status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
             located = error.field is not None or error.row is not None
             errors = [FieldError(field=error.field, row=error.row, message=error.message)] if located else []
-            return _reply(413 if isinstance(error, LimitError) else 422, error.code, error.message, errors)
-        case ServiceError():
-            status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
-            return _reply(status, error.code, error.message, headers=_RETRY_AFTER if status >= 429 else None)
+            return _reply(status, error.code, error.message, errors, _RETRY_AFTER if status >= 429 else None)
         case RequestValidationError():
             errors = [_field_error(item) for item in error.errors()[:_MAX_ERRORS]]
             return _reply(422, "invalid_request", " ".join(item.message for item in errors[:_ERRORS_IN_DETAIL]), errors)
         case HTTPException():
-            code = error.code if isinstance(error, Refusal) else HTTPStatus(error.status_code).name.lower()
+            code = HTTPStatus(error.status_code).name.lower()
             return _reply(error.status_code, code, error.detail, headers=error.headers)
-        case StorageUnavailableError():
-            logger.error("the database is unavailable", extra={"reason": str(error)})
-            return problem_response(Unavailable(error.code, error.message))
         case Answered():
             return error.response
         case ClientDisconnect():
             return Response(status_code=_CLIENT_GONE)
         case OSError() if error.errno in DISK_FULL:
             logger.error("the disk is full", exc_info=error)
-            return problem_response(Unavailable("disk_full", "The service has no disk space left."))
+            return problem_response(Unavailable("disk_full.elsewhere"))
     logger.error("the request failed", exc_info=error)
-    return _reply(500, "internal_error", "The service failed. Its log has the cause under this request's id.")
+    return _reply(500, "internal_error", say("internal_error.request"))
 
 
 def invalid_body(error: ValidationError) -> RequestValidationError:

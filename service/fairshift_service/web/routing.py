@@ -1,25 +1,33 @@
-"""Routers that refuse a query parameter they do not know, where FastAPI would ignore it."""
+"""What a feature builds its routes from: a strict router, what the app was built with, and lists in pages."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Coroutine
-from typing import Any, get_args, get_origin
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
 
-from fastapi import APIRouter, Request, Response
+from anyio import CapacityLimiter
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field
+from sqlalchemy import Select, inspect
+from sqlalchemy.orm import Session
 from starlette.types import Message
 
-from fairshift.errors import InputError
-from fairshift.wording import did_you_mean
+from fairshift_service.errors import Invalid
+from fairshift_service.storage.database import Database
+from fairshift_service.storage.tables import Base
 from fairshift_service.web.bodies import parse_json, read_document
 from fairshift_service.web.problems import problems
 
+T = TypeVar("T")
+Row = TypeVar("Row", bound=Base)
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
 class StrictRoute(APIRoute):
-    """Refuses unknown and repeated query parameters, and reads a declared JSON body by the service's own rules."""
+    """Refuses the unknown and repeated query parameters that FastAPI ignores, and reads JSON by our own rules."""
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
@@ -47,11 +55,9 @@ def api_router(tag: str, route_class: type[StrictRoute] = StrictRoute) -> APIRou
 def _check_query(request: Request, known: Collection[str], repeatable: Collection[str]) -> None:
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in known:
-            name = name[:100]
-            message = f"This route has no query parameter {name!r}.{did_you_mean(name, known)}"
-            raise InputError("unknown_parameter", message, field=name)
+            raise Invalid("unknown_parameter.query", field=name[:100], known=known)
         if count > 1 and name not in repeatable:
-            raise InputError("repeated_parameter", f"The query gives {name!r} more than once.", field=name)
+            raise Invalid("repeated_parameter", field=name)
 
 
 def _takes_list(annotation: Any) -> bool:
@@ -70,3 +76,49 @@ async def _with_checked_json(request: Request) -> Request:
 
     headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
     return Request({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]}, receive)
+
+
+def from_state(name: str) -> Any:
+    """A FastAPI dependency that gives `app.state.<name>`."""
+
+    async def provide(request: Request) -> Any:
+        return getattr(request.app.state, name)
+
+    return Depends(provide)
+
+
+DatabaseDep = Annotated[Database, from_state("database")]
+# Reports and exports are made one at a time. Those that wait must not hold the threads that scoring needs.
+ThreadsDep = Annotated[CapacityLimiter, from_state("drawing_threads")]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
+
+
+@dataclass(frozen=True)
+class Paging:
+    """A request for one page of a list. A cursor is a position, so it outlives the deletion of its row."""
+
+    database: DatabaseDep
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    cursor: Annotated[
+        str | None, Query(pattern=r"^after-[A-Za-z0-9_.-]{1,100}$", description="`next_cursor` of the page before.")
+    ] = None
+
+    def page(
+        self, query: Select[Row], describe: Callable[[Session, Sequence[Row]], Iterable[T]], *, descending: bool = True
+    ) -> Page[T]:
+        """In the order of the rows' primary key. Ids sort by time, so descending ids are newest first."""
+        [key] = inspect(query.column_descriptions[0]["entity"]).primary_key
+        if self.cursor is not None:
+            last = self.cursor.removeprefix("after-")
+            query = query.where(key < last if descending else key > last)
+        with self.database.read() as session:
+            rows = session.scalars(query.order_by(key.desc() if descending else key).limit(self.limit + 1)).all()
+            cursor = f"after-{getattr(rows[-2], key.key)}" if len(rows) > self.limit else None
+            return Page(items=list(describe(session, rows[: self.limit])), next_cursor=cursor)
+
+
+PagingQuery = Annotated[Paging, Depends()]

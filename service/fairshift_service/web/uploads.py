@@ -5,7 +5,7 @@ import bisect
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,15 +16,13 @@ from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Request
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from fairshift.errors import InputError
 from fairshift.tables import ReadOptions
-from fairshift.wording import did_you_mean
-from fairshift_service.errors import TooBusy, Unavailable
+from fairshift_service.errors import Invalid, TooBusy, TooLarge, Unavailable
+from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import while_wanted
 from fairshift_service.web.apart import run_apart
-from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks, too_large
+from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks
 from fairshift_service.web.problems import DISK_FULL, Refusal
-from fairshift_service.web.settings import WebSettings
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -58,7 +56,6 @@ class Upload:
     """A body, or one part of it, on disk."""
 
     path: Path
-    field: str | None = None
     filename: str | None = None
 
     def expanded_size(self) -> int:
@@ -67,60 +64,48 @@ class Upload:
             is_packed = file.read(4).startswith(_PACKED)
         return self.path.stat().st_size * (_USUAL_PACKING if is_packed else 1)
 
-    def read_small(self, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
-        if self.path.stat().st_size > limit:
-            raise too_large(limit, self.field)
-        return self.path.read_bytes()
-
 
 class Uploads:
     """The room that one process has for large requests."""
 
-    def __init__(self, settings: WebSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.in_hand = 0
         self.temp_dir = settings.temp_dir or Path(tempfile.gettempdir())
-        self._lanes = [CapacityLimiter(settings.upload_threads) for _ in range(len(_LANE_LIMITS) + 1)]
+        self.lanes = [CapacityLimiter(settings.upload_threads) for _ in range(len(_LANE_LIMITS) + 1)]
         # JSON scoring calls have lanes of their own, so that a hundred records never wait behind a gigabyte.
         self.medium_turns = asyncio.Semaphore(settings.upload_threads)
         self.large_turns = asyncio.Semaphore(settings.upload_threads)
-
-    def threads_for(self, size: int) -> CapacityLimiter:
-        return self._lanes[bisect.bisect_left(_LANE_LIMITS, size)]
 
     def check_temp_dir(self) -> None:
         try:
             with tempfile.TemporaryFile(dir=self.temp_dir) as file:
                 file.write(os.urandom(_TRIAL_BYTES))
         except OSError as error:
-            raise _no_temp_dir(error.strerror) from error
+            raise Unavailable("temp_dir_unavailable", reason=error.strerror) from error
 
     @asynccontextmanager
     async def folder(self) -> AsyncIterator[Path]:
         """A place among the uploads, with a private folder that is removed afterwards."""
         if self.in_hand >= self.settings.max_uploads:
-            raise TooBusy("too_many_uploads", f"The service already has {self.in_hand} large requests in hand.")
+            raise TooBusy("too_many_uploads", count=self.in_hand)
         try:
             path = Path(tempfile.mkdtemp(prefix="fairshift-upload-", dir=self.temp_dir))
         except OSError as error:
             if error.errno in DISK_FULL:
                 raise
-            raise _no_temp_dir(error.strerror) from error
+            raise Unavailable("temp_dir_unavailable", reason=error.strerror) from error
         self.in_hand += 1
         try:
             yield path
         except Exception as error:
             if not path.exists():
-                raise _no_temp_dir("It was emptied during the request") from error
+                raise Unavailable("temp_dir_unavailable", reason=None) from error
             raise
         finally:
             with CancelScope(shield=True):
                 await to_thread.run_sync(shutil.rmtree, path, True)
             self.in_hand -= 1
-
-
-def _no_temp_dir(reason: str | None) -> Unavailable:
-    return Unavailable("temp_dir_unavailable", f"The folder in which uploads wait cannot be used: {reason}.")
 
 
 async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, extra_bytes: int = 0) -> T:
@@ -136,7 +121,7 @@ async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, 
     if size > _LANE_LIMITS[-1]:
         # Its temporary files go with the request's own, since a process that is killed removes none.
         work = partial(run_apart, work, uploads.settings.log_level, files[0].path.parent if files else uploads.temp_dir)
-    return await while_wanted(request, partial(_in_turn, work, uploads.threads_for(size)))
+    return await while_wanted(request, partial(_in_turn, work, uploads.lanes[bisect.bisect_left(_LANE_LIMITS, size)]))
 
 
 async def _in_turn(work: Callable[[], T], lane: CapacityLimiter) -> T:
@@ -165,8 +150,6 @@ async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = N
     """One file, sent as the multipart part `file` or as the body. Give `chunks` if the body has been looked into."""
     if is_multipart(request):
         async with receive_parts(request, ["file"]) as parts:
-            if "file" not in parts:
-                raise InputError("missing_part", "The form has no part named 'file'.", field="file")
             yield parts["file"]
         return
     uploads: Uploads = request.app.state.uploads
@@ -178,8 +161,8 @@ async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = N
 
 
 @asynccontextmanager
-async def receive_parts(request: Request, names: Collection[str]) -> AsyncIterator[dict[str, Upload]]:
-    """The parts of a multipart body, by name. Each may be as large as one file."""
+async def receive_parts(request: Request, names: Sequence[str]) -> AsyncIterator[dict[str, Upload]]:
+    """The parts of a multipart body, by name. The first must be there, and each may be as large as one file."""
     uploads: Uploads = request.app.state.uploads
     limit = uploads.settings.max_upload_bytes
     boundary = parse_options_header(request.headers["content-type"])[1].get("boundary", "")
@@ -192,16 +175,16 @@ async def receive_parts(request: Request, names: Collection[str]) -> AsyncIterat
                     for event in parser.parse(chunk) if chunk and not parser.closed else ():
                         if isinstance(event, MultipartSegment):
                             name = _new_part_name(event, names, parts)
-                            parts[name] = Upload(
-                                path=folder / name, field=name, filename=_label(event.filename) or None
-                            )
+                            parts[name] = Upload(folder / name, _label(event.filename) or None)
                             file = files.enter_context(parts[name].path.open("wb"))
                         elif event:
                             await to_thread.run_sync(file.write, event)
                             if file.tell() > limit:
-                                raise too_large(limit, name)
+                                raise TooLarge("body_too_large.part", field=name, limit=limit)
         except MultipartError:
-            raise Refusal(400, "invalid_multipart", "The multipart body is malformed or cut short.") from None
+            raise Refusal("invalid_multipart", status=400) from None
+        if names[0] not in parts:
+            raise Invalid("missing_part", field=names[0])
         request.scope[_RECEIVED] = list(parts.values())
         yield parts
 
@@ -209,10 +192,9 @@ async def receive_parts(request: Request, names: Collection[str]) -> AsyncIterat
 def _new_part_name(part: MultipartSegment, allowed: Collection[str], seen: Collection[str]) -> str:
     name = _label(part.name)
     if name not in allowed:
-        message = f"The form takes {', '.join(allowed)}, not {name!r}.{did_you_mean(name, allowed)}"
-        raise InputError("unknown_part", message, field=name)
+        raise Invalid("unknown_part", field=name, known=allowed)
     if name in seen:
-        raise InputError("repeated_part", f"The form has two parts named {name!r}.", field=name)
+        raise Invalid("repeated_part", field=name)
     return name
 
 

@@ -1,6 +1,5 @@
 """A worker takes one job at a time from the queue, and supervises the child process that runs it.
 
 `main` is the worker's process, `supervisor` watches an attempt, and `job_process` is the child. `heartbeat` finds the
-workers that have died, and `recovery` queues their jobs again. `lookout` lets them rest while there is no job.
-What a job does is up to its `JobKind`.
+workers that have died, and `upkeep` queues their jobs again. What a job does is up to its `JobKind`.
 """

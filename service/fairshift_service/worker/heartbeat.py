@@ -9,15 +9,11 @@ from sqlalchemy.exc import ProgrammingError
 
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database, StorageUnavailableError
-from fairshift_service.storage.tables import WorkerRow, new_id, now
+from fairshift_service.storage.tables import WorkerRow, now
 
 logger = logging.getLogger(__name__)
 
 BEATS_PER_TIMEOUT = 5  # so that one or two late beats on a busy machine do not cost a worker its job
-
-
-def new_worker_id() -> str:
-    return new_id(socket.gethostname())
 
 
 def is_alive_on_this_host(settings: Settings) -> bool:

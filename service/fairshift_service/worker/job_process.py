@@ -11,15 +11,14 @@ from joblib import cpu_count
 from fairshift.errors import InputError
 from fairshift.processes import Parent
 from fairshift.training.resources import using_cores
-from fairshift_service.errors import say
+from fairshift_service.errors import NotFound, say
 from fairshift_service.jobs import states
 from fairshift_service.jobs.kind import JobKind, JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
 from fairshift_service.logs import configure_logging
 from fairshift_service.settings import Settings
-from fairshift_service.storage.database import Database, StorageUnavailableError
-from fairshift_service.worker.retry import retry_storage
+from fairshift_service.storage.database import Database, StorageUnavailableError, retry_storage
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +81,7 @@ class _AttemptRunner:
         retry_storage(lambda: states.fail(self.database, self.attempt, error), self.restart_clock)
 
     def _as_job_error(self, error: Exception) -> JobError:
-        if isinstance(error, InputError):
+        if isinstance(error, InputError | NotFound):  # the latter if an audit's model was deleted meanwhile
             return JobError(code=error.code, message=error.message, field=error.field, row=error.row)
         if isinstance(error, MemoryError):
             return JobError(code="memory_limit", message=say("memory_limit.machine"))

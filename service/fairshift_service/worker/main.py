@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -12,16 +13,15 @@ from typing import NoReturn
 from dbos import DBOS, WorkflowSerializationFormat
 
 from fairshift_service.jobs.kind import JobKinds
-from fairshift_service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, queue_client
+from fairshift_service.jobs.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
 from fairshift_service.logs import configure_logging
 from fairshift_service.processes import end_with_parent, on_stop_signal
 from fairshift_service.settings import Settings
-from fairshift_service.storage.database import Database, StorageUnavailableError, unavailable_as_error
-from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat, new_worker_id
-from fairshift_service.worker.lookout import IDLE_SECONDS, Lookout
-from fairshift_service.worker.recovery import clear_ended, recover_orphans
-from fairshift_service.worker.retry import retry_storage
+from fairshift_service.storage.database import Database, StorageUnavailableError, retry_storage, unavailable_as_error
+from fairshift_service.storage.tables import new_id
+from fairshift_service.worker.heartbeat import BEATS_PER_TIMEOUT, Heartbeat
 from fairshift_service.worker.supervisor import Supervisor
+from fairshift_service.worker.upkeep import IDLE_SECONDS, Lookout, clear_ended, recover_orphans
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
     end_with_parent()
     configure_logging(settings.log_level)
     database = Database(settings.url)
-    worker_id = new_worker_id()
+    worker_id = new_id(socket.gethostname())  # `is_alive_on_this_host` looks for this prefix
     supervisor = Supervisor(settings, database, kinds)
     heartbeat = Heartbeat(database, worker_id)
     lookout = Lookout(database)
@@ -53,10 +53,9 @@ def run_worker(settings: Settings, kinds: JobKinds) -> NoReturn:
             _in_background(lambda: _repeat(heartbeat.beat, partial(time.sleep, interval), stop))
             _listen(database, supervisor, worker_id)
             logger.info("worker ready", extra={"worker_id": worker_id, "pid": os.getpid()})
-            queue = queue_client(database)
             _in_background(lambda: _repeat(lookout.look, lookout.pause, stop))
-            _in_background(lambda: _repeat(lambda: clear_ended(database, queue), until_recovery, stop))
-            _repeat(lambda: recover_orphans(database, queue, worker_id), until_recovery, stop)
+            _in_background(lambda: _repeat(lambda: clear_ended(database), until_recovery, stop))
+            _repeat(lambda: recover_orphans(database, worker_id), until_recovery, stop)
         except Exception:
             logger.exception("the worker could not start")
             failed.set()

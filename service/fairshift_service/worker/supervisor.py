@@ -13,9 +13,8 @@ from fairshift_service.jobs.kind import JobKinds
 from fairshift_service.jobs.schemas import JobError
 from fairshift_service.jobs.states import Attempt
 from fairshift_service.settings import Settings
-from fairshift_service.storage.database import Database, StorageUnavailableError
+from fairshift_service.storage.database import Database, StorageUnavailableError, retry_storage
 from fairshift_service.worker.job_process import DONE, serve_attempts
-from fairshift_service.worker.retry import retry_storage
 
 logger = logging.getLogger(__name__)
 

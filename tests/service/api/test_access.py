@@ -3,9 +3,9 @@ import re
 import pytest
 from pydantic import ValidationError
 
+from fairshift_service.settings import Settings
 from fairshift_service.web.access import Access
 from fairshift_service.web.problems import Refusal
-from fairshift_service.web.settings import WebSettings
 from tests.service.api.support import KEY, SCORING_KEY, problem, records
 
 HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
@@ -100,7 +100,7 @@ def test_without_keys_its_own_pages_and_links_to_it_work(api):
 
 
 def test_a_host_name_can_be_allowed():
-    access = Access(WebSettings(allowed_hosts="API, scores.example"))
+    access = Access(Settings(allowed_hosts="API, scores.example"))
     access.check("GET", "/models", {b"host": b"api:8000"})
     with pytest.raises(Refusal):
         access.check("GET", "/models", {b"host": b"api.example"})
@@ -109,5 +109,5 @@ def test_a_host_name_can_be_allowed():
 @pytest.mark.parametrize("keys", ["two words", "clé", " , "])
 def test_keys_that_could_never_be_sent_stop_the_start(keys):
     with pytest.raises(ValidationError) as caught:
-        WebSettings(api_keys=keys)
+        Settings(api_keys=keys)
     assert keys not in str(caught.value)

@@ -14,9 +14,9 @@ from anyio import to_thread
 from fastapi import FastAPI, Request
 from starlette.requests import ClientDisconnect
 
+from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
 from fairshift_service.web.apart import run_apart
-from fairshift_service.web.settings import WebSettings
 from fairshift_service.web.uploads import Uploads, run_heavy
 from tests.service.api.support import predict, problem, records, unfinished_post
 from tests.service.api.test_observability import sample
@@ -85,7 +85,7 @@ def stop_during(call, work):
     """Begin `call(request, work)`, and end the event loop as a stopping server does: by cancelling what is left."""
     began = threading.Event()
     request = Request({"type": "http", "app": FastAPI()}, asyncio.Event().wait)
-    request.app.state.uploads = Uploads(WebSettings())
+    request.app.state.uploads = Uploads(Settings())
 
     async def serve():
         task = asyncio.create_task(call(request, lambda: began.set() or work()))

@@ -62,7 +62,8 @@ def test_records_a_file_and_tensors_give_the_librarys_answers(api, card, rows):
 def test_a_csv_reply_has_each_main_reason_with_its_value_wording_and_points(api, card, rows):
     table, wanted = as_csv(api, card, rows, "&explain=true"), download(api, card).score(rows, explain=True)
     assert (table["risk"].to_list(), table["points"].to_list()) == (wanted.risks, wanted.points)
-    assert table.columns[:3] == ["prediction", "score", "reason_1"]
+    assert table.columns[:5] == ["prediction", "score", "risk", "points", "reason_1"]
+    assert table.columns[-3:] == ["reason_4_value", "reason_4_code", "reason_4_points_lost"]
     for row, explanation in zip(table.to_dicts(), wanted.reasons, strict=True):
         if not explanation.adverse_reasons:
             assert (row["score"] > 0.5, row["reason_1"], row["reason_1_points_lost"]) == (True, None, None)

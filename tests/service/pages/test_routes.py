@@ -6,7 +6,7 @@ from anyio import to_thread
 
 from fairshift.report import Report
 from fairshift_service.app import create_app
-from fairshift_service.jobs.service import Jobs
+from fairshift_service.jobs.store import Jobs
 from fairshift_service.pages import render_model_card, render_report
 from fairshift_service.pages.report import curves
 from fairshift_service.settings import Settings

@@ -3,10 +3,10 @@
 import time
 from pathlib import Path
 
-from fairshift.errors import InputError
+from fairshift_service.datasets.store import load_table
+from fairshift_service.errors import Invalid
 from fairshift_service.job_kinds import JOB_KINDS
 from fairshift_service.settings import Settings
-from fairshift_service.storage.blobs import read_frame
 from fairshift_service.storage.tables import AuditRow, new_id
 from fairshift_service.worker.main import run_worker
 
@@ -18,7 +18,7 @@ class RowCounting:
         pass
 
     def load(self, database, spec):
-        return read_frame(database, spec["dataset"]), spec
+        return load_table(database, spec["dataset"]).frame, spec
 
     def compute(self, inputs, progress):
         frame, spec = inputs
@@ -31,7 +31,7 @@ class RowCounting:
         session.add(AuditRow(id=new_id("audit"), dataset_id=job.spec["dataset"], result={job.id: result}))
         session.flush()
         if job.spec.get("refuse"):
-            raise InputError("refused", "The spec said so.", field="refuse")
+            raise Invalid("repeated_parameter", field="refuse")
 
 
 if __name__ == "__main__":

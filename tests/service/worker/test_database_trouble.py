@@ -21,7 +21,7 @@ def test_postgresql_restarts_in_mid_job(postgres, postgresql_deployment, undistu
         assert_unavailable(client.get(f"/jobs/{job['id']}"))
         assert_unavailable(client.post("/jobs", json=job["spec"]))
         assert_unavailable(client.post("/datasets", content=applicants().train.write_csv()))
-        server.wait_for("worker.retry")  # the child has a model, and waits to publish it
+        server.wait_for("storage.database")  # the child has a model, and waits to publish it
     finally:
         postgres.start()
 
@@ -45,7 +45,7 @@ def test_the_disk_fills_in_mid_job(cramped, small_disk, undisturbed):
 
     assert_unavailable(client.post("/datasets", content=data.train.write_csv()))
     assert_unavailable(client.post("/jobs", files=form(data.spec, train=data.train, population=data.population)))
-    server.wait_for("worker.retry")
+    server.wait_for("storage.database")
     assert client.get(f"/jobs/{job['id']}").json()["status"] == "running"
     assert ids(client, "/models") == []
 

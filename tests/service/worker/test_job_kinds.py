@@ -5,8 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from fairshift_service.jobs.queue import queue_client
-from fairshift_service.jobs.store import add_job
+from fairshift_service.jobs.queue import add_job
 from fairshift_service.storage.tables import AuditRow, JobRow, new_id
 from tests.service.helpers import applicants, finish, submit, until_job, upload, upload_applicants
 
@@ -21,7 +20,7 @@ def start_worker(deployment):
 def queue(deployment, kind, **spec):
     job = JobRow(id=new_id("job"), kind=kind, spec=spec)
     with deployment.database.write() as session:
-        add_job(session, queue_client(deployment.database), job, [spec["dataset"]])
+        add_job(session, job, [spec["dataset"]])
     return {"id": job.id}
 
 
@@ -45,7 +44,7 @@ def test_a_second_kind_shares_the_queue_and_can_fail_or_be_cancelled(deployment,
     assert client.delete(f"/datasets/{dataset}").status_code == 409
     assert client.post(f"/jobs/{stuck['id']}/cancel").json()["status"] == "cancelled"
     error = finish(client, refused, "failed")["error"]
-    assert (error["code"], error["field"]) == ("refused", "refuse")
+    assert (error["code"], error["field"]) == ("repeated_parameter", "refuse")
     error = finish(client, unknown, "failed")["error"]
     assert error["code"] == "unknown_kind"
     assert "from_a_later_release" in error["message"]

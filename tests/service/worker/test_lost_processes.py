@@ -101,7 +101,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_serve_replaces_the_worker(
 def test_a_job_whose_queue_entry_ended_early_is_queued_again_and_ended_entries_are_cleared(sqlite_deployment):
     client = sqlite_deployment.serve(workers=0).client
     job = submit(client, **upload_applicants(client))
-    queue = queue_client(sqlite_deployment.database)
+    queue = queue_client(sqlite_deployment.database.engine)
     queue.cancel_workflow(job["id"])
 
     sqlite_deployment.worker()

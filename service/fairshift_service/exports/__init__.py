@@ -1,1 +1,0 @@
-"""A stored model as SQL, ONNX or a table of points."""
