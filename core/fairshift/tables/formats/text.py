@@ -1,5 +1,6 @@
 """From bytes to text."""
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,12 +32,12 @@ def encoding_of(path: Path) -> str:
 def open_text(context: ReadContext, encoding: str) -> Iterator[IO[str]]:
     """The text with every kind of line end as a line feed, and without a byte-order mark. A byte that does not decode
     is refused, never replaced."""
-    with context.path.open(encoding=encoding) as text:
+    with context.path.open("rb") as file, io.TextIOWrapper(file, encoding) as text:
         try:
             if text.read(1) != "\ufeff":
                 text.seek(0)
             yield text
         except UnicodeError as error:
-            byte = text.buffer.tell() - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
+            byte = file.tell() - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
             stated = context.options.encoding
             raise InputError("invalid_encoding", field="encoding", name=encoding, byte=byte, stated=stated) from None
