@@ -10,7 +10,7 @@ multipliers together. The solver then makes the last small correction, on the te
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from fairshift.numerics.logistic import log_loss, sigmoid
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.multipliers import MultiplierController, RowCosts, population_influence
 from fairshift.solver.objective import LinearModel, Objective
-from fairshift.solver.optimism import FLEXIBLE_SHARE, refit_on_halves
+from fairshift.solver.optimism import FLEXIBLE_SHARE, HalfSampleFits
 from fairshift.solver.problem import MOST_RATE_ERROR, LearningProblem, RowValues
 from fairshift.solver.solve import solve
 
@@ -147,7 +147,7 @@ def _fit(
         population_influence=population_influence(problem, controller.average_prices),
     )
     from_cut_off = own_margins - problem.cut_off(margins)
-    refits = cache(lambda: refit_on_halves(refit, from_cut_off, problem.seed, FLEXIBLE_SHARE))
+    refits = cache(partial(HalfSampleFits(refit, problem, FLEXIBLE_SHARE).on_scale_of, from_cut_off))
     result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
     fit = CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
     return fit, Objective(problem, model).margins(result.theta)

@@ -10,7 +10,7 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from fairshift.numerics.arrays import Floats, divide
+from fairshift.numerics.arrays import Floats, Ints, divide
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.objective import LinearModel
@@ -29,21 +29,30 @@ _SHARE_IF_STIFFENED, _LINEAR_ERROR = 0.7, 0.4
 FLEXIBLE_SHARE, BINNING_SHARE = (0.6, 0.1), (0.7, 0.15)
 
 
-def refit_on_halves(
-    fit_to: Callable[[Floats], Floats], margins: Floats, seed: int, share: tuple[float, float]
-) -> HeldOutMargins:
+class HalfSampleFits:
     """Two-fold cross-fitting, so that every row is scored by a fit that saw it and by one that did not.
 
-    `fit_to` gives all rows' margins from a fit to those that it is given a 1 for. Each fit's ranks are put on the scale
-    of `margins`; whatever else differs cancels over the halves.
+    `fit_to` gives all rows' margins from a fit to those that it is given a 1 for. It is not called until it is needed.
     """
-    halves = np.random.default_rng(seed).permutation(len(margins)) % 2
-    ordered, refitted, rows = np.sort(margins), np.empty((2, len(margins))), np.arange(len(margins))
-    for half in (0, 1):
-        ranked = np.sort(own := fit_to((halves == half).astype(float)))
-        refitted[half] = ordered[(np.searchsorted(ranked, own) + np.searchsorted(ranked, own, side="right") - 1) // 2]
-    seen, unseen = refitted[halves, rows], refitted[1 - halves, rows]
-    return HeldOutMargins(seen=seen, unseen=unseen, scale=share[0], uncertainty=share[1])
+
+    def __init__(
+        self, fit_to: Callable[[Floats], Floats], problem: LearningProblem, share: tuple[float, float]
+    ) -> None:
+        self._fit_to, self._share, self._ranks = fit_to, share, cache(self._fit)
+        self._halves = np.random.default_rng(problem.seed).permutation(len(problem.train)) % 2
+
+    def on_scale_of(self, margins: Floats) -> HeldOutMargins:
+        """Each fit's ranks as these margins, less their cut-off. Whatever else differs cancels over the halves."""
+        refitted, rows, (scale, error) = np.sort(margins)[self._ranks()], np.arange(len(margins)), self._share
+        seen, unseen = refitted[self._halves, rows], refitted[1 - self._halves, rows]
+        return HeldOutMargins(seen=seen, unseen=unseen, scale=scale, uncertainty=error)
+
+    def _fit(self) -> Ints:
+        ranks = np.empty((2, len(self._halves)), np.int64)
+        for half in (0, 1):
+            ranked = np.sort(own := self._fit_to((self._halves == half).astype(float)))
+            ranks[half] = (np.searchsorted(ranked, own) + np.searchsorted(ranked, own, side="right") - 1) // 2
+        return ranks
 
 
 class LinearLeaveOneOut:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cache
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from fairshift.learners.scorecard.solving import solve_bins
 from fairshift.numerics.arrays import TIE, Floats, sums
 from fairshift.numerics.calibration import calibrate
 from fairshift.policy.scorecard import ColumnPoints, Scorecard
-from fairshift.solver.optimism import BINNING_SHARE, refit_on_halves
-from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
+from fairshift.solver.optimism import BINNING_SHARE, HalfSampleFits
+from fairshift.solver.problem import LearningProblem, RowValues
 
 # In log-odds. On its true scale a model that hardly ranks would give everyone the same points, and so could not be cut
 # at an approval rate.
@@ -35,15 +35,14 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
         """One pass leans on its rows as much as two do."""
         return binner.fit(problem.targets, weights * seen, passes=1).margins
 
-    @cache
-    def refits() -> HeldOutMargins:
-        """The bins were chosen by these rows' outcomes, which the solver's own leave-one-out cannot undo."""
-        from_cut_off = binning.margins - problem.cut_off(RowValues(train=binning.margins))
-        return refit_on_halves(refit, from_cut_off, problem.seed, BINNING_SHARE)
-
-    solved = solve_bins(problem, layout, refits if problem.may_refit else None)
+    # The bins were chosen by these rows' outcomes, which the solver's own leave-one-out cannot undo.
+    halves = HalfSampleFits(refit, problem, BINNING_SHARE)
+    plain = binning.margins - problem.cut_off(RowValues(train=binning.margins))
+    solved = solve_bins(problem, layout, partial(halves.on_scale_of, plain) if problem.may_refit else None)
     result, margins, scale = solved.result, solved.margins, problem.points
-    held = result.leave_one_out.margins()
+    # Fairness moves the cut-off and narrows the margins, and the optimism that counts is the delivered model's.
+    held = halves.on_scale_of(margins) if problem.may_refit else result.leave_one_out.margins()
+    result = replace(result, leave_one_out=replace(result.leave_one_out, margins=lambda: held))
     changes = held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
     points_per_log_odds = scale.pdo / math.log(2)
