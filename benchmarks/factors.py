@@ -1,7 +1,7 @@
-"""Is the estimated optimism the true one? Its shares and smoothings were set on `worlds`; this checks them on mortgages.
+"""Is the estimated optimism the true one? Its factors were set on `worlds`, and this checks them on `mortgages`.
 
 The samples are small and have columns of pure noise, so that there is much optimism to measure. The true optimism is a
-model's figure on its own rows less that on everyone. The same difference for the models of the other runs, whose mean is 0,
+model's figure on its own rows less that on everyone. The same difference for the other runs' models, whose mean is 0,
 is taken off it, which removes most of the sampling noise.
 """
 

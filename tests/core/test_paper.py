@@ -14,9 +14,8 @@ import fairshift
 from fairshift.evidence.prepare import prepare
 from fairshift.numerics.design import DesignMatrix
 from fairshift.paper import fit_paper
-from fairshift.paper.adversary import frequency_cells, worst_weights
+from fairshift.paper.adversary import LARGEST, fit_against_kernels, frequency_cells, gaussian_kernels, worst_weights
 from fairshift.paper.features import MinMax, centred_groups
-from fairshift.paper.kernel import LARGEST, fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner, PenalisedLoss
 from fairshift.selection.cells import Cells
 from fairshift.solver.smoothing import bandwidth

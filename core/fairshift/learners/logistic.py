@@ -4,7 +4,7 @@ import numpy as np
 
 from fairshift.learners.base import Solution
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.ridge import choose_ridge
+from fairshift.numerics.logistic import choose_ridge
 from fairshift.policy.predictors import LinearPredictor
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import LearningProblem

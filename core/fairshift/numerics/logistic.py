@@ -1,4 +1,4 @@
-"""Ridge logistic regression: the one objective and the one fit.
+"""Ridge logistic regression: the one objective, the one fit, and how hard to shrink it.
 
 With margins z = Xθ + offsets (the intercept is θ's last), labels y in [0, 1] and row weights w, the loss is
 
@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.numerics.bfgs import ProjectedBfgs
@@ -18,6 +19,11 @@ from fairshift.numerics.design import DesignMatrix, Matrix, with_ridges
 # The usual ridge, which is 1/C in scikit-learn's terms. On standardised numbers and one-hot categories it is a normal
 # prior of about 0.6 in the log-odds, which keeps a rare category from being moved far by its few rows, or for fairness.
 RIDGE = 3.0
+# A table is narrow up to this many columns and coefficients. The choice then matters little, and a fixed ridge stands.
+MOST_NARROW_COLUMNS, _MOST_NARROW_COEFFICIENTS = 50, 150
+# The ratios of the noise's variance to a coefficient's that are tried. The loss is flat within such a step. At the
+# largest, a thousand columns together move the log-odds by about a tenth, which is as good as no signal.
+_RATIOS = 10 * 2.0 ** np.arange(16)
 # Most fits rank rows or stand in for a chance, for which a mean loss within this of the least is ample.
 _LOSS_TOLERANCE = 1e-5
 _MAX_STEPS = 100
@@ -115,3 +121,35 @@ def fit_logistic(
     design, weights = DesignMatrix.of_filled(matrix), np.ones(len(labels)) if weights is None else weights
     theta = LogisticLoss(design=design, labels=1.0 * labels, weights=weights, ridge=ridge, offsets=offsets).minimise()
     return LogisticFit(design.coefficients(theta), float(theta[-1]))
+
+
+def choose_ridge(design: DesignMatrix, labels: Floats | Bools, weights: Floats, least: float = RIDGE) -> float:
+    """The ridge on the weighted sum of the log-losses; `least` for a narrow design. Rows without weight are unseen.
+
+    By empirical Bayes. A ridge λ is a normal prior of variance 1/λ on each coefficient. The variance under which the
+    labels are likeliest is found in the linear probability model, where that marginal likelihood has a closed form. It
+    is a property of the columns and not of the number of rows, so some of the rows are enough.
+    """
+    seen = np.flatnonzero(weights)
+    some = seen[:: design.rough_stride(len(seen))]
+    narrow = design.width <= _MOST_NARROW_COEFFICIENTS and design.matrix.size <= MOST_NARROW_COLUMNS * design.rows
+    if narrow or len(np.unique(labels[some])) < 2:
+        return least
+    used = np.zeros(design.rows)
+    used[some] = 1
+    centred = used * (labels - labels[some].mean())
+    gram, moments = design.gram(used), design.transpose_times(centred)
+    best, ridge = np.inf, least
+    for ratio in _RATIOS[::-1]:
+        ridges = design.ridges(ratio) * design.rows
+        ridges[-1] = 0
+        factor = linalg.cholesky(with_ridges(gram.copy(), ridges).T, overwrite_a=True, check_finite=False)
+        explained = linalg.solve_triangular(factor, moments, trans="T", check_finite=False)
+        noise = (centred @ centred - explained @ explained) / (len(some) - 1)
+        deviance = (len(some) - 1) * np.log(noise) + 2 * np.log(factor.diagonal()).sum() - np.log(ridges[:-1]).sum()
+        if deviance > best:
+            break
+        # The log-loss has the labels' variance for its curvature, so this ridge shrinks as much as the ratio does.
+        best, ridge = deviance, ratio * noise
+    # Uneven weights make the rows worth fewer than their sum.
+    return max(float(ridge * (weights @ weights) / weights.sum()), least)

@@ -11,9 +11,14 @@ from fairshift.learners.base import Solution
 from fairshift.numerics.arrays import Floats
 from fairshift.numerics.design import DesignMatrix
 from fairshift.numerics.logistic import log_loss
-from fairshift.paper.adversary import frequency_cells, kmeans_cells, worst_weights
+from fairshift.paper.adversary import (
+    fit_against_kernels,
+    frequency_cells,
+    gaussian_kernels,
+    kmeans_cells,
+    worst_weights,
+)
 from fairshift.paper.features import MinMax, centred_groups
-from fairshift.paper.kernel import fit_against_kernels, gaussian_kernels
 from fairshift.paper.learner import CovariancePenalty, Learner
 from fairshift.policy.predictors import LinearPredictor
 from fairshift.selection.cells import Cells

@@ -9,8 +9,7 @@ from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
 from fairshift.numerics.boosting import Correction, ResidualBoosting
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import LogisticFit, fit_logistic
-from fairshift.numerics.ridge import choose_ridge
+from fairshift.numerics.logistic import LogisticFit, choose_ridge, fit_logistic
 from fairshift.selection.screening import is_wide, screen
 
 # Each fit sees three quarters of the rows. More folds cost time, and changed no bad rate on the policies.

@@ -15,8 +15,7 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
 from fairshift.numerics.design import DesignMatrix, with_ridges
-from fairshift.numerics.logistic import RIDGE, fit_logistic, sigmoid
-from fairshift.numerics.ridge import MOST_NARROW_COLUMNS
+from fairshift.numerics.logistic import MOST_NARROW_COLUMNS, RIDGE, fit_logistic, sigmoid
 from fairshift.reject_inference.cross_fitting import FOLDS, CrossFit
 from fairshift.selection.cells import Cells
 from fairshift.spec import USUAL_DECLINED_ODDS

@@ -8,8 +8,7 @@ from scipy.special import chdtri
 
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, chunks, sums
-from fairshift.numerics.logistic import sigmoid
-from fairshift.numerics.ridge import MOST_NARROW_COLUMNS
+from fairshift.numerics.logistic import MOST_NARROW_COLUMNS, sigmoid
 
 # The most columns that each of the two tests may pick. A step function has a dozen coefficients, so each needs rows.
 _MOST_PICKED, _ROWS_PER_PICK = 20, 300

@@ -17,8 +17,7 @@ from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, chunks
 from fairshift.numerics.boosting import ResidualBoosting
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import LogisticFit, fit_logistic
-from fairshift.numerics.ridge import choose_ridge
+from fairshift.numerics.logistic import LogisticFit, choose_ridge, fit_logistic
 from fairshift.selection.screening import is_wide, screen
 
 # More rows would not change the bands, and this many bound the memory.

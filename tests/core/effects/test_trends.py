@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from fairshift.features.trends import _Regression
+from fairshift.features.trends import _case_control_sample, _Regression, find_trends
 from fairshift.spec import Spec
 from fairshift.training.plan import load_tables
 
@@ -71,3 +71,22 @@ def test_slopes_are_scikit_learns_and_their_errors_those_of_repeated_samples(wei
     expected = LogisticRegression(C=1 / 3, tol=1e-8).fit(train.rows.dense(), train.labels, weights).coef_[0]
     assert fit.coefficients == pytest.approx(expected, abs=1e-3)
     assert np.mean(errors) == pytest.approx(np.std(slopes), rel=0.25)
+
+
+def test_labels_between_0_and_1_give_their_directions():
+    rng = np.random.default_rng(0)
+    columns = dict(zip(("debt", "income"), rng.normal(size=(2, 3_000)), strict=True))
+    odds = 1 + columns["income"] - 0.5 * columns["debt"]
+    data = loaded(columns, odds, rng)
+    found = find_trends(data.encoder, data.train.rows, expit(odds), None, curved=False, among_all=None)
+    assert [(each.sign, each.raw_sign) for each in found] == [(-1, -1), (1, 1)]
+
+
+def test_sampling_by_outcome_keeps_the_slopes_of_labels_between_0_and_1():
+    rng = np.random.default_rng(0)
+    odds = 2 + (income := rng.normal(size=40_000))
+    train = loaded({"income": income}, odds, rng).train
+    labels = np.where(income > 0, expit(odds), train.labels)  # as if the better applicants' loans were still open
+    rows, labels, weights = _case_control_sample(train.rows, labels, None)
+    assert len(rows) <= 20_000
+    assert _Regression.fit(rows, labels, weights).coefficients[0] == pytest.approx(1, abs=0.05)

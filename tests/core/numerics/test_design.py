@@ -8,8 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from fairshift.numerics.bfgs import ProjectedBfgs
 from fairshift.numerics.boosting import ResidualBoosting
 from fairshift.numerics.design import DesignMatrix
-from fairshift.numerics.logistic import LogisticLoss, fit_logistic, log_loss
-from fairshift.numerics.ridge import choose_ridge
+from fairshift.numerics.logistic import LogisticLoss, choose_ridge, fit_logistic, log_loss
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

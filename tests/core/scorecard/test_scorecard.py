@@ -11,9 +11,10 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import mortgages
 from benchmarks.verdicts import Setting
 from fairshift import Model, RFLearn2, train
+from fairshift.learners import LEARNERS
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
-from tests.core.support import FEW, LOANS, approved, codes, gap, model_of, trained
+from tests.core.support import FEW, LOANS, approved, codes, gap, margins_of, model_of, planned, trained
 
 CARD = {"learner": "scorecard"}
 PLAIN = CARD | {"label": "good", "protected": ["sex"], "constrain": False}
@@ -278,3 +279,12 @@ def test_tiny_data_gives_a_whole_report(rows):
 
 def test_the_same_seed_gives_the_same_file():
     assert model_of(CARD, FEW).to_bytes() == model_of(CARD, FEW).to_bytes()
+
+
+def test_the_held_out_margins_approve_as_many_as_the_delivered_model_and_not_the_plain_one():
+    data, plan = planned({"learner": "scorecard", "tolerance": 0.03})
+    plain, fair = (LEARNERS["scorecard"](each.problem) for each in (plan.unconstrained(), plan))
+    plain_rate, rate = ((margins_of(each, data.train.rows) > 0).mean() for each in (plain, fair))
+    held = fair.result.leave_one_out.margins()
+    assert (np.append(held.seen, held.unseen) > 0).mean() == pytest.approx(rate, abs=0.015)
+    assert abs(plain_rate - rate) > 0.03
