@@ -64,7 +64,6 @@ def simulate(learner: str, seed: int) -> list[Run]:
                     "fit": name,
                     "approved": solution.predictor.margins(rows) > result.cut_off,
                     "share": held.scale,
-                    "share_error": held.uncertainty,
                     "accuracy": float(luck @ (1.0 * (held.seen > 0) - (held.unseen > 0))),
                     "gap": float(own @ changes),
                     # The true optimisms are these weights' products with the decisions.
@@ -94,18 +93,17 @@ def optimisms(learner: str, fits: list[Run]) -> list[Run]:
 
 
 def summarise(runs: list[Run]) -> str:
-    def line(some: list[Run]) -> list[str]:
-        accuracy, gap = (np.array([run[f"true_{name}"] for run in some]) for name in ("accuracy", "gap"))
-        shares, root = accuracy / results.mean(some, "accuracy"), np.sqrt(len(some) - 1)
-        return [
-            f"{some[0]['share']:g} ± {some[0]['share_error']:g}",
-            f"{shares.mean():.2f} ± {shares.std() / root:.2f}",
-            f"{results.mean(some, 'gap'):.3f}",
-            f"{gap.mean():.3f} ± {gap.std() / root:.3f}",
-        ]
+    def true(some: list[Run], name: str) -> str:
+        values = np.array([run[f"true_{name}"] for run in some])
+        return f"{values.mean():.3f} ± {values.std(ddof=1) / np.sqrt(len(values)):.3f}"
+
+    def line(some: list[Run]) -> list[object]:
+        share, whole = some[0]["share"], results.mean(some, "accuracy")
+        shares = f"{share:g}", f"{results.mean(some, 'true_accuracy') / whole:.2f}"
+        return [*shares, share * whole, true(some, "accuracy"), results.mean(some, "gap"), true(some, "gap")]
 
     kinds = dict.fromkeys((run["learner"], run["fit"]) for run in runs)
-    header = ["learner", "fit", "accuracy: share taken", "true share", "gap: optimism allowed for", "true optimism"]
+    header = ["learner", "fit", "share", "true share", "accuracy: estimated", "true", "gap: estimated", "true"]
     rows = [[learner, fit, *line(having(runs, learner=learner, fit=fit))] for learner, fit in kinds]
     return results.table(header, rows, text_columns=2)
 

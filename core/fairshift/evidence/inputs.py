@@ -63,7 +63,8 @@ def kind_of(series: pl.Series, spec: Spec, rules: CellRules) -> Kind:
         return "number"
     declared = series.name in spec.categorical or series.name in spec.protected
     # A whole number that a float cannot hold is a code, as the reader takes it to be in a file.
-    is_code = series.dtype.is_integer() and bool((series.cast(pl.Float64).abs() >= _LARGEST_AMOUNT).any())
+    ends = (series.min(), series.max()) if series.dtype.is_integer() else ()
+    is_code = any(isinstance(end, int) and abs(end) >= _LARGEST_AMOUNT for end in ends)
     return "category" if declared or is_code else column_type(series, rules)
 
 

@@ -286,5 +286,5 @@ def test_the_held_out_margins_approve_as_many_as_the_delivered_model_and_not_the
     plain, fair = (LEARNERS["scorecard"](each.problem) for each in (plan.unconstrained(), plan))
     plain_rate, rate = ((margins_of(each, data.train.rows) > 0).mean() for each in (plain, fair))
     held = fair.result.leave_one_out.margins()
-    assert (np.append(held.seen, held.unseen) > 0).mean() == pytest.approx(rate, abs=0.015)
-    assert abs(plain_rate - rate) > 0.03
+    assert (np.append(held.seen, held.unseen) > 0).mean() == pytest.approx(rate, abs=0.01)
+    assert abs(plain_rate - rate) > 0.02

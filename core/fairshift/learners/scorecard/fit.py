@@ -12,7 +12,7 @@ from fairshift.learners.scorecard.column import BinnedColumn
 from fairshift.learners.scorecard.design import BinLayout
 from fairshift.learners.scorecard.rounding import RandomisedRounding, WholePoints, break_ties
 from fairshift.learners.scorecard.solving import solve_bins
-from fairshift.numerics.arrays import TIE, Floats, sums
+from fairshift.numerics.arrays import TIE, Floats, cut_for_rate, sums
 from fairshift.numerics.calibration import calibrate
 from fairshift.policy.scorecard import ColumnPoints, Scorecard
 from fairshift.solver.optimism import BINNING_SHARE, HalfSampleFits
@@ -40,8 +40,9 @@ def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Sol
     plain = binning.margins - problem.cut_off(RowValues(train=binning.margins))
     solved = solve_bins(problem, layout, partial(halves.on_scale_of, plain) if problem.may_refit else None)
     result, margins, scale = solved.result, solved.margins, problem.points
-    # Fairness moves the cut-off and narrows the margins, and the optimism that counts is the delivered model's.
-    held = halves.on_scale_of(margins) if problem.may_refit else result.leave_one_out.margins()
+    # Fairness moves the cut-off, and the optimism that counts is that of the decisions at the delivered one.
+    moved = plain - cut_for_rate(plain, np.ones(len(plain)), float((margins > 0).mean()))
+    held = halves.on_scale_of(moved) if problem.may_refit else result.leave_one_out.margins()
     result = replace(result, leave_one_out=replace(result.leave_one_out, margins=lambda: held))
     changes = held.scale * (held.unseen - held.seen)
     line = calibrate(margins, problem.train.labels, problem.row_weights, changes, most_pieces=1)
