@@ -1,7 +1,7 @@
 """One audit from its data set to its stored result. The API process and a worker run the same code.
 
 An audit's *spec* has its `dataset`, its `model_id` (None for decisions made elsewhere) and the options that were given.
-The library's audits are imported where they run, so that a worker's own process does not load SciPy for them.
+The library's audits are imported where they run, so that of a worker's processes only the child loads them.
 """
 
 from sqlalchemy import select

@@ -46,3 +46,15 @@ def test_a_large_audit_needs_no_worker_and_answers_as_a_small_one(sqlite_shared,
     problem(audit(large, protected=["sexx"]), 422, "unknown_column")
     assert api.get("/jobs?audits=true").json() == jobs
     api.delete(f"/datasets/{large}").raise_for_status()
+
+
+def test_a_job_names_the_model_that_was_deleted_while_it_waited(sqlite_deployment, store_model):
+    client = sqlite_deployment.serve(workers=0).client
+    model, dataset = store_model(sqlite_deployment), upload(client, applicants().test.head(100))
+    job = client.post(f"/models/{model}/audits", json={"dataset": dataset}, headers=ASYNC).json()
+    client.delete(f"/models/{model}").raise_for_status()
+
+    sqlite_deployment.worker()
+
+    error = finish(client, job, "failed")["error"]
+    assert (error["code"], model in error["message"]) == ("model_not_found", True)
