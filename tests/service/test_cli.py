@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from inspect import signature
@@ -134,8 +135,8 @@ def test_audit_of_a_model_and_of_its_decisions_agree(run, trained):
     printed = run("audit", "loan.fairshift", "new.csv", "--no-is-population", "--tolerance", "0.9")
     assert printed.out.startswith("Verdict: inconclusive")
     assert "not a fair sample" in printed.words
-    assert "Bad rate of the approved: " in printed.words
-    assert f"{own['drift'][0]['name']} {own['drift'][0]['psi']:.3f}" in printed.words
+    assert "Bad rate of the loans with an outcome: " in printed.words
+    assert re.search(rf"{own['drift'][0]['name']} +[A-Z][a-z, ]+{own['drift'][0]['psi']:.3f}", printed.out)
 
 
 def test_json_is_alone_on_standard_output(run, trained):

@@ -58,6 +58,6 @@ def audit(
     if as_json:
         write_json(result)
     else:
-        from fairshift_service.cli.audit_summary import print_audit
+        from fairshift_service.cli.summary import print_audit
 
         print_audit(result)

@@ -40,7 +40,9 @@ def status_in_words(verdict: Verdict, warning_codes: Collection[str]) -> str:
     return verdict.status.replace("_", " ") + reservation(verdict.status, warning_codes)
 
 
-def verdict_section(verdict: Verdict, warnings: Sequence[Caution], about: str) -> Section:
+def verdict_section(verdict: Verdict, warnings: Sequence[Caution], about: str, weightless_rows: int) -> Section:
+    if weightless_rows:
+        about += f" Rows of weight 0, left out: {weightless_rows:,}."
     codes = [warning.code for warning in warnings]
     colour = _COLOURS["conditional" if reservation(verdict.status, codes) else verdict.status]
     heading = text(f"Verdict: {status_in_words(verdict, codes)}", f"bold {colour}")
@@ -81,6 +83,20 @@ def comparisons_section(comparisons: Sequence[Comparison], where: str = "") -> S
     headings = ["Column", "Group", "Against", "Limit", "Rows", "Approved", "Impact ratio", "p", "Shortfall"]
     title = f"Each group against its reference{where}"
     return table_section(content.Table(title=title, headings=headings, rows=rows, label_columns=4, note=note))
+
+
+def page_section(source: content.Section | None) -> Section:
+    """A section of a page, without its pictures."""
+    if source is None:
+        return []
+    parts: Section = [text(source.title, "bold"), *map(text, source.findings), *map(key_figure, source.key_figures)]
+    for each in source.tables:
+        parts += [table(each), *(text(words, "dim") for words in (each.lead, each.note) if words)]
+    return parts
+
+
+def key_figure(figure: content.KeyFigure) -> Text:
+    return text(f"{figure.name}: {figure.value} ({figure.note})")
 
 
 def table_section(source: content.Table) -> Section:

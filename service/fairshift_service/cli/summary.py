@@ -1,12 +1,13 @@
-"""The report as a screenful of text, in the words of the report page."""
+"""A report or an audit as a screenful of text, in the words of its page."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from fairshift.report import Report
+from fairshift.report import Audit, Report
 from fairshift_service.cli.printing import (
     Section,
     comparisons_section,
+    key_figure,
+    page_section,
     print_sections,
     table,
     table_section,
@@ -14,33 +15,59 @@ from fairshift_service.cli.printing import (
     verdict_section,
     warnings_section,
 )
+from fairshift_service.pages.report.audit import audit_periods, drift, outcomes
 from fairshift_service.pages.report.bad_rate import bad_rate
 from fairshift_service.pages.report.certificate import certificate_findings
 from fairshift_service.pages.report.content import Table
 from fairshift_service.pages.report.frontier import refits_table
-from fairshift_service.pages.report.groups import crossed_table
+from fairshift_service.pages.report.groups import crossed
 from fairshift_service.pages.report.old_policy import swap_table
 from fairshift_service.pages.report.opening import heading_of, notices
 from fairshift_service.pages.report.performance import assumption, key_figures
-from fairshift_service.pages.report.view import MODELS, ReportView
+from fairshift_service.pages.report.view import MODELS, AuditView, ReportView
 from fairshift_service.pages.wording import number, percent
+
+_MOST_DRIFTED = 5  # the columns that moved most; --json has them all
 
 
 def print_summary(report: Report) -> None:
-    view = ReportView(report)
-    sections = _comparisons, _crossed, _old_policy, _warnings, _performance, _baselines, _frontier, _certificate
-    print_sections([_verdict(view), *_notices(report), *(section(view) for section in sections)])
-
-
-def _verdict(view: ReportView) -> Section:
-    report, data = view.report, view.report.data
+    view, data = ReportView(report), report.data
     about = (
         f"{report.algorithm}, {report.learner}, {report.criterion}. Favourable: {data.label} = "
         f"{data.positive_label}. Groups: {', '.join(data.protected)}. Inputs: {len(data.features)}."
     )
-    if weightless := sum(data.weightless_rows.values()):
-        about += f" Rows of weight 0, left out: {weightless:,}."
-    return verdict_section(report.verdict, report.warnings, about)
+    print_sections(
+        [
+            verdict_section(report.verdict, report.warnings, about, sum(data.weightless_rows.values())),
+            *_notices(report),
+            comparisons_section(report.comparisons, f", on the {view.verdict_rows.name.lower()}"),
+            page_section(crossed(view)),
+            _old_policy(report),
+            warnings_section([each for each in report.warnings if not heading_of(each)]),
+            _performance(view),
+            _baselines(view),
+            [text("Frontier", "bold"), table(refits_table(view, report.frontier))] if report.frontier else [],
+            # The radius is spelt as its flag is.
+            [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))],
+        ]
+    )
+
+
+def print_audit(audit: Audit) -> None:
+    view = AuditView(audit, {})
+    about = (
+        f"{audit.criterion}. Favourable: {audit.decision} = {audit.favourable}. Rows: {audit.metrics.rows:,}, of which "
+        f"{percent(audit.metrics.selection_rate)} approved."
+    )
+    most_drifted = AuditView(audit.model_copy(update={"drift": audit.drift[:_MOST_DRIFTED]}), {})
+    print_sections(
+        [
+            verdict_section(audit.verdict, audit.warnings, about, audit.weightless_rows or 0),
+            comparisons_section(audit.comparisons),
+            warnings_section(audit.warnings),
+            *map(page_section, (outcomes(view), drift(most_drifted), audit_periods(view))),
+        ]
+    )
 
 
 def _notices(report: Report) -> Iterator[Section]:
@@ -48,32 +75,16 @@ def _notices(report: Report) -> Iterator[Section]:
         yield [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
 
 
-def _crossed(view: ReportView) -> Section:
-    if (gaps := view.selection_rate_rows.metrics.crossed) is None:
-        return []
-    source = crossed_table(gaps)
-    note = f"{source.lead} {source.note} The verdict covers no crossed group."
-    return table_section(replace(source, note=note.strip()))
-
-
-def _comparisons(view: ReportView) -> Section:
-    return comparisons_section(view.report.comparisons, f", on the {view.verdict_rows.name.lower()}")
-
-
-def _old_policy(view: ReportView) -> Section:
-    comparison, swaps = view.report.against_incumbent, view.report.swap_set
+def _old_policy(report: Report) -> Section:
+    comparison, swaps = report.against_incumbent, report.swap_set
     if swaps is None:
         return []
     trade = [text(comparison.summary), text(" ")] if comparison else []
     return [text("Against the old policy", "bold"), *trade, table(swap_table(swaps))]
 
 
-def _warnings(view: ReportView) -> Section:
-    return warnings_section([each for each in view.report.warnings if not heading_of(each)])
-
-
 def _performance(view: ReportView) -> Section:
-    figures = [text(f"{each.name}: {each.value} ({each.note})") for each in key_figures(view)]
+    figures = map(key_figure, key_figures(view))
     losses = bad_rate(view)
     paragraphs = [assumption(view.report), *([" ".join(losses.findings)] if losses else [])]
     return [text("Performance", "bold"), *figures, *(text(line) for each in paragraphs for line in (" ", each))]
@@ -92,13 +103,3 @@ def _baselines(view: ReportView) -> Section:
     ]
     headings = ["Rows", "Model", "Selected", view.metric]
     return table_section(Table(title="Beside the baselines", headings=headings, rows=rows, label_columns=2))
-
-
-def _frontier(view: ReportView) -> Section:
-    refits = view.report.frontier
-    return [text("Frontier", "bold"), table(refits_table(view, refits))] if refits else []
-
-
-def _certificate(view: ReportView) -> Section:
-    """The radius is spelt as its flag is."""
-    return [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))]

@@ -1,31 +1,36 @@
-"""What the app's page is told of the API, so that its forms repeat no default, limit or list of the service."""
+"""What the app's page is told of the API, so that its forms repeat no option, default, limit or list of the service."""
 
+from dataclasses import asdict
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
-
+from fairshift.alternatives.options import SearchOptions
+from fairshift.audit_spec import DecisionAuditSpec, ModelAuditSpec
+from fairshift.options import Options
 from fairshift.spec import USUAL_DECLINED_ODDS, PointScale, Spec
 from fairshift.tables.options import FORMAT_NAMES, ReadOptions
 
-_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+SPECS: dict[str, type[Options]] = {
+    "job": Spec,
+    "search": SearchOptions,
+    "points": PointScale,
+    "decisionAudit": DecisionAuditSpec,
+    "modelAudit": ModelAuditSpec,
+}
 
 
 def api_facts() -> dict[str, Any]:
-    defaults = {name: field.default for name, field in Spec.model_fields.items() if not field.is_required()}
+    read = {name: schema["anyOf"][0] for name, schema in ReadOptions.model_json_schema()["properties"].items()}
     return {
-        "defaults": to_jsonable_python(defaults),
+        "specs": {name: options_of(spec) for name, spec in SPECS.items()},
         "usualDeclinedOdds": USUAL_DECLINED_ODDS,
-        "ranges": _ranges(Spec) | _ranges(PointScale) | _ranges(ReadOptions),
+        "readRanges": {name: schema for name, schema in read.items() if schema["type"] == "integer"},
         "formats": FORMAT_NAMES,
     }
 
 
-def _ranges(options: type[BaseModel]) -> dict[str, dict[str, Any]]:
-    """The type and the bounds of each number, as JSON Schema has them."""
-    return {
-        name: {key: kind[key] for key in ("type", *_BOUNDS) if key in kind}
-        for name, schema in options.model_json_schema()["properties"].items()
-        for kind in schema.get("anyOf", [schema])
-        if kind.get("type") in ("number", "integer")
-    }
+def options_of(spec: type[Options]) -> list[dict[str, Any]]:
+    """In lists, since their order counts."""
+    return [
+        asdict(each) | {"name": name, "help": each.help.replace("`", ""), "choices": list(each.choices.items())}
+        for name, each in spec.declared().items()
+    ]

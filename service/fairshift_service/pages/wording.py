@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from fairshift.audit_spec import ModelAuditSpec
 from fairshift.criteria import CRITERIA
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
@@ -71,7 +72,7 @@ RESERVATIONS = {
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
 # The options that describe an audit's rows. Any other changes what it asks.
-ABOUT_ROWS = ("is_population", "time", "weight")
+ABOUT_ROWS = [name for name, each in ModelAuditSpec.declared().items() if each.section in ("outcome", "rows")]
 OTHER_QUESTION = "another question than in training"
 # A figure has three decimals, and up to six where fewer would hide a difference.
 DIGITS = range(3, 7)

@@ -8,8 +8,7 @@ import { jobPage, jobsPage } from "./views/jobs.js";
 import { livePage } from "./views/live.js";
 import { modelPage, modelsPage } from "./views/models.js";
 import { newAuditPage } from "./views/new-audit.js";
-import { newJobPage } from "./views/new-job.js";
-import { newSearchPage } from "./views/new-search.js";
+import { newJobPage, newSearchPage } from "./views/new-job.js";
 import { searchesPage, searchPage } from "./views/searches.js";
 import { noSuchPage, troublePage } from "./views/trouble.js";
 

@@ -2,7 +2,8 @@
 
 const shared = JSON.parse(document.getElementById("shared").textContent);
 export const { statuses, criteria, learners, algorithms, reservations } = shared;
-export const { defaults, usualDeclinedOdds, ranges, formats } = shared;
+export const { specs, usualDeclinedOdds, readRanges, formats } = shared;
+export const defaults = Object.fromEntries(specs.job.map((option) => [option.name, option.default]));
 
 // A figure has three decimals, and up to six where fewer would hide a difference.
 const DIGITS = [3, 4, 5, 6];

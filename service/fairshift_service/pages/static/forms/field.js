@@ -5,6 +5,8 @@ import { fill, h } from "../dom.js";
 let fieldCount = 0;
 
 export class Field {
+  #wanted = new Map();
+
   /**
    * `control` is one input, or holds several.
    * `read` gives the value to send, or undefined when the field is empty; it throws a `mistake` for a wrong one.
@@ -31,8 +33,10 @@ export class Field {
     return !this.element.closest("[hidden]");
   }
 
-  showIf(condition) {
-    this.element.hidden = !condition;
+  /** It is shown while every `asker` wants it. */
+  showIf(condition, asker = "form") {
+    this.#wanted.set(asker, condition);
+    this.element.hidden = ![...this.#wanted.values()].every(Boolean);
   }
 
   /** The value, or undefined if it is wrong. For what depends on a field while it is being filled in. */

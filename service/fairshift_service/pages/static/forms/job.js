@@ -1,141 +1,150 @@
 // The form that describes a model to train. A job starts from it, and so does a search.
 
-import { card, fill, folded, h } from "../dom.js";
+import { card, folded, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { mistake, Problem } from "../problem.js";
-import { warningList } from "../verdict.js";
+import { learners, specs } from "../words.js";
+import { keyed, lines } from "./collections.js";
 import { choices, select, text, toggle } from "./controls.js";
-import { criterionFields } from "./criterion.js";
-import { form, grid, onEdit } from "./form.js";
-import { groupFields } from "./groups.js";
-import { inputFields } from "./inputs.js";
-import { learnerFields } from "./learner.js";
-import { outcomeFields } from "./meanings.js";
-import { numeric } from "./numbers.js";
+import { groupsPart } from "./groups.js";
+import { outcomesPart } from "./meanings.js";
+import { numberList } from "./numbers.js";
 import { FORMATS_READ, Picker, storedDatasets } from "./picker.js";
-import { populationFields } from "./population.js";
-import { columnMenuOptions, columnOptions } from "./reading.js";
-import { absentColumns, rowFields } from "./roles.js";
-import { checkOf, copySpec, fieldsOf, revealAnswers, specOf } from "./spec.js";
+import { impliedByPopulation, populationLayout, populationPart } from "./population.js";
+import { plainField, SpecForm } from "./spec.js";
 
-const GUARANTEES = { estimated: "Leave headroom for a shift", worst_case: "Hold the limit for every shift within ρ" };
+const ABOUT_LEARNERS = {
+  logistic: "One weight for each column.",
+  scorecard: "A table of points, which add up to the decision.",
+  boosted_trees: "Often more accurate, and harder to explain.",
+  mlp: "The hardest to explain. It cannot be exported as SQL.",
+};
+const DIRECTIONS = { increasing: "Never lowers the score", decreasing: "Never raises the score" };
 
 /**
- * `path` is the collection that the spec is posted to. `earlier` fetches a job or a search to start from, and is not called when
- * the `draft` has answers. `extra` is a further section, with a `title`.
+ * `path` is the collection that the spec is posted to. `earlier` fetches a job or a search to start from, and is not
+ * called when the `draft` has answers. `extra` is a further step: its `options`, its `part`, and what makes its `card`.
  */
 export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
   const stored = await storedDatasets(signal);
-  const f = ownFields(stored);
-  const outcomes = outcomeFields(LABELS.positive_label, "The outcome that a person would want.");
-  const rows = rowFields("Optional. The model is then checked on the latest rows, and period by period.");
-  const [inputs, groups, fairness, model] = [inputFields(), groupFields(), criterionFields(), learnerFields()];
-  const population = populationFields(stored, inputs.ignore, groups.recorded);
-  const own = { fields: [...Object.values(f), rows.time, rows.weight], check: twoCutOffs };
-  const sections = [own, outcomes, inputs, groups, population, fairness, model, extra].filter(Boolean);
-  const fields = fieldsOf(sections);
+  const parts = [ownPart(stored), outcomesPart, inputsPart, groupsPart, populationPart(stored), modelPart];
+  const spec = new SpecForm([...specs.job, ...(extra?.options ?? [])], extra ? [...parts, extra.part] : parts);
+  const { f } = spec;
+  const lastOfModel = [f.name, f.points, f.monotone, f.freed.around, f.directions, f.frontier, f.other];
   const steps = [
-    card(
-      "Outcome and inputs",
-      grid(f.label, outcomes.favourable, rows.time),
-      outcomes.meanings.element,
-      inputs.layout,
-      folded("Some rows stand for several applicants", grid(rows.weight)),
-    ),
-    card("Who is compared", groups.layout),
-    card("The population", population.layout),
-    card(
-      "Fairness and model",
-      grid(...fairness.fields),
-      grid(model.learner, f.rate, f.name),
-      model.layout,
-      f.frontier.element,
-      folded("More options", grid(f.cost, f.rho, f.guarantee, f.seed), f.causes.element, f.other.element),
-    ),
-    ...(extra ? [card(extra.title, extra.layout)] : []),
+    card("Outcome and inputs", spec.layout(["outcome", "inputs", "rows"], { last: [f.outcomes] })),
+    card("Who is compared", spec.layout(["groups"])),
+    card("The population", populationLayout(spec)),
+    card("Fairness and model", spec.layout(["fairness"]), spec.layout(["model"], { last: lastOfModel })),
+    ...(extra ? [extra.card(spec)] : []),
   ];
-  const absent = h("div", { role: "status" });
-  const submit = async ({ other = {}, ...values }) => {
-    const spec = specOf(sections, values);
-    const twice = Object.keys(other).find((name) => Object.hasOwn(spec, name));
-    if (twice) {
-      const { label = twice } = fields.find((field) => field.name === twice) ?? {};
-      throw Problem.at("other", `The form already sets this under “${label}”. Give it in one place.`);
-    }
-    location.hash = `#/${path}/${(await draft.start(path, { ...spec, ...other }, signal)).id}`;
+  const submit = async (options, { other = {} }) => {
+    const twice = Object.keys(other).find((name) => Object.hasOwn(options, name));
+    const message = `The form already sets this under “${f[twice]?.label ?? twice}”. Give it in one place.`;
+    if (twice) throw Problem.at("other", message);
+    location.hash = `#/${path}/${(await draft.start(path, { ...options, ...other }, signal)).id}`;
   };
-  const layout = h("div", { class: "steps" }, card("Training data", f.train.element, absent), steps);
-  const whole = form(fields, verb, submit, { layout, check: checkOf(sections) });
 
-  const refresh = () => {
-    const { chosen } = f.train;
-    for (const step of steps) step.hidden = !chosen;
-    if (!chosen) return fill(absent);
-    f.label.offer(columnMenuOptions(chosen));
-    const label = f.label.read();
-    outcomes.refresh(chosen, label);
-    for (const section of [rows, inputs, groups, population, fairness, model]) section.refresh(chosen, [label]);
-    extra?.refresh(chosen, [label], { criterion: fairness.criterion.read(), hasRate: Boolean(f.rate.draft()) });
-    f.causes.offer(columnOptions(chosen, [label]));
-    f.frontier.showIf(!extra);
-    for (const field of [f.guarantee, f.causes]) field.showIf(population.knowledge.read() === "nothing");
-    fill(absent, warningList(absentColumns(fields, chosen)));
-  };
-  if (!(await draft.restore(fields)) && earlier) {
-    const {
-      name,
-      spec: { algorithm, ...spec },
-    } = await earlier();
-    f.name.write(name);
+  if (!(await draft.restore(spec.fields)) && earlier) {
+    const job = await earlier();
+    f.name.write(job.name);
     // Any other algorithm follows from what is known of the population.
-    const other = await copySpec(sections, algorithm?.startsWith("paper:") ? { ...spec, algorithm } : spec);
+    const algorithm = job.spec.algorithm?.startsWith("paper:") ? job.spec.algorithm : undefined;
+    const other = await spec.copy({ ...job.spec, algorithm });
     if (Object.keys(other).length) f.other.write(JSON.stringify(other));
   }
-  const show = () => (refresh(), revealAnswers(fields));
-  show();
-  f.train.element.addEventListener("picked", show);
-  onEdit(whole, refresh);
-  draft.watch(whole, fields);
+  const layout = h("div", { class: "steps" }, card("Training data", f.train.element, spec.absent), steps);
+  const whole = spec.element({ file: f.train, steps, layout, verb, submit, implied: () => impliedByPopulation(f) });
+  draft.watch(whole, spec.fields);
   return whole;
 }
 
-function ownFields(stored) {
-  return {
-    train: new Picker("train", LABELS.train, stored, {
-      required: true,
-      hint: `One row for each person, with the outcome where it is known. ${FORMATS_READ}`,
+const ownPart = (stored) => (spec) => {
+  const hint = `One row for each person, with the outcome where it is known. ${FORMATS_READ}`;
+  const other = text("other", "Other options, as JSON", {
+    tag: "textarea",
+    placeholder: '{"clusters": 100}',
+    hint: "Any other field of the job's spec, such as population_shares.",
+    parse: parseObject,
+  });
+  other.fold = spec.f.seed.fold;
+  spec.add(
+    new Picker("train", LABELS.train, stored, { required: true, hint }),
+    text("name", "Name", { hint: "Optional. Lists, audits and the report show it." }),
+    other,
+  );
+  return { toSpec: () => ({ other: undefined }) };
+};
+
+const columnMenu = () => select("column", "Column", [], { blank: "Choose…" });
+
+/** Lines of a column and one more field, named `value`, for an option that maps the one to the other. */
+const byColumn = (name, label, makeValue, settings) =>
+  lines(name, label, () => [columnMenu(), makeValue()], {
+    ...settings,
+    toSpec: (all) => Object.fromEntries(all.map(({ column, value }) => [column, value])),
+    fromSpec: (mapping) => Object.entries(mapping).map(([column, value]) => ({ column, value })),
+  });
+
+function inputsPart(spec) {
+  const codes = () => numberList("value", "Values", { placeholder: "-9, -8" });
+  const reason = () => [columnMenu(), text("wording", "Wording", { placeholder: "Too much debt for the income" })];
+  const columnsOf = ([wording, own]) => [wording, own.map((line) => line.column)];
+  spec.add(
+    byColumn("special_values", LABELS.special_values, codes, { add: "Add special values" }),
+    lines("reason_codes", LABELS.reason_codes, reason, {
+      add: "Add a reason",
+      toSpec: (all) => Object.fromEntries([...Map.groupBy(all, (line) => line.wording)].map(columnsOf)),
+      fromSpec: (byWording) =>
+        Object.entries(byWording).flatMap(([wording, columns]) => columns.map((column) => ({ column, wording }))),
     }),
-    label: select("label", LABELS.label, [], {
-      blank: "Choose…",
-      required: true,
-      hint: "What the model predicts.",
-      answersFor: ["positive_label"],
-    }),
-    name: text("name", "Name", { hint: "Optional. Lists, audits and the report show it." }),
-    frontier: toggle("frontier", LABELS.frontier, "This takes several times as long."),
-    rate: numeric("selection_rate", LABELS.selection_rate, {
-      placeholder: "Not set",
-      hint: "Such as 0.6. Give the old policy's, to compare with it.",
-    }),
-    cost: numeric("cost_ratio", LABELS.cost_ratio, {
-      hint: "A wrong approval's cost over a wrong refusal's. In place of a share to select.",
-    }),
-    rho: numeric("rho", LABELS.rho, { hint: "How far the sample's weights may be off." }),
-    guarantee: select("guarantee", LABELS.guarantee, Object.entries(GUARANTEES)),
-    seed: numeric("seed", LABELS.seed),
-    causes: choices("selection_features", LABELS.selection_features, "checkbox"),
-    other: text("other", "Other options, as JSON", {
-      tag: "textarea",
-      placeholder: '{"clusters": 100}',
-      hint: "Any other field of the job's spec, such as population_shares.",
-      parse: parseObject,
-    }),
-  };
+  );
+  const both = `“${LABELS.features}” already leaves out all others. Use one of the two lists.`;
+  return { check: (values) => (values.features && values.ignore ? [["ignore", both]] : []) };
 }
 
-function twoCutOffs({ selection_rate: rate, cost_ratio: cost = 1 }) {
-  const message = `“${LABELS.selection_rate}” already sets the cut-off. Leave one of the two empty.`;
-  return rate && cost !== 1 ? [["cost_ratio", message]] : [];
+function modelPart(spec) {
+  const scale = Object.fromEntries(specs.points.map((option) => [option.name, option]));
+  const points = keyed("points", LABELS.points, (name) => plainField(scale[name]));
+  const monotone = toggle("monotone", LABELS.monotone);
+  const freed = choices("freed", "Columns that may go either way", "checkbox", [], {
+    hint: "The report says which one would help where holding them is costly. Its reasons may then be hard to defend.",
+  });
+  const way = () => select("value", "More of it", Object.entries(DIRECTIONS), { blank: "Choose…" });
+  const directions = byColumn("directions", "Hold these directions", way, { add: "Add a direction" });
+  spec.add(points, monotone, freed, directions);
+  // Any column may be freed, and only a number be given a direction.
+  const { columns, clashes } = monotone;
+  Object.assign(directions, { columns, clashes });
+  Object.assign(freed, { columns: {}, clashes: clashes.filter((name) => name !== "categorical") });
+  freed.around = folded("Free some columns", freed.element);
+  points.offer(Object.keys(scale));
+  monotone.write(true);
+  const { learner } = spec.f;
+  learner.offer(Object.entries(learners));
+
+  return {
+    refresh: () => {
+      learner.hint.textContent = ABOUT_LEARNERS[learner.read()];
+      freed.around.hidden = !monotone.read();
+      directions.showIf(!monotone.read() || freed.read());
+    },
+    toSpec: (values) => {
+      const free = Object.fromEntries((values.freed ?? []).map((column) => [column, "free"]));
+      const held = values.monotone && !values.freed ? "auto" : { ...values.directions, ...free };
+      return { monotone: held, freed: undefined, directions: undefined };
+    },
+    check: ({ freed: free = [], directions: given = {} }) =>
+      free
+        .filter((column) => Object.hasOwn(given, column))
+        .map((column) => ["directions", `“${column}” is also free to go either way. Choose one of the two.`]),
+    fromSpec: ({ monotone: held = "auto", ...spec }) => {
+      const ways = Object.entries(held === "auto" ? {} : held);
+      const free = ways.flatMap(([column, way]) => (way === "free" ? [column] : []));
+      const directions = Object.fromEntries(ways.filter(([, way]) => way !== "free"));
+      return { ...spec, monotone: held === "auto" || free.length > 0, freed: free, directions };
+    },
+  };
 }
 
 function parseObject(typed) {

@@ -1,4 +1,4 @@
-// The fields that say what the values of a column of outcomes, or of decisions, mean.
+// The parts of a form that say what the values of a column of outcomes, or of decisions, mean.
 
 import { fill, h, small } from "../dom.js";
 import { LABELS } from "../labels.js";
@@ -15,14 +15,16 @@ const OUTCOMES = { positive_label: "Good", negative_label: "Bad", pending_label:
 const DECISIONS = ["positive_decision", "negative_decision", "pending_decision"];
 
 /** Of two values the user picks the favourable one, and of any other number says what each means. */
-export function outcomeFields(favourableLabel, hint) {
-  const favourable = select("positive_label", favourableLabel, [], { blank: "Choose…", required: true, hint });
+export function outcomesPart(spec) {
+  const favourable = select("positive_label", LABELS.positive_label, [], { blank: "Choose…", required: true });
   const meanings = meaningField("outcomes", "What each outcome means", OUTCOMES, {
     hint: "A loan that is still open counts as approved, and has no outcome to learn from.",
     hasUnlisted: true,
   });
-  const refresh = (chosen, column) => {
-    const { values, isNewColumn } = meanings.offer(chosen, column) ?? {};
+  spec.add(favourable, meanings);
+  spec.f.label.answersFor = ["positive_label"];
+  const refresh = (chosen) => {
+    const { values, isNewColumn } = meanings.offer(chosen, spec.f.label.read()) ?? {};
     if (!values) return;
     if (isNewColumn) favourable.write(undefined);
     favourable.offer(values.map(({ option }) => option));
@@ -31,9 +33,6 @@ export function outcomeFields(favourableLabel, hint) {
     meanings.showIf(values.length && values.length !== 2);
   };
   return {
-    fields: [favourable, meanings],
-    favourable,
-    meanings,
     refresh,
     toSpec: (values) => ({ outcomes: undefined, ...values.outcomes }),
     fromSpec: ({ positive_label, negative_label, pending_label, ...spec }) => ({
@@ -44,13 +43,16 @@ export function outcomeFields(favourableLabel, hint) {
 }
 
 /** Each value is asked about, even of two: they may be “declined” and “pending”. */
-export function decisionFields() {
+export function decisionsPart(spec) {
   const lists = Object.fromEntries(DECISIONS.map((name) => [name, LABELS[name]]));
   const meanings = meaningField("decisions", "What each decision means", lists, {
     hint: "Rows with no decision yet, such as pending or withdrawn ones, are left out and counted.",
   });
   const drop = toggle("undecided", LABELS.undecided);
-  const refresh = (chosen, column) => {
+  spec.add(meanings, drop);
+  spec.f.decision.answersFor = ["positive_decision"];
+  const refresh = (chosen) => {
+    const column = spec.f.decision.read();
     const { values } = meanings.offer(chosen, column) ?? {};
     if (!values) return;
     const blanks = columnNamed(chosen, column)?.missing ?? 0;
@@ -59,8 +61,6 @@ export function decisionFields() {
     fill(drop.hint, `The column is empty in ${count(blanks, "row")}.`);
   };
   return {
-    fields: [meanings, drop],
-    layout: [meanings.element, drop.element],
     refresh,
     check: ({ undecided }) => (undecided === false ? [["undecided", "Tick this, or fill those rows in."]] : []),
     toSpec: (values) => ({

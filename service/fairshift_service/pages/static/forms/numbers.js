@@ -1,7 +1,6 @@
 // Fields for numbers. They check what the service would, so that a form can show all its mistakes at once.
 
 import { mistake } from "../problem.js";
-import { defaults, ranges } from "../words.js";
 import { text } from "./controls.js";
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
@@ -12,10 +11,8 @@ const BOUNDS = {
   maximum: ["at most", (value, bound) => value <= bound],
 };
 
-export function numeric(name, label, options = {}) {
-  const parse = (typed) => toNumber(typed, ranges[name]);
-  return text(name, label, { inputmode: "decimal", placeholder: defaults[name], parse, ...options });
-}
+export const numeric = (name, label, { range, ...options }) =>
+  text(name, label, { inputmode: "decimal", parse: (typed) => toNumber(typed, range), ...options });
 
 /** Several numbers in one line. `range` gives their bounds, which may depend on other answers. */
 export function numberList(name, label, { range = () => ({}), ...options } = {}) {

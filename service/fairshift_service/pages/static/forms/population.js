@@ -1,14 +1,12 @@
-// A job's fields about the people who were not selected, and the test file.
+// The part of a job's form about the people who were not selected, and the test file.
 
 import { fill, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { warningList } from "../verdict.js";
 import { count, usualDeclinedOdds } from "../words.js";
-import { choices, select, toggle } from "./controls.js";
-import { grid } from "./form.js";
-import { numeric } from "./numbers.js";
+import { choices, toggle } from "./controls.js";
 import { Picker } from "./picker.js";
-import { columnNamed, columnOptions, isSameTable } from "./reading.js";
+import { columnNamed, isSameTable } from "./reading.js";
 
 const KNOWLEDGE = [
   ["file", "I have a file of everyone", "All who applied, selected or not. It needs no outcomes."],
@@ -17,56 +15,49 @@ const KNOWLEDGE = [
 ];
 const defaultOdds = (knowledge) => (knowledge === "everyone" ? usualDeclinedOdds : 1);
 
-/** `ignore` is the field of the columns to leave out, and `protectedColumns` gives those that are ticked as groups. */
-export function populationFields(stored, ignore, protectedColumns) {
+/** The options that the answers settle, as the service would, and those that were typed as JSON. */
+export function impliedByPopulation(f) {
+  const [known, other] = [f.knowledge.read(), f.other.peek() ?? {}];
+  const algorithm = ["file", "everyone"].includes(known) || other.population_shares ? "rflearn1" : "rflearn2";
+  return { ...other, algorithm, unlabelled: known === "everyone" ? "unselected" : undefined };
+}
+
+export function populationLayout(spec) {
+  const { knowledge, unlabelled, population, test, test_is_population: fairTest } = spec.f;
+  const first = [knowledge, unlabelled, population, population.lacking];
+  return spec.layout(["population"], { first, last: [test, fairTest] });
+}
+
+export const populationPart = (stored) => (spec) => {
   const knowledge = choices("knowledge", "What do you have of the people who were not selected?", "radio", KNOWLEDGE, {
     required: true,
     answersFor: ["unlabelled", "population"],
   });
   const drop = toggle("unlabelled", "Leave out the rows that have no outcome");
   const population = new Picker("population", LABELS.population, stored, { required: true });
-  const incumbent = select("incumbent", LABELS.incumbent, [], {
-    blank: "None",
-    hint: "With none, whoever has an outcome or an open loan counts as approved. It is never an input.",
-  });
-  const lottery = select("random_approval", LABELS.random_approval, [], {
-    blank: "None",
-    hint: "If some of the declined were approved at random, they show how risky the rest are. It is never an input.",
-  });
-  const odds = numeric("declined_odds", LABELS.declined_odds, {
-    hint: "Their odds of going bad, as a multiple of those of approved people who look the same. Lenders use 2 to 4.",
-  });
+  population.lacking = h("div", { role: "status" });
   const test = new Picker("test", LABELS.test, stored, {
     hint: "Optional. Rows with outcomes that the model does not learn from.",
   });
-  const fairTest = toggle(
-    "test_is_population",
-    LABELS.test_is_population,
-    "Not so if they were split off the training rows.",
-  );
-  const lacking = h("div", { role: "status" });
-  let [train, unlabelledRows] = [null, 0];
+  spec.add(knowledge, drop, population, test);
+  const { f } = spec;
+  const unlabelledRows = () => columnNamed(f.train.chosen, f.label.read())?.missing ?? 0;
 
-  const refresh = (chosen, [label]) => {
-    [train, unlabelledRows] = [chosen, columnNamed(chosen, label)?.missing ?? 0];
+  const refresh = () => {
     const known = knowledge.read();
-    drop.showIf(unlabelledRows && known && known !== "everyone");
-    fill(drop.hint, `${count(unlabelledRows, "row")}. If they were turned down, this file holds everyone.`);
+    drop.showIf(unlabelledRows() && known && known !== "everyone");
+    fill(drop.hint, `${count(unlabelledRows(), "row")}. If they were turned down, this file holds everyone.`);
     population.showIf(known === "file");
-    fill(lacking, known === "file" && population.chosen && warningList(withoutGroups(population.chosen, protectedColumns())));
-    for (const field of [incumbent, lottery]) {
-      field.offer(columnOptions(chosen, [label]));
-      field.showIf(known === "everyone");
-      if (known !== "everyone" && field.read()) leaveOut(field, ignore);
-    }
-    odds.showIf(["file", "everyone"].includes(known) && !lottery.read());
-    odds.control.placeholder = defaultOdds(known);
-    fairTest.showIf(test.chosen);
+    const isGiven = known === "file" && population.chosen;
+    fill(population.lacking, isGiven && warningList(withoutGroups(population.chosen, f.protected.read() ?? [])));
+    f.declined_odds.control.placeholder = defaultOdds(known);
+    f.test_is_population.showIf(test.chosen);
   };
 
   const check = (values) => {
-    const again = (picker) => values[picker.name] && isSameTable(picker.chosen, train);
-    const wayOn = unlabelledRows
+    if (!f.train.chosen) return [];
+    const again = (picker) => values[picker.name] && isSameTable(picker.chosen, f.train.chosen);
+    const wayOn = unlabelledRows()
       ? "If its rows without an outcome are those who were turned down, choose “This file holds everyone”."
       : "Give a file that also holds those who were turned down, or choose “I have only the sample”.";
     return [
@@ -78,17 +69,6 @@ export function populationFields(stored, ignore, protectedColumns) {
   };
 
   return {
-    fields: [knowledge, drop, population, incumbent, lottery, odds, test, fairTest],
-    knowledge,
-    layout: [
-      knowledge.element,
-      drop.element,
-      population.element,
-      lacking,
-      grid(incumbent, lottery, odds),
-      test.element,
-      fairTest.element,
-    ],
     refresh,
     check,
     toSpec: (values) => ({
@@ -102,7 +82,7 @@ export function populationFields(stored, ignore, protectedColumns) {
       return { ...spec, knowledge: known, unlabelled: unlabelled === "drop", declined_odds: chosenOdds };
     },
   };
-}
+};
 
 /** The service finds a column whatever its case, and whether a space, a dash or an underscore parts its words. */
 const columnKey = (name) => name.normalize("NFKC").trim().toLowerCase().replace(/[\s_-]+/g, "_");
@@ -121,11 +101,4 @@ function withoutGroups({ dataset }, wanted) {
       remedy: "If it is there under another name, rename it and upload the file again. Otherwise add it if you can.",
     },
   ];
-}
-
-/** A column that was named in a field which no longer applies must not become an input unseen. */
-function leaveOut(field, ignore) {
-  ignore.write([...ignore.draft(), field.read()]);
-  ignore.reveal();
-  field.write(undefined);
 }

@@ -3,7 +3,7 @@
 import { h, muted, table } from "../dom.js";
 import { LABELS, READ_CHOICES } from "../labels.js";
 import { warningList } from "../verdict.js";
-import { count } from "../words.js";
+import { count, readRanges } from "../words.js";
 import { select, text } from "./controls.js";
 import { numeric } from "./numbers.js";
 
@@ -18,7 +18,7 @@ export function readOptions() {
       select(name, LABELS[name], Object.entries(options), { blank: AUTOMATIC }),
     ),
     ...["encoding", "sheet"].map((name) => text(name, LABELS[name], { placeholder })),
-    ...["skip_rows", "skip_after_header", "skip_footer"].map((name) => numeric(name, LABELS[name], { placeholder })),
+    ...Object.entries(readRanges).map(([name, range]) => numeric(name, LABELS[name], { placeholder, range })),
     ...Object.entries(LIST_EXAMPLES).map(([name, example]) => text(name, LABELS[name], { placeholder: example })),
   ];
 }

@@ -4,7 +4,6 @@ import { get } from "../api.js";
 import { alert, card, fill, h, heading, link, muted } from "../dom.js";
 import { select } from "../forms/controls.js";
 import { grid } from "../forms/form.js";
-import { LABELS } from "../labels.js";
 import { drawn } from "../listing.js";
 import { joined, method, shortId, titleOf } from "../words.js";
 
@@ -28,9 +27,6 @@ export async function comparePage(signal, ...asked) {
     const content = await drawn(`views/jobs/${ids.join("/")}`, { signal }).catch((error) =>
       card(null, alert(error.code === "job_not_found" ? gone : error.message)),
     );
-    for (const cell of content.querySelectorAll("#options td:first-child")) {
-      if (Object.hasOwn(LABELS, cell.textContent)) fill(cell, LABELS[cell.textContent]);
-    }
     if (String(ids) === String(chosen())) fill(result, content);
   };
   await update();

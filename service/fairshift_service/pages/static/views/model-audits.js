@@ -3,16 +3,12 @@
 import { post } from "../api.js";
 import { card, fill, h } from "../dom.js";
 import { toggle } from "../forms/controls.js";
-import { criterionFields } from "../forms/criterion.js";
-import { form, grid, onEdit } from "../forms/form.js";
-import { groupFields } from "../forms/groups.js";
+import { groupsPart } from "../forms/groups.js";
 import { Picker, storedDatasets } from "../forms/picker.js";
-import { absentColumns } from "../forms/roles.js";
-import { checkOf, copySpec, fieldsOf, isDefault, revealAnswers, specOf } from "../forms/spec.js";
+import { isDefault, SpecForm } from "../forms/spec.js";
 import { drawn } from "../listing.js";
-import { warningList } from "../verdict.js";
-import { defaults } from "../words.js";
-import { auditedRows } from "./new-audit.js";
+import { defaults, specs } from "../words.js";
+import { samplingPart } from "./new-audit.js";
 
 // As many audits as a chart has room for.
 const MOST_AUDITS = 200;
@@ -51,40 +47,24 @@ async function auditForm(model, stored, run) {
     "Ask another question than in training",
     "Other groups, such as age where the model was held fair by sex, or another limit.",
   );
-  const [rows, groups, fairness] = [auditedRows(), groupFields(), criterionFields()];
-  const own = { fields: [file, other], toSpec: () => ({ other: undefined }) };
-  const trained = { combine: "crossed", ...model.provenance.spec }; // the first release always crossed
-  await copySpec([rows, groups, fairness], trained);
-  const [review, absent] = [h("div", {}, groups.layout, grid(...fairness.fields)), h("div", { role: "status" })];
-  const details = h("div", {}, absent, rows.layout, other.element, review);
-  const sections = [own, rows, groups, fairness];
-  const submit = (values) => {
+  const review = h("div");
+  const own = () => ({ refresh: () => (review.hidden = !other.read()), toSpec: () => ({ other: undefined }) });
+  const spec = new SpecForm(specs.modelAudit, [own, samplingPart, groupsPart]);
+  spec.add(file, other);
+  const inherited = ([name]) => spec.options[name]?.inherited;
+  // The first release always crossed.
+  const trained = Object.entries({ combine: "crossed", ...model.provenance.spec }).filter(inherited);
+  await spec.copy(Object.fromEntries(trained));
+  fill(review, spec.layout(["groups"]), spec.layout(["fairness"]));
+  const rows = spec.layout(["outcome", "rows"], { first: [spec.f.is_population] });
+  const details = h("div", {}, spec.absent, rows, other.element, review);
+  const submit = (options, values) => {
     // The service takes an option that is left out from the model's training, so a field that was emptied is sent too.
-    const grouping = groups.fields.filter((field) => field.applies || field.name !== "combine");
-    const asked = values.other ? [...grouping, ...fairness.fields.filter((field) => field.applies)] : [];
-    const unset = [...rows.fields, ...asked].flatMap(({ name }) =>
-      name in trained && !isDefault(name, trained[name]) ? [[name, defaults[name]]] : [],
-    );
-    return run({ ...Object.fromEntries(unset), ...specOf(values.other ? sections : [own, rows], values) });
+    const isAsked = (name) => spec.f[name]?.applies || (values.other && spec.options[name].by_attribute);
+    const unset = trained.filter(([name, value]) => isAsked(name) && !isDefault(name, value));
+    return run({ ...Object.fromEntries(unset.map(([name]) => [name, defaults[name]])), ...options });
   };
-  const whole = form(fieldsOf(sections), "Run the audit", submit, {
-    layout: [file.element, details],
-    check: checkOf(sections),
-  });
-  const refresh = () => {
-    details.hidden = !file.chosen;
-    review.hidden = !other.read();
-    if (!file.chosen) return;
-    for (const section of [rows, groups, fairness]) section.refresh(file.chosen, [model.label]);
-    fill(absent, warningList(absentColumns(fieldsOf(sections), file.chosen)));
-  };
-  onEdit(whole, refresh);
-  for (const [field, type] of [
-    [file, "picked"],
-    [other, "change"],
-  ]) {
-    field.element.addEventListener(type, () => (refresh(), revealAnswers(fieldsOf(sections))));
-  }
-  refresh();
-  return whole;
+  other.element.addEventListener("change", () => spec.reveal());
+  const layout = [file.element, details];
+  return spec.element({ file, steps: [details], layout, verb: "Run the audit", submit, taken: [model.label] });
 }
