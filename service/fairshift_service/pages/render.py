@@ -14,10 +14,9 @@ from fairshift.report.search import SearchReport
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import audit, details, search
-from fairshift_service.pages.report.bad_rate import bad_rate
-from fairshift_service.pages.report.certificate import robustness
+from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
+from fairshift_service.pages.report.certificate import robustness, sample_bias
 from fairshift_service.pages.report.comparison import comparison
-from fairshift_service.pages.report.cut_offs import cut_offs
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import crossed, groups
@@ -25,7 +24,6 @@ from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.periods import later_periods, periods
-from fairshift_service.pages.report.sample import sample_bias
 from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts

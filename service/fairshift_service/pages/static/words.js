@@ -21,7 +21,7 @@ export const method = ({ algorithm, learner = defaults.learner }) =>
 
 /** Of a job, a search or a model. */
 export const titleOf = (of) => of.name ?? subject(of.spec ?? of);
-export const fileNames = ({ files }) =>
+const fileNames = ({ files }) =>
   Object.values(files ?? {})
     .filter(Boolean)
     .join(", ");

@@ -2,6 +2,7 @@
 
 import { get } from "../api.js";
 import { footer, heading, link, linkButton, small } from "../dom.js";
+import { optionNames } from "../labels.js";
 import { deleteButton, listing, savedReport } from "../listing.js";
 import { badge } from "../verdict.js";
 import { against, count, criteria, joined, otherQuestion, shortId, subject, when } from "../words.js";
@@ -40,6 +41,7 @@ export async function auditPage(signal, id) {
   return [
     heading(title(audit), joined(about), audit.model_id && linkButton(`#/models/${audit.model_id}`, "Go to the model")),
     await savedReport("audits", id, signal, audit.comparisons.length ? { "Comparisons as CSV": "comparisons.csv" } : {}),
+    optionNames(),
     footer(deleteButton(`audits/${id}`, "Delete this audit?", "#/audits")),
   ];
 }
