@@ -1,5 +1,6 @@
 """An option is declared once: every check and interface follows from the spec, also for options that it lacks today."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal
 
@@ -20,6 +21,7 @@ from fairshift.options import Column, Columns, Options, When, option
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from fairshift_service.cli.flags import flags_of, group
+from fairshift_service.cli.spec import MAPPINGS, flag
 from tests.core.support import FEW, refusal
 from tests.options_table import MANUAL, manual_with_table, table
 
@@ -68,6 +70,13 @@ def test_conditions_and_clashes_name_options_that_exist():
     named = {when.option for each in options for when in each.when}
     named |= {name for each in options if each.columns for name in each.columns.apart_from}
     assert {"algorithm", "monitor"} <= named <= set(Spec.model_fields)
+
+
+def test_the_command_lines_manual_shows_how_to_write_each_object():
+    manual = MANUAL.with_name("cli.md").read_text(encoding="utf-8").partition("| flag | example |")[2]
+    objects = {flag(name) for name, each in Spec.declared().items() if each.shape == "object"}
+    assert set(re.findall(r"`(--[a-z-]+)`", manual.partition("\n\n")[0])) >= set(map(flag, MAPPINGS))
+    assert set(map(flag, MAPPINGS)) < objects
 
 
 def test_the_manuals_table_is_the_specs():

@@ -42,8 +42,10 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
     if rules.settled:
         return frame, rules
     kinds = {name: kind_of(frame[name], spec, rules) for name in _candidates(frame, spec)}
-    if spec.time:
-        kinds.setdefault(spec.time, "date")
+    for option, each in spec.declared().items():
+        if each.columns and each.columns.kind == "date":
+            for name in each.columns.names(getattr(spec, option)):
+                kinds.setdefault(name, "date")
     columns = {name: rules.columns.get(name) or ColumnRule(type=kind) for name, kind in kinds.items()}
     context = ReadContext()
     texts, evidence = {}, {}
@@ -87,7 +89,7 @@ def frame_like_training(spec: Spec, train: Any, other: Any) -> pl.DataFrame | No
     frame = as_frame(train)
     spec = match_columns(spec, frame.columns)
     _, rules = settle_rules(frame, spec, train.rules if isinstance(train, Table) else CellRules())
-    used = [*_candidates(frame, spec), *filter(None, columns_with_roles(spec))]
+    used = [*_candidates(frame, spec), *columns_with_roles(spec)]
     return as_frame_like(other, rules, used=used, ignore=spec.ignore)
 
 

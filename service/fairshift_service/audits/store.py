@@ -7,6 +7,7 @@ The library's audits are imported where they run, so that of a worker's processe
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from fairshift.audit_spec import ModelAuditSpec
 from fairshift.model import Model
 from fairshift.report import Audit
 from fairshift.tables import Table, column_key
@@ -40,11 +41,9 @@ def _run(options: Json, table: Table, model: Model | None) -> Audit:
 
 
 def _columns_read(options: Json, model: Model) -> list[str]:
-    spec = model.provenance.spec | options
-    chances = [name for by_value in spec.get("group_probabilities", {}).values() for name in by_value.values()]
-    groups = [*(options.get("protected") or model.protected), *spec.get("monitor", []), *chances]
-    others = filter(None, [model.label, spec.get("weight"), spec.get("time")])
-    return [*(column.name for column in model.inputs), *groups, *others]
+    spec = model.provenance.spec | options | {"protected": options.get("protected") or model.protected}
+    named = [each.columns.names(spec.get(name)) for name, each in ModelAuditSpec.declared().items() if each.columns]
+    return [model.label, *(column.name for column in model.inputs), *(name for names in named for name in names)]
 
 
 def _add(session: Session, spec: Json, audit: Audit) -> AuditRow:
