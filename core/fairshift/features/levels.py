@@ -25,12 +25,15 @@ class Factor:
 
     @classmethod
     def of(cls, series: pl.Series) -> "Factor":
+        if series.dtype.is_integer() and series.dtype != pl.Int128 and not series.has_nulls():
+            # Several times quicker than the general way, as is the way for text below.
+            codes = np.unique(numbers := series.to_numpy())
+            index = np.searchsorted(codes, numbers).astype(np.int32)
+            return cls(name=series.name, texts=list(map(str, codes.tolist())), index=index, declared=False)
         distinct = series.unique().sort(nulls_last=True)
         if series.dtype == pl.Null or series.is_empty():
             index = np.zeros(len(series), np.int32)
-        elif series.dtype.is_integer() and series.dtype != pl.Int128 and not series.has_nulls():
-            index = np.searchsorted(distinct.to_numpy(), series.to_numpy()).astype(np.int32)
-        elif series.dtype == pl.String:  # like the line above, several times quicker than the general way
+        elif series.dtype == pl.String:
             index = series.cast(pl.Enum(distinct.drop_nulls())).to_physical().cast(pl.Int32).to_numpy()
             index = np.nan_to_num(index, nan=len(distinct) - 1).astype(np.int32, copy=False)
         else:

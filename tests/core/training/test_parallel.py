@@ -1,4 +1,4 @@
-"""Fits side by side, and fits that are hastened or scored in batches."""
+"""Fits side by side, and fits that take longer steps or are scored in batches."""
 
 import threading
 from dataclasses import replace
