@@ -15,8 +15,8 @@ from benchmarks.results import Run, having
 from fairshift.learners import LEARNERS
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.spec import Spec
-from fairshift.training.fit import one_thread
 from fairshift.training.plan import load_tables, make_plan
+from fairshift.training.resources import one_thread
 
 _EVERYONE, _APPLICANTS, _POPULATION, _NOISE_COLUMNS = 20_000, 2_400, 2_000, 10
 _INPUTS = ["income", "credit_score", "savings", "debt_to_income", "years_in_job"]
@@ -78,7 +78,7 @@ def simulate(learner: str, seed: int) -> list[Run]:
 def _gap_weights(world: pl.DataFrame, rows: Ints, mass: Floats) -> Floats:
     """Their product with these rows' decisions is how far the one group is behind the other."""
     behind: Bools = world["behind"].to_numpy()[rows]
-    return np.where(behind, -mass / mass[behind].sum(), mass / mass[~behind].sum())
+    return np.asarray(np.where(behind, -mass / mass[behind].sum(), mass / mass[~behind].sum()))
 
 
 def optimisms(learner: str, fits: list[Run]) -> list[Run]:

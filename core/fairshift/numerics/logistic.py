@@ -77,7 +77,7 @@ class LogisticLoss:
         return self.design.ridges(self.ridge)
 
     def margins(self, theta: Floats) -> Floats:
-        return self.design @ theta + self.offsets
+        return np.asarray(self.design @ theta + self.offsets)
 
     def penalty(self, theta: Floats) -> tuple[float, Floats]:
         """The ridge's part of the value and of the gradient."""
@@ -119,7 +119,8 @@ def fit_logistic(
     offsets: Floats | float = 0.0,
 ) -> LogisticFit:
     design, weights = DesignMatrix.of_filled(matrix), np.ones(len(labels)) if weights is None else weights
-    theta = LogisticLoss(design=design, labels=1.0 * labels, weights=weights, ridge=ridge, offsets=offsets).minimise()
+    loss = LogisticLoss(design=design, labels=np.asarray(labels, float), weights=weights, ridge=ridge, offsets=offsets)
+    theta = loss.minimise()
     return LogisticFit(design.coefficients(theta), float(theta[-1]))
 
 
