@@ -70,14 +70,14 @@ class LogisticLoss:
 
     @cached_property
     def shares(self) -> Floats:
-        return self.weights / self.design.rows
+        return np.asarray(self.weights / self.design.rows)
 
     @cached_property
     def ridges(self) -> Floats:
         return self.design.ridges(self.ridge)
 
     def margins(self, theta: Floats) -> Floats:
-        return np.asarray(self.design @ theta + self.offsets)
+        return self.design @ theta + self.offsets
 
     def penalty(self, theta: Floats) -> tuple[float, Floats]:
         """The ridge's part of the value and of the gradient."""
