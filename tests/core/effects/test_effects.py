@@ -64,7 +64,7 @@ def reversed_columns(document):
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_a_warning_names_each_column_that_fairness_turned_round(learner):
     model = fitted(learner).model
-    harms = {"score": (1.0, -1.0), "debt": (0.0, 2.0), "guarantor": ("parent", "nobody"), "savings": (1.0, -1.0)}
+    harms = {"score": (1.0, -1.0), "debt": (0.0, 4.0), "guarantor": ("parent", "nobody"), "savings": (1.0, -1.0)}
     turned = {name for name, values in harms.items() if change(model, ROWS.head(500), name, *values).mean() > 0}
     assert reversed_columns(model.document) == turned != set()
 
