@@ -53,7 +53,7 @@ def test_each_call_names_a_template_and_gives_the_values_that_it_reads():
         if callee == "context.note":  # the reader's notes
             callee, key = "say", f"note.{key}"
             node.keywords = [keyword for keyword in node.keywords if keyword.arg not in ("option", "routine")]
-        if not speaks(callee) or len(node.args) > 1:
+        if not speaks(callee):
             continue
         given = {keyword.arg for keyword in node.keywords}
         if key not in VARIABLES:

@@ -1,6 +1,5 @@
 """The errors that bad input raises. Each names its cause, where it lies and, where there is one, the remedy."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -33,20 +32,10 @@ class InputError(ValueError):
     invalid_spec tolerence
     """
 
-    def __init__(
-        self,
-        key: str,
-        message: str | None = None,
-        /,
-        *,
-        field: str | None = None,
-        row: int | None = None,
-        **values: Any,
-    ) -> None:
+    def __init__(self, key: str, /, *, field: str | None = None, row: int | None = None, **values: Any) -> None:
         """`key` names a template in `reporting/messages/`, which is given the field, the row and the values."""
         self.key, self.values, self.field, self.row = key, values, field, row
-        self.code, self._given = key.partition(".")[0], message
-        self.message = message or say(key, field=field, row=row, **values)
+        self.code, self.message = key.partition(".")[0], say(key, field=field, row=row, **values)
         if "in_table" in values:
             self.message = say("in_table", table=values["in_table"], message=self.message)
         super().__init__(self.message)
@@ -63,13 +52,10 @@ class InputError(ValueError):
             values["cause"] = cause.changed(row=row)
         if table is not None and self.table is None:
             values["in_table"] = table
-        given = self._given
-        if given and row is not None:
-            given = re.sub(rf"(?<=[Rr]ow )({self.row}|{self.row:,})\b", str(row), given, count=1)
-        return type(self)(self.key, given, field=field or self.field, row=row or self.row, **values)
+        return type(self)(self.key, field=field or self.field, row=row or self.row, **values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), field=self.field, row=self.row, **self.values), (self.key, self._given)
+        return partial(type(self), field=self.field, row=self.row, **self.values), (self.key,)
 
 
 class LimitError(InputError):

@@ -133,14 +133,14 @@ def test_every_kind_of_job_can_be_searched_without_the_inputs_that_it_names(kind
 def test_an_alternative_that_fails_is_recorded_and_stops_no_other(monkeypatch):
     def train(spec, *tables, **options):
         if spec.tolerance == 0.2:
-            raise InputError("too_few_rows", "Too few rows.")
+            raise InputError("no_rows.to_audit")
         return whole(spec, *tables, **options)
 
     whole = job.train
     monkeypatch.setattr(job, "train", train)
     report = search(ONE_FILE | {"search": ONE | {"limits": [0.2, 0.3]}}, LOANS.applicants).report
     assert [(each.status, each.error) for each in report.candidates[1:3]] == [
-        ("failed", "Too few rows."),
+        ("failed", "There are no rows to audit."),
         ("succeeded", None),
     ]
     assert "search_incomplete" in [each.code for each in report.warnings]

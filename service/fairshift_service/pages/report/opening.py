@@ -21,7 +21,7 @@ _LEFT_OUT = "Left out of the model"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Opening:
+class ExecutiveSummary:
     status: str
     colour: str
     """The status whose colour is used."""
@@ -34,10 +34,10 @@ class Opening:
     """The others. Neither has the one that the advice already gives."""
 
 
-def opening(view: ReportView) -> Opening:
+def opening(view: ReportView) -> ExecutiveSummary:
     status, (step, acted_on) = badge(view.verdict.status, view.warning_codes), advice(view)
     warnings = [warning for warning in view.report.warnings if warning is not acted_on]
-    return Opening(
+    return ExecutiveSummary(
         status=status.text,
         colour=status.badge,
         # The verdict's own words and no others, so that it is given once and with one bound.
