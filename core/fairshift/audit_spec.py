@@ -52,3 +52,9 @@ class ModelAuditSpec(_AuditOptions):
 
     protected: list[str] | None = option("Groups", "groups", None, min_length=1, columns=EXCLUSIVE)
     """The columns whose values are the groups. They need not be those of training."""
+    positive_label: Values | None = option("Further good outcomes", "outcome", None, inherited=False)
+    """Favourable values of the label that the model has not seen."""
+    negative_label: Values | None = option("Further bad outcomes", "outcome", None, inherited=False)
+    """Unfavourable values of the label that the model has not seen."""
+    pending_label: Values | None = option("Further outcomes that are still open", "outcome", None, inherited=False)
+    """Values that the model has not seen, such as `Current`, which mark a loan that has no outcome yet."""

@@ -1,6 +1,7 @@
 """What to train: the options of a job. `options.py` says how one is declared, and what follows from that."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, StrictBool, StrictInt, StrictStr
@@ -22,6 +23,8 @@ Values = Value | Annotated[list[Value], Field(min_length=1)]
 
 # Lenders commonly take the declined to be 2 to 4 times as risky as approved applicants who look the same.
 USUAL_DECLINED_ODDS = 3.0
+# In months: the term of the longest mortgages.
+MOST_HORIZON = 480
 
 _NOT_PAPER = When("algorithm", ("rflearn1", "rflearn2"), brief="not `paper:*`")
 _NOT_PAPER_OR_DEFAULT = When("algorithm", _NOT_PAPER.among, or_default=True, brief=_NOT_PAPER.brief)
@@ -34,6 +37,7 @@ _PENALISED = When(
     brief="`paper:fairlr` or `paper:rflearn*`",
 )
 _OF_THE_OLD_POLICY = _RFLEARN1, When("unlabelled", ("unselected",))
+_OF_A_DATED_BOOK = When("time"), When("open_loans", ("project",))
 
 EXCLUSIVE, _INPUT = Columns("exclusive"), Columns("input")
 _NUMBER_INPUTS = Columns("input", "number", in_keys=True, apart_from=["categorical"])
@@ -139,6 +143,25 @@ class ReviewOptions(CriterionOptions):
     )
     """A column of dates, never an input. Figures are then also given period by period, and a new model is checked on
     the latest rows."""
+    ended: Column | None = option(
+        "Date on which the loan ended",
+        "rows",
+        None,
+        columns=Columns("exclusive", "date"),
+        when=_OF_A_DATED_BOOK,
+        see="book.md",
+    )
+    """A column with the day on which each loan was paid off or went bad, empty while it runs. It is never an input."""
+    as_of: date | None = option("Day of the extract", "rows", None, when=_OF_A_DATED_BOOK, inherited=False)
+    """The day on which the statuses were as the file has them. By default the latest date of an application or an
+    end."""
+    horizon: StrictInt | None = option(
+        "Horizon in months", "rows", None, ge=1, le=MOST_HORIZON, when=_OF_A_DATED_BOOK, see="book.md"
+    )
+    """A loan counts as bad if it goes bad within this many months.
+
+    By default its whole life if no loan is open, and else the longest of 6, 12, 24, 36 … that a tenth of the loans are
+    old enough for."""
 
 
 class LabelOptions(Options):
@@ -164,6 +187,18 @@ class Spec(LabelOptions, ReviewOptions):
     """The columns whose values are the groups, such as sex, race and age. They are never inputs.
 
     A column may have 50 values or 20 numbers, and there may be 100 groups."""
+    open_loans: Literal["project", "like_ended"] = option(
+        "Loans that are still open",
+        "outcome",
+        "project",
+        choices={"project": "Project them from their ages", "like_ended": "Take them to end like the others"},
+        fold="Outcomes are missing for another reason than age",
+        see="book.md",
+    )
+    """Project the open loans from their dates, or take them to end as the other loans did.
+
+    The second is only for outcomes that are missing for another reason than age. With `project` and no dates, a job is
+    refused if over a tenth of its loans are open."""
 
     ignore: list[str] = option(
         "Columns to leave out",
@@ -209,6 +244,18 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """A column with the old policy's decision, never an input. With none, whoever has an outcome or an open loan
     counts as approved."""
+    incumbent_score: Column | None = option(
+        "Column with the old score",
+        "population",
+        None,
+        columns=Columns("any", apart_from=["label", "protected", "monitor", "incumbent", "weight", "time", "ended"]),
+        when=[_RFLEARN1],
+        see="declined.md#the-old-score",
+    )
+    """A column with the old policy's score or grade, in either direction. Where it reproduces the old decisions, the
+    bad rate's range narrows.
+
+    It informs the inferred outcomes, and is an input unless `features` or `ignore` leave it out."""
     random_approval: Column | None = option(
         "Column that marks approvals by lot", "population", None, columns=EXCLUSIVE, when=_OF_THE_OLD_POLICY
     )
@@ -226,7 +273,8 @@ class Spec(LabelOptions, ReviewOptions):
     """The odds that the declined go bad, as a multiple of those of approved people who look the same. Lenders use 2 to
     4.
 
-    By default 3 if `unlabelled` is `unselected`, else 1."""
+    By default 3 if `unlabelled` is `unselected`, or 1.5 where `incumbent_score` reproduces the old decisions; else
+    1."""
     population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = option(
         "Census tables", "population", None, min_length=1, when=[_RFLEARN1]
     )
@@ -346,7 +394,8 @@ class Spec(LabelOptions, ReviewOptions):
             raise InputError("invalid_spec.ignore_beside_features", field="ignore")
         resolved = self.parse(self.given() | {"algorithm": algorithm})
         resolved.refuse_unread()
-        if resolved.declined_odds is None and "declined_odds" not in resolved.unread():
+        is_for_the_data = self.incumbent_score is not None and self.unlabelled == "unselected"
+        if resolved.declined_odds is None and "declined_odds" not in resolved.unread() and not is_for_the_data:
             odds = USUAL_DECLINED_ODDS if self.unlabelled == "unselected" else 1.0
             return resolved.model_copy(update={"declined_odds": odds})
         return resolved

@@ -1,6 +1,7 @@
 """Generated loan applicants: a known population, and an approval rule that makes a biased sample of it."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from scipy.special import expit
 
 from fairshift.errors import InputError
+from fairshift.evidence.times import DAYS_IN_MONTH
 
 _REGIONS = np.array(["north", "east", "south", "west", "centre"])
 # The share that the old scorecard approves, and how much of its score is the underwriter's own whim.
@@ -15,6 +17,11 @@ _APPROVAL_RATE, _WHIM = 0.5, 0.05
 # The shares of a book's loans that are still open, and of arrears whose date the bureau lacks.
 _OPEN_LOANS, _UNDATED_ARREARS = 0.05, 0.1
 _PURPOSES = np.array(["car", "home", "education", "business", "other"])
+# A running book's loans are for three years. A bad one's age when it goes bad is gamma with this shape and scale, in
+# months, and a good one is paid off early with this chance each month.
+_TERM, _AGE_AT_DEFAULT, _EARLY_PAYMENT, _HORIZON = 36, (2.5, 6.0), 0.015, 24
+_EXTRACT = date(2025, 12, 31)
+_DECISIONS, _STATUSES = ["declined", "approved"], ["Paid off", "Charged off"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,21 @@ class LoanApplicants:
     """Other applicants, without outcomes."""
     test: pl.DataFrame
     """Yet other applicants, all with outcomes, so a figure on them is the true one up to sampling error."""
+    spec: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RunningBook:
+    """One generated lender's book, on the day of an extract."""
+
+    applications: pl.DataFrame
+    """With the date `applied_on`, the `old_score`, the `decision`, and for the approved a `status` and, unless that is
+    "Current", the date `ended_on`."""
+    fates: pl.DataFrame
+    """For the same rows, what no lender knows: the `months` that a loan would last, whether it would be `ever_bad`, and
+    whether `bad` within the horizon."""
+    test: pl.DataFrame
+    """Other applicants, each with the status that a loan would have at the horizon."""
     spec: dict[str, Any]
 
 
@@ -63,12 +85,11 @@ def loan_applicants(
     rng = np.random.default_rng(seed)
     everyone = _draw(rows, rng)
     woman = (everyone["sex"] == "female").to_numpy()
-    merit = np.log(everyone["income"].to_numpy() / 40_000) / 0.45 - 2 * (everyone["debt_ratio"].to_numpy() - 0.3)
-    luck = rng.random(rows)
+    merit, luck = _merit(everyone), rng.random(rows)
     if policy == "soft":
         approved = pl.Series(luck < 0.05 + 0.9 * expit(np.where(woman, 1.2 * merit, 0.9 + 0.6 * merit)))
     elif policy == "cut_off":
-        score = merit - 0.4 * everyone["late_payments"].to_numpy() + _WHIM * luck
+        score = _old_score(everyone, luck)
         approved = pl.Series(score > np.quantile(score, 1 - _APPROVAL_RATE))
     else:
         raise InputError("invalid_option.policy", field="policy", policy=policy)
@@ -104,11 +125,70 @@ def loan_book(year: int, rows: int = 12_000) -> pl.DataFrame:
         pl.Series("applied_on", days),
         pl.exclude("repaid"),
         months_since_arrears=pl.Series(np.where(late == 0, -9, months)),
-        decision=_text(["declined", "approved"], applicants["repaid"].is_not_null().to_numpy()),
+        decision=_text(_DECISIONS, applicants["repaid"].is_not_null().to_numpy()),
         status=pl.when(repaid.is_not_null() & pl.Series(rng.random(rows) < _OPEN_LOANS))
         .then(pl.lit("Current"))
         .otherwise(repaid.replace({"yes": "Paid off", "no": "Charged off"})),
     )
+
+
+def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48) -> RunningBook:
+    """The applications of the last `months`, of which an old score approved half. Many of the loans are still running.
+
+    Examples
+    --------
+    >>> from fairshift.synthetic import running_book
+    >>> book = running_book(1_000)
+    >>> book.applications["status"].unique().sort().to_list(), book.spec["horizon"]
+    ([None, 'Charged off', 'Current', 'Paid off'], 24)
+    """
+    rng = np.random.default_rng(seed)
+    (applicants, fates), (others, their_fates) = _with_fates(rows, rng), _with_fates(rows, rng)
+    applied = np.datetime64(_EXTRACT) - np.sort(rng.integers(int(months * DAYS_IN_MONTH), size=rows))[::-1]
+    approved = (applicants["old_score"] > applicants["old_score"].median()).to_numpy()
+    applicants = applicants.select(pl.Series("applied_on", applied), pl.all(), decision=_text(_DECISIONS, approved))
+    spec = {
+        "label": "status",
+        "positive_label": "Paid off",
+        "negative_label": "Charged off",
+        "pending_label": "Current",
+    }
+    spec_of_book = {"time": "applied_on", "ended": "ended_on", "horizon": _HORIZON, "incumbent_score": "old_score"}
+    of_old_policy = {"unlabelled": "unselected", "incumbent": "decision", "selection_rate": _APPROVAL_RATE}
+    return RunningBook(
+        applications=as_seen(applicants, fates),
+        fates=fates,
+        test=others.with_columns(status=_text(_STATUSES, their_fates["bad"].to_numpy())),
+        spec={**spec, "protected": ["sex"], **spec_of_book, **of_old_policy},
+    )
+
+
+def as_seen(applications: pl.DataFrame, fates: pl.DataFrame) -> pl.DataFrame:
+    """The applications of a running book, with the `status` and `ended_on` that these fates give on its last day."""
+    end = applications["applied_on"] + pl.duration(days=(fates["months"] * DAYS_IN_MONTH).cast(pl.Int64))
+    is_loan, status = pl.col("decision") == "approved", _text(_STATUSES, fates["ever_bad"].to_numpy())
+    return applications.with_columns(
+        status=pl.when(is_loan & (end <= _EXTRACT)).then(status).when(is_loan).then(pl.lit("Current")),
+        ended_on=pl.when(is_loan & (end <= _EXTRACT)).then(end),
+    )
+
+
+def _with_fates(rows: int, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
+    everyone = _draw(rows, rng)
+    ever_bad = (everyone["repaid"] == "no").to_numpy()
+    ends = np.where(ever_bad, rng.gamma(*_AGE_AT_DEFAULT, rows), rng.exponential(1 / _EARLY_PAYMENT, rows))
+    fates = {"months": np.minimum(ends, _TERM), "ever_bad": ever_bad, "bad": ever_bad & (ends <= _HORIZON)}
+    points = pl.Series("old_score", np.rint(600 + 40 * _old_score(everyone, rng.random(rows))).astype(np.int64))
+    return everyone.drop("repaid").with_columns(points), pl.DataFrame(fates)
+
+
+def _merit(applicants: pl.DataFrame) -> np.ndarray:
+    income, debt = applicants["income"].to_numpy(), applicants["debt_ratio"].to_numpy()
+    return np.asarray(np.log(income / 40_000) / 0.45 - 2 * (debt - 0.3))
+
+
+def _old_score(applicants: pl.DataFrame, luck: np.ndarray) -> np.ndarray:
+    return np.asarray(_merit(applicants) - 0.4 * applicants["late_payments"].to_numpy() + _WHIM * luck)
 
 
 def _draw(rows: int, rng: np.random.Generator) -> pl.DataFrame:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
+from fairshift.audit.rows import audit_counted, judge_rows, read_rows
 from fairshift.audit_spec import DecisionAuditSpec
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.labels import FAVOURABLE, find_label_values, read_decisions, with_counterpart
+from fairshift.evidence.roles import AUDITED
 from fairshift.report import Audit, Caution
 from fairshift.tables import find_column
 
@@ -50,8 +51,8 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
 
 
 def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
-    column = frame[find_column(frame.columns, spec.decision, field="decision", table=TABLE)]
-    outcome = None if spec.label is None else find_column(frame.columns, spec.label, field="label", table=TABLE)
+    column = frame[find_column(frame.columns, spec.decision, field="decision", table=AUDITED)]
+    outcome = None if spec.label is None else find_column(frame.columns, spec.label, field="label", table=AUDITED)
     if outcome == column.name:
         raise InputError("decision_is_label", field="decision", name=column.name, label=outcome)
     decisions, values, warnings = read_decisions(
@@ -60,7 +61,7 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
         spec.negative_decision,
         spec.pending_decision,
         drop=spec.undecided == "drop",
-        table=TABLE,
+        table=AUDITED,
     )
     kept, favourable = np.flatnonzero(decisions >= 0), values.classes[1]
     undecided, frame, decisions = len(frame) - len(kept), frame[kept], decisions[kept]
@@ -70,7 +71,9 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
             with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
         )
     with numbering_rows(kept):
-        rows, groups, about_rows = read_rows(frame, spec, spec.protected, label, values)
+        rows, groups, about_rows = read_rows(
+            frame, spec, spec.protected, label, values, decisions == FAVOURABLE if spec.ended else None
+        )
     agree = (decisions == rows.labels)[rows.known]
     # Loans that were all approved and all repaid agree too, and are no copy.
     if len(agree) >= _LEAST_ROWS_FOR_A_COPY and np.ptp(decisions[rows.known]) and agree.all() == agree.any():
@@ -86,6 +89,8 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
         is_population=spec.is_population,
         doubts=doubts,
         decision_column=column.name,
+        label=outcome,
+        horizon=spec.horizon,
     )
     named = {"decision": column.name, "favourable": favourable, "undecided_rows": undecided}
     return audit.model_copy(update=named | {"warnings": audit.warnings + warnings + about_rows})

@@ -4,14 +4,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fairshift.audit.options import GROUPING, inherit
-from fairshift.audit.rows import TABLE, audit_counted, judge_rows, read_rows
+from fairshift.audit.outcomes import backtest_of
+from fairshift.audit.rows import audit_counted, judge_rows, read_rows
 from fairshift.audit_spec import ModelAuditSpec
 from fairshift.evaluation.drift import drift
 from fairshift.evaluation.metrics import Predictions
+from fairshift.evidence.attributes import has_column
+from fairshift.evidence.old_decisions import read_approvals
+from fairshift.evidence.roles import AUDITED
+from fairshift.features.values import column_in
 from fairshift.model import Model
+from fairshift.numerics.arrays import Bools
 from fairshift.report import Audit, Caution
 from fairshift.reporting.new_rows import about_audited_rows
 from fairshift.spec import stored_options
@@ -36,7 +43,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     Returns
     -------
     Audit
-        The verdict, the metrics, the drift of each column and of the scores, and the warnings.
+        The verdict, the metrics, the drift of each column and of the scores, the backtest, and the warnings.
 
     Raises
     ------
@@ -64,20 +71,42 @@ def _audit(
     model: Model, trained: dict[str, Any], spec: ModelAuditSpec, lacking: list[str], rows: pl.DataFrame
 ) -> Audit:
     frame = model.rules.apply(rows)
-    encoded = model.encoder.encode(frame, table=TABLE)
+    encoded = model.encoder.encode(frame, table=AUDITED)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
-    audited, groups, about_rows = read_rows(frame, spec, spec.protected or model.protected, label, model.label_values)
+    values, approved = model.label_values.extended(spec.positive_label, spec.negative_label, spec.pending_label), None
+    if label is not None and not values.pending and (old := trained.get("incumbent")) and has_column(frame, old):
+        approved = _approved(column_in(frame, old, field="incumbent", table=AUDITED), label)
+    audited, groups, about_rows = read_rows(frame, spec, spec.protected or model.protected, label, values, approved)
     audited = replace(audited, rows=encoded)
     shifts = drift(model.document.profile, model.encoder, encoded, audited.weights)
     regrouped = any(
         getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING
     )
     doubts, remarks = about_audited_rows(model, audited, groups, shifts, regrouped=regrouped)
-    predictions, usual = Predictions.on(audited, model.policy.decide(encoded)), model.document.score_distribution
-    audit = judge_rows(predictions, groups, spec, is_population=spec.is_population, doubts=doubts, usual_scores=usual)
+    decided, own_horizon = model.policy.decide(encoded), model.risk.horizon if model.risk else None
+    horizon, predictions = spec.horizon or own_horizon, Predictions.on(audited, decided)
+    audit = judge_rows(
+        predictions if horizon == own_horizon else replace(predictions, risks=None),
+        groups,
+        spec,
+        is_population=spec.is_population,
+        doubts=doubts,
+        usual_scores=model.document.score_distribution,
+        label=None if label is None else label.name,
+        horizon=horizon,
+    )
+    backtest = backtest_of(model, audited, decided, groups, horizon)
+    if backtest is not None and backtest.status in ("worse", "better"):
+        remarks.insert(0, Caution.of("risks_off", test=backtest))
     if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
         remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]
     remarks += [Caution.of("column_absent.audited", column=name) for name in lacking]
     warnings = [*audit.warnings, *about_rows, *model.cell_checker.warnings(encoded), *remarks]
     named = {"decision": model.label, "favourable": model.label_values.classes[1]}
-    return audit.model_copy(update={**named, "drift": shifts, "warnings": warnings})
+    return audit.model_copy(update={**named, "drift": shifts, "backtest": backtest, "warnings": warnings})
+
+
+def _approved(decisions: pl.Series, label: pl.Series) -> Bools:
+    """A file of loans alone has one decision."""
+    booked = label.is_not_null().to_numpy()
+    return np.full(len(label), booked.any()) if decisions.n_unique() == 1 else read_approvals(decisions, booked)

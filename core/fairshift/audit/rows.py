@@ -1,24 +1,29 @@
 """What both kinds of audit share: reading the rows' groups and outcomes, and judging decisions on them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fairshift.audit.outcomes import fair_outcomes
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evaluation.periods import measure_periods
 from fairshift.evaluation.verdict import judge
+from fairshift.evidence.book import with_ages
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.labels import LabelValues, encode_labels
 from fairshift.evidence.prepare import read_evidence
+from fairshift.evidence.roles import AUDITED
 from fairshift.evidence.tables import counted_rows
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
+from fairshift.numerics.arrays import Bools
 from fairshift.policy.sketch import ScoreDistribution
 from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
@@ -28,28 +33,33 @@ from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import ReviewOptions
 from fairshift.tables import as_frame
 
-TABLE = "the audited rows"
-
 
 def audit_counted(rows: Any, weight: str | None, audit: Callable[[pl.DataFrame], Audit]) -> Audit:
     """Audit the rows whose weight is not 0."""
     if (frame := as_frame(rows)).is_empty():
         raise InputError("no_rows.to_audit")
-    counted, places = counted_rows(frame, weight, table=TABLE)
+    counted, places = counted_rows(frame, weight, table=AUDITED)
     with numbering_rows(places):
         return audit(counted).model_copy(update={"weightless_rows": len(frame) - len(counted)})
 
 
 def read_rows(
-    frame: pl.DataFrame, options: ReviewOptions, protected: list[str], label: pl.Series | None, values: LabelValues
+    frame: pl.DataFrame,
+    options: ReviewOptions,
+    protected: list[str],
+    label: pl.Series | None,
+    values: LabelValues,
+    approved: Bools | None = None,
 ) -> tuple[Evidence, Groups, list[Caution]]:
-    groups = Groups.fit(options, protected, [frame], table=TABLE)
-    labels, warnings = (None, []) if label is None else encode_labels(label, values, table=TABLE)
-    rows = read_evidence(frame, groups, options, labels, table=TABLE)
-    warnings += groups.about_unread_columns(frame)
-    if label is not None and 0 < (known := rows.known.sum()) < len(rows):
-        warnings.append(Caution.of("partly_labelled", column=label.name, without=len(rows) - known, known=known))
-    return rows, groups.with_shares(rows, options.min_group_share), warnings
+    """Where no status marks the open loans, they are the `approved` who have none."""
+    groups = Groups.fit(options, protected, [frame], table=AUDITED)
+    labels, warnings = (None, []) if label is None else encode_labels(label, values, table=AUDITED)
+    rows = read_evidence(frame, groups, options, labels, table=AUDITED)
+    if approved is not None and not values.pending:
+        rows = replace(rows, is_open=approved & ~rows.known)
+    if label is not None and (options.ended or options.as_of or (options.horizon and rows.is_open.any())):
+        rows = with_ages(rows, frame, options, options.ended, table=AUDITED)
+    return rows, groups.with_shares(rows, options.min_group_share), warnings + groups.about_unread_columns(frame)
 
 
 def judge_rows(
@@ -61,9 +71,16 @@ def judge_rows(
     doubts: list[Caution],
     usual_scores: ScoreDistribution | None = None,
     decision_column: str | None = None,
+    label: str | None = None,
+    horizon: int | None = None,
 ) -> Audit:
     """`usual_scores` are those of the population that a model was made for. Others' decisions have a column instead."""
-    criterion, confidence, rows = options.fairness, options.confidence, predictions.evidence
+    criterion, confidence, rows, about_outcomes = options.fairness, options.confidence, predictions.evidence, []
+    if label is not None:
+        rows, about_outcomes = fair_outcomes(rows, horizon, AUDITED)
+        predictions = replace(predictions, evidence=rows)
+        if 0 < (known := rows.known.sum()) < len(rows):
+            about_outcomes.append(Caution.of("partly_labelled", column=label, without=len(rows) - known, known=known))
     loans, is_partial = predictions.take(np.flatnonzero(rows.known)), bool(rows.known.any() and not rows.known.all())
     reasons = [*([] if is_population else [Caution.of("not_population")]), *doubts]
     if criterion.outcomes and rows.outcomes is None:
@@ -76,6 +93,7 @@ def judge_rows(
         *cautions.about_finding(finding, groups, decision_column),
         *cautions.about_unknown_groups(groups, {"rows": rows}),
         *doubts,
+        *about_outcomes,
     ]
     shift, timeline = None, None
     if usual_scores is not None and predictions.scores is not None:
@@ -85,7 +103,7 @@ def judge_rows(
     if rows.days is not None:
         periods = measure_periods(predictions, loans, groups, options, usual_scores)
         timeline, about_periods = state_timeline(
-            **periods, rows="audited", fitted=False, outcomes_are_selection=is_partial
+            **periods, rows="audited", fitted=False, outcomes_are_selection=is_partial, horizon=horizon
         )
         warnings += about_periods
     return Audit(

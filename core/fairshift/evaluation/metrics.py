@@ -64,7 +64,7 @@ class Predictions:
         )
 
     def with_risks(self, risk_map: RiskMap) -> "Predictions":
-        return replace(self, risks=risk_map.risks(np.asarray(self.margins)))
+        return replace(self, risks=risk_map.risks(np.asarray(self.margins), self.evidence.rows))
 
     def regrouped(self, groups: Ints, error: WeightError | None) -> "Predictions":
         """In other groups, without working out the leave-one-out changes again."""

@@ -201,6 +201,8 @@ class DoublyRobust:
         # Half of each row's variance is its squared residual and half the model's, which steadies it where few are bad.
         deviations = np.sqrt(((self.train_labels - self.train_chances) ** 2 + spread) / 2)
         errors = np.concatenate([shares * (by_row - shares @ by_row), self.inflation * by_outcome * deviations])
+        if self.outcomes is not None and self.outcomes.train_label_errors is not None:
+            errors = np.append(errors, by_outcome @ self.outcomes.train_label_errors)  # of projecting the open loans
         held = margins.held_out
         own_error = held.uncertainty / held.scale * slope * np.sum(residuals * held_out_change) if held else 0.0
         # A normal interval collapses on a few rows that agree. This error gives it the reach of Wilson's there.
@@ -228,7 +230,7 @@ class SensitivityAnalysis:
     stated: DoublyRobust
     confidence: float
     extremes: Sequence[DoublyRobust] = ()
-    """The declined do as well as their look-alikes; they all go bad."""
+    """The declined do as well as their look-alikes; they do as badly as they may."""
     split_extremes: Callable[[], list[DoublyRobust]] = list
     """One of those on each side of the cut-off. They widen any figure but a policy's own bad rate."""
     unseen_share: float = 0.0
@@ -301,7 +303,7 @@ class OffPolicyEvaluator:
         if (approved & outcomes.by_lot).sum() >= LEAST_LOTTERY_ROWS:
             stated = self._counted(DoublyRobust.from_lottery(outcomes, approved))
             return SensitivityAnalysis(basis="random_approvals", stated=stated, confidence=self.confidence)
-        sides = [(np.inf, 1.0), (1.0, np.inf)] if outcomes.declined.any() else []
+        sides = [(outcomes.most_odds, 1.0), (1.0, outcomes.most_odds)] if outcomes.declined.any() else []
         split = cache(lambda: [self.at_odds(np.where(approved, *odds)) for odds in sides])
         return replace(self._assumed, split_extremes=split)
 
@@ -314,7 +316,7 @@ class OffPolicyEvaluator:
         return SensitivityAnalysis(
             basis="assumed" if cells.error else "training_only",
             stated=self.at_odds(self.outcomes.odds),
-            extremes=[self.at_odds(1.0), self.at_odds(np.inf)] if has_declined else [],
+            extremes=[self.at_odds(1.0), self.at_odds(self.outcomes.most_odds)] if has_declined else [],
             confidence=self.confidence,
             unseen_share=(cells.unsupported_share or 0.0) if cells.population_index is None else 0.0,
         )

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, ranking, share_with_interval
+from fairshift.evidence.book import MOST_OPEN_SHARE
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.times import Calendar
 from fairshift.numerics.arrays import Floats
@@ -48,15 +50,26 @@ def measure_periods(
         if len(gaps.decisions) and (measure := gaps.measure(options.fairness, groups)):
             gap = gaps.compare(measure)
             fields |= {"disparity": gap.disparity(), "disparity_interval": gap.interval(options.confidence)}
-        fields["bad_rate"], fields["bad_rate_interval"] = share_with_interval(
-            1 - ended.evidence.labels, ended.row_weights * ended.decisions, options.confidence
-        )
-        periods.append(Period(**fields, gini=gini_of(ended)))
+        # Of a period with many open loans, those that have ended are mostly the bad ones.
+        if (own.evidence.is_open & ~own.evidence.known).sum() <= MOST_OPEN_SHARE * own.evidence.is_loan.sum() or (
+            ended.evidence.label_errors is not None
+        ):
+            fields |= _outcomes(ended, options.confidence)
+        periods.append(Period(**fields))
     return {"column": options.time, "unit": calendar.unit, "undated_rows": np.isnan(days).sum(), "periods": periods}
 
 
 def gini_of(loans: Predictions) -> float | None:
     return None if loans.scores is None else ranking(loans.scores, loans.evidence.labels, loans.row_weights).get("gini")
+
+
+def _outcomes(loans: Predictions, confidence: float) -> dict[str, Any]:
+    weights, errors = loans.row_weights * loans.decisions, loans.evidence.label_errors
+    rate, interval = share_with_interval(1 - loans.evidence.labels, weights, confidence)
+    if rate is not None and interval is not None and errors is not None:
+        more = ndtri((1 + confidence) / 2) * np.average(errors, weights=weights)
+        interval = max(rate - np.hypot(rate - interval[0], more), 0), min(rate + np.hypot(interval[1] - rate, more), 1)
+    return {"bad_rate": rate, "bad_rate_interval": interval, "gini": gini_of(loans)}
 
 
 def _days(rows: Predictions) -> Floats:

@@ -29,21 +29,34 @@ class Evidence:
     labels: Floats
     """The chance of a favourable outcome: 0 or 1 where it was observed, in between where it was inferred, and NaN
     where nothing is known."""
+    label_errors: Floats | None = None
+    """Where outcomes were projected: how each chance of going bad moves with one standard error of the projection."""
+    is_open: Bools
+    """A loan that is still running."""
     weights: Floats | None = None
     """Sampling weights: how many applicants each row stands for."""
     days: Floats | None = None
     """The date of the application, in days since 1970; NaN for a row that has none."""
+    as_of: str | None = None
+    ages: Floats | None = None
+    """The day of the extract, and the months from the application to that."""
+    durations: Floats | None = None
+    """The months from the application to the loan's end; NaN where it has not ended."""
     approved: Bools | None = None
     """The old policy's decision."""
     by_lot: Bools | None = None
     """Declined by the old policy, and then approved at random."""
+    old_scores: Floats | None = None
+    """The old policy's score, standardised; NaN for a row that has none."""
+    below_cut_off: Bools | None = None
+    """Given where the old score reproduces the old decisions: the rows on the declined side of its cut-off."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Ints | Bools) -> Self:
-        arrays = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "rows"}
-        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        taken = {name: array[rows] for name, array in arrays.items() if isinstance(array, np.ndarray)}
         return replace(self, rows=self.rows.take(rows), **taken)
 
     @cached_property
@@ -54,6 +67,10 @@ class Evidence:
     def known(self) -> Bools:
         """The rows that have an outcome."""
         return ~np.isnan(self.labels)
+
+    @property
+    def is_loan(self) -> Bools:
+        return self.known | self.is_open
 
     @property
     def outcomes(self) -> Floats | None:
@@ -71,6 +88,15 @@ class Evidence:
     def uneven_weights(self) -> Floats | None:
         """`relative_weights`, or None where the rows have no sampling weights."""
         return None if self.weights is None else self.relative_weights
+
+    def with_old_score(self) -> EncodedRows:
+        """What an outcome may be inferred from: the inputs, and the old score whether or not it is one."""
+        if self.old_scores is None:
+            return self.rows
+        is_blank = np.isnan(self.old_scores)
+        rows = self.rows.with_category(is_blank.astype(np.int32), 2)
+        rows.values[:, -1] = np.where(is_blank, 1.0, self.old_scores)
+        return rows
 
     def fingerprints_beside(self, other: "Evidence") -> tuple[Hashes, Hashes]:
         """A hash of each row of both, by its inputs and, if both know it, its group."""

@@ -101,6 +101,8 @@ def fit_inputs(
         seen = take_values(given.values, labelled)
         everyone = given.values if spec.unlabelled == "unselected" else seen
         objections = [*facts.objections(name, given.values, given.special, is_late=name in after_decision)]
+        if name == spec.incumbent_score:  # it is named as what the old decisions were made with
+            objections = [each for each in objections if each.code != "old_decision_input"]
         unusable = reason_to_leave_out(name, given.kind, seen, spec, rules)
         # An identifier goes with anything that the file was sorted by, and allow_inputs would not bring it back.
         is_identifier = unusable is not None and unusable.code == "identifier_column"

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from fairshift.errors import InputError
+from fairshift.evidence.roles import AUDITED
 from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.numerics.arrays import Ints
@@ -45,6 +46,20 @@ class LabelValues(Record):
     def classes(self) -> tuple[LabelValue, LabelValue]:
         """The unfavourable and the favourable prediction."""
         return self.unfavourable[0], self.favourable[0]
+
+    def extended(self, favourable: Given, unfavourable: Given, pending: Given) -> "LabelValues":
+        """With further values. One that is known already must keep its meaning."""
+        sides = {"positive_label": [*self.favourable], "negative_label": [*self.unfavourable]}
+        sides["pending_label"] = [*self.pending]
+        meanings = {category_key(str(category_of(value))): option for option in sides for value in sides[option]}
+        for option, given in zip(sides, (favourable, unfavourable, pending), strict=True):
+            for value in as_list(given):
+                if (key := category_key(str(category_of(value)))) not in meanings:
+                    meanings[key] = option
+                    sides[option].append(value)
+                elif meanings[key] != option:
+                    raise InputError("invalid_spec.sorted_otherwise", field=option, value=value, other=meanings[key])
+        return LabelValues(**dict(zip(("favourable", "unfavourable", "pending"), sides.values(), strict=True)))
 
 
 def find_label_values(
@@ -101,7 +116,9 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1
-        raise InputError("invalid_label.unknown", field=series.name, row=row, table=table, known=known)
+        raise InputError(
+            "invalid_label.unknown", field=series.name, row=row, table=table, known=known, is_audit=table == AUDITED
+        )
     cautions = [
         Caution.of("label_spelling", column=series.name, table=table, text=text, taken=names[code])
         for text in column.texts

@@ -1,24 +1,31 @@
 """Whom the old policy approved: read from the one file of all applicants, or found by content in the population."""
 
+import re
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError
+from fairshift.evidence.attributes import has_column
 from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.inputs import kind_of, read_amounts
 from fairshift.evidence.labels import FAVOURABLE, encode_labels, find_label_values
 from fairshift.evidence.overlap import match_rows, matches_beyond_chance
 from fairshift.evidence.roles import TRAINING
 from fairshift.features.levels import Factor, Levels
-from fairshift.numerics.arrays import Bools, Ints, sums
+from fairshift.features.outliers import find_outliers
+from fairshift.features.values import column_in
+from fairshift.numerics.arrays import Bools, Floats, Ints, sums
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import category_key
+from fairshift.tables import CellRules, category_key
 
 # Two extracts of one book seldom agree to the last row. If more are missing, the files cover different applicants.
 _MOST_UNMATCHED = 0.02
 _MARKS = {"1", "true", "yes", "y", "x"}
+_LONGEST_NUMBER = 20
 
 
 def read_old_decisions(
@@ -27,7 +34,7 @@ def read_old_decisions(
     """`booked` marks the applicants who got a loan."""
     lottery, incumbent, cautions = spec.random_approval, spec.incumbent, []
     by_lot = np.zeros(len(frame), bool) if lottery is None else _lottery(frame[lottery])
-    approved = booked & ~by_lot if incumbent is None else _approvals(frame[incumbent], booked & ~by_lot)
+    approved = booked & ~by_lot if incumbent is None else read_approvals(frame[incumbent], booked & ~by_lot)
     if (both := by_lot & approved).any():
         row = int(np.argmax(both)) + 1
         raise InputError(
@@ -37,23 +44,53 @@ def read_old_decisions(
         raise InputError("invalid_random_approval.no_outcome", field="random_approval", name=lottery)
     if overrides := int((booked & ~approved & ~by_lot).sum()):
         cautions.append(Caution.of("declined_with_outcome", column=incumbent, rows=overrides))
-    return replace(everyone, approved=approved, by_lot=by_lot), cautions
+    # Where a status marks the open loans, an approved applicant without one never took the loan up.
+    is_open = (approved | by_lot) & ~everyone.known if spec.pending_label is None else everyone.is_open
+    return replace(everyone, approved=approved, by_lot=by_lot, is_open=is_open), cautions
 
 
 def match_old_decisions(spec: Spec, loans: Evidence, population: Evidence) -> tuple[Evidence, Ints, list[Caution]]:
     """If the population rows hold the training file's loans, the other rows are the declined. Gives the population with
-    what that shows, and the place in it of each loan that has an outcome."""
+    what that shows, and the place in it of each loan."""
     hashes = loans.fingerprints_beside(population)
     places, has_odds = match_rows(*hashes), (spec.declined_odds or 1) > 1
     found = places >= 0
     # Where few rows are distinct, any larger sample holds the training rows. Giving the odds says that it really does.
     is_held = found.mean() >= 1 - _MOST_UNMATCHED and (has_odds or matches_beyond_chance(*hashes))
     if not is_held or not _weighted_alike(loans.take(found), population.take(places[found])):
-        return population, np.full(loans.known.sum(), -1), [Caution.of("declined_not_identified")] if has_odds else []
+        return population, np.full(len(loans), -1), [Caution.of("declined_not_identified")] if has_odds else []
     approved, labels = np.zeros(len(population), bool), population.labels.copy()
     approved[places[found]], labels[places[found]] = True, loans.labels[found]
     cautions = [] if found.all() else [Caution.of("loans_not_in_population", loans=(~found).sum())]
-    return replace(population, approved=approved, labels=labels), places[loans.known], cautions
+    return replace(population, approved=approved, labels=labels), places, cautions
+
+
+def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) -> list[Floats | None]:
+    """Each table's old scores, standardised together; all None unless every table has them. Codes such as 9999 for "no
+    score" are blanks, and grades are numbered in alphabetical order."""
+    name = spec.incumbent_score
+    if name is None or not all(has_column(frame, name) for frame in frames):
+        return [None] * len(frames)
+    columns = [column_in(frame, name, field="incumbent_score", table=TRAINING) for frame in frames]
+    if kind_of(columns[0], spec, rules) == "number":
+        scores = [read_amounts(column, spec, rules) for column in columns]
+    else:
+        factors = list(map(Factor.of, columns))
+        grades = Levels(sorted(reduce(Factor.followed_by, factors).counts(), key=_in_natural_order))
+        scores = [np.where(codes < 0, np.nan, codes) for codes in map(grades.codes, factors)]
+    together = np.concatenate(scores)
+    bounds = find_outliers(together[~np.isnan(together)])
+    together = np.where(np.isin(together, bounds.codes), np.nan, np.clip(together, bounds.low, bounds.high))
+    if len(np.unique(together[~np.isnan(together)])) < 2:
+        raise InputError("invalid_incumbent.one_score", field="incumbent_score", name=name)
+    return list(
+        np.split((together - np.nanmean(together)) / np.nanstd(together), np.cumsum(list(map(len, scores)))[:-1])
+    )
+
+
+def _in_natural_order(grade: str) -> list[str]:
+    """R2 comes before R10."""
+    return [part.zfill(_LONGEST_NUMBER) if part.isdigit() else part for part in re.split(r"(\d+)", category_key(grade))]
 
 
 def _weighted_alike(loans: Evidence, same: Evidence) -> bool:
@@ -77,7 +114,7 @@ def _lottery(series: pl.Series) -> Bools:
         ) from None
 
 
-def _approvals(series: pl.Series, booked: Bools) -> Bools:
+def read_approvals(series: pl.Series, booked: Bools) -> Bools:
     """Whatever the two decisions are called, approval is the one that more often led to a loan."""
     column = Factor.of(series)
     names = list(column.counts())

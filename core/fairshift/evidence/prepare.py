@@ -8,13 +8,14 @@ import polars as pl
 
 from fairshift.errors import InputError, naming_table, numbering_rows
 from fairshift.evidence.attributes import has_column
+from fairshift.evidence.book import date_book, outcomes_within, with_ages
 from fairshift.evidence.eligibility import Facts, set_after_decision
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.inputs import fit_inputs
 from fairshift.evidence.labels import PENDING, encode_labels, find_label_values
 from fairshift.evidence.mismatch import check_in_population
-from fairshift.evidence.old_decisions import match_old_decisions, read_old_decisions
+from fairshift.evidence.old_decisions import match_old_decisions, read_old_decisions, read_old_scores
 from fairshift.evidence.reading import settle_rules
 from fairshift.evidence.roles import POPULATION, TEST, TRAINING, match_columns
 from fairshift.evidence.tables import read_weights
@@ -52,6 +53,7 @@ def read_evidence(
         attributes=attributes,
         chances=chances,
         labels=np.full(len(frame), np.nan) if labels is None else np.where(labels >= 0, labels, np.nan),
+        is_open=np.zeros(len(frame), bool) if labels is None else labels == PENDING,
         weights=read_weights(frame, options.weight, table=table) if options.weight and has(options.weight) else None,
         days=read_times(frame, options.time, table=table) if options.time and has(options.time) else None,
     )
@@ -80,17 +82,19 @@ def prepare(
     )
     labels, cautions = encode_labels(frame[spec.label], values, table=TRAINING)
     cautions += _check_unlabelled(spec, labels)
-    origins, is_everyone = np.flatnonzero(labels >= 0), spec.unlabelled == "unselected"
-    groups = _fit_groups(spec, frame, origins, others)
+    is_everyone, groups = spec.unlabelled == "unselected", _fit_groups(spec, frame, np.flatnonzero(labels >= 0), others)
 
     used = np.flatnonzero((labels != MISSING) | is_everyone)
+    kept = frame if len(used) == len(frame) else frame[used]
     with numbering_rows(used):
-        own = read_evidence(
-            frame if len(used) == len(frame) else frame[used], groups, spec, labels[used], table=TRAINING
-        )
-    if is_everyone:
-        own, about_old = read_old_decisions(spec, frame, own, labels != MISSING)
-        cautions += about_old
+        own = read_evidence(kept, groups, spec, labels[used], table=TRAINING)
+        if is_everyone:
+            own, about_old = read_old_decisions(spec, frame, own, labels != MISSING)
+            cautions += about_old
+        own, spec = date_book(own, kept, spec, table=TRAINING)
+    # With their ages, the open loans get an outcome too.
+    in_train = own.known if own.ages is None else own.is_loan
+    origins, old_scores = used[in_train], read_old_scores(spec, rules, [kept] if others is None else [kept, others])
     encoder, rows, about_inputs, left_out = fit_inputs(
         frame,
         spec,
@@ -101,25 +105,29 @@ def prepare(
         rules=rules,
         after_decision=after_decision,
     )
-    own = replace(own, rows=rows if len(used) == len(frame) else rows.take(used))
-    train = own if own.known.all() else own.take(own.known)
+    own = replace(own, rows=rows if len(used) == len(frame) else rows.take(used), old_scores=old_scores[0])
+    train = own if in_train.all() else own.take(in_train)
     population, places = (own, origins) if is_everyone else (None, np.full(len(train), -1))
     if others is not None:
         with naming_table(POPULATION):
             cells = encoder.read(others, table=POPULATION)
-        population = replace(read_evidence(others, groups, spec, table=POPULATION), rows=encoder.encode_values(cells))
+        population = replace(
+            read_evidence(others, groups, spec, table=POPULATION),
+            rows=encoder.encode_values(cells),
+            old_scores=old_scores[1],
+        )
         if population.has_groups and np.count_nonzero(groups.membership(population).rows) < 2:
             raise InputError("one_group.in_population", field="population")
         population, places, about_old = match_old_decisions(spec, own, population)
-        cautions += about_old
+        places, cautions = places[in_train], cautions + about_old
         if not after_decision and (late := [*set_after_decision(encoder, cells, population.approved)]):
             return prepare(
                 spec, frame, population_file, rules, learn_from_everyone=learn_from_everyone, after_decision=late
             )
     if train.days is not None and len(np.unique(train.days[~np.isnan(train.days)])) < 2:
         raise InputError("one_date", field="time", name=spec.time)
-    if pending := np.count_nonzero(~own.known if own.approved is None else ~own.known & own.approved):
-        cautions.append(Caution.of("open_loans", column=spec.label, loans=pending))
+    if own.ages is None and own.is_open.any():
+        cautions.append(Caution.of("open_loans.like_ended", column=spec.label, loans=own.is_open.sum()))
     counted = population if population is not None and population.has_groups else train
     return TrainingData(
         spec=spec,
@@ -132,7 +140,7 @@ def prepare(
         frame=frame,
         origins=origins,
         population_file=population_file,
-        pending_rows=int(pending),
+        pending_rows=int(own.is_open.sum()),
         left_out=left_out,
         rules=rules,
         cautions=cautions + groups.about_unread_columns(frame) + about_inputs,
@@ -143,13 +151,26 @@ def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[Evidence, lis
     frame = _under_rules(frame, data.rules, TEST)
     label = frame[find_column(frame.columns, data.spec.label, field="test", table=TEST)]
     labels, cautions = encode_labels(label, data.label_values, table=TEST)
-    if (labels < 0).any():
-        row = int(np.argmax(labels < 0))
-        is_open = bool(labels[row] == PENDING)
+    test, horizon, ended = (
+        read_evidence(frame, data.groups, data.spec, labels, table=TEST),
+        data.spec.horizon,
+        data.spec.ended,
+    )
+    if horizon is not None and test.days is not None and ended is not None and has_column(frame, ended):
+        # A test set may be of a later extract than the training file.
+        test = with_ages(test, frame, data.spec.model_copy(update={"as_of": None}), ended, table=TEST)
+        if (young := test.is_loan & (np.asarray(test.ages) < horizon)).any():
+            row = int(young.argmax()) + 1
+            raise InputError("missing_label.too_young", field="test", row=row, table=TEST, horizon=horizon)
+        test = replace(test, labels=outcomes_within(test, horizon))
+    elif horizon is not None:
+        cautions.append(Caution.of("horizon_unchecked", table=TEST, horizon=horizon))
+    if not test.known.all():
+        row = int(np.argmin(test.known))
+        is_open = bool(test.is_open[row])
         raise InputError("missing_label.test", field="test", row=row + 1, table=TEST, name=label.name, is_open=is_open)
     with naming_table(TEST):
-        rows = data.encoder.encode(frame, table=TEST)
-    return replace(read_evidence(frame, data.groups, data.spec, labels, table=TEST), rows=rows), cautions
+        return replace(test, rows=data.encoder.encode(frame, table=TEST)), cautions
 
 
 def _under_rules(frame: pl.DataFrame, rules: CellRules, table: str) -> pl.DataFrame:

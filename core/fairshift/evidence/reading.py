@@ -46,6 +46,8 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
         if each.columns and each.columns.kind == "date":
             for name in each.columns.names(getattr(spec, option)):
                 kinds.setdefault(name, "date")
+    if spec.incumbent_score:
+        kinds.setdefault(spec.incumbent_score, kind_of(frame[spec.incumbent_score], spec, rules))
     columns = {name: rules.columns.get(name) or ColumnRule(type=kind) for name, kind in kinds.items()}
     context = ReadContext()
     texts, evidence = {}, {}

@@ -7,6 +7,7 @@ from fairshift.spec import ReviewOptions, Spec
 from fairshift.tables import column_key, find_column, matching_columns, namesakes
 
 TRAINING, POPULATION, TEST = "the training data", "the population", "the test data"
+AUDITED = "the audited rows"
 
 
 def probability_columns(options: ReviewOptions) -> list[str]:

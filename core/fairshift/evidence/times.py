@@ -27,19 +27,25 @@ _UNITS: dict[PeriodUnit, tuple[str, int]] = {
 _LEAST_ROWS, _LEAST_PERIODS = 50, 3
 # Python's calendar, less the years in which a week or a year could run off its ends.
 _FIRST_DAY, _LAST_DAY = ((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999))
+DAYS_IN_MONTH = 365.25 / 12
+
+
+def read_days(frame: pl.DataFrame, name: str, *, field: str, table: str) -> Floats:
+    """Days since 1970, with NaN for a row that has no date. A month or a year stands for its first day."""
+    series = column_in(frame, name, field=field, table=table)
+    with naming_table(table, field):
+        return as_days(series if series.dtype.is_temporal() else serials_as_dates(as_categories(series)))
 
 
 def read_times(frame: pl.DataFrame, name: str, *, table: str) -> Floats:
-    """Days since 1970, with NaN for a row that has no date. A month or a year stands for its first day."""
-    series = column_in(frame, name, field="time", table=table)
-    with naming_table(table, "time"):
-        days = as_days(series if series.dtype.is_temporal() else serials_as_dates(as_categories(series)))
+    """The dates of application, which must be real ones."""
+    days = read_days(frame, name, field="time", table=table)
     if (outside := (days < _FIRST_DAY) | (days >= _LAST_DAY)).any():
         row = int(outside.argmax()) + 1
-        raise InputError("invalid_date.unreal_time", field="time", row=row, table=table, name=series.name)
+        raise InputError("invalid_date.unreal_time", field="time", row=row, table=table, name=name)
     years, most = _starts(np.unique(days[~np.isnan(days)]), "year").n_unique(), _UNITS["year"][1]
     if not 0 < years <= most:
-        raise InputError("invalid_date.years", field="time", table=table, name=series.name, years=years, most=most)
+        raise InputError("invalid_date.years", field="time", table=table, name=name, years=years, most=most)
     return days
 
 
@@ -69,6 +75,11 @@ class Calendar:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def months(self) -> Floats:
+        """About when each period starts, in months since 1970."""
+        return np.asarray(self.starts.to_physical().to_numpy() / DAYS_IN_MONTH)
 
     def places(self, days: Floats) -> Ints:
         """The period of each date; −1 where there is none."""

@@ -1,5 +1,6 @@
 """All that a model may depend on: the evidence of the loans and of the population, and how it was read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from fairshift.features.encoder import Encoder
 from fairshift.features.trends import Trend, find_trends, raw_statistics
 from fairshift.numerics.arrays import Bools, Ints
 from fairshift.report import Basis, Caution
+from fairshift.report.book import Book
 from fairshift.spec import USUAL_DECLINED_ODDS, Spec
 from fairshift.tables import CellRules
 
@@ -29,7 +31,7 @@ class TrainingData:
     groups: Groups
     label_values: LabelValues
     train: Evidence
-    """The loans that have an outcome."""
+    """The loans that have an outcome, seen or projected."""
     population: Evidence | None
     """Everyone who applies. Where these are the very applicants that the loans were chosen from, they have the old
     decisions and the loans' outcomes, whether they came in the same file or in another."""
@@ -48,6 +50,9 @@ class TrainingData:
     cautions: list[Caution]
     doubts: tuple[Caution, ...] = ()
     """Cautions that also keep the verdict from claiming fairness."""
+    book: Book | None = None
+    timing: Sequence[float] = ()
+    """Where the loans' ages are known: the share of the bad ones that have gone bad by the end of each month."""
 
     @property
     def applicants(self) -> Evidence:

@@ -16,7 +16,8 @@ _LEAST_ROWS = 1_000
 # Few, small and heavily shrunk trees: the linear score does most of the work, and these fits must be quick.
 _MAX_TREES, _PATIENCE = 40, 4
 _OPTIONS = {
-    "objective": "binary",
+    # Unlike "binary", this takes labels between 0 and 1.
+    "objective": "cross_entropy",
     "num_leaves": 8,
     "learning_rate": 0.3,
     "min_data_in_leaf": 40,
@@ -51,6 +52,6 @@ class ResidualBoosting:
         stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
         booster = lightgbm.train(dict(_OPTIONS), fitted, _MAX_TREES, valid_sets=[checked], callbacks=[stop])
         linear_loss = np.average(log_loss(margins[held_out], self._labels[held_out]), weights=self._weights[held_out])
-        if booster.best_score["valid_0"]["binary_logloss"] >= linear_loss - _LEAST_GAIN:
+        if booster.best_score["valid_0"]["cross_entropy"] >= linear_loss - _LEAST_GAIN:
             return None
         return lambda rows: np.asarray(booster.predict(sparse.csr_matrix(rows), raw_score=True, num_threads=1))

@@ -3,7 +3,7 @@
 import io
 import zipfile
 import zlib
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import orjson
@@ -88,6 +88,12 @@ class ModelDocument(Record):
     score_distribution: ScoreDistribution | None = None
     """Of the population, as far as it is known; None in older models."""
     risk: RiskMap | None = None
+    look_alike_risk: RiskMap | None = None
+    """The same among the loans that the old policy made, where the population differs from those."""
+    timing: list[Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=list)
+    """The share of the bad loans that had gone bad by the end of each month; empty if training had no ages."""
+    bad_loans: float | None = Field(default=None, ge=0)
+    """How many the risks rest on. These three are for a backtest."""
     reason_codes: dict[str, list[str]] = Field(default_factory=dict)
     """The lender's wording of each reason, and the columns that it stands for."""
 
@@ -124,6 +130,9 @@ def _check_parts(document: ModelDocument, encoder: Encoder) -> None:
             for table in (each.train, each.train if each.population is None else each.population)
         )
     )
+    for risk in document.risk, document.look_alike_risk:
+        if risk is not None and risk.correction is not None:
+            risk.correction.checked(encoder.width)
     if not whole:
         raise ValueError("the parts of the model do not fit together")
 

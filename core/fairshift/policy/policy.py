@@ -18,6 +18,7 @@ from fairshift.policy.scorecard import Scorecard
 class Decisions:
     """What a policy makes of some rows."""
 
+    rows: EncodedRows
     margins: Floats
     risk_map: RiskMap | None = None
     scorecard: Scorecard | None = None
@@ -32,7 +33,7 @@ class Decisions:
 
     @cached_property
     def risks(self) -> Floats | None:
-        return None if self.risk_map is None else self.risk_map.risks(self.margins)
+        return None if self.risk_map is None else self.risk_map.risks(self.margins, self.rows)
 
     @cached_property
     def points(self) -> list[int] | None:
@@ -60,13 +61,17 @@ class Policy:
 
     def decide(self, rows: EncodedRows) -> Decisions:
         margins = self.margins(rows) if len(rows) else np.empty(0)
-        return Decisions(margins=margins, risk_map=self.risk_map, scorecard=self.scorecard)
+        return Decisions(rows=rows, margins=margins, risk_map=self.risk_map, scorecard=self.scorecard)
 
     def decide_one(self, cells: Sequence[Cell]) -> tuple[bool, float, list[float] | None, list[int] | None]:
         """`decide` for one record that has no untrained value, without the arrays that would double its time: whether
         it is approved, its score, and the lists of its risk and its points. The two must agree to the last bit."""
         margin = self.predictor.margin(cells, self.encoder) - self.cut_off
-        risks = None if self.risk_map is None else [self.risk_map.risk(margin)]
+        risks = None
+        if (risk_map := self.risk_map) is not None:
+            risks = [
+                risk_map.risk(margin, risk_map.correction.margin(cells, self.encoder) if risk_map.correction else 0.0)
+            ]
         points = None if self.scorecard is None else [self.scorecard.points_at(margin)]
         return (score := score_of(margin)) > 0.5, score, risks, points
 

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import expit
 
+from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Floats
-from fairshift.policy.predictors import Parameter
+from fairshift.policy.predictors import LinearPredictor, Parameter
 from fairshift.report import Record
 from fairshift.report.deployment import RiskSummary
 
@@ -40,6 +41,8 @@ class RiskMap(Record):
     log_odds: list[Parameter]
     """At each knot."""
     summary: RiskSummary
+    correction: LinearPredictor | None = None
+    """What the inputs add to those log-odds. A fair score leaves out some of what they tell of the risk."""
 
     @model_validator(mode="after")
     def _falls(self) -> Self:
@@ -55,13 +58,15 @@ class RiskMap(Record):
         with np.errstate(over="ignore"):
             return list((np.diff(self.log_odds) / np.diff(self.margins)).tolist())
 
-    def risk(self, margin: float) -> float:
+    def risk(self, margin: float, correction: float = 0.0) -> float:
+        """Without a correction, that of the average applicant with this margin."""
         slopes = self.slopes
         piece = bisect_right(self.margins, margin, 1, len(slopes)) - 1
-        return score_of(self.log_odds[piece] + slopes[piece] * (margin - self.margins[piece]))
+        return score_of(self.log_odds[piece] + slopes[piece] * (margin - self.margins[piece]) + correction)
 
-    def risks(self, margins: Floats) -> Floats:
-        """`risk` of many margins."""
+    def risks(self, margins: Floats, rows: EncodedRows) -> Floats:
+        """`risk` of many rows, given their margins."""
         pieces = np.searchsorted(self.margins[1:-1], margins, side="right")
         knots, log_odds, slopes = (np.array(each)[pieces] for each in (self.margins, self.log_odds, self.slopes))
-        return scores_of(log_odds + slopes * (margins - knots))
+        correction = 0.0 if self.correction is None else self.correction.margins(rows)
+        return scores_of(log_odds + slopes * (margins - knots) + correction)

@@ -11,12 +11,14 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, optimize
 
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.training_data import TrainingData
 from fairshift.features.rows import EncodedRows
 from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
 from fairshift.numerics.design import DesignMatrix, with_ridges
 from fairshift.numerics.logistic import MOST_NARROW_COLUMNS, RIDGE, fit_logistic, sigmoid
 from fairshift.reject_inference.cross_fitting import FOLDS, CrossFit
+from fairshift.reject_inference.old_score import MOST_EXTRAPOLATED_ODDS
 from fairshift.selection.cells import Cells
 from fairshift.spec import USUAL_DECLINED_ODDS
 
@@ -56,6 +58,9 @@ class InferredOutcomes:
     unsupported: Bools
     """The rows that resemble no training row."""
     odds: float
+    most_odds: Floats | float
+    """The highest that each row's may be: without a limit, unless the old score accounts for its decision."""
+    train_label_errors: Floats | None
     by_lot: Bools
     """Approved at random, and with an outcome."""
     lottery_margins: Floats | None
@@ -138,11 +143,14 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     `with_groups` lets μ see the group, as it must where the groups' error rates are measured on its labels.
     """
     train, population, groups, rng = data.train, data.applicants, data.groups, np.random.default_rng(data.spec.seed)
-    rows, train_rows = population.rows, train.rows
-    if with_groups and groups.are_separate:
-        rows, train_rows = (groups.beside(each.rows, each.attributes) for each in (population, train))
-    elif with_groups:
-        rows, train_rows = (each.rows.with_category(each.groups, groups.count + 1) for each in (population, train))
+
+    def inputs(evidence: Evidence) -> EncodedRows:
+        rows = evidence.with_old_score()
+        if with_groups and groups.are_separate:
+            return groups.beside(rows, evidence.attributes)
+        return rows.with_category(evidence.groups, groups.count + 1) if with_groups else rows
+
+    rows, train_rows = inputs(population), inputs(train)
     places = np.arange(len(train)) if data.population is None else data.places
     placed, observed = places >= 0, population.labels
     by_lot = np.zeros(len(rows), bool) if population.by_lot is None else population.by_lot & population.known
@@ -157,6 +165,7 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         odds = _estimated_odds(look_alike[by_lot], observed[by_lot], weights[by_lot])
         lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, weights, rng)
     unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
+    below = population.below_cut_off
     return InferredOutcomes(
         rows=rows,
         train_rows=train_rows,
@@ -171,6 +180,8 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         declined=unsupported if population.approved is None else ~population.approved,
         unsupported=unsupported,
         odds=odds,
+        most_odds=np.inf if below is None else np.where(below, max(MOST_EXTRAPOLATED_ODDS, odds), np.inf),
+        train_label_errors=train.label_errors,
         by_lot=by_lot,
         lottery_margins=lottery_margins,
         fitted_on=fitted_on,

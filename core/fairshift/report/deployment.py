@@ -65,6 +65,8 @@ class RiskSummary(Record):
     """`assumed`, `random_approvals`, `reweighted` or `training_only`."""
     declined_odds: float | None
     """Assumed, or estimated from random approvals. Weights assume 1. Null with the basis `training_only`."""
+    horizon: int | None = None
+    """A risk is the chance of going bad within this many months. Null for a loan's whole life."""
     mean: float
     """Over all applicants, as far as they are known."""
     assumption: str

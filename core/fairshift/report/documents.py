@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from fairshift.report.base import Caution, LabelValue, Record
+from fairshift.report.book import Backtest, Book
 from fairshift.report.deployment import CutOff, PointsTable, RiskSummary
 from fairshift.report.description import Importance
 from fairshift.report.effects import Effect, GapSources
@@ -96,6 +97,8 @@ class Report(Evaluation):
     verdict: Verdict
     comparisons: list[Comparison] = Field(default=[])
     """Each group against its reference, on the rows that the verdict rests on. Empty in format 1."""
+    book: Book | None = None
+    """Where the loans' ages are known. Every bad rate and risk of the report is then at its horizon."""
     performance: Performance | None = None
     """What the delivered model is expected to do on new rows. Null in format 1."""
     bad_rate: BadRate | None = None
@@ -145,6 +148,8 @@ class Audit(Record):
     comparisons: list[Comparison] = Field(default=[])
     with_outcomes: Metrics | None = None
     """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
+    backtest: Backtest | None = None
+    """For a model with risks, and rows with loans."""
     drift: list[ColumnShift]
     """Each column against the population that the model was made for; empty for a model from elsewhere."""
     score_psi: float | None = None

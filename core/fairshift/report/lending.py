@@ -49,8 +49,8 @@ class BadRate(Record):
     estimate: float
     low: float
     high: float
-    """With the basis `assumed`, from odds of 1 to every swap-in going bad, widened by sampling error. Otherwise a
-    confidence interval."""
+    """With the basis `assumed`, from odds of 1 to `most_odds`, widened by sampling error and by that of projecting
+    open loans. Otherwise a confidence interval."""
     observed: float | None
     """Among the model's approvals that have an outcome. They are a selection: this is not the model's bad rate."""
     basis: Basis
@@ -58,6 +58,11 @@ class BadRate(Record):
     declined_odds: float | None
     """How many times the odds of a bad outcome of approved look-alikes the declined have: assumed, or estimated from
     random approvals. Null with the basis `test`, whose estimate does not use it."""
+    most_odds: float | None = None
+    """Where the old score reproduces the old decisions, the odds at which the range ends. Otherwise null, and it ends
+    with every swap-in going bad."""
+    horizon: int | None = None
+    """In months; null for a loan's whole life."""
     by_odds: list[BadRateAtOdds]
     break_even_odds: float | None
     """The odds at which the bad rate equals the old policy's; null if there are none."""

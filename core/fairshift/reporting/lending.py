@@ -9,6 +9,18 @@ _WELL_EXPLAINED = 0.8
 _LOANS = 1_000
 
 
+def _within_horizon(data: TrainingData) -> str:
+    return "" if data.spec.horizon is None else f" within {data.spec.horizon} months"
+
+
+def about_horizon(data: TrainingData) -> str:
+    """A sentence to follow an assumption, with a leading space; empty for a loan's whole life."""
+    if data.book is None or data.book.horizon is None:
+        return ""
+    projected = ", which for young loans is projected" if data.book.projected else ""
+    return f" A loan is bad if it goes bad{_within_horizon(data)}{projected}."
+
+
 def performance_assumption(data: TrainingData, basis: Basis) -> str:
     if basis == "test":
         return "Measured on the test rows, which were given as a fair sample of the population."
@@ -37,27 +49,28 @@ def risk_assumption(data: TrainingData, basis: Basis) -> str:
 
 def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
     span, confidence = f"{rate.low:.1%} to {rate.high:.1%}", f"{data.spec.confidence * 100:g}%"
+    go_bad = f"of the loans that the model approves go bad{_within_horizon(data)}"
     if rate.basis != "assumed":
         source = "the test rows" if rate.basis == "test" else "the random approvals"
-        return (
-            f"Going by {source}, {rate.estimate:.1%} of the loans that the model approves go bad "
-            f"({confidence} interval: {span})."
-        )
+        return f"Going by {source}, {rate.estimate:.1%} {go_bad} ({confidence} interval: {span})."
     if data.old_decisions is None:
         unsupported = " The high end takes every approved applicant who resembles no training row to go bad."
         return (
-            f"{span} of the loans that the model approves go bad. This range assumes no hidden selection: the declined "
+            f"{span} {go_bad}. This range assumes no hidden selection: the declined "
             "could not be told from the approved, and if the old policy knew more than the columns, the rate is higher."
         ) + ("" if data.population is None else unsupported)
+    worst = "they all go bad"
+    if rate.most_odds is not None:
+        worst = f"they have {rate.most_odds:g} times their odds (the old score reproduces the old decisions)"
     odds = "the same odds as" if rate.declined_odds == 1 else f"{rate.declined_odds:.3g} times the odds of"
     return (
-        f"{span} of the loans that the model approves go bad: the first if those whom the old policy declined do as "
-        f"well as approved look-alikes, the second if they all go bad, each widened by sampling error. If they "
+        f"{span} {go_bad}: the first if those whom the old policy declined do as "
+        f"well as approved look-alikes, the second if {worst}, each widened by sampling error. If they "
         f"go bad at {odds} the look-alikes, it is about {rate.estimate:.1%}."
     )
 
 
-def describe_comparison(comparison: PolicyComparison) -> str:
+def describe_comparison(comparison: PolicyComparison, data: TrainingData) -> str:
     best, worst = (round((end - comparison.old_bad_rate) * _LOANS) for end in comparison.new_bad_rate_range)
     gap = ""
     if comparison.old_risk_difference is not None and comparison.new_risk_difference is not None:
@@ -68,7 +81,7 @@ def describe_comparison(comparison: PolicyComparison) -> str:
     sentences = [
         f"At the old policy's approval rate of {comparison.approval_rate:.0%}, {gap}in {_LOANS:,} loans the new model "
         f"makes at best {_more(best)} bad ones and at worst {_more(worst)} (the old policy made "
-        f"{comparison.old_bad_rate * _LOANS:.0f})."
+        f"{comparison.old_bad_rate * _LOANS:.0f}{_within_horizon(data)})."
     ]
     if comparison.cut_off_moved:
         sentences.append(

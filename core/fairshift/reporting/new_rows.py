@@ -74,7 +74,7 @@ def about_audited_rows(
     return doubts, remarks
 
 
-def state_timeline(*, gap_of_loans: bool = False, **fields: Any) -> tuple[Timeline, list[Caution]]:
+def state_timeline(*, horizon: int | None, gap_of_loans: bool = False, **fields: Any) -> tuple[Timeline, list[Caution]]:
     """`gap_of_loans` says that the gaps are measured on the rows with an outcome, and the approval rates on others."""
     timeline, warnings = Timeline(**fields), []
     column, rows = timeline.column, _TIMELINE_ROWS[timeline.rows]
@@ -82,5 +82,5 @@ def state_timeline(*, gap_of_loans: bool = False, **fields: Any) -> tuple[Timeli
         warnings.append(Caution.of("undated_rows", column=column, undated=timeline.undated_rows, rows=rows))
     if drifted := [period.name for period in timeline.periods if period.drifted]:
         warnings.append(Caution.of("period_drift", column=column, periods=drifted, rows=rows, fitted=timeline.fitted))
-    note = say("timeline_note", timeline=timeline, gap_of_loans=gap_of_loans)
+    note = say("timeline_note", timeline=timeline, gap_of_loans=gap_of_loans, horizon=horizon)
     return timeline.model_copy(update={"note": note}), warnings

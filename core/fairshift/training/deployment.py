@@ -66,7 +66,8 @@ def scorecard_table(model: Model, solved: SolvedPlan) -> PointsTable | None:
     margins, index = np.unique(solved.model_margins.population, return_inverse=True)
     shares = np.bincount(index, weights := solved.plan.applicant_weights) / weights.sum()
     points = np.array([scorecard.points_at(margin) for margin in margins])
-    risks = np.array([risk_map.risk(margin) for margin in margins])
+    each_row = risk_map.risks(solved.model_margins.population, solved.plan.data.applicants.rows)
+    risks = np.bincount(index, weights * each_row) / np.bincount(index, weights)
     scale = solved.plan.data.spec.points
     nominal = np.array(
         [score_of(-math.log(scale.odds) - (each - scale.base) * math.log(2) / scale.pdo) for each in points]

@@ -32,7 +32,7 @@ from fairshift.training.frontier import certifier, frontier, rho_frontier
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
 from fairshift.training.resources import one_thread
-from fairshift.training.risk import fit_risk
+from fairshift.training.risk import fit_look_alike_risk, fit_risk
 
 Progress = Callable[[str, float], None]
 """Told each stage as it starts, with about the share of a job's time that has passed."""
@@ -115,7 +115,10 @@ def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[s
         warnings=warnings,
         provenance=_provenance(data),
         score_distribution=score_distribution(solved.best_known),
-        risk=fit_risk(solved),
+        risk=(risk := fit_risk(solved)),
+        look_alike_risk=fit_look_alike_risk(solved, risk),
+        timing=np.clip(data.timing, 0, 1).tolist(),
+        bad_loans=np.count_nonzero(data.train.labels == 0),
         reason_codes=spec.reason_codes,
     )
     return Fitted(model=Model(document), solved=solved, solver=solver, finding=finding)

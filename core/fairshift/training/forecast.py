@@ -4,6 +4,8 @@ old policy's."""
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from fairshift.criteria import PARITY
 from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
@@ -18,6 +20,8 @@ from fairshift.training.predictions import SolvedPlan
 _ODDS = (1.0, 2.0, 3.0, 5.0, 10.0, 20.0)
 # Approval rates within this of each other count as the same.
 _SAME_RATE = 0.02
+# With the old score a range is usually narrower than this.
+_WIDE_RANGE = 0.08
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,11 @@ class Forecast:
     def performance(self, unconstrained: SolvedPlan, fair_on_train: SolvedPlan) -> Performance:
         baselines, basis = [self.margins_of(unconstrained), self.margins_of(fair_on_train)], self.analysis.basis
         own, plain, minus_plain, naive, minus_naive = self.analysis.figures(self.margins, baselines)
+        data = self.solved.plan.data
         return Performance(
             **dict(own),
             basis=basis,
-            assumption=sentences.performance_assumption(self.solved.plan.data, basis),
+            assumption=sentences.performance_assumption(data, basis) + sentences.about_horizon(data),
             unconstrained=plain,
             minus_unconstrained=minus_plain,
             fair_on_train=naive,
@@ -71,6 +76,7 @@ class Forecast:
         approved, old = own.population > 0, self._old_bad_rate
         odds = sorted({*_ODDS, outcomes.odds}) if outcomes.declined.any() and approved.any() else []
         needs_lottery = basis == "assumed" and data.old_decisions is not None
+        most = float(np.min(outcomes.most_odds))
         rate = BadRate(
             estimate=figure.estimate,
             low=figure.bounds[0],
@@ -78,6 +84,8 @@ class Forecast:
             observed=lending.bad_share(data.train.labels, (own.train > 0) * data.train.relative_weights),
             basis=basis,
             declined_odds=None if basis == "test" else outcomes.odds,
+            most_odds=most if np.isfinite(most) and basis == "assumed" else None,
+            horizon=data.spec.horizon,
             by_odds=[
                 BadRateAtOdds(odds=each, bad_rate=lending.bad_rate_at(self.evaluator, own, each)) for each in odds
             ],
@@ -113,7 +121,7 @@ class Forecast:
             explained=lending.explained_share(data),
             summary="",
         )
-        return comparison.model_copy(update={"summary": sentences.describe_comparison(comparison)})
+        return comparison.model_copy(update={"summary": sentences.describe_comparison(comparison, data)})
 
     @property
     def warnings(self) -> list[Caution]:
@@ -124,6 +132,10 @@ class Forecast:
             warnings += about_losses(
                 self.bad_rate, self._old_bad_rate, at_random=1 - float(stated.shares @ stated.chances)
             )
+            data, width = self.solved.plan.data, self.bad_rate.high - self.bad_rate.low
+            could_narrow = self.analysis.basis == "assumed" and data.old_decisions is not None
+            if could_narrow and data.spec.incumbent_score is None and width > _WIDE_RANGE:
+                warnings.append(Caution.of("old_score_wanted", width=width))
         return warnings
 
     @property

@@ -9,6 +9,7 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.periods import gini_of
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.tables import Tables
+from fairshift.evidence.times import DAYS_IN_MONTH
 from fairshift.evidence.training_data import TrainingData
 from fairshift.features.values import day_text
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross
@@ -81,10 +82,14 @@ def validate(plan: Plan) -> Holdout:
     """Fit the model and both baselines again without the latest loans, or a random share of undated ones, and decide
     those. The held applicants have no part in that fit's directions, bins, weights or constraint."""
     data, cells = plan.data, plan.cells
-    from_day = None if data.train.days is None else _first_held_day(data.train.days)
+    # A younger loan's outcome is mostly projected, and would only repeat what the earlier loans show.
+    is_mature = (
+        np.full(len(data.train), True) if data.train.ages is None else data.train.ages >= (data.spec.horizon or 0)
+    )
+    from_day = None if data.train.days is None else _first_held_day(data.train.days[is_mature])
     first_date = None if from_day is None else day_text(from_day)
     split = Split.draw(data, _HOLDOUT_SHARE, from_day)
-    if not split.loans.any():
+    if not (tested := split.loans & is_mature).any():
         return Holdout()
     rest = data.without(split.loans, split.applicants)
     try:
@@ -93,9 +98,9 @@ def validate(plan: Plan) -> Holdout:
     except InputError as cause:
         return Holdout(warnings=[Caution.of("no_holdout", column=data.spec.time, first_date=first_date, cause=cause)])
     smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, step_factor=STEP_FACTOR))
-    models, loans = SolvedPlan.solve(smaller).with_baselines(), data.train.take(split.loans)
-    weights = plan.train_weights[split.loans] if cells.error or data.spec.weight else None
-    error = cells.error and replace(cells.error, cells=cells.index[split.loans])
+    models, loans = SolvedPlan.solve(smaller).with_baselines(), data.train.take(tested)
+    weights = plan.train_weights[tested] if cells.error or data.spec.weight else None
+    error = cells.error and replace(cells.error, cells=cells.index[tested])
     predictions = [
         replace(each.on(loans), weights=weights, weight_error=error).with_risks(fit_risk(each)) for each in models
     ]
@@ -116,6 +121,8 @@ def _require_both_sides(rest: TrainingData) -> None:
 def _first_held_day(days: Floats) -> float:
     """The day from which the loans come nearest to the holdout's share. One day's loans stay together."""
     distinct, counts = np.unique(days[~np.isnan(days)], return_counts=True)
+    if len(distinct) < 2:  # no loan is earlier, and the holdout then says that it cannot be made
+        return roundest_day(distinct[0] - DAYS_IN_MONTH, distinct[0])
     later = 1 - counts.cumsum()[:-1] / counts.sum()
     place = int(np.abs(later - _HOLDOUT_SHARE).argmin()) + 1
     if counts[place] >= LEAST_ROWS:

@@ -35,6 +35,7 @@ from fairshift.training.predictions import SolvedPlan
 from fairshift.training.resources import affordable_cores, one_thread, require_memory, side_by_side, using_cores
 from fairshift.training.risk import fit_risk
 from fairshift.training.testing import judge_with_test
+from fairshift.wording import say
 
 
 @dataclass(frozen=True)
@@ -202,6 +203,8 @@ def _report(
         tolerance=plan.constraint.limit,
         verdict=model.verdict,
         comparisons=compare_groups(judged.finding, data.groups),
+        book=data.book
+        and data.book.model_copy(update={"summary": say("book_summary", book=data.book, has_ends=spec.ended)}),
         bad_rate=forecast.bad_rate,
         swap_set=forecast.swap_set,
         incumbent=forecast.incumbent,
@@ -262,6 +265,7 @@ def _fitted_timeline(solved: SolvedPlan, holdout: Holdout) -> tuple[Timeline | N
         outcomes_are_selection=True,
         holdout_from=holdout.first_date,
         gap_of_loans=gap_of_loans,
+        horizon=spec.horizon,
     )
     if not is_dated:
         warnings.append(Caution.of("column_absent.dates", column=spec.time, is_test=False))
@@ -277,7 +281,9 @@ def _test_timeline(solved: SolvedPlan, test: Predictions | None) -> tuple[Timeli
         return None, [Caution.of("column_absent.dates", column=spec.time, is_test=True)]
     reference = score_distribution(solved.best_known if spec.test_is_population else solved.train)
     periods = measure_periods(test, test, groups, spec, reference)
-    return state_timeline(**periods, rows="test", fitted=False, outcomes_are_selection=not spec.test_is_population)
+    return state_timeline(
+        **periods, rows="test", fitted=False, outcomes_are_selection=not spec.test_is_population, horizon=spec.horizon
+    )
 
 
 def _sample_bias(plan: Plan) -> SampleBias:
@@ -305,7 +311,7 @@ def _data_summary(data: TrainingData, weightless_rows: dict[str, int]) -> DataSu
         protected=data.groups.columns,
         features=encoder.names,
         left_out=data.left_out,
-        unlabelled_rows=len(data.frame) - len(data.train),
+        unlabelled_rows=len(data.frame) - np.count_nonzero(~data.train.is_open),
         pending_rows=data.pending_rows,
         weightless_rows=weightless_rows,
         missing={name: count for name, count in missing.items() if count},

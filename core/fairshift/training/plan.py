@@ -22,6 +22,8 @@ from fairshift.features.trends import held_shapes, held_signs
 from fairshift.numerics.arrays import Floats, at_most, cross, effective_size, first_rows
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.reject_inference.lottery import refuse_chosen_approvals
+from fairshift.reject_inference.old_score import weigh_old_score
+from fairshift.reject_inference.open_loans import project_open_loans
 from fairshift.reject_inference.outcomes import InferredOutcomes, infer_outcomes
 from fairshift.report import Basis
 from fairshift.selection.cells import Cells
@@ -124,7 +126,7 @@ def load_tables(
     spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules: CellRules | None
 ) -> TrainingData:
     """Encode the tables under a resolved spec, and refuse now what would otherwise stop the fit."""
-    data = prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec))
+    data = _completed(prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec)))
     if spec.population_shares or spec.selection_features:
         make_cells(data)
     if spec.algorithm.startswith("paper:") and spec.algorithm not in _BLIND_TO_GROUPS and data.groups.count > 2:
@@ -145,7 +147,7 @@ def make_plan(data: TrainingData) -> Plan:
     inferring = _infers_outcomes(data, cells)
     if inferring != _asks_for_inference(data.spec):
         encoded = prepare(data.spec, data.frame, population, data.rules, learn_from_everyone=inferring)
-        data = replace(encoded, doubts=data.doubts)
+        data = replace(_completed(encoded), doubts=data.doubts)
     return plan_with(data, cells, inferring=inferring)
 
 
@@ -227,8 +229,14 @@ def _good_share(data: TrainingData, weights: Floats) -> float:
     )
 
 
+def _completed(data: TrainingData) -> TrainingData:
+    return weigh_old_score(project_open_loans(data))
+
+
 def _asks_for_inference(spec: Spec) -> bool:
-    return spec.random_approval is not None or (spec.declined_odds or 1) > 1
+    """Odds that are left for the old score to settle will be above 1."""
+    is_open = spec.declined_odds is None and spec.incumbent_score is not None and spec.unlabelled == "unselected"
+    return spec.random_approval is not None or is_open or (spec.declined_odds or 1) > 1
 
 
 def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:

@@ -103,7 +103,8 @@ class SolvedPlan:
 
     @cached_property
     def train(self) -> Predictions:
-        decided = Predictions.on(self.plan.data.train, Decisions(margins=self._train_margins))
+        loans = self.plan.data.train
+        decided = Predictions.on(loans, Decisions(rows=loans.rows, margins=self._train_margins))
         return replace(decided, leave_one_out=self._train_changes)
 
     @cached_property
@@ -116,7 +117,8 @@ class SolvedPlan:
         if (sample := self.plan.data.population) is None:
             return None
         return replace(
-            Predictions.on(sample, Decisions(margins=self._population_margins)), leave_one_out=self._population_changes
+            Predictions.on(sample, Decisions(rows=sample.rows, margins=self._population_margins)),
+            leave_one_out=self._population_changes,
         )
 
     @property

@@ -10,6 +10,7 @@ import pytest
 
 from fairshift import Model, train
 from fairshift.features.column import Column
+from fairshift.policy.predictors import LinearPredictor
 from fairshift.policy.trees import Tree, TreeEnsemble
 from fairshift.tables import ReadOptions, read_table
 from tests.core.export import lender
@@ -40,6 +41,15 @@ def rebuilt(model, **fields):
 @pytest.mark.parametrize(("learner", "target"), PAIRS)
 def test_ten_thousand_rows_with_every_kind_of_cell(learner, run):
     model, rows = lender.model(learner), lender.new_rows()
+    assert_same(run(model, rows), model, rows)
+
+
+@pytest.mark.parametrize(("learner", "target"), PAIRS)
+def test_risks_that_read_the_inputs(learner, run):
+    plain, rows = lender.model(learner), lender.new_rows(300)
+    correction = LinearPredictor.of(np.random.default_rng(0).normal(0, 0.3, plain.encoder.width + 1))
+    model = rebuilt(plain, risk=plain.document.risk.model_copy(update={"correction": correction}))
+    assert model.score(rows).risks != pytest.approx(plain.score(rows).risks, abs=0.01)
     assert_same(run(model, rows), model, rows)
 
 

@@ -43,7 +43,7 @@ def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input]) -> byt
         margin = _margins(graph, policy, slots, values)
     graph.node("Gather", [classes, graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)], ["prediction"])
     graph.node("Identity", [_sigmoid(graph, margin)], ["score"])
-    graph.node("Identity", [_risk(graph, policy.risk_map, margin)], ["risk"])
+    graph.node("Identity", [_risk(graph, policy.risk_map, margin, slots, values)], ["risk"])
     described = helper.make_tensor_value_info
     proto = graph.proto(
         "fairshift",
@@ -74,13 +74,22 @@ def _input_names(columns: list[str], outputs: list[str]) -> list[str]:
     return names
 
 
-def _risk(graph: Graph, risk: RiskMap | None, margin: str) -> str:
+def _risk(graph: Graph, risk: RiskMap | None, margin: str, slots: str, values: str) -> str:
     if risk is None:
         return graph("Add", margin, np.nan)
     passed = graph("GreaterOrEqual", margin, [*risk.margins[1:-1], np.inf])  # never empty, and the last never holds
     piece = graph.row_sums(graph("Cast", passed, to=TensorProto.INT64))
     knot, log_odds, slope = (graph("Gather", each, piece) for each in (risk.margins, risk.log_odds, risk.slopes))
-    return _sigmoid(graph, graph("Add", log_odds, graph("Mul", slope, graph("Sub", margin, knot))))
+    log_odds = graph("Add", log_odds, graph("Mul", slope, graph("Sub", margin, knot)))
+    if risk.correction is not None:
+        log_odds = graph("Add", log_odds, _linear(graph, risk.correction, slots, values))
+    return _sigmoid(graph, log_odds)
+
+
+def _linear(graph: Graph, linear: LinearPredictor, slots: str, values: str) -> str:
+    return graph(
+        "Add", graph.row_sums(graph("Mul", graph("Gather", linear.coefficients, slots), values)), linear.intercept
+    )
 
 
 def _sigmoid(graph: Graph, log_odds: str) -> str:
@@ -96,10 +105,12 @@ def _margins(graph: Graph, policy: Policy, slots: str, values: str) -> str:
             log_odds = (learner := Forest(graph, predictor, encoder)).margins(slots, values)
         case NeuralNetwork():
             log_odds = (learner := _Network(graph, predictor, encoder)).margins(slots, values)
-        case LinearPredictor() | TreeEnsemble():  # without a tree, only its intercept is left
-            slopes = predictor.coefficients if isinstance(predictor, LinearPredictor) else np.zeros(encoder.width)
-            terms = graph("Mul", graph("Gather", slopes, slots), values)
-            log_odds = graph("Add", graph.row_sums(terms), predictor.intercept)
+        case LinearPredictor():
+            log_odds = _linear(graph, predictor, slots, values)
+        case TreeEnsemble():  # without a tree, only its intercept is left
+            log_odds = _linear(
+                graph, LinearPredictor.of(np.append(np.zeros(encoder.width), predictor.intercept)), slots, values
+            )
         case _:
             raise NotImplementedError(type(predictor).__name__)
     plain = graph("Sub", log_odds, policy.cut_off)

@@ -7,6 +7,7 @@ from fairshift.export.inputs import Input
 from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import Dialect, case, dialect_named, total
 from fairshift.export.sql.trees import Forest
+from fairshift.numerics.arrays import Floats
 from fairshift.policy.file import ModelDocument
 from fairshift.policy.policy import Policy
 from fairshift.policy.predictors import LinearPredictor
@@ -41,7 +42,7 @@ def to_sql(
     answers, real = _answers(policy, document, dialect), dialect.real
     match policy.predictor:
         case LinearPredictor() as linear:
-            terms = [real(linear.intercept - policy.cut_off), *(_linear_term(c, linear, policy) for c in cells)]
+            terms = [real(linear.intercept - policy.cut_off), *(_linear_term(c, linear, policy.neutral) for c in cells)]
             later = {"margins": [f"{dialect.number(total(terms))} AS margin"]}
         case Scorecard() as card:
             terms = [str(card.base), *map(_points_term, cells, card.columns)]
@@ -53,6 +54,12 @@ def to_sql(
             later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
         case _:
             raise InputError("unsupported_export.no_sql", field="format", learner=document.learner)
+    if policy.risk_map is not None and (correction := policy.risk_map.correction) is not None:
+        terms = [real(correction.intercept), *(_linear_term(cell, correction, None) for cell in cells)]
+        first_step, *others = later.values()  # only the first can read the cells
+        first_step.append(f"{dialect.number(total(terms))} AS risk_correction")
+        for columns in others:
+            columns.append("risk_correction")
     steps = {"fairshift_cells": first}
     for name, columns in later.items():
         steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
@@ -76,9 +83,9 @@ def _answers(policy: Policy, document: ModelDocument, dialect: Dialect) -> list[
 
 
 def _risk(risk: RiskMap, dialect: Dialect) -> str:
-    real = dialect.real
+    real, correction = dialect.real, "" if risk.correction is None else " + risk_correction"
     *pieces, last = (
-        _sigmoid(f"{real(log_odds)} + {real(slope)} * (margin - {real(knot)})", dialect)
+        _sigmoid(f"{real(log_odds)} + {real(slope)} * (margin - {real(knot)}){correction}", dialect)
         for knot, log_odds, slope in zip(risk.margins, risk.log_odds, risk.slopes, strict=False)
     )
     return case(
@@ -91,13 +98,13 @@ def _sigmoid(log_odds: str, dialect: Dialect) -> str:
     return case([(beyond, dialect.real(end)) for beyond, end in ends], f"1 / (1 + EXP(-({log_odds})))")
 
 
-def _linear_term(cell: Cell, linear: LinearPredictor, policy: Policy) -> str:
+def _linear_term(cell: Cell, linear: LinearPredictor, neutral: Floats | None) -> str:
     given, column, real = cell.input, cell.input.column, cell.dialect.real
 
     def effect(slot: int) -> str:
         coefficient = linear.coefficients[slot]
         if slot in given.untrained:
-            return real(0 if policy.neutral is None else policy.neutral[given.place])
+            return real(0 if neutral is None else neutral[given.place])
         if column.type == "category" or slot != given.start:
             return real(coefficient)
         # The bounds are tried in the column's own unit, so that no absurd amount is ever computed with.

@@ -1,0 +1,85 @@
+"""Predicted against actual: the bad loans so far, against those that the risks expected by each loan's present age."""
+
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import betainc
+
+from fairshift.evaluation.metrics import each_group
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.groups import Groups
+from fairshift.numerics.arrays import Floats
+from fairshift.numerics.disclosure import LEAST_ROWS
+from fairshift.report.book import Backtest, BacktestGroup, BacktestStatus, RiskBand
+
+# A difference matters from a quarter more bad loans, or a fifth fewer.
+_MATERIAL_RATIO = 1.25
+# The chance of a false alarm on each side, had the expectation been exact but for its stated error.
+_FALSE_ALARMS = 0.0125
+# The relative error of an expectation beyond that of its training loans' number: of the risk map's shape, and of taking
+# all loans to go bad on the same timetable.
+_MODEL_ERROR = 0.08
+# With fewer bad loans expected, twice as many could not be told from chance.
+_LEAST_EXPECTED = 10
+_BANDS = 5
+
+
+def backtest(
+    loans: Evidence,
+    groups: Groups,
+    risks: Floats,
+    expected: Floats,
+    least_expected: Floats,
+    *,
+    expectation: Literal["risks", "approved_look_alikes", "whole_life"],
+    training_bad_loans: float | None,
+    horizon: int | None,
+) -> Backtest:
+    """The loans' labels are 0 for those that have gone bad so far, and `expected` is each one's chance of that. They
+    did better only if they beat `least_expected`, which allows for having been chosen with more than the model
+    knows."""
+    weights, is_bad = np.ones(len(loans)) if loans.weights is None else loans.weights, loans.labels == 0
+    error = float(np.sqrt(_MODEL_ERROR**2 + (1 / training_bad_loans if training_bad_loans else 0)))
+
+    def figures(rows: Floats, own: Floats) -> dict[str, Any]:
+        if (count := round(float(rows.sum()))) < LEAST_ROWS:
+            return {"loans": count, "expected_bad": None, "observed_bad": None, "status": "too_early"}
+        observed, most, least = (float(own @ each) for each in (is_bad, expected, least_expected))
+        # Weighted counts vary as much as this many plain ones would.
+        unit = float(own**2 @ expected) / most if most > 0 else 1.0
+        status = _status(max(observed, 0) / unit, most / unit, least / unit, error)
+        if expectation == "whole_life" and status != "worse":
+            status = "too_early"
+        return {"loans": count, "expected_bad": most, "observed_bad": observed, "status": status}
+
+    # Cut by rank, so that no edge is one loan's risk.
+    bands = np.searchsorted(np.sort(risks), risks) * min(_BANDS, len(risks) // LEAST_ROWS) // len(risks)
+    in_bands = [rows for band in np.unique(bands) if (rows := bands == band).sum() >= LEAST_ROWS]
+    return Backtest(
+        **figures(np.ones(len(loans)), weights),
+        as_of=loans.as_of,
+        horizon=horizon,
+        expectation=expectation,
+        bands=[
+            RiskBand(risk=np.average(risks, weights=weights * rows), **figures(rows, weights * rows))
+            for rows in in_bands
+        ],
+        groups=[
+            BacktestGroup(group=each.values, **figures(each.chances, each.chances * weights))
+            for each in each_group(groups, loans, weights)
+        ],
+    )
+
+
+def _status(observed: float, most: float, least: float, error: float) -> BacktestStatus:
+    """A Poisson count whose mean has this relative error is negative binomial."""
+    shape = 1 / error**2
+
+    def at_most(count: float, mean: float) -> float:
+        return float(betainc(shape, count + 1, shape / (shape + mean))) if count > -1 else 0.0
+
+    if observed >= _MATERIAL_RATIO * most and 1 - at_most(observed - 1, most) < _FALSE_ALARMS:
+        return "worse"
+    if observed * _MATERIAL_RATIO <= least and at_most(observed, least) < _FALSE_ALARMS:
+        return "better"
+    return "as_expected" if most >= _LEAST_EXPECTED else "too_early"
