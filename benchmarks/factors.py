@@ -3,11 +3,14 @@
 The samples are small and have columns of pure noise, so that there is much optimism to measure. The true optimism is a
 model's figure on its own rows less that on everyone. The same difference for the other runs' models, whose mean is 0,
 is taken off it, which removes most of the sampling noise.
+
+The factors in the intervals behind a cut-off are checked on `fairshift.synthetic`, which they were not set on either.
 """
 
 import numpy as np
 import polars as pl
 from joblib import Parallel, delayed
+from scipy.special import logit, ndtri
 
 from benchmarks import results
 from benchmarks.mortgages import mortgages
@@ -15,10 +18,16 @@ from benchmarks.results import Run, having
 from fairshift.learners import LEARNERS
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.spec import Spec
+from fairshift.synthetic import running_book
+from fairshift.training.fit import fit_tables
+from fairshift.training.forecast import Forecast
 from fairshift.training.plan import load_tables, make_plan
 from fairshift.training.resources import one_thread
 
 _EVERYONE, _APPLICANTS, _POPULATION, _NOISE_COLUMNS = 20_000, 2_400, 2_000, 10
+_BOOK_ROWS, _TRUTH_ROWS, _LOTTERY = 8_000, 60_000, 0.1
+# Among fewer rows the true share is mostly noise.
+_LEAST_BEYOND = 200
 _INPUTS = ["income", "credit_score", "savings", "debt_to_income", "years_in_job"]
 # The first is judged on the population rows, and has an adversary. The second is judged on its training rows.
 FITS = "RFLearn1", "fair on train"
@@ -92,6 +101,49 @@ def optimisms(learner: str, fits: list[Run]) -> list[Run]:
     return runs
 
 
+def behind_a_cut_off(seed: int) -> list[Run]:
+    """The bad rate's error over its stated standard error, with a lottery and without. The old policy knew no more than
+    the columns, so odds of 1 are true. Also how far the outcome model is off, in log-odds, where it is extrapolated."""
+    book, runs = running_book(_BOOK_ROWS, seed), []
+    good, approved = ~book.fates["bad"], book.applications["decision"] == "approved"
+    rows = book.applications.drop("applied_on", "old_score", "decision", "status", "ended_on")
+    by_lot = ~approved & pl.Series(np.random.default_rng([seed, 1]).random(_BOOK_ROWS) < _LOTTERY)
+    truth, spec = running_book(_TRUTH_ROWS, seed + 1_000).test, {"label": "good", "protected": ["sex"], "seed": seed}
+    for name, booked, own in (
+        ("odds of 1", approved, {"declined_odds": 1, "ignore": ["by_lot"]}),
+        ("a lottery", approved | by_lot, {"random_approval": "by_lot"}),
+    ):
+        table = rows.with_columns(good=pl.when(booked).then(good), by_lot=by_lot)
+        fitted = fit_tables(Spec.parse(spec | own | {"unlabelled": "unselected", "selection_rate": 0.5}), table)
+        forecast, chosen = (
+            Forecast(fitted.solved, fitted.solved.plan.evaluator()),
+            fitted.model.score(truth).predictions,
+        )
+        stated, outcomes = forecast.analysis.bad_rate(forecast.margins), forecast.evaluator.outcomes
+        assert stated is not None
+        error = stated.estimate - (truth["status"] == "Charged off").to_numpy()[chosen].mean()
+        beyond = (outcomes.unsupported & (rows["sex"] == sex).to_numpy() for sex in ("female", "male"))
+        off = [
+            logit(outcomes.chances(1.0)[each].mean()) - logit(good.to_numpy()[each].mean())
+            for each in beyond
+            if each.sum() >= _LEAST_BEYOND
+        ]
+        z = error / (np.ptp(stated.interval) / (2 * ndtri(0.975)))
+        runs.append({"setting": name, "z": float(z), "off": off})
+    return runs
+
+
+def summarise_cut_offs(runs: list[Run]) -> str:
+    def line(name: str) -> list[object]:
+        some = having(runs, setting=name)
+        z, off = np.array([run["z"] for run in some]), [each for run in some for each in run["off"]]
+        extrapolation = float(np.sqrt(np.mean(np.square(off)))) if off else None
+        return [name, float(np.sqrt(np.mean(z**2))), f"{(np.abs(z) <= ndtri(0.975)).sum()} of {len(z)}", extrapolation]
+
+    header = ["behind a cut-off", "true error over stated", "interval covers", "extrapolation is off by"]
+    return results.table(header, map(line, dict.fromkeys(run["setting"] for run in runs)))
+
+
 def summarise(runs: list[Run]) -> str:
     def true(some: list[Run], name: str) -> str:
         values = np.array([run[f"true_{name}"] for run in some])
@@ -111,14 +163,16 @@ def summarise(runs: list[Run]) -> str:
 def main(argv: list[str] | None = None) -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--runs", type=results.at_least(2), default=30, help="runs to a learner")
-    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    parser.add_argument("--learners", nargs="*", choices=LEARNERS, default=list(LEARNERS))
     parser.add_argument("--processes", type=int, default=-1)
     options, runs = parser.parse_args(argv), []
     for learner in options.learners:
         pairs = Parallel(options.processes)(delayed(simulate)(learner, seed) for seed in range(options.runs))
         runs += [run for fits in zip(*pairs, strict=True) for run in optimisms(learner, list(fits))]
         results.progress(learner)
-    results.publish("factors", summarise(runs), runs, options.out)
+    pairs = Parallel(options.processes)(delayed(behind_a_cut_off)(seed) for seed in range(options.runs))
+    cut_offs = [run for pair in pairs for run in pair]
+    results.publish("factors", f"{summarise(runs)}\n\n{summarise_cut_offs(cut_offs)}", runs + cut_offs, options.out)
 
 
 if __name__ == "__main__":

@@ -140,7 +140,7 @@ def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
 
 def _recorded(columns: list[pl.Series], edges: list[float], role: str, table: str) -> Attribute:
     factors = [_factor(columns[0], edges, table), *(_factor(other, edges, POPULATION) for other in columns[1:])]
-    held, name = reduce(Factor.followed_by, factors).counts(), columns[0].name
+    held, name = reduce(Factor.followed_by, factors).counts, columns[0].name
     names = [band for band in range_names(edges) if band in held] if edges else list(held)
     if len(names) < 2:
         option = "bands" if edges else role

@@ -56,7 +56,7 @@ def reason_to_leave_out(name: str, kind: Kind, values: Values, spec: Spec, rules
 
 def _names_rows(values: Factor) -> bool:
     """Whether most rows have a text that too few others share for a model to keep it."""
-    counts = list(values.counts().values())
+    counts = list(values.counts.values())
     return len(counts) > _FEW and sum(count for count in counts if count < LEAST_ROWS) > sum(counts) / 2
 
 
@@ -68,7 +68,7 @@ def is_constant(values: Values) -> bool:
 def _counts(values: Values) -> list[int]:
     """The rows that have each value."""
     if isinstance(values, Factor):
-        return list(values.counts().values())
+        return list(values.counts.values())
     numbers = amounts_in(values, [])
     lowest = int((numbers == numbers.min(initial=np.inf)).sum())  # all other numbers may count as one value here
     return [count for count in (lowest, len(numbers) - lowest, *word_counts(values).values()) if count]
@@ -145,7 +145,7 @@ class Facts:
     def objections(self, name: str, values: Values, codes: list[float], *, is_late: bool) -> Iterator[Objection]:
         """`codes` are the column's special values. `is_late` is what `set_after_decision` found."""
         values = take_values(values, self.rows)
-        column, counts = Binned.of(values, codes), values.counts() if isinstance(values, Factor) else {}
+        column, counts = Binned.of(values, codes), values.counts if isinstance(values, Factor) else {}
         for attribute, levels in self.attributes:
             about = {"name": attribute.name, "is_monitored": attribute.monitored}
             if share := leakage.copied_share(column, levels):

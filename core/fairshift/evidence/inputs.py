@@ -164,7 +164,7 @@ class _Candidate:
         with naming_table(POPULATION):
             values = read_values(series, self.kind, self.words, self.special)
         if isinstance(values, Factor) and isinstance(self.values, Factor):
-            return replace(values, texts=list(map(Readings(list(self.values.counts())).spelling, values.texts)))
+            return replace(values, texts=list(map(Readings(list(self.values.counts)).spelling, values.texts)))
         return values
 
     def varies_among(self, applicants: Values, population: pl.DataFrame | None) -> bool:
@@ -232,7 +232,7 @@ def _category_column(name: str, values: Factor, rules: CellRules, least_rows: in
     """A category with fewer rows than `least_rows` gets no slot of its own."""
     exact, rule = rules.merge_spellings is False, rules.rule_for(name)
     values = replace(values, declared=values.declared or exact)
-    counts = values.counts()
+    counts = values.counts
     # A category's place reaches the trees, which sample slots, so it must not depend on what it is called.
     codes, rows = np.unique(values.codes(), return_index=True)
     first_row = dict(zip(counts, rows[codes >= 0], strict=True))

@@ -68,7 +68,7 @@ def find_label_values(
     """Sort a column's values. One side may be left out where only one value remains for it."""
     field = "decision" if decisions else "label"
     option = f"positive_{field}"
-    names = list(Factor.of(series).counts())
+    names = list(Factor.of(series).counts)
     given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
     good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
     listed = good + bad + still_open
@@ -97,7 +97,7 @@ def find_label_values(
 def with_counterpart(series: pl.Series) -> pl.Series:
     """A column of nothing but 0, true, no or the like, with the other value added. An audit can measure such a column,
     although nothing could be learned from it."""
-    held = {category_key(name) for name in Factor.of(series).counts()}
+    held = {category_key(name) for name in Factor.of(series).counts}
     for pair in OBVIOUS:
         if held and held < pair:
             (other,) = pair - held
@@ -167,7 +167,7 @@ def read_decisions(
     series: pl.Series, favourable: Given, unfavourable: Given, pending: Given, *, drop: bool, table: str
 ) -> tuple[Ints, LabelValues, list[Caution]]:
     """As `encode_labels`. With `drop`, a row may lack a decision, and so may have a value that neither side names."""
-    held = [name for name in Factor.of(series).counts() if not means_missing(name)]
+    held = [name for name in Factor.of(series).counts if not means_missing(name)]
     rest = _others(held, favourable, unfavourable, pending)
     if drop and favourable is not None and unfavourable is not None:
         pending, rest = [*as_list(pending), *rest], []
@@ -185,7 +185,7 @@ def read_decisions(
     sides = pl.Series(series.name, [*decided, *absent]) if len(decided) == 1 and absent else series
     if len(decided) == 1 and not absent:
         sides = with_counterpart(series.filter(Levels(decided).codes(Factor.of(series)) >= 0))
-        if (favourable, unfavourable) != (None, None) and len(Factor.of(sides).counts()) == 1:
+        if (favourable, unfavourable) != (None, None) and len(Factor.of(sides).counts) == 1:
             sides = pl.Series(series.name, [*decided, f"not {decided[0]}"])
     values = find_label_values(sides, favourable, unfavourable, pending, decisions=True)
     decisions, warnings = encode_labels(series, values, table=table)

@@ -54,7 +54,7 @@ class Binned:
     @classmethod
     def of(cls, values: Values, codes: list[float]) -> Self:
         if isinstance(values, Factor):
-            count = len(values.counts()) + 1
+            count = len(values.counts) + 1
             return cls(strata=values.codes() + 1, first_range=count, count=count)
         numbers = numbers_in(values)
         words = cls.of(values.words, []) if isinstance(values, Worded) else None

@@ -49,7 +49,7 @@ def _refuse_renamed(attribute: Attribute, train: pl.DataFrame, population: pl.Da
             continue
         if not attribute.edges and column.n_unique() > MAX_VALUES:
             continue
-        counts = {} if attribute.edges else Factor.of(column).counts()
+        counts = {} if attribute.edges else Factor.of(column).counts
         other = characteristic_of(column.name, counts)
         is_alike = kind is not None and other is not None and kind[0] == other[0]
         has_values = _has_values(attribute.levels, counts)
@@ -60,7 +60,7 @@ def _refuse_renamed(attribute: Attribute, train: pl.DataFrame, population: pl.Da
 
 def _refuse_recoded(attribute: Attribute, train: pl.DataFrame, population: pl.DataFrame) -> None:
     """Its M and F would otherwise be two more groups beside male and female."""
-    own, other = (Factor.of(_column(frame, attribute.name)).counts() for frame in (train, population))
+    own, other = (Factor.of(_column(frame, attribute.name)).counts for frame in (train, population))
     known = {attribute.levels.code(name) for name in own}
     if sum(rows for name, rows in other.items() if attribute.levels.code(name) not in known) > sum(other.values()) / 2:
         raise InputError("unseen_group.recoded", field="population", name=attribute.name)
@@ -93,7 +93,7 @@ def _are_telling(counts: dict[str, int]) -> bool:
 def check_same_scale(name: str, kind: Kind, train: Values, population: Values, special: list[float]) -> None:
     """A date is exempt, because the population may well come from a later period."""
     if isinstance(train, Factor) and isinstance(population, Factor):
-        counts = train.counts()
+        counts = train.counts
         codes = Levels(list(counts), aliases=find_aliases(counts)).codes(population)
         known, unseen = (codes >= 0).sum(), (codes == UNSEEN).sum()
         if unseen >= _LEAST_ROWS and known < LEAST_POPULATION_COVERED * unseen:

@@ -76,7 +76,7 @@ def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) ->
         scores = [read_amounts(column, spec, rules) for column in columns]
     else:
         factors = list(map(Factor.of, columns))
-        grades = Levels(sorted(reduce(Factor.followed_by, factors).counts(), key=_in_natural_order))
+        grades = Levels(sorted(reduce(Factor.followed_by, factors).counts, key=_in_natural_order))
         scores = [np.where(codes < 0, np.nan, codes) for codes in map(grades.codes, factors)]
     together = np.concatenate(scores)
     bounds = find_outliers(together[~np.isnan(together)])
@@ -102,7 +102,7 @@ def _weighted_alike(loans: Evidence, same: Evidence) -> bool:
 def _lottery(series: pl.Series) -> Bools:
     """An empty cell is no mark, as in a column that was filled in only for the lottery's rows."""
     column = Factor.of(series)
-    names = list(column.counts())
+    names = list(column.counts)
     if len(names) == 1 and category_key(names[0]) in _MARKS:
         return np.asarray(Levels(names).codes(column) == 0)
     try:  # under any name, such as `declined_but_approved`, 1 is the mark
@@ -117,7 +117,7 @@ def _lottery(series: pl.Series) -> Bools:
 def read_approvals(series: pl.Series, booked: Bools) -> Bools:
     """Whatever the two decisions are called, approval is the one that more often led to a loan."""
     column = Factor.of(series)
-    names = list(column.counts())
+    names = list(column.counts)
     codes = Levels(names).codes(column)
     if len(names) != 2:
         raise InputError("invalid_incumbent.values", field="incumbent", name=series.name, held=names)

@@ -52,5 +52,5 @@ def stored_rules(data: TrainingData) -> CellRules:
 
 
 def _common(frame: pl.DataFrame, name: str) -> list[str]:
-    counts = Factor.of(frame[name]).counts() if name in frame.columns else {}
+    counts = Factor.of(frame[name]).counts if name in frame.columns else {}
     return [text for text, rows in counts.items() if rows >= LEAST_ROWS]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -27,8 +28,8 @@ class Factor:
     def of(cls, series: pl.Series) -> "Factor":
         if series.dtype.is_integer() and series.dtype != pl.Int128 and not series.has_nulls():
             # Several times quicker than the general way, as is the way for text below.
-            codes = np.unique(numbers := series.to_numpy())
-            index = np.searchsorted(codes, numbers).astype(np.int32)
+            codes = series.unique().sort().to_numpy()
+            index = np.searchsorted(codes, series.to_numpy()).astype(np.int32)
             return cls(name=series.name, texts=list(map(str, codes.tolist())), index=index, declared=False)
         distinct = series.unique().sort(nulls_last=True)
         if series.dtype == pl.Null or series.is_empty():
@@ -49,6 +50,7 @@ class Factor:
         index = np.append(self.index, other.index + len(self.texts))
         return replace(self, texts=self.texts + other.texts, index=index)
 
+    @cached_property
     def counts(self) -> dict[str, int]:
         """Rows for each category, under its commonest spelling, in an order that does not depend on the rows'."""
         spellings: dict[str, Counter[str]] = {}
@@ -62,7 +64,7 @@ class Factor:
 
     def codes(self) -> Ints:
         """Each row's place among `counts`, or MISSING."""
-        return Levels(list(self.counts())).codes(self)
+        return Levels(list(self.counts)).codes(self)
 
 
 class Levels:

@@ -61,7 +61,7 @@ def numbers_in(values: Values) -> Floats:
 
 
 def word_counts(values: Values) -> dict[str, int]:
-    return values.words.counts() if isinstance(values, Worded) else {}
+    return values.words.counts if isinstance(values, Worded) else {}
 
 
 def amounts_in(values: Values, codes: list[float]) -> Floats:
