@@ -165,7 +165,7 @@ def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48) -> Runn
 
 def as_seen(applications: pl.DataFrame, fates: pl.DataFrame) -> pl.DataFrame:
     """The applications of a running book, with the `status` and `ended_on` that these fates give on its last day."""
-    end = applications["applied_on"] + pl.duration(days=(fates["months"] * DAYS_IN_MONTH).cast(pl.Int64))
+    end = applications["applied_on"] + pl.duration(days=pl.lit(fates["months"] * DAYS_IN_MONTH).cast(pl.Int64))
     is_loan, status = pl.col("decision") == "approved", _text(_STATUSES, fates["ever_bad"].to_numpy())
     return applications.with_columns(
         status=pl.when(is_loan & (end <= _EXTRACT)).then(status).when(is_loan).then(pl.lit("Current")),

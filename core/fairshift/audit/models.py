@@ -14,8 +14,8 @@ from fairshift.audit_spec import ModelAuditSpec
 from fairshift.evaluation.drift import drift
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.attributes import has_column
-from fairshift.evidence.old_decisions import read_approvals
 from fairshift.evidence.roles import AUDITED
+from fairshift.features.levels import Factor, Levels
 from fairshift.features.values import column_in
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools
@@ -107,6 +107,8 @@ def _audit(
 
 
 def _approved(decisions: pl.Series, label: pl.Series) -> Bools:
-    """A file of loans alone has one decision."""
-    booked = label.is_not_null().to_numpy()
-    return np.full(len(label), booked.any()) if decisions.n_unique() == 1 else read_approvals(decisions, booked)
+    """Approval is the decision that most of the loans have. There may be others, such as "withdrawn", or none."""
+    column = Factor.of(decisions)
+    codes = Levels(list(column.counts)).codes(column)
+    of_loans = codes[label.is_not_null().to_numpy() & (codes >= 0)]
+    return np.asarray(codes == np.bincount(of_loans).argmax()) if len(of_loans) else np.zeros(len(label), bool)

@@ -11,6 +11,7 @@ from fairshift.evidence.book import expected_open_loans, has_many_open, outcomes
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
 from fairshift.model import Model
+from fairshift.numerics.arrays import Floats
 from fairshift.policy.policy import Decisions
 from fairshift.report import Caution
 from fairshift.report.book import Backtest
@@ -18,6 +19,15 @@ from fairshift.wording import say
 
 # Loans were chosen by the model if it approves all of them, but for some overrides.
 _LEAST_OWN_SHARE = 0.95
+# It also approves all the loans of a stricter policy, but few of those are in the weaker half of its approvals.
+_LEAST_WEAKER_SHARE = 0.4
+
+
+def own_horizon(rows: Evidence) -> int | None:
+    """The one that a running book takes where none is given."""
+    if rows.ages is None or rows.durations is None or not rows.is_open.any():
+        return None
+    return usual_horizon(rows.ages[rows.is_loan], least_loans=1)
 
 
 def fair_outcomes(rows: Evidence, horizon: int | None, table: str) -> tuple[Evidence, list[Caution]]:
@@ -32,7 +42,7 @@ def fair_outcomes(rows: Evidence, horizon: int | None, table: str) -> tuple[Evid
         return rows, [Caution.of("horizon_unchecked", table=table, horizon=horizon)] if unchecked else []
     if horizon is None and not loans.is_open.any():
         return rows, []
-    if (horizon := horizon or usual_horizon(loans.ages, least_loans=1)) is None:
+    if horizon is None:
         return none, [Caution.of("young_loans", loans=len(loans), horizon=None)]
     mature = replace(rows, labels=np.where(rows.ages >= horizon, outcomes_within(rows, horizon), np.nan))
     young = np.count_nonzero(loans.ages < horizon)
@@ -64,7 +74,7 @@ def backtest_of(
     look_alikes = risks * (model.risk.basis == "training_only")
     if document.look_alike_risk is not None:
         look_alikes = document.look_alike_risk.risks(margins, loans.rows)
-    by_model = decided.approved[used].mean() >= _LEAST_OWN_SHARE
+    by_model = decided.approved[used].mean() >= _LEAST_OWN_SHARE and not _are_its_best(model, decided.scores[used])
     expectation: Literal["risks", "approved_look_alikes", "whole_life"] = "risks"
     expected, least = risks, np.minimum(risks, look_alikes)
     if not by_model and _resemble_old_loans(model, loans):
@@ -83,6 +93,14 @@ def backtest_of(
         horizon=horizon,
     )
     return found.model_copy(update={"summary": say("backtest_summary", test=found)})
+
+
+def _are_its_best(model: Model, scores: Floats) -> bool:
+    if (usual := model.document.score_distribution) is None:
+        return False
+    edges, below = [0, *usual.edges, 1], np.cumsum([0, *usual.shares])
+    middle = np.interp((1 + np.interp(0.5, edges, below)) / 2, below, edges)
+    return bool((scores < middle).mean() < _LEAST_WEAKER_SHARE)
 
 
 def _resemble_old_loans(model: Model, loans: Evidence) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairshift.audit.outcomes import fair_outcomes
+from fairshift.audit.outcomes import fair_outcomes, own_horizon
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
@@ -75,8 +75,11 @@ def judge_rows(
     horizon: int | None = None,
 ) -> Audit:
     """`usual_scores` are those of the population that a model was made for. Others' decisions have a column instead."""
-    criterion, confidence, rows, about_outcomes = options.fairness, options.confidence, predictions.evidence, []
+    criterion, confidence, rows = options.fairness, options.confidence, predictions.evidence
+    about_outcomes: list[Caution] = []
     if label is not None:
+        if horizon is None and (horizon := own_horizon(rows)):  # risks of a whole life say nothing of this one
+            predictions = replace(predictions, risks=None)
         rows, about_outcomes = fair_outcomes(rows, horizon, AUDITED)
         predictions = replace(predictions, evidence=rows)
         if 0 < (known := rows.known.sum()) < len(rows):

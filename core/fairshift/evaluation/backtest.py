@@ -38,7 +38,7 @@ def backtest(
     """The loans' labels are 0 for those that have gone bad so far, and `expected` is each one's chance of that. They
     did better only if they beat `least_expected`, which allows for having been chosen with more than the model
     knows."""
-    weights, is_bad = np.ones(len(loans)) if loans.weights is None else loans.weights, loans.labels == 0
+    weights, is_bad = loans.relative_weights, loans.labels == 0
     error = float(np.sqrt(_MODEL_ERROR**2 + (1 / training_bad_loans if training_bad_loans else 0)))
 
     def figures(rows: Floats, own: Floats) -> dict[str, Any]:

@@ -75,16 +75,20 @@ class LinearisedEstimate:
     """One for each row, and so shared with another model's estimate."""
     own_error: float
     """That of its correction for optimism, and of having few rows."""
+    shape_error: float = 0.0
+    """That of extrapolating the outcome model, with its sign. The extremes of the odds allow for it already."""
 
     def __sub__(self, other: "LinearisedEstimate") -> "LinearisedEstimate":
         return LinearisedEstimate(
             value=self.value - other.value,
             errors=self.errors - other.errors,
             own_error=float(np.hypot(self.own_error, other.own_error)),
+            shape_error=self.shape_error - other.shape_error,
         )
 
-    def interval(self, confidence: float, least: float = 0.0) -> Interval:
-        half = ndtri((1 + confidence) / 2) * np.hypot(np.linalg.norm(self.errors), self.own_error)
+    def interval(self, confidence: float, least: float = 0.0, *, with_shape: bool = False) -> Interval:
+        errors = np.linalg.norm(self.errors), self.own_error, self.shape_error * with_shape
+        half = ndtri((1 + confidence) / 2) * np.linalg.norm(errors)
         low, high = np.clip([self.value - half, self.value + half], least, 1)
         return float(low), float(high)
 
@@ -192,10 +196,12 @@ class DoublyRobust:
             level = float(-(good + value * (1 - 2 * good)) * slope)
             by_row = q * (slope * h + level) - slope * self._share_below(margins, shares * q)[0]
         by_outcome = self.residual_weights * (slope * (train_h + held_out_change) + level)
-        spread = self.train_chances * (1 - self.train_chances)
+        spread, shape_error = self.train_chances * (1 - self.train_chances), 0.0
         if self.outcomes is not None:
+            by_margin = shares * (slope * h + level) * q * (1 - q) * self.modelled
+            shape_error = self.outcomes.shape_error(by_margin)
             by_outcome = by_outcome + self.outcomes.influence(
-                shares * (slope * h + level) * q * (1 - q) * self.modelled,
+                by_margin,
                 -self.residual_weights * (slope * train_h + level) * spread * self.outcomes.fitted_on,
             )
         # Half of each row's variance is its squared residual and half the model's, which steadies it where few are bad.
@@ -208,7 +214,10 @@ class DoublyRobust:
         # A normal interval collapses on a few rows that agree. This error gives it the reach of Wilson's there.
         rows = np.count_nonzero(h) if metric == "bad_rate" else len(h)
         return LinearisedEstimate(
-            value=float(value), errors=errors, own_error=float(np.hypot(own_error, 2 / (rows + 4)))
+            value=float(value),
+            errors=errors,
+            own_error=float(np.hypot(own_error, 2 / (rows + 4))),
+            shape_error=shape_error,
         )
 
     def _ranks(self, margins: ModelMargins) -> tuple[Floats, Floats, Floats | float]:
@@ -274,13 +283,15 @@ class SensitivityAnalysis:
     def _figure(self, found: LinearisedEstimate | None, least: float = 0.0) -> Estimate | None:
         if found is None:
             return None
-        return Estimate(estimate=np.clip(found.value, least, 1), interval=found.interval(self.confidence, least))
+        narrow, wide = (found.interval(self.confidence, least, with_shape=each) for each in (False, True))
+        return Estimate(estimate=np.clip(found.value, least, 1), interval=wide, range=narrow if self.extremes else None)
 
     def _summary(self, by_assumption: Sequence[Estimate | None]) -> Estimate | None:
         if (stated := by_assumption[0]) is None or not self.extremes:
             return stated
-        ends = [end for each in by_assumption if each for end in each.interval]
-        return stated.model_copy(update={"range": (min(ends), max(ends))})
+        ends = [end for each in by_assumption if each for end in each.bounds]
+        interval = max(stated.interval[0], min(ends)), min(stated.interval[1], max(ends))
+        return stated.model_copy(update={"interval": interval, "range": (min(ends), max(ends))})
 
 
 @dataclass(frozen=True, kw_only=True)

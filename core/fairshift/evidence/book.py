@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
 from fairshift.errors import InputError
 from fairshift.evidence.evidence import Evidence
@@ -26,6 +27,11 @@ _NEVER = (date(9000, 1, 1) - date(1970, 1, 1)).days
 # A book that is still running has loans start or end every few weeks, so a latest date further than this from the
 # dates before it is a slip. Taken for the day of the extract, it would make every open loan look old.
 _MOST_DAYS_ALONE = 93
+# The last loans of a closed book end far apart, but not ten years.
+_MOST_DAYS_ALONE_AT_THE_END = 3_653
+# Loans of under a month have ended a fifteenth as often as those of 3 to 12 months, if they end evenly, and a few are
+# withdrawn at once. Clearly more than these shares says that they are older than they look.
+_MOST_NEW_ENDS, _MOST_OF_OLDER_ENDS, _CLEAR = 0.03, 0.25, 0.001
 # Below this many loans that should be open, having none may be chance.
 _LEAST_MISSING_LOANS = 20
 
@@ -42,18 +48,26 @@ def date_book(rows: Evidence, frame: pl.DataFrame, spec: Spec, *, table: str) ->
     loans = rows.take(rows.is_loan)
     if expected := expected_open_loans(loans):
         raise InputError("open_loans.missing", field="ended", expected=expected)
+    if spec.horizon and not spec.ended and not loans.is_open.any():
+        raise InputError("invalid_horizon.all_ended", field="ended", horizon=spec.horizon)
     if spec.horizon is None and not loans.is_open.any():
         return rows if spec.ended else replace(rows, ages=None), spec
     ages = np.asarray(loans.ages)
     horizon, longest = spec.horizon or usual_horizon(ages), longest_horizon(ages)
     if horizon is None or horizon > longest:
-        values = {"horizon": horizon, "longest": longest, "least": LEAST_MATURE_LOANS, "name": spec.time}
-        raise InputError("invalid_horizon.too_long", field="horizon", **values)
+        raise InputError(
+            "invalid_horizon.too_long",
+            field="horizon",
+            horizon=horizon,
+            longest=longest,
+            least=LEAST_MATURE_LOANS,
+            name=spec.time,
+        )
     return rows, spec.model_copy(update={"horizon": horizon})
 
 
 def has_many_open(loans: Evidence) -> bool:
-    return bool(loans.is_open.sum() > MOST_OPEN_SHARE * len(loans))
+    return bool(loans.is_open.any() and loans.relative_weights @ loans.is_open > MOST_OPEN_SHARE * len(loans))
 
 
 def with_ages(
@@ -76,6 +90,8 @@ def with_ages(
         refuse(rows.known & np.isnan(ends), "invalid_date.no_end", "ended")
         refuse(rows.is_open & ~np.isnan(ends), "invalid_date.end_of_open_loan", "ended")
         refuse(~loans & ~np.isnan(ends), "invalid_date.end_without_status", "ended")
+    refuse(loans & _are_quarters(starts), "invalid_date.too_coarse", "time")
+    refuse(rows.known & _are_quarters(ends), "invalid_date.too_coarse", "ended")
     starts_by_month, ends_by_month = _are_months(starts), _are_months(ends)
     began, finished = _in_months(starts, starts_by_month), _in_months(ends, ends_by_month)
     # A date that gives only its month may lie anywhere in it.
@@ -85,15 +101,24 @@ def with_ages(
     )
     if options.as_of is None:
         as_of = _latest_day(np.fmax(starts, ends), ends_by_month if ended else starts_by_month)
-        if rows.is_open.any() and (alone := _isolated(np.fmax(starts, ends))).any():
-            refuse(alone & (ends > starts), "invalid_date.isolated", "ended")
-            refuse(alone, "invalid_date.isolated", "time")
+        alone = _isolated(
+            np.fmax(starts, ends), _MOST_DAYS_ALONE if rows.is_open.any() else _MOST_DAYS_ALONE_AT_THE_END
+        )
+        refuse(alone & (ends > starts), "invalid_date.isolated", "ended")
+        refuse(alone, "invalid_date.isolated", "time")
     else:
         as_of = (options.as_of - date(1970, 1, 1)).days
         refuse(_month_starts(starts, starts_by_month) > as_of, "invalid_date.after_as_of", "time")
         refuse(_month_starts(ends, ends_by_month) > as_of, "invalid_date.after_as_of", "ended")
     # Where both columns give months, so does an age: an end in the month of the extract counts as seen.
     ages = np.maximum((_in_months(np.array([as_of]), starts_by_month and ends_by_month) - began).round(6), 0)
+    if (
+        options.as_of is None
+        and ended is None
+        and rows.is_open.any()
+        and _look_too_young(ages[loans], rows.known[loans])
+    ):
+        raise InputError("invalid_date.needs_as_of", field="as_of", table=table, day=day_text(as_of))
     durations = None if ended is None else np.clip((finished - began).round(6), 0, ages)
     return replace(rows, as_of=day_text(as_of), ages=ages, durations=durations)
 
@@ -134,6 +159,21 @@ def _are_months(days: Floats) -> bool:
     return bool(len(days)) and any((_month_starts(days + shift, True) == days + shift).all() for shift in (0, 1))
 
 
+def _are_quarters(days: Floats) -> bool:
+    """The dates give only the quarter or the year."""
+    if not _are_months(days):
+        return False
+    months = np.unique(np.floor(_in_months(days[~np.isnan(days)], by_month=True)))
+    return len(months) > 1 and not (np.diff(months) % (3 if len(months) > 2 else 12)).any()
+
+
+def _look_too_young(ages: Floats, has_ended: Bools) -> bool:
+    """The newest loans have ended far too often for their age, as when lending stopped well before the extract."""
+    newest, older = has_ended[ages < ages.min() + 1], has_ended[(ages >= 3) & (ages < 12)]
+    usual = max(_MOST_NEW_ENDS, _MOST_OF_OLDER_ENDS * older.mean() if len(older) else 0)
+    return bool(bdtrc(newest.sum() - 1, len(newest), usual) < _CLEAR)
+
+
 def _month_starts(days: Floats, by_month: bool) -> Floats:
     """The first day that each date may stand for."""
     if not by_month:
@@ -154,8 +194,8 @@ def _latest_day(days: Floats, by_month: bool) -> float:
     return float(((latest.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1 if by_month else latest).astype(int))
 
 
-def _isolated(days: Floats) -> Bools:
+def _isolated(days: Floats, most_gap: int) -> Bools:
     """The few latest dates, if a long gap parts them from the rest."""
     dated = np.sort(days[~np.isnan(days)])
     latest = dated[-max(LEAST_ROWS, len(dated) // 1_000) :]
-    return np.asarray(days > latest[:-1][np.diff(latest) > _MOST_DAYS_ALONE].min(initial=np.inf))
+    return np.asarray(days > latest[:-1][np.diff(latest) > most_gap].min(initial=np.inf))

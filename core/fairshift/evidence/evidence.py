@@ -4,7 +4,7 @@ become this, and differ only in what is known."""
 import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,14 +49,15 @@ class Evidence:
     old_scores: Floats | None = None
     """The old policy's score, standardised; NaN for a row that has none."""
     below_cut_off: Bools | None = None
-    """Given where the old score reproduces the old decisions: the rows on the declined side of its cut-off."""
+    """Given where the old score reproduces the old decisions: the rows on the declined side of its cut-off. Any of
+    them that is `approved` was an override."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Ints | Bools) -> Self:
         arrays = {each.name: getattr(self, each.name) for each in fields(self)}
-        taken = {name: array[rows] for name, array in arrays.items() if isinstance(array, np.ndarray)}
+        taken: dict[str, Any] = {name: each[rows] for name, each in arrays.items() if isinstance(each, np.ndarray)}
         return replace(self, rows=self.rows.take(rows), **taken)
 
     @cached_property

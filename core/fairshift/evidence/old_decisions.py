@@ -25,7 +25,7 @@ from fairshift.tables import CellRules, category_key
 # Two extracts of one book seldom agree to the last row. If more are missing, the files cover different applicants.
 _MOST_UNMATCHED = 0.02
 _MARKS = {"1", "true", "yes", "y", "x"}
-_LONGEST_NUMBER = 20
+_LONGEST_NUMBER, _AFTER_LETTERS = 20, "~"
 
 
 def read_old_decisions(
@@ -34,7 +34,7 @@ def read_old_decisions(
     """`booked` marks the applicants who got a loan."""
     lottery, incumbent, cautions = spec.random_approval, spec.incumbent, []
     by_lot = np.zeros(len(frame), bool) if lottery is None else _lottery(frame[lottery])
-    approved = booked & ~by_lot if incumbent is None else read_approvals(frame[incumbent], booked & ~by_lot)
+    approved = booked & ~by_lot if incumbent is None else _approvals(frame[incumbent], booked & ~by_lot)
     if (both := by_lot & approved).any():
         row = int(np.argmax(both)) + 1
         raise InputError(
@@ -67,7 +67,7 @@ def match_old_decisions(spec: Spec, loans: Evidence, population: Evidence) -> tu
 
 def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) -> list[Floats | None]:
     """Each table's old scores, standardised together; all None unless every table has them. Codes such as 9999 for "no
-    score" are blanks, and grades are numbered in alphabetical order."""
+    score" are blanks, and grades are numbered in the order of ratings."""
     name = spec.incumbent_score
     if name is None or not all(has_column(frame, name) for frame in frames):
         return [None] * len(frames)
@@ -76,7 +76,7 @@ def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) ->
         scores = [read_amounts(column, spec, rules) for column in columns]
     else:
         factors = list(map(Factor.of, columns))
-        grades = Levels(sorted(reduce(Factor.followed_by, factors).counts, key=_in_natural_order))
+        grades = Levels(sorted(reduce(Factor.followed_by, factors).counts, key=_in_rating_order))
         scores = [np.where(codes < 0, np.nan, codes) for codes in map(grades.codes, factors)]
     together = np.concatenate(scores)
     bounds = find_outliers(together[~np.isnan(together)])
@@ -88,9 +88,12 @@ def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) ->
     )
 
 
-def _in_natural_order(grade: str) -> list[str]:
-    """R2 comes before R10."""
-    return [part.zfill(_LONGEST_NUMBER) if part.isdigit() else part for part in re.split(r"(\d+)", category_key(grade))]
+def _in_rating_order(grade: str) -> list[str]:
+    """Alphabetical, but that AA comes before A, A+ before A and A-, and R2 before R10."""
+    key = category_key(grade)
+    parts = re.split(r"(\d+)", key.rstrip("+-"))
+    sign = {"+": "0", "-": "2"}.get(key[-1:], "1")
+    return [*(part.zfill(_LONGEST_NUMBER) if part.isdigit() else part + _AFTER_LETTERS for part in parts), sign]
 
 
 def _weighted_alike(loans: Evidence, same: Evidence) -> bool:
@@ -114,7 +117,7 @@ def _lottery(series: pl.Series) -> Bools:
         ) from None
 
 
-def read_approvals(series: pl.Series, booked: Bools) -> Bools:
+def _approvals(series: pl.Series, booked: Bools) -> Bools:
     """Whatever the two decisions are called, approval is the one that more often led to a loan."""
     column = Factor.of(series)
     names = list(column.counts)

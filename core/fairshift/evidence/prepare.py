@@ -159,6 +159,8 @@ def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[Evidence, lis
     if horizon is not None and test.days is not None and ended is not None and has_column(frame, ended):
         # A test set may be of a later extract than the training file.
         test = with_ages(test, frame, data.spec.model_copy(update={"as_of": None}), ended, table=TEST)
+        if data.spec.as_of is not None and str(test.as_of) < data.spec.as_of.isoformat():
+            test = with_ages(test, frame, data.spec, ended, table=TEST)
         if (young := test.is_loan & (np.asarray(test.ages) < horizon)).any():
             row = int(young.argmax()) + 1
             raise InputError("missing_label.too_young", field="test", row=row, table=TEST, horizon=horizon)

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.training_data import TrainingData
-from fairshift.numerics.arrays import Floats, at_most, effective_size
+from fairshift.numerics.arrays import Bools, Floats, Ints, effective_size
 from fairshift.report import Caution
 from fairshift.spec import USUAL_DECLINED_ODDS
 
@@ -24,9 +24,12 @@ MOST_EXTRAPOLATED_ODDS, _EXTRAPOLATED_ODDS = 5.0, 1.5
 _MOST_UNEXPLAINED = 0.02
 # Enough leaves for a cut-off that changed over time or by segment, with a few knock-outs. A tree this small cannot
 # rebuild a score from the inputs.
-_LEAVES, _ROWS_TO_FIT = 16, 20_000
+_LEAVES, _ROWS_TO_FIT, _ROWS_AT_ONCE = 16, 10_000, 100_000
 # A score that does not rank the loans' outcomes by this many standard errors holds no knowledge to extrapolate.
 _CLEAR_ERRORS = 3.0
+# Along a score that is in order, approvals rise. A fall of this much between two of these bands says that it is not, as
+# with grades that are words.
+_MOST_FALL, _BANDS = 0.5, 20
 
 
 def weigh_old_score(data: TrainingData) -> TrainingData:
@@ -37,29 +40,52 @@ def weigh_old_score(data: TrainingData) -> TrainingData:
     odds, cautions = USUAL_DECLINED_ODDS, []
     if everyone.approved is None or everyone.old_scores is None:
         cautions = [Caution.of("old_score_unexplained.no_decisions", column=spec.incumbent_score)]
-    elif (unexplained := _unexplained_share(everyone, spec.seed)) > _MOST_UNEXPLAINED:
-        cautions = [Caution.of("old_score_unexplained.decisions", column=spec.incumbent_score, share=unexplained)]
-    elif abs(_ranking_statistic(data.train)) < _CLEAR_ERRORS:
-        cautions = [Caution.of("old_score_unexplained.outcomes", column=spec.incumbent_score)]
     else:
-        odds, data = _EXTRAPOLATED_ODDS, replace(data, population=replace(everyone, below_cut_off=_below(everyone)))
+        foreseen, unexplained = _reproduce(everyone, spec.seed)
+        direction, ranking = _direction(everyone), _ranking_statistic(data.train)
+        if unexplained > _MOST_UNEXPLAINED:
+            cautions = [Caution.of("old_score_unexplained.decisions", column=spec.incumbent_score, share=unexplained)]
+        elif abs(ranking) < _CLEAR_ERRORS:
+            cautions = [Caution.of("old_score_unexplained.outcomes", column=spec.incumbent_score)]
+        elif direction != np.sign(ranking):  # extrapolating along it would lead the wrong way
+            cautions = [Caution.of("old_score_unexplained.order", column=spec.incumbent_score)]
+            data = replace(
+                data, train=replace(data.train, old_scores=None), population=replace(everyone, old_scores=None)
+            )
+        else:
+            below = _below(everyone) & ~(everyone.approved & foreseen)
+            odds, data = _EXTRAPOLATED_ODDS, replace(data, population=replace(everyone, below_cut_off=below))
     if spec.declined_odds is None and "declined_odds" not in spec.unread():
         spec = spec.model_copy(update={"declined_odds": odds})
     return replace(data, spec=spec, cautions=data.cautions + cautions)
 
 
-def _unexplained_share(everyone: Evidence, seed: int) -> float:
-    """The decisions that a small tree of the score, the date and the inputs gets wrong, on rows that it has not
-    seen."""
+def _reproduce(everyone: Evidence, seed: int) -> tuple[Bools, float]:
+    """The decisions of a small tree of the score, the date and the inputs, and the share of the old ones that it gets
+    wrong on rows that it has not seen."""
     from sklearn.tree import DecisionTreeClassifier  # slow to import, and most jobs never need it
 
-    rng = np.random.default_rng(seed)
-    some = everyone.take(rng.permutation(at_most(np.arange(len(everyone)), _ROWS_TO_FIT, rng)))
-    days = np.zeros(len(some)) if some.days is None else np.nan_to_num(some.days)
-    matrix = sparse.csr_matrix(sparse.hstack([some.with_old_score().matrix, days[:, None]]))
-    approved, half = np.asarray(some.approved), len(some) // 2
-    tree = DecisionTreeClassifier(max_leaf_nodes=_LEAVES, random_state=seed).fit(matrix[:half], approved[:half])
-    return float(np.average(tree.predict(matrix[half:]) != approved[half:], weights=some.relative_weights[half:]))
+    def inputs(rows: Ints) -> sparse.csr_matrix:
+        some = everyone.take(rows)
+        days = np.zeros(len(some)) if some.days is None else np.nan_to_num(some.days)
+        return sparse.csr_matrix(sparse.hstack([some.with_old_score().matrix, days[:, None]]))
+
+    order, approved = np.random.default_rng(seed).permutation(len(everyone)), np.asarray(everyone.approved)
+    seen, unseen = np.split(order, [min(len(order) // 2, _ROWS_TO_FIT)])
+    tree = DecisionTreeClassifier(max_leaf_nodes=_LEAVES, random_state=seed).fit(inputs(seen), approved[seen])
+    parts = np.array_split(np.arange(len(everyone)), len(everyone) // _ROWS_AT_ONCE + 1)
+    foreseen = np.concatenate([tree.predict(inputs(part)) for part in parts])
+    return foreseen, float(np.average((foreseen != approved)[unseen], weights=everyone.relative_weights[unseen]))
+
+
+def _direction(everyone: Evidence) -> int:
+    """1 if approvals rise with the score, −1 if they fall, and 0 if they do both."""
+    scores, approved = np.asarray(everyone.old_scores), np.asarray(everyone.approved)
+    approved, scores = approved[~np.isnan(scores)], scores[~np.isnan(scores)]
+    _, bands = np.unique(rankdata(scores) * _BANDS // (len(scores) + 1), return_inverse=True)
+    shares = np.bincount(bands, approved) / np.bincount(bands)
+    rise, fall = (shares - np.minimum.accumulate(shares)).max(), (np.maximum.accumulate(shares) - shares).max()
+    return 0 if min(rise, fall) > _MOST_FALL else int(np.sign(rise - fall))
 
 
 def _ranking_statistic(loans: Evidence) -> float:

@@ -172,6 +172,7 @@ def _describe_vintages(
             # The projection's error is one of a logarithm, so it reaches further up than down.
             reach = np.exp(min(z * error / max(rate, TIE), -np.log(TIE)))
             figures = {
+                "open": loans.is_open[own].sum(),
                 "bad_so_far": np.average(is_bad[own], weights=weights),
                 "bad_rate": rate,
                 "low": max(rate - np.hypot(rate - low, rate - rate / reach), 0),
@@ -179,9 +180,5 @@ def _describe_vintages(
                 "curve": [] if found.curves is None else (found.curves[place].cumsum() / weights.sum()).tolist(),
             }
         seen = int(min(loans.ages[own].min(), horizon or len(found.timing)))
-        vintages.append(
-            Vintage(
-                period=period["name"], loans=len(weights), open=loans.is_open[own].sum(), months_seen=seen, **figures
-            )
-        )
+        vintages.append(Vintage(period=period["name"], loans=len(weights), months_seen=seen, **figures))
     return vintages

@@ -66,7 +66,7 @@ class InferredOutcomes:
     lottery_margins: Floats | None
     """With a lottery: each row's log-odds of a good outcome, were it declined."""
     fitted_on: Bools
-    """The training rows that μ was fitted to: all but the lottery's."""
+    """The training rows that μ was fitted to: all but the lottery's, and overrides of the old score."""
 
     @cached_property
     def known(self) -> Bools:
@@ -97,11 +97,15 @@ class InferredOutcomes:
         by_row = self._design @ linalg.cho_solve(self._information, gradient)
         return np.where(self.fitted_on, self.train_weights * by_row, 0.0)
 
+    def shape_error(self, by_margin: Floats) -> float:
+        """How far a figure moves with one standard deviation of μ's error beyond the training rows."""
+        return float(_EXTRAPOLATION_ERROR * by_margin @ self.unsupported)
+
     def label_variance(self, factors: Floats) -> float:
         """The variance of Σ factors·labels that comes from the inferred labels, if the odds are right."""
         spread = self._unknown_spread
         if self.lottery_margins is None:
-            of_shape = _EXTRAPOLATION_ERROR * (factors * spread) @ self.unsupported
+            of_shape = self.shape_error(factors * spread)
             return float(self.influence(factors * spread) ** 2 @ self._train_spread + of_shape**2)
         # The declined are known no better than the lottery's sample of them tells.
         thinning = effective_size(self.weights[self.declined]) / effective_size(self.weights[self.by_lot])
@@ -154,7 +158,10 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
     places = np.arange(len(train)) if data.population is None else data.places
     placed, observed = places >= 0, population.labels
     by_lot = np.zeros(len(rows), bool) if population.by_lot is None else population.by_lot & population.known
-    fitted_on = ~(placed & by_lot[places])
+    below = population.below_cut_off
+    # Whoever overrode the old score may have known more, so those loans say nothing of the others below its cut-off.
+    overrides = below is not None and below & np.asarray(population.approved)
+    fitted_on = ~(placed & (by_lot | overrides)[places])
     fits = CrossFit(train_rows, train.labels, fitted_on, rng, train.uneven_weights)
     train_look_alike = fits.unseen()
     look_alike = train_look_alike.copy() if data.population is None else fits.mean(rows)
@@ -165,7 +172,6 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         odds = _estimated_odds(look_alike[by_lot], observed[by_lot], weights[by_lot])
         lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, weights, rng)
     unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
-    below = population.below_cut_off
     return InferredOutcomes(
         rows=rows,
         train_rows=train_rows,

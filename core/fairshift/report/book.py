@@ -10,11 +10,11 @@ BacktestStatus = Literal["as_expected", "worse", "better", "too_early"]
 
 
 class Vintage(Record):
-    """The loans that were made in one period. Under 5 loans it has no rates."""
+    """The loans that were made in one period. Under 5 loans it has no figures."""
 
     period: str
     loans: int
-    open: int
+    open: int | None = None
     bad_so_far: float | None = None
     """The share that is known to have gone bad within the horizon. Without `ended`, at any age."""
     bad_rate: float | None = None
@@ -49,7 +49,7 @@ class BacktestRow(Record):
     expected_bad: float | None
     """How many of them the risks expected to have gone bad, each by its present age."""
     observed_bad: float | None
-    """Both are sums of sampling weights, where the rows have those."""
+    """Where the rows have sampling weights, both are sums of those, scaled to average 1."""
     status: BacktestStatus
 
 

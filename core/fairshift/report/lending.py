@@ -8,7 +8,7 @@ class Estimate(Record):
 
     estimate: float
     interval: Interval
-    """Sampling error, at the job's confidence, if `Performance.assumption` holds."""
+    """The error of sampling and of extrapolation, at the job's confidence, if `Performance.assumption` holds."""
     range: Interval | None = None
     """From the declined doing as well as approved look-alikes to all of them going bad, with sampling error. Null
     where no outcome had to be assumed. Where it is given, it is the figure to quote."""

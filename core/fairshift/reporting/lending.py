@@ -1,5 +1,7 @@
 """Expected losses and risks in words, with what they rest on."""
 
+import numpy as np
+
 from fairshift.evidence.training_data import TrainingData
 from fairshift.report import BadRate, Basis, PolicyComparison
 from fairshift.reporting.verdict import NO_HIDDEN_SELECTION, about_the_declined
@@ -62,6 +64,9 @@ def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
     worst = "they all go bad"
     if rate.most_odds is not None:
         worst = f"they have {rate.most_odds:g} times their odds (the old score reproduces the old decisions)"
+        everyone = data.applicants
+        if (~np.asarray(everyone.approved) & ~np.asarray(everyone.below_cut_off)).any():
+            worst += " and any whom it did not stop all go bad"
     odds = "the same odds as" if rate.declined_odds == 1 else f"{rate.declined_odds:.3g} times the odds of"
     return (
         f"{span} {go_bad}: the first if those whom the old policy declined do as "

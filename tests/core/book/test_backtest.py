@@ -43,6 +43,23 @@ def test_it_tells_a_change_from_none_whoever_chose_the_loans(change, status, by_
         assert audit.backtest.expectation == ("risks" if by_model else "approved_look_alikes")
 
 
+def test_the_loans_of_a_stricter_policy_are_not_taken_for_the_models_own():
+    spec = without("incumbent_score") | {"ignore": ["old_score"], "selection_rate": 0.75}
+    generous = fit_tables(Spec.parse(spec), ROWS).model
+    found = [audit_model(generous, live(0, chooser=each)).backtest.expectation for each in (None, generous)]
+    assert found == ["approved_look_alikes", "risks"]
+
+
+def test_risks_of_a_whole_life_are_not_held_against_outcomes_at_a_horizon():
+    closed = ROWS.filter(pl.col("applied_on") < date(2022, 12, 1))
+    whole_life = fit_tables(Spec.parse(without("horizon", "pending_label")), closed).model
+    audit = audit_model(whole_life, live(0), pending_label="Current")
+    assert (audit.with_outcomes.calibration_error, "12 months" in audit.timeline.note) == (None, True)
+    withdrawn = pl.when(pl.int_range(pl.len()) % 50 == 0, pl.col("status").is_null()).then(pl.lit("withdrawn"))
+    other = closed.with_columns(decision=withdrawn.otherwise("decision"))
+    assert audit_model(whole_life, other).backtest == audit_model(whole_life, closed).backtest
+
+
 def test_the_counts_add_up_over_bands_and_groups():
     rows = live(0)
     test = audit_model(model(), rows).backtest

@@ -5,7 +5,7 @@ import pytest
 
 from fairshift.tables import read_table
 from fairshift.training.job import check
-from tests.core.book.books import ROWS, SPEC, bad_rate, changed, first, loaded, without
+from tests.core.book.books import ROWS, SPEC, TRUE_RATE, bad_rate, changed, first, loaded, without
 from tests.core.support import refusal
 
 OPEN, BAD, DECLINED = (first(pl.col("status").eq_missing(status)) for status in ("Current", "Charged off", None))
@@ -68,6 +68,31 @@ def test_a_file_with_days_first_reads_as_the_frame_does(tmp_path):
     table = read_table(tmp_path / "book.csv")
     assert loaded(rows=table.frame).book == loaded().book
     assert loaded(rows=ROWS.with_columns(DATES.dt.strftime("%d/%m/%Y"))).book == loaded().book
+
+
+@pytest.mark.parametrize("unit", ["1q", "1y"])
+def test_dates_by_quarter_or_year_are_refused(unit):
+    error = refusal(loaded, SPEC, ROWS.with_columns(DATES.dt.truncate(unit)))
+    assert (error.field, "only a quarter" in error.message) == ("time", True)
+
+
+def test_statuses_of_a_later_day_than_the_last_application_need_that_day():
+    rows, spec = ROWS.filter(pl.col("applied_on") < date(2025, 1, 1)).drop("ended_on"), without("ended")
+    assert refusal(loaded, spec, rows).field == "as_of"
+    assert bad_rate(loaded(spec | {"as_of": "2025-12-31"}, rows)) == pytest.approx(TRUE_RATE, abs=0.03)
+
+
+def test_a_closed_book_needs_its_end_dates_for_a_horizon_and_may_not_have_a_wild_one():
+    closed, spec = ROWS.filter(pl.col("applied_on") < date(2022, 12, 1)), without("pending_label")
+    assert refusal(loaded, without("pending_label", "ended"), closed.drop("ended_on")).field == "ended"
+    row = first(pl.col("ended_on").is_not_null(), closed)
+    assert refusal(loaded, spec, changed(row, "ended_on", date(2123, 1, 1), closed)).row == row
+
+
+def test_open_loans_count_by_their_weights():
+    is_open = pl.col("status").eq_missing("Current")
+    thinned = ROWS.filter(~is_open | (pl.int_range(pl.len()) % 15 == 0)).with_columns(w=1 + 14 * is_open)
+    assert loaded(without("ended", "horizon") | {"weight": "w"}, thinned.drop("ended_on")).book is not None
 
 
 def test_a_book_of_one_month_is_refused():

@@ -6,7 +6,7 @@ import pytest
 
 from fairshift import Model, train
 from fairshift.synthetic import as_seen
-from tests.core.book.books import BOOK, ROWS, SPEC, loaded, without
+from tests.core.book.books import BOOK, IS_LOAN, ROWS, SPEC, loaded, without
 from tests.core.support import approved, codes, refusal
 
 NOISE = np.random.default_rng(0).normal(size=len(ROWS))
@@ -73,6 +73,32 @@ def test_a_grade_will_do_and_need_not_be_an_input():
     data = loaded(SPEC | {"ignore": ["old_score"]}, rows)
     assert ("old_score" in data.encoder.names, data.spec.declined_odds) == (False, 1.5)
     assert data.population.below_cut_off[~data.population.approved].all()
+
+
+@pytest.mark.parametrize(
+    ("grades", "in_order"),
+    [
+        (["B", "BB", "BBB", "A", "AA", "AAA"], True),
+        (["Caa1", "B2", "Ba1", "Baa3", "A1", "Aaa"], True),
+        (["B-", "B", "B+", "A-", "A", "A+"], True),
+        (["Bad", "Poor", "Fair", "Good", "Very good", "Excellent"], False),
+        (["a", "b", "c", "f", "e", "d"], False),
+    ],
+)
+def test_grades_are_in_the_order_of_ratings_and_others_narrow_nothing(grades, in_order):
+    sextiles = ((ROWS["old_score"].rank("ordinal") - 1) * 6 // len(ROWS)).cast(pl.Int64)
+    data = loaded(rows=decided_by(sextiles).with_columns(old_score=pl.Series(grades).gather(sextiles)))
+    if in_order:
+        assert abs(np.corrcoef(data.population.old_scores, sextiles)[0, 1]) == pytest.approx(1)
+    assert (data.population.below_cut_off is not None, data.train.old_scores is not None) == (in_order, in_order)
+
+
+def test_a_few_overrides_who_knew_more_do_not_speak_for_the_declined():
+    saved = ~IS_LOAN & ~BOOK.fates["ever_bad"].to_numpy() & (NOISE > 1.6)
+    rows = as_seen(ROWS.with_columns(decision=np.where(IS_LOAN | saved, "approved", "declined")), BOOK.fates)
+    trained = train(SPEC | {"selection_rate": 0.7}, rows)
+    rate, true = trained.report.bad_rate, BAD[approved(trained.model, BOOK.test)].mean()
+    assert (rate.most_odds, rate.low <= true <= rate.high) == (5, True)
 
 
 def test_whoever_a_rule_stopped_may_be_any_amount_riskier():
