@@ -31,7 +31,7 @@ class Extra(Options):
         "Date of closing", "rows", None, columns=Columns("exclusive", "date"), when=[When("time")]
     )
     """A column with the day on which each loan ended."""
-    extracted: date | None = option("Day of the extract", "rows", None, inherited=False)
+    extracted: date | None = option("Day of the count", "rows", None, inherited=False)
     """The day that the outcomes are known for."""
     months: StrictInt | None = option("Months", "rows", None, ge=1)
     """How long a loan is followed."""

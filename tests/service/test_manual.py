@@ -12,7 +12,7 @@ from tests.service.programs import require
 
 # What a program would act on, so a page prints it in every release. Sentences are for people, and may be reworded.
 ANSWERS = {
-    "README.md": ['"predictions":["yes"]'],
+    "README.md": ['"predictions":["'],
     "walkthrough.md": ["reason_1", "not_met"],
     "api.md": ['"status":"succeeded"', '"predictions":["', '"verdict":'],
     "cli.md": ["true"],
@@ -24,14 +24,16 @@ ANSWERS = {
 }
 # What today's pages print besides.
 WORDS = {
-    "README.md": ["The limit is met on the population.", "At the old policy's approval rate"],
+    "README.md": ["The limit is met on the population.", "within 24 months", '"predictions":["Paid off"]'],
     "walkthrough.md": [
         "The limit is not met.",
         "Verdict: met, but the model may make many more bad loans",
-        "months_since_arrears,-9,",
+        "The book by vintage",
+        "old_score,",
         "Income too low for the amount requested",
         "12000 decisions agree",
-        "not_met ['2025-07', '2025-08', '2025-09', '2025-10', '2025-11', '2025-12']",
+        "not_met ['2026-07', '2026-08', '2026-09', '2026-10', '2026-11', '2026-12']",
+        "That is within what chance",
         "not_met on the service",
     ],
     "library.md": ["The limit is met on the population.", "The limit is not met."],
@@ -42,6 +44,8 @@ WORDS = {
     "app.md": ["The limit is met on the population."],
     "paper.md": ["The limit is not met."],
 }
+# What the releases' pages print besides, on the data that they used.
+RELEASED_ANSWERS = {"README.md": ['"predictions":["yes"]']}
 SLOW = ("api.md", "app.md", "cli.md", "library.md", "paper.md", "search.md")
 RELEASED = sorted(ROOT.glob("tests/fixtures/*/examples/*.md"), reverse=True)
 
@@ -71,7 +75,7 @@ def case(page):
 def test_a_page_does_what_it_says(page, sqlite_client, tmp_path):
     require(*{"curl", "jq"} & set(re.findall(r"\w+", script(page))))
     output = run_page(page, tmp_path, str(sqlite_client.base_url).rstrip("/"))
-    expected = ANSWERS.get(page.name, []) + (WORDS.get(page.name, []) if page in PAGES else [])
+    expected = ANSWERS.get(page.name, []) + (WORDS if page in PAGES else RELEASED_ANSWERS).get(page.name, [])
     assert [words for words in expected if words not in output] == []
 
 

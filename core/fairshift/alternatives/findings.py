@@ -39,7 +39,7 @@ def conclude(grid: Grid, design: ComparisonDesign | None, models: Sequence[Candi
     fair = [each for each in candidates if each.keeps_limit and not running]
     # No lender can defend a model that turns a clear effect round, so any other comes first.
     best = min(fair, key=lambda each: (_REVERSED in each.warning_codes, _cost(spec, each)), default=None)
-    answer = ["The search is still running."] if running else _answer(candidates, best)
+    answer = ["The search is still running."] if running else _answer(candidates, best, grid.spec.horizon)
     return SearchReport(
         spec=grid.as_applied(),
         criterion=spec.criterion,
@@ -87,7 +87,7 @@ def _cost(spec: Spec, model: Candidate) -> float:
     return bad_rate if spec.selection_rate else approved * (spec.cost_ratio * bad_rate - (1 - bad_rate))
 
 
-def _answer(candidates: list[Candidate], best: Candidate | None) -> Iterator[str]:
+def _answer(candidates: list[Candidate], best: Candidate | None, horizon: int | None) -> Iterator[str]:
     if best is None or best.verdict is None or best.bad_rate_range is None:
         yield "No model of any use is shown to keep the limit."
         return
@@ -97,7 +97,8 @@ def _answer(candidates: list[Candidate], best: Candidate | None) -> Iterator[str
     how = "" if best.verdict.status == "met" else ", under an assumption that the data cannot check"
     yield f"It is {which} shown to keep the limit, allowing for the choice{how}."
     low, high = best.bad_rate_range
-    yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}."
+    within = f" within {horizon} months" if horizon else ""
+    yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}{within}."
     if (change := best.bad_rate_over_plain) is not None:
         low, high = change.range or change.interval
         yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."

@@ -116,6 +116,7 @@ def judge_rows(
         metrics=measure_block(predictions, groups, criterion, confidence),
         comparisons=compare_groups(finding, groups),
         with_outcomes=measure_block(loans, groups, criterion, confidence) if is_partial else None,
+        horizon=None if label is None else horizon,
         drift=[],
         score_psi=None if shift is None else shift.psi,
         timeline=timeline,

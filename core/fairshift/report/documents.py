@@ -148,6 +148,8 @@ class Audit(Record):
     comparisons: list[Comparison] = Field(default=[])
     with_outcomes: Metrics | None = None
     """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
+    horizon: int | None = None
+    """The figures of outcomes count a loan as bad if it goes bad within this many months. Null for its whole life."""
     backtest: Backtest | None = None
     """For a model with risks, and rows with loans."""
     drift: list[ColumnShift]

@@ -3,10 +3,17 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from fairshift.report import Audit
 
 
-class StoredAudit(Audit):
+class AuditResult(Audit):
+    inherited: dict[str, Any] = Field(default={})
+    """The options that were taken from the model, but for those at their defaults."""
+
+
+class StoredAudit(AuditResult):
     id: str
     created_at: datetime
     model_id: str | None

@@ -10,8 +10,9 @@ from sqlalchemy.orm import Session
 from fairshift.audit_spec import ModelAuditSpec
 from fairshift.model import Model
 from fairshift.report import Audit
+from fairshift.spec import stored_options
 from fairshift.tables import Table, column_key
-from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.audits.schemas import AuditResult, StoredAudit
 from fairshift_service.datasets.store import load_table
 from fairshift_service.jobs.intake import find_by_key, request_hash, require_queue_space
 from fairshift_service.jobs.kind import ReportProgress
@@ -32,12 +33,17 @@ def _options(spec: Json) -> Json:
 
 def _run(options: Json, table: Table, model: Model | None) -> Audit:
     from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
+    from fairshift.audit.options import inherit
 
     if model is None:
         return audit_decisions(table.frame, DecisionAuditSpec.parse(options))
     used = set(map(column_key, _columns_read(options, model)))
     table.check_read_like(model.rules, ignore=[name for name in table.frame.columns if column_key(name) not in used])
-    return audit_model(model, table.frame, **options)
+    audit = audit_model(model, table.frame, **options)
+    trained = stored_options(model.provenance.spec) | {"protected": model.protected}
+    applied, _ = inherit(ModelAuditSpec.parse(options), trained, table.frame.columns)
+    inherited = applied.model_dump(mode="json", exclude=set(options), exclude_defaults=True)
+    return AuditResult(**dict(audit), inherited=inherited)
 
 
 def _columns_read(options: Json, model: Model) -> list[str]:

@@ -73,6 +73,8 @@ def _live(model: "ModelSummary") -> str:
     if changed := sorted(audit.spec.keys() - {"is_population"}):
         line += f", with its own {', '.join(changed)}"
     line += f": {status_in_words(audit.verdict, audit.warning_codes)}."
+    if audit.backtest in ("worse", "better"):
+        line += f" Its loans are doing {audit.backtest} than expected."
     return f"{line} Largest drift: {audit.drift.name}, PSI {audit.drift.psi:.2f}." if audit.drift else line
 
 

@@ -89,9 +89,13 @@ def page_section(source: content.Section | None) -> Section:
     """A section of a page, without its pictures."""
     if source is None:
         return []
-    parts: Section = [text(source.title, "bold"), *map(text, source.findings), *map(key_figure, source.key_figures)]
+    heading = text(source.title, "bold")
+    if source.badge:
+        heading = text(f"{source.title}. {source.badge.text}", f"bold {_COLOURS[source.badge.badge]}")
+    parts: Section = [heading, *map(text, source.findings), *map(key_figure, source.key_figures)]
     for each in source.tables:
-        parts += [table(each), *(text(words, "dim") for words in (each.lead, each.note) if words)]
+        if each.rows:
+            parts += [table(each), *(text(words, "dim") for words in (each.lead, each.note) if words)]
     return parts
 
 

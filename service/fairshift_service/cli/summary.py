@@ -17,6 +17,7 @@ from fairshift_service.cli.printing import (
 )
 from fairshift_service.pages.report.audit import audit_periods, drift, outcomes
 from fairshift_service.pages.report.bad_rate import bad_rate
+from fairshift_service.pages.report.book import backtest, vintages
 from fairshift_service.pages.report.certificate import certificate_findings
 from fairshift_service.pages.report.content import Table
 from fairshift_service.pages.report.frontier import refits_table
@@ -42,7 +43,8 @@ def print_summary(report: Report) -> None:
             *_notices(report),
             comparisons_section(report.comparisons, f", on the {view.verdict_rows.name.lower()}"),
             page_section(crossed(view)),
-            _old_policy(report),
+            _old_policy(view),
+            page_section(vintages(view)),
             warnings_section([each for each in report.warnings if not heading_of(each)]),
             _performance(view),
             _baselines(view),
@@ -63,6 +65,7 @@ def print_audit(audit: Audit) -> None:
     print_sections(
         [
             verdict_section(audit.verdict, audit.warnings, about, audit.weightless_rows or 0),
+            page_section(backtest(view)),
             comparisons_section(audit.comparisons),
             warnings_section(audit.warnings),
             *map(page_section, (outcomes(view), drift(most_drifted), audit_periods(view))),
@@ -75,18 +78,18 @@ def _notices(report: Report) -> Iterator[Section]:
         yield [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
 
 
-def _old_policy(report: Report) -> Section:
-    comparison, swaps = report.against_incumbent, report.swap_set
+def _old_policy(view: ReportView) -> Section:
+    comparison, swaps = view.report.against_incumbent, view.report.swap_set
     if swaps is None:
         return []
     trade = [text(comparison.summary), text(" ")] if comparison else []
-    return [text("Against the old policy", "bold"), *trade, table(swap_table(swaps))]
+    return [text("Against the old policy", "bold"), *trade, table(swap_table(swaps)), *map(text, view.about_horizon)]
 
 
 def _performance(view: ReportView) -> Section:
     figures = map(key_figure, key_figures(view))
     losses = bad_rate(view)
-    paragraphs = [assumption(view.report), *([" ".join(losses.findings)] if losses else [])]
+    paragraphs = [assumption(view), *([" ".join(losses.findings)] if losses else [])]
     return [text("Performance", "bold"), *figures, *(text(line) for each in paragraphs for line in (" ", each))]
 
 

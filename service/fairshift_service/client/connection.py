@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
@@ -234,6 +235,8 @@ def query_of(**parameters: Any) -> dict[str, Any]:
 def as_json(value: Any) -> str:
     # NumPy's and pandas' values are what a frame hands out, as in `positive_label=frame["y"].max()`.
     def plain(other: Any) -> Any:
+        if isinstance(other, date):
+            return other.isoformat()
         if not hasattr(other, "tolist"):
             raise TypeError(f"A {type(other).__name__} cannot be sent as JSON.")
         return other.tolist()

@@ -69,11 +69,12 @@ class ModelCalls(Connection):
             False; the verdict cannot then be `met`.
         **options
             Whom to compare with whom, where that differs from training: `protected`, `reference`, `monitor` and so on.
+            For a running book, `as_of` and the lists that sort new statuses, such as `pending_label`.
 
         Returns
         -------
         StoredAudit
-            A `fairshift.report.Audit` (`verdict`, `metrics`, `drift`) with an `id`.
+            A `fairshift.report.Audit` (`verdict`, `metrics`, `drift`, `backtest`) with an `id`.
 
         Raises
         ------

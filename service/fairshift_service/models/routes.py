@@ -44,6 +44,7 @@ async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> 
     return ModelDetail(
         **dict(summary),
         inputs=model.inputs,
+        label_values=[*model.label_values.favourable, *model.label_values.unfavourable, *model.label_values.pending],
         certificate=model.certificate,
         provenance=model.provenance,
         risk=model.risk,

@@ -4,6 +4,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, Provenance, Record, Verdict
+from fairshift.report.book import BacktestStatus
 from fairshift.report.deployment import RiskSummary
 from fairshift.report.documents import Origin
 
@@ -19,6 +20,8 @@ class AuditSummary(Record):
     drift: ColumnShift | None
     """The column that has moved most."""
     score_psi: float | None
+    backtest: BacktestStatus | None = None
+    """Its backtest's status, if the rows had loans."""
 
 
 class ModelSummary(Origin):
@@ -49,6 +52,8 @@ class ModelSummary(Origin):
 class ModelDetail(ModelSummary):
     inputs: list[InputColumn]
     """The columns that scoring needs."""
+    label_values: list[LabelValue] = Field(default=[])
+    """Every value of the label that it knows. An audit must sort any other."""
     certificate: Certificate
     provenance: Provenance
     risk: RiskSummary | None = None

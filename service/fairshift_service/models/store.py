@@ -118,6 +118,7 @@ def _summarise_audit(row: AuditRow) -> AuditSummary:
         warning_codes=_codes(row.result),
         drift=next(iter(row.result["drift"]), None),
         score_psi=row.result.get("score_psi"),
+        backtest=(row.result.get("backtest") or {}).get("status"),
     )
 
 

@@ -15,6 +15,7 @@ from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import audit, details, search
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
+from fairshift_service.pages.report.book import backtest, vintages
 from fairshift_service.pages.report.certificate import robustness, sample_bias
 from fairshift_service.pages.report.comparison import comparison
 from fairshift_service.pages.report.drivers import drivers
@@ -35,6 +36,7 @@ _SECTIONS = (
     drivers,
     scorecard,
     old_policy,
+    vintages,
     cut_offs,
     later_periods,
     periods,
@@ -45,7 +47,7 @@ _SECTIONS = (
     robustness,
     frontier,
 )
-_AUDIT_SECTIONS = (groups, crossed, audit.audit_periods, audit.outcomes, audit.drift)
+_AUDIT_SECTIONS = (backtest, groups, crossed, audit.audit_periods, audit.outcomes, audit.drift)
 
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -78,15 +80,16 @@ def render_search(report: SearchReport) -> str:
 
 def render_audit(stored: StoredAudit) -> str:
     """An audit that the service stored, as one HTML file like a report's."""
-    view = AuditView(stored, stored.spec)
+    view = AuditView(stored, stored.inherited | stored.spec)
+    sections = [audit.audit_verdict(view), *(section for build in _AUDIT_SECTIONS if (section := build(view)))]
     return render(
         "audit.html",
         audit=stored,
         title=stored.model_name or stored.decision or stored.id,
         masthead=audit.masthead(stored),
-        verdict=audit.audit_verdict(view),
+        opening=[each for each in sections if each.badge],
         warnings=stored.warnings,
-        sections=[section for build in _AUDIT_SECTIONS if (section := build(view))],
+        sections=[each for each in sections if not each.badge],
         limits=audit.LIMITS,
     )
 

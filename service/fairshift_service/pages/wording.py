@@ -106,6 +106,11 @@ def reservation(status: str, warning_codes: Collection[str]) -> str:
     return f", but {' and '.join(clauses)}" if clauses and status == "met" else ""
 
 
+def within(horizon: int | None) -> str:
+    """The words that follow a bad rate or a risk, with a leading space. Empty for a loan's whole life."""
+    return f" within {horizon} month{'' if horizon == 1 else 's'}" if horizon else ""
+
+
 def group_name(group: Mapping[str, str | None]) -> str:
     return "(group unknown)" if None in group.values() else " · ".join(map(str, group.values()))
 

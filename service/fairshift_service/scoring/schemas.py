@@ -16,6 +16,7 @@ EXAMPLE_ROW: dict[str, Any] = {  # for the model that `fairshift serve --demo` t
     "loan_amount": 9000,
     "purpose": "car",
     "region": "north",
+    "old_score": 640,
 }
 
 

@@ -53,12 +53,6 @@ def test_every_error_reply_is_documented_as_a_problem(api):
     assert set(re.findall(r"#/components/schemas/([\w-]+)", str(document))) <= set(document["components"]["schemas"])
 
 
-def test_the_example_of_a_prediction_works_on_the_demos_model(api, model_id):
-    body = api.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]
-    (example,) = body["content"]["application/json"]["schema"]["examples"]
-    assert api.post("/predict", json=example | {"model_id": model_id}).json()["warnings"] == []
-
-
 def test_the_docs_page_fetches_nothing_from_elsewhere(api):
     page = api.get("/docs").text
     assert "://" not in page

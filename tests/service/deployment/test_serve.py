@@ -13,6 +13,7 @@ import httpx
 import psutil
 import pytest
 
+from fairshift.synthetic import running_book
 from fairshift_service.settings import Settings
 from tests.service.deployments import PATIENCE
 from tests.service.helpers import ids, submit, upload_applicants
@@ -92,8 +93,10 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     assert '"level":"info"' not in server.log()
     lines = re.findall(r"^  (\S.*?) +(0\.\d+) +(0\.\d+) +(\S+)$", server.log(), re.MULTILINE)
     report = server.client.get(f"{url}/report").json()
+    book = running_book()
+    true_rate = book.fates["bad"].filter(book.applications["decision"] == "approved").mean()
     blocks = [
-        report["incumbent"],
+        report["incumbent"] | {"bad_outcome_rate": true_rate},
         report["baselines"]["unconstrained"]["test"],
         report["baselines"]["fair_on_train"]["test"],
         report["test"],
@@ -106,7 +109,12 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, False, True]
     rate = report["bad_rate"]
     assert rate["basis"] == "assumed"  # so the range was made without the rows that it is checked on
-    assert f"bad rate at {rate['low']:.3f} to {rate['high']:.3f}" in server.log()
+    old_rate = report["incumbent"]["bad_outcome_rate"]
+    assert f"bad rate at {old_rate:.3f}, and RFLearn1's at {rate['low']:.3f} to {rate['high']:.3f}" in server.log()
+    assert abs(old_rate - true_rate) < 0.01
+    body = server.client.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]
+    (example,) = body["content"]["application/json"]["schema"]["examples"]
+    assert server.client.post("/predict", json=example | {"model_id": report["model_id"]}).json()["warnings"] == []
     assert rate["low"] < report["test"]["bad_outcome_rate"] < rate["high"]
     stored = ids(server.client, "/datasets"), ids(server.client, "/jobs")
     assert server.stop() == 0

@@ -65,7 +65,7 @@ def test_a_model_scores_a_row_and_a_file_and_plots_its_audits(page, url, sqlite_
     assert may["x"] < june["x"]
     assert june["y"] < page.locator("#history .limit").bounding_box()["y"] < may["y"]
     expect(page.locator("#history .dot").last).to_have_class("dot not_met")
-    expect(page.locator(".notice .badge")).to_have_text("Not met")
+    expect(page.locator(".notice", has_text="Latest audit").locator(".badge")).to_have_text("Not met")
     at_training = page.locator("#verdict .badge")
     expect(at_training).to_contain_text("At training")
     expect(at_training).to_have_css("color", "rgb(88, 97, 116)")  # a later verdict takes its colour off

@@ -60,7 +60,7 @@ def answer_about_the_rows(place):
     expect(closed.locator("option")).to_have_text(["None", "applied", "closed_on"])
     expect(closed).to_have_accessible_description("A column with the day on which each loan ended.")
     closed.select_option("closed_on")
-    place.get_by_label("Day of the extract").fill("2025-01-31")
+    place.get_by_label("Day of the count").fill("2025-01-31")
     place.get_by_label("Months", exact=True).fill("12")
 
 
@@ -108,7 +108,7 @@ def test_new_options_get_fields_in_both_audits(page, url, sqlite_trained):
     say_meanings(page, {"owns": "Approved", "rents": "Refused"})
     page.get_by_role("radio", name="Everyone").check()
     tick(page, "Groups", "sex")
-    answer_about_the_rows(card(page, "Decisions"))
+    answer_about_the_rows(card(page, "The rows"))
     assert ANSWERS.items() <= sent(page, "Run the audit").items()
 
 

@@ -6,6 +6,7 @@ from fairshift.criteria import BY_METRIC
 from fairshift.report import ColumnShift, Verdict
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.models.schemas import ModelDetail
+from fairshift_service.pages.report.book import backtest_cell
 from fairshift_service.pages.report.content import Cell, KeyFigure, Section, Table
 from fairshift_service.pages.report.curves import over_time
 from fairshift_service.pages.report.details import NOT_THE_LAW, Facts
@@ -24,6 +25,7 @@ from fairshift_service.pages.wording import (
     percent,
     reservation,
     when,
+    within,
 )
 
 LIMITS = (
@@ -41,6 +43,7 @@ def masthead(audit: StoredAudit) -> Facts:
         "File": audit.dataset_name,
         "Model": audit.model_id,
         "Favourable": None if audit.favourable is None else f"{audit.decision} = {audit.favourable}",
+        "Bad loans": within(audit.horizon).strip(),
         "Criterion": joined(BY_METRIC[audit.verdict.metric].title, other_question(audit)),
     }
 
@@ -85,9 +88,10 @@ def outcomes(view: AuditView) -> Section | None:
     if known.accuracy is None:
         return None
     rows = "the loans with an outcome" if is_selection else "these rows"
+    among = f"{view.within} among those with a favourable decision".strip()
     figures = [
         KeyFigure("Rows with an outcome", f"{known.rows:,}", f"of {view.audit.metrics.rows:,}"),
-        KeyFigure(f"Bad rate of {rows}", percent(known.bad_outcome_rate), "among those with a favourable decision"),
+        KeyFigure(f"Bad rate of {rows}", percent(known.bad_outcome_rate), among),
     ]
     if known.auc is not None:
         ranking = f"Gini {number(known.gini)}, KS {number(known.ks)}" if known.ks else "how well the score ranks them"
@@ -132,12 +136,18 @@ def other_question(audit: StoredAudit) -> str:
 
 def latest(audits: Sequence[StoredAudit]) -> list[tuple[Cell, Cell, str]]:
     """The badge, the link and the verdict of the latest audit. One by a looser limit, or of other groups, must not hide
-    the latest that asks what training asked, so that one follows."""
+    the latest that asks what training asked, so that one follows. Last is the latest backtest, if it is off."""
     as_trained = [each for each in audits if not other_question(each)]
     notices = []
     for each in {each.id: each for each in (*audits[:1], *as_trained[:1])}.values():
         title = joined(f"Latest audit, {when(each.created_at)}", other_question(each))
         notices.append((_badge(each), Cell(title, link=f"#/audits/{each.id}"), each.verdict.summary))
+    # An audit without outcomes must not hide what the loans last showed.
+    if (tested := next((each for each in audits if each.backtest), None)) and tested.backtest:
+        shown = backtest_cell(tested.backtest)
+        if shown.badge:
+            link = Cell(f"Bad loans, {when(tested.created_at)}", link=f"#/audits/{tested.id}")
+            notices.append((Cell(shown.text, badge=shown.badge), link, tested.backtest.summary))
     return notices
 
 
@@ -147,7 +157,8 @@ def history(audits: Sequence[StoredAudit], *, has_older: bool) -> Section:
         return Section(
             "history", "Audits", ["None yet. Check the model on recent applicants, with or without outcomes."]
         )
-    table = Table.of("Audits", map(_cells, audits), label_columns=3, is_open=True)
+    table = Table.of("Audits", map(_cells, audits), is_open=True)
+    table.label_columns = table.headings.index("Score drift (PSI)")
     section = Section("history", "Audits", tables=[table])
     if has_older:
         table.note = f"These are the latest {len(audits)}."
@@ -166,12 +177,13 @@ def _badge(audit: StoredAudit) -> Cell:
     return badge(audit.verdict.status, [each.code for each in audit.warnings])
 
 
-def _cells(audit: StoredAudit) -> dict[str, str | Cell]:
+def _cells(audit: StoredAudit) -> dict[str, str | Cell | None]:
     view, about = AuditView(audit, audit.spec), joined(audit.dataset_name, other_question(audit))
     gap = view.disparity(audit.metrics)
     return {
         "Audit": Cell(when(audit.created_at), about, link=f"#/audits/{audit.id}"),
         "Verdict": _badge(audit),
+        "Bad loans": backtest_cell(audit.backtest) if audit.backtest else None,
         "Largest drift (PSI)": f"{audit.drift[0].name} ({number(audit.drift[0].psi)})" if audit.drift else NO_VALUE,
         "Score drift (PSI)": number(audit.score_psi),
         "Estimate": Cell(number(gap.value, gap.interval), view.metric),

@@ -7,7 +7,7 @@ from fairshift.report import BadRate, CutOff, Report
 from fairshift_service.pages.report.content import Figure, Limit, Section, Table
 from fairshift_service.pages.report.curves import Curve
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, against, number, percent, remarks
+from fairshift_service.pages.wording import NO_VALUE, against, number, percent, remarks, within
 
 
 def bad_rate(view: ReportView) -> Section | None:
@@ -18,14 +18,14 @@ def bad_rate(view: ReportView) -> Section | None:
     findings = [rate.summary, *_break_even(report, rate, old_rate), *_lottery(report, rate)]
     if rate.observed is not None:
         findings.append(
-            f"Of the model's approvals that already have an outcome, {percent(rate.observed)} went bad. They are a "
-            "selection, so that is not the model's bad rate."
+            f"Of the model's approvals that already have an outcome, {percent(rate.observed)} went bad{view.within}. "
+            "They are a selection, so that is not the model's bad rate."
         )
     # Where the declined are not known, the odds touch few rows, and a flat curve would suggest that they do not matter.
     if not rate.by_odds or report.swap_set is None:
         return Section("bad-rate", "Bad loans", findings, gist="What the bad rate rests on")
     rows = [[_odds(each.odds), percent(each.bad_rate)] for each in rate.by_odds]
-    table = Table("Bad rate by the odds of the declined", ["Odds", "Bad rate"], rows)
+    table = Table("Bad rate by the odds of the declined", ["Odds", f"Bad rate{view.within}"], rows)
     gist = "How risky the declined may be before the model loses to the old policy, and what would tell"
     return Section("bad-rate", "Bad loans", findings, [_by_odds(rate, old_rate)], [table], gist=gist)
 
@@ -41,6 +41,8 @@ def _by_odds(rate: BadRate, old_rate: float | None) -> Figure:
     )
     if ringed:
         caption += " The ring marks the odds that this job used."
+    if rate.most_odds:
+        caption += f" The old score reproduces the old decisions, so the range ends at {_odds(rate.most_odds)}."
     if old_rate is not None:
         caption += f" The dashed line is the old policy's bad rate, {percent(old_rate)}."
     if rate.basis != "assumed":
@@ -50,7 +52,7 @@ def _by_odds(rate: BadRate, old_rate: float | None) -> Figure:
         caption,
         points,
         x_label="The declined's odds of going bad, over their look-alikes'",
-        y_label="This model's bad rate",
+        y_label=f"This model's bad rate{within(rate.horizon)}",
         ringed=ringed,
         annotated=crossing,
         y_limit=None if old_rate is None else Limit(old_rate),
@@ -122,7 +124,7 @@ def _cut_offs_table(view: ReportView, choices: Sequence[CutOff]) -> Table:
             "Remark": remarks({"delivered": each.delivered, "beyond the limit": view.is_beyond(each.gap)}),
             "Approved": percent(each.approval_rate),
             "Risk at the cut-off": percent(each.risk),
-            "Bad rate": assumed + percent(each.bad_rate, each.bad_rate_range),
+            f"Bad rate{view.within}": assumed + percent(each.bad_rate, each.bad_rate_range),
             view.metric: NO_VALUE if each.gap is None else against(view.criterion.shown(each.gap), view.limit.value),
         }
 
@@ -138,7 +140,7 @@ def _about_bad_rates(view: ReportView, basis: str) -> str:
     if basis == "assumed" and view.report.swap_set and rate and rate.declined_odds:
         return (
             f"An assumed bad rate takes odds of {rate.declined_odds:.3g} for the declined. Its range, in "
-            "brackets, is from their doing as well as approved look-alikes to their all going bad."
+            f"brackets, is from their doing as well as approved look-alikes to their {view.at_worst}."
         )
     return {
         "assumed": "A bad rate's range, in brackets, assumes no hidden selection.",

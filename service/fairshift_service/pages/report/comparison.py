@@ -71,6 +71,7 @@ def _findings(view: ReportView) -> Iterator[str]:
         "In the tables, rates that need outcomes describe only the rows that have one. Training and held-out rows are "
         "a selection, so their rates are not the model's accuracy or bad rate."
     )
+    yield from view.about_horizon
 
 
 def _errors(view: ReportView) -> Table:

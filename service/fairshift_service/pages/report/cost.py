@@ -17,19 +17,19 @@ _MANY_TIMES, _LITTLE_LEFT = 1.5, 0.5
 
 
 def cost(view: ReportView) -> Answer:
-    report, performance, trade = view.report, view.report.performance, view.report.against_incumbent
+    performance, trade = view.report.performance, view.report.against_incumbent
     scope = "Measured" if performance is None else "On the sample" if view.is_for_the_sample else "Expected"
     headings = [scope, MODELS["model"], MODELS["plain"], "Change"]
     beside = "At its own cut-off, beside" if trade and trade.cut_off_moved else "Beside"
     table = Table(f"{beside} the plain model, which has no fairness limit", headings, beside_plain(view))
     if performance is None:
-        return Answer("The cost on new applicants is not known.", assumption(report), table=table)
+        return Answer("The cost on new applicants is not known.", assumption(view), table=table)
     if trade is None:
         detail = " ".join([*_like_for_like(view), *_heavy_costs(performance)])
-        return Answer(_against_plain(view, performance), detail, table=table, small_print=assumption(report))
+        return Answer(_against_plain(view, performance), detail, table=table, small_print=assumption(view))
     detail = " ".join([trade.summary, *_heavy_costs(performance)])
-    small_print = " ".join([assumption(report), *_like_for_like(view)])
-    return Answer(_against_old_policy(view, trade), detail, _bad_loans(trade), table, small_print)
+    small_print = " ".join([assumption(view), *_like_for_like(view)])
+    return Answer(_against_old_policy(view, trade), detail, _bad_loans(view, trade), table, small_print)
 
 
 def _against_old_policy(view: ReportView, trade: PolicyComparison) -> str:
@@ -49,7 +49,7 @@ def _against_plain(view: ReportView, performance: Performance) -> str:
     change = performance.minus_unconstrained.bad_rate
     if own is None or plain is None or change is None:
         return f"{'This' if own is None else 'The plain'} model approves no one, so bad rates cannot be compared."
-    subject = "On the sample, the bad rate" if view.is_for_the_sample else "The bad rate"
+    subject = ("On the sample, the bad rate" if view.is_for_the_sample else "The bad rate") + view.within
     low, high = change.range or change.interval
     if change.range:
         return f"{subject} is {_points_from(change)} the plain model's."
@@ -89,7 +89,7 @@ def _like_for_like(view: ReportView) -> Iterator[str]:
         yield f"It approves {side} applicants than the plain model, which {effect} a bad rate by itself."
 
 
-def _bad_loans(trade: PolicyComparison) -> Figure:
+def _bad_loans(view: ReportView, trade: PolicyComparison) -> Figure:
     best, worst = trade.new_bad_rate_range
     strips = [
         Strip(MODELS["old"], [Mark(trade.old_bad_rate, series="old")]),
@@ -97,4 +97,5 @@ def _bad_loans(trade: PolicyComparison) -> Figure:
         Strip("New, at worst", [Mark(worst, series="worst")]),
     ]
     caption = f"At the old policy's approval rate{', not its own' if trade.cut_off_moved else ''}."
-    return Strips("Loans that go bad", caption, strips, as_bars=True, in_percent=True)
+    title = f"Bad{view.within}" if view.horizon else "Loans that go bad"
+    return Strips(title, caption, strips, as_bars=True, in_percent=True)

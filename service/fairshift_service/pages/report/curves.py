@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from xml.etree import ElementTree
 
 from fairshift.report import Interval
+from fairshift.report.book import Vintage
 from fairshift_service.pages.report.content import Figure, Limit
 from fairshift_service.pages.report.strips import Mark
 
@@ -36,6 +37,11 @@ _STYLE = {
     "xtick.major.size": 0,
     "ytick.major.size": 0,
 }
+# The oldest vintage, a middling one and the newest. They darken, for a page in black and white.
+_AGES = "#e3c078", "#4f9fc4", "#101f66"
+# The vintages that the legend names stand out, or three years of months would be one tangle.
+_NAMED: dict[str, Any] = {"linewidth": 1.6, "zorder": 3}
+_UNNAMED: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.5}
 # An axis in percent spans at least two points, so that noise does not look like a slope.
 _LEAST_SPAN = 0.02
 # The labels of a logarithmic axis, which is used for odds.
@@ -49,6 +55,8 @@ _DRAWING = threading.Lock()  # Matplotlib's settings and fonts belong to the who
 Point = tuple[float, float]
 Layout = tuple[Point, tuple[float, float, float, float]]
 """A drawing's size in inches, and the left, bottom, width and height of its axes as shares of that."""
+_LOW: Layout = (4.6, 1.6), (0.12, 0.14, 0.84, 0.83)
+_TALL: Layout = (4.6, 2.9), (0.15, 0.16, 0.82, 0.81)
 DotKind = Literal["met", "conditional", "not_shown", "plain", "incumbent"]
 # Each kind's words in the legend, and its marker. They differ in shape or fill too, for a page in black and white.
 _DOTS: dict[DotKind, tuple[str, dict[str, Any]]] = {
@@ -123,9 +131,11 @@ class Curve(Plot):
     hollow: Sequence[Point] = ()
     dotted: Sequence[Point] = ()
     log_x: bool = False
+    is_tall: bool = False
+    """Periods are drawn low, unless they stand beside a taller picture."""
 
     def _layout(self) -> Layout:
-        return ((4.6, 1.6), (0.12, 0.14, 0.84, 0.83)) if self.x_names else ((4.6, 2.9), (0.15, 0.16, 0.82, 0.81))
+        return _LOW if self.x_names and not self.is_tall else _TALL
 
     def _draw(self, axes: "Axes") -> None:
         for x, ends in self.spans:
@@ -156,6 +166,32 @@ def over_time(title: str, caption: str, names: Sequence[str], marks: Sequence[Ma
     points = [(place, mark.value) for place, mark in enumerate(marks) if mark.value is not None]
     spans = [(place, mark.interval) for place, mark in enumerate(marks) if mark.interval]
     return Curve(title, caption, points, names, spans, **options)
+
+
+@dataclass
+class VintageCurves(Plot):
+    """From the oldest on. The legend names a few, between which the others' colours lie."""
+
+    vintages: Sequence[Vintage]
+
+    def _layout(self) -> Layout:
+        return _TALL
+
+    def _draw(self, axes: "Axes") -> None:
+        from matplotlib.colors import LinearSegmentedColormap
+
+        colours, last = LinearSegmentedColormap.from_list("ages", _AGES), len(self.vintages) - 1
+        named = {round(last * step / (_MOST_NAMES - 1)) for step in range(_MOST_NAMES)}
+        for place, each in enumerate(self.vintages):
+            points, seen = list(enumerate([0.0, *each.curve])), each.months_seen
+            line = {"color": colours(place / last if last else 1.0), **(_NAMED if place in named else _UNNAMED)}
+            axes.plot(*_columns(points[: seen + 1]), label=each.period if place in named else None, **line)
+            if projected := points[seen + 1 :]:
+                axes.plot(*_columns([points[seen], *projected]), "--", gid=f"{_CLASS}projected", **line)
+        self._frame(axes)
+        axes.locator_params(axis="x", integer=True, steps=[1, 3, 6, 10])  # quarters and half-years
+        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.legend(loc="upper left", frameon=False, handlelength=1.2, labelspacing=0.3)
 
 
 class Dot(NamedTuple):

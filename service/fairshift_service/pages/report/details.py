@@ -8,7 +8,7 @@ from fairshift.criteria import CRITERIA
 from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, when
+from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, when, within
 
 NOT_THE_LAW = "This is statistical evidence. It does not say whether a use of the model is lawful or right."
 LIMITS = (
@@ -28,6 +28,7 @@ _ROLES = {
     "random_approval": "Approved by lot",
     "weight": "Sampling weights",
     "time": "Application dates",
+    "ended": "End dates",
 }
 
 Facts = dict[str, str | None]
@@ -42,6 +43,7 @@ def masthead(record: Report | SearchReport, spec: Mapping[str, Any], positive_la
         "Date": when(record.created_at) if record.created_at else None,
         **{words: record.files.get(table) for table, words in FILES.items()},
         "Favourable": None if positive_label is None else f"{spec['label']} = {' or '.join(map(_plain, values))}",
+        "Bad loans": within(spec.get("horizon")).strip(),
     }
 
 
@@ -79,6 +81,7 @@ def details(report: Report) -> Facts:
         ),
         "Loans that are still open": f"{data.pending_rows:,}" if data.pending_rows else None,
         **{words: f"{spec[name]}, which is not an input" for name, words in _ROLES.items() if spec.get(name)},
+        "The old score": spec.get("incumbent_score"),
         "Solver": f"{'Converged' if solver.converged else 'Did not converge'} in {solver.iterations:,} iterations and "
         f"{solver.seconds:.2f} s{'' if solver.feasible else ', without meeting its constraint'}",
     }

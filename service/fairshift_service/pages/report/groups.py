@@ -220,7 +220,7 @@ def _errors_tables(view: View) -> Iterator[Table]:
         own = group.own
         row = {"Group": group_name(own.group), "Rows": f"{own.rows:,}"}
         row["Correct on these rows"] = rate(own.accuracy, own.rows)
-        row["Bad outcomes among selected"] = percent(own.bad_outcome_rate)
+        row[f"Bad outcomes{view.within} among selected"] = percent(own.bad_outcome_rate)
         row |= {name: percent(own[field]) for name, field in rates.items()}
         if "plain" in rows.models:
             row |= {f"Plain {name.lower()}": percent(group.before(field)) for name, field in rates.items()}

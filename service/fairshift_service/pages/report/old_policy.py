@@ -27,6 +27,7 @@ def old_policy(view: ReportView) -> Section | None:
         f"At its own cut-off this model approves {percent(new.selection_rate)} of the applicants, and the old policy "
         f"approved {percent(old.selection_rate)}. It swaps in {swaps.swapped_in.rows:,} whom the old policy declined, "
         f"and swaps out {swaps.swapped_out.rows:,} whom it approved.",
+        *view.about_horizon,
     ]
     if report.against_incumbent is None:
         findings.append("The two could not be compared at one approval rate, so their bad rates are not like for like.")

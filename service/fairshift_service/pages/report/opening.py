@@ -11,11 +11,15 @@ from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import BASES, STATUSES, against, reservation
 
-# What a reader must see with the verdict, because it changes what the model is or what applicants are told.
+# What a reader must see with the verdict, because it changes what the model is, what applicants are told, or what the
+# bad rate is worth.
 _HEADINGS = {
     "direction_reversed": "Effects that go against the outcomes",
     "category_reversed": "Effects that go against the outcomes",
     "monotone_cost": "What holding the directions costs",
+    "open_loans": "Loans that are still open",
+    "old_score_wanted": "What would narrow the range",
+    "old_score_unexplained": "What would narrow the range",
 }
 _LEFT_OUT = "Left out of the model"
 

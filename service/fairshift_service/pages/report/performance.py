@@ -35,7 +35,12 @@ def beside_plain(view: ReportView) -> list[list[str]]:
         return [_counted(f"Accuracy on the {rows.name.lower()}", rows.models, "accuracy"), approved]
     own, plain, less = delivered(report, performance), performance.unconstrained, performance.minus_unconstrained
     expected = [
-        [name, _headline(own[measure], shown), _headline(plain[measure], shown), span(less[measure], changed)]
+        [
+            name + view.within if measure == "bad_rate" else name,
+            _headline(own[measure], shown),
+            _headline(plain[measure], shown),
+            span(less[measure], changed),
+        ]
         for measure, name, shown, changed in _MEASURES
     ]
     return [*expected, approved]
@@ -48,8 +53,8 @@ def key_figures(view: ReportView) -> list[KeyFigure]:
     return [KeyFigure(name + scope, own, f"plain model {plain}; change {change}") for name, own, plain, change in rows]
 
 
-def assumption(report: Report) -> str:
-    performance, spec = report.performance, report.provenance.spec
+def assumption(view: ReportView) -> str:
+    report, performance, spec = view.report, view.report.performance, view.spec
     if performance is None:
         holdout = " The held-out rows were scored by another fit, made without them, whose figures can differ widely."
         return (
@@ -72,8 +77,8 @@ def assumption(report: Report) -> str:
         if (own := performance[measure]) and (plain := performance.unconstrained[measure])
     ]
     return (
-        f"Each range lets {who} do anywhere from as well as approved look-alikes to all going bad{others}. Single "
-        f"estimates, beside the plain model's: {', '.join(singles)}. {assumed}"
+        f"Each range lets {who} do anywhere from as well as approved look-alikes to {view.at_worst}{others}. "
+        f"Single estimates, beside the plain model's: {', '.join(singles)}. {assumed}"
     )
 
 
@@ -93,7 +98,7 @@ def performance_section(view: ReportView) -> Section | None:
         if meaning := _MEANINGS.get(measure):
             caption = f"{meaning} The dot is the estimate, and the line its {line}."
             figures.append(Strips(name, caption, list(_strips(models, measure)), in_percent=True, from_zero=False))
-    findings = [f"{BASELINES} Both learn from the rows with an outcome alone."]
+    findings = [f"{BASELINES} Both learn from the rows with an outcome alone.", *view.about_horizon]
     gist = "Bad rate, Gini and accuracy beside two baselines"
     return Section("performance", "The cost in full", findings, figures, [_table(models, performance)], gist=gist)
 

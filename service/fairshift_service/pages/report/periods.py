@@ -57,12 +57,13 @@ def _figures(view: View, timeline: Timeline) -> Iterator[Figure]:
     gaps = [_gap(view, each) for each in timeline.periods]
     bad = [Mark(each.bad_rate, each.bad_rate_interval) for each in timeline.periods]
     share = f"The share of each {timeline.unit}'s rows, with its {view.level} interval."
-    among = "Among the loans that were made and have ended" if timeline.outcomes_are_selection else "Among these rows"
+    loans = "Among the loans that were made" if view.horizon else "Among the loans that were made and have ended"
+    among = loans if timeline.outcomes_are_selection else "Among these rows"
     curves = [
         over_time("Approved", share, names, approved, in_percent=True),
         over_time(view.metric, "The dashed line is the limit.", names, gaps, y_limit=view.limit),
         over_time("Gini", f"{among}.", names, [Mark(each.gini) for each in timeline.periods]),
-        over_time("Bad rate", f"{among}, where the model approves.", names, bad, in_percent=True),
+        over_time(f"Bad rate{view.within}", f"{among}, where the model approves.", names, bad, in_percent=True),
     ]
     return (curve for curve in curves if len(curve.points) > 1)
 
@@ -81,7 +82,7 @@ def _table(view: View, timeline: Timeline) -> Table:
         row[view.metric] = number(gap.value, gap.interval)
         if any(period.rows_with_outcome for period in timeline.periods):
             row |= {"With an outcome": f"{each.rows_with_outcome:,}", "Gini": number(each.gini)}
-            row["Bad rate"] = rate(each.bad_rate, each.rows_with_outcome, each.bad_rate_interval)
+            row[f"Bad rate{view.within}"] = rate(each.bad_rate, each.rows_with_outcome, each.bad_rate_interval)
         if any(period.score_psi is not None for period in timeline.periods):
             row["Score PSI"] = number(each.score_psi) + (" (drifted)" if each.drifted else "")
         return row

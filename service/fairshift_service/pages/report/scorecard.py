@@ -24,6 +24,7 @@ def scorecard(view: ReportView) -> Section | None:
         "more. That gives exactly the decisions that the verdict is about.",
         f"The scale is nominal: {scale['base']:g} points for good-to-bad odds of {scale['odds']:g} to 1, and "
         f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
+        *view.about_horizon,
     ]
     if flat := [column.name for column in columns if not _spread(column)]:
         findings.append(f"Every applicant gets the same points for {listed(flat)}.")

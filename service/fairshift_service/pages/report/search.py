@@ -21,6 +21,7 @@ from fairshift_service.pages.wording import (
     remarks,
     reservation,
     signed_points,
+    within,
 )
 
 LIMITS = (
@@ -45,7 +46,7 @@ def outcome(search: SearchReport) -> Answer:
         "numbers are those of the table, which says how uncertain each dot is.",
         list(_dots(search)),
         x_label=criterion.metric_title,
-        y_label="Bad rate",
+        y_label=_bad_rate(search),
         x_limit=Limit(criterion.shown(search.limit)),
         in_percent=True,
     )
@@ -69,7 +70,7 @@ def candidates_table(search: SearchReport) -> Table:
             "Candidate": remarks({each.name: True, "recommended": each is chosen, "dominated": each.dominated}),
             "Verdict": _verdict(each),
             CRITERIA[search.criterion].metric_title: _disparity(search, each),
-            "Bad rate": percent(each.bad_rate, each.bad_rate_range),
+            _bad_rate(search): percent(each.bad_rate, each.bad_rate_range),
             "Over the plain model, in points": span(each.bad_rate_over_plain, signed_points),
             "Gini": gini(each.auc),
             "Approved": percent(each.selection_rate),
@@ -88,6 +89,10 @@ def candidates_table(search: SearchReport) -> Table:
     notes += ["Approving fewer lowers a bad rate by itself. Dominated: another is no worse in both, and better in one."]
     tones = ["chosen" if each is chosen else _tone(each) for each in search.candidates]
     return Table.of("The candidates", rows, label_columns=3, tones=tones, note=" ".join(notes), is_open=True)
+
+
+def _bad_rate(search: SearchReport) -> str:
+    return f"Bad rate{within(search.spec.get('horizon'))}"
 
 
 def _tried(search: SearchReport) -> Iterator[str]:

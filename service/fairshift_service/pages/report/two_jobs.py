@@ -27,6 +27,7 @@ from fairshift_service.pages.wording import (
     percent,
     reservation,
     signed_points,
+    within,
 )
 
 Row = list[str | Cell]
@@ -56,9 +57,7 @@ def mismatches(jobs: Sequence[Job], reports: Sequence[Report]) -> list[Caution]:
         found.append(f"These jobs differ in their {reasons}, so their figures do not measure the same thing.")
     odds = [report.bad_rate and report.bad_rate.declined_odds for report in reports]
     if all(odds) and odds[0] != odds[1]:
-        found.append(
-            "These jobs take different odds for the declined, which moves their estimates whatever the models do."
-        )
+        found.append(_OTHER_ODDS)
     return [Caution(code="jobs_differ", message=message) for message in found if message]
 
 
@@ -69,6 +68,7 @@ def _question(view: ReportView) -> dict[str, object]:
     grouping = [spec.get(name) or None for name in ("reference", "bands", "group_probabilities", "min_group_share")]
     return {
         "outcome": (data.label, set(map(_option, favourable)), set(map(_option, spec.get("pending_label") or []))),
+        "horizon": view.horizon,
         "groups": (set(data.protected), view.is_separate, grouping),
         "criterion": view.criterion,
         "sampling weights": spec.get("weight"),
@@ -120,6 +120,8 @@ def _expected(reports: Sequence[Report]) -> Iterator[Row]:
     own = [delivered(each, each.performance) if each.performance else None for each in reports]
     if any(trades):
         yield ["Against the old policy", *(trade.summary if trade else NO_VALUE for trade in trades)]
+    if any(horizons := [each.provenance.spec.get("horizon") for each in reports]):
+        yield ["A loan is bad if it goes bad", *(within(each).strip() or "at any age" for each in horizons)]
     yield ["Bad rate", *(_quoted(each.bad_rate if each else None, percent) for each in own)]
     yield ["Accuracy", *(_quoted(each.accuracy if each else None, percent) for each in own)]
     yield ["AUC", *(_quoted(each.auc if each else None, number) for each in own)]

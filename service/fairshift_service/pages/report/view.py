@@ -7,7 +7,7 @@ from fairshift.criteria import BY_METRIC, PARITY
 from fairshift.report import Audit, Evaluation, Metrics, Report
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Series
-from fairshift_service.pages.wording import group_name, level
+from fairshift_service.pages.wording import group_name, level, within
 
 MODELS: dict[Series, str] = {
     "plain": "Plain model",
@@ -60,7 +60,13 @@ class View:
     """The rows whose error rates are given by group."""
 
     def __init__(
-        self, record: Report | Audit, spec: Mapping[str, Any], protected: Sequence[str], *, separately: bool
+        self,
+        record: Report | Audit,
+        spec: Mapping[str, Any],
+        protected: Sequence[str],
+        *,
+        separately: bool,
+        horizon: int | None,
     ) -> None:
         self.verdict, self.comparisons, self.spec, self.protected = record.verdict, record.comparisons, spec, protected
         self.criterion = BY_METRIC[self.verdict.metric]
@@ -69,6 +75,9 @@ class View:
         # The level of every interval. The verdict's own is higher where its model was picked from several.
         self.confidence: float = spec.get("confidence") or self.verdict.confidence
         self.level = level(self.confidence)
+        self.horizon, self.within = horizon, within(horizon)
+        # A finding for a section whose bad rates are too many to say so one by one.
+        self.about_horizon = [f"A loan counts as bad if it goes bad{self.within}."] if horizon else []
         self.warning_codes = {warning.code for warning in record.warnings}
         self.is_separate = len(protected) > 1 and separately
         self.is_crossed = len(protected) > 1 and not separately
@@ -90,10 +99,11 @@ class View:
 
 class AuditView(View):
     def __init__(self, audit: Audit, spec: Mapping[str, Any]) -> None:
-        """`spec` has only the options that were given, so the model's own way of grouping is read off the groups."""
+        """`spec` may lack the options that were not given, so the way of grouping is read off the groups."""
         columns = [each.group.keys() for each in audit.metrics.groups]
         protected = list(dict.fromkeys(name for names in columns for name in names))
-        super().__init__(audit, spec, protected, separately=all(len(names) == 1 for names in columns))
+        separately = all(len(names) == 1 for names in columns)
+        super().__init__(audit, spec, protected, separately=separately, horizon=audit.horizon)
         self.audit = audit
         caveat = "a selection" if spec.get("is_population") is False else "given as a fair sample of the applicants"
         self.verdict_rows = self.selection_rate_rows = RowSet("Audited rows", caveat, {"model": audit.metrics})
@@ -105,8 +115,12 @@ class AuditView(View):
 class ReportView(View):
     def __init__(self, report: Report) -> None:
         spec, basis, performance = report.provenance.spec, report.verdict.basis, report.performance
-        super().__init__(report, spec, report.data.protected, separately=spec.get("combine") == "separately")
+        separately = spec.get("combine") == "separately"
+        super().__init__(report, spec, report.data.protected, separately=separately, horizon=spec.get("horizon"))
         self.report = report
+        most_odds = report.bad_rate.most_odds if report.bad_rate else None
+        # How the declined do at the far end of a range.
+        self.at_worst = f"having {most_odds:g} times their odds of going bad" if most_odds else "all going bad"
         self.declares_test = bool(spec.get("test_is_population"))
         # The test rows were declared a sample of the population, and a warning speaks against that.
         against_test = self.warning_codes & {"test_unlike_population", "test_repeats_training"}

@@ -14,6 +14,9 @@ export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.m
 export const mark = ({ name, meaning, colour }) => h("span", { class: `badge ${colour}`, title: meaning }, name);
 export const badge = (judged) => mark(verdictOf(judged));
 
+/** For a backtest's status, beside the verdict on fairness. */
+export const lossesMark = (status) => status === "worse" && [" ", mark({ name: "More bad loans", colour: "not_met" })];
+
 export function warningList(warnings) {
   const item = ({ message, remedy }) =>
     h("li", {}, message, remedy && small(h("b", {}, "What to do: "), remedy));

@@ -44,10 +44,7 @@ export function blame(fields, problem) {
     owner(error.field) ?? owner(error.field?.split(".")[0]),
     error,
   ]);
-  for (const [field, { message, field: name }] of placed) {
-    const text = message.startsWith(`${field?.name}: `) ? message.slice(field.name.length + 2) : message;
-    field?.complain(reworded(text, name));
-  }
+  for (const [field, { message, field: name }] of placed) field?.complain(reworded(message, name));
   const blamed = placed.map(([field]) => field);
   const isAbove = (one, other) => one.element.compareDocumentPosition(other.element) & Node.DOCUMENT_POSITION_FOLLOWING;
   blamed

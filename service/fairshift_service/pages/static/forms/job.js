@@ -4,13 +4,14 @@ import { card, folded, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { mistake, Problem } from "../problem.js";
 import { learners, specs } from "../words.js";
+import { bookPart } from "./book.js";
 import { keyed, lines } from "./collections.js";
 import { choices, select, text, toggle } from "./controls.js";
 import { groupsPart } from "./groups.js";
 import { outcomesPart } from "./meanings.js";
 import { numberList } from "./numbers.js";
 import { FORMATS_READ, Picker, storedDatasets } from "./picker.js";
-import { impliedByPopulation, populationLayout, populationPart } from "./population.js";
+import { populationLayout, populationPart } from "./population.js";
 import { plainField, SpecForm } from "./spec.js";
 
 const ABOUT_LEARNERS = {
@@ -27,12 +28,13 @@ const DIRECTIONS = { increasing: "Never lowers the score", decreasing: "Never ra
  */
 export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
   const stored = await storedDatasets(signal);
-  const parts = [ownPart(stored), outcomesPart, inputsPart, groupsPart, populationPart(stored), modelPart];
+  const parts = [ownPart(stored), outcomesPart, bookPart, inputsPart, groupsPart, populationPart(stored), modelPart];
   const spec = new SpecForm([...specs.job, ...(extra?.options ?? [])], extra ? [...parts, extra.part] : parts);
   const { f } = spec;
+  const firstOfOutcome = [f.label, f.positive_label, f.outcomes, f.time.note];
   const lastOfModel = [f.name, f.points, f.monotone, f.freed.around, f.directions, f.frontier, f.other];
   const steps = [
-    card("Outcome and inputs", spec.layout(["outcome", "inputs", "rows"], { last: [f.outcomes] })),
+    card("Outcome and inputs", spec.layout(["outcome", "inputs", "rows"], { first: firstOfOutcome })),
     card("Who is compared", spec.layout(["groups"])),
     card("The population", populationLayout(spec)),
     card("Fairness and model", spec.layout(["fairness"]), spec.layout(["model"], { last: lastOfModel })),
@@ -54,7 +56,7 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
     if (Object.keys(other).length) f.other.write(JSON.stringify(other));
   }
   const layout = h("div", { class: "steps" }, card("Training data", f.train.element, spec.absent), steps);
-  const whole = spec.element({ file: f.train, steps, layout, verb, submit, implied: () => impliedByPopulation(f) });
+  const whole = spec.element({ file: f.train, steps, layout, verb, submit });
   draft.watch(whole, spec.fields);
   return whole;
 }

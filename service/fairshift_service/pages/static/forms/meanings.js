@@ -11,14 +11,14 @@ import { columnNamed, valueOptions } from "./reading.js";
 // A value such as "NA" goes in no list. The service takes it as an empty cell, and refuses any other that is left out.
 const UNLISTED = "unlisted";
 const UNSAID = "unsaid";
-const OUTCOMES = { positive_label: "Good", negative_label: "Bad", pending_label: "Still open" };
+export const OUTCOMES = { positive_label: "Good", negative_label: "Bad", pending_label: "Still open" };
 const DECISIONS = ["positive_decision", "negative_decision", "pending_decision"];
 
 /** Of two values the user picks the favourable one, and of any other number says what each means. */
 export function outcomesPart(spec) {
   const favourable = select("positive_label", LABELS.positive_label, [], { blank: "Choose…", required: true });
   const meanings = meaningField("outcomes", "What each outcome means", OUTCOMES, {
-    hint: "A loan that is still open counts as approved, and has no outcome to learn from.",
+    hint: "A loan that is still open counts as approved. Its outcome is not known yet.",
     hasUnlisted: true,
   });
   spec.add(favourable, meanings);

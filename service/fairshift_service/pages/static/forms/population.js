@@ -16,7 +16,7 @@ const KNOWLEDGE = [
 const defaultOdds = (knowledge) => (knowledge === "everyone" ? usualDeclinedOdds : 1);
 
 /** The options that the answers settle, as the service would, and those that were typed as JSON. */
-export function impliedByPopulation(f) {
+function impliedByPopulation(f) {
   const [known, other] = [f.knowledge.read(), f.other.peek() ?? {}];
   const algorithm = ["file", "everyone"].includes(known) || other.population_shares ? "rflearn1" : "rflearn2";
   return { ...other, algorithm, unlabelled: known === "everyone" ? "unselected" : undefined };
@@ -50,7 +50,8 @@ export const populationPart = (stored) => (spec) => {
     population.showIf(known === "file");
     const isGiven = known === "file" && population.chosen;
     fill(population.lacking, isGiven && warningList(withoutGroups(population.chosen, f.protected.read() ?? [])));
-    f.declined_odds.control.placeholder = defaultOdds(known);
+    const followsScore = known === "everyone" && f.incumbent_score.read();
+    f.declined_odds.control.placeholder = followsScore ? "From the old score" : defaultOdds(known);
     f.test_is_population.showIf(test.chosen);
   };
 
@@ -71,6 +72,7 @@ export const populationPart = (stored) => (spec) => {
   return {
     refresh,
     check,
+    implied: () => impliedByPopulation(f),
     toSpec: (values) => ({
       knowledge: undefined,
       unlabelled: values.knowledge === "everyone" ? "unselected" : values.unlabelled ? "drop" : undefined,
@@ -78,7 +80,8 @@ export const populationPart = (stored) => (spec) => {
     fromSpec: ({ unlabelled, declined_odds: given, ...spec }) => {
       const known = spec.population ? "file" : unlabelled === "unselected" ? "everyone" : "nothing";
       // A stored spec holds the default odds too. As a choice, they would be refused beside population_shares.
-      const chosenOdds = given === defaultOdds(known) ? undefined : given;
+      // Beside an old score the default depends on the data, so the odds that were used stay.
+      const chosenOdds = given === defaultOdds(known) && !spec.incumbent_score ? undefined : given;
       return { ...spec, knowledge: known, unlabelled: unlabelled === "drop", declined_odds: chosenOdds };
     },
   };

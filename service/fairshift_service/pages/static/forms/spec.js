@@ -1,8 +1,8 @@
 // A form for a spec. Its fields, their places and when they apply come from the options as the spec declares them.
 //
 // Where one plain control will not do, a *part* adds fields of its own. It is a function of the form, and may return
-// `refresh`, `check`, `toSpec` (options to add to the fields' values; undefined takes one away) and `fromSpec` (a spec
-// with the part's options as its fields take them).
+// `refresh`, `check`, `implied` (options that follow from other answers), `toSpec` (options to add to the fields' values;
+// undefined takes one away) and `fromSpec` (a spec with the part's options as its fields take them).
 
 import { fill, folded, h } from "../dom.js";
 import { warningList } from "../verdict.js";
@@ -84,14 +84,14 @@ export class SpecForm {
 
   /**
    * The form's element. `steps` are shown once `file` has a table, and `submit` is given the spec and the fields'
-   * values. `taken` are columns that are not on offer, and `implied` gives the options that follow from other answers.
+   * values. `taken` are columns that are not on offer.
    */
-  element({ file, steps, layout, verb, submit, taken = [], implied = () => ({}) }) {
+  element({ file, steps, layout, verb, submit, taken = [] }) {
     const check = (values) => [...this.#parts.flatMap((part) => part.check?.(values) ?? []), ...roleClashes(this.f)];
     const whole = form(this.fields, verb, (values) => submit(this.#specOf(values), values), { layout, check });
     const refresh = () => {
       for (const step of steps) step.hidden = !file.chosen;
-      if (file.chosen) this.#refresh(file.chosen, taken, implied());
+      if (file.chosen) this.#refresh(file.chosen, taken);
       fill(this.absent, file.chosen && warningList(absentColumns(this.f, file.chosen)));
     };
     const show = () => (refresh(), this.reveal());
@@ -116,7 +116,7 @@ export class SpecForm {
     );
   }
 
-  #refresh(chosen, taken, implied) {
+  #refresh(chosen, taken) {
     const leading = [this.f.decision, this.f.label].filter(Boolean);
     for (const field of leading) field.offer(columnMenuOptions(chosen));
     const except = [...taken, ...leading.map((field) => field.read())];
@@ -125,6 +125,7 @@ export class SpecForm {
       field.offer([...offered, ...(field.moreColumns?.(chosen) ?? [])]);
       if (field.columns.kind === "date") fill(field.hint, offered.length ? this.options[field.name].help : NO_DATES);
     }
+    const implied = Object.assign({}, ...this.#parts.map((part) => part.implied?.(chosen)));
     for (const field of this.fields.filter(({ name }) => Object.hasOwn(this.options, name))) {
       const isRead = this.#isRead(field.name, implied);
       field.showIf(isRead, "spec");

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { footer, heading, link, linkButton, small } from "../dom.js";
 import { optionNames } from "../labels.js";
 import { deleteButton, listing, savedReport } from "../listing.js";
-import { badge } from "../verdict.js";
+import { badge, lossesMark } from "../verdict.js";
 import { against, count, criteria, joined, otherQuestion, shortId, subject, when } from "../words.js";
 
 const title = ({ model_id: model, model_name: name, spec }) =>
@@ -20,7 +20,7 @@ const particulars = (audit) =>
 export async function auditsPage(signal) {
   const columns = {
     Audit: (audit) => [link(`#/audits/${audit.id}`, title(audit)), small(particulars(audit))],
-    Verdict: badge,
+    Verdict: (audit) => [badge(audit), lossesMark(audit.backtest?.status)],
     Estimate: ({ verdict, criterion }) => [
       against(verdict.estimate, verdict.limit),
       small(criteria[criterion].metric_title),

@@ -6,7 +6,7 @@ import { text } from "../forms/controls.js";
 import { form } from "../forms/form.js";
 import { listing } from "../listing.js";
 import { mistake } from "../problem.js";
-import { badge, verdictOf } from "../verdict.js";
+import { badge, lossesMark, verdictOf } from "../verdict.js";
 import { joined, otherQuestion, particulars, shortId, titleOf, when } from "../words.js";
 
 const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
@@ -27,6 +27,7 @@ export function lastAudit({ last_audit: audit }) {
   const hasDrifted = audit.warning_codes.some((code) => DRIFTS.includes(code));
   return [
     h("a", { href: `#/audits/${audit.id}` }, badge(audit)),
+    lossesMark(audit.backtest),
     hasDrifted && [" ", h("span", { class: "badge conditional" }, "Drift")],
     small(joined(when(audit.created_at), otherQuestion(audit), moved)),
   ];
@@ -51,6 +52,7 @@ export function promotion(model) {
       now && now.id !== model.id && `It takes the place of ${named(now)}, at once. You can roll back.`,
       doubtOf("Its verdict at training", model),
       model.last_audit && doubtOf("Its last audit", model.last_audit),
+      model.last_audit?.backtest === "worse" && "In its last audit, more loans had gone bad than its risks expected.",
     ].filter(Boolean);
     if (doubts.length && !confirm([`Put this model live as “${values.name}”?`, ...doubts].join("\n\n"))) return;
     await put(`aliases/${values.name}`, { model_id: model.id });

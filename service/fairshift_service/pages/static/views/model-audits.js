@@ -2,6 +2,7 @@
 
 import { post } from "../api.js";
 import { card, fill, h } from "../dom.js";
+import { bookPart, statusesPart } from "../forms/book.js";
 import { toggle } from "../forms/controls.js";
 import { groupsPart } from "../forms/groups.js";
 import { Picker, storedDatasets } from "../forms/picker.js";
@@ -49,14 +50,14 @@ async function auditForm(model, stored, run) {
   );
   const review = h("div");
   const own = () => ({ refresh: () => (review.hidden = !other.read()), toSpec: () => ({ other: undefined }) });
-  const spec = new SpecForm(specs.modelAudit, [own, samplingPart, groupsPart]);
+  const spec = new SpecForm(specs.modelAudit, [own, statusesPart(model), bookPart, samplingPart, groupsPart]);
   spec.add(file, other);
   const inherited = ([name]) => spec.options[name]?.inherited;
   // The first release always crossed.
   const trained = Object.entries({ combine: "crossed", ...model.provenance.spec }).filter(inherited);
   await spec.copy(Object.fromEntries(trained));
   fill(review, spec.layout(["groups"]), spec.layout(["fairness"]));
-  const rows = spec.layout(["outcome", "rows"], { first: [spec.f.is_population] });
+  const rows = spec.layout(["outcome", "rows"], { first: [spec.f.is_population, spec.f.statuses, spec.f.time.note] });
   const details = h("div", {}, spec.absent, rows, other.element, review);
   const submit = (options, values) => {
     // The service takes an option that is left out from the model's training, so a field that was emptied is sent too.

@@ -2,6 +2,7 @@
 
 import { post } from "../api.js";
 import { card, h, heading } from "../dom.js";
+import { bookPart } from "../forms/book.js";
 import { choices } from "../forms/controls.js";
 import { Draft } from "../forms/draft.js";
 import { groupsPart } from "../forms/groups.js";
@@ -26,12 +27,13 @@ export async function newAuditPage(signal) {
   const draft = new Draft();
   const stored = await storedDatasets(signal);
   const file = new Picker("dataset", "File of decisions", stored, { required: true, hint: FORMATS_READ });
-  const spec = new SpecForm(specs.decisionAudit, [decisionsPart, outcomesPart, samplingPart, groupsPart]);
+  const spec = new SpecForm(specs.decisionAudit, [decisionsPart, outcomesPart, bookPart, samplingPart, groupsPart]);
   spec.add(file);
-  const { decision, decisions, undecided, is_population: sampling, outcomes } = spec.f;
+  const { decision, decisions, undecided, is_population: sampling, label, positive_label: favourable, outcomes } = spec.f;
   const steps = [
-    card("Decisions", spec.layout(["decisions", "rows"], { first: [decision, decisions, undecided, sampling] })),
-    card("Outcomes", spec.layout(["outcome"], { last: [outcomes] })),
+    card("Decisions", spec.layout(["decisions"], { first: [decision, decisions, undecided] })),
+    card("Outcomes", spec.layout(["outcome"], { first: [label, favourable, outcomes] })),
+    card("The rows", spec.layout(["rows"], { first: [sampling, spec.f.time.note] })),
     card("Who is compared", spec.layout(["groups"])),
     card("Fairness", spec.layout(["fairness"])),
   ];

@@ -75,9 +75,10 @@ function fieldFor({ name, type, categories, codes, words }) {
 
 function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points }) {
   const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  const within = risk?.horizon ? ` within ${count(risk.horizon, "month")}` : "";
   const figures = [
     points && figure("Points", points[0]),
-    risks && figure("Chance of a bad outcome", percent(risks[0])),
+    risks && figure(`Chance of a bad outcome${within}`, percent(risks[0])),
   ];
   return [
     h("h3", { class: "decision" }, score > 0.5 ? "Favourable" : "Unfavourable"),
