@@ -23,12 +23,14 @@ SECTIONS = {
     "groups": "Who is compared with whom",
     "population": "The population",
     "fairness": "What counts as fair",
+    "policy": "Rules and money",
     "model": "The model",
     "method": "The method",  # for research, so the app takes these only as JSON
     "search": "What to try",
 }
 Role = Literal["exclusive", "input", "left_out", "any"]
 Column = Annotated[str, Field(min_length=1)]
+_PLACE_OF_A_CONDITION = 3
 _BOUNDS = "type", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"
 
 
@@ -44,8 +46,11 @@ class Columns:
     """The columns are a mapping's keys. Otherwise they are all the texts in the value."""
     apart_from: Sequence[str] = ()
     """Options that may not name the same column, beyond what the role rules out."""
+    may_repeat: bool = False
 
     def names(self, value: Any) -> list[str]:
+        if isinstance(value, Options):
+            return value.column_names()
         if self.in_keys:
             return list(value) if isinstance(value, dict) else []
         if isinstance(value, dict | list):
@@ -55,6 +60,8 @@ class Columns:
 
     def renamed(self, value: Any, rename: Callable[[str], str | None]) -> Any:
         """The value with each column renamed. One that is renamed to None goes, and so does an entry left empty."""
+        if isinstance(value, Options):
+            return value.with_columns(lambda name: rename(name) or name)
         if self.in_keys:
             if not isinstance(value, dict):
                 return value
@@ -62,7 +69,7 @@ class Columns:
         if isinstance(value, dict):
             return {key: new for key, part in value.items() if (new := self.renamed(part, rename))}
         if isinstance(value, list):
-            return [new for name in value if (new := rename(name)) is not None]
+            return [new for name in value if (new := self.renamed(name, rename)) is not None]
         return rename(value) if isinstance(value, str) else value
 
 
@@ -111,8 +118,8 @@ class Option:
     default: Any = None
     """As JSON data."""
     shape: str = ""
-    """`boolean`, `integer`, `number`, `string`, `date`, `choice`, a `list` of those, `values` for one or a list, or
-    `object` for anything deeper."""
+    """`boolean`, `integer`, `number`, `string`, `date`, `choice`, a `list` of those, `values` for one or a list,
+    `money` for a number, a column or a product, or `object` for anything deeper."""
     bounds: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The type and range of the value, or of a list's entries, as JSON Schema has them."""
     clashes: Sequence[str] = ()
@@ -152,7 +159,18 @@ class Options(BaseModel):
         if name in cls.declared() and cls.declared()[name].shape == "values":
             # The first error of a union names only one of the types that would do.
             raise InputError("invalid_spec.no_value", field=name)
+        if name in cls.declared() and cls.declared()[name].shape == "money":
+            raise InputError("invalid_spec.no_money", field=name)
+        if place[2:3] == ["where"] and name == "rules" and len(place) > _PLACE_OF_A_CONDITION:
+            raise InputError("invalid_rule.condition", field=name, number=int(place[1]) + 1, name=place[3])
         raise InputError("invalid_spec.wrong_field", field=name, place=place, problem=first["msg"])
+
+    def column_names(self) -> list[str]:
+        """The columns that it names, where it is the value of another option."""
+        return []
+
+    def with_columns(self, rename: Callable[[str], str]) -> Self:
+        return self
 
     def given(self) -> dict[str, Any]:
         """The options that were set, to anything but null."""
@@ -214,6 +232,8 @@ def _shape(schema: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     first, *others = (kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null")
     if any(kind.get("type") == "array" for kind in others):
         return "values", {}
+    if any("$ref" in kind for kind in others):
+        return "money", {}
     if first.get("type") == "array":
         shape, entry = _shape(first["items"])
         return "object" if shape in ("list", "object") else "list", entry

@@ -1,6 +1,7 @@
 """What to train: the options of a job. `options.py` says how one is declared, and what follows from that."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -25,6 +26,8 @@ Values = Value | Annotated[list[Value], Field(min_length=1)]
 USUAL_DECLINED_ODDS = 3.0
 # In months: the term of the longest mortgages.
 MOST_HORIZON = 480
+# Far more than any lender's policy has, and few enough for a job's memory, a query and a float.
+_MOST_RULES, _MOST_LISTED, _MOST_FACTORS, _MOST_MONEY = 200, 1_000, 8, 1e15
 
 _NOT_PAPER = When("algorithm", ("rflearn1", "rflearn2"), brief="not `paper:*`")
 _NOT_PAPER_OR_DEFAULT = When("algorithm", _NOT_PAPER.among, or_default=True, brief=_NOT_PAPER.brief)
@@ -42,6 +45,9 @@ _OF_A_DATED_BOOK = When("time"), When("open_loans", ("project",))
 EXCLUSIVE, _INPUT = Columns("exclusive"), Columns("input")
 _NUMBER_INPUTS = Columns("input", "number", in_keys=True, apart_from=["categorical"])
 
+_OF_THE_ROW = ["label", "incumbent", "random_approval", "weight", "time", "ended", "group_probabilities"]
+_MONEY = Columns("left_out", "number", apart_from=[*_OF_THE_ROW, "protected", "monitor"], may_repeat=True)
+
 _LEAVE_OUT, _CODES = "Leave out columns", "Some numbers are codes, not amounts"
 _UNLIMITED, _MORE = "Measure other groups, or small ones, without a limit", "More options"
 
@@ -55,6 +61,69 @@ class Range(Options):
 
     min: Number | None = None
     max: Number | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+
+Wanted = Value | Range | Annotated[list[Value | None], Field(min_length=1, max_length=_MOST_LISTED)] | None
+
+
+def condition_in_words(name: str, wanted: Wanted) -> str:
+    if isinstance(wanted, Range):
+        low, high = (None if end is None else f"{end:.15g}" for end in (wanted.min, wanted.max))
+        return (
+            f"{name} ≥ {low}"
+            if low and not high
+            else " ".join([*([low, "≤"] if low else []), name, *(["<", high] if high else [])])
+        )
+    values = wanted if isinstance(wanted, list) else [wanted]
+    return f"{name} = " + " or ".join("(empty)" if value is None else str(value) for value in values)
+
+
+class Rule(Options):
+    """A knock-out: an applicant who meets every condition is declined, whatever their score."""
+
+    name: str = Field(min_length=1, max_length=1_000)
+    """What the applicant is told."""
+    where: dict[str, Wanted] = Field(min_length=1)
+    """For each column a value, a list of values or a range. An empty cell meets only null."""
+
+    def column_names(self) -> list[str]:
+        return list(self.where)
+
+    def with_columns(self, rename: Callable[[str], str]) -> Self:
+        if len(where := {rename(name): wanted for name, wanted in self.where.items()}) < len(self.where):
+            raise InputError(
+                "invalid_spec.column_twice", field="rules", name=max(where, key=[*map(rename, self.where)].count)
+            )
+        return self.model_copy(update={"where": where})
+
+    def in_words(self) -> str:
+        return " and ".join(condition_in_words(*each) for each in self.where.items())
+
+
+class Product(Options):
+    """An amount of money: some columns multiplied together, and by a constant."""
+
+    columns: list[Column] = Field(max_length=_MOST_FACTORS)
+    times: Number = Field(default=1.0, ge=-_MOST_MONEY, le=_MOST_MONEY)
+
+    @classmethod
+    def of(cls, money: "float | str | Product") -> "Product":
+        if isinstance(money, Product):
+            return money
+        return cls(columns=[money]) if isinstance(money, str) else cls(columns=[], times=money)
+
+    def column_names(self) -> list[str]:
+        return self.columns
+
+    def with_columns(self, rename: Callable[[str], str]) -> Self:
+        return self.model_copy(update={"columns": list(map(rename, self.columns))})
+
+
+Money = Annotated[Number, Field(ge=-_MOST_MONEY, le=_MOST_MONEY)] | Column | Product
 
 
 class Share(Options):
@@ -286,6 +355,51 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """The test rows stand for all applicants. Not so if they were split off the training rows."""
 
+    rules: list[Rule] = option(
+        "Knock-out rules",
+        "policy",
+        [],
+        max_length=_MOST_RULES,
+        columns=Columns("any", apart_from=_OF_THE_ROW, may_repeat=True),
+        when=[_NOT_PAPER],
+        see="policy.md",
+    )
+    """Who is declined whatever their score. The verdict, the approval rate and every export are of rules and score
+    together.
+
+    Each is `{"name": name, "where": {column: condition}}`."""
+    infer_rules: StrictBool = option(
+        "Keep the rules that the old decisions show",
+        "policy",
+        True,
+        when=[_RFLEARN1],
+        see="policy.md#rules-left-unsaid",
+    )
+    """Also decline each value that the old policy never approved although the other columns would often have. No loan
+    shows its risk."""
+    gain: Money | None = option(
+        "What a good loan earns", "policy", None, columns=_MONEY, when=[_NOT_PAPER], see="policy.md#money"
+    )
+    """A column, a number, or a product of columns and a constant. With `loss`, the report shows money.
+
+    A product is `{"columns": ["amount", "term"], "times": 0.004}`. The columns are no inputs, unless `features` or
+    `allow_inputs` lists them."""
+    loss: Money | None = option("What a bad loan costs", "policy", None, columns=_MONEY, when=[_NOT_PAPER])
+    """As `gain`, and never negative."""
+    objective: Literal["risk", "profit"] = option(
+        "Whom to approve",
+        "policy",
+        "risk",
+        choices={"risk": "The safest", "profit": "The most profitable"},
+        when=[_NOT_PAPER_OR_DEFAULT],
+        see="policy.md#deciding-by-profit",
+    )
+    """`profit` decides by expected profit over each loan's whole life, and needs `gain` and `loss` at scoring too."""
+    max_bad_rate: Number | None = option(
+        "Highest bad rate", "policy", None, gt=0, lt=1, when=[_NOT_PAPER], see="policy.md#a-ceiling-on-the-bad-rate"
+    )
+    """A ceiling on the estimated bad rate of the approved, at the horizon."""
+
     learner: LearnerName = option("Model", "model", "logistic", when=[_NOT_PAPER_OR_DEFAULT])
     """The kind of model."""
     selection_rate: Number | None = option("Share to select", "model", None, gt=0, lt=1, when=[_NOT_PAPER])
@@ -297,7 +411,7 @@ class Spec(LabelOptions, ReviewOptions):
         ge=0.001,
         le=1000,
         fold=_MORE,
-        when=[_NOT_PAPER, When("selection_rate", given=False)],
+        when=[_NOT_PAPER, When("selection_rate", given=False), When("objective", ("risk",))],
     )
     """The cost of a wrong approval over that of a wrong refusal. In place of a share to select."""
     points: PointScale = option(
@@ -392,6 +506,7 @@ class Spec(LabelOptions, ReviewOptions):
             raise InputError("invalid_spec.frontier_needs_limit", field="frontier")
         if self.features is not None and self.ignore:
             raise InputError("invalid_spec.ignore_beside_features", field="ignore")
+        self._check_policy()
         resolved = self.parse(self.given() | {"algorithm": algorithm})
         resolved.refuse_unread()
         is_for_the_data = self.incumbent_score is not None and self.unlabelled == "unselected"
@@ -399,6 +514,18 @@ class Spec(LabelOptions, ReviewOptions):
             odds = USUAL_DECLINED_ODDS if self.unlabelled == "unselected" else 1.0
             return resolved.model_copy(update={"declined_odds": odds})
         return resolved
+
+    def _check_policy(self) -> None:
+        if (self.gain is None) != (self.loss is None):
+            absent, other = ("gain", "loss") if self.gain is None else ("loss", "gain")
+            raise InputError("invalid_spec.half_of_money", field=absent, other=other)
+        if self.objective == "profit" and self.gain is None:
+            raise InputError("invalid_spec.profit_without_money", field="gain")
+        if self.loss is not None and not (loss := Product.of(self.loss)).columns and loss.times < 0:
+            raise InputError("invalid_spec.negative_loss", field="loss")
+        names = [rule.name for rule in self.rules]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError("invalid_rule.name_twice", field="rules", name=twice[0])
 
     @property
     def directions(self) -> dict[str, Direction]:

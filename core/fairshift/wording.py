@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # More values than this make a sentence hard to read.
 _VALUES_SHOWN = 8
+_WHOLE_MONEY = 10
 
 
 def listing(values: Iterable[object], most: int = _VALUES_SHOWN) -> str:
@@ -33,6 +34,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
 
 
+def money(amount: float) -> str:
+    """Whole units, or three digits of a small amount."""
+    return (f"{amount:,.0f}" if abs(amount) >= _WHOLE_MONEY else f"{amount:.3g}").replace("-", "−")
+
+
 _FILTERS: dict[str, Callable[..., str]] = {
     "quoted": repr,
     "listed": listing,
@@ -40,6 +46,7 @@ _FILTERS: dict[str, Callable[..., str]] = {
     "count": "{:,.0f}".format,
     "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "amount": "{:.15g}".format,
+    "money": money,
     "percent": lambda share, places=1: f"{share:.{places}%}",
     "decimals": lambda number, places: f"{number:.{places}f}",
 }

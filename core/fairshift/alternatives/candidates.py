@@ -127,7 +127,9 @@ def columns_by_gap(plain: Report) -> list[str]:
     carried: dict[str, float] = {}
     for share in (share for sources in plain.gap_sources for share in sources.inputs):
         carried[share.name] = carried.get(share.name, 0.0) + max(share.plain_difference, 0.0)
-    return sorted((name for name in carried if carried[name] > 0), key=lambda name: -carried[name])
+    # Without the column the rule could not be inferred, and the model would approve those whom it stops.
+    kept = {name for rule in plain.rules if rule.inferred for name in rule.where}
+    return sorted((name for name in carried if carried[name] > 0 and name not in kept), key=lambda name: -carried[name])
 
 
 def _without(spec: Spec, dropped: list[str]) -> Spec:

@@ -6,6 +6,7 @@ from fairshift.alternatives.candidates import Grid
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.report.search import Candidate, SearchReport
 from fairshift.spec import Spec
+from fairshift.wording import money
 
 # Approval rates within this of each other count as the same. It is twice a report's, as the rows are fewer.
 _SAME_RATE = 0.04
@@ -30,7 +31,7 @@ def conclude(grid: Grid, design: ComparisonDesign | None, models: Sequence[Candi
         each.model_copy(
             update={
                 "keeps_limit": _is_shown_within(spec, each) and _is_of_use(each) and not _is_refuted(spec, each),
-                "dominated": any(_dominates(other, each) for other in everyone),
+                "dominated": any(_dominates(spec, other, each) for other in everyone),
             }
         )
         for each in everyone
@@ -55,11 +56,11 @@ def conclude(grid: Grid, design: ComparisonDesign | None, models: Sequence[Candi
     )
 
 
-def _dominates(one: Candidate, other: Candidate) -> bool:
+def _dominates(spec: Spec, one: Candidate, other: Candidate) -> bool:
     if one.bad_rate is None or one.disparity is None or other.bad_rate is None or other.disparity is None:
         return False
-    no_worse = one.bad_rate <= other.bad_rate and one.disparity <= other.disparity
-    return no_worse and (one.bad_rate < other.bad_rate or one.disparity < other.disparity)
+    own, others = (_cost(spec, each) if spec.objective == "profit" else each.bad_rate or 0.0 for each in (one, other))
+    return own <= others and one.disparity <= other.disparity and (own < others or one.disparity < other.disparity)
 
 
 def _is_shown_within(spec: Spec, model: Candidate) -> bool:
@@ -83,6 +84,8 @@ def _is_refuted(spec: Spec, model: Candidate) -> bool:
 
 def _cost(spec: Spec, model: Candidate) -> float:
     """What the spec asks to be least. Where the approval rate is free, approving fewer would lower any bad rate."""
+    if spec.objective == "profit" and model.profit is not None:
+        return -model.profit
     bad_rate, approved = model.bad_rate or 0.0, model.selection_rate or 0.0
     return bad_rate if spec.selection_rate else approved * (spec.cost_ratio * bad_rate - (1 - bad_rate))
 
@@ -99,6 +102,8 @@ def _answer(candidates: list[Candidate], best: Candidate | None, horizon: int | 
     low, high = best.bad_rate_range
     within = f" within {horizon} months" if horizon else ""
     yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}{within}."
+    if best.profit_range is not None:
+        yield f"It earns {money(best.profit_range[0])} to {money(best.profit_range[1])} for each applicant."
     if (change := best.bad_rate_over_plain) is not None:
         low, high = change.range or change.interval
         yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."

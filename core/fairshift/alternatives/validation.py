@@ -40,6 +40,9 @@ class ValidationSet:
             self._evaluator = plan.evaluator(prepare_test(data, held)[0])
             self._applicants, self._loans = np.ones(len(held), bool), np.zeros(0, bool)
             self._frames = (frame := data.rules.apply(held)), frame.clear()
+        self._of_money = None if data.spec.gain is None else plan.money_evaluator(self._evaluator)
+        if self._of_money is not None and self._of_money.test is not self._evaluator.test:
+            self._of_money = None  # the test rows, which are all that was scored, cannot speak of money
         self.rows = int(self._applicants.sum())
 
     def measure(self, model: Model, plain: Model | None) -> dict[str, Any]:
@@ -74,7 +77,10 @@ class ValidationSet:
         auc, protected = analysis.compare("auc", margins, [])[0], self._data.groups.columns
         # An audit knows nothing of the error of selection weights or of inferred outcomes.
         is_counted = self._is_direct or analysis.basis == "training_only"
+        profit = self._of_money.analysis(margins).profit(margins) if self._of_money else None
         figures = {
+            "profit": profit and profit.estimate,
+            "profit_range": profit and profit.bounds,
             "selection_rate": analysis.approval_rate(margins),
             "bad_rate": bad_rate and bad_rate.estimate,
             "bad_rate_range": bad_rate and bad_rate.bounds,
@@ -101,7 +107,7 @@ class ValidationSet:
         return judge_rows(predictions, data.groups, data.spec, is_population=self._is_direct, doubts=[])
 
     def _margins(self, model: Model) -> ModelMargins:
-        rows = (model.encoder.encode(frame, table="the rows of the comparison") for frame in self._frames)
+        rows = (model.policy.encode(frame, table="the rows of the comparison") for frame in self._frames)
         return self._spread(*(model.policy.decide(each).margins if len(each) else np.empty(0) for each in rows))
 
     def _spread(self, on_applicants: Floats, on_loans: Floats) -> ModelMargins:

@@ -59,7 +59,7 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     >>> audit_model(model, loans.population).verdict.status, audit_model(model, loans.train).verdict.status
     ('not_met', 'inconclusive')
     """
-    used = [model.label, *model.protected, *model.encoder.names]
+    used = [model.label, *model.protected, *(column.name for column in model.inputs)]
     frame = as_frame_like(rows, model.rules, used=used)
     trained = stored_options(model.provenance.spec) | {"protected": model.protected}
     asked = ModelAuditSpec.parse(options | {"is_population": bool(is_population)})
@@ -71,7 +71,7 @@ def _audit(
     model: Model, trained: dict[str, Any], spec: ModelAuditSpec, lacking: list[str], rows: pl.DataFrame
 ) -> Audit:
     frame = model.rules.apply(rows)
-    encoded = model.encoder.encode(frame, table=AUDITED)
+    encoded = model.policy.encode(frame, table=AUDITED)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     values, approved = model.label_values.extended(spec.positive_label, spec.negative_label, spec.pending_label), None
     if label is not None and not values.pending and (old := trained.get("incumbent")) and has_column(frame, old):
@@ -94,6 +94,7 @@ def _audit(
         usual_scores=model.document.score_distribution,
         label=None if label is None else label.name,
         horizon=horizon,
+        policy=(model.policy.terms, decided),
     )
     backtest = backtest_of(model, audited, decided, groups, horizon)
     if backtest is not None and backtest.status in ("worse", "better"):

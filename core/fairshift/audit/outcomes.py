@@ -68,7 +68,7 @@ def backtest_of(
             come = np.interp(months, np.arange(len(document.timing) + 1), [0, *document.timing])
     if not used.any():
         return None
-    loans, risks, margins = rows.take(used), decided.risks[used], decided.margins[used]
+    loans, risks, margins = rows.take(used), decided.risks[used], decided.risk_margins[used]
     # An old policy that knew more chose loans that do better than their risks, which are those of all applicants. For a
     # model that did not keep by how much, no loans can be shown to do better.
     look_alikes = risks * (model.risk.basis == "training_only")

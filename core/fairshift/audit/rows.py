@@ -13,6 +13,7 @@ from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import score_drift
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evaluation.periods import measure_periods
+from fairshift.evaluation.rules import rule_effects
 from fairshift.evaluation.verdict import judge
 from fairshift.evidence.book import with_ages
 from fairshift.evidence.evidence import Evidence
@@ -23,13 +24,15 @@ from fairshift.evidence.roles import AUDITED
 from fairshift.evidence.tables import counted_rows
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.terms import Terms
 from fairshift.numerics.arrays import Bools
+from fairshift.policy.policy import Decisions
 from fairshift.policy.sketch import ScoreDistribution
 from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.reporting import cautions
 from fairshift.reporting.new_rows import state_timeline
-from fairshift.reporting.verdict import state_verdict
+from fairshift.reporting.verdict import blaming_rules, state_verdict
 from fairshift.spec import ReviewOptions
 from fairshift.tables import as_frame
 
@@ -73,6 +76,7 @@ def judge_rows(
     decision_column: str | None = None,
     label: str | None = None,
     horizon: int | None = None,
+    policy: tuple[Terms, Decisions] | None = None,
 ) -> Audit:
     """`usual_scores` are those of the population that a model was made for. Others' decisions have a column instead."""
     criterion, confidence, rows = options.fairness, options.confidence, predictions.evidence
@@ -109,10 +113,15 @@ def judge_rows(
             **periods, rows="audited", fitted=False, outcomes_are_selection=is_partial, horizon=horizon
         )
         warnings += about_periods
+    verdict, rules = state_verdict(finding, groups, doubts=reasons, rows="audited rows"), []
+    if policy is not None:
+        verdict = blaming_rules(verdict, finding, policy[0])
+        rules = rule_effects(policy[0], rows, predictions.row_weights, groups, policy[1], measure)
     return Audit(
         format_version=REPORT_FORMAT,
         criterion=options.criterion,
-        verdict=state_verdict(finding, groups, doubts=reasons, rows="audited rows"),
+        verdict=verdict,
+        rules=rules,
         metrics=measure_block(predictions, groups, criterion, confidence),
         comparisons=compare_groups(finding, groups),
         with_outcomes=measure_block(loans, groups, criterion, confidence) if is_partial else None,

@@ -52,7 +52,10 @@ def lottery_rows_needed(outcomes: InferredOutcomes, approved: Bools, confidence:
     return rows if rows <= swapped_in.sum() else None
 
 
-def swap_set(data: TrainingData, outcomes: InferredOutcomes, approved: Bools) -> SwapSet:
+def swap_set(
+    data: TrainingData, outcomes: InferredOutcomes, approved: Bools, lifelong: InferredOutcomes | None = None
+) -> SwapSet:
+    """`lifelong` are the outcomes that money rests on."""
     labels, old, weights = outcomes.labels(), ~outcomes.declined, outcomes.weights
     listed = list(each_group(data.groups, data.applicants, weights)) if data.applicants.has_groups else []
     # The counts of a group of a few rows would be their decisions.
@@ -70,7 +73,11 @@ def swap_set(data: TrainingData, outcomes: InferredOutcomes, approved: Bools) ->
             for each in listed
         ]
         bad_rate = bad_share(labels, counted * weights)
-        return SwapCell(rows=int(rows.sum()), bad_rate=bad_rate, inferred=inferred, groups=groups)
+        profit = None
+        if lifelong is not None and rows.sum() >= LEAST_ROWS:
+            money = np.asarray(lifelong.rows.money)
+            profit = float(np.mean(weights * rows * (lifelong.labels() * money.sum(1) - money[:, 1])))
+        return SwapCell(rows=int(rows.sum()), bad_rate=bad_rate, inferred=inferred, groups=groups, profit=profit)
 
     return SwapSet(
         kept=cell(old & approved, inferred=False),

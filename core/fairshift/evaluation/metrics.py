@@ -31,6 +31,7 @@ class Predictions:
     evidence: Evidence
     decisions: Bools
     margins: Floats | None = None
+    """Of the risk model alone."""
     scores: Floats | None = None
     risks: Floats | None = None
     weights: Floats | None = None
@@ -47,7 +48,7 @@ class Predictions:
         return cls(
             evidence=evidence,
             decisions=decided.approved,
-            margins=decided.margins,
+            margins=decided.risk_margins,
             scores=decided.scores,
             risks=decided.risks,
             weights=weights,

@@ -1,4 +1,4 @@
-"""A model's accuracy, AUC and bad rate on new rows, with standard errors.
+"""A policy's accuracy, AUC, bad rate and profit on new rows, with standard errors.
 
 Each is a smooth function of means of y·h(margin), where h is the decision or the margin's rank. Such a mean is
 estimated doubly robustly:
@@ -27,6 +27,7 @@ from fairshift.selection.cells import Cells
 from fairshift.solver.problem import HeldOutMargins
 
 METRICS = "accuracy", "auc", "bad_rate"
+_SHARES, _DIFFERENCES, _MONEY = (0.0, 1.0), (-1.0, 1.0), (-np.inf, np.inf)
 # At the edge of a cut-off a few rows stand for very many. Their weights are capped at this many times the mean, and the
 # outcome model's own error covers the rest.
 _MOST_RELATIVE_WEIGHT = 5.0
@@ -86,10 +87,10 @@ class LinearisedEstimate:
             shape_error=self.shape_error - other.shape_error,
         )
 
-    def interval(self, confidence: float, least: float = 0.0, *, with_shape: bool = False) -> Interval:
+    def interval(self, confidence: float, limits: Interval = _SHARES, *, with_shape: bool = False) -> Interval:
         errors = np.linalg.norm(self.errors), self.own_error, self.shape_error * with_shape
         half = ndtri((1 + confidence) / 2) * np.linalg.norm(errors)
-        low, high = np.clip([self.value - half, self.value + half], least, 1)
+        low, high = np.clip([self.value - half, self.value + half], *limits)
         return float(low), float(high)
 
 
@@ -104,16 +105,20 @@ class DoublyRobust:
     """c, over the number of population rows."""
     train_labels: Floats
     train_chances: Floats
+    money: Floats | None = None
+    """Of the population rows."""
     outcomes: InferredOutcomes | None = None
     modelled: Bools | bool = True
     """The population rows whose chances carry the outcome model's error."""
     inflation: float = 1.0
 
     @classmethod
-    def of_labelled_rows(cls, labels: Floats, weights: Floats) -> "DoublyRobust":
+    def of_labelled_rows(cls, labels: Floats, weights: Floats, money: Floats | None = None) -> "DoublyRobust":
         """For a sample of the population with every outcome, which needs no correction."""
         none, shares = np.empty(0), weights / weights.sum()
-        return cls(shares=shares, chances=labels, residual_weights=none, train_labels=none, train_chances=none)
+        return cls(
+            shares=shares, chances=labels, residual_weights=none, train_labels=none, train_chances=none, money=money
+        )
 
     @classmethod
     def at_odds(cls, outcomes: InferredOutcomes, cells: Cells, odds: Floats | float) -> "DoublyRobust":
@@ -140,6 +145,7 @@ class DoublyRobust:
             residual_weights=weights / shares.sum(),
             train_labels=outcomes.train_labels,
             train_chances=own,
+            money=outcomes.rows.money,
             outcomes=outcomes,
         )
 
@@ -159,6 +165,7 @@ class DoublyRobust:
             residual_weights=weights / len(chances),
             train_labels=outcomes.train_labels,
             train_chances=outcomes.on_training_rows(chances, 0.0),
+            money=outcomes.rows.money,
             outcomes=outcomes,
             modelled=~outcomes.declined,
             inflation=_LOTTERY_INFLATION,
@@ -179,8 +186,17 @@ class DoublyRobust:
             shares @ q + residuals.sum(),
             shares @ h,
         )
-        # Each metric moves with a row's outcome by slope·h + level.
-        if metric == "accuracy":
+        # Each metric moves with a row's outcome by slope·h + level. Money has a stake on each row for its slope.
+        stakes = train_stakes = np.ones(1)
+        if metric == "profit":
+            assert self.money is not None
+            stakes, slope, level = self.money.sum(1), 1.0, 0.0
+            if self.outcomes is not None:
+                train_stakes = np.asarray(self.outcomes.train_rows.money).sum(1)
+            by_row = h * (q * stakes - self.money[:, 1])
+            h, train_h, held_out_change = h * stakes, train_h * train_stakes, held_out_change * train_stakes
+            value = shares @ by_row + residuals @ (train_h + held_out_change)
+        elif metric == "accuracy":
             value, slope, level = 2 * joint + 1 - good - mean_h, 2.0, -1.0
             by_row = q * (2 * h - 1) - h
         elif metric == "bad_rate":
@@ -216,7 +232,7 @@ class DoublyRobust:
         return LinearisedEstimate(
             value=float(value),
             errors=errors,
-            own_error=float(np.hypot(own_error, 2 / (rows + 4))),
+            own_error=float(np.hypot(own_error, 2 * np.abs(stakes).mean() / (rows + 4))),
             shape_error=shape_error,
         )
 
@@ -255,17 +271,29 @@ class SensitivityAnalysis:
         high = (high * seen + self.unseen_share) / (seen + self.unseen_share)
         return figure.model_copy(update={"range": (low, high)})
 
+    def profit(self, margins: ModelMargins) -> Estimate:
+        """For each applicant."""
+        figure = self._summary([self._figure(each.estimate("profit", margins), _MONEY) for each in self._assumptions()])
+        assert figure is not None
+        if not self.unseen_share:
+            return figure
+        loss, (low, high) = self.stated.shares @ np.asarray(self.stated.money)[:, 1], figure.bounds
+        return figure.model_copy(update={"range": (low - self.unseen_share * (low + loss), high)})
+
     def approval_rate(self, margins: ModelMargins) -> float:
         return min(float(self.stated.shares @ (margins.population > 0)), 1.0)
 
     def compare(self, metric: str, own: ModelMargins, others: Sequence[ModelMargins]) -> list[Estimate | None]:
         """A model's figure, then for each of the others theirs, and the model's less that."""
-        by_assumption = []
+        by_assumption, (limits, apart) = [], (_MONEY, _MONEY) if metric == "profit" else (_SHARES, _DIFFERENCES)
         for assumption in self._assumptions(split=True):
             first = assumption.estimate(metric, own)
-            figures = [self._figure(first)]
+            figures = [self._figure(first, limits)]
             for other in (assumption.estimate(metric, each) for each in others):
-                figures += [self._figure(other), self._figure(first - other if first and other else None, least=-1)]
+                figures += [
+                    self._figure(other, limits),
+                    self._figure(first - other if first and other else None, apart),
+                ]
             by_assumption.append(figures)
         summaries = [self._summary(each) for each in zip(*by_assumption, strict=True)]
         if metric == "bad_rate":
@@ -280,11 +308,11 @@ class SensitivityAnalysis:
     def _assumptions(self, *, split: bool = False) -> list[DoublyRobust]:
         return [self.stated, *self.extremes, *(self.split_extremes() if split else [])]
 
-    def _figure(self, found: LinearisedEstimate | None, least: float = 0.0) -> Estimate | None:
+    def _figure(self, found: LinearisedEstimate | None, limits: Interval = _SHARES) -> Estimate | None:
         if found is None:
             return None
-        narrow, wide = (found.interval(self.confidence, least, with_shape=each) for each in (False, True))
-        return Estimate(estimate=np.clip(found.value, least, 1), interval=wide, range=narrow if self.extremes else None)
+        narrow, wide = (found.interval(self.confidence, limits, with_shape=each) for each in (False, True))
+        return Estimate(estimate=np.clip(found.value, *limits), interval=wide, range=narrow if self.extremes else None)
 
     def _summary(self, by_assumption: Sequence[Estimate | None]) -> Estimate | None:
         if (stated := by_assumption[0]) is None or not self.extremes:
@@ -338,7 +366,7 @@ class OffPolicyEvaluator:
 
 def counting(rows: Evidence, basis: Basis, confidence: float) -> SensitivityAnalysis:
     """For rows that all have an outcome."""
-    stated = DoublyRobust.of_labelled_rows(rows.labels, rows.relative_weights)
+    stated = DoublyRobust.of_labelled_rows(rows.labels, rows.relative_weights, rows.rows.money)
     return SensitivityAnalysis(basis=basis, stated=stated, confidence=confidence)
 
 

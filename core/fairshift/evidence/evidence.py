@@ -31,6 +31,9 @@ class Evidence:
     where nothing is known."""
     label_errors: Floats | None = None
     """Where outcomes were projected: how each chance of going bad moves with one standard error of the projection."""
+    life_labels: Floats | None = None
+    life_errors: Floats | None = None
+    """The same two over each loan's whole life, where they are at a horizon and money needs those."""
     is_open: Bools
     """A loan that is still running."""
     weights: Floats | None = None
@@ -68,6 +71,13 @@ class Evidence:
     def known(self) -> Bools:
         """The rows that have an outcome."""
         return ~np.isnan(self.labels)
+
+    @property
+    def lifelong(self) -> Self:
+        """These rows with the outcomes of their whole lives."""
+        return (
+            self if self.life_labels is None else replace(self, labels=self.life_labels, label_errors=self.life_errors)
+        )
 
     @property
     def is_loan(self) -> Bools:

@@ -145,6 +145,14 @@ def fit_alone(series: pl.Series, spec: Spec, rules: CellRules, rows: Ints) -> tu
     return given.fit(values, values, CellRules())[0], values
 
 
+def fit_as_given(series: pl.Series, spec: Spec, rules: CellRules, as_input: Column | None) -> Column:
+    """A column for a rule or an amount of money, to which no number is a code unless it was declared one."""
+    kind = column_type(series, rules) if series.name in spec.protected else kind_of(series, spec, rules)
+    given = _Candidate(series, kind, spec, rules)
+    column = as_input if as_input and kind != "category" else given.fit(given.values, given.values, rules)[0]
+    return column.model_copy(update={"codes": given.special if kind == "number" else []})
+
+
 class _Candidate:
     """A column of the training data, read as an input: its values, and what it may hold beside amounts."""
 

@@ -37,7 +37,7 @@ def imputed(sample: Evidence, encoder: Encoder) -> Evidence:
 
 def stored_rules(data: TrainingData) -> CellRules:
     """The training table's rules without the words and value labels that the model may not name."""
-    inputs, rules = {column.name: column for column in data.encoder.columns}, {}
+    inputs, rules = {column.name: column for column in (*data.terms.columns, *data.encoder.columns)}, {}
     for name, rule in sorted(data.rules.columns.items()):  # so that the order of a file's columns leaves no trace
         if name != data.spec.label and (rule.words or rule.labels):
             column = inputs.get(name)

@@ -172,7 +172,8 @@ def prepare_test(data: TrainingData, frame: pl.DataFrame) -> tuple[Evidence, lis
         is_open = bool(test.is_open[row])
         raise InputError("missing_label.test", field="test", row=row + 1, table=TEST, name=label.name, is_open=is_open)
     with naming_table(TEST):
-        return replace(test, rows=data.encoder.encode(frame, table=TEST)), cautions
+        terms = data.terms if all(has_column(frame, each.name) for each in data.terms.columns) else data.scoring_terms
+        return replace(test, rows=terms.beside(data.encoder.encode(frame, table=TEST), frame, table=TEST)), cautions
 
 
 def _under_rules(frame: pl.DataFrame, rules: CellRules, table: str) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.evidence.inputs import kind_of
-from fairshift.evidence.roles import columns_with_roles, match_columns
+from fairshift.evidence.roles import columns_of_terms, columns_with_roles, match_columns
 from fairshift.features.column import Column
 from fairshift.numerics.arrays import Floats
 from fairshift.spec import Spec
@@ -46,8 +46,8 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
         if each.columns and each.columns.kind == "date":
             for name in each.columns.names(getattr(spec, option)):
                 kinds.setdefault(name, "date")
-    if spec.incumbent_score:
-        kinds.setdefault(spec.incumbent_score, kind_of(frame[spec.incumbent_score], spec, rules))
+    for name in filter(None, [spec.incumbent_score, *columns_of_terms(spec)]):
+        kinds.setdefault(name, kind_of(frame[name], spec, rules))
     columns = {name: rules.columns.get(name) or ColumnRule(type=kind) for name, kind in kinds.items()}
     context = ReadContext()
     texts, evidence = {}, {}
@@ -91,7 +91,7 @@ def frame_like_training(spec: Spec, train: Any, other: Any) -> pl.DataFrame | No
     frame = as_frame(train)
     spec = match_columns(spec, frame.columns)
     _, rules = settle_rules(frame, spec, train.rules if isinstance(train, Table) else CellRules())
-    used = [*_candidates(frame, spec), *columns_with_roles(spec)]
+    used = [*_candidates(frame, spec), *columns_with_roles(spec), *columns_of_terms(spec)]
     return as_frame_like(other, rules, used=used, ignore=spec.ignore)
 
 

@@ -16,7 +16,14 @@ def probability_columns(options: ReviewOptions) -> list[str]:
 
 def columns_with_roles(spec: Spec) -> set[str]:
     """The columns that are no inputs."""
-    return {name for names in spec.named_columns("exclusive", "left_out").values() for name in names}
+    return {name for names in spec.named_columns("exclusive", "left_out").values() for name in names} - set(
+        spec.allow_inputs
+    )
+
+
+def columns_of_terms(spec: Spec) -> list[str]:
+    named = spec.named_columns()
+    return [*named["rules"], *named["gain"], *named["loss"]]
 
 
 def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
@@ -30,10 +37,9 @@ def match_columns(spec: Spec, names: Sequence[str]) -> Spec:
         elif field == "ignore":  # one name covers the different columns that share it
             among += [name for name in wanted if namesakes(matching_columns(names, name))]
         found = [find_column(among, name, field=field, table=TRAINING) for name in wanted]
-        for name in found:
-            if found.count(name) > 1:
-                raise InputError("invalid_spec.column_twice", field=field, name=name)
         if found and (columns := spec.declared()[field].columns):
+            if not columns.may_repeat and (twice := [name for name in found if found.count(name) > 1]):
+                raise InputError("invalid_spec.column_twice", field=field, name=twice[0])
             respelled[field] = columns.renamed(getattr(spec, field), dict(zip(wanted, found, strict=True)).get)
     spec = spec.model_copy(update=respelled)
     _refuse_clashes(spec)
@@ -50,5 +56,5 @@ def _refuse_clashes(spec: Spec) -> None:
                 both -= set(spec.freed)
             if both:
                 raise InputError("invalid_spec.two_roles", field=field, other=other, name=min(both))
-    if spec.features and (spare := set(spec.allow_inputs) - set(spec.features)):
+    if spec.features and (spare := set(spec.allow_inputs) - {*spec.features, *named["rules"]}):
         raise InputError("invalid_spec.allowed_but_unlisted", field="allow_inputs", name=min(spare))

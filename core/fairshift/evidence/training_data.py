@@ -1,7 +1,7 @@
 """All that a model may depend on: the evidence of the loans and of the population, and how it was read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from fairshift.evidence.labels import LabelValues
 from fairshift.evidence.overlap import match_rows, placement, shared_rows
 from fairshift.evidence.roles import TRAINING
 from fairshift.features.encoder import Encoder
+from fairshift.features.terms import Terms
 from fairshift.features.trends import Trend, find_trends, raw_statistics
 from fairshift.numerics.arrays import Bools, Ints
 from fairshift.report import Basis, Caution
@@ -50,6 +51,8 @@ class TrainingData:
     cautions: list[Caution]
     doubts: tuple[Caution, ...] = ()
     """Cautions that also keep the verdict from claiming fairness."""
+    terms: Terms = field(default_factory=Terms)
+    """The rules, stated and inferred, and the money."""
     book: Book | None = None
     timing: Sequence[float] = ()
     """Where the loans' ages are known: the share of the bad ones that have gone bad by the end of each month."""
@@ -58,6 +61,15 @@ class TrainingData:
     def applicants(self) -> Evidence:
         """The rows that stand best for the population: its own, or else the loans."""
         return self.train if self.population is None else self.population
+
+    @property
+    def lifelong(self) -> "TrainingData":
+        return replace(self, train=self.train.lifelong, population=self.population and self.population.lifelong)
+
+    @property
+    def scoring_terms(self) -> Terms:
+        """Those that a decision needs."""
+        return self.terms if self.spec.objective == "profit" else self.terms.without_money()
 
     @property
     def grouped_population(self) -> Evidence | None:

@@ -1,6 +1,6 @@
 """Encoded rows, in the form that every learner reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,17 +26,27 @@ class EncodedRows:
     """The number of slots."""
     out_of_range: Bools | None = None
     """The cells with a number far outside the training range, or an unknown word; None if there are none."""
+    rules_met: Bools | None = None
+    """Shape (rows, rules), where the policy has knock-out rules."""
+    money: Floats | None = None
+    """Shape (rows, 2): what each loan would gain if it were good, and lose if it were bad."""
 
     def __len__(self) -> int:
         return len(self.slots)
 
     def take(self, rows: Ints | Bools | slice) -> "EncodedRows":
-        outside = None if self.out_of_range is None else self.out_of_range[rows]
-        return EncodedRows(slots=self.slots[rows], values=self.values[rows], width=self.width, out_of_range=outside)
+        arrays = {name: getattr(self, name) for name in ("slots", "values", "out_of_range", "rules_met", "money")}
+        return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})
+
+    @cached_property
+    def ruled_out(self) -> Bools:
+        return np.zeros(len(self), bool) if self.rules_met is None else np.asarray(self.rules_met.any(1))
 
     def with_category(self, codes: Ints, count: int) -> "EncodedRows":
         """These rows with one more column, of `count` categories."""
-        return EncodedRows(
+        return replace(
+            self,
+            out_of_range=None,
             slots=np.column_stack([self.slots, self.width + codes]).astype(np.int32),
             values=np.column_stack([self.values, np.ones(len(self))]),
             width=self.width + count,

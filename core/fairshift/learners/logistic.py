@@ -13,7 +13,7 @@ from fairshift.solver.solve import solve
 
 def linear_model(problem: LearningProblem) -> LinearModel:
     """Its coefficients are those of the trained slots."""
-    rows, population, labels = problem.train.rows, problem.read_population, problem.train.labels
+    rows, population, labels = problem.train.rows, problem.read_population, problem.chances
     slots = np.arange(rows.width) if problem.encoder is None else np.flatnonzero(~problem.encoder.untrained)
     design = DesignMatrix(rows.matrix, slots)
     # An inferred label has no noise, and would ask for too little shrinkage, so an outcome is drawn from it.

@@ -65,7 +65,9 @@ class AdamNetwork:
         rate = _LEARNING_RATE * (1 + _LAST_SHARE - progress)
         for _ in range(self._batches):
             batch = self._rng.integers(len(self._rows), size=_BATCH_ROWS)
-            gradient = self.gradient(self._rows.take(batch).dense(), labels.weights[batch], labels.targets[batch])
+            gradient = self.gradient(
+                self._rows.take(batch).dense(), labels.weights[batch], labels.targets[batch], labels.offsets[batch]
+            )
             self._taken += 1
             self._mean += (1 - _BETA_1) * (gradient - self._mean)
             self._square += (1 - _BETA_2) * (gradient**2 - self._square)
@@ -75,11 +77,11 @@ class AdamNetwork:
         population = None if self._population is None else self._units(self._population) @ self.outputs
         return RowValues(train=self._units(self._rows) @ self.outputs, population=population)
 
-    def gradient(self, inputs: Floats, weights: Floats, targets: Floats) -> Floats:
+    def gradient(self, inputs: Floats, weights: Floats, targets: Floats, offsets: Floats | float = 0.0) -> Floats:
         """Of the mean weighted log-loss, with the decay, by the weights, biases and outputs stacked."""
         sums = inputs @ self.weights + self.biases
         active = activate(sums)
-        by_margin = weights * (sigmoid(active @ self.outputs) - targets) / len(targets)
+        by_margin = weights * (sigmoid(active @ self.outputs + offsets) - targets) / len(targets)
         by_sum = by_margin[:, None] * self.outputs * (active == sums)
         gradient: Floats = np.vstack([inputs.T @ by_sum, by_sum.sum(0), by_margin @ active])
         gradient += self.decay * self.parameters

@@ -157,7 +157,7 @@ class GradientBoosting:
         self._taken = 0
 
     def step(self, labels: WeightedLabels, progress: float) -> RowValues:
-        chance = sigmoid(self._margins[0])
+        chance = sigmoid(self._margins[0] + labels.offsets)
         gradient = labels.weights * (chance - labels.targets)
         curvature = labels.weights * np.maximum(chance * (1 - chance), _LEAST_CURVATURE)
         no_split = self._booster.update(fobj=lambda *_: (gradient, curvature))

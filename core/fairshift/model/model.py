@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,6 +42,8 @@ class Scored:
     """Each row's chance of a bad outcome. None for a model that an earlier release trained."""
     points: list[int] | None = None
     """For a scorecard."""
+    rules: list[list[str]] | None = None
+    """For a policy with knock-out rules: the names of those that each row meets."""
 
     def required_risks(self) -> Floats:
         """`risks` as an array. Raises InputError if there are none."""
@@ -57,7 +60,7 @@ class Model:
     Attributes
     ----------
     inputs : list of InputColumn
-        The columns that scoring needs.
+        The columns that scoring needs: the score's, and then any others of the rules, the gain and the loss.
     classes : tuple
         The unfavourable prediction, then the favourable one.
     label, protected, algorithm, learner, criterion
@@ -85,15 +88,17 @@ class Model:
         self.algorithm, self.learner, self.criterion = document.algorithm, document.learner, document.criterion
         self.label, self.classes, self.protected = document.label, document.classes, document.protected
         self.verdict, self.certificate, self.provenance = document.verdict, document.certificate, document.provenance
-        self.rules = scoring_rules(document.rules, document.columns)
-        ruled = ((name, self.rules.rule_for(name)) for name in self.encoder.names)
+        self._terms, columns = policy.terms, document.columns_read()
+        self.rules = scoring_rules(document.rules, columns)
+        ruled = ((column.name, self.rules.rule_for(column.name)) for column in columns)
         self._ruled = [(name, rule.keeps_numbers) for name, rule in ruled if rule and rule.changes_cells]
         self.label_values = document.label_values or LabelValues(
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
-        self.inputs = [each.described() for each in document.columns]
+        self.inputs = [each.described() for each in columns]
         self.cell_checker = CellChecker(self.encoder, neutral=policy.neutral is not None)
         self.risk = None if document.risk is None else document.risk.summary
+        self._has_terms = bool(self._terms.rules or self._terms.gain)
         self._explainer = Explainer(document, self.policy)
 
     def score(self, frame: Any, *, explain: bool = False, first_row: int = 1) -> Scored:
@@ -111,8 +116,8 @@ class Model:
         Returns
         -------
         Scored
-            `predictions` in the label's own values, `scores` in [0, 1], `risks`, a scorecard's `points`, `warnings`,
-            `row_warnings` and `reasons`.
+            `predictions` in the label's own values, `scores` in [0, 1], `risks`, a scorecard's `points`, the `rules`
+            met, `warnings`, `row_warnings` and `reasons`.
 
         Raises
         ------
@@ -122,10 +127,14 @@ class Model:
         # In a table, one record's column would stand in for another's that is absent or spelled otherwise.
         if isinstance(frame, list | tuple) and all(isinstance(record, Mapping) for record in frame):
             return self.score_records(frame, explain=explain, first_row=first_row)
-        table = self.rules.apply(as_frame_like(frame, self.rules, used=self.encoder.names))
-        columns = self.encoder.read(table, table="the rows to score", first_row=first_row)
-        values = [[value_at(each, row) for each in columns] for row in range(len(table))] if explain else None
-        return self._score_rows(self.encoder.encode_values(columns), values, first_row)
+        table = self.rules.apply(as_frame_like(frame, self.rules, used=[each.name for each in self.inputs]))
+        where: dict[str, Any] = {"table": "the rows to score", "first_row": first_row}
+        columns = self.encoder.read(table, **where)
+        rows, values = self._terms.beside(self.encoder.encode_values(columns), table, **where), None
+        if explain:
+            columns += self._terms.encoder.read(table, **where)
+            values = [[value_at(each, row) for each in columns] for row in range(len(table))]
+        return self._score_rows(rows, values, first_row)
 
     def score_records(
         self, records: Sequence[Mapping[str, Any]], *, explain: bool = False, first_row: int = 1
@@ -134,12 +143,17 @@ class Model:
         if not self._need_no_rules(records):
             records = self.rules.apply_to_records(records)
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
-        flagged = self.cell_checker.flagged_slots
+        flagged, terms = self.cell_checker.flagged_slots, self._terms
         if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
-            approved, score, risks, points = self.policy.decide_one(cells[0])
-            return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points)
-        values = [[each.read_cell(record, 0) for each in self.encoder.parts] for record in records] if explain else None
-        return self._score_rows(self.encoder.rows_of(cells), values, first_row)
+            met, money = terms.of_record(records[0], first_row) if self._has_terms else (0, [])
+            approved, score, risks, points = self.policy.decide_one(cells[0], met > 0, money)
+            rules = [terms.names_of(met)] if terms.rules else None
+            return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points, rules=rules)
+        rows, parts = self.encoder.rows_of(cells), [*self.encoder.parts, *terms.encoder.parts]
+        if self._has_terms:
+            rows = terms.beside_records(rows, records, first_row)
+        values = [[each.read_cell(record, 0) for each in parts] for record in records] if explain else None
+        return self._score_rows(rows, values, first_row)
 
     def predict_risk(self, frame: Any) -> Floats:
         """Each row's chance of an unfavourable outcome: `score(frame).risks`, as an array.
@@ -237,6 +251,7 @@ class Model:
     def _score_rows(self, rows: EncodedRows, values: list[list[Value]] | None, first_row: int) -> Scored:
         """With reasons, if it is given the values that the rows were encoded from."""
         decisions, warnings = self.policy.decide(rows), self.cell_checker.warnings(rows)
+        names = [rule.name for rule in self._terms.rules]
         return Scored(
             predictions=[self.classes[approved] for approved in decisions.approved.tolist()],
             scores=decisions.scores.tolist(),
@@ -245,6 +260,7 @@ class Model:
             row_warnings=self.cell_checker.row_warnings(rows, first_row) if warnings else [],
             risks=None if decisions.risks is None else decisions.risks.tolist(),
             points=decisions.points,
+            rules=None if rows.rules_met is None else [list(compress(names, met)) for met in rows.rules_met.tolist()],
         )
 
 

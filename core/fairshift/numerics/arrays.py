@@ -11,6 +11,8 @@ Bools = NDArray[np.bool_]
 
 # Log-odds that differ by less are the same but for rounding.
 TIE = 1e-9
+# The margin of an applicant whom no score can pass. It is finite, so that a slope of 0 times it is 0.
+NEVER = -1e9
 
 
 def sums(index: Ints, values: Floats | Bools | None, size: int) -> Floats:
@@ -58,8 +60,16 @@ def order_statistic(values: Floats, share: float) -> float:
     return float(np.partition(values, place)[place])
 
 
+def can_pass(margins: Floats) -> Bools:
+    """Whether each margin is not `NEVER`, from whichever cut-off it is measured."""
+    return margins > NEVER / 2
+
+
 def cut_for_rate(margins: Floats, weights: Floats, rate: float) -> float:
     """A cut between two margins that puts as near to `rate` of the weight above it as ties allow."""
+    if not (able := can_pass(margins)).all():
+        share = weights @ able / weights.sum()
+        return cut_for_rate(margins[able], weights[able], rate / share) if share else 0.0
     if np.ptp(weights):
         order = np.argsort(-margins)
         margins, weights = margins[order], weights[order]

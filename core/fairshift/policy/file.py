@@ -14,6 +14,8 @@ from fairshift.errors import InputError
 from fairshift.evidence.labels import LabelValues
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
+from fairshift.features.terms import UNIT, Terms
+from fairshift.policy.hurdle import Hurdle
 from fairshift.policy.policy import Policy
 from fairshift.policy.predictors import LinearPredictor, NeuralNetwork, Parameter, Predictor
 from fairshift.policy.risk import RiskMap
@@ -35,7 +37,7 @@ from fairshift.report import (
 from fairshift.spec import Algorithm, LearnerName
 from fairshift.tables import CellRules
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MEMBER = "model.json"
 # Far more than the largest model takes, and little enough to parse safely.
 _MAX_BYTES = 256 * 2**20
@@ -96,6 +98,14 @@ class ModelDocument(Record):
     """How many the risks rest on. These three are for a backtest."""
     reason_codes: dict[str, list[str]] = Field(default_factory=dict)
     """The lender's wording of each reason, and the columns that it stands for."""
+    # Format 3 added these, which a reader must not pass over.
+    terms: Terms = Terms()
+    hurdle: Hurdle | None = None
+
+    def columns_read(self) -> list[Column]:
+        """The score's inputs, and then any other columns of the terms."""
+        inputs = {column.name for column in self.columns}
+        return [*self.columns, *(column for column in self.terms.columns if column.name not in inputs)]
 
     def policy(self) -> Policy:
         """The policy that is stored here. Raises ValueError if the parts do not fit together."""
@@ -107,6 +117,8 @@ class ModelDocument(Record):
             neutral=np.array(self.average_contributions) if self.format_version > 1 else None,
             monotone=[encoder.names.index(name) for name in self.monotone],
             risk_map=self.risk,
+            terms=self.terms,
+            hurdle=self.hurdle,
         )
 
 
@@ -129,6 +141,15 @@ def _check_parts(document: ModelDocument, encoder: Encoder) -> None:
             for each in (document.sketch.columns if document.sketch else [])
             for table in (each.train, each.train if each.population is None else each.population)
         )
+    )
+    terms = document.terms
+    named = [name for each in (*terms.rules, terms.gain, terms.loss) if each for name in each.column_names()]
+    whole = (
+        whole
+        and set(named) <= set(terms.encoder.names)
+        and all(column.scale == UNIT and not column.center for column in terms.columns)
+        and len(terms.products) == (0 if document.hurdle is None else 2)
+        and len(terms.conditions) == len(terms.rules)
     )
     for risk in document.risk, document.look_alike_risk:
         if risk is not None and risk.correction is not None:

@@ -1,14 +1,18 @@
-"""A policy: a risk model and a cut-off. Every verdict, report, audit, score, reason and export goes through it."""
+"""A policy: rules, a risk model and a cut-off. Every verdict, report, audit, score, reason and export goes through
+it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.numerics.arrays import Bools, Floats
+from fairshift.features.terms import Terms
+from fairshift.numerics.arrays import NEVER, Bools, Floats
+from fairshift.policy.hurdle import Hurdle
 from fairshift.policy.predictors import Predictor
 from fairshift.policy.risk import RiskMap, score_of, scores_of
 from fairshift.policy.scorecard import Scorecard
@@ -19,9 +23,21 @@ class Decisions:
     """What a policy makes of some rows."""
 
     rows: EncodedRows
-    margins: Floats
+    risk_margins: Floats
+    """Of the risk model alone."""
+    cut_offs: Floats | float = 0.0
+    """What each row's must pass, given its gain and loss."""
     risk_map: RiskMap | None = None
     scorecard: Scorecard | None = None
+
+    @cached_property
+    def margins_before_rules(self) -> Floats:
+        return np.maximum(self.risk_margins - self.cut_offs, NEVER)
+
+    @cached_property
+    def margins(self) -> Floats:
+        """A decision is favourable when this is above 0."""
+        return np.where(self.rows.ruled_out, NEVER, self.margins_before_rules)
 
     @cached_property
     def scores(self) -> Floats:
@@ -33,16 +49,16 @@ class Decisions:
 
     @cached_property
     def risks(self) -> Floats | None:
-        return None if self.risk_map is None else self.risk_map.risks(self.margins, self.rows)
+        return None if self.risk_map is None else self.risk_map.risks(self.risk_margins, self.rows)
 
     @cached_property
     def points(self) -> list[int] | None:
-        return None if self.scorecard is None else list(map(self.scorecard.points_at, self.margins.tolist()))
+        return None if self.scorecard is None else list(map(self.scorecard.points_at, self.risk_margins.tolist()))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """A margin is the predictor's log-odds less the cut-off, so a decision is favourable when it is above 0."""
+    """A margin is the predictor's log-odds less the cut-off, which an applicant must pass as well as the rules."""
 
     predictor: Predictor
     encoder: Encoder
@@ -54,16 +70,31 @@ class Policy:
     """The places of the columns in which the margin may move one way only."""
     risk_map: RiskMap | None = None
     """None for a model of release 0.1, and while a model is being fitted."""
+    terms: Terms = field(default_factory=Terms)
+    hurdle: Hurdle | None = None
+    """Given where it decides by profit."""
 
     @cached_property
     def scorecard(self) -> Scorecard | None:
         return self.predictor if isinstance(self.predictor, Scorecard) else None
 
-    def decide(self, rows: EncodedRows) -> Decisions:
-        margins = self.margins(rows) if len(rows) else np.empty(0)
-        return Decisions(rows=rows, margins=margins, risk_map=self.risk_map, scorecard=self.scorecard)
+    def encode(self, frame: pl.DataFrame, *, table: str) -> EncodedRows:
+        """All that `decide` needs of a table's rows."""
+        return self.terms.beside(self.encoder.encode(frame, table=table), frame, table=table)
 
-    def decide_one(self, cells: Sequence[Cell]) -> tuple[bool, float, list[float] | None, list[int] | None]:
+    def decide(self, rows: EncodedRows) -> Decisions:
+        assert rows.rules_met is not None or not self.terms.rules, "the rows were encoded without the rules"
+        return Decisions(
+            rows=rows,
+            risk_margins=self.margins(rows) if len(rows) else np.empty(0),
+            cut_offs=0.0 if self.hurdle is None else self.hurdle.cut_offs(np.asarray(rows.money)),
+            risk_map=self.risk_map,
+            scorecard=self.scorecard,
+        )
+
+    def decide_one(
+        self, cells: Sequence[Cell], is_ruled_out: bool, money: Sequence[float]
+    ) -> tuple[bool, float, list[float] | None, list[int] | None]:
         """`decide` for one record that has no untrained value, without the arrays that would double its time: whether
         it is approved, its score, and the lists of its risk and its points. The two must agree to the last bit."""
         margin = self.predictor.margin(cells, self.encoder) - self.cut_off
@@ -73,9 +104,12 @@ class Policy:
                 risk_map.risk(margin, risk_map.correction.margin(cells, self.encoder) if risk_map.correction else 0.0)
             ]
         points = None if self.scorecard is None else [self.scorecard.points_at(margin)]
-        return (score := score_of(margin)) > 0.5, score, risks, points
+        if self.hurdle is not None:
+            margin -= self.hurdle.cut_off(*money)
+        return (score := 0.0 if is_ruled_out else score_of(margin)) > 0.5, score, risks, points
 
     def margins(self, rows: EncodedRows) -> Floats:
+        """Of the risk model alone."""
         margins = self.predictor.margins(rows) - self.cut_off
         affected, untrained = self._untrained(rows)
         if len(affected):

@@ -1,7 +1,9 @@
 """Why a row got its score: each column's contribution, and the reasons that counted against the applicant."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from fairshift.policy.file import ModelDocument
 from fairshift.policy.policy import Decisions, Policy
 from fairshift.report import Explanation, Reason
 from fairshift.report.description import AdverseReason
+from fairshift.wording import say
 
 
 @dataclass(frozen=True)
@@ -48,18 +51,46 @@ class Explainer:
             )
 
     def explain(self, rows: EncodedRows, decisions: Decisions, values: list[list[Value]]) -> list[Explanation]:
-        """`values` are what each row was encoded from."""
+        """`values` are what each row was encoded from: its inputs, and then the columns of the policy's terms."""
         if not values:
             return []
         contributions = self._policy.contributions(rows) if self._card is None else self._card.column_points(rows)
-        explanations = []
-        for row, margin in enumerate(decisions.margins.tolist()):
-            taken = list(map(_as_taken, self._policy.encoder.parts, rows.slots[row].tolist(), values[row]))
+        explanations, inputs = [], self._policy.encoder.parts
+        cut_offs = np.broadcast_to(decisions.cut_offs, len(rows)).tolist()
+        for row, margin in enumerate(decisions.risk_margins.tolist()):
+            taken = list(map(_as_taken, inputs, rows.slots[row].tolist(), values[row]))
             explanation = self._from(self._average, contributions[row], margin, taken)
-            if not (explanation.adverse_reasons or decisions.approved[row]):
+            if not (explanation.adverse_reasons or decisions.approved[row] or margin > 0):
                 explanation = self._from(self._higher, contributions[row], margin, taken)
+            if self._policy.terms.columns:
+                met = [] if rows.rules_met is None else rows.rules_met[row].tolist()
+                explanation = self._with_terms(explanation, met, cut_offs[row], values[row][len(inputs) :])
             explanations.append(explanation)
         return explanations
+
+    def _with_terms(self, of_score: Explanation, met: list[bool], cut_off: float, values: list[Value]) -> Explanation:
+        """Rules come first. So does money, where no risk would have passed, or this applicant's alone would have."""
+        terms, adverse = self._policy.terms, list(of_score.adverse_reasons)
+
+        def about(names: list[str]) -> dict[str, Any]:
+            column = terms.columns[place := terms.encoder.names.index(names[0])]
+            if isinstance(value := values[place], float):
+                value = None if math.isnan(value) else day_text(value) if column.type == "date" else value
+            return {"column": column.name, "columns": list(dict.fromkeys(names)), "value": value}
+
+        money = 0.0 if (cannot_pay := math.isinf(cut_off)) else -cut_off
+        names = [name for each in (terms.gain, terms.loss) if each for name in each.columns]
+        if names and cut_off > 0:
+            code = say("money_reason", cannot_pay=cannot_pay)
+            adverse.insert(0, AdverseReason(**about(names), kind="money", code=code, contribution=money))
+            if not (cannot_pay or 0 < of_score.margin <= cut_off):
+                adverse.sort(key=lambda each: each.contribution)
+        stopped = [
+            AdverseReason(**about(list(rule.where)), kind="rule", code=rule.name, contribution=0.0)
+            for rule in compress(terms.rules, met)
+        ]
+        changes = {"margin": of_score.margin + money, "money": money, "adverse_reasons": stopped + adverse}
+        return of_score.model_copy(update=changes)
 
     def _from(self, reference: _Reference, contributions: Floats, margin: float, values: list[Value]) -> Explanation:
         gains = zip(self._policy.encoder.names, values, (contributions - reference.contributions).tolist(), strict=True)

@@ -4,12 +4,13 @@ Paying off early competes with going bad. It is an outcome, and a good one, and 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from fairshift.errors import InputError
-from fairshift.evidence.book import outcomes_within
+from fairshift.evidence.book import longest_horizon, outcomes_within
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.times import Calendar
 from fairshift.evidence.training_data import TrainingData
@@ -30,6 +31,9 @@ _LEAST_YOUNG_LOANS = 200
 _ROWS_TO_FIT = 100_000
 # A chance is divided by that of being still open, which is not known to be less than this.
 _LEAST_OPEN_CHANCE = 0.05
+# Beyond the ages that the book shows, loans are taken to run to this many months, or a year more, and to go bad at this
+# share of their last year's pace. On simulated books the true share lay between a tenth and a half.
+_USUAL_LIFE, _LATER_PACE = 60, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +62,19 @@ def project_open_loans(data: TrainingData) -> TrainingData:
     else:
         assert horizon is not None
         found = _from_current_status(loans, vintages, horizon, data.spec.seed)
+    train = replace(loans, labels=found.labels, label_errors=found.errors)
+    if horizon is not None and data.spec.gain is not None:
+        labels, errors = _whole_life(loans, vintages, calendar, data.spec.seed)
+        train = replace(train, life_labels=labels, life_errors=errors)
     population, placed = data.population, data.places >= 0
     if population is not None and placed.any():
-        labels = population.labels.copy()
-        labels[data.places[placed]] = found.labels[placed]
-        population = replace(population, labels=labels)
+
+        def spread(labels: Floats | None, over: Floats = population.labels) -> Any:
+            if labels is not None:
+                (over := over.copy())[data.places[placed]] = labels[placed]
+            return None if labels is None else over
+
+        population = replace(population, labels=spread(train.labels), life_labels=spread(train.life_labels))
     book = Book(
         as_of=loans.as_of,
         horizon=horizon,
@@ -71,10 +83,27 @@ def project_open_loans(data: TrainingData) -> TrainingData:
         projected=np.count_nonzero(found.labels % 1),
         vintages=_describe_vintages(loans, found, calendar, horizon, data.spec.confidence),
     )
-    train = replace(loans, labels=found.labels, label_errors=found.errors)
     if not np.ptp(train.labels):
         raise InputError("invalid_label.none_bad_in_time", field="horizon", horizon=horizon)
     return replace(data, train=train, population=population, book=book, timing=found.timing.tolist())
+
+
+def _whole_life(loans: Evidence, vintages: Ints, calendar: Calendar, seed: int) -> tuple[Floats, Floats | None]:
+    """Each loan's chance of never going bad, and its error. That of the ages which no loan has reached is as large as
+    what they add."""
+    if not loans.is_open.any():
+        return loans.labels, None
+    seen = longest_horizon(np.asarray(loans.ages))
+    if loans.durations is None:
+        found = _from_current_status(loans, vintages, seen, seed)
+    else:
+        found = _from_hazards(loans, vintages, calendar.months, seen, seed)
+    labels, weights = np.where(loans.is_open, found.labels, loans.labels), loans.relative_weights
+    last, timing = min(12, -(-seen // 2)), np.append(0, found.timing)
+    pace = weights @ (1 - found.labels) * (timing[-1] - timing[-1 - last]) / last
+    still_good = labels * loans.is_open
+    later = still_good * min(_LATER_PACE * pace * max(_USUAL_LIFE - seen, 12) / max(weights @ still_good, TIE), 1)
+    return labels - later, np.hypot(found.errors * loans.is_open, later)
 
 
 def _from_hazards(loans: Evidence, vintages: Ints, vintage_months: Floats, horizon: int, seed: int) -> Projection:

@@ -52,7 +52,8 @@ class PointsTable(Record):
 
     base: int
     cut_off: int
-    """The decision is favourable with this many points or more."""
+    """The decision is favourable with this many points or more, unless a rule stops it. Under a policy for profit this
+    is the median applicant's, and each has their own."""
     columns: list[PointsColumn]
     bands: list[PointsBand] = Field(default=[])
     """From the fewest points to the most. Only in a report."""
@@ -80,13 +81,16 @@ class CutOff(Record):
     points: int | None
     """For a scorecard: or with this many points or more."""
     risk: float
-    """Of an applicant on the cut-off."""
+    """Of an applicant on the cut-off; under a policy for profit, of one with the median gain and loss."""
     approval_rate: float
     bad_rate: float | None
     bad_rate_range: Interval | None
     """At best and at worst, as `BadRate.low` and `high`."""
     basis: Basis = "assumed"
     """Of the bad rate, as `Performance.basis`. With `training_only` it is that of rows like the training rows."""
+    profit: float | None = None
+    profit_range: Interval | None = None
+    """With `gain` and `loss`: for each applicant, as `Money.profit`."""
     gap: float | None
     """The disparity of the job's criterion, on the rows that the verdict rests on."""
     delivered: bool

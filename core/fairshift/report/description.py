@@ -74,13 +74,18 @@ class AdverseReason(Reason):
     `points_lost` are their sums, and `column` and `value` those of the one that counted most."""
 
     columns: list[str]
+    kind: Literal["score", "rule", "money"] = "score"
+    """A rule has its name for its `code`. It has no contribution, nor has a loan that is too small to pay."""
 
 
 class Explanation(Record):
-    """`baseline` plus all contributions is `margin`, the log-odds of the score."""
+    """`baseline` plus all contributions, and `money`, is `margin`. That is the log-odds of the score, unless a rule or
+    a loan too small to pay makes the score 0."""
 
     baseline: float
     margin: float
+    money: float = 0.0
+    """Where the policy decides by profit: what the loan's gain and loss add, beside the median applicant's."""
     contributions: list[Reason]
     """Every input column, the one that pulled the score down most first."""
     adverse_reasons: list[AdverseReason] = Field(default=[])

@@ -14,6 +14,7 @@ from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoi
 from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
 from fairshift.report.periods import Timeline
+from fairshift.report.policy import Money, RuleEffect
 from fairshift.report.review import Comparison
 
 REPORT_FORMAT = 2
@@ -108,6 +109,10 @@ class Report(Evaluation):
     incumbent: Metrics | None = None
     """The old policy. Its `bad_outcome_rate` is that of its loans with an outcome."""
     against_incumbent: PolicyComparison | None = None
+    rules: list[RuleEffect] = Field(default=[])
+    """The knock-out rules, stated and inferred. Every figure of the report is of the rules and the score together."""
+    money: Money | None = None
+    """With `gain` and `loss`."""
     baselines: Baselines
     sample_bias: SampleBias
     certificate: Certificate
@@ -150,6 +155,7 @@ class Audit(Record):
     """Where only some rows have an outcome: those rows alone. They are a selection, and not the population."""
     horizon: int | None = None
     """The figures of outcomes count a loan as bad if it goes bad within this many months. Null for its whole life."""
+    rules: list[RuleEffect] = Field(default=[])
     backtest: Backtest | None = None
     """For a model with risks, and rows with loans."""
     drift: list[ColumnShift]

@@ -86,6 +86,8 @@ class SwapCell(Record):
     inferred: bool
     """The rates rest on `declined_odds` or on random approvals. If not, they are those of the rows with an outcome."""
     groups: list[SwapGroup]
+    profit: float | None = None
+    """With `gain` and `loss`: what lending to these would add for each of all applicants. Null under 5 rows."""
 
 
 class SwapSet(Record):

@@ -43,6 +43,9 @@ class Candidate(Record):
     bad_rate_over_plain: Estimate | None = None
     """Its bad rate less the plain model's. The interval is paired, and so narrower than the two ranges suggest.
     Null for the incumbent."""
+    profit: float | None = None
+    profit_range: Interval | None = None
+    """With `gain` and `loss`: for each applicant, as a report's `money.profit`."""
     auc: float | None = None
     disparity: float | None = None
     """The largest gap that the verdict covers, under the criterion; for `impact_ratio`, one minus the ratio."""
@@ -52,7 +55,8 @@ class Candidate(Record):
     """Its verdict shows it within the search's own limit, whichever it was trained to; the rows of the comparison do
     not refute that; and it is neither near constant nor worse than approving at random."""
     dominated: bool = False
-    """Another candidate is no worse in `bad_rate` and `disparity`, and better in one. It may be so by chance."""
+    """Another candidate is no worse in `disparity` and in `bad_rate`, or `profit` where that is the objective, and
+    better in one. It may be so by chance."""
 
 
 class SearchReport(Record):

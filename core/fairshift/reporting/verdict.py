@@ -1,13 +1,17 @@
 """A verdict in words, with what it rests on."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
 from fairshift.evaluation.verdict import DIRECT, Finding, is_near_constant
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.training_data import TrainingData
+from fairshift.fairness.worst_case import nominal_of
+from fairshift.features.terms import Terms
 from fairshift.report import Basis, Caution, Verdict
+from fairshift.wording import say
 
 _OPENINGS = {
     "met": "The limit is met on the population.",
@@ -64,6 +68,20 @@ def state_verdict(
         gap_exists=gap is not None,
         breaking_dependence=finding.breaking_dependence,
     )
+
+
+def blaming_rules(verdict: Verdict, finding: Finding, terms: Terms) -> Verdict:
+    """A verdict that does not show the limit to be met says so if the rules break it by themselves."""
+    met, measure = finding.predictions.evidence.rows.rules_met, nominal_of(finding.measure)
+    if met is None or verdict.status in ("met", "conditional"):
+        return verdict
+    alone = {rule.name: measure.compare(~own).disparity() or 0.0 for rule, own in zip(terms.rules, met.T, strict=True)}
+    blamed = [gap > finding.limit for gap in alone.values()]
+    blamed = blamed if any(blamed) else met.any(0).tolist()
+    if (disparity := measure.compare(~met[:, blamed].any(1)).disparity() or 0.0) <= finding.limit:
+        return verdict
+    sentence = say("rules_break_limit", names=list(compress(alone, blamed)), disparity=disparity)
+    return verdict.model_copy(update={"summary": f"{verdict.summary} {sentence}"})
 
 
 def out_of_reach(selection_rate: float) -> str:

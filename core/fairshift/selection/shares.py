@@ -118,7 +118,7 @@ def _meets(data: TrainingData, name: str, wanted: Value | Range | None) -> Bools
         )
     if kind_of(data.frame[name], data.spec, data.rules) != "number" and not data.frame[name].dtype.is_numeric():
         raise InputError("invalid_shares.no_numbers", field=_FIELD, name=name)
-    low, high = -np.inf if wanted.min is None else wanted.min, np.inf if wanted.max is None else wanted.max
+    low, high = wanted.ends
     if low >= high:
         raise InputError("invalid_shares.empty_range", field=_FIELD, name=name, low=low, high=high)
     numbers = read_amounts(data.frame[name], data.spec, data.rules)[data.origins]

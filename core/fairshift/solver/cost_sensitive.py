@@ -46,17 +46,20 @@ class AdditiveTerms:
 
 @dataclass(frozen=True, kw_only=True)
 class WeightedLabels:
-    """What a learner descends: the sum of weights·logloss(margin, targets)."""
+    """What a learner descends: the sum of weights·logloss(margin + offsets, targets)."""
 
     weights: Floats
     targets: Floats
+    offsets: Floats
 
     @classmethod
-    def of(cls, gains: Floats, chances: Floats) -> "WeightedLabels":
-        """Both have the shape (2, rows): for a good outcome, then for a bad one."""
-        sizes = 2 * np.abs(gains) * chances
+    def of(cls, problem: LearningProblem, costs: Floats | float = 0.0) -> "WeightedLabels":
+        """`costs` are those of approving each row, of shape (2, rows): for a good outcome, then for a bad one."""
+        gains = problem.stakes * [[1], [-1]] * problem.row_weights - costs
+        sizes = 2 * np.abs(gains) * [problem.chances, 1 - problem.chances]
         weights = sizes.sum(0)
-        return cls(weights=weights, targets=(sizes * (gains > 0)).sum(0) / np.maximum(weights, np.finfo(float).tiny))
+        targets = (sizes * (gains > 0)).sum(0) / np.maximum(weights, np.finfo(float).tiny)
+        return cls(weights=weights, targets=targets, offsets=np.broadcast_to(problem.loss_offsets, len(weights)))
 
     def scaled(self, factors: Floats) -> "WeightedLabels":
         return replace(self, weights=self.weights * factors)
@@ -109,9 +112,7 @@ def _fit(
     learner, rows = begin(problem), len(problem.train)
     controller = MultiplierController(problem, multipliers)
     costs = RowCosts(problem, np.ones(rows), learner.own_group_share)
-    chances = np.array([problem.train.labels, 1 - problem.train.labels])
-    worth = np.array([[1], [-problem.cost_ratio]]) / (1 + problem.cost_ratio) * problem.row_weights
-    labels, reweighting = WeightedLabels.of(worth, chances), np.ones(rows)
+    labels, reweighting = WeightedLabels.of(problem), np.ones(rows)
     for step in range(learner.steps):
         # The adversary scales a row's whole gain, so it moves the learner's effort and not the best decision.
         margins = learner.step(labels.scaled(reweighting), step / learner.steps)
@@ -121,17 +122,17 @@ def _fit(
         if steered and problem.constraints and step >= _UNCONSTRAINED_SHARE * learner.steps:
             if margins.population is not None:
                 margins = replace(margins, population=margins.population + problem.population_offsets)
-            labels = WeightedLabels.of(worth - costs(controller.update(margins)), chances)
+            labels = WeightedLabels.of(problem, costs(controller.update(problem.deciding(margins))))
 
     def refit(seen: Floats) -> Floats:
         """The margins from a fit to only some of the rows, at this fit's average prices."""
         paid = RowCosts(problem, seen, learner.own_group_share)(controller.average_prices)
-        own_labels = WeightedLabels.of(worth - paid, chances).scaled(seen * reweighting)
+        own_labels = WeightedLabels.of(problem, paid).scaled(seen * reweighting)
         plain = replace(problem, population=None, constraints=(), selection_rate=None, step_factor=_REFIT_STEP_FACTOR)
         other = begin(plain)
         for step in range(other.steps):
             own = other.step(own_labels, step / other.steps)
-        return own.train
+        return problem.deciding(own).train
 
     terms = learner.terms()
     design = DesignMatrix(terms.train)
@@ -140,13 +141,13 @@ def _fit(
         design=design,
         population=None if terms.population is None else DesignMatrix(terms.population),
         # The learner's own scores are the target, so the solver moves it no further than the constraints demand.
-        labels=sigmoid(own_margins),
-        weights=np.ones(rows),
+        labels=sigmoid(own_margins + problem.loss_offsets),
+        weights=np.broadcast_to(problem.stakes.sum(0), rows),
         signs=terms.signs,
         centre=terms.theta,
         population_influence=population_influence(problem, controller.average_prices),
     )
-    from_cut_off = own_margins - problem.cut_off(margins)
+    from_cut_off = problem.deciding(RowValues(train=own_margins)).train - problem.cut_off(problem.deciding(margins))
     refits = cache(partial(HalfSampleFits(refit, problem, FLEXIBLE_SHARE).on_scale_of, from_cut_off))
     result = solve(problem, model, terms.theta, refits if problem.may_refit else None)
     fit = CostSensitiveFit(learner=learner, result=result, multipliers=controller.integral)
@@ -156,4 +157,7 @@ def _fit(
 def _adversarys_reply(problem: LearningProblem, labels: WeightedLabels, margins: Floats) -> Floats:
     """The factor on each row's estimated weight that makes the learner's loss largest."""
     estimated = np.maximum(problem.row_weights, np.finfo(float).tiny)
-    return problem.worst_weights(labels.weights / estimated * log_loss(margins, labels.targets)) / estimated
+    return (
+        problem.worst_weights(labels.weights / estimated * log_loss(margins + labels.offsets, labels.targets))
+        / estimated
+    )

@@ -84,7 +84,7 @@ class MinimaxSolver:
         self.problem, self._model, self._loss = problem, model, Objective(problem, model)
         self._tolerance, self._iterations = min(_SUM_TOLERANCE / model.design.rows, _MEAN_TOLERANCE), 0
         # The curvature that the adversary and the penalties add is left to the quasi-Newton updates.
-        as_estimated = replace(model, weights=problem.row_weights * model.weights)
+        as_estimated = replace(model, weights=problem.row_weights * model.weights, offsets=problem.loss_offsets)
         for steps, rough in (_FIRST_STEPS, True), (_UNCONSTRAINED_STEPS, False):
             self._search = ProjectedBfgs(as_estimated.hessian(start, rough=rough), model.signs, rough=rough)
             minimum = self._minimise(self._loss, start, steps)

@@ -74,7 +74,7 @@ class RowCosts:
                 else:
                     cost = np.einsum("ij,ji->i", parts[event], by_group[:, measure.cells])
                 costs[int(not outcomes[event]) if outcomes else slice(None)] += cost
-        return np.clip(costs, -_MOST_COST, _MOST_COST) * self._problem.row_weights
+        return np.clip(costs, -_MOST_COST, _MOST_COST) * self._problem.row_weights * self._problem.eligible
 
 
 def population_influence(problem: LearningProblem, prices: list[Floats]) -> Floats | None:
@@ -97,7 +97,7 @@ def population_influence(problem: LearningProblem, prices: list[Floats]) -> Floa
     inverse = np.asarray(np.linalg.inv(with_ridges(design.gram(curvatures), design.ridges(RIDGE))), float)
     residuals = own - design @ (inverse @ design.transpose_times(curvatures * own))
     # The best margin is the log-odds of the expected gain to the expected loss, and this its slope in a small cost.
-    slope = (1 + problem.cost_ratio) ** 2 / problem.cost_ratio
+    slope = (1 / problem.stakes.mean(1)).sum()
     return np.asarray(slope * curvatures * design.leverages(inverse) * residuals)
 
 

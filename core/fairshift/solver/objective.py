@@ -69,11 +69,13 @@ class Objective:
         return iterate.value, iterate.gradient
 
     def margins(self, theta: Floats) -> RowValues:
-        train, population = self.model.design, self.model.population
-        return RowValues(
-            train=train @ theta,
-            population=None if population is None else population @ theta + self.problem.population_offsets,
-        )
+        """The policy's."""
+        return self._margins(theta, self.model.design @ theta)
+
+    def _margins(self, theta: Floats, train: Floats) -> RowValues:
+        design = self.model.population
+        population = None if design is None else design @ theta + self.problem.population_offsets
+        return self.problem.deciding(RowValues(train=train, population=population))
 
     def at(self, theta: Floats) -> Iterate:
         """A search ends where it last looked, and its caller then asks about that point again."""
@@ -83,8 +85,9 @@ class Objective:
 
     def _evaluate(self, theta: Floats) -> Iterate:
         model, lagrangian = self.model, self.lagrangian
-        margins = self.margins(theta) if lagrangian else RowValues(train=model.design @ theta)
-        losses, slopes = log_loss_and_slope(margins.train, model.labels)
+        own = model.design @ theta
+        margins = self._margins(theta, own) if lagrangian else RowValues(train=own)
+        losses, slopes = log_loss_and_slope(own + self.problem.loss_offsets, model.labels)
         # By Danskin's theorem, the gradient of the maximum is the gradient at the maximiser.
         shares = self.problem.worst_weights(model.weights * losses) * model.shares
         gradients, (penalty, pull) = RowValues(train=shares * slopes), model.penalty(theta)

@@ -11,7 +11,8 @@ from fairshift.evidence.evidence import Evidence
 from fairshift.fairness.constraint import ConstraintStatus, FairnessConstraint
 from fairshift.features.encoder import Encoder
 from fairshift.features.trends import Shape
-from fairshift.numerics.arrays import Bools, Floats, Ints, cut_for_rate, effective_size
+from fairshift.numerics.arrays import NEVER, TIE, Bools, Floats, Ints, cut_for_rate, divide, effective_size
+from fairshift.policy.hurdle import Hurdle
 from fairshift.selection.cells import Cells
 from fairshift.spec import PointScale
 
@@ -74,6 +75,8 @@ class LearningProblem:
     population_offsets: Floats | float = 0.0
     """What the stored model will add to the population's margins, for values that no training row has."""
     cost_ratio: float = 1.0
+    hurdle: Hurdle | None = None
+    """Given where the loss is in money, over the loans' whole lives."""
     selection_rate: float | None = None
     encoder: Encoder | None = None
     """What the slots stand for; a scorecard cuts columns in their own unit."""
@@ -99,10 +102,58 @@ class LearningProblem:
         return self.train.relative_weights * self.cells.row_weights
 
     @cached_property
+    def chances(self) -> Floats:
+        """Of the good outcome that the loss is about."""
+        return self.train.labels if self.hurdle is None else self.train.lifelong.labels
+
+    @cached_property
+    def stakes(self) -> Floats:
+        """Shape (2, rows or 1): what approving a row gains if it is good, and costs if it is bad. The two add up to 1
+        on average."""
+        if self.hurdle is None:
+            return np.array([[1], [self.cost_ratio]]) / (1 + self.cost_ratio)
+        stakes = self.hurdle.stakes(np.asarray(self.train.rows.money))
+        import os
+
+        stakes = divide(stakes, stakes.sum(0) ** float(os.environ.get("TP", 0)))
+        return np.asarray(stakes / max(np.average(stakes.sum(0), weights=self.row_weights), TIE))
+
+    @cached_property
     def error_costs(self) -> Floats:
         """Shape (2, rows): the expected cost of refusing each row, and of approving it. An error costs 1 on average."""
-        labels = self.train.labels
-        return np.asarray(np.array([labels, (1 - labels) * self.cost_ratio]) * 2 / (1 + self.cost_ratio))
+        return np.asarray(2 * self.stakes * [self.chances, 1 - self.chances])
+
+    @cached_property
+    def loss_offsets(self) -> Floats | float:
+        """What the loss adds to a learner's margins, so that they need only be the log-odds of a good outcome. The rows
+        that a rule stops stay in it, since their outcomes tell of the others' too."""
+        if self.hurdle is None:
+            return 0.0
+        return np.nan_to_num(-self.hurdle.cut_offs(np.asarray(self.train.rows.money)), neginf=0.0)
+
+    def deciding(self, margins: RowValues, scale: float = 1.0) -> RowValues:
+        """From a learner's margins to the policy's, with its rules and each row's own cut-off. `scale` is the
+        learner's unit for each of log-odds."""
+        if self._cut_offs is None:
+            return margins
+        train, population = (
+            None if own is None else np.maximum(own - scale * cut_offs, NEVER)
+            for own, cut_offs in zip((margins.train, margins.population), self._cut_offs, strict=False)
+        )
+        return RowValues(train=np.asarray(train), population=population)
+
+    @cached_property
+    def _cut_offs(self) -> list[Floats] | None:
+        if self.hurdle is None and self.train.rows.rules_met is None:
+            return None
+        samples = self.train.rows, (self.population or self.train).rows
+        own = [0.0 if self.hurdle is None else self.hurdle.cut_offs(np.asarray(rows.money)) for rows in samples]
+        return [np.where(rows.ruled_out, np.inf, each) for rows, each in zip(samples, own, strict=True)]
+
+    @cached_property
+    def eligible(self) -> Bools:
+        """The training rows that some score would pass."""
+        return np.ones(len(self.train), bool) if self._cut_offs is None else np.isfinite(self._cut_offs[0])
 
     @cached_property
     def costs(self) -> Floats:
@@ -111,7 +162,7 @@ class LearningProblem:
 
     @cached_property
     def targets(self) -> Floats:
-        return np.asarray(self.error_costs[0] / self.costs)
+        return divide(self.error_costs[0], self.costs)
 
     @cached_property
     def train_share(self) -> float:
@@ -171,10 +222,14 @@ class LearningProblem:
 
     def cost(self, approved: Bools | bool) -> float:
         """The weighted cost of the wrong decisions on the training rows."""
-        return float(self.row_weights @ np.where(approved, self.error_costs[1], self.error_costs[0])) / len(self.train)
+        return float(
+            self.row_weights @ np.where(approved & self.eligible, self.error_costs[1], self.error_costs[0])
+        ) / len(self.train)
 
     def gain(self, margins: RowValues, cut_off: float) -> float:
         """The cost that these margins save over the better constant rule or, at a selection rate, over a lottery."""
         everyone, nobody, rate = self.cost(True), self.cost(False), self.selection_rate
+        if rate is not None:
+            rate /= max(float(np.average(self.eligible, weights=self.row_weights)), rate)
         blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
         return blind - self.cost(margins.train > cut_off)

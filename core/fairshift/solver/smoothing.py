@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from fairshift.numerics.arrays import TIE, Floats, order_statistic
+from fairshift.numerics.arrays import TIE, Floats, can_pass, order_statistic
 from fairshift.numerics.logistic import sigmoid
 from fairshift.solver.problem import LearningProblem, RowValues
 
@@ -24,6 +24,7 @@ _LEAST_SPREAD = 0.02
 _SATURATED = 40
 # The smooth cut is seldom more than this many temperatures from the hard one.
 _NEAR = 2
+_LEAST_DECLINED = 0.001
 # The spread about a cut-off is measured on this share of the rows on each side of it.
 _BAND_SHARE = 0.25
 # The barrier starts at this share of the first spread. Halving the spread from there costs about 0.1 of mean log-loss,
@@ -47,7 +48,7 @@ class Smoothing:
         if problem.selection_rate is None:
             return fixed
         rows, below = len(margins), int((margins <= problem.cut_off(start)).sum())
-        if not (band := min(int(_BAND_SHARE * rows), below, rows - below)):
+        if not (band := min(int(_BAND_SHARE * rows), below - np.count_nonzero(~can_pass(margins)), rows - below)):
             return fixed
         banded = replace(fixed, ranks=(below - band, below, below + band))
         spread = banded.spread(margins)[0]
@@ -67,6 +68,8 @@ class Smoothing:
 
 def bandwidth(margins: Floats) -> float:
     """The temperature at which to smooth these rows' decisions."""
+    if (able := can_pass(margins)).any():
+        margins = margins[able]
     low, high = order_statistic(margins, 0.25), order_statistic(margins, 0.75)
     narrowing = (_REFERENCE_ROWS / min(len(margins), _MOST_ROWS)) ** _SILVERMAN_POWER
     return float(_BANDWIDTH * max(high - low, _LEAST_SPREAD) * narrowing)
@@ -142,6 +145,10 @@ class SmoothedGaps:
 
 def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: float) -> float:
     """The cut at which the smoothed decisions average `rate`."""
+    if not (able := can_pass(margins)).all():
+        # A rate that takes everyone who can pass has no smooth cut.
+        share = min(rate * weights.sum() / max(weights @ able, TIE), 1 - _LEAST_DECLINED)
+        return _smooth_cut(margins[able], weights[able], share, temperature) if able.any() else 0.0
     shares, near = weights / weights.sum(), order_statistic(margins, 1 - rate)
     # Moving the cut scales every row's odds of refusal alike, so a search nearby needs no further exponentials.
     odds = np.exp(np.minimum((near - margins) / temperature, _SATURATED))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairshift.fairness.worst_case import WorstCaseMeasure
-from fairshift.numerics.arrays import Floats, cut_for_rate
+from fairshift.numerics.arrays import Floats, can_pass, cut_for_rate
 from fairshift.solver.minimax import Candidate, MinimaxSolver, SolverResult
 from fairshift.solver.objective import LinearModel
 from fairshift.solver.problem import HeldOutMargins, LearningProblem, LeaveOneOut
@@ -97,6 +97,7 @@ def _constant(problem: LearningProblem, candidate: Candidate, result: SolverResu
     """Nothing that is less accurate than the better constant rule is worth delivering. The cut-off moves past every
     applicant, and the ranking stays: the risks and the table of cut-offs rest on it."""
     known = np.concatenate([candidate.margins.train, problem.judged(candidate.margins)])
+    known = known[can_pass(known)] if can_pass(known).any() else np.zeros(1)
     cut = (
         known.min() - _CLEAR_OF_EVERYONE
         if problem.cost(True) < problem.cost(False)

@@ -32,7 +32,9 @@ def cut_off_table(model: Model, forecast: Forecast, finding: Finding) -> list[Cu
         steps = None if scorecard is None else math.floor(cut / scorecard.unit + 0.5)
         at = cut if scorecard is None or steps is None else steps * scorecard.unit
         analysis = forecast.evaluator.analysis(moved := forecast.margins.shifted(at))
-        bad_rate = analysis.bad_rate(moved)
+        bad_rate, profit = analysis.bad_rate(moved), None
+        if (life := forecast.of_money) is not None:
+            profit = life.evaluator.analysis(own := life.margins.shifted(at)).profit(own)
         rows.append(
             CutOff(
                 score=score_of(at),
@@ -42,6 +44,8 @@ def cut_off_table(model: Model, forecast: Forecast, finding: Finding) -> list[Cu
                 bad_rate=bad_rate and bad_rate.estimate,
                 bad_rate_range=bad_rate and bad_rate.bounds,
                 basis=analysis.basis,
+                profit=profit and profit.estimate,
+                profit_range=profit and profit.bounds,
                 gap=measure.compare(judged > at).disparity(),
                 delivered=cut == 0,
             )
@@ -63,10 +67,10 @@ def scorecard_table(model: Model, solved: SolvedPlan) -> PointsTable | None:
     table, scorecard, risk_map = model.points_table(), model.scorecard, model.document.risk
     if table is None or scorecard is None or risk_map is None:
         return table
-    margins, index = np.unique(solved.model_margins.population, return_inverse=True)
+    margins, index = np.unique(solved.on_applicants.risk_margins, return_inverse=True)
     shares = np.bincount(index, weights := solved.plan.applicant_weights) / weights.sum()
     points = np.array([scorecard.points_at(margin) for margin in margins])
-    each_row = risk_map.risks(solved.model_margins.population, solved.plan.data.applicants.rows)
+    each_row = risk_map.risks(solved.on_applicants.risk_margins, solved.plan.data.applicants.rows)
     risks = np.bincount(index, weights * each_row) / np.bincount(index, weights)
     scale = solved.plan.data.spec.points
     nominal = np.array(

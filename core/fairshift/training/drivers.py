@@ -46,7 +46,11 @@ def holding_cost(
     binds = any(abs(each.effect or 0) <= _MUTED * abs(each.plain_effect or 0) for each in held)
     chances, is_feasible = outcomes.chances(), solved.solution.result.feasible
     own = _expected_loss(solved, chances)
-    if not (spec.constrain and binds) or (is_feasible and own - _expected_loss(plain, chances) < _NOTICEABLE):
+    if (
+        not (spec.constrain and binds)
+        or spec.objective == "profit"
+        or (is_feasible and own - _expected_loss(plain, chances) < _NOTICEABLE)
+    ):
         return []
 
     def freeing(names: list[str]) -> SolvedPlan:

@@ -24,10 +24,11 @@ from fairshift.policy.file import ModelDocument
 from fairshift.policy.sketch import Profile, TrainingSketch
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.reporting import cautions
-from fairshift.reporting.verdict import assumption_of, out_of_reach, state_verdict
+from fairshift.reporting.verdict import assumption_of, blaming_rules, out_of_reach, state_verdict
 from fairshift.selection.cells import Cells
 from fairshift.spec import Spec
 from fairshift.tables import Table
+from fairshift.training.ceiling import under_ceiling
 from fairshift.training.frontier import certifier, frontier, rho_frontier
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
@@ -61,7 +62,7 @@ def fit_tables(
         data = replace(load_tables(spec, tables.train.frame, tables.population, None), doubts=tuple(doubts))
     with one_thread():
         started = time.perf_counter()
-        return fit_plan(make_plan(data), lambda stage, fraction: None, started, input_order)
+        return fit_plan(under_ceiling(make_plan(data)), lambda stage, fraction: None, started, input_order)
 
 
 def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[str] | None = None) -> Fitted:
@@ -120,6 +121,8 @@ def fit_plan(plan: Plan, progress: Progress, started: float, input_order: list[s
         timing=np.clip(data.timing, 0, 1).tolist(),
         bad_loans=np.count_nonzero(data.train.labels == 0),
         reason_codes=spec.reason_codes,
+        terms=data.scoring_terms,
+        hurdle=plan.problem.hurdle,
     )
     return Fitted(model=Model(document), solved=solved, solver=solver, finding=finding)
 
@@ -140,6 +143,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
     verdict = state_verdict(finding, data.groups, assumption=assumption, doubts=doubts)
     if verdict.status == "not_met" and not result.feasible and spec.selection_rate is not None:
         verdict = verdict.model_copy(update={"summary": f"{verdict.summary} {out_of_reach(spec.selection_rate)}"})
+    verdict = blaming_rules(verdict, finding, data.terms)
     tables = {"training rows": data.train, "population rows": data.grouped_population}
     warnings = [
         *doubts,

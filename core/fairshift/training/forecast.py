@@ -1,7 +1,7 @@
-"""The parts of a report that say what the delivered model will do: its performance, its bad rate, and both beside the
-old policy's."""
+"""The parts of a report that say what the delivered model will do: its performance, its bad rate and its profit,
+and those beside the old policy's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +10,14 @@ from fairshift.criteria import PARITY
 from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import LEAST_LOTTERY_ROWS, ModelMargins, OffPolicyEvaluator, SensitivityAnalysis
+from fairshift.evidence.book import longest_horizon
 from fairshift.numerics.arrays import cut_for_rate
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Metrics, Performance, PolicyComparison, SwapSet
+from fairshift.report.policy import Amount, Money
 from fairshift.reporting import lending as sentences
 from fairshift.reporting.cautions import about_losses
 from fairshift.training.predictions import SolvedPlan
+from fairshift.wording import say
 
 # From the paper's assumption, through the 2 to 4 that lenders use, to what a policy with hidden knowledge implies.
 _ODDS = (1.0, 2.0, 3.0, 5.0, 10.0, 20.0)
@@ -42,6 +45,44 @@ class Forecast:
     def analysis(self) -> SensitivityAnalysis:
         return self.evaluator.analysis(self.margins)
 
+    @cached_property
+    def of_money(self) -> "Forecast | None":
+        """The same over the loans' whole lives; None without `gain` and `loss`."""
+        plan = self.solved.plan
+        return None if plan.data.spec.gain is None else Forecast(self.solved, plan.money_evaluator(self.evaluator))
+
+    def money(self) -> Money | None:
+        if (life := self.of_money) is None:
+            return None
+        plan, data = self.solved.plan, self.solved.plan.data
+        free = SolvedPlan.solve(plan.without_limit()) if data.spec.constrain else self.solved
+        over_free = life.analysis.compare("profit", life.margins, [life.margins_of(free)])[2]
+        assert over_free is not None
+        own, old, change = Amount.of(life.analysis.profit(life.margins)), None, None
+        if data.old_decisions is not None:
+            sides, on_applicants = np.where(data.old_decisions, 1.0, -1.0), replace(life.evaluator, test=None)
+            of_old = ModelMargins(population=sides, train=life.evaluator.outcomes.on_training_rows(sides, 1.0))
+            margins = self.solved.model_margins
+            old = Amount.of(on_applicants.analysis(of_old).profit(of_old))
+            paired = on_applicants.analysis(margins).compare("profit", margins, [of_old])[2]
+            change = paired and Amount.of(paired)
+            if life.evaluator.test is not None:  # the test rows have no old decisions, so nothing is paired
+                change = Amount(estimate=own.estimate - old.estimate, low=own.low - old.high, high=own.high - old.low)
+        seen = longest_horizon(data.train.ages) if data.train.ages is not None and data.train.is_open.any() else None
+        money = Money(
+            objective=data.spec.objective,
+            basis=(basis := life.analysis.basis),
+            profit=own,
+            incumbent_profit=old,
+            over_incumbent=change,
+            cost_of_fairness=Amount(
+                estimate=0 - over_free.estimate, low=0 - over_free.bounds[1], high=0 - over_free.bounds[0]
+            ),
+            assumption=say("money_assumption", seen=seen, basis=sentences.performance_assumption(data, basis)),
+            summary="",
+        )
+        return money.model_copy(update={"summary": say("money_summary", money=money)})
+
     def performance(self, unconstrained: SolvedPlan, fair_on_train: SolvedPlan) -> Performance:
         baselines, basis = [self.margins_of(unconstrained), self.margins_of(fair_on_train)], self.analysis.basis
         own, plain, minus_plain, naive, minus_naive = self.analysis.figures(self.margins, baselines)
@@ -64,7 +105,10 @@ class Forecast:
     @property
     def swap_set(self) -> SwapSet | None:
         data, approved = self.solved.plan.data, self.solved.best_known.decisions
-        return None if data.old_decisions is None else lending.swap_set(data, self.evaluator.outcomes, approved)
+        if data.old_decisions is None:
+            return None
+        lifelong = self.of_money.evaluator.outcomes if self.of_money else None
+        return lending.swap_set(data, self.evaluator.outcomes, approved, lifelong)
 
     @cached_property
     def bad_rate(self) -> BadRate | None:

@@ -97,7 +97,9 @@ def validate(plan: Plan) -> Holdout:
         smaller = plan_with(rest, make_cells(rest), inferring=plan.outcomes is not None)
     except InputError as cause:
         return Holdout(warnings=[Caution.of("no_holdout", column=data.spec.time, first_date=first_date, cause=cause)])
-    smaller = replace(smaller, problem=replace(smaller.problem, may_refit=False, step_factor=STEP_FACTOR))
+    # A ceiling on the bad rate may have moved the rate or the hurdle.
+    settled = replace(smaller.problem, selection_rate=plan.problem.selection_rate, hurdle=plan.problem.hurdle)
+    smaller = replace(smaller, problem=replace(settled, may_refit=False, step_factor=STEP_FACTOR))
     models, loans = SolvedPlan.solve(smaller).with_baselines(), data.train.take(tested)
     weights = plan.train_weights[tested] if cells.error or data.spec.weight else None
     error = cells.error and replace(cells.error, cells=cells.index[tested])

@@ -14,9 +14,11 @@ from fairshift.evaluation.drift import column_counts, psi, score_distribution
 from fairshift.evaluation.metrics import Predictions, measure_block
 from fairshift.evaluation.performance import OffPolicyEvaluator
 from fairshift.evaluation.periods import measure_periods
+from fairshift.evaluation.rules import rule_effects
 from fairshift.evidence.prepare import prepare_test
 from fairshift.evidence.tables import Tables
 from fairshift.evidence.training_data import TrainingData
+from fairshift.fairness.worst_case import nominal_of
 from fairshift.features.strata import Strata
 from fairshift.model import Model
 from fairshift.numerics.arrays import effective_size
@@ -25,6 +27,7 @@ from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evalu
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.reporting.new_rows import state_timeline
 from fairshift.spec import Spec
+from fairshift.training.ceiling import under_ceiling
 from fairshift.training.deployment import cut_off_table, scorecard_table
 from fairshift.training.drivers import gap_sources_of, holding_cost
 from fairshift.training.fit import Fitted, Progress, fit_plan
@@ -125,7 +128,7 @@ def train(
     with one_thread(), using_cores(n_jobs), using_cores(affordable_cores(data, tables.test_rows)):
         started = time.perf_counter()
         progress("weighting", 0.1)
-        plan = make_plan(data)
+        plan = under_ceiling(make_plan(data))
         wants_holdout = tables.test is None or data.spec.time is not None
         return _report(*_fit_all(plan, wants_holdout, progress, started), tables, progress)
 
@@ -179,9 +182,12 @@ def _report(
 
     progress("reporting", 0.9)
     forecast = Forecast(solved, replace(evaluator, test=test if judged.test_is_population else None))
+    _ = forecast.of_money  # two of the sections need it, and it takes a fit
+    finding = judged.finding
     sections: dict[str, Callable[[], Any]] = {
         "performance": partial(forecast.performance, *baselines),
-        "cut_offs": partial(cut_off_table, model, forecast, judged.finding),
+        "cut_offs": partial(cut_off_table, model, forecast, finding),
+        "money": forecast.money,
         "gap_sources": partial(gap_sources_of, solved, plain),
         "sample_bias": partial(_sample_bias, plan),
         "effects": partial(solved.effects, plain),
@@ -202,9 +208,19 @@ def _report(
         criterion=spec.criterion,
         tolerance=plan.constraint.limit,
         verdict=model.verdict,
-        comparisons=compare_groups(judged.finding, data.groups),
+        comparisons=compare_groups(finding, data.groups),
         book=data.book
         and data.book.model_copy(update={"summary": say("book_summary", book=data.book, has_ends=spec.ended)}),
+        rules=rule_effects(
+            data.terms,
+            data.applicants,
+            plan.applicant_weights,
+            data.groups,
+            solved.decide(finding.predictions.evidence.rows),
+            nominal_of(finding.measure),
+        )
+        if data.terms.rules
+        else [],
         bad_rate=forecast.bad_rate,
         swap_set=forecast.swap_set,
         incumbent=forecast.incumbent,

@@ -14,6 +14,7 @@ from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.mismatch import LEAST_POPULATION_COVERED, unlike_population
 from fairshift.evidence.pooling import imputed
 from fairshift.evidence.prepare import prepare
+from fairshift.evidence.terms import check_terms, read_terms
 from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.constraint import FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
@@ -21,6 +22,7 @@ from fairshift.fairness.worst_case import WorstCaseMeasure
 from fairshift.features.trends import held_shapes, held_signs
 from fairshift.numerics.arrays import Floats, at_most, cross, effective_size, first_rows
 from fairshift.numerics.logistic import fit_logistic, sigmoid
+from fairshift.reject_inference.knock_outs import infer_rules
 from fairshift.reject_inference.lottery import refuse_chosen_approvals
 from fairshift.reject_inference.old_score import weigh_old_score
 from fairshift.reject_inference.open_loans import project_open_loans
@@ -31,6 +33,7 @@ from fairshift.selection.clusters import cluster_cells, strata_cells
 from fairshift.selection.population import selection_cells
 from fairshift.selection.shares import share_cells
 from fairshift.solver.problem import LearningProblem
+from fairshift.solver.profit import choose_hurdle
 from fairshift.spec import Spec
 from fairshift.tables import CellRules
 
@@ -57,6 +60,8 @@ class Plan:
     """The selection weights of the training rows, whether or not the loss uses them."""
     outcomes: InferredOutcomes | None
     """Given exactly when the loss is over the population rows, with inferred labels."""
+    life_outcomes: InferredOutcomes | None = None
+    """The same over the loans' whole lives, where the loss needed those."""
     problem: LearningProblem
     constraint: FairnessConstraint
     """What the model is judged by, whether or not the problem enforces it."""
@@ -85,6 +90,18 @@ class Plan:
         """Where the loss did not need the outcome model, this fits it."""
         outcomes = self.outcomes or infer_outcomes(self.data, self.cells)
         return OffPolicyEvaluator(outcomes=outcomes, cells=self.cells, confidence=self.data.spec.confidence, test=test)
+
+    def money_evaluator(self, evaluator: OffPolicyEvaluator) -> OffPolicyEvaluator:
+        """The same over the loans' whole lives. A test set can speak only if it is of those, and has the money."""
+        test = evaluator.test
+        if test is not None and (test.rows.money is None or self.data.spec.horizon is not None):
+            evaluator = replace(evaluator, test=None)
+        if self.data.train.life_labels is None:
+            return evaluator
+        return replace(evaluator, outcomes=self.life_outcomes or infer_outcomes(self.data.lifelong, self.cells))
+
+    def without_limit(self) -> "Plan":
+        return replace(self, problem=replace(self.problem, constraints=[]))
 
     def with_constraint(self, constraint: FairnessConstraint) -> "Plan":
         return replace(self, constraint=constraint, problem=replace(self.problem, constraints=[constraint]))
@@ -162,11 +179,13 @@ def make_cells(data: TrainingData) -> Cells:
 
 def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
     spec, train, population, groups = data.spec, data.train, data.population, data.groups
-    criterion, basis, outcomes, train_measure = spec.fairness, data.basis, None, None
+    criterion, basis, outcomes, life_outcomes, train_measure = spec.fairness, data.basis, None, None, None
     weights = train.relative_weights * cells.row_weights
     if inferring:
         outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
-        train = replace(data.applicants, labels=outcomes.labels())
+        if spec.objective == "profit" and train.life_labels is not None:
+            life_outcomes = infer_outcomes(data.lifelong, cells)
+        train = replace(data.applicants, labels=outcomes.labels(), life_labels=life_outcomes and life_outcomes.labels())
         measure = FairnessMeasure(
             criterion,
             groups.membership(train),
@@ -206,11 +225,14 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         points=spec.points,
         seed=spec.seed,
     )
+    if spec.objective == "profit":
+        problem = replace(problem, hurdle=choose_hurdle(problem))
     good_share = cache(partial(_good_share, data, weights))
     return Plan(
         data=data,
         cells=cells,
         outcomes=outcomes,
+        life_outcomes=life_outcomes,
         problem=problem,
         constraint=constraint,
         basis=basis,
@@ -230,7 +252,7 @@ def _good_share(data: TrainingData, weights: Floats) -> float:
 
 
 def _completed(data: TrainingData) -> TrainingData:
-    return weigh_old_score(project_open_loans(data))
+    return infer_rules(weigh_old_score(project_open_loans(check_terms(read_terms(data)))))
 
 
 def _asks_for_inference(spec: Spec) -> bool:

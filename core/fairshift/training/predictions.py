@@ -51,11 +51,10 @@ class SolvedPlan:
         population = plan.problem.read_population
         if population is None or not plan.data.encoder.untrained[population.rows.slots].any():
             return solved
-        as_solved = solved._as_trained.margins(population.rows)
-        changed = ((as_solved > 0) != (solved._population_margins > 0)).mean()
-        if changed <= _MOST_CHANGED:
+        as_solved, as_stored = solved._as_trained.decide(population.rows), solved.on_applicants
+        if (as_solved.approved != as_stored.approved).mean() <= _MOST_CHANGED:
             return solved
-        problem = replace(plan.problem, population_offsets=solved._population_margins - as_solved)
+        problem = replace(plan.problem, population_offsets=as_stored.risk_margins - as_solved.risk_margins)
         return cls(plan=plan, solution=learner(problem, solved.solution))
 
     def with_baselines(self) -> list["SolvedPlan"]:
@@ -103,9 +102,7 @@ class SolvedPlan:
 
     @cached_property
     def train(self) -> Predictions:
-        loans = self.plan.data.train
-        decided = Predictions.on(loans, Decisions(rows=loans.rows, margins=self._train_margins))
-        return replace(decided, leave_one_out=self._train_changes)
+        return replace(Predictions.on(self.plan.data.train, self.on_loans), leave_one_out=self._train_changes)
 
     @cached_property
     def weighted_train(self) -> Predictions | None:
@@ -116,10 +113,7 @@ class SolvedPlan:
     def population(self) -> Predictions | None:
         if (sample := self.plan.data.population) is None:
             return None
-        return replace(
-            Predictions.on(sample, Decisions(rows=sample.rows, margins=self._population_margins)),
-            leave_one_out=self._population_changes,
-        )
+        return replace(Predictions.on(sample, self.on_applicants), leave_one_out=self._population_changes)
 
     @property
     def best_known(self) -> Predictions:
@@ -153,24 +147,31 @@ class SolvedPlan:
 
     @cached_property
     def model_margins(self) -> ModelMargins:
-        held = self.solution.result.leave_one_out.margins()
+        held, train = self.solution.result.leave_one_out.margins(), self.on_loans.margins
         if outcomes := self.plan.outcomes:
             # An outcome also reaches the model through the labels that were inferred from it, which leaving its row
             # out does not undo. That lies between no effect and as much again for each inferred label.
             reach = float(np.sqrt(max(len(outcomes.known) / len(outcomes.places), 1)))
             # A row that is not in the loss reaches the model through those labels alone, as far as it moves μ.
             moves = outcomes.own_effects / (held.scale * reach)
-            seen = outcomes.on_training_rows(held.seen, self._train_margins)
-            unseen = outcomes.on_training_rows(held.unseen, self._train_margins - moves)
+            seen = outcomes.on_training_rows(held.seen, train)
+            unseen = outcomes.on_training_rows(held.unseen, train - moves)
             held = replace(
                 held, seen=seen, unseen=unseen, scale=held.scale * reach, uncertainty=held.uncertainty * reach
             )
-        return ModelMargins(population=self._population_margins, train=self._train_margins, held_out=held)
+        return ModelMargins(population=self.on_applicants.margins, train=train, held_out=held)
 
     @cached_property
     def _as_trained(self) -> Policy:
         solution = self.solution
-        return Policy(predictor=solution.predictor, encoder=self.plan.data.encoder, cut_off=solution.result.cut_off)
+        data, hurdle = self.plan.data, self.plan.problem.hurdle
+        return Policy(
+            predictor=solution.predictor,
+            encoder=data.encoder,
+            cut_off=solution.result.cut_off,
+            terms=data.scoring_terms,
+            hurdle=hurdle,
+        )
 
     def _policy_for(self, rows: EncodedRows) -> Policy:
         """The average applicant is slow to work out, and only an untrained value needs it."""
@@ -181,15 +182,18 @@ class SolvedPlan:
         return replace(self._as_trained, neutral=self.average.contributions, monotone=monotone)
 
     @cached_property
-    def _train_margins(self) -> Floats:
-        data = self.plan.data
+    def on_loans(self) -> Decisions:
+        data, everyone = self.plan.data, self.on_applicants
         if data.population is None:
-            return self._population_margins
-        return self._population_margins[data.places] if data.holds_everyone else self.decide(data.train.rows).margins
+            return everyone
+        if not data.holds_everyone:
+            return self.decide(data.train.rows)
+        cut_offs = np.broadcast_to(everyone.cut_offs, len(everyone.rows))[data.places]
+        return Decisions(rows=data.train.rows, risk_margins=everyone.risk_margins[data.places], cut_offs=cut_offs)
 
     @cached_property
-    def _population_margins(self) -> Floats:
-        return self.decide(self.plan.data.applicants.rows).margins
+    def on_applicants(self) -> Decisions:
+        return self.decide(self.plan.data.applicants.rows)
 
     def _train_changes(self) -> Floats:
         changes = self.solution.result.leave_one_out.train()

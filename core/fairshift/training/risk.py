@@ -28,19 +28,23 @@ _ROWS_TO_FIT = 100_000
 
 def fit_risk(solved: SolvedPlan) -> RiskMap:
     """On the rows of the loss: every applicant where outcomes were inferred, else the weighted training rows."""
-    plan, margins, held = solved.plan, solved.model_margins, solved.solution.result.leave_one_out.margins()
-    in_loss = margins.population if plan.outcomes else margins.train
+    plan, everyone, held = (
+        solved.plan,
+        solved.on_applicants.risk_margins,
+        solved.solution.result.leave_one_out.margins(),
+    )
+    in_loss = everyone if plan.outcomes else solved.on_loans.risk_margins
     labels, changes = plan.problem.train.labels, held.scale * (held.unseen - held.seen)
     line = calibrate(in_loss, labels, plan.problem.row_weights, changes, _MOST_PIECES)
     basis, weights = _basis(plan), plan.applicant_weights
     if basis == "reweighted" and plan.data.population is not None:
-        shift = _shift(line(margins.population), weights, plan.good_share())
+        shift = _shift(line(everyone), weights, plan.good_share())
         line = replace(line, log_odds=line.log_odds + shift)
     summary = RiskSummary(
         basis=basis,
         declined_odds=plan.outcomes.odds if plan.outcomes else 1.0 if basis == "reweighted" else None,
         horizon=plan.data.spec.horizon,
-        mean=float(np.average(sigmoid(-line(margins.population)), weights=weights)),
+        mean=float(np.average(sigmoid(-line(everyone)), weights=weights)),
         assumption=risk_assumption(plan.data, basis) + about_horizon(plan.data),
     )
     # The old policy's loans are the safer ones at any margin, by as much as the old score tells and fairness set aside.
@@ -56,16 +60,14 @@ def fit_look_alike_risk(solved: SolvedPlan, risk: RiskMap) -> RiskMap | None:
     """On the old policy's own loans, as they are. None where the model's risks are those already."""
     if risk.summary.basis == "training_only":
         return None
-    loans, margins = solved.plan.data.train, solved.model_margins
+    loans, margins = solved.plan.data.train, solved.on_loans.risk_margins
     weights = loans.relative_weights if loans.by_lot is None else loans.relative_weights * ~loans.by_lot
-    if (held := margins.held_out) is None or not weights.any():
+    if (held := solved.model_margins.held_out) is None or not weights.any():
         return None
-    line = calibrate(margins.train, loans.labels, weights, held.scale * (held.unseen - held.seen), _MOST_PIECES)
+    line = calibrate(margins, loans.labels, weights, held.scale * (held.unseen - held.seen), _MOST_PIECES)
     # A running book will be backtested by band and by group, which the margin alone would get right only on the whole.
     data = solved.plan.data
-    correction = (
-        _correction(solved.plan, imputed(loans, data.encoder), line(margins.train), weights) if data.book else None
-    )
+    correction = _correction(solved.plan, imputed(loans, data.encoder), line(margins), weights) if data.book else None
     return _risk_map(line, risk.summary, correction)
 
 

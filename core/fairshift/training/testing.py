@@ -9,7 +9,7 @@ from fairshift.evaluation.verdict import Finding, judge, weigh_test
 from fairshift.report import Caution, Verdict
 from fairshift.reporting.cautions import about_hollow_model
 from fairshift.reporting.new_rows import about_recognition
-from fairshift.reporting.verdict import state_verdict
+from fairshift.reporting.verdict import blaming_rules, state_verdict
 from fairshift.training.fit import Fitted
 
 
@@ -48,7 +48,7 @@ def judge_with_test(fitted: Fitted, predictions: Predictions | None) -> Judgemen
     finding = judge(
         predictions, replace(constraint, measure=measure), "test", data.spec.confidence, doubted=bool(against)
     )
-    tested = state_verdict(finding, data.groups, doubts=against)
+    tested = blaming_rules(state_verdict(finding, data.groups, doubts=against), finding, data.terms)
     verdict = weigh_test(model.verdict, tested, had_its_chance=fitted.finding.could_claim)
     if verdict.status == "inconclusive" and tested.status in ("met", "conditional"):
         warnings.append(Caution.of("second_look"))

@@ -26,22 +26,28 @@ _LEAST_SPREAD = 0.2
 def fit_scorecard(problem: LearningProblem, warm: Solution | None = None) -> Solution:
     """The bins depend on the problem, so a neighbour's coefficients are of no use."""
     assert problem.encoder is not None
-    weights = problem.row_weights * problem.costs
+    targets, weights, usual = problem.targets, problem.row_weights * problem.costs, 0.0
+    if problem.hurdle is not None:  # the bins are of the risk alone
+        targets, weights, usual = problem.chances, problem.row_weights, problem.hurdle.usual
     binner = Binner(problem.encoder, problem.train.rows, problem.monotone, problem.held_shapes)
-    binning = binner.fit(problem.targets, weights)
+    binning = binner.fit(targets, weights)
     layout = BinLayout(binning.columns, problem.train.rows, problem.row_weights)
+
+    def deciding(margins: Floats) -> Floats:
+        return problem.deciding(RowValues(train=margins)).train
 
     def refit(seen: Floats) -> Floats:
         """One pass leans on its rows as much as two do."""
-        return binner.fit(problem.targets, weights * seen, passes=1).margins
+        return deciding(binner.fit(targets, weights * seen, passes=1).margins - usual)
 
     # The bins were chosen by these rows' outcomes, which the solver's own leave-one-out cannot undo.
     halves = HalfSampleFits(refit, problem, BINNING_SHARE)
-    plain = binning.margins - problem.cut_off(RowValues(train=binning.margins))
+    plain = deciding(binning.margins - usual)
+    plain = plain - problem.cut_off(RowValues(train=plain))
     solved = solve_bins(problem, layout, partial(halves.on_scale_of, plain) if problem.may_refit else None)
     result, margins, scale = solved.result, solved.margins, problem.points
     # Fairness moves the cut-off, and the optimism that counts is that of the decisions at the delivered one.
-    moved = plain - cut_for_rate(plain, np.ones(len(plain)), float((margins > 0).mean()))
+    moved = plain - cut_for_rate(plain, np.ones(len(plain)), float((deciding(margins) > 0).mean()))
     held = halves.on_scale_of(moved) if problem.may_refit else result.leave_one_out.margins()
     result = replace(result, leave_one_out=replace(result.leave_one_out, margins=lambda: held))
     changes = held.scale * (held.unseen - held.seen)

@@ -51,13 +51,13 @@ class WholePoints:
 class RandomisedRounding:
     def __init__(self, problem: LearningProblem, solved: SolvedBins) -> None:
         self._problem, self._layout, self._result, self._effects = problem, solved.layout, solved.result, solved.effects
-        self._designs = solved.train, solved.population
+        self._designs, self._scale = (solved.train, solved.population), 1.0
         margins, cut = self._sums(solved.effects), solved.result.cut_off - solved.result.theta[-1]
         self._solved, self._rate = self._assess(margins, cut), problem.approval_rate(margins, cut)
         self._rate_precision = _RATE_PRECISION if problem.selection_rate is None else _ASKED_RATE_PRECISION
 
     def round(self, points_per_margin: float) -> WholePoints:
-        rng, found = np.random.default_rng(self._problem.seed), []
+        rng, found, self._scale = np.random.default_rng(self._problem.seed), [], points_per_margin
         exact = self._layout.by_column(points_per_margin * self._layout.in_order(self._effects))
         for _ in range(_ROUNDINGS):
             # One shift for a whole column keeps the order of its bins.
@@ -101,9 +101,10 @@ class RandomisedRounding:
 
     def _sums(self, by_bin: Floats) -> RowValues:
         train, population = self._designs
-        return RowValues(
+        totals = RowValues(
             train=train.bins.matrix @ by_bin, population=None if population is None else population.bins.matrix @ by_bin
         )
+        return self._problem.deciding(totals, self._scale)
 
     def _assess(self, margins: RowValues, cut: float) -> ConstraintStatus:
         return self._problem.assess(margins, cut, self._result.leave_one_out)
@@ -114,7 +115,7 @@ Table = tuple[BinLayout, WholePoints]
 
 def break_ties(problem: LearningProblem, table: Table, fine: Sequence[Bins], leave_one_out: LeaveOneOut) -> Table:
     """`fine` are each column's fine classes, at whose edges it may be cut."""
-    if (wanted := problem.selection_rate) is None:
+    if (wanted := problem.selection_rate) is None or problem.hurdle is not None:  # money parts those who tie
         return table
 
     def miss(each: Table) -> float:
@@ -166,6 +167,5 @@ def _cut(problem: LearningProblem, table: Table, place: int, edge: float, direct
 def _totals(problem: LearningProblem, table: Table) -> RowValues:
     (layout, whole), population = table, problem.read_population
     train: Floats = layout.train.matrix @ whole.points
-    if population is None:
-        return RowValues(train=train)
-    return RowValues(train=train, population=layout.indicators(population.rows).matrix @ whole.points)
+    others = None if population is None else layout.indicators(population.rows).matrix @ whole.points
+    return problem.deciding(RowValues(train=train, population=others))

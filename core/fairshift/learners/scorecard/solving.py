@@ -13,7 +13,7 @@ from fairshift.learners.scorecard.design import BinDesign, BinLayout
 from fairshift.numerics.arrays import Floats
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.objective import LinearModel
-from fairshift.solver.problem import HeldOutMargins, LearningProblem
+from fairshift.solver.problem import HeldOutMargins, LearningProblem, RowValues
 from fairshift.solver.solve import solve
 
 # A zigzag of less than this share of the margins' spread is no more than rounding changes, and is ironed out with that.
@@ -62,7 +62,7 @@ def solve_bins(problem: LearningProblem, layout: BinLayout, refits: Callable[[],
         )
 
     def faults(each: SolvedBins, spare: float = 0.0) -> tuple[bool, float]:
-        return not each.result.feasible, problem.cost(each.margins > 0) + spare
+        return not each.result.feasible, problem.cost(problem.deciding(RowValues(train=each.margins)).train > 0) + spare
 
     free = solved(layout)
     best = solved(free.layout) if free.zigzags else free

@@ -1,0 +1,153 @@
+"""From a spec's rules, gain and loss to the terms that a policy reads, and to each applicant's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fairshift.errors import InputError, naming_table, numbering_rows
+from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.inputs import fit_as_given
+from fairshift.evidence.roles import POPULATION, TRAINING
+from fairshift.evidence.training_data import TrainingData
+from fairshift.features.characteristics import AGE, characteristic_of
+from fairshift.features.column import FURTHEST, Column
+from fairshift.features.encoder import ColumnEncoder
+from fairshift.features.levels import Factor
+from fairshift.features.terms import UNIT, Condition, KnockOut, Terms
+from fairshift.report import Caution
+from fairshift.spec import Product, Range, Spec, Wanted
+from fairshift.tables import category_of
+from fairshift.tables.cells import CellError
+
+# Nobody may sign a contract below some age, which is nowhere above this.
+_OLDEST_MINIMUM_AGE = 21
+
+
+def read_terms(data: TrainingData, inferred: Sequence[KnockOut] = ()) -> TrainingData:
+    """The same data with the rules that each row meets, and its money."""
+    spec = data.spec
+    rules = [*(KnockOut(name=rule.name, where=rule.where) for rule in spec.rules), *inferred]
+    gain, loss = (None if each is None else Product.of(each) for each in (spec.gain, spec.loss))
+    if not rules and gain is None:
+        return data
+    amounts = {name: field for field, each in (("gain", gain), ("loss", loss)) if each for name in each.columns}
+    names = dict.fromkeys([*(name for rule in rules for name in rule.where), *amounts])
+    columns = [_column(data, name, rules, amounts.get(name)) for name in names]
+    terms, population = Terms(columns=columns, rules=rules, gain=gain, loss=loss), data.population
+
+    def beside(rows: Evidence, frame: pl.DataFrame, table: str) -> Evidence:
+        return replace(rows, rows=terms.beside(rows.rows, frame, table=table))
+
+    with numbering_rows(data.origins):
+        train = beside(data.train, data.frame[data.origins], TRAINING)
+    if population is not None:
+        with naming_table(table := TRAINING if data.population_file is None else POPULATION):
+            population = beside(population, data.applicants_frame, table)
+    return replace(data, terms=terms, train=train, population=population)
+
+
+def check_terms(data: TrainingData) -> TrainingData:
+    """Refuse rules that leave too few applicants, and add a warning of whatever may not be what was meant."""
+    spec, everyone = data.spec, data.applicants
+    if everyone.rows.rules_met is not None:
+        shares = everyone.relative_weights @ everyone.rows.rules_met / len(everyone)
+        left = float(np.average(~everyone.rows.ruled_out, weights=everyone.weights))
+        if left <= (spec.selection_rate or 0):
+            widest = data.terms.rules[int(shares.argmax())].name
+            raise InputError(
+                "invalid_rule.too_few_left",
+                field="rules",
+                left=left,
+                rate=spec.selection_rate,
+                name=widest,
+                share=shares.max(),
+            )
+    money = everyone.rows.money
+    if money is not None and spec.objective == "profit" and not (money[~everyone.rows.ruled_out, 0] > 0).any():
+        raise InputError("invalid_money.nothing_pays", field="gain", ruled=bool(spec.rules))
+    cautions = [*_unseen_values(data)]
+    factors = [name for each in (spec.gain, spec.loss) if isinstance(each, Product) for name in each.columns]
+    if spec.features is None and (left_out := sorted(set(factors) - {*data.encoder.names, *spec.ignore})):
+        cautions.append(Caution.of("money_columns_left_out", column=left_out[0], columns=left_out))
+    return replace(data, cautions=data.cautions + cautions)
+
+
+def _column(data: TrainingData, name: str, rules: list[KnockOut], money: str | None) -> Column:
+    """`money` is the option that takes it for an amount."""
+    wanted = [(rule.name, rule.where[name]) for rule in rules if name in rule.where]
+    as_input = next((column for column in data.encoder.columns if column.name == name), None)
+    column = fit_as_given(data.frame[name], data.spec, data.rules, as_input)
+    if money and column.type != "number":
+        raise InputError("invalid_money.not_numbers", field=money, name=name)
+    whole = {"has_missing": True, "untrained_codes": [], "untrained_words": [], "usual": None}
+    column = column.model_copy(update=whole | {"center": 0.0, "scale": UNIT, "low": -FURTHEST, "high": FURTHEST})
+    for rule, each in wanted:
+        _refuse_protected(data.spec, rule, data.frame[name], each)
+        if isinstance(each, Range):
+            if column.type != "number" or each.ends[0] >= each.ends[1]:
+                raise InputError("invalid_rule.range", field="rules", rule=rule, name=name, type=column.type)
+            continue
+        for value in each if isinstance(each, list) else [each]:
+            column = _holding(column, rule, value)
+    return column
+
+
+def _holding(column: Column, rule: str, value: bool | float | str | None) -> Column:
+    """The column, with a slot for the value if it is a category that no input would name."""
+    part = ColumnEncoder(column)
+    try:
+        slot, _, is_strange = part.encode_cell(part.read_cell({column.name: value}, 0))
+    except CellError:
+        slot, is_strange = part.missing, True
+    if is_strange and slot == part.missing:
+        raise InputError(
+            "invalid_rule.value", field="rules", rule=rule, name=column.name, value=value, type=column.type
+        )
+    if column.type == "category" and slot > part.missing:
+        return column.model_copy(update={"categories": [*column.categories, category_of(value)]})
+    return column
+
+
+def _refuse_protected(spec: Spec, rule: str, series: pl.Series, wanted: Wanted) -> None:
+    counts = Factor.of(series).counts if series.dtype == pl.String else {}
+    what = (characteristic_of(series.name, counts) or [None])[0]
+    is_grouping = series.name in (*spec.protected, *spec.monitor)
+    if what == AGE and isinstance(wanted, Range) and wanted.ends[0] <= 0 and wanted.ends[1] <= _OLDEST_MINIMUM_AGE:
+        return
+    if is_grouping or (what not in (None, AGE) and series.name not in (*spec.allow_inputs, *(spec.features or ()))):
+        raise InputError(
+            "invalid_rule.protected",
+            field="rules",
+            rule=rule,
+            name=series.name,
+            what=None if is_grouping else what,
+            age=_OLDEST_MINIMUM_AGE,
+        )
+
+
+def _unseen_values(data: TrainingData) -> Iterator[Caution]:
+    """A rule may well name a value that the file lacks, but so does a slip of the pen."""
+    if not data.spec.rules:
+        return
+    terms, met = data.terms, np.asarray(data.applicants.rows.rules_met)
+    slots, amounts = terms.cells(data.applicants_frame, table=TRAINING)
+    for rule, conditions, rows in zip(data.spec.rules, terms.conditions, met.T, strict=False):
+        unseen = [
+            (name, value)
+            for (name, wanted), place in zip(rule.where.items(), (each.place for each in conditions), strict=True)
+            for value in (wanted if isinstance(wanted, list) else [wanted])
+            if not Condition.of(terms.encoder.parts[place], place, value)
+            .holds(slots[:, place], amounts[:, place])
+            .any()
+        ]
+        if unseen or not rows.any():
+            name = unseen[0][0] if unseen else next(iter(rule.where))
+            values = [value for own, value in unseen if own == name and not isinstance(value, Range | None)]
+            held = terms.columns[terms.encoder.names.index(name)].categories
+            others = [text for text in held if text not in map(category_of, values)]
+            if values or not rows.any():
+                yield Caution.of(
+                    "rule_unmet", column=name, rule=rule.name, values=values, held=others, stops_any=rows.any()
+                )

@@ -1,0 +1,181 @@
+"""What a policy reads of an applicant beside the score's inputs: the knock-out rules that they meet, and what their
+loan would gain or lose.
+
+Its columns are read as inputs are, so that a cell means the same to a rule as to the score. But no value is pooled with
+others, and no amount is held within a range.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from fairshift.errors import InputError
+from fairshift.features.column import Column
+from fairshift.features.encoder import ColumnEncoder, Encoder, encode_record
+from fairshift.features.rows import EncodedRows
+from fairshift.numerics.arrays import Bools, Floats
+from fairshift.report import Record
+from fairshift.spec import Product, Range, Rule, Wanted
+
+# The `scale` of every number column here. Dividing by a power of two is exact, and by this one leaves any amount within
+# the bounds of a standardised value.
+UNIT = 2.0**40
+_NUMBERS = int, float
+
+
+class KnockOut(Rule):
+    inferred: bool = False
+    """Nobody stated it: the old policy's decisions show it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """A cell of the column at `place` meets it by filling one of the slots, or with an amount in one of the ranges."""
+
+    place: int
+    slots: list[int]
+    ranges: list[tuple[float, float]]
+    """From the first, included, up to the second."""
+
+    @classmethod
+    def of(cls, part: ColumnEncoder, place: int, wanted: Wanted) -> "Condition":
+        """Raises CellError for a value that the column cannot hold."""
+        if isinstance(wanted, Range):
+            return cls(place=place, slots=[], ranges=[wanted.ends])
+        slots, ranges = [], []
+        for each in wanted if isinstance(wanted, list) else [wanted]:
+            slot = part.encode_cell(value := part.read_cell({part.name: each}, 0))[0]
+            if isinstance(value, float) and slot == part.start:
+                ranges.append((value, math.nextafter(value, math.inf)))
+            else:
+                slots.append(slot)
+        return cls(place=place, slots=slots, ranges=ranges)
+
+    def holds(self, slots: Any, amounts: Any) -> Bools:
+        """`amounts` are NaN where a cell has none."""
+        in_ranges = [(amounts >= low) & (amounts < high) for low, high in self.ranges]
+        return np.asarray(np.logical_or.reduce([np.isin(slots, self.slots), *in_ranges]))
+
+
+class Terms(Record):
+    columns: list[Column] = Field(default=[])
+    rules: list[KnockOut] = Field(default=[])
+    gain: Product | None = None
+    loss: Product | None = None
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.columns)
+
+    @cached_property
+    def conditions(self) -> list[list[Condition]]:
+        """Each rule's."""
+        parts = {part.name: (part, place) for place, part in enumerate(self.encoder.parts)}
+        return [[Condition.of(*parts[name], wanted) for name, wanted in rule.where.items()] for rule in self.rules]
+
+    @cached_property
+    def products(self) -> list[tuple[float, list[int]]]:
+        """Of the gain and then the loss: the constant, and the places of the columns that multiply it."""
+        given = [each for each in (self.gain, self.loss) if each is not None]
+        return [(each.times, list(map(self.encoder.names.index, each.columns))) for each in given]
+
+    def without_money(self) -> "Terms":
+        named = {name for rule in self.rules for name in rule.where}
+        return Terms(columns=[column for column in self.columns if column.name in named], rules=self.rules)
+
+    def beside(self, rows: EncodedRows, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
+        """The frame's encoded `rows`, with their rules and money."""
+        slots, amounts = self.cells(frame, table=table, first_row=first_row)
+        met = [
+            np.logical_and.reduce([each.holds(slots[:, each.place], amounts[:, each.place]) for each in conditions])
+            for conditions in self.conditions
+        ]
+        money = [math.prod(amounts[:, places].T, start=np.full(len(rows), times)) for times, places in self.products]
+        if money and (wrong := np.isnan(money[0]) | ~(money[1] >= 0)).any():
+            raise self._money_error(amounts[row := int(wrong.argmax())].tolist(), first_row + row, table)
+        return replace(
+            rows, rules_met=np.column_stack(met) if met else None, money=np.column_stack(money) if money else None
+        )
+
+    def cells(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> tuple[Any, Floats]:
+        """Shape (rows, columns): the slot of each cell, and its amount or NaN."""
+        if not self.columns:
+            return np.empty((len(frame), 0), np.int32), np.empty((len(frame), 0))
+        cells = self.encoder.encode(frame, table=table, first_row=first_row)
+        return cells.slots, np.where(cells.slots == self.encoder.starts, cells.values * UNIT, np.nan)
+
+    def beside_records(self, rows: EncodedRows, records: Sequence[Mapping[str, Any]], first_row: int) -> EncodedRows:
+        found = [self.of_record(record, row) for row, record in enumerate(records, first_row)]
+        met = np.array([[bits >> rule & 1 for rule in range(len(self.rules))] for bits, _ in found], bool)
+        return replace(
+            rows,
+            rules_met=met.reshape(len(rows), len(self.rules)) if self.rules else None,
+            money=np.reshape([money for _, money in found], (len(rows), 2)) if self.products else None,
+        )
+
+    def of_record(self, record: Mapping[str, Any], row: int) -> tuple[int, list[float]]:
+        """`beside` for one record, without arrays: a bit for each rule that it meets, and its gain and loss."""
+        met, amounts = -1, []
+        for name, is_plain, by_text, edges, by_range, by_slot, part in self._lookups:
+            value: Any = record.get(name)
+            if is_plain and type(value) in _NUMBERS and -UNIT < value < UNIT:
+                met &= by_range[bisect_right(edges, value)]
+            elif type(value) is str and value in by_text:
+                met &= by_text[value]
+            else:
+                slot, value = _read(part, record, row)
+                met &= by_slot[slot] if math.isnan(value) else by_range[bisect_right(edges, value)]
+            amounts.append(value)
+        money = []
+        for amount, places in self.products:
+            for place in places:
+                amount *= amounts[place]
+            money.append(amount)
+        if money and (math.isnan(money[0]) or not money[1] >= 0):
+            raise self._money_error(amounts, row, "the rows to score")
+        return met if self.rules else 0, money
+
+    def names_of(self, bits: int) -> list[str]:
+        return [rule.name for place, rule in enumerate(self.rules) if bits >> place & 1] if bits else []
+
+    @cached_property
+    def _lookups(self) -> list[tuple[str, bool, dict[str, int], list[float], list[int], dict[int, int], Any]]:
+        """For each column, the rules that each of its categories, ranges and slots leaves possible, as bits. A number
+        can be looked up at once among the edges, unless it may be a code."""
+        lookups = []
+        for place, part in enumerate(self.encoder.parts):
+            column, own = part.column, [each for rule in self.conditions for each in rule if each.place == place]
+            edges = sorted({end for each in own for ends in each.ranges for end in ends})
+            by_slot = {slot: self._possible(place, slot, math.nan) for slot in part.slots}
+            by_range = [self._possible(place, -1, low) for low in (-math.inf, *edges)]
+            by_text = {text: by_slot[slot] for slot, text in enumerate(column.categories, part.start)}
+            is_plain = column.type == "number" and not column.codes
+            lookups.append((part.name, is_plain, by_text, edges, by_range, by_slot, part))
+        return lookups
+
+    def _possible(self, place: int, slot: int, amount: float) -> int:
+        return sum(
+            1 << rule
+            for rule, conditions in enumerate(self.conditions)
+            if all(each.holds(slot, amount) for each in conditions if each.place == place)
+        )
+
+    def _money_error(self, amounts: list[float], row: int, table: str) -> InputError:
+        for field, (_, places) in zip(("gain", "loss"), self.products, strict=True):
+            for name in (self.columns[place].name for place in places if math.isnan(amounts[place])):
+                return InputError("invalid_money.missing", field=name, row=row, table=table, name=name, of=field)
+        names = [self.columns[place].name for place in self.products[1][1]]
+        return InputError("invalid_money.negative_loss", field=names[0], row=row, table=table, names=names)
+
+
+def _read(part: ColumnEncoder, record: Mapping[str, Any], row: int) -> tuple[int, float]:
+    """A cell's slot, and its amount or NaN."""
+    slot, value, _ = encode_record([part], record, row)[0]
+    return slot, value * UNIT if slot == part.start and part.column.type != "category" else math.nan
