@@ -50,7 +50,9 @@ class Evidence:
     by_lot: Bools | None = None
     """Declined by the old policy, and then approved at random."""
     old_scores: Floats | None = None
-    """The old policy's score, standardised; NaN for a row that has none."""
+    """The old policy's score, as a normal score; NaN for a row that has none."""
+    old_score_input: int | None = None
+    """Its place among the inputs, if it is one."""
     below_cut_off: Bools | None = None
     """Given where the old score reproduces the old decisions: the rows on the declined side of its cut-off. Any of
     them that is `approved` was an override."""
@@ -107,6 +109,8 @@ class Evidence:
         is_blank = np.isnan(self.old_scores)
         rows = self.rows.with_category(is_blank.astype(np.int32), 2)
         rows.values[:, -1] = np.where(is_blank, 1.0, self.old_scores)
+        if self.old_score_input is not None:  # in its own unit it would extrapolate otherwise
+            rows.values[:, self.old_score_input] = 0
         return rows
 
     def fingerprints_beside(self, other: "Evidence") -> tuple[Hashes, Hashes]:

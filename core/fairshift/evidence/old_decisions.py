@@ -6,6 +6,8 @@ from functools import reduce
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from fairshift.errors import InputError
 from fairshift.evidence.attributes import has_column
@@ -66,8 +68,9 @@ def match_old_decisions(spec: Spec, loans: Evidence, population: Evidence) -> tu
 
 
 def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) -> list[Floats | None]:
-    """Each table's old scores, standardised together; all None unless every table has them. Codes such as 9999 for "no
-    score" are blanks, and grades are numbered in the order of ratings."""
+    """Each table's old scores, as normal scores of their ranks in all; all None unless every table has them. A grade, a
+    chance and points then extrapolate alike. Codes such as 9999 for "no score" are blanks, and grades are in the order
+    of ratings."""
     name = spec.incumbent_score
     if name is None or not all(has_column(frame, name) for frame in frames):
         return [None] * len(frames)
@@ -79,13 +82,12 @@ def read_old_scores(spec: Spec, rules: CellRules, frames: list[pl.DataFrame]) ->
         grades = Levels(sorted(reduce(Factor.followed_by, factors).counts, key=_in_rating_order))
         scores = [np.where(codes < 0, np.nan, codes) for codes in map(grades.codes, factors)]
     together = np.concatenate(scores)
-    bounds = find_outliers(together[~np.isnan(together)])
-    together = np.where(np.isin(together, bounds.codes), np.nan, np.clip(together, bounds.low, bounds.high))
-    if len(np.unique(together[~np.isnan(together)])) < 2:
+    scored = ~np.isnan(together) & ~np.isin(together, find_outliers(together[~np.isnan(together)]).codes)
+    if len(np.unique(together[scored])) < 2:
         raise InputError("invalid_incumbent.one_score", field="incumbent_score", name=name)
-    return list(
-        np.split((together - np.nanmean(together)) / np.nanstd(together), np.cumsum(list(map(len, scores)))[:-1])
-    )
+    normal = np.full(len(together), np.nan)
+    normal[scored] = ndtri((rankdata(together[scored]) - 0.5) / scored.sum())
+    return list(np.split(normal, np.cumsum(list(map(len, scores)))[:-1]))
 
 
 def _in_rating_order(grade: str) -> list[str]:

@@ -105,7 +105,9 @@ def prepare(
         rules=rules,
         after_decision=after_decision,
     )
-    own = replace(own, rows=rows if len(used) == len(frame) else rows.take(used), old_scores=old_scores[0])
+    as_input = encoder.names.index(name) if (name := spec.incumbent_score) in encoder.names else None
+    rows = rows if len(used) == len(frame) else rows.take(used)
+    own = replace(own, rows=rows, old_scores=old_scores[0], old_score_input=as_input)
     train = own if in_train.all() else own.take(in_train)
     population, places = (own, origins) if is_everyone else (None, np.full(len(train), -1))
     if others is not None:
@@ -115,6 +117,7 @@ def prepare(
             read_evidence(others, groups, spec, table=POPULATION),
             rows=encoder.encode_values(cells),
             old_scores=old_scores[1],
+            old_score_input=as_input,
         )
         if population.has_groups and np.count_nonzero(groups.membership(population).rows) < 2:
             raise InputError("one_group.in_population", field="population")

@@ -8,7 +8,10 @@ import polars as pl
 
 from fairshift.export.inputs import Input
 from fairshift.features.values import day_text
+from fairshift.policy.hurdle import LEAST_LOSS
+from fairshift.policy.policy import Policy
 from fairshift.report.deployment import PointsBin, PointsTable
+from fairshift.spec import Range
 from fairshift.tables import csv_text
 from fairshift.tables.cells import MISSING_WORDS
 
@@ -18,7 +21,7 @@ _SCHEMA = dict.fromkeys(_HEADER, pl.String) | {"points": pl.Int64, "share": pl.F
 _DECIMALS = 4
 
 
-def to_csv(table: PointsTable, inputs: list[Input]) -> str:
+def to_csv(table: PointsTable, inputs: list[Input], of_terms: list[dict[str, Any]]) -> str:
     # The usual words for a missing value stand once, and not in each column's bin, where they would drown the rest.
     blanks = _json(sorted(MISSING_WORDS - {""}))
     rows: list[dict[str, Any]] = [{"bin": "base", "points": table.base, "kind": "base", "values": blanks}]
@@ -30,8 +33,32 @@ def to_csv(table: PointsTable, inputs: list[Input]) -> str:
             | {"low": _limit(bin_.low), "high": _limit(bin_.high), "values": _values(bin_, given)}
             for bin_ in column.bins
         ]
-    rows.append({"bin": "cut_off", "points": table.cut_off, "kind": "cut_off"})
+    rows += [*of_terms, {"bin": "cut_off", "points": table.cut_off, "kind": "cut_off"}]
     return csv_text(pl.DataFrame(rows, schema=_SCHEMA).with_columns(pl.col(pl.Float64).round(_DECIMALS)))
+
+
+def term_rows(policy: Policy, inputs: list[Input]) -> list[dict[str, Any]]:
+    """A row for each condition of each rule, and for a policy for profit one with what moves each applicant's
+    cut-off."""
+    terms, rows = policy.terms, []
+    for rule, conditions in zip(terms.rules, terms.conditions, strict=True):
+        for wanted, condition in zip(rule.where.values(), conditions, strict=True):
+            column = (given := inputs[condition.place]).column
+            row = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
+            if isinstance(wanted, Range):
+                # A special value is in no range.
+                apart = _json(list(given.by_number)) if given.by_number else None
+                row |= {"low": _limit(wanted.min), "high": _limit(wanted.max), "values": apart}
+            else:
+                by_slot = dict(enumerate(column.categories, given.start)) | {given.missing: None}
+                listed = wanted if isinstance(wanted, list) else [wanted]
+                row["values"] = _json([by_slot[slot] for slot in condition.slots] if column.categories else listed)
+            rows.append(row | {"bin": rule.name, "kind": "rule"})
+    if policy.hurdle is not None and policy.scorecard is not None:
+        parts = terms.model_dump(include={"gain", "loss"}) | policy.hurdle.model_dump()
+        parts |= {"least_loss": LEAST_LOSS, "unit": policy.scorecard.unit}
+        rows.append({"bin": "money", "kind": "money", "values": _json(parts)})
+    return rows
 
 
 def _values(bin_: PointsBin, given: Input) -> str | None:

@@ -62,7 +62,7 @@ def infer_rules(data: TrainingData) -> TrainingData:
     approved = np.arange(len(everyone) + len(loans)) >= len(everyone) if apart else np.asarray(everyone.approved)
     is_open = np.append(~everyone.rows.ruled_out, np.ones(len(approved) - len(everyone), bool))
     if not (found := [each for each in _unapproved(data, approved) if (each.rows & is_open).sum() >= _LEAST_EXPECTED]):
-        return data
+        return _applied(data, [])
     matrix = (
         sparse.vstack([everyone.rows.matrix, loans.rows.matrix], format="csr")
         if apart
@@ -149,7 +149,9 @@ def _applied(data: TrainingData, shown: list[_Unapproved]) -> TrainingData:
     spec, everyone, rules, cautions = data.spec, data.applicants, list[KnockOut](), []
     criterion, weights = PARITY if spec.fairness.outcomes else spec.fairness, everyone.relative_weights
     measure = (
-        FairnessMeasure(criterion, data.groups.membership(everyone), weights=weights) if everyone.has_groups else None
+        FairnessMeasure(criterion, data.groups.membership(everyone), weights=weights)
+        if shown and everyone.has_groups
+        else None
     )
     stopped = np.zeros(len(everyone), bool)
     for each in shown:
@@ -172,4 +174,7 @@ def _applied(data: TrainingData, shown: list[_Unapproved]) -> TrainingData:
             stopped = together
             rules.append(KnockOut(name=rule.name, where=rule.where, inferred=True))
             cautions.append(Caution.of("rule_inferred", column=each.name, **about))
-    return replace(read_terms(data, rules) if rules else data, cautions=data.cautions + cautions)
+    # That no loan shows what a column does is said already, or does not matter, where a rule is on it.
+    ruled = {name for rule in (*spec.rules, *rules) for name in rule.where}
+    earlier = [each for each in data.cautions if each.code != "constant_column" or each.column not in ruled]
+    return replace(read_terms(data, rules) if rules else data, cautions=earlier + cautions)

@@ -113,9 +113,6 @@ class LearningProblem:
         if self.hurdle is None:
             return np.array([[1], [self.cost_ratio]]) / (1 + self.cost_ratio)
         stakes = self.hurdle.stakes(np.asarray(self.train.rows.money))
-        import os
-
-        stakes = divide(stakes, stakes.sum(0) ** float(os.environ.get("TP", 0)))
         return np.asarray(stakes / max(np.average(stakes.sum(0), weights=self.row_weights), TIE))
 
     @cached_property

@@ -1,7 +1,5 @@
 """The hurdle of a policy for profit: the expected profit of the last loan that the selection rate has room for."""
 
-import os
-
 import numpy as np
 
 from fairshift.numerics.arrays import NEVER, at_most, cut_for_rate
@@ -28,7 +26,6 @@ def choose_hurdle(problem: LearningProblem, fine: float = 0.0, ceiling: float = 
         good = sigmoid(fit.margins(rated.rows.matrix))
         profits = good * (money[:, 0] - on_gain) - (1 - good) * (money[:, 1] + on_loss)
         hurdle = cut_for_rate(np.where(rated.rows.ruled_out, NEVER, profits), weights, problem.selection_rate)
-        hurdle *= float(os.environ.get("HS", 1))
         on_gain, on_loss = on_gain + hurdle, on_loss + hurdle
     cut_offs = Hurdle(on_gain=on_gain, on_loss=on_loss).cut_offs(money)
     payable = cut_offs[np.isfinite(cut_offs)]

@@ -64,18 +64,41 @@ def on_onnxruntime(file, frame):
 
 def by_adding_points(text, frame):
     """Each row's points and whether they reach the cut-off, by the rules of docs/export.md."""
-    columns, fixed = {}, {}
+    columns, fixed, rules = {}, {}, {}
     for line in csv.DictReader(io.StringIO(text, newline="")):
         line["values"] = json.loads(line["values"] or "[]")
-        if line["kind"] in ("base", "cut_off"):
+        if line["kind"] in ("base", "cut_off", "money"):
             fixed[line["kind"]] = line
+        elif line["kind"] == "rule":
+            rules[line["bin"]] = rules.get(line["bin"], True) & meets(frame[json.loads(line["column_json"])], line)
         else:
             columns.setdefault(json.loads(line["column_json"]), []).append(line)
     totals = np.full(len(frame), int(fixed["base"]["points"]))
     for name, bins in columns.items():
         points = {cell: int(bin_of(cell, bins, fixed["base"]["values"])["points"]) for cell in frame[name].unique()}
         totals += [points[cell] for cell in frame[name]]
-    return totals.tolist(), (totals >= int(fixed["cut_off"]["points"])).tolist()
+    needed = int(fixed["cut_off"]["points"]) + (
+        further_points(frame, fixed["money"]["values"]) if "money" in fixed else 0
+    )
+    return totals.tolist(), ((totals >= needed) & ~np.any([*rules.values()], axis=0)).tolist()
+
+
+def meets(cells, line):
+    listed = np.array([cell in line["values"] for cell in cells])
+    if not (line["low"] or line["high"]):
+        return listed
+    return (
+        ~listed & (cells.to_numpy() >= float(line["low"] or "-inf")) & (cells.to_numpy() < float(line["high"] or "inf"))
+    )
+
+
+def further_points(frame, money):
+    gain, loss = (
+        money[of]["times"] * np.prod([frame[name] for name in money[of]["columns"]], axis=0) for of in ("gain", "loss")
+    )
+    gain, loss = gain - money["on_gain"], loss + money["on_loss"]
+    odds = np.maximum(loss / np.where(gain > 0, gain, 1), money["least_loss"])
+    return np.where(gain > 0, np.floor((np.log(odds) - money["usual"]) / money["unit"] + 0.5), np.inf)
 
 
 def bin_of(cell, bins, blanks):

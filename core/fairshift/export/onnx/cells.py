@@ -104,6 +104,12 @@ def _split(graph: Graph, texts: str, separator: str) -> str:
 
 
 def _refusing(graph: Graph, given: Input, unreadable: str, slots: str) -> str:
-    """The slots, if every cell is readable. ONNX cannot raise, but an index out of range fails, naming its node."""
-    name = f"column {given.column.name!r} has a cell that is not a {given.column.type}"
-    return graph("Add", slots, graph("Gather", [0], graph("Cast", unreadable, to=TensorProto.INT64), name=name))
+    return refusing(
+        graph, f"column {given.column.name!r} has a cell that is not a {given.column.type}", unreadable, slots
+    )
+
+
+def refusing(graph: Graph, why: str, wrong: str, numbers: Operand) -> str:
+    """These whole numbers, if no row is wrong. ONNX cannot raise, but an index out of range fails, naming its node."""
+    name = f"{why} ({graph.new_name()})"  # no two nodes may share one
+    return graph("Add", numbers, graph("Gather", [0], graph("Cast", wrong, to=TensorProto.INT64), name=name))

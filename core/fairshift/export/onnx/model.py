@@ -8,6 +8,7 @@ from onnx import TensorProto, helper
 from fairshift.export.inputs import Input
 from fairshift.export.onnx.cells import encode, is_text
 from fairshift.export.onnx.graph import ML_DOMAIN, Graph
+from fairshift.export.onnx.terms import deciding
 from fairshift.export.onnx.trees import Forest
 from fairshift.features.encoder import Encoder
 from fairshift.policy.file import ModelDocument
@@ -27,13 +28,15 @@ _DESCRIPTION = (
 )
 
 
-def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input]) -> bytes:
+def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input], of_terms: list[Input]) -> bytes:
     card, classes = policy.scorecard, np.array(document.classes)
     types = {"prediction": helper.np_dtype_to_tensor_dtype(classes.dtype)}
     types |= {"score": TensorProto.DOUBLE, "risk": TensorProto.DOUBLE} | ({"points": TensorProto.INT64} if card else {})
-    names = _input_names(policy.encoder.names, list(types))
-    graph = Graph(name for number in count() if (name := f"v{number}") not in names)
-    encoded = [encode(graph, given, name) for given, name in zip(inputs, names, strict=True)]
+    by_name = {given.name: given for given in inputs}
+    by_name |= {given.name: given for given in of_terms if given.name not in by_name}
+    names = dict(zip(by_name, _input_names(list(by_name), list(types)), strict=True))
+    graph = Graph(name for number in count() if (name := f"v{number}") not in names.values())
+    encoded = [encode(graph, given, names[given.name]) for given in inputs]
     slots, values = (graph("Concat", *columns, axis=1) for columns in zip(*encoded, strict=True))
     if card:
         graph.node("Identity", [_points(graph, card, slots, values)], ["points"])
@@ -41,15 +44,18 @@ def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input]) -> byt
         margin = graph("Mul", graph("Add", above, 0.5), card.unit)
     else:
         margin = _margins(graph, policy, slots, values)
-    graph.node("Gather", [classes, graph("Cast", graph("Greater", margin, 0.0), to=TensorProto.INT64)], ["prediction"])
-    graph.node("Identity", [_sigmoid(graph, margin)], ["score"])
+    decided = margin
+    if policy.terms.rules or policy.hurdle:
+        decided = deciding(graph, policy, margin, [(given, names[given.name]) for given in of_terms])
+    graph.node("Gather", [classes, graph("Cast", graph("Greater", decided, 0.0), to=TensorProto.INT64)], ["prediction"])
+    graph.node("Identity", [_sigmoid(graph, decided)], ["score"])
     graph.node("Identity", [_risk(graph, policy.risk_map, margin, slots, values)], ["risk"])
     described = helper.make_tensor_value_info
     proto = graph.proto(
         "fairshift",
         [
             described(name, TensorProto.STRING if is_text(given) else TensorProto.DOUBLE, _SHAPE, given.column.type)
-            for given, name in zip(inputs, names, strict=True)
+            for given, name in zip(by_name.values(), names.values(), strict=True)
         ],
         [described(name, kind, _SHAPE) for name, kind in types.items()],
     )

@@ -50,6 +50,9 @@ class Cell:
         branches = [(condition, "NULL" if slot == REFUSED else result(slot)) for condition, slot in self._conditions()]
         return case(branches, result(self.input.other), _GAP)
 
+    def amount_or_null(self) -> str:
+        return self.by_slot(lambda slot: self.amount if slot == self.input.start else "NULL")
+
     def _conditions(self) -> Iterator[tuple[str, int]]:
         given, dialect, lower = self.input, self.dialect, self.input.by_lower_text
         yield f"{self.name} IS NULL", given.missing

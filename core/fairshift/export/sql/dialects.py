@@ -56,6 +56,9 @@ class Dialect:
     def number(self, cell: str) -> str:
         return self._translated("CAST(cell AS DOUBLE)", cell)
 
+    def logarithm(self, cell: str) -> str:
+        return self._translated("LN(cell)", cell)
+
     def days(self, cell: str) -> str:
         """A date as days since 1970."""
         return self._translated("DATE_DIFF('day', CAST('1970-01-01' AS DATE), CAST(cell AS DATE))", cell)

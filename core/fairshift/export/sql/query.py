@@ -6,6 +6,7 @@ from fairshift.errors import InputError
 from fairshift.export.inputs import Input
 from fairshift.export.sql.cells import Cell
 from fairshift.export.sql.dialects import Dialect, case, dialect_named, total
+from fairshift.export.sql.terms import read_terms, term_answers, term_steps
 from fairshift.export.sql.trees import Forest
 from fairshift.numerics.arrays import Floats
 from fairshift.policy.file import ModelDocument
@@ -31,14 +32,20 @@ _GAP = "\n        "
 
 
 def to_sql(
-    policy: Policy, document: ModelDocument, inputs: list[Input], dialect_name: str, table: str, keep: Sequence[str]
+    policy: Policy,
+    document: ModelDocument,
+    inputs: list[Input],
+    of_terms: list[Input],
+    dialect_name: str,
+    table: str,
+    keep: Sequence[str],
 ) -> str:
     dialect = dialect_named(dialect_name)
-    cells = [Cell(input=each, dialect=dialect) for each in inputs]
+    cells, term_cells = ([Cell(input=each, dialect=dialect) for each in own] for own in (inputs, of_terms))
     kept = {f"kept_{number}": dialect.name(name) for number, name in enumerate(keep, 1)}
     copied = [f"given.{name} AS {alias}" for alias, name in kept.items()]
     source = f"{'.'.join(map(dialect.name, table.split('.')))} AS given"
-    first = _select(copied + [cell.selected_from("given") for cell in cells], source, dialect)
+    first = _select(copied + [cell.selected_from("given") for cell in cells + term_cells], source, dialect)
     answers, real = _answers(policy, document, dialect), dialect.real
     match policy.predictor:
         case LinearPredictor() as linear:
@@ -54,19 +61,32 @@ def to_sql(
             later = {"encoded": forest.encoded(), "margins": [f"{dialect.number(forest.margin())} AS margin"]}
         case _:
             raise InputError("unsupported_export.no_sql", field="format", learner=document.learner)
+    from_cells, carried = read_terms(term_cells), ["margin", *(["points"] if policy.scorecard else [])]
     if policy.risk_map is not None and (correction := policy.risk_map.correction) is not None:
         terms = [real(correction.intercept), *(_linear_term(cell, correction, None) for cell in cells)]
-        first_step, *others = later.values()  # only the first can read the cells
-        first_step.append(f"{dialect.number(total(terms))} AS risk_correction")
-        for columns in others:
-            columns.append("risk_correction")
+        from_cells["risk_correction"] = dialect.number(total(terms))
+        carried.append("risk_correction")
+    first_step, *others = later.values()  # only the first can read the cells
+    first_step += _named(from_cells)
+    for columns in others:
+        columns += from_cells
+    if policy.terms.rules or policy.hurdle:
+        later |= {name: carried + _named(columns) for name, columns in term_steps(policy, dialect).items()}
+        further = term_answers(policy, dialect)
+        if clash := further.keys() & set(map(str.lower, keep)):
+            raise InputError("invalid_option.keep_answer", field="keep", name=min(clash))
+        answers += _named({dialect.name(name): answer for name, answer in further.items()})
     steps = {"fairshift_cells": first}
     for name, columns in later.items():
         steps[f"fairshift_{name}"] = _select([*kept, *columns], list(steps)[-1], dialect)
     body = ",\n".join(f"{name} AS (\n  {step}\n  {dialect.fence}".rstrip() + "\n)" for name, step in steps.items())
-    last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, "fairshift_margins", dialect)
+    last = _select([f"{alias} AS {name}" for alias, name in kept.items()] + answers, list(steps)[-1], dialect)
     header = _HEADER.format(learner=document.learner, dialect=dialect_name, caution=dialect.caution)
     return f"{header}WITH {body}\n{last}\n"
+
+
+def _named(columns: dict[str, str]) -> list[str]:
+    return [f"{value} AS {name}" for name, value in columns.items()]
 
 
 def _select(columns: list[str], source: str, dialect: Dialect) -> str:
@@ -77,9 +97,10 @@ def _select(columns: list[str], source: str, dialect: Dialect) -> str:
 
 def _answers(policy: Policy, document: ModelDocument, dialect: Dialect) -> list[str]:
     unfavourable, favourable = map(dialect.literal, document.classes)
-    prediction = case([("margin > 0", favourable), ("margin <= 0", unfavourable)], "NULL")
+    margin = "decided" if policy.terms.rules or policy.hurdle else "margin"
+    prediction = case([(f"{margin} > 0", favourable), (f"{margin} <= 0", unfavourable)], "NULL")
     risk = dialect.number("NULL") if policy.risk_map is None else _risk(policy.risk_map, dialect)
-    return [f"{prediction} AS prediction", f"{_sigmoid('margin', dialect)} AS score", f"{risk} AS risk"]
+    return [f"{prediction} AS prediction", f"{_sigmoid(margin, dialect)} AS score", f"{risk} AS risk"]
 
 
 def _risk(risk: RiskMap, dialect: Dialect) -> str:
