@@ -125,7 +125,7 @@ def cost(data: Path) -> float:
 
 
 def _approves(model: Model, rows: Any) -> np.ndarray:
-    return np.array(model.score(rows[model.encoder.names]).scores) > 0.5
+    return np.array(model.score(rows[[each.name for each in model.inputs]]).scores) > 0.5
 
 
 def summarise(runs: list[Run], audits: list[Run], ratio: float) -> str:

@@ -63,7 +63,7 @@ def on_world(case: str, setting: Setting, seed: int) -> Run:
     fitted = fit_tables(spec := Spec.parse(options), training, population)
     with one_thread():
         baseline = SolvedPlan.solve(fitted.solved.plan.fair_on_train())
-    everyone = fitted.model.encoder.encode(truth.table, table="the world")
+    everyone = fitted.model.policy.encode(truth.table, table="the world")
     approved, naive = (solved.decide(everyone).approved for solved in (fitted.solved, baseline))
     limit = fitted.solved.plan.constraint.limit
     return {

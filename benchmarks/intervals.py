@@ -45,7 +45,7 @@ def simulate(setting: Setting, seed: int) -> list[Run]:
     with one_thread():
         models = fitted.solved.with_baselines()
         stated = Forecast(models[0], models[0].plan.evaluator()).performance(*models[1:])
-    everyone = fitted.model.encoder.encode(truth.table, table="the world")
+    everyone = fitted.model.policy.encode(truth.table, table="the world")
     own, plain, naive = (truth.figures(each.decide(everyone).margins) for each in models)
     return [
         {

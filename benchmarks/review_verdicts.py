@@ -83,7 +83,7 @@ def simulate(setting: Setting, seed: int) -> Run:
     options, applicants, truth = setting.tables(seed)
     fitted = fit_tables(Spec.parse(options), applicants)
     model, finding = fitted.model, fitted.finding
-    approved = model.policy.margins(model.encoder.encode(truth, table="the truth")) > 0
+    approved = model.policy.decide(model.policy.encode(truth, table="the truth")).approved
     disparity, claim = mortgages.true_disparity(truth, approved, options), finding.status in ("met", "conditional")
     low, high = finding.predictions.compare(finding.measure).interval(finding.interval_confidence) or (0, 1)
     return {

@@ -103,7 +103,7 @@ def simulate(trial: Trial, seed: int) -> Run:
     grid = check(*split_spec(SearchSpec.parse(spec)), tables)
     met, unfair = [], set()
     for candidate, model in alternatives(grid, tables, allows=trial.allows):
-        approved = model.policy.margins(model.encoder.encode(truth.table, table="the world")) > 0
+        approved = model.policy.decide(model.policy.encode(truth.table, table="the world")).approved
         verdict = candidate.verdict
         assert verdict is not None
         limit = 1 - verdict.limit if model.criterion == "impact_ratio" else verdict.limit

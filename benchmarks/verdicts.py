@@ -48,7 +48,7 @@ class Setting:
     def is_ample(self) -> bool:
         """Two groups of 2,000 population rows or more, on which the criterion is measured directly."""
         rows = self.applicants if self.knows in ("one file", "the same applicants") else self.population
-        direct = self.knows in ("rows", "one file", "the same applicants")
+        direct = self.knows in ("rows", "one file", "the same applicants") and "rules" not in self.options
         return direct and not self.options.get("criterion", "").startswith("equal") and rows * min(self.shares) >= 2_000
 
     @property
@@ -126,6 +126,32 @@ _SMALL = [
     replace(_PLAIN, name="2,000 rows a group, half approved", options={"selection_rate": 0.5}),
     replace(_HIDDEN, name="one file of 3,000, half approved", applicants=3_000, options={"selection_rate": 0.5}),
 ]
+_EVEN_RULE = {"rules": [{"name": "Even", "where": {"x2": {"max": -1.3}}}]}
+# These stop about 6% and 34% of the first group, and 19% and 61% of the second.
+_UNEVEN_RULE, _HARSH_RULE = ({"rules": [{"name": "Uneven", "where": {"x0": {"max": end}}}]} for end in (-1.3, -0.15))
+_FOR_PROFIT = {
+    "objective": "profit",
+    "gain": {"columns": ["grade"], "times": 100},
+    "loss": 200,
+    "allow_inputs": ["grade"],
+}
+_UNEVEN = replace(
+    _ONE_FILE, name="a rule that falls mostly on one group", options=_UNEVEN_RULE | {"selection_rate": 0.5}
+)
+_WITH_TERMS = [
+    Setting("a rule that falls evenly", options=_EVEN_RULE),
+    _UNEVEN,
+    Setting("the same rule, two files, any rate", options=_UNEVEN_RULE),
+    replace(_UNEVEN, name="a rule that makes the limit impossible", options=_HARSH_RULE | {"selection_rate": 0.45}),
+    replace(_UNEVEN, name="a rule that makes it all but impossible", options=_HARSH_RULE | {"selection_rate": 0.33}),
+    replace(_HIDDEN, name="a rule, and profit", options=_UNEVEN_RULE | _FOR_PROFIT),
+    *(
+        replace(
+            _UNEVEN, name=f"{name}: a rule, and profit", options=_UNEVEN.options | _FOR_PROFIT | {"learner": learner}
+        )
+        for name, learner in (("scorecard", "scorecard"), ("trees", "boosted_trees"))
+    ),
+]
 SETTINGS = [
     *(Setting(f"{rows:,} population rows", population=rows) for rows in (300, 1_000, 3_000, 10_000, 30_000)),
     _PLAIN,
@@ -188,6 +214,7 @@ SETTINGS = [
         for name, learner in (("", "logistic"), ("scorecard: ", "scorecard"))
         for setting in _SMALL
     ),
+    *_WITH_TERMS,
 ]
 
 
@@ -203,7 +230,7 @@ def simulate(setting: Setting, seed: int) -> Run:
         trained = train(spec, training, population, test)
         model, direct = trained.model, trained.report.test if setting.test == "unbiased" else trained.report.population
         interval = direct.disparity_interval if direct else None
-    approved = model.policy.margins(model.encoder.encode(truth.table, table="the world")) > 0
+    approved = model.policy.decide(model.policy.encode(truth.table, table="the world")).approved
     disparity = truth.disparity(approved, spec.criterion)
     claim = model.verdict.status in ("met", "conditional")
     beyond = disparity > (1 - spec.min_ratio if spec.criterion == "impact_ratio" else spec.tolerance)
@@ -264,7 +291,8 @@ def summarise(runs: list[Run]) -> str:
     families: dict[str, list[Run]] = {}
     for setting in SETTINGS:
         learner = setting.options.get("learner", "logistic")
-        for family in (learner, *([f"{learner}, a small population"] if setting.is_small else [])):
+        kinds = {learner: True, f"{learner}, a small population": setting.is_small, "rules": setting in _WITH_TERMS}
+        for family in (family for family, is_in in kinds.items() if is_in):
             families.setdefault(family, []).extend(by_setting.get(setting.name, []))
     by_family = [
         [family, len(some), sum(run["claim"] for run in some), percent(share(some, "false_claim"))]

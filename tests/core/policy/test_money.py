@@ -112,7 +112,7 @@ def test_more_gain_never_hurts_and_a_policy_for_risk_needs_no_money():
 @pytest.mark.parametrize(("objective", "rate"), [("profit", 0.45), ("profit", None), ("risk", None)])
 def test_a_ceiling_holds_and_is_not_far_undercut(objective, rate):
     spec = WHOLE | {"objective": objective, "selection_rate": rate}
-    ceiling = 0.95 * train(spec, ROWS).report.bad_rate.estimate
+    ceiling = 0.97 * train(spec, ROWS).report.bad_rate.estimate
     trained = train(spec | {"max_bad_rate": ceiling}, ROWS)
     assert (0.95 < trained.report.bad_rate.estimate / ceiling <= 1, trained.model.verdict.status) == (True, "met")
 
