@@ -18,7 +18,7 @@ from fairshift.features.values import column_in, range_names
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.spec import ReviewOptions, Value
-from fairshift.tables import as_numbers, category_of, column_key, column_type
+from fairshift.tables import as_numbers, category_of, column_key, column_type, holds_numbers
 
 # Beyond these, groups are too small to compare, and the column is most likely a raw measurement such as age.
 MAX_VALUES = 50
@@ -132,6 +132,8 @@ def _by_attribute(given: Mapping[str, T], names: list[str], option: str) -> dict
 def _factor(series: pl.Series, edges: list[float], table: str) -> Factor:
     if not edges:
         return Factor.of(series)
+    if column_type(series) == "category" and not holds_numbers(series):
+        raise InputError("invalid_spec.bands_without_numbers", field="bands", name=series.name, table=table)
     with naming_table(table, "bands"):
         numbers, names = as_numbers(series), range_names(edges)
     index = np.where(np.isnan(numbers), len(names), np.searchsorted(edges, numbers, side="right"))

@@ -39,6 +39,7 @@ def read_days(frame: pl.DataFrame, name: str, *, field: str, table: str) -> Floa
 
 def read_times(frame: pl.DataFrame, name: str, *, table: str) -> Floats:
     """The dates of application, which must be real ones."""
+    name = column_in(frame, name, field="time", table=table).name
     days = read_days(frame, name, field="time", table=table)
     if (outside := (days < _FIRST_DAY) | (days >= _LAST_DAY)).any():
         row = int(outside.argmax()) + 1

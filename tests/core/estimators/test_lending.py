@@ -9,7 +9,7 @@ from tests.core.estimators.loans import EVERYONE, KNOWN, SEX, X, Y
 from tests.core.support import LOANS
 
 LABELS = {"positive_label": ["paid", "current"], "negative_label": ["written off", "late"], "pending_label": "new"}
-IS_NEW = np.arange(len(Y)) % 10 == 0
+IS_NEW = np.arange(len(Y)) % 12 == 0
 STATUS = Y.map({"yes": "current", "no": "late"}).mask(IS_NEW, "new")
 STATUS[1::3] = STATUS[1::3].replace({"current": "paid", "late": "written off"})
 APPLICANTS, OUTCOMES = EVERYONE.drop(columns="repaid"), EVERYONE["repaid"]

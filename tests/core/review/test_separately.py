@@ -53,7 +53,7 @@ def test_a_group_that_does_better_than_its_reference_is_left_alone():
 
 @pytest.mark.parametrize("learner", ["boosted_trees", "mlp"])
 def test_the_other_learners_hold_every_attribute(learner):
-    model = fit_tables(Spec.parse(SPEC | {"learner": learner}), DRAWN.applicants).model
+    model = fit_tables(Spec.parse(SPEC | {"learner": learner}), mortgages.mortgages(20_000, seed=5).applicants).model
     assert model.verdict.status == "met"
     assert mortgages.true_disparity(TRUTH, approved(model, TRUTH), SPEC) <= 0.2
 

@@ -25,7 +25,7 @@ CRITERIA = ["demographic_parity", "equal_opportunity", "equalized_odds", "impact
 
 @cache
 def with_open_loans():
-    return train(ONE_FILE | {"incumbent": "decision"}, BOOK)
+    return train(ONE_FILE | {"incumbent": "decision", "open_loans": "like_ended"}, BOOK)
 
 
 def test_the_swap_set_and_the_old_policy_agree_with_pandas():
@@ -54,7 +54,8 @@ def test_the_swap_set_and_the_old_policy_agree_with_pandas():
 def test_open_loans_may_be_told_by_their_status_instead():
     is_open = (pl.col("decision") == "accept") & ~HAS_LOAN
     table = BOOK.with_columns(repaid=pl.when(is_open).then(pl.lit("current")).otherwise("repaid")).drop("decision")
-    report, expected = train(ONE_FILE | {"pending_label": "current"}, table).report, with_open_loans().report
+    spec = ONE_FILE | {"pending_label": "current", "open_loans": "like_ended"}
+    report, expected = train(spec, table).report, with_open_loans().report
     assert (report.swap_set, report.bad_rate) == (expected.swap_set, expected.bad_rate)
     assert "open_loans" in codes(report)
 

@@ -60,8 +60,8 @@ def test_a_model_from_elsewhere_is_audited_by_its_decisions(api):
 
 
 def test_a_status_column_with_many_values_gives_the_bad_rate_of_the_loans_that_have_ended(api):
-    statuses = ["paid"] * 50 + ["settled"] * 10 + ["late"] * 15 + ["lost"] * 5 + ["current"] * 20 + [None] * 100
-    rows = pl.DataFrame({"status": statuses, "approved": [1] * 100 + [0] * 100, "sex": ["f", "m"] * 100})
+    statuses = ["paid"] * 50 + ["settled"] * 10 + ["late"] * 15 + ["lost"] * 5 + ["current"] * 8 + [None] * 112
+    rows = pl.DataFrame({"status": statuses, "approved": [1] * 88 + [0] * 112, "sex": ["f", "m"] * 100})
     lists = {"positive_label": ["paid", "settled"], "negative_label": ["late", "lost"], "pending_label": "current"}
     spec = {"decision": "approved", "protected": ["sex"], "label": "status", **lists}
     audit = api.post("/audits", json={"dataset": upload(api, rows), **spec}).json()

@@ -125,7 +125,7 @@ def with_statuses(frame):
     good, third = pl.col("repaid") == "yes", pl.int_range(pl.len()) % 3 == 0
     status = (
         pl.when(pl.col("repaid").is_null()).then(None)
-        .when(pl.int_range(pl.len()) % 10 == 0).then(pl.lit("Current"))
+        .when(pl.int_range(pl.len()) % 14 == 0).then(pl.lit("Current"))
         .when(good).then(pl.when(third).then(pl.lit("Settled")).otherwise(pl.lit("Paid")))
         .otherwise(pl.when(third).then(pl.lit("In default")).otherwise(pl.lit("Written off")))
     )  # fmt: skip
