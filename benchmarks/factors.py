@@ -121,7 +121,7 @@ def behind_a_cut_off(seed: int) -> list[Run]:
         )
         stated, outcomes = forecast.analysis.bad_rate(forecast.margins), forecast.evaluator.outcomes
         assert stated is not None
-        error = stated.estimate - (truth["status"] == "Charged off").to_numpy()[chosen].mean()
+        error = stated.estimate - (truth["status"] == "Charged off").to_numpy()[np.array(chosen, bool)].mean()
         beyond = (outcomes.unsupported & (rows["sex"] == sex).to_numpy() for sex in ("female", "male"))
         off = [
             logit(outcomes.chances(1.0)[each].mean()) - logit(good.to_numpy()[each].mean())

@@ -62,7 +62,8 @@ def job(name: str, seed: int, data: Path) -> tuple[dict[str, Any], Any, Any]:
 
 def run(method: str, name: str, options: dict[str, Any] | None, seed: int, data: Path) -> Run:
     """`options` are None for a method that is not ours."""
-    (spec, seen, truth), found = job(name, seed, data), {"method": method, "book": name}
+    spec, seen, truth = job(name, seed, data)
+    found: Run = {"method": method, "book": name}
     if options is None:
         approved = (truth.decision == "approved").to_numpy() if method == _OLD else _peer(method, spec, seen, truth)
     else:
@@ -149,13 +150,14 @@ def summarise(runs: list[Run], speed: float) -> str:
     further = [
         [
             f"{name}: {method}",
-            cell(some := having(runs, method=method)),
+            cell(some),
             *(mean(some, key) for key in ("approved", "ever_bad")),
             "" if name == "real" else mean(some, "bankrupt"),
             sum(run["bad_rate_covered"] for run in some),
             sum("debt_ratio" in run["suggested"] for run in some),
         ]
         for method, (name, _) in _FURTHER.items()
+        if (some := having(runs, method=method))
     ]
     header = ["", "profit / gap", "approved", "ever bad", "bankrupt approved", "range covers", "debt rule suggested"]
     covered = [

@@ -10,6 +10,7 @@ the second term h is the row's leave-one-out value, because a model follows the 
 standard errors come from each row's influence, so that two models' differences are paired.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -89,7 +90,7 @@ class LinearisedEstimate:
 
     def interval(self, confidence: float, limits: Interval = _SHARES, *, with_shape: bool = False) -> Interval:
         errors = np.linalg.norm(self.errors), self.own_error, self.shape_error * with_shape
-        half = ndtri((1 + confidence) / 2) * np.linalg.norm(errors)
+        half = ndtri((1 + confidence) / 2) * math.hypot(*errors)
         low, high = np.clip([self.value - half, self.value + half], *limits)
         return float(low), float(high)
 

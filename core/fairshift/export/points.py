@@ -44,7 +44,7 @@ def term_rows(policy: Policy, inputs: list[Input]) -> list[dict[str, Any]]:
     for rule, conditions in zip(terms.rules, terms.conditions, strict=True):
         for wanted, condition in zip(rule.where.values(), conditions, strict=True):
             column = (given := inputs[condition.place]).column
-            row = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
+            row: dict[str, Any] = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
             if isinstance(wanted, Range):
                 # A special value is in no range.
                 apart = _json(list(given.by_number)) if given.by_number else None

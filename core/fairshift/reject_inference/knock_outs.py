@@ -68,8 +68,8 @@ def infer_rules(data: TrainingData) -> TrainingData:
         if apart
         else everyone.with_old_score().matrix
     )
-    others = np.flatnonzero(is_open & ~np.logical_or.reduce([each.rows for each in found]))
-    others = at_most(others, _ROWS_TO_FIT, np.random.default_rng(spec.seed))
+    rest = np.flatnonzero(is_open & ~np.logical_or.reduce([each.rows for each in found]))
+    others = at_most(rest, _ROWS_TO_FIT, np.random.default_rng(spec.seed))
     if not approved[others].any():
         return data
     margins = fit_logistic(matrix[others], approved[others]).margins(matrix)

@@ -77,8 +77,8 @@ def blaming_rules(verdict: Verdict, finding: Finding, terms: Terms) -> Verdict:
         return verdict
     alone = {rule.name: measure.compare(~own).disparity() or 0.0 for rule, own in zip(terms.rules, met.T, strict=True)}
     blamed = [gap > finding.limit for gap in alone.values()]
-    blamed = blamed if any(blamed) else met.any(0).tolist()
-    if (disparity := measure.compare(~met[:, blamed].any(1)).disparity() or 0.0) <= finding.limit:
+    blamed = blamed if any(blamed) else [own.any() for own in met.T]
+    if (disparity := measure.compare(np.equal(met[:, blamed].sum(1), 0)).disparity() or 0.0) <= finding.limit:
         return verdict
     sentence = say("rules_break_limit", names=list(compress(alone, blamed)), disparity=disparity)
     return verdict.model_copy(update={"summary": f"{verdict.summary} {sentence}"})

@@ -126,7 +126,8 @@ class LearningProblem:
         that a rule stops stay in it, since their outcomes tell of the others' too."""
         if self.hurdle is None:
             return 0.0
-        return np.nan_to_num(-self.hurdle.cut_offs(np.asarray(self.train.rows.money)), neginf=0.0)
+        cut_offs = self.hurdle.cut_offs(np.asarray(self.train.rows.money))
+        return np.where(np.isfinite(cut_offs), -cut_offs, 0.0)
 
     def deciding(self, margins: RowValues, scale: float = 1.0) -> RowValues:
         """From a learner's margins to the policy's, with its rules and each row's own cut-off. `scale` is the

@@ -48,7 +48,7 @@ class Smoothing:
         if problem.selection_rate is None:
             return fixed
         rows, below = len(margins), int((margins <= problem.cut_off(start)).sum())
-        if not (band := min(int(_BAND_SHARE * rows), below - np.count_nonzero(~can_pass(margins)), rows - below)):
+        if not (band := min(int(_BAND_SHARE * rows), below - int((~can_pass(margins)).sum()), rows - below)):
             return fixed
         banded = replace(fixed, ranks=(below - band, below, below + band))
         spread = banded.spread(margins)[0]

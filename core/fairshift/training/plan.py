@@ -185,7 +185,9 @@ def plan_with(data: TrainingData, cells: Cells, *, inferring: bool) -> Plan:
         outcomes = infer_outcomes(data, cells, with_groups=bool(criterion.outcomes))
         if spec.objective == "profit" and train.life_labels is not None:
             life_outcomes = infer_outcomes(data.lifelong, cells)
-        train = replace(data.applicants, labels=outcomes.labels(), life_labels=life_outcomes and life_outcomes.labels())
+        train = replace(
+            data.applicants, labels=outcomes.labels(), life_labels=life_outcomes.labels() if life_outcomes else None
+        )
         measure = FairnessMeasure(
             criterion,
             groups.membership(train),
