@@ -342,8 +342,8 @@ class Spec(LabelOptions, ReviewOptions):
     """The odds that the declined go bad, as a multiple of those of approved people who look the same. Lenders use 2 to
     4.
 
-    By default 3 if `unlabelled` is `unselected`, or 1.5 where `incumbent_score` reproduces the old decisions; else
-    1."""
+    By default 3 if `unlabelled` is `unselected`, and down to 1.5 as far as `incumbent_score` explains the old
+    decisions; else 1."""
     population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = option(
         "Census tables", "population", None, min_length=1, when=[_RFLEARN1]
     )

@@ -7,7 +7,7 @@ from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
 from fairshift.fairness.measures import FairnessMeasure
 from fairshift.features.terms import Terms
-from fairshift.numerics.arrays import Floats
+from fairshift.numerics.arrays import Bools, Floats
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.policy.policy import Decisions
 from fairshift.report.policy import RuleEffect, StoppedGroup
@@ -36,10 +36,17 @@ def rule_effects(
                     rows=round(float(each.chances @ stopped)),
                     share=weighted_share(stopped, each.weights) or 0.0,
                 )
-                for each in listed
+                for each in (listed if _tells_of_nobody(stopped) else [])
             ],
-            disparity_without=measure.compare(passes & (met.sum(1) == own)).disparity(),
-            disparity_alone=measure.compare(~own).disparity(),
+            disparity_without=measure.compare(passes & (met.sum(1) == own)).disparity()
+            if _tells_of_nobody(own)
+            else None,
+            disparity_alone=measure.compare(~own).disparity() if _tells_of_nobody(own) else None,
         )
         for rule, stopped, own in zip(terms.rules, np.asarray(applicants.rows.rules_met).T, met.T, strict=True)
     ]
+
+
+def _tells_of_nobody(stopped: Bools) -> bool:
+    """Of a few rows, the figures would give away the groups and the scores."""
+    return not 0 < stopped.sum() < LEAST_ROWS

@@ -9,7 +9,7 @@ import polars as pl
 from fairshift.errors import InputError, naming_table
 from fairshift.evidence.eligibility import Facts, is_allowed, is_constant, reason_to_leave_out
 from fairshift.evidence.mismatch import check_same_scale
-from fairshift.evidence.roles import POPULATION, TRAINING, columns_with_roles
+from fairshift.evidence.roles import POPULATION, TRAINING, columns_of_terms, columns_with_roles
 from fairshift.features.aliases import Readings, find_aliases
 from fairshift.features.column import FURTHEST, Column
 from fairshift.features.encoder import ColumnEncoder, Encoder
@@ -311,6 +311,6 @@ def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
     for name in spec.directions:
         if kinds.get(name) not in ("number", "date"):
             raise InputError("invalid_spec.not_ordered", field="monotone", name=name)
-    for name in sorted(spec.special_values):
+    for name in sorted(spec.special_values.keys() - (set(columns_of_terms(spec)) - kinds.keys())):
         if kinds.get(name) != "number":
             raise InputError("invalid_spec.not_numbers", field="special_values", name=name, is_input=name in kinds)

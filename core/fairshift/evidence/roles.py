@@ -16,9 +16,8 @@ def probability_columns(options: ReviewOptions) -> list[str]:
 
 def columns_with_roles(spec: Spec) -> set[str]:
     """The columns that are no inputs."""
-    return {name for names in spec.named_columns("exclusive", "left_out").values() for name in names} - set(
-        spec.allow_inputs
-    )
+    named = {name for names in spec.named_columns("exclusive", "left_out").values() for name in names}
+    return named - (set(spec.allow_inputs) - set(spec.ignore))
 
 
 def columns_of_terms(spec: Spec) -> list[str]:
@@ -54,6 +53,8 @@ def _refuse_clashes(spec: Spec) -> None:
             # Only an input that is a number can be given a direction, but any column without a role may be freed.
             if field == "monotone" and other not in exclusive:
                 both -= set(spec.freed)
+            if field in ("special_values", "allow_inputs") and other == "ignore":  # they bear on a rule too
+                both -= set(columns_of_terms(spec))
             if both:
                 raise InputError("invalid_spec.two_roles", field=field, other=other, name=min(both))
     if spec.features and (spare := set(spec.allow_inputs) - {*spec.features, *named["rules"]}):

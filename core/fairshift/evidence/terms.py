@@ -81,7 +81,7 @@ def _column(data: TrainingData, name: str, rules: list[KnockOut], money: str | N
     column = fit_as_given(data.frame[name], data.spec, data.rules, as_input)
     if money and column.type != "number":
         raise InputError("invalid_money.not_numbers", field=money, name=name)
-    whole = {"has_missing": True, "untrained_codes": [], "untrained_words": [], "usual": None}
+    whole: dict[str, object] = {"untrained_codes": [], "untrained_words": [], "usual": None}
     column = column.model_copy(update=whole | {"center": 0.0, "scale": UNIT, "low": -FURTHEST, "high": FURTHEST})
     for rule, each in wanted:
         _refuse_protected(data.spec, rule, data.frame[name], each)
@@ -149,5 +149,11 @@ def _unseen_values(data: TrainingData) -> Iterator[Caution]:
             others = [text for text in held if text not in map(category_of, values)]
             if values or not rows.any():
                 yield Caution.of(
-                    "rule_unmet", column=name, rule=rule.name, values=values, held=others, stops_any=rows.any()
+                    "rule_unmet",
+                    column=name,
+                    rule=rule.name,
+                    values=values,
+                    held=others,
+                    stops_any=rows.any(),
+                    of_all=data.population is not None,
                 )

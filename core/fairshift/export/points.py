@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.export.inputs import Input
+from fairshift.features.terms import Condition
 from fairshift.features.values import day_text
 from fairshift.policy.hurdle import LEAST_LOSS
 from fairshift.policy.policy import Policy
@@ -50,15 +51,25 @@ def term_rows(policy: Policy, inputs: list[Input]) -> list[dict[str, Any]]:
                 apart = _json(list(given.by_number)) if given.by_number else None
                 row |= {"low": _limit(wanted.min), "high": _limit(wanted.max), "values": apart}
             else:
-                by_slot = dict(enumerate(column.categories, given.start)) | {given.missing: None}
-                listed = wanted if isinstance(wanted, list) else [wanted]
-                row["values"] = _json([by_slot[slot] for slot in condition.slots] if column.categories else listed)
+                row["values"] = _json(_listed(condition, given))
             rows.append(row | {"bin": rule.name, "kind": "rule"})
     if policy.hurdle is not None and policy.scorecard is not None:
         parts = terms.model_dump(include={"gain", "loss"}) | policy.hurdle.model_dump()
         parts |= {"least_loss": LEAST_LOSS, "unit": policy.scorecard.unit}
         rows.append({"bin": "money", "kind": "money", "values": _json(parts)})
     return rows
+
+
+def _listed(condition: Condition, given: Input) -> list[float | str | None]:
+    """All that meets a list of values once the model's read rules have been applied, as a bin has it."""
+    column = given.column
+    texts = [*column.categories, *column.words, *(column.aliases if column.categories else ())]
+    named = [text for text in texts if given.encode_cell(text)[0] in condition.slots]
+    numbers = [low for low, _ in condition.ranges] + [
+        n for n, slot in given.by_number.items() if slot in condition.slots
+    ]
+    blank = [None] if given.missing in condition.slots else []
+    return [*map(day_text if column.type == "date" else float, numbers), *named, *blank]
 
 
 def _values(bin_: PointsBin, given: Input) -> str | None:

@@ -131,19 +131,6 @@ class ColumnEncoder:
             raise refused[int(values.index[row])].at(self.name, first_row + row)
 
 
-def encode_record(parts: Sequence[ColumnEncoder], record: Mapping[str, Any], row: int) -> list[Cell]:
-    cells = []
-    try:
-        for each in parts:
-            cells.append(each.encode_cell(each.read_cell(record, row)))
-    except InputError as error:
-        error.row = row  # its message names the row already
-        raise
-    except CellError as error:
-        raise error.at(each.name, row) from None
-    return cells
-
-
 class Encoder:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
@@ -169,7 +156,16 @@ class Encoder:
         return self._rows(slots, values, outside)
 
     def encode_record(self, record: Mapping[str, Any], row: int) -> list[Cell]:
-        return encode_record(self.parts, record, row)
+        cells = []
+        try:
+            for each in self.parts:
+                cells.append(each.encode_cell(each.read_cell(record, row)))
+        except InputError as error:
+            error.row = row  # its message names the row already
+            raise
+        except CellError as error:
+            raise error.at(each.name, row) from None
+        return cells
 
     def rows_of(self, records: Sequence[Sequence[Cell]]) -> EncodedRows:
         cells = np.array(records, float).reshape(len(records), len(self.columns), 3)

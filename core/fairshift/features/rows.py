@@ -28,6 +28,8 @@ class EncodedRows:
     """The cells with a number far outside the training range, or an unknown word; None if there are none."""
     rules_met: Bools | None = None
     """Shape (rows, rules), where the policy has knock-out rules."""
+    term_slots: Ints | None = None
+    """Shape (rows, columns): the slots of the cells that the rules and the money were read from."""
     money: Floats | None = None
     """Shape (rows, 2): what each loan would gain if it were good, and lose if it were bad."""
 
@@ -35,7 +37,10 @@ class EncodedRows:
         return len(self.slots)
 
     def take(self, rows: Ints | Bools | slice) -> "EncodedRows":
-        arrays = {name: getattr(self, name) for name in ("slots", "values", "out_of_range", "rules_met", "money")}
+        arrays = {
+            name: getattr(self, name)
+            for name in ("slots", "values", "out_of_range", "rules_met", "term_slots", "money")
+        }
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})
 
     @cached_property

@@ -18,16 +18,16 @@ from pydantic import Field
 
 from fairshift.errors import InputError
 from fairshift.features.column import Column
-from fairshift.features.encoder import ColumnEncoder, Encoder, encode_record
+from fairshift.features.encoder import ColumnEncoder, Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.numerics.arrays import Bools, Floats
+from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.report import Record
 from fairshift.spec import Product, Range, Rule, Wanted
 
 # The `scale` of every number column here. Dividing by a power of two is exact, and by this one leaves any amount within
 # the bounds of a standardised value.
 UNIT = 2.0**40
-_NUMBERS = int, float
+_NUMBERS, _TEXTS, _ABSENT = (int, float), (str, type(None)), object()
 
 
 class KnockOut(Rule):
@@ -92,7 +92,9 @@ class Terms(Record):
 
     def beside(self, rows: EncodedRows, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:
         """The frame's encoded `rows`, with their rules and money."""
-        slots, amounts = self.cells(frame, table=table, first_row=first_row)
+        return self._beside(rows, *self.cells(frame, table=table, first_row=first_row), table, first_row)
+
+    def _beside(self, rows: EncodedRows, slots: Ints, amounts: Floats, table: str, first_row: int) -> EncodedRows:
         met = [
             np.logical_and.reduce([each.holds(slots[:, each.place], amounts[:, each.place]) for each in conditions])
             for conditions in self.conditions
@@ -101,63 +103,68 @@ class Terms(Record):
         if money and (wrong := np.isnan(money[0]) | ~(money[1] >= 0)).any():
             raise self._money_error(amounts[row := int(wrong.argmax())].tolist(), first_row + row, table)
         return replace(
-            rows, rules_met=np.column_stack(met) if met else None, money=np.column_stack(money) if money else None
+            rows,
+            rules_met=np.column_stack(met) if met else None,
+            term_slots=slots if met else None,
+            money=np.column_stack(money) if money else None,
         )
 
-    def cells(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> tuple[Any, Floats]:
+    def cells(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> tuple[Ints, Floats]:
         """Shape (rows, columns): the slot of each cell, and its amount or NaN."""
         if not self.columns:
             return np.empty((len(frame), 0), np.int32), np.empty((len(frame), 0))
-        cells = self.encoder.encode(frame, table=table, first_row=first_row)
+        return self._amounts(self.encoder.encode(frame, table=table, first_row=first_row))
+
+    def _amounts(self, cells: EncodedRows) -> tuple[Ints, Floats]:
         return cells.slots, np.where(cells.slots == self.encoder.starts, cells.values * UNIT, np.nan)
 
     def beside_records(self, rows: EncodedRows, records: Sequence[Mapping[str, Any]], first_row: int) -> EncodedRows:
-        found = [self.of_record(record, row) for row, record in enumerate(records, first_row)]
-        met = np.array([[bits >> rule & 1 for rule in range(len(self.rules))] for bits, _ in found], bool)
-        return replace(
-            rows,
-            rules_met=met.reshape(len(rows), len(self.rules)) if self.rules else None,
-            money=np.reshape([money for _, money in found], (len(rows), 2)) if self.products else None,
-        )
+        cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
+        return self._beside(rows, *self._amounts(self.encoder.rows_of(cells)), "the rows to score", first_row)
 
-    def of_record(self, record: Mapping[str, Any], row: int) -> tuple[int, list[float]]:
-        """`beside` for one record, without arrays: a bit for each rule that it meets, and its gain and loss."""
-        met, amounts = -1, []
-        for name, is_plain, by_text, edges, by_range, by_slot, part in self._lookups:
-            value: Any = record.get(name)
+    def of_record(self, record: Mapping[str, Any]) -> tuple[int, list[float]] | None:
+        """`beside` for one record, without arrays: a bit for each rule that it meets, and its gain and loss. None
+        unless every cell is a plain number or a known category, and the money is in order."""
+        met, amounts = -1 if self.rules else 0, []
+        for name, is_plain, by_text, edges, by_range in self._lookups:
+            value: Any = record.get(name, _ABSENT)
             if is_plain and type(value) in _NUMBERS and -UNIT < value < UNIT:
                 met &= by_range[bisect_right(edges, value)]
-            elif type(value) is str and value in by_text:
+            elif type(value) in _TEXTS and value in by_text:
                 met &= by_text[value]
+                value = math.nan
             else:
-                slot, value = _read(part, record, row)
-                met &= by_slot[slot] if math.isnan(value) else by_range[bisect_right(edges, value)]
+                return None
             amounts.append(value)
         money = []
         for amount, places in self.products:
             for place in places:
                 amount *= amounts[place]
             money.append(amount)
-        if money and (math.isnan(money[0]) or not money[1] >= 0):
-            raise self._money_error(amounts, row, "the rows to score")
-        return met if self.rules else 0, money
+        return None if money and (math.isnan(money[0]) or not money[1] >= 0) else (met, money)
+
+    @cached_property
+    def unknown_slots(self) -> list[int]:
+        """Those of a blank or a category that training never had, and that no rule names."""
+        named = {slot for conditions in self.conditions for each in conditions for slot in each.slots}
+        return [slot for part in self.encoder.parts for slot in part.untrained if slot not in named]
 
     def names_of(self, bits: int) -> list[str]:
         return [rule.name for place, rule in enumerate(self.rules) if bits >> place & 1] if bits else []
 
     @cached_property
-    def _lookups(self) -> list[tuple[str, bool, dict[str, int], list[float], list[int], dict[int, int], Any]]:
-        """For each column, the rules that each of its categories, ranges and slots leaves possible, as bits. A number
-        can be looked up at once among the edges, unless it may be a code."""
+    def _lookups(self) -> list[tuple[str, bool, dict[str | None, int], list[float], list[int]]]:
+        """For each column, the rules that each of its categories and ranges leaves possible, as bits. A number can be
+        looked up at once among the edges, unless it may be a code."""
         lookups = []
         for place, part in enumerate(self.encoder.parts):
             column, own = part.column, [each for rule in self.conditions for each in rule if each.place == place]
             edges = sorted({end for each in own for ends in each.ranges for end in ends})
-            by_slot = {slot: self._possible(place, slot, math.nan) for slot in part.slots}
             by_range = [self._possible(place, -1, low) for low in (-math.inf, *edges)]
-            by_text = {text: by_slot[slot] for slot, text in enumerate(column.categories, part.start)}
-            is_plain = column.type == "number" and not column.codes
-            lookups.append((part.name, is_plain, by_text, edges, by_range, by_slot, part))
+            slots: dict[str | None, int] = {text: slot for slot, text in enumerate(column.categories, part.start)}
+            slots |= {None: part.missing} if column.has_missing else {}
+            by_text = {text: self._possible(place, slot, math.nan) for text, slot in slots.items()}
+            lookups.append((part.name, column.type == "number" and not column.codes, by_text, edges, by_range))
         return lookups
 
     def _possible(self, place: int, slot: int, amount: float) -> int:
@@ -173,9 +180,3 @@ class Terms(Record):
                 return InputError("invalid_money.missing", field=name, row=row, table=table, name=name, of=field)
         names = [self.columns[place].name for place in self.products[1][1]]
         return InputError("invalid_money.negative_loss", field=names[0], row=row, table=table, names=names)
-
-
-def _read(part: ColumnEncoder, record: Mapping[str, Any], row: int) -> tuple[int, float]:
-    """A cell's slot, and its amount or NaN."""
-    slot, value, _ = encode_record([part], record, row)[0]
-    return slot, value * UNIT if slot == part.start and part.column.type != "category" else math.nan

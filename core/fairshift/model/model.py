@@ -96,7 +96,7 @@ class Model:
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
         self.inputs = [each.described() for each in columns]
-        self.cell_checker = CellChecker(self.encoder, neutral=policy.neutral is not None)
+        self.cell_checker = CellChecker(self.encoder, neutral=policy.neutral is not None, terms=self._terms)
         self.risk = None if document.risk is None else document.risk.summary
         self._has_terms = bool(self._terms.rules or self._terms.gain)
         self._explainer = Explainer(document, self.policy)
@@ -144,8 +144,9 @@ class Model:
             records = self.rules.apply_to_records(records)
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged, terms = self.cell_checker.flagged_slots, self._terms
-        if len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0]):
-            met, money = terms.of_record(records[0], first_row) if self._has_terms else (0, [])
+        is_plain = len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0])
+        if is_plain and (found := terms.of_record(records[0]) if self._has_terms else (0, [])):
+            met, money = found
             approved, score, risks, points = self.policy.decide_one(cells[0], met > 0, money)
             rules = [terms.names_of(met)] if terms.rules else None
             return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points, rules=rules)

@@ -1,10 +1,14 @@
 """Warnings about cells that a model cannot take at face value."""
 
+from collections.abc import Iterator
+from operator import itemgetter
+
 import numpy as np
 
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
+from fairshift.features.terms import Terms
 from fairshift.report import Caution, RowWarning
 from fairshift.wording import say
 
@@ -15,8 +19,8 @@ _MISSING, _UNSEEN, _OUT_OF_RANGE, _OTHER_WORD = 1, 2, 3, 4
 class CellChecker:
     """`neutral` says that the model makes untrained values neutral, as those of format 1 do not."""
 
-    def __init__(self, encoder: Encoder, *, neutral: bool) -> None:
-        self._encoder, self._neutral = encoder, neutral
+    def __init__(self, encoder: Encoder, *, neutral: bool, terms: Terms | None = None) -> None:
+        self._encoder, self._neutral, self._terms = encoder, neutral, terms or Terms()
         self._by_slot = np.zeros(encoder.width, np.int8)
         self._by_slot[encoder.untrained] = _UNSEEN
         for each in encoder.parts:
@@ -33,14 +37,28 @@ class CellChecker:
             for place in np.flatnonzero(faults.any(0))
             for fault in np.unique(faults[:, place])
             if fault
+        ] + [
+            Caution.of("unknown_to_rule.blank" if is_blank else "unknown_to_rule.value", column=name)
+            for name, is_blank in dict.fromkeys(each[1:] for each in self._unknown_to_rules(rows))
         ]
 
     def row_warnings(self, rows: EncodedRows, first_row: int) -> list[RowWarning]:
         faults, names = self._faults(rows), self._encoder.names
         found = zip(np.argwhere(faults).tolist(), faults[faults > 0].tolist(), strict=True)
+        cells = [(row, names[place], _CODES[fault]) for (row, place), fault in found]
+        cells += [(row, name, "unknown_to_rule") for row, name, _ in self._unknown_to_rules(rows)]
         return [
-            RowWarning(row=first_row + row, column=names[place], code=_CODES[fault]) for (row, place), fault in found
+            RowWarning(row=first_row + row, column=name, code=code)
+            for row, name, code in sorted(cells, key=itemgetter(0))
         ]
+
+    def _unknown_to_rules(self, rows: EncodedRows) -> Iterator[tuple[int, str, bool]]:
+        """Each such cell's row and column, and whether it is blank. An input's has its warning already."""
+        if rows.term_slots is not None:
+            parts = self._terms.encoder.parts
+            for row, place in np.argwhere(np.isin(rows.term_slots, self._terms.unknown_slots)).tolist():
+                if parts[place].name not in self._encoder.names:
+                    yield row, parts[place].name, bool(rows.term_slots[row, place] == parts[place].missing)
 
     def _faults(self, rows: EncodedRows) -> np.ndarray:
         faults = self._by_slot[rows.slots]

@@ -6,13 +6,16 @@ often have got them a loan.
 """
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from fairshift.criteria import PARITY
+from fairshift.evidence.inputs import fit_as_given
 from fairshift.evidence.roles import TRAINING
 from fairshift.evidence.terms import read_terms
 from fairshift.evidence.training_data import TrainingData
@@ -20,11 +23,11 @@ from fairshift.fairness.measures import FairnessMeasure
 from fairshift.features.characteristics import characteristic_of
 from fairshift.features.column import Column
 from fairshift.features.encoder import ColumnEncoder
-from fairshift.features.levels import Factor, Levels
+from fairshift.features.levels import MISSING, Factor, Levels
 from fairshift.features.terms import KnockOut
-from fairshift.features.values import Values, column_in, joined, numbers_in
+from fairshift.features.values import Values, Worded, column_in, joined, numbers_in
 from fairshift.numerics.arrays import Bools, Floats, at_most
-from fairshift.numerics.disclosure import LEAST_ROWS, roundest_number
+from fairshift.numerics.disclosure import roundest_number
 from fairshift.numerics.logistic import fit_logistic, sigmoid
 from fairshift.report import Caution
 from fairshift.spec import Range, Rule, Wanted
@@ -48,8 +51,9 @@ class _Unapproved:
     name: str
     wanted: Wanted
     rows: Bools
-    is_cliff: bool = False
-    """In a column of many amounts, where the threshold is only known roughly."""
+    doubt: Literal["cliff", "blank"] | None = None
+    """Why it is only suggested. In a column of many amounts the threshold is known only roughly, and a blank may come
+    of having been declined before the column was filled in."""
 
 
 def infer_rules(data: TrainingData) -> TrainingData:
@@ -78,7 +82,7 @@ def infer_rules(data: TrainingData) -> TrainingData:
         (np.exp(np.minimum(margins, 0)), min(len(loans) / len(everyone), 1)) if apart else (sigmoid(margins), 1.0)
     )
     shown: list[_Unapproved] = []
-    for each in sorted(found, key=lambda each: (each.is_cliff, -expected @ each.rows)):
+    for each in sorted(found, key=lambda each: (bool(each.doubt), -expected @ each.rows)):
         own = expected[each.rows & is_open & ~approved]
         if own.sum() >= max(_LEAST_EXPECTED, _LEAST_CHANCE * usual * len(own)):
             shown.append(each)
@@ -96,40 +100,51 @@ def _unapproved(data: TrainingData, approved: Bools) -> Iterator[_Unapproved]:
         values = read(column_in(frame, column.name, field=column.name, table=TRAINING))
         if len(approved) > len(everyone):
             values = joined(values, read(data.column(column.name)))
-        for each in _values(column, values, approved):
+        # To a rule, a number is a code only if it was declared one.
+        declared = fit_as_given(data.frame[column.name], data.spec, data.rules, column).codes if column.codes else []
+        for each in _values(column, declared, values, approved):
             exceptions = np.count_nonzero(each.rows & approved)
             if exceptions <= _MOST_EXCEPTIONS * each.rows.sum() and (each.rows & by_lot).sum() < _ENOUGH_BY_LOT:
                 yield each
 
 
-def _values(column: Column, values: Values, approved: Bools) -> Iterator[_Unapproved]:
-    name = column.name
-    if isinstance(values, Factor):
-        texts = [text for text, rows in values.counts.items() if rows >= LEAST_ROWS]
-        codes = Levels(texts).codes(values)
-        for code, text in enumerate([None, *texts] if len(texts) <= _MOST_VALUES else [None], -1):
-            yield _Unapproved(name=name, wanted=[text], rows=codes == code)
-        return
-    numbers = numbers_in(values)
-    if not column.words:
-        yield _Unapproved(name=name, wanted=[None], rows=np.isnan(numbers))
-    amounts: Floats = np.where(np.isin(numbers, column.codes), np.nan, numbers)
-    ranked = np.sort(amounts[~np.isnan(amounts)])
-    of_loans, is_cliff = amounts[approved & ~np.isnan(amounts)], np.count_nonzero(np.diff(ranked)) >= _MOST_VALUES
-    if not len(of_loans):
-        return
-    for side, end in (
-        ("min", ranked.searchsorted(of_loans.max(), "right")),
-        ("max", ranked.searchsorted(of_loans.min())),
-    ):
-        if LEAST_ROWS <= end <= len(ranked) - LEAST_ROWS:
-            # A round number with several rows on each side of it, so that it is nobody's own.
-            edge = roundest_number(
-                ranked[end - LEAST_ROWS] - is_cliff * np.spacing(abs(ranked[end - LEAST_ROWS])),
-                ranked[end + LEAST_ROWS - 1],
+def _values(column: Column, declared: list[float], values: Values, approved: Bools) -> Iterator[_Unapproved]:
+    """The tails of a number column, and each value of a column with few."""
+    name, texts, is_blank = column.name, values.words if isinstance(values, Worded) else values, np.ones(1, bool)
+    if not isinstance(values, Factor):
+        numbers = numbers_in(values)
+        distinct, is_blank = np.unique(numbers[~np.isnan(numbers)]), np.isnan(numbers)
+        is_cliff = len(distinct) > _MOST_VALUES
+        amounts = np.where(np.isin(numbers, column.codes if is_cliff else declared), np.nan, numbers)
+        yield from _tails(name, amounts, approved, is_cliff=is_cliff)
+        for number in column.codes if is_cliff else distinct.tolist():
+            yield _Unapproved(
+                name=name, wanted=[int(number) if number.is_integer() else number], rows=numbers == number
             )
-            rows = amounts > of_loans.max() if side == "min" else amounts < of_loans.min()
-            yield _Unapproved(name=name, wanted=Range(**{side: edge}), rows=rows, is_cliff=bool(is_cliff))
+    if isinstance(texts, Factor):
+        named = [text for text, rows in texts.counts.items() if rows >= _LEAST_EXPECTED]
+        codes = Levels(named).codes(texts)
+        for code, text in enumerate(named if len(texts.counts) <= _MOST_VALUES else []):
+            yield _Unapproved(name=name, wanted=[text], rows=codes == code)
+        is_blank = is_blank & (codes == MISSING)
+    yield _Unapproved(name=name, wanted=None, rows=is_blank, doubt="blank")
+
+
+def _tails(name: str, amounts: Floats, approved: Bools, *, is_cliff: bool) -> Iterator[_Unapproved]:
+    has_one = ~np.isnan(amounts)
+    _, index, counts = np.unique(amounts[has_one], return_inverse=True, return_counts=True)
+    ranked, loans = np.sort(amounts[has_one]), np.bincount(index, approved[has_one])
+    for side, inward in ("max", slice(None)), ("min", slice(None, None, -1)):
+        rows = counts[inward].cumsum()
+        size = rows[loans[inward].cumsum() <= _MOST_EXCEPTIONS * rows].max(initial=0)
+        if _LEAST_EXPECTED <= size <= len(ranked) - _LEAST_EXPECTED:
+            end = size if side == "max" else len(ranked) - size
+            # A round number with several rows on each side of it, so that it is nobody's own.
+            low, high = ranked[[end - _LEAST_EXPECTED, end + _LEAST_EXPECTED - 1]].tolist()
+            edge = roundest_number(math.nextafter(low, -math.inf) if is_cliff else low, high)
+            at = ranked[end] if is_cliff else edge
+            own = amounts < at if side == "max" else amounts >= at
+            yield _Unapproved(name=name, wanted=Range(**{side: edge}), rows=own, doubt="cliff" if is_cliff else None)
 
 
 def _joined(shown: list[_Unapproved]) -> list[_Unapproved]:
@@ -164,8 +179,8 @@ def _applied(data: TrainingData, shown: list[_Unapproved]) -> TrainingData:
         left = np.average(~(together | everyone.rows.ruled_out), weights=weights)
         written = json.dumps(rule.model_dump(exclude_defaults=True), ensure_ascii=False)
         about = {"conditions": rule.in_words(), "rows": rows.sum(), "written": written}
-        if each.is_cliff:
-            cautions.append(Caution.of("rule_suggested", column=each.name, **about))
+        if doubt := "apart" if everyone.approved is None else each.doubt:
+            cautions.append(Caution.of("rule_suggested", column=each.name, doubt=doubt, **about))
         elif gap > spec.limit or left < (spec.selection_rate or 0) + _LEAST_ROOM:
             cautions.append(
                 Caution.of("rule_not_applied", column=each.name, gap=gap if gap > spec.limit else None, **about)

@@ -45,6 +45,10 @@ def weigh_old_score(data: TrainingData) -> TrainingData:
         direction, ranking = _direction(everyone), _ranking_statistic(data.train)
         if unexplained > _MOST_UNEXPLAINED:
             cautions = [Caution.of("old_score_unexplained.decisions", column=spec.incumbent_score, share=unexplained)]
+            if direction * ranking >= _CLEAR_ERRORS:
+                odds = _odds_between(
+                    unexplained, _reproduce(replace(everyone, old_scores=np.zeros(len(everyone))), spec.seed)[1]
+                )
         elif abs(ranking) < _CLEAR_ERRORS:
             cautions = [Caution.of("old_score_unexplained.outcomes", column=spec.incumbent_score)]
         elif direction != np.sign(ranking):  # extrapolating along it would lead the wrong way
@@ -58,6 +62,13 @@ def weigh_old_score(data: TrainingData) -> TrainingData:
     if spec.declined_odds is None and "declined_odds" not in spec.unread():
         spec = spec.model_copy(update={"declined_odds": odds})
     return replace(data, spec=spec, cautions=data.cautions + cautions)
+
+
+def _odds_between(unexplained: float, without_score: float) -> float:
+    """From the usual odds toward those of extrapolation alone, by the share of what the inputs leave unexplained that
+    the score explains. This moves the estimate, and never the range."""
+    left = unexplained / max(without_score, unexplained)
+    return round(float(_EXTRAPOLATED_ODDS * (USUAL_DECLINED_ODDS / _EXTRAPOLATED_ODDS) ** left), 1)
 
 
 def _reproduce(everyone: Evidence, seed: int) -> tuple[Bools, float]:

@@ -99,4 +99,5 @@ class RowWarning(Record):
     """Counted from 1."""
     column: str
     code: str
-    """That of the warning which explains it: `unexpected_missing`, `unseen_category` or `out_of_range`."""
+    """That of the warning which explains it: `unexpected_missing`, `unseen_category`, `out_of_range` or
+    `unknown_to_rule`."""

@@ -14,7 +14,8 @@ class StoppedGroup(Record):
 
 
 class RuleEffect(Record):
-    """A knock-out rule. An applicant who meets several is counted under each."""
+    """A knock-out rule. An applicant who meets several is counted under each. One that stops 1 to 4 rows has no
+    groups and no disparities."""
 
     name: str
     inferred: bool

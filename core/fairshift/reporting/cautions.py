@@ -14,7 +14,8 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.constraint import MIN_ROWS
 from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.levels import MISSING
-from fairshift.numerics.arrays import effective_size
+from fairshift.numerics.arrays import Floats, effective_size
+from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import BadRate, Caution, Effect
 from fairshift.selection.cells import Cells
 from fairshift.solver.minimax import SolverResult
@@ -63,6 +64,15 @@ def about_hollow_model(data: TrainingData, rate: float) -> Iterator[Caution]:
         yield Caution.of("few_loans", loans=loans, least=_LEAST_LOANS, of_each=_LEAST_OF_EACH_OUTCOME)
     if (wanted := data.spec.selection_rate) is not None and abs(rate - wanted) > MOST_RATE_ERROR:
         yield Caution.of("selection_rate_missed", rate=rate, wanted=wanted, is_far=True)
+
+
+def about_unmeasured_rules(data: TrainingData, loan_weights: Floats) -> Iterator[Caution]:
+    """For a gap that is measured on the loans. Weights cannot bring back those whom the old policy ruled out too."""
+    for place, rule in enumerate(data.terms.rules):
+        loans, applicants = (np.asarray(each.rows.rules_met)[:, place] for each in (data.train, data.applicants))
+        unseen = np.average(applicants, weights=data.applicants.weights) - np.average(loans, weights=loan_weights)
+        if loans.sum() < LEAST_ROWS if data.population is None else unseen > _MOST_UNSUPPORTED:
+            yield Caution.of("rule_unmeasured", rule=rule.name)
 
 
 def about_fit(spec: Spec, result: SolverResult, rate: float) -> Iterator[Caution]:

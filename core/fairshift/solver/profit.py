@@ -28,5 +28,7 @@ def choose_hurdle(problem: LearningProblem, fine: float = 0.0, ceiling: float = 
         hurdle = cut_for_rate(np.where(rated.rows.ruled_out, NEVER, profits), weights, problem.selection_rate)
         on_gain, on_loss = on_gain + hurdle, on_loss + hurdle
     cut_offs = Hurdle(on_gain=on_gain, on_loss=on_loss).cut_offs(money)
-    payable = cut_offs[np.isfinite(cut_offs)]
-    return Hurdle(on_gain=on_gain, on_loss=on_loss, usual=round(float(np.median(payable)), 2) if len(payable) else 0.0)
+    payable = cut_offs[np.isfinite(cut_offs)] if np.isfinite(cut_offs).any() else np.zeros(1)
+    # Rounded, so that it is not one applicant's own. Where all have the same, none is then above the usual.
+    usual = round(float(np.median(payable)), 2) if np.ptp(payable) else float(payable[0])
+    return Hurdle(on_gain=on_gain, on_loss=on_loss, usual=usual)

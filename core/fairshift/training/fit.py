@@ -138,6 +138,8 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
     if is_sample:
         doubts.append(Caution.of("population_repeats_training"))
     doubts += cautions.about_hollow_model(data, rate)
+    if plan.basis not in ("population", "inferred_outcomes"):
+        doubts += cautions.about_unmeasured_rules(data, plan.train_weights)
     finding = judge(solved.judged, plan.constraint, plan.basis, spec.confidence, doubted=bool(doubts))
     assumption = assumption_of(data, plan.basis, len(plan.cells))
     verdict = state_verdict(finding, data.groups, assumption=assumption, doubts=doubts)

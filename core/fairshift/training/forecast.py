@@ -177,6 +177,8 @@ class Forecast:
                 self.bad_rate, self._old_bad_rate, at_random=1 - float(stated.shares @ stated.chances)
             )
             data, width = self.solved.plan.data, self.bad_rate.high - self.bad_rate.low
+            if self.bad_rate.basis == "test" and self.bad_rate.estimate > (data.spec.max_bad_rate or 1):
+                warnings.append(Caution.of("ceiling_exceeded", rate=self.bad_rate.estimate))
             could_narrow = self.analysis.basis == "assumed" and data.old_decisions is not None
             if could_narrow and data.spec.incumbent_score is None and width > _WIDE_RANGE:
                 warnings.append(Caution.of("old_score_wanted", width=width))

@@ -41,19 +41,21 @@ def test_a_bad_rate_has_one_set_of_bounds():
 
 
 @pytest.mark.parametrize(
-    "rows",
+    ("rows", "odds"),
     [
-        ROWS.with_columns(old_score=NOISE),
-        ROWS.with_columns(old_score=SCORE + 15 * NOISE),
-        decided_by(ROWS["old_score"] - 20 * BOOK.fates["ever_bad"].cast(int) + 8 * NOISE),
-        ROWS.with_columns(old_score=(pl.col("decision") == "approved") + NOISE / 100),
-        decided_by(ROWS["income"]).with_columns(old_score=NOISE),
+        (ROWS.with_columns(old_score=NOISE), (3, 3)),
+        (ROWS.with_columns(old_score=SCORE + 15 * NOISE), (2, 3)),
+        (decided_by(ROWS["old_score"] - 20 * BOOK.fates["ever_bad"].cast(int) + 8 * NOISE), (2, 3)),
+        (decided_by(ROWS["old_score"] + 4 * NOISE), (1.6, 2.4)),
+        (ROWS.with_columns(old_score=(pl.col("decision") == "approved") + NOISE / 100), (3, 3)),
+        (decided_by(ROWS["income"]).with_columns(old_score=NOISE), (3, 3)),
     ],
-    ids=["noise", "stale", "underwriters", "the decision itself", "noise beside a rule on an input"],
+    ids=["noise", "stale", "underwriters", "a few whims", "the decision itself", "noise beside a rule on an input"],
 )
-def test_a_score_that_does_not_narrows_nothing(rows):
+def test_a_score_that_does_not_narrows_nothing(rows, odds):
     data = loaded(rows=rows)
-    assert (data.population.below_cut_off, data.spec.declined_odds) == (None, 3)
+    assert data.population.below_cut_off is None
+    assert odds[0] <= data.spec.declined_odds <= odds[1]
     assert "old_score_unexplained" in [each.code for each in data.cautions]
 
 

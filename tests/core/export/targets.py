@@ -84,7 +84,8 @@ def by_adding_points(text, frame):
 
 
 def meets(cells, line):
-    listed = np.array([cell in line["values"] for cell in cells])
+    values = [each.lower() if isinstance(each, str) else each for each in line["values"]]
+    listed = np.array([(cell.lower() if isinstance(cell, str) else cell) in values for cell in cells])
     if not (line["low"] or line["high"]):
         return listed
     return (

@@ -20,7 +20,7 @@ ROWS = TRUTH.head(1_500).with_columns(
 
 @cache
 def for_risk():
-    more = [{"name": "Late", "where": {"late_payments": [3, 4]}}, {"name": "Young", "where": {"age": {"max": 21}}}]
+    more = [{"name": "Late", "where": {"late_payments": ["3", 4]}}, {"name": "Young", "where": {"age": {"max": 21}}}]
     return fitted(PLAIN | {"rules": RULES + more, "learner": "scorecard"})
 
 
@@ -46,7 +46,8 @@ def test_a_network_does_in_onnx():
 @pytest.mark.parametrize("kind", ["scorecard", "risk"])
 def test_the_points_file_does(kind):
     text = policy(kind).export("scorecard")
-    assert by_adding_points(text, ROWS)[1] == approved(policy(kind), ROWS).tolist()
+    for rows in ROWS, ROWS.with_columns(pl.col("bankrupt").replace({"yes": "Y", "no": "N"})):
+        assert by_adding_points(text, rows)[1] == approved(policy(kind), rows).tolist()
 
 
 def test_a_query_gives_each_applicant_the_points_that_they_need():

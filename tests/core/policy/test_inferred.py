@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from fairshift.synthetic import as_seen, running_book
+from tests.core.book.books import first
 from tests.core.policy.lending import FATES, PLAIN, ROWS, RULES, TRUTH, fitted, loaded
 from tests.core.support import approved
 
@@ -40,7 +41,11 @@ def test_it_can_be_stated_or_turned_off():
     ("written", "where"),
     [
         ((pl.col("bankrupt") == "yes").cast(pl.Int64), {"min": 1}),
-        (pl.when(pl.col("bankrupt") == "no").then(pl.col("credit_lines") * 1.5), None),
+        (pl.when(pl.col("bankrupt") == "no").then(pl.col("loan_amount") * 1.5).otherwise(-9), -9),
+        (
+            pl.when(pl.col("bankrupt") == "no").then(pl.col("loan_amount").cast(pl.String)).otherwise(pl.lit("No hit")),
+            "No hit",
+        ),
         (
             pl.when(pl.col("bankrupt") == "no")
             .then(pl.lit("no"))
@@ -48,14 +53,14 @@ def test_it_can_be_stated_or_turned_off():
             ["chapter 0", "chapter 1"],
         ),
     ],
-    ids=["a flag", "a blank", "two values"],
+    ids=["a flag", "a code", "a word", "two values"],
 )
 def test_however_the_column_is_written(written, where):
     (found,) = about(loaded(PLAIN, ROWS.with_columns(bankrupt=written)), "rule_inferred")
     assert (sorted(found["bankrupt"]) if isinstance(where, list) else found["bankrupt"]) == where
 
 
-def test_loans_that_cannot_be_told_among_the_population_show_it_too():
+def test_loans_that_cannot_be_told_among_the_population_only_suggest_it():
     spec = {
         "label": "ever_bad",
         "positive_label": False,
@@ -63,7 +68,29 @@ def test_loans_that_cannot_be_told_among_the_population_show_it_too():
         "features": ["income", "debt_ratio", "bankrupt"],
     }
     data = loaded(spec, FATES.filter(pl.col("decision") == "approved"), TRUTH)
-    assert (data.old_decisions, about(data, "rule_inferred")) == (None, [{"bankrupt": "yes"}])
+    assert (data.terms.rules, about(data, "rule_suggested")[0]) == ([], {"bankrupt": "yes"})
+
+
+def test_one_exception_does_not_hide_a_flag():
+    is_excepted = pl.int_range(1, pl.len() + 1) == first(
+        pl.col("bankrupt") == "no", ROWS.with_columns(bankrupt=pl.when(pl.col("status").is_not_null()).then("bankrupt"))
+    )
+    rows = ROWS.with_columns(bankrupt=((pl.col("bankrupt") == "yes") | is_excepted).cast(pl.Int64))
+    assert about(loaded(PLAIN, rows), "rule_inferred") == [{"bankrupt": {"min": 1}}]
+
+
+def test_a_code_that_was_approved_is_in_no_rule():
+    is_coded, place = pl.int_range(pl.len()) % 10 == 0, pl.int_range(pl.len())
+    late = pl.when(pl.col("bankrupt") == "yes").then(3 + place % 2).when(is_coded).then(999).otherwise(place % 3)
+    everyone = loaded(PLAIN, ROWS.with_columns(bankrupt=late)).population
+    assert everyone.rows.ruled_out.tolist() == (ROWS["bankrupt"] == "yes").to_list()
+
+
+def test_a_blank_is_only_suggested():
+    data = loaded(
+        PLAIN, ROWS.with_columns(bankrupt=pl.when(pl.col("bankrupt") == "no").then(pl.col("loan_amount") * 2))
+    )
+    assert (data.terms.rules, about(data, "rule_suggested")) == ([], [{"bankrupt": None}])
 
 
 def test_a_cliff_in_a_number_is_suggested_at_a_round_threshold():

@@ -101,6 +101,26 @@ def test_money_is_the_first_reason_where_the_risk_alone_would_have_passed():
     assert len(kinds) == 2
 
 
+def test_with_the_same_money_for_all_every_refusal_has_a_reason():
+    scored = fitted(PLAIN | {"gain": 100, "loss": 317, "objective": "profit", "selection_rate": None}).score(
+        TRUTH.head(3_000), explain=True
+    )
+    assert all(score > 0.5 or each.adverse_reasons for score, each in zip(scored.scores, scored.reasons, strict=True))
+
+
+def test_a_test_set_that_does_worse_than_the_ceiling_is_warned_of():
+    worse = LOANS.test.with_columns(
+        repaid=pl.when(pl.int_range(pl.len()) % 5 > 0).then("repaid").otherwise(pl.lit("no"))
+    )
+    spec = LOANS.spec | {"test_is_population": True}
+    found = [
+        "ceiling_exceeded"
+        in codes(train(spec | {"max_bad_rate": ceiling}, LOANS.train, LOANS.population, worse).report)
+        for ceiling in (0.25, 0.6)
+    ]
+    assert found == [True, False]
+
+
 def test_more_gain_never_hurts_and_a_policy_for_risk_needs_no_money():
     rows = TRUTH.head(300)
     assert np.all(

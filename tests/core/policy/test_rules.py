@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairshift import Model, RFLearn1, audit_model, train
-from tests.core.policy.lending import MEETS, PLAIN, ROWS, RULES, TRUTH, fitted, job, loaded, whole
+from tests.core.book.books import changed
+from tests.core.policy.lending import FATES, MEETS, PLAIN, ROWS, RULES, TRUTH, fitted, job, loaded, whole
 from tests.core.support import LEARNERS, LOANS, approved, codes, gap, quick, refusal
 
 STOPPED = TRUTH.select(pl.any_horizontal(MEETS)).to_series().to_numpy()
@@ -166,6 +167,39 @@ def test_scoring_needs_the_column_of_a_rule_that_is_no_input():
     assert ("bankrupt" in model.encoder.names, model.inputs[-1].name) == (False, "bankrupt")
     for rows in TRUTH.head(2).drop("bankrupt"), TRUTH.head(1).drop("bankrupt").to_dicts():
         assert refusal(model.score, rows).field == "bankrupt"
+    rows = TRUTH.head(3).with_columns(bankrupt=pl.Series(["no", "yse", None]))
+    for scored in model.score(rows), model.score(rows.to_dicts()):
+        assert [(each.row, each.code) for each in scored.row_warnings] == [
+            (2, "unknown_to_rule"),
+            (3, "unknown_to_rule"),
+        ]
+    assert codes(model.score(rows[1].to_dicts())) == ["unknown_to_rule"]
+
+
+def test_a_rules_column_may_have_special_values_and_a_protected_name_without_being_an_input():
+    rows = ROWS.with_columns(arrears=pl.int_range(pl.len()) % 30 - 9, citizenship=pl.int_range(pl.len()) % 2)
+    spec = PLAIN | rule(arrears={"max": -7}, citizenship=1) | {"ignore": ["gain", "arrears", "citizenship"]}
+    assert "allow_inputs" in refusal(loaded, spec, rows).message
+    data = loaded(spec | {"special_values": {"arrears": [-9]}, "allow_inputs": ["citizenship"]}, rows)
+    assert not {"arrears", "citizenship"} & set(data.encoder.names)
+    assert data.population.rows.rules_met[:, 0].tolist() == (rows["arrears"] == -8).to_list()
+
+
+def test_a_rule_that_no_loan_meets_keeps_the_loans_from_showing_fairness():
+    census = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
+    spec = {"label": "ever_bad", "positive_label": False, "protected": ["sex"], "features": ["income", "debt_ratio"]}
+    spec, loans = spec | {"population_shares": census, "tolerance": 0.1}, FATES.filter(pl.col("decision") == "approved")
+    assert [fitted(spec | more, loans).verdict.status for more in ({}, {"rules": RULES[:1]})] == [
+        "conditional",
+        "inconclusive",
+    ]
+
+
+def test_a_rule_that_stops_a_few_gives_none_of_them_away():
+    model = fitted(PLAIN | rule(housing="boat"))
+    rows = TRUTH.head(500).drop("status", "ended_on")
+    effect = audit_model(model, changed(3, "housing", "boat", rows)).rules[0]
+    assert (effect.rows, effect.groups, effect.disparity_without, effect.disparity_alone) == (1, [], None, None)
 
 
 @pytest.mark.filterwarnings("ignore::fairshift.FairshiftWarning")
