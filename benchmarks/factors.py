@@ -102,8 +102,9 @@ def optimisms(learner: str, fits: list[Run]) -> list[Run]:
 
 
 def behind_a_cut_off(seed: int) -> list[Run]:
-    """The bad rate's error over its stated standard error, with a lottery and without. The old policy knew no more than
-    the columns, so odds of 1 are true. Also how far the outcome model is off, in log-odds, where it is extrapolated."""
+    """Whether the bad rate's interval covers, and its error over that of sampling, with a lottery and without. The old
+    policy knew no more than the columns, so odds of 1 are true. Also how far the outcome model is off, in log-odds,
+    where it is extrapolated."""
     book, runs = running_book(_BOOK_ROWS, seed), []
     good, approved = ~book.fates["bad"], book.applications["decision"] == "approved"
     rows = book.applications.drop("applied_on", "old_score", "decision", "status", "ended_on")
@@ -121,15 +122,18 @@ def behind_a_cut_off(seed: int) -> list[Run]:
         )
         stated, outcomes = forecast.analysis.bad_rate(forecast.margins), forecast.evaluator.outcomes
         assert stated is not None
-        error = stated.estimate - (truth["status"] == "Charged off").to_numpy()[np.array(chosen, bool)].mean()
+        true = (truth["status"] == "Charged off").to_numpy()[np.array(chosen, bool)].mean()
+        found = forecast.analysis.stated.estimate("bad_rate", forecast.margins)
+        assert found is not None
         beyond = (outcomes.unsupported & (rows["sex"] == sex).to_numpy() for sex in ("female", "male"))
         off = [
             logit(outcomes.chances(1.0)[each].mean()) - logit(good.to_numpy()[each].mean())
             for each in beyond
             if each.sum() >= _LEAST_BEYOND
         ]
-        z = error / (np.ptp(stated.interval) / (2 * ndtri(0.975)))
-        runs.append({"setting": name, "z": float(z), "off": off})
+        z = (stated.estimate - true) / (np.ptp(found.interval(0.95)) / (2 * ndtri(0.975)))
+        covered = bool(stated.interval[0] <= true <= stated.interval[1])
+        runs.append({"setting": name, "z": float(z), "covered": covered, "off": off})
     return runs
 
 
@@ -138,9 +142,14 @@ def summarise_cut_offs(runs: list[Run]) -> str:
         some = having(runs, setting=name)
         z, off = np.array([run["z"] for run in some]), [each for run in some for each in run["off"]]
         extrapolation = float(np.sqrt(np.mean(np.square(off)))) if off else None
-        return [name, float(np.sqrt(np.mean(z**2))), f"{(np.abs(z) <= ndtri(0.975)).sum()} of {len(z)}", extrapolation]
+        return [
+            name,
+            float(np.sqrt(np.mean(z**2))),
+            f"{sum(run['covered'] for run in some)} of {len(z)}",
+            extrapolation,
+        ]
 
-    header = ["behind a cut-off", "true error over stated", "interval covers", "extrapolation is off by"]
+    header = ["behind a cut-off", "true error over that of sampling", "interval covers", "extrapolation is off by"]
     return results.table(header, map(line, dict.fromkeys(run["setting"] for run in runs)))
 
 
