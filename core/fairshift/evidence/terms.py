@@ -9,16 +9,20 @@ import polars as pl
 from fairshift.errors import InputError, naming_table, numbering_rows
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.inputs import fit_as_given
-from fairshift.evidence.roles import POPULATION, TRAINING
+from fairshift.evidence.reading import settle_rules
+from fairshift.evidence.roles import POPULATION, TRAINING, match_columns
+from fairshift.evidence.tables import Tables
 from fairshift.evidence.training_data import TrainingData
 from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.column import FURTHEST, Column
 from fairshift.features.encoder import ColumnEncoder
 from fairshift.features.levels import Factor
+from fairshift.features.rows import EncodedRows
 from fairshift.features.terms import UNIT, Condition, KnockOut, Terms
+from fairshift.numerics.arrays import Bools
 from fairshift.report import Caution
 from fairshift.spec import Product, Range, Spec, Wanted
-from fairshift.tables import category_of
+from fairshift.tables import CellRules, category_of
 from fairshift.tables.cells import CellError
 
 # Nobody may sign a contract below some age, which is nowhere above this.
@@ -34,7 +38,10 @@ def read_terms(data: TrainingData, inferred: Sequence[KnockOut] = ()) -> Trainin
         return data
     amounts = {name: field for field, each in (("gain", gain), ("loss", loss)) if each for name in each.columns}
     names = dict.fromkeys([*(name for rule in rules for name in rule.where), *amounts])
-    columns = [_column(data, name, rules, amounts.get(name)) for name in names]
+    inputs = {column.name: column for column in data.encoder.columns}
+    columns = [
+        _column(data.frame[name], spec, data.rules, rules, amounts.get(name), inputs.get(name)) for name in names
+    ]
     terms, population = Terms(columns=columns, rules=rules, gain=gain, loss=loss), data.population
 
     def beside(rows: Evidence, frame: pl.DataFrame, table: str) -> Evidence:
@@ -46,6 +53,19 @@ def read_terms(data: TrainingData, inferred: Sequence[KnockOut] = ()) -> Trainin
         with naming_table(table := TRAINING if data.population_file is None else POPULATION):
             population = beside(population, data.applicants_frame, table)
     return replace(data, terms=terms, train=train, population=population)
+
+
+def rules_met(spec: Spec, tables: Tables) -> Bools:
+    """Shape (rows, rules): whom the spec's rules stop in the population file, or else in the training file. Only their
+    columns are read, so the rest of the job need not be settled."""
+    spec = match_columns(spec, tables.train.frame.columns)
+    frame, reading = settle_rules(tables.train.frame, spec, tables.train.rules)
+    rules = [KnockOut(name=rule.name, where=rule.where) for rule in spec.rules]
+    columns = [_column(frame[name], spec, reading, rules) for name in dict.fromkeys(spec.named_columns()["rules"])]
+    with naming_table(table := TRAINING if tables.population is None else POPULATION):
+        frame = frame if tables.population is None else reading.apply(tables.population)
+        no_inputs = EncodedRows(slots=np.empty((len(frame), 0), np.int32), values=np.empty((len(frame), 0)), width=0)
+        return np.asarray(Terms(columns=columns, rules=rules).beside(no_inputs, frame, table=table).rules_met)
 
 
 def check_terms(data: TrainingData) -> TrainingData:
@@ -74,17 +94,24 @@ def check_terms(data: TrainingData) -> TrainingData:
     return replace(data, cautions=data.cautions + cautions)
 
 
-def _column(data: TrainingData, name: str, rules: list[KnockOut], money: str | None) -> Column:
+def _column(
+    series: pl.Series,
+    spec: Spec,
+    reading: CellRules,
+    rules: list[KnockOut],
+    money: str | None = None,
+    as_input: Column | None = None,
+) -> Column:
     """`money` is the option that takes it for an amount."""
+    name = series.name
     wanted = [(rule.name, rule.where[name]) for rule in rules if name in rule.where]
-    as_input = next((column for column in data.encoder.columns if column.name == name), None)
-    column = fit_as_given(data.frame[name], data.spec, data.rules, as_input)
+    column = fit_as_given(series, spec, reading, as_input)
     if money and column.type != "number":
         raise InputError("invalid_money.not_numbers", field=money, name=name)
     whole: dict[str, object] = {"untrained_codes": [], "untrained_words": [], "usual": None}
     column = column.model_copy(update=whole | {"center": 0.0, "scale": UNIT, "low": -FURTHEST, "high": FURTHEST})
     for rule, each in wanted:
-        _refuse_protected(data.spec, rule, data.frame[name], each)
+        _refuse_protected(spec, rule, series, each)
         if isinstance(each, Range):
             if column.type != "number" or each.ends[0] >= each.ends[1]:
                 raise InputError("invalid_rule.range", field="rules", rule=rule, name=name, type=column.type)
