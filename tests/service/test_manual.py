@@ -34,6 +34,8 @@ WORDS = {
         "12000 decisions agree",
         "not_met ['2026-07', '2026-08', '2026-09', '2026-10', '2026-11', '2026-12']",
         "That is within what chance",
+        "For each applicant the policy earns about",
+        ",Debt above the maximum",
         "not_met on the service",
     ],
     "library.md": ["The limit is met on the population.", "The limit is not met."],

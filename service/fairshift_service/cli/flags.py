@@ -12,7 +12,7 @@ from fairshift.alternatives.options import SearchOptions
 from fairshift.audit_spec import DecisionAuditSpec, ModelAuditSpec
 from fairshift.options import SECTIONS, Option, Options
 from fairshift.spec import Spec
-from fairshift_service.cli.spec import MAPPINGS
+from fairshift_service.cli.spec import MAPPINGS, json_or_path
 
 READ_PANEL = "Reading (by default, told from the file)"
 # Listed here because `ReadOptions` comes with Polars, which `--help` must not wait for. A test keeps the two in step.
@@ -54,7 +54,9 @@ def _written(name: str, option: Option) -> tuple[Any, str]:
     if name in MAPPINGS:
         return list[str], f"Write {MAPPINGS[name][0]}; repeat it for more."
     if option.shape == "object":
-        return Path, "Give a JSON file."
+        return Path, "Give a JSON file, or the JSON itself."
+    if option.shape == "money":
+        return str, 'Write a product as JSON: {"columns": ["amount", "term"], "times": 0.004}.'
     if option.shape in ("list", "values"):
         return list[kind], f"{choices} Repeat it for more.".strip()  # type: ignore[valid-type]
     return kind, "Write it as 2024-12-31." if option.shape == "date" else choices
@@ -62,7 +64,8 @@ def _written(name: str, option: Option) -> tuple[Any, str]:
 
 def _flag(name: str, kind: Any, text: str, panel: str) -> Parameter:
     shown = _PLACEHOLDERS.get(next(iter(get_args(kind)), kind), "<str>")  # of a list, one entry
-    about = typer.Option(help=text, metavar=shown, rich_help_panel=panel, show_default=False)
+    kind, parser = (str, json_or_path) if kind is Path else (kind, None)
+    about = typer.Option(help=text, metavar=shown, parser=parser, rich_help_panel=panel, show_default=False)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, about])
 
 

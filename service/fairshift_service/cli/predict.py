@@ -25,7 +25,7 @@ def predict(
     ] = None,
     read_flags: ReadFlags,
 ) -> None:
-    """Score a file, and write each row's prediction, score and risk as CSV to standard output."""
+    """Score a file, and write each row's prediction, score, risk and rules met as CSV to standard output."""
     from fairshift.model import Model
     from fairshift.tables import ReadOptions
     from fairshift_service.scoring.bulk import FileScorer

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from fairshift.spec import Spec
 from fairshift_service.cli.terminal import input_file, printable
 from fairshift_service.errors import Invalid
 
 # The parts of an entry are set apart by : or =. The part that is free text may hold either, as in `income:>=50K`.
 _NAME_THEN_TEXT = re.compile(r"([^:=]+)[:=](.+)", re.DOTALL)
 _TEXT_THEN_NAME = re.compile(r"(.+)[:=]([^:=]+)", re.DOTALL)
+_JSON = re.compile(r"\s*[\[{]")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
 def spec_fields(path: Path | None, flags: dict[str, Any], *, required: Sequence[str] = ()) -> dict[str, Any]:
@@ -50,11 +53,21 @@ def flag(field: str) -> str:
     return f"--{field.replace('_', '-')}"
 
 
+def json_or_path(text: str) -> str | Path:
+    """JSON stays text, for `with_flags` to read."""
+    return text if _JSON.match(text) and not text.endswith(".json") else Path(text)
+
+
 def _as_field(name: str, value: Any) -> Any:
     if name.endswith(("_label", "_decision")) and len(value) == 1:
         return value[0]  # one outcome is a value and not a list of one, as it would be in the file
     if isinstance(value, Path):
         return _json_file(value)
+    shape = Spec.declared()[name].shape if name in Spec.declared() else None
+    if shape in ("object", "money") and isinstance(value, str) and _JSON.match(value):
+        return _parsed(value, flag(name))
+    if shape == "money" and _NUMBER.fullmatch(value):
+        return float(value)
     if name == "drop_features" and len(value) == 1 and re.fullmatch("[0-9]{1,9}", value[0]):
         return int(value[0])
     if name not in MAPPINGS:
@@ -109,7 +122,7 @@ def _probabilities(entries: list[str]) -> dict[str, dict[str, str]]:
 
 
 # The fields that are JSON objects: how one entry is written, and what reads them all. Any other is
-# given as a file.
+# given as JSON, in a file or on the line.
 MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "monotone": ("COLUMN:increasing, COLUMN:decreasing or COLUMN:free, or none or auto alone", _monotone),
     "reference": ("COLUMN:VALUE", lambda entries: _once_each(_split(_NAME_THEN_TEXT, entries))),
@@ -131,7 +144,11 @@ def _texts(value: Any) -> Any:
 def _json_file(path: Path) -> Any:
     with input_file(path) as readable:
         content = readable.read_bytes()
+    return _parsed(content, path)
+
+
+def _parsed(content: str | bytes, source: str | Path) -> Any:
     try:
         return json.loads(content, object_pairs_hook=_once_each)
     except (ValueError, RecursionError) as error:
-        raise Invalid("command.not_json", path=path, reason=error) from None
+        raise Invalid("command.not_json", path=source, reason=error) from None

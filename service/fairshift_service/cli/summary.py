@@ -25,6 +25,7 @@ from fairshift_service.pages.report.groups import crossed
 from fairshift_service.pages.report.old_policy import swap_table
 from fairshift_service.pages.report.opening import heading_of, notices
 from fairshift_service.pages.report.performance import assumption, key_figures
+from fairshift_service.pages.report.policy import rules
 from fairshift_service.pages.report.view import MODELS, AuditView, ReportView
 from fairshift_service.pages.wording import number, percent
 
@@ -40,7 +41,9 @@ def print_summary(report: Report) -> None:
     print_sections(
         [
             verdict_section(report.verdict, report.warnings, about, sum(data.weightless_rows.values())),
+            _money(report),
             *_notices(report),
+            page_section(rules(view)),
             comparisons_section(report.comparisons, f", on the {view.verdict_rows.name.lower()}"),
             page_section(crossed(view)),
             _old_policy(view),
@@ -66,6 +69,7 @@ def print_audit(audit: Audit) -> None:
         [
             verdict_section(audit.verdict, audit.warnings, about, audit.weightless_rows or 0),
             page_section(backtest(view)),
+            page_section(rules(view)),
             comparisons_section(audit.comparisons),
             warnings_section(audit.warnings),
             *map(page_section, (outcomes(view), drift(most_drifted), audit_periods(view))),
@@ -76,6 +80,11 @@ def print_audit(audit: Audit) -> None:
 def _notices(report: Report) -> Iterator[Section]:
     for heading, warnings in notices(report.warnings).items():
         yield [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
+
+
+def _money(report: Report) -> Section:
+    money = report.money
+    return [] if money is None else [text("Money", "bold"), text(money.summary), text(money.assumption, "dim")]
 
 
 def _old_policy(view: ReportView) -> Section:

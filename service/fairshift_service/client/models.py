@@ -30,8 +30,9 @@ class ModelCalls(Connection):
         -------
         Predictions
             `predictions` in the label's own values, `scores` and, with `explain`, `reasons`, in the order of the rows.
-            So are `risks`, each row's chance of a bad outcome (None for a model of release 0.1.0), and a scorecard's
-            `points`. `warnings` tells of values that training never saw, and `row_warnings` of their rows.
+            So are `risks`, each row's chance of a bad outcome (None for a model of release 0.1.0), a scorecard's
+            `points`, and under a policy with knock-out rules the `rules` that each row meets. `warnings` tells of
+            values that training never saw, and `row_warnings` of their rows.
 
         Raises
         ------

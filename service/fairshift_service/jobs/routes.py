@@ -16,6 +16,7 @@ from fairshift.report import Comparison, Report
 from fairshift_service.datasets.store import size_in_memory
 from fairshift_service.errors import Conflict, NotFound, TooLarge
 from fairshift_service.jobs.intake import Intake, Reply, Submission
+from fairshift_service.jobs.rule_counts import DraftSpec, RuleCounts, count_rules
 from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, TABLES, Job, JobSpec, JobStatus
 from fairshift_service.jobs.store import Jobs, describe_all
 from fairshift_service.models.routes import ModelName, ModelsDep
@@ -118,6 +119,14 @@ async def submit_job(
     job = await receive(request, query, key, jobs)
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
+
+
+@router.post("/rules/counts", responses=problems(404, 429), openapi_extra=request_body({"application/json": DraftSpec}))
+async def get_rule_counts(request: Request, jobs: JobsDep) -> RuleCounts:
+    """How many applicants each of a spec's `rules` would stop, as its job would read them. Nothing is stored."""
+    spec = DraftSpec.parse(parse_json(await read_document(request)))
+    size = await run_in_threadpool(size_in_memory, jobs.database, spec.dataset_ids.values())
+    return await run_heavy(request, count_rules, jobs.database, spec, extra_bytes=size)
 
 
 @router.get("/jobs")

@@ -10,7 +10,7 @@ from fairshift.export import ExportFormat, SqlDialect
 from fairshift.report import Weights
 from fairshift_service.models import aliases
 from fairshift_service.models.cache import ModelCache
-from fairshift_service.models.schemas import Alias, AliasMove, AliasTarget, ModelDetail, ModelSummary
+from fairshift_service.models.schemas import Alias, AliasMove, AliasTarget, ModelDetail, ModelRule, ModelSummary
 from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
 from fairshift_service.web.problems import problems
@@ -38,12 +38,18 @@ def list_models(
 
 @router.get("/models/{model_id}", responses=problems(404))
 async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> ModelDetail:
-    """The columns that the model needs, what it promises, and how it was made."""
+    """The columns that the model needs, its rules and objective, what it promises, and how it was made."""
     summary = await run_in_threadpool(models.get, model_id)
     model = (await cache.get(summary.id)).model
+    terms = model.policy.terms
     return ModelDetail(
         **dict(summary),
         inputs=model.inputs,
+        score_inputs=model.encoder.names,
+        rules=[ModelRule(**rule.model_dump(mode="json"), conditions=rule.in_words()) for rule in terms.rules],
+        objective="risk" if model.policy.hurdle is None else "profit",
+        gain=terms.gain,
+        loss=terms.loss,
         label_values=[*model.label_values.favourable, *model.label_values.unfavourable, *model.label_values.pending],
         certificate=model.certificate,
         provenance=model.provenance,

@@ -7,6 +7,7 @@ from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, 
 from fairshift.report.book import BacktestStatus
 from fairshift.report.deployment import RiskSummary
 from fairshift.report.documents import Origin
+from fairshift.spec import Product
 
 
 class AuditSummary(Record):
@@ -49,9 +50,28 @@ class ModelSummary(Origin):
     """The codes of its report's warnings. Some, such as `may_be_worse_than_incumbent`, outweigh a verdict of `met`."""
 
 
+class ModelRule(Record):
+    """An applicant who meets every condition is declined."""
+
+    name: str
+    where: dict[str, Any]
+    """As in a spec's `rules`."""
+    conditions: str
+    """`where` in words."""
+    inferred: bool
+    """The old policy's decisions show it, and the spec does not state it."""
+
+
 class ModelDetail(ModelSummary):
     inputs: list[InputColumn]
-    """The columns that scoring needs."""
+    """The columns that scoring needs: the score's, and then any others of the rules, the gain and the loss."""
+    score_inputs: list[str] = Field(default=[])
+    """The names of the score's."""
+    rules: list[ModelRule] = Field(default=[])
+    objective: Literal["risk", "profit"] = "risk"
+    gain: Product | None = None
+    loss: Product | None = None
+    """With the objective `profit`: what each applicant's own cut-off is worked out from."""
     label_values: list[LabelValue] = Field(default=[])
     """Every value of the label that it knows. An audit must sort any other."""
     certificate: Certificate

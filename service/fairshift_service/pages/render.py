@@ -25,6 +25,7 @@ from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.periods import later_periods, periods
+from fairshift_service.pages.report.policy import rules
 from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts
@@ -33,6 +34,7 @@ from fairshift_service.pages.shell import api_facts
 _SECTIONS = (
     groups,
     crossed,
+    rules,
     drivers,
     scorecard,
     old_policy,
@@ -47,7 +49,7 @@ _SECTIONS = (
     robustness,
     frontier,
 )
-_AUDIT_SECTIONS = (backtest, groups, crossed, audit.audit_periods, audit.outcomes, audit.drift)
+_AUDIT_SECTIONS = (backtest, groups, crossed, rules, audit.audit_periods, audit.outcomes, audit.drift)
 
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -14,7 +14,7 @@ from fairshift_service.jobs.routes import JobsDep
 from fairshift_service.models.routes import get_model
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages import render
-from fairshift_service.pages.report import audit, two_jobs
+from fairshift_service.pages.report import audit, policy, two_jobs
 from fairshift_service.searches.routes import SearchesDep
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import DatabaseDep, Page, ThreadsDep, api_router
@@ -73,6 +73,7 @@ async def get_model_record(
 ) -> HTMLResponse:
     parts = {
         "verdict": audit.training_verdict(model),
+        "deciding": policy.model_policy(model),
         "latest": audit.latest(audits.items),
         "history": audit.history(audits.items, has_older=bool(audits.next_cursor)),
     }

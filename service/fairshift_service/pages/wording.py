@@ -8,6 +8,8 @@ from fairshift.audit_spec import ModelAuditSpec
 from fairshift.criteria import CRITERIA
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
+from fairshift.spec import Product
+from fairshift.wording import money
 
 NO_VALUE = "–"
 TOO_FEW = "too few rows"
@@ -69,6 +71,8 @@ RESERVATIONS = {
     "near_constant": "nearly everyone gets the same decision",
     "protected_proxy": "an input copies a protected column",
     "direction_reversed": "a column's effect was turned round",
+    "rule_not_applied": "the model may approve applicants of a kind that the old policy never did",
+    "rule_inferred": "the policy has an inferred rule that nobody has confirmed",
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
 # The options that describe an audit's rows. Any other changes what it asks.
@@ -145,6 +149,22 @@ def percent(value: float | None, interval: Interval | None = None) -> str:
 def rate(value: float | None, rows: int, interval: Interval | None = None) -> str:
     """A share of this many rows, or why the report withholds it."""
     return TOO_FEW if value is None and 0 < rows < LEAST_ROWS else percent(value, interval)
+
+
+def amount(value: float | None, interval: Interval | None = None) -> str:
+    """Money, in the unit of the job's gain and loss."""
+    if value is None:
+        return NO_VALUE
+    return money(value) + (f" ({money(interval[0])} to {money(interval[1])})" if interval else "")
+
+
+def formula(given: float | str | Product | dict[str, object] | None) -> str | None:
+    """A gain or a loss, as a spec or a model gives it."""
+    if given is None:
+        return None
+    product = Product.of(Product.model_validate(given) if isinstance(given, dict) else given)
+    factor = [] if product.columns and product.times == 1 else [f"{product.times:.15g}"]
+    return " × ".join([*product.columns, *factor])
 
 
 def points(change: float) -> str:

@@ -22,7 +22,7 @@ from fairshift_service.web.abandoning import stop_if_abandoned
 EXPLANATIONS = TypeAdapter(list[Explanation])
 ROW_WARNINGS = TypeAdapter(list[RowWarning])
 # A lender's file often has a column of one of these names, which the caller may keep beside the model's.
-_RENAMED = {"risk": "model_risk", "points": "model_points"}
+_RENAMED = {"risk": "model_risk", "points": "model_points", "rules": "model_rules"}
 _MARKS = "row_warnings"
 _SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
 _SLICES_WITHOUT_REASONS = 8  # every cell may still get a warning, and this many slices of those take about 100 MB
@@ -41,8 +41,9 @@ def slice_rows(model: Model) -> int:
 
 
 def further_answers(model: Model) -> list[str]:
-    """Which of `risks` and `points` the model gives."""
-    return [name for name, source in (("risks", model.risk), ("points", model.scorecard)) if source is not None]
+    """Which of `risks`, `points` and `rules` the model gives."""
+    sources = ("risks", model.risk), ("points", model.scorecard), ("rules", model.policy.terms.rules or None)
+    return [name for name, source in sources if source is not None]
 
 
 class FileScorer:
@@ -122,6 +123,9 @@ class FileScorer:
             for name, values in plain.items()
             if values is not None
         ]
+        if scored.rules is not None:
+            met = ["; ".join(names) or None for names in scored.rules]
+            answers.append(pl.Series(_RENAMED["rules"] if "rules" in self._keep else "rules", met, pl.String))
         if scored.reasons is not None:
             answers += _reason_columns(self._model, scored.reasons)
         if marked:
@@ -160,15 +164,18 @@ def _marks(scored: Scored, first_row: int) -> pl.Series:
 
 def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Series]:
     """The columns that pulled each score down most, by name; then the numbers that add up to the margin; then each main
-    reason's value and, where the model has them, its wording and its points lost."""
-    names, details = [], []
+    reason's value and, where the model has them, its wording, its kind and its points lost."""
+    names, details, for_profit = [], [], model.policy.hurdle is not None
+    has_kinds = for_profit or bool(model.policy.terms.rules)
     for rank in range(_MAIN_REASONS):
         reasons = [row.adverse_reasons[rank] if rank < len(row.adverse_reasons) else None for row in explanations]
         name = f"reason_{rank + 1}"
         names.append(pl.Series(name, [each and each.column for each in reasons], pl.String))
         details.append(pl.Series(f"{name}_value", [each and category_of(each.value) for each in reasons], pl.String))
-        if model.document.reason_codes:
+        if model.document.reason_codes or has_kinds:
             details.append(pl.Series(f"{name}_code", [each and each.code for each in reasons], pl.String))
+        if has_kinds:
+            details.append(pl.Series(f"{name}_kind", [each and each.kind for each in reasons], pl.String))
         if model.scorecard is not None:
             details.append(pl.Series(f"{name}_points_lost", [each and each.points_lost for each in reasons], pl.Int64))
     rows = [{reason.column: reason.contribution for reason in row.contributions} for row in explanations]
@@ -176,6 +183,7 @@ def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Se
         *names,
         pl.Series("margin", [row.margin for row in explanations]),
         pl.Series("baseline", [row.baseline for row in explanations]),
-        *(pl.Series(f"contribution_{column.name}", [row[column.name] for row in rows]) for column in model.inputs),
+        *([pl.Series("money", [row.money for row in explanations])] if for_profit else []),
+        *(pl.Series(f"contribution_{name}", [row[name] for row in rows]) for name in model.encoder.names),
         *details,
     ]

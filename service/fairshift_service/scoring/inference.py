@@ -100,7 +100,7 @@ class OutputParameters(Parameters):
 
 
 class RequestedOutput(Body):
-    name: Literal["prediction", "score", "risk", "points", "adverse_reasons"]
+    name: Literal["prediction", "score", "risk", "points", "rules", "adverse_reasons"]
     parameters: OutputParameters = OutputParameters()
 
 
@@ -115,7 +115,7 @@ class InferenceRequest(Body):
     """KServe's client repeats it here. The name in the path decides."""
     parameters: RequestParameters = RequestParameters()
     inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
-    outputs: list[RequestedOutput] = Field([], max_length=5)
+    outputs: list[RequestedOutput] = Field([], max_length=6)
     """`prediction` and `score`, if none is named."""
 
 
@@ -191,7 +191,7 @@ async def infer(
     ] = None,
 ) -> Response:
     """Score rows that are given as one tensor for each column. The outputs are `prediction` and `score` and, if they
-    are named, `risk`, a scorecard's `points`, and `adverse_reasons` as JSON text."""
+    are named, `risk`, a scorecard's `points`, and as JSON text a policy's `rules` and `adverse_reasons`."""
     state = request.app.state
     served = await cache.for_scoring(name)
 
@@ -221,6 +221,8 @@ def _outputs(model: Model) -> dict[str, Datatype]:
         outputs["risk"] = "FP64"
     if model.scorecard is not None:
         outputs["points"] = "INT64"
+    if model.policy.terms.rules:
+        outputs["rules"] = "BYTES"
     outputs["adverse_reasons"] = "BYTES"
     return outputs
 
@@ -256,6 +258,7 @@ def _answer(name: str, served: Loaded, body: InferenceRequest, rows: list[dict[s
         "score": scored.scores,
         "risk": scored.risks,
         "points": scored.points,
+        "rules": None if scored.rules is None else [orjson.dumps(names).decode() for names in scored.rules],
         "adverse_reasons": [_REASONS.dump_json(each.adverse_reasons).decode() for each in scored.reasons or ()],
     }
     outputs, binary = [], b""

@@ -181,6 +181,8 @@ def _score_records(served: Loaded, rows: list[dict[str, Any]], explain: bool, re
             reply["risks"] += scored.risks
         if scored.points is not None:
             reply["points"] += scored.points
+        if scored.rules is not None:
+            reply["rules"] += scored.rules
         warnings |= dict.fromkeys(scored.warnings)
         if scored.row_warnings:
             reply["row_warnings"].append(orjson.Fragment(ROW_WARNINGS.dump_json(scored.row_warnings)[1:-1]))

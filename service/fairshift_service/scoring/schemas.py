@@ -30,9 +30,11 @@ class Predictions(Record):
     scores: list[float]
     """From 0 to 1. A decision is favourable exactly when its score is above 0.5."""
     risks: list[float] | None = None
-    """The chance of an unfavourable outcome, which falls as the score rises. Null for a model of release 0.1."""
+    """The chance of an unfavourable outcome, by the risk model alone. Null for a model of release 0.1."""
     points: list[int] | None = None
     """Present for a scorecard."""
+    rules: list[list[str]] | None = None
+    """Present for a policy with knock-out rules: the names of those that each row meets. Any makes its score 0."""
     warnings: list[Caution]
     reasons: list[Explanation] | None = None
     """Present with `explain`."""

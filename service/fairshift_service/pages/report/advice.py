@@ -20,7 +20,12 @@ _ABOUT_THE_MODEL = {
 # The doubts that keep a verdict open, which it quotes: about test rows where it rests on them, or about the population.
 _TEST_DOUBTS = ("test_repeats_training", "test_unlike_population", "like_training")
 _POPULATION_DOUBTS = ("population_repeats_training",)
-_ABOUT_LOSSES = {"may_be_worse_than_incumbent": "Weigh the losses before you use this model."}
+# What stands between a model that meets its limit and its use.
+_BEFORE_USE = {
+    "rule_not_applied": "Decide on a rule that the old policy kept, and this one does not.",
+    "rule_inferred": "Confirm the inferred rule, or drop it.",
+    "may_be_worse_than_incumbent": "Weigh the losses before you use this model.",
+}
 
 _COUNT_DECISIONS = "Audit the model on all who applied in a period, approved or not, with their protected columns."
 _COUNT_OUTCOMES = "Only outcomes can check it: approve some of the declined by lot, and train again once they are in."
@@ -36,7 +41,7 @@ def advice(view: ReportView) -> tuple[Answer, Caution | None]:
         quoted = _TEST_DOUBTS if view.verdict.basis == "test" else _POPULATION_DOUBTS
         steps |= dict.fromkeys(quoted, "Find rows that stand for the population, and train again.")
     if status == "met":
-        steps |= _ABOUT_LOSSES
+        steps |= _BEFORE_USE
     if warning := next((each for code in steps for each in view.report.warnings if each.code == code), None):
         message = "" if warning.code in quoted else warning.message
         return Answer(steps[warning.code], f"{message} {warning.remedy or ''}".strip()), warning
@@ -52,6 +57,9 @@ def _met(view: ReportView) -> Answer:
             "protected or lower min_group_share, and train again."
         )
         return Answer("Look at the groups that the verdict does not cover.", detail)
+    if view.report.money and view.report.money.profit.high < 0:
+        detail = "If the gain and the loss are right, approve fewer, or train again with profit as the objective."
+        return Answer("Check why it loses money.", detail)
     step = "Take it to review, with the warnings below." if view.report.warnings else "Take it to review."
     alternatives = "A search for alternatives shows whether another model is as fair at less cost."
     if view.report.search_id:

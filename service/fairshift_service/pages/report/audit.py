@@ -74,7 +74,7 @@ def audit_verdict(view: AuditView) -> Section:
 
 
 def training_verdict(model: ModelDetail) -> Section:
-    inputs = KeyFigure("Inputs", f"{len(model.inputs):,}", f"favourable: {model.classes[1]}")
+    inputs = KeyFigure("Inputs", f"{len(model.score_inputs):,}", f"favourable: {model.classes[1]}")
     return _verdict(model.verdict, model.warning_codes, "At training", BASES[model.verdict.basis].name.lower(), inputs)
 
 

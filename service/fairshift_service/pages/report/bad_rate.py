@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from fairshift.report import BadRate, CutOff, Report
 from fairshift_service.pages.report.content import Figure, Limit, Section, Table
 from fairshift_service.pages.report.curves import Curve
+from fairshift_service.pages.report.policy import PROFIT
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, against, number, percent, remarks, within
+from fairshift_service.pages.wording import NO_VALUE, against, amount, number, percent, remarks, within
 
 
 def bad_rate(view: ReportView) -> Section | None:
@@ -110,6 +111,8 @@ def cut_offs(view: ReportView) -> Section | None:
         "The verdict is about the delivered cut-off alone. To use another, train again with its approval rate as "
         "selection_rate.",
     ]
+    if view.is_for_profit:
+        findings.append("Each applicant has their own cut-off. Those below are for a loan of the median gain and loss.")
     return Section("cut-offs", "Risk, and other cut-offs", findings, tables=[_cut_offs_table(view, choices)])
 
 
@@ -125,6 +128,7 @@ def _cut_offs_table(view: ReportView, choices: Sequence[CutOff]) -> Table:
             "Approved": percent(each.approval_rate),
             "Risk at the cut-off": percent(each.risk),
             f"Bad rate{view.within}": assumed + percent(each.bad_rate, each.bad_rate_range),
+            PROFIT: None if each.profit is None else amount(each.profit, each.profit_range),
             view.metric: NO_VALUE if each.gap is None else against(view.criterion.shown(each.gap), view.limit.value),
         }
 

@@ -79,7 +79,7 @@ class Figure:
 
 @dataclass
 class Answer:
-    """One of the three things that a report's first screen says."""
+    """One of the few things that a report's first screen says."""
 
     headline: str
     detail: str

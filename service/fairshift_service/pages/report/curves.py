@@ -44,6 +44,9 @@ _NAMED: dict[str, Any] = {"linewidth": 1.6, "zorder": 3}
 _UNNAMED: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.5}
 # An axis in percent spans at least two points, so that noise does not look like a slope.
 _LEAST_SPAN = 0.02
+# Approving nearly everyone may lose so much that the policies would be lost in one line. So the axis ends this share of
+# its span below the worst of those that are marked.
+_ROOM_BELOW, _ROOM_ABOVE = 0.3, 0.08
 # The labels of a logarithmic axis, which is used for odds.
 _LOG_TICKS = (1, 2, 3, 5, 10, 20, 50, 100, 300, 1000)
 # More periods' names would collide.
@@ -192,6 +195,47 @@ class VintageCurves(Plot):
         axes.locator_params(axis="x", integer=True, steps=[1, 3, 6, 10])  # quarters and half-years
         axes.set(xlim=(0, None), ylim=(0, None))
         axes.legend(loc="upper left", frameon=False, handlelength=1.2, labelspacing=0.3)
+
+
+@dataclass
+class ProfitCurve(Plot):
+    """Profit against approval rate. Each policy is its rate and its `Mark`."""
+
+    cut_offs: Sequence[tuple[float, Mark]]
+    unfair: Sequence[tuple[float, Mark]]
+    delivered: tuple[float, Mark]
+    old: tuple[float, Mark] | None
+
+    def _layout(self) -> Layout:
+        return (5.0, 2.45), (0.14, 0.17, 0.84, 0.71)
+
+    def _draw(self, axes: "Axes") -> None:
+        from matplotlib.ticker import PercentFormatter
+
+        rates, marks = zip(*self.cut_offs, strict=True)
+        lows, highs = zip(*(mark.interval for mark in marks), strict=True)
+        axes.axhline(0, color=_MUTED, linewidth=0.8)
+        axes.fill_between(rates, lows, highs, color=_MODEL, alpha=0.12, linewidth=0)
+        axes.plot(rates, [mark.value for mark in marks], color=_MODEL, linewidth=1.3)
+        for words, shape, colour, policy in (
+            ("This policy", "o", _MODEL, self.delivered),
+            ("Old policy", "s", _INK, self.old),
+        ):
+            if policy:
+                rate, mark = policy
+                axes.plot((rate, rate), mark.interval or (), color=colour, linewidth=1.8)
+                axes.plot([rate], [mark.value or 0.0], shape, color=colour, markersize=6.5, label=words, zorder=3)
+        if self.unfair:
+            points = [(rate, mark.value or 0.0) for rate, mark in self.unfair]
+            axes.plot(*_columns(points), "x", color=_LIMIT, markersize=4, label="Beyond the limit")
+        self._frame(axes)
+        marked = [end for each in (self.delivered, self.old) if each for end in each[1].interval or ()]
+        least = min(0.0, *marked)
+        span = max(0.0, *highs, *marked) - least or 1.0
+        axes.set_ylim(max(axes.get_ylim()[0], least - _ROOM_BELOW * span), least + (1 + _ROOM_ABOVE) * span)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter("{x:,.10g}")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 0.98), ncols=3, frameon=False, handlelength=1, borderpad=0)
 
 
 class Dot(NamedTuple):

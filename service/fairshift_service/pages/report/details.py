@@ -7,8 +7,9 @@ from typing import Any
 from fairshift.criteria import CRITERIA
 from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
+from fairshift.spec import Spec
 from fairshift_service.pages.report.content import Table
-from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, when, within
+from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, formula, percent, when, within
 
 NOT_THE_LAW = "This is statistical evidence. It does not say whether a use of the model is lawful or right."
 LIMITS = (
@@ -73,6 +74,11 @@ def details(report: Report) -> Facts:
         "Criterion": f"{criterion.title}. {criterion.meaning}" if not references else criterion.title,
         "Reference groups": references and f"{references}. Only a gap that favours the reference is limited.",
         "Inputs": ", ".join(data.features),
+        "Knock-out rules": "; ".join(rule.name for rule in report.rules),
+        "Approves": Spec.declared()["objective"].choices[report.money.objective] if report.money else None,
+        "A good loan earns": formula(spec.get("gain")),
+        "A bad loan costs": formula(spec.get("loss")),
+        "Ceiling on the bad rate": spec.get("max_bad_rate") and percent(spec["max_bad_rate"]),
         "Left out": ", ".join(data.left_out),
         "Training rows": f"{report.train.rows:,}" if report.train else None,
         "Rows without an outcome": f"{unlabelled:,}, {taken}" if unlabelled > 0 else None,

@@ -5,7 +5,7 @@ from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.groups import gap_cells, named_gaps
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import TOO_FEW, percent, rate
+from fairshift_service.pages.wording import TOO_FEW, amount, percent, rate
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
 # The picture of more groups would dwarf the swap set beside it, and is folded away.
@@ -51,8 +51,18 @@ def swap_table(swaps: SwapSet) -> Table:
     rows = []
     for key, (name, meaning) in _CELLS.items():
         cell, shown = swaps[key], rate(swaps[key].bad_rate, swaps[key].rows)
-        rows.append([f"{name}: {meaning}", f"{cell.rows:,}", shown if cell.bad_rate is None else _marked(shown, cell)])
-    return Table("The swap set", ["Applicants", "Rows", "Bad rate"], rows)
+        rows.append(
+            {
+                "Applicants": f"{name}: {meaning}",
+                "Rows": f"{cell.rows:,}",
+                "Bad rate": shown if cell.bad_rate is None else _marked(shown, cell),
+                "Profit if approved": None if cell.profit is None else _marked(amount(cell.profit), cell),
+            }
+        )
+    if all(swaps[key].profit is None for key in _CELLS):
+        return Table.of("The swap set", rows)
+    note = "Profit is what lending to these adds for each of all applicants, over the loans' whole lives."
+    return Table.of("The swap set", rows, note=note, is_open=True)
 
 
 def _marked(text: str, cell: SwapCell) -> str:

@@ -1,4 +1,4 @@
-"""The first screen: one answer on fairness, one on cost, and one on what to do."""
+"""The first screen: one answer on fairness, one on cost, one on what to do, and maybe one on money."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,21 +7,24 @@ from fairshift.report import Caution
 from fairshift_service.pages.report.advice import advice
 from fairshift_service.pages.report.content import Answer, Cell, Figure
 from fairshift_service.pages.report.cost import cost
+from fairshift_service.pages.report.policy import earnings
 from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
 from fairshift_service.pages.wording import BASES, STATUSES, against, reservation
 
+_RULES, _LEFT_OUT = "Rules to decide on", "Left out of the model"
 # What a reader must see with the verdict, because it changes what the model is, what applicants are told, or what the
 # bad rate is worth.
 _HEADINGS = {
+    **dict.fromkeys(("rule_not_applied", "rule_inferred", "rule_suggested", "rule_unmet", "rule_unmeasured"), _RULES),
     "direction_reversed": "Effects that go against the outcomes",
     "category_reversed": "Effects that go against the outcomes",
     "monotone_cost": "What holding the directions costs",
+    "ceiling_exceeded": "The ceiling on the bad rate",
     "open_loans": "Loans that are still open",
     "old_score_wanted": "What would narrow the range",
     "old_score_unexplained": "What would narrow the range",
 }
-_LEFT_OUT = "Left out of the model"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,7 @@ class ExecutiveSummary:
     colour: str
     """The status whose colour is used."""
     fairness: Answer
+    money: Answer | None
     cost: Answer
     advice: Answer
     notices: dict[str, list[Caution]]
@@ -46,6 +50,7 @@ def opening(view: ReportView) -> ExecutiveSummary:
         colour=status.badge,
         # The verdict's own words and no others, so that it is given once and with one bound.
         fairness=Answer(*headline_and_detail(view.verdict.summary), _gaps(view), small_print=" ".join(_basis(view))),
+        money=earnings(view),
         cost=cost(view),
         advice=step,
         notices=notices(warnings),
@@ -72,7 +77,7 @@ def heading_of(warning: Caution) -> str | None:
 
 
 def notices(warnings: list[Caution]) -> dict[str, list[Caution]]:
-    headings = dict.fromkeys([_LEFT_OUT, *_HEADINGS.values()])
+    headings = dict.fromkeys([_RULES, _LEFT_OUT, *_HEADINGS.values()])
     found = {each: _gathered(one for one in warnings if heading_of(one) == each) for each in headings}
     return {heading: own for heading, own in found.items() if own}
 

@@ -1,5 +1,7 @@
 """A scorecard's points: each column's bins as a picture, the whole table, and the risk of each band."""
 
+from collections.abc import Iterator
+
 from fairshift.report import PointsColumn, PointsTable
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.strips import Mark, Strip, Strips
@@ -20,8 +22,7 @@ def scorecard(view: ReportView) -> Section | None:
     caption = "Points by bin. Bad rates include inferred outcomes." if are_inferred else "Points by bin."
     figures = [_bins(column, caption, (min(points), max(points))) for column in columns if _spread(column)]
     findings = [
-        f"Start from {card.base:,} points, add those of one bin in each column, and approve at {card.cut_off:,} or "
-        "more. That gives exactly the decisions that the verdict is about.",
+        " ".join(_procedure(view, card)),
         f"The scale is nominal: {scale['base']:g} points for good-to-bad odds of {scale['odds']:g} to 1, and "
         f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
         *view.about_horizon,
@@ -31,6 +32,20 @@ def scorecard(view: ReportView) -> Section | None:
     shown, folded, tables = figures[:_COLUMNS_SHOWN], figures[_COLUMNS_SHOWN:], [_points(card), _bands(card)]
     unfold = "Show every column, the points table and each band's risk"
     return Section("scorecard", "The scorecard", findings, shown, tables, folded_figures=folded, unfold=unfold)
+
+
+def _procedure(view: ReportView, card: PointsTable) -> Iterator[str]:
+    if view.rules:
+        yield f"First decline whoever meets a knock-out rule: {listed([rule.name for rule in view.rules])}."
+    adding = f"Start from {card.base:,} points, add those of one bin in each column, and approve at"
+    if view.is_for_profit:
+        yield (
+            f"{adding} the applicant's own cut-off or more. That is {card.cut_off:,} for a loan of the median gain and "
+            "loss, and higher where there is more to lose for the gain."
+        )
+    else:
+        yield f"{adding} {card.cut_off:,} or more."
+    yield "That gives exactly the decisions that the verdict is about."
 
 
 def _spread(column: PointsColumn) -> int:

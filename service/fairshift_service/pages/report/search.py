@@ -9,12 +9,14 @@ from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
 from fairshift_service.pages.report.details import options_table
 from fairshift_service.pages.report.opening import headline_and_detail
 from fairshift_service.pages.report.performance import span
+from fairshift_service.pages.report.policy import PROFIT
 from fairshift_service.pages.wording import (
     LEARNERS,
     NO_VALUE,
     RESERVATIONS,
     STATUSES,
     against,
+    amount,
     gini,
     number,
     percent,
@@ -40,15 +42,16 @@ _BAD_RATES = {
 
 def outcome(search: SearchReport) -> Answer:
     criterion, (headline, rest) = CRITERIA[search.criterion], headline_and_detail(search.summary)
+    name, better = ("Profit", "Higher") if _is_for_profit(search) else ("Bad rate", "Lower")
     figure = Scatter(
-        "Bad rate against disparity",
-        f"Lower and further {'right' if criterion.is_ratio else 'left'} is better. The dashed line is the limit. The "
-        "numbers are those of the table, which says how uncertain each dot is.",
+        f"{name} against disparity",
+        f"{better} and further {'right' if criterion.is_ratio else 'left'} is better. The dashed line is the limit. "
+        "The numbers are those of the table, which says how uncertain each dot is.",
         list(_dots(search)),
         x_label=criterion.metric_title,
-        y_label=_bad_rate(search),
+        y_label=PROFIT if _is_for_profit(search) else _bad_rate(search),
         x_limit=Limit(criterion.shown(search.limit)),
-        in_percent=True,
+        in_percent=not _is_for_profit(search),
     )
     chosen = [each for each in search.candidates if each.number == search.recommended]
     buts = [f"The recommended model meets its limit{but}." for each in chosen if (but := _reservation(each))]
@@ -72,6 +75,7 @@ def candidates_table(search: SearchReport) -> Table:
             CRITERIA[search.criterion].metric_title: _disparity(search, each),
             _bad_rate(search): percent(each.bad_rate, each.bad_rate_range),
             "Over the plain model, in points": span(each.bad_rate_over_plain, signed_points),
+            PROFIT: None if each.profit is None else amount(each.profit, each.profit_range),
             "Gini": gini(each.auc),
             "Approved": percent(each.selection_rate),
         }
@@ -86,9 +90,17 @@ def candidates_table(search: SearchReport) -> Table:
     notes += [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
     if "observed" in bases:
         notes += ["The old policy's is that of its own loans."]
-    notes += ["Approving fewer lowers a bad rate by itself. Dominated: another is no worse in both, and better in one."]
+    both = "profit and disparity" if _is_for_profit(search) else "bad rate and disparity"
+    notes += ["Approving fewer lowers a bad rate by itself."]
+    notes += [f"Dominated: another is no worse in {both}, and better in one."]
+    if any(each.profit is not None for each in search.candidates):
+        notes += ["Profit is over the loans' whole lives, and rests on the gain and loss that were given."]
     tones = ["chosen" if each is chosen else _tone(each) for each in search.candidates]
     return Table.of("The candidates", rows, label_columns=3, tones=tones, note=" ".join(notes), is_open=True)
+
+
+def _is_for_profit(search: SearchReport) -> bool:
+    return search.spec.get("objective") == "profit"
 
 
 def _bad_rate(search: SearchReport) -> str:
@@ -109,8 +121,9 @@ def _tried(search: SearchReport) -> Iterator[str]:
 
 def _dots(search: SearchReport) -> Iterator[Dot]:
     for each in search.candidates:
-        if each.disparity is not None and each.bad_rate is not None:
-            point = CRITERIA[search.criterion].shown(each.disparity), each.bad_rate
+        height = each.profit if _is_for_profit(search) else each.bad_rate
+        if each.disparity is not None and height is not None:
+            point = CRITERIA[search.criterion].shown(each.disparity), height
             yield Dot(point, each.number, _kind(each), ringed=each.number == search.recommended)
 
 

@@ -8,12 +8,14 @@ from pydantic_core import to_jsonable_python
 
 from fairshift.criteria import PARITY
 from fairshift.report import Caution, Estimate, Report
-from fairshift.spec import Spec
+from fairshift.report.policy import RuleEffect
+from fairshift.spec import Rule, Spec
 from fairshift_service.jobs.schemas import Job
 from fairshift_service.pages.report.content import Cell, Section, Table
 from fairshift_service.pages.report.details import FILES
 from fairshift_service.pages.report.opening import badge
 from fairshift_service.pages.report.performance import Format, delivered, span
+from fairshift_service.pages.report.policy import PROFIT
 from fairshift_service.pages.report.strips import Mark
 from fairshift_service.pages.report.view import ROW_SETS, ReportView
 from fairshift_service.pages.wording import (
@@ -21,7 +23,9 @@ from fairshift_service.pages.wording import (
     NO_VALUE,
     STATUSES,
     against,
+    amount,
     digits_apart,
+    formula,
     joined,
     number,
     percent,
@@ -32,6 +36,12 @@ from fairshift_service.pages.wording import (
 
 Row = list[str | Cell]
 _OTHER_ODDS = "These jobs take different odds for the declined, which moves their estimates whatever the models do."
+_OTHER_MONEY = "These jobs take a different gain or loss, which moves their profits whatever the models do."
+_AMOUNTS = {
+    "profit": PROFIT,
+    "over_incumbent": "Profit over the old policy's",
+    "cost_of_fairness": "Profit that fairness costs",
+}
 _EARLIER = "This report is from an earlier release, which did not estimate these. Run the job again."
 
 
@@ -58,6 +68,9 @@ def mismatches(jobs: Sequence[Job], reports: Sequence[Report]) -> list[Caution]:
     odds = [report.bad_rate and report.bad_rate.declined_odds for report in reports]
     if all(odds) and odds[0] != odds[1]:
         found.append(_OTHER_ODDS)
+    stakes = [[formula(report.provenance.spec.get(name)) for name in ("gain", "loss")] for report in reports]
+    if all(report.money for report in reports) and stakes[0] != stakes[1]:
+        found.append(_OTHER_MONEY)
     return [Caution(code="jobs_differ", message=message) for message in found if message]
 
 
@@ -107,17 +120,27 @@ def _verdicts(views: Sequence[ReportView]) -> list[Row]:
             "Criterion": view.criterion.title,
             "Estimate": Cell(estimate, view.metric),
             "Bound": Cell(bound, f"{view.criterion.bound_title}; the limit is {verdict.limit:g}"),
+            "Knock-out rules": "; ".join(map(_stopping, view.rules)) or "None",
             "Warnings": Cell("", warnings=warnings) if warnings else "None",
         }
 
     first, second = map(cells, views)
+    if not any(view.rules for view in views):
+        del first["Knock-out rules"]
     return [[name, first[name], second[name]] for name in first]
+
+
+def _stopping(rule: RuleEffect) -> str:
+    return f"{rule.name} ({'inferred, ' if rule.inferred else ''}stops {percent(rule.share)})"
 
 
 def _expected(reports: Sequence[Report]) -> Iterator[Row]:
     """The delivered models' own figures. A report of the first release has none."""
     trades, expected = [each.against_incumbent for each in reports], [each.performance for each in reports]
     own = [delivered(each, each.performance) if each.performance else None for each in reports]
+    for field, name in _AMOUNTS.items():
+        if any(figures := [each.money and each.money[field] for each in reports]):
+            yield [name, *(amount(each.estimate, (each.low, each.high)) if each else NO_VALUE for each in figures)]
     if any(trades):
         yield ["Against the old policy", *(trade.summary if trade else NO_VALUE for trade in trades)]
     if any(horizons := [each.provenance.spec.get("horizon") for each in reports]):
@@ -156,6 +179,10 @@ def _option(value: Any) -> str:
             return f"{value:.15g}"
         case list():
             return ", ".join(map(_option, value)) or NO_VALUE
+        case {"name": str(name), "where": dict()}:
+            return f"{name} ({Rule.model_validate(value).in_words()})"
+        case {"columns": list(), "times": float() | int()}:
+            return str(formula(value))
         case dict():
             return "; ".join(f"{name}: {_option(each)}" for name, each in value.items()) or NO_VALUE
     return NO_VALUE if value is None else str(value)

@@ -69,6 +69,7 @@ class View:
         horizon: int | None,
     ) -> None:
         self.verdict, self.comparisons, self.spec, self.protected = record.verdict, record.comparisons, spec, protected
+        self.rules = record.rules
         self.criterion = BY_METRIC[self.verdict.metric]
         self.metric = self.criterion.metric_title
         self.limit = Limit(self.verdict.limit, is_floor=self.criterion.is_ratio)
@@ -118,6 +119,7 @@ class ReportView(View):
         separately = spec.get("combine") == "separately"
         super().__init__(report, spec, report.data.protected, separately=separately, horizon=spec.get("horizon"))
         self.report = report
+        self.is_for_profit = spec.get("objective") == "profit"
         most_odds = report.bad_rate.most_odds if report.bad_rate else None
         # How the declined do at the far end of a range.
         self.at_worst = f"having {most_odds:g} times their odds of going bad" if most_odds else "all going bad"

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { mistake } from "../problem.js";
+import { capital } from "../words.js";
 import { spelledAs, whenChanged } from "./controls.js";
 import { Field } from "./field.js";
 
@@ -38,17 +39,32 @@ export function keyed(name, label, makePart, settings = {}) {
   return field;
 }
 
+/** Some fields that make one answer. `read` makes it of those that are shown, and `draftOf` is its inverse. */
+export function compound(name, label, parts, { read, draftOf, ...settings }) {
+  const write = (drafts) => parts.forEach((part) => part.write(drafts?.[part.name]));
+  const box = h("div", { class: "line" }, parts.map((part) => part.element));
+  const shown = () => parts.filter((part) => !part.element.hidden);
+  return new Field(name, label, box, {
+    ...settings,
+    read: () => read(Object.fromEntries(shown().map((part) => [part.name, readPart(part)]))),
+    write,
+    draft: () => Object.fromEntries(parts.map((part) => [part.name, part.draft()])),
+    copy: (value) => write(draftOf(value)),
+  });
+}
+
 /**
- * Lines of the same fields, of which one is named `column`; `offer` sets its options. `toSpec` makes the spec's value
- * of the lines, each an object by field name, and `fromSpec` is its inverse. `carry` names what a new line takes
- * from the one above.
+ * Lines of the same fields. `offer` passes its arguments on to those that are named in `takers`. `toSpec` makes the
+ * spec's value of the lines, each an object by field name, and `fromSpec` is its inverse. `carry` names what a new line
+ * takes from the one above, `unique` the field in which no two agree, and `noun` what a line is called.
  */
-export function lines(name, label, makeParts, { add, toSpec, fromSpec, carry = [], ...settings }) {
+export function lines(name, label, makeParts, { add, toSpec, fromSpec, ...options }) {
+  const { carry = [], takers = ["column"], unique = "column", noun = "line", ...settings } = options;
   const list = h("div");
-  let [all, columns] = [[], []];
+  let [all, offered] = [[], [[]]];
   const draftOf = (parts) => Object.fromEntries(parts.map((part) => [part.name, part.draft()]));
   const changed = () => list.dispatchEvent(new Event("change", { bubbles: true }));
-  const offerTo = (parts) => parts.find((part) => part.name === "column").offer(columns);
+  const offerTo = (parts) => parts.forEach((part) => takers.includes(part.name) && part.offer(...offered));
   const append = (values) => {
     const parts = makeParts();
     offerTo(parts);
@@ -60,7 +76,7 @@ export function lines(name, label, makeParts, { add, toSpec, fromSpec, carry = [
       adder.focus();
       changed();
     };
-    const remover = h("button", { type: "button", onclick }, "Remove");
+    const remover = h("button", { type: "button", onclick }, noun === "line" ? "Remove" : `Remove the ${noun}`);
     const line = h(
       "div",
       { class: "line" },
@@ -84,9 +100,10 @@ export function lines(name, label, makeParts, { add, toSpec, fromSpec, carry = [
     for (const values of drafts ?? []) append(values);
   };
   const read = () => {
-    const filled = all.map(readLine).filter(Boolean);
-    const twice = filled.find((line, place) => filled.findIndex(({ column }) => column === line.column) < place);
-    if (twice) throw mistake(`“${twice.column}” is on two lines. Give it one.`);
+    const filled = all.map((parts, place) => readLine(parts, place, noun)).filter(Boolean);
+    const keys = unique ? filled.map((line) => line[unique]) : [];
+    const twice = keys.find((key, place) => keys.indexOf(key) < place);
+    if (twice) throw mistake(`“${twice}” is on two ${noun}s. Give it one.`);
     return filled.length ? toSpec(filled) : undefined;
   };
   const field = new Field(name, label, h("div", { class: "lines" }, list, adder), {
@@ -96,25 +113,27 @@ export function lines(name, label, makeParts, { add, toSpec, fromSpec, carry = [
     draft: () => all.map(draftOf),
     copy: (value) => write(fromSpec(value)),
   });
-  field.offer = (pairs) => {
-    columns = pairs;
+  field.offer = (...given) => {
+    offered = given;
     all.forEach(offerTo);
   };
+  field.lines = () => all.map((parts) => Object.fromEntries(parts.map((part) => [part.name, part])));
   return field;
 }
 
-function readLine(parts, place) {
+function readLine(parts, place, noun) {
   if (parts.every((part) => !part.draft())) return null;
-  const values = parts.map((part) => [part.name, readPart(part)]);
+  const line = `${capital(noun)} ${place + 1}`;
+  const values = parts.map((part) => [part.name, readPart(part, line)]);
   const empty = values.findIndex(([, value]) => value === undefined);
-  if (empty >= 0) throw mistake(`Line ${place + 1} needs “${parts[empty].label}”. Fill it in, or remove the line.`);
+  if (empty >= 0) throw mistake(`${line} needs “${parts[empty].label}”. Fill it in, or remove the ${noun}.`);
   return Object.fromEntries(values);
 }
 
-function readPart(part) {
+function readPart(part, place = part.label) {
   try {
     return part.read();
   } catch (error) {
-    throw mistake(`${part.label}: ${error.message}`);
+    throw mistake(`${place}: ${error.message}`);
   }
 }

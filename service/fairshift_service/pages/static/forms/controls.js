@@ -51,6 +51,8 @@ export function select(name, label, options = [], { blank, ...settings } = {}) {
   return field;
 }
 
+export const columnMenu = () => select("column", "Column", [], { blank: "Choose…" });
+
 /** Check boxes, read as a list; or radio buttons, read as one value. Options are [value, text, note]. */
 export function choices(name, label, type, options = [], settings = {}) {
   const box = h("div", { class: `choices ${type}` });

@@ -6,11 +6,12 @@ import { mistake, Problem } from "../problem.js";
 import { learners, specs } from "../words.js";
 import { bookPart } from "./book.js";
 import { keyed, lines } from "./collections.js";
-import { choices, select, text, toggle } from "./controls.js";
+import { choices, columnMenu, select, text, toggle } from "./controls.js";
 import { groupsPart } from "./groups.js";
 import { outcomesPart } from "./meanings.js";
 import { numberList } from "./numbers.js";
 import { FORMATS_READ, Picker, storedDatasets } from "./picker.js";
+import { moneyPart, rulesPart, unconfirmedRules } from "./policy.js";
 import { populationLayout, populationPart } from "./population.js";
 import { plainField, SpecForm } from "./spec.js";
 
@@ -29,6 +30,7 @@ const DIRECTIONS = { increasing: "Never lowers the score", decreasing: "Never ra
 export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
   const stored = await storedDatasets(signal);
   const parts = [ownPart(stored), outcomesPart, bookPart, inputsPart, groupsPart, populationPart(stored), modelPart];
+  parts.push(rulesPart(signal), moneyPart);
   const spec = new SpecForm([...specs.job, ...(extra?.options ?? [])], extra ? [...parts, extra.part] : parts);
   const { f } = spec;
   const firstOfOutcome = [f.label, f.positive_label, f.outcomes, f.time.note];
@@ -37,6 +39,7 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
     card("Outcome and inputs", spec.layout(["outcome", "inputs", "rows"], { first: firstOfOutcome })),
     card("Who is compared", spec.layout(["groups"])),
     card("The population", populationLayout(spec)),
+    card("Rules and money", spec.layout(["policy"], { first: [f.unconfirmed] })),
     card("Fairness and model", spec.layout(["fairness"]), spec.layout(["model"], { last: lastOfModel })),
     ...(extra ? [extra.card(spec)] : []),
   ];
@@ -54,6 +57,7 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
     const algorithm = job.spec.algorithm?.startsWith("paper:") ? job.spec.algorithm : undefined;
     const other = await spec.copy({ ...job.spec, algorithm });
     if (Object.keys(other).length) f.other.write(JSON.stringify(other));
+    f.unconfirmed.write(await unconfirmedRules(job, signal));
   }
   const layout = h("div", { class: "steps" }, card("Training data", f.train.element, spec.absent), steps);
   const whole = spec.element({ file: f.train, steps, layout, verb, submit });
@@ -77,8 +81,6 @@ const ownPart = (stored) => (spec) => {
   );
   return { toSpec: () => ({ other: undefined }) };
 };
-
-const columnMenu = () => select("column", "Column", [], { blank: "Choose…" });
 
 /** Lines of a column and one more field, named `value`, for an option that maps the one to the other. */
 const byColumn = (name, label, makeValue, settings) =>

@@ -2,9 +2,9 @@
 
 import { spelledAs } from "./controls.js";
 
-/** The columns that a field was given, also those that are not on offer now. */
+/** The columns that a field was given, also those that are not on offer now. A deep field has `named` for it. */
 function named(field) {
-  const entries = field?.columns && field.applies ? [field.draft() ?? []].flat() : [];
+  const entries = field?.columns && field.applies ? [field.named?.() ?? field.draft() ?? []].flat() : [];
   return entries.map((each) => (typeof each === "string" ? each : each.column)).filter(Boolean);
 }
 

@@ -14,14 +14,14 @@ import { samplingPart } from "./new-audit.js";
 // As many audits as a chart has room for.
 const MOST_AUDITS = 200;
 
-/** The section, and for the top of the page the verdict at training, with a notice so that it hides no later one. */
+/** The section, and for the top of the page the verdict and the rules, under a notice of any later verdict. */
 export async function modelAudits(model, signal) {
   const [notice, history] = [h("div", { role: "status" }), h("div")];
   const update = async () => {
     const record = await drawn(`views/models/${model.id}`, { query: { limit: MOST_AUDITS }, signal });
     fill(notice, [...record.querySelectorAll(".notice")]);
     fill(history, record.querySelector("#history"));
-    return record.querySelector("#verdict");
+    return [...record.querySelectorAll("#verdict, #policy")];
   };
   const [stored, atTraining] = await Promise.all([storedDatasets(signal), update()]);
   const submit = async (spec) => {

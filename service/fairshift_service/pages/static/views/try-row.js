@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { card, fill, folded, h, muted, small, svg } from "../dom.js";
-import { select, text } from "../forms/controls.js";
+import { select, spelledAs, text } from "../forms/controls.js";
 import { form, onEdit } from "../forms/form.js";
 import { warningList } from "../verdict.js";
 import { against, count, percent } from "../words.js";
@@ -11,7 +11,10 @@ const CELL_WARNINGS = {
   unexpected_missing: "Never empty in training",
   unseen_category: "Not seen in training",
   out_of_range: "Far outside the training range",
+  unknown_to_rule: "Not seen in training, and stopped by no rule",
 };
+const RULED_OUT = "A rule sets the score to 0. The figures below leave it out, and may rest on no such loan.";
+const KINDS = { rule: "Knock-out rule", money: "Gain and loss" };
 const SIGNED = new Intl.NumberFormat("en", {
   signDisplay: "exceptZero",
   minimumFractionDigits: 2,
@@ -19,7 +22,7 @@ const SIGNED = new Intl.NumberFormat("en", {
 });
 
 export function tryRow(model, signal) {
-  const fields = model.inputs.map(fieldFor);
+  const fields = model.inputs.map((column) => fieldFor(column, model));
   const result = h("div", { class: "result", role: "status" });
   const record = () => Object.fromEntries(fields.map((field) => [field.name, field.read() ?? null]));
   let scored = null;
@@ -63,17 +66,24 @@ function markCells(fields, warnings = []) {
   }
 }
 
-function fieldFor({ name, type, categories, codes, words }) {
-  const options = categories?.map((value) => [value, value]);
-  if (options) return select(name, name, options, { blank: "(missing)" });
+function fieldFor({ name, type, categories, codes, words }, { rules, gain, loss, score_inputs: scored }) {
+  const isMoney = [gain, loss].some((each) => each?.columns.includes(name));
+  const role = isMoney ? "Needed for the profit" : scored.includes(name) ? null : "For the rules only";
+  if (categories) {
+    // No loan has a value that a rule always stopped, so the score may not know it.
+    const ruled = rules.flatMap(({ where }) => (Object.hasOwn(where, name) ? where[name] : []));
+    const others = ruled.filter((value) => value !== null && spelledAs(value, categories) === undefined);
+    const options = [...new Set([...categories, ...others.map(String)])].map((value) => [value, value]);
+    return Object.assign(select(name, name, options, { blank: "(missing)", hint: role }), { usualHint: role });
+  }
   // Sent as typed: the service reads a number or a date as it would in a file. A browser's own date field would send
   // 31 February as empty.
   const special = [...(codes ?? []), ...(words ?? [])];
-  const hint = special.length ? `Not amounts: ${special.join(", ")}` : null;
+  const hint = special.length ? `Not amounts: ${special.join(", ")}` : role;
   return Object.assign(text(name, name, { hint, placeholder: type === "date" && "YYYY-MM-DD" }), { usualHint: hint });
 }
 
-function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points }) {
+function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points, rules }) {
   const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
   const within = risk?.horizon ? ` within ${count(risk.horizon, "month")}` : "";
   const figures = [
@@ -83,17 +93,18 @@ function decision({ label, risk }, { predictions: [prediction], scores: [score],
   return [
     h("h3", { class: "decision" }, score > 0.5 ? "Favourable" : "Unfavourable"),
     h("p", {}, `${label}: `, h("b", {}, String(prediction)), " · score ", h("b", {}, against(score, 0.5))),
-    small("A score above 0.5 is favourable. It is not a probability."),
+    small(rules?.[0].length ? RULED_OUT : "A score above 0.5 is favourable. It is not a probability."),
     figures.some(Boolean) && h("dl", { class: "key-figures" }, figures),
     risks && small(risk?.assumption),
   ];
 }
 
 function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
-  const item = ({ code, column, columns, value, points_lost: lost }) => {
+  const item = ({ kind, code, column, columns, value, points_lost: lost }) => {
     const others = columns.filter((each) => each !== column);
     const cell = `${column}: ${value ?? "missing"}`;
     const notes = [
+      KINDS[kind],
       code && cell,
       others.length && `with ${others.join(", ")}`,
       lost !== null && `${count(lost, "point")} lost`,
@@ -107,7 +118,8 @@ function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
   ];
 }
 
-function everyColumn({ contributions }) {
+function everyColumn({ contributions: ofColumns, money }) {
+  const contributions = [...ofColumns, ...(money ? [{ column: KINDS.money, contribution: money }] : [])];
   const largest = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution))) || 1;
   const strip = ({ column, contribution }) => {
     const width = (Math.abs(contribution) / largest) * 48;
