@@ -102,11 +102,11 @@ def _answer(candidates: list[Candidate], best: Candidate | None, horizon: int | 
     low, high = best.bad_rate_range
     within = f" within {horizon} months" if horizon else ""
     yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}{within}."
-    if best.profit_range is not None:
-        yield f"It earns {money(best.profit_range[0])} to {money(best.profit_range[1])} for each applicant."
     if (change := best.bad_rate_over_plain) is not None:
         low, high = change.range or change.interval
         yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."
+    if best.profit_range is not None:
+        yield f"It earns {money(best.profit_range[0])} to {money(best.profit_range[1])} for each applicant."
     if (old := candidates[-1]).kind == "incumbent" and old.bad_rate is not None:
         yield f"The old policy approves {old.selection_rate:.1%}, at a bad rate of {old.bad_rate:.1%}."
     if _REVERSED in best.warning_codes:

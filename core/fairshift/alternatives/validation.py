@@ -62,6 +62,9 @@ class ValidationSet:
         own = analysis.bad_rate(ModelMargins(population=on_loans))
         figures |= {"bad_rate": own and own.estimate, "bad_rate_range": own and own.bounds}
         figures |= {"bad_rate_basis": analysis.basis, "auc": None}
+        if self._of_money is not None:
+            profit = self._of_money.old_profit()
+            figures |= {"profit": profit.value, "profit_range": profit.interval(data.spec.confidence)}
         if self._is_direct:
             figures |= {"verdict": audit.verdict, "warning_codes": sorted({each.code for each in audit.warnings})}
         return Candidate(number=number, kind="incumbent", name="Old policy", changes={}, status="succeeded", **figures)

@@ -88,7 +88,7 @@ class LinearisedEstimate:
             shape_error=self.shape_error - other.shape_error,
         )
 
-    def interval(self, confidence: float, limits: Interval = _SHARES, *, with_shape: bool = False) -> Interval:
+    def interval(self, confidence: float, limits: Interval = _MONEY, *, with_shape: bool = False) -> Interval:
         errors = np.linalg.norm(self.errors), self.own_error, self.shape_error * with_shape
         half = ndtri((1 + confidence) / 2) * math.hypot(*errors)
         low, high = np.clip([self.value - half, self.value + half], *limits)
@@ -272,9 +272,10 @@ class SensitivityAnalysis:
         high = (high * seen + self.unseen_share) / (seen + self.unseen_share)
         return figure.model_copy(update={"range": (low, high)})
 
-    def profit(self, margins: ModelMargins) -> Estimate:
-        """For each applicant."""
-        figure = self._summary([self._figure(each.estimate("profit", margins), _MONEY) for each in self._assumptions()])
+    def profit(self, margins: ModelMargins, less: LinearisedEstimate | None = None) -> Estimate:
+        """For each applicant; with `less`, beyond that of another policy on the same rows."""
+        found = (each.estimate("profit", margins) for each in self._assumptions())
+        figure = self._summary([self._figure(each - less if each and less else each, _MONEY) for each in found])
         assert figure is not None
         if not self.unseen_share:
             return figure
@@ -346,6 +347,15 @@ class OffPolicyEvaluator:
         sides = [(outcomes.most_odds, 1.0), (1.0, outcomes.most_odds)] if outcomes.declined.any() else []
         split = cache(lambda: [self.at_odds(np.where(approved, *odds)) for odds in sides])
         return replace(self._assumed, split_extremes=split)
+
+    def old_profit(self) -> LinearisedEstimate:
+        """The old policy's loans have their outcomes, so each stands for itself alone."""
+        outcomes, own = self.outcomes, DoublyRobust.at_odds(self.outcomes, self.cells, 1.0)
+        sides = np.where(outcomes.declined, -1.0, 1.0)
+        counted = self._counted(replace(own, residual_weights=outcomes.on_training_rows(own.shares, 0.0)))
+        found = counted.estimate("profit", ModelMargins(population=sides, train=outcomes.on_training_rows(sides, 1.0)))
+        assert found is not None
+        return found
 
     def at_odds(self, odds: Floats | float) -> DoublyRobust:
         return self._counted(DoublyRobust.at_odds(self.outcomes, self.cells, odds))

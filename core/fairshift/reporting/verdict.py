@@ -71,9 +71,9 @@ def state_verdict(
 
 
 def blaming_rules(verdict: Verdict, finding: Finding, terms: Terms) -> Verdict:
-    """A verdict that does not show the limit to be met says so if the rules break it by themselves."""
+    """A verdict on a gap beyond the limit says so if the rules break it by themselves."""
     met, measure = finding.predictions.evidence.rows.rules_met, nominal_of(finding.measure)
-    if met is None or verdict.status in ("met", "conditional"):
+    if met is None or (finding.estimate or 0) <= finding.limit:
         return verdict
     alone = {rule.name: measure.compare(~own).disparity() or 0.0 for rule, own in zip(terms.rules, met.T, strict=True)}
     blamed = [gap > finding.limit for gap in alone.values()]

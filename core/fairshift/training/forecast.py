@@ -1,7 +1,7 @@
 """The parts of a report that say what the delivered model will do: its performance, its bad rate and its profit,
 and those beside the old policy's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -60,14 +60,13 @@ class Forecast:
         assert over_free is not None
         own, old, change = Amount.of(life.analysis.profit(life.margins)), None, None
         if data.old_decisions is not None:
-            sides, on_applicants = np.where(data.old_decisions, 1.0, -1.0), replace(life.evaluator, test=None)
-            of_old = ModelMargins(population=sides, train=life.evaluator.outcomes.on_training_rows(sides, 1.0))
-            margins = self.solved.model_margins
-            old = Amount.of(on_applicants.analysis(of_old).profit(of_old))
-            paired = on_applicants.analysis(margins).compare("profit", margins, [of_old])[2]
-            change = paired and Amount.of(paired)
-            if life.evaluator.test is not None:  # the test rows have no old decisions, so nothing is paired
-                change = Amount(estimate=own.estimate - old.estimate, low=own.low - old.high, high=own.high - old.low)
+            of_old = life.evaluator.old_profit()
+            low, high = of_old.interval(data.spec.confidence)
+            old = Amount(estimate=of_old.value, low=low, high=high)
+            if life.evaluator.test is None:
+                change = Amount.of(life.analysis.profit(life.margins, less=of_old))
+            else:  # the test rows have no old decisions, so nothing is paired
+                change = Amount(estimate=own.estimate - old.estimate, low=own.low - high, high=own.high - low)
         seen = longest_horizon(data.train.ages) if data.train.ages is not None and data.train.is_open.any() else None
         money = Money(
             objective=data.spec.objective,
