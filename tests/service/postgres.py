@@ -58,6 +58,7 @@ class Postgres:
 
     def start(self) -> None:
         options = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
+        options.append("autovacuum=off")  # it could give back room on a disk that a test has filled
         command = [str(self.binaries / "postgres"), "-D", "data", *(f"--{option}" for option in options)]
         with (self.folder / "log").open("ab") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_owner)

@@ -17,6 +17,8 @@ pytestmark = pytest.mark.skipif(not SCRIPT.exists(), reason="the public data is 
 
 def run(client, folder, tables, **options):
     spec = json.loads((folder / "spec.json").read_text())
+    # All of them, as the paper has. A lender's job would leave out race and marital status.
+    spec["features"] = pl.read_csv(folder / "test.csv", n_rows=1).drop(spec["label"], *spec["protected"]).columns
     files = {name: (f"{name}.csv", (folder / f"{name}.csv").read_bytes()) for name in tables}
     reply = client.post("/jobs", files=files | {"spec": (None, json.dumps(spec | options))})
     assert reply.status_code == 202, reply.text

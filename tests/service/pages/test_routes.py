@@ -6,7 +6,6 @@ from anyio import to_thread
 
 from fairshift.report import Report
 from fairshift_service.app import create_app
-from fairshift_service.jobs.store import Jobs
 from fairshift_service.pages import render_model_card, render_report
 from fairshift_service.pages.report import curves
 from fairshift_service.settings import Settings
@@ -25,7 +24,7 @@ def test_the_page_and_the_card_are_those_of_the_stored_report(sqlite_client, sql
 
 def test_reports_that_wait_to_be_drawn_hold_up_no_other_request(sqlite_shared, sqlite_trained):
     settings, database = Settings(data_dir=sqlite_shared.data_dir), sqlite_shared.database
-    app, job = create_app(settings, database, Jobs(settings, database)), f"/jobs/{sqlite_trained['id']}"
+    app, job = create_app(settings, database), f"/jobs/{sqlite_trained['id']}"
 
     async def ask():
         to_thread.current_default_thread_limiter().total_tokens = 1
