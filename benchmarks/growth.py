@@ -21,27 +21,28 @@ import polars as pl
 import fairshift
 from benchmarks import results
 from benchmarks.results import Run, having
-from fairshift.synthetic import loan_applicants
+from fairshift.synthetic import loan_applicants, running_book
 
 T = TypeVar("T")
-ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
+ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2", "book": "A running book, of which half are loans"}
 _SLACK = 1.2
-_MOST_MIB = 2048
+_MOST_GIB = {"rflearn1": 2, "rflearn2": 2, "book": 3}
 
 
 def write_tables(rows: int, folder: Path) -> None:
     loans = loan_applicants(2 * rows + 1_000)  # more than half are approved
     loans.train.slice(0, rows).write_parquet(folder / "train.parquet")
     loans.population.slice(0, rows).write_parquet(folder / "population.parquet")
+    running_book(rows).applications.write_parquet(folder / "book.parquet")
 
 
 def job(algorithm: str, folder: Path) -> Run:
     small, robust = loan_applicants(1_000), algorithm == "rflearn2"
-    spec = small.spec | {"algorithm": algorithm}
     # Imports would pad the smaller job's time, and so flatter the ratio.
-    fairshift.train(spec, small.train, None if robust else small.population)
-    train = pl.read_parquet(folder / "train.parquet")
-    population = None if robust else pl.read_parquet(folder / "population.parquet")
+    fairshift.train(small.spec, small.train, None if robust else small.population)
+    spec = running_book(100).spec if algorithm == "book" else small.spec
+    train = pl.read_parquet(folder / ("book.parquet" if algorithm == "book" else "train.parquet"))
+    population = pl.read_parquet(folder / "population.parquet") if algorithm == "rflearn1" else None
     started, cpu = time.perf_counter(), time.process_time()
     report = fairshift.train(spec, train, population).report
     return {
@@ -79,7 +80,12 @@ def markdown(runs: list[Run]) -> str:
         ratio, most, span = seconds[-1] / seconds[0], _SLACK * sizes[-1] / sizes[0], f"{sizes[0]:,} to {sizes[-1]:,}"
         goals += [
             (f"{title}, from {span} rows", f"at most {most:g}× the time", f"{ratio:.1f}×", ratio <= most),
-            (f"{title}, {sizes[-1]:,} rows", "a peak under 2 GiB", f"{peaks[-1]:,} MiB", peaks[-1] < _MOST_MIB),
+            (
+                f"{title}, {sizes[-1]:,} rows",
+                f"a peak under {_MOST_GIB[algorithm]} GiB",
+                f"{peaks[-1]:,} MiB",
+                peaks[-1] < 1024 * _MOST_GIB[algorithm],
+            ),
         ]
     return "\n\n".join(
         [

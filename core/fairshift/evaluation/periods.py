@@ -1,5 +1,6 @@
 """Approvals, gaps, ranking, losses and the drift of the scores, period by period."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,11 @@ def measure_periods(
     days, loan_days = _days(decided), _days(loans)
     calendar, periods = Calendar.of(np.append(days, loan_days[~np.isin(loan_days, days)])), []
 
-    def by_period(rows: Predictions) -> list[Predictions]:
+    def by_period(rows: Predictions) -> Iterator[Predictions]:
         places = calendar.places(_days(rows))
-        return [rows.take(np.flatnonzero(places == period)) for period in range(len(calendar))]
+        return (rows.take(np.flatnonzero(places == period)) for period in range(len(calendar)))
 
-    everyone = by_period(decided)
-    parts = everyone, everyone if compared is None else by_period(compared), by_period(loans)
+    parts = map(by_period, (decided, compared or decided, loans))
     for named, own, gaps, ended in zip(calendar.describe(), *parts, strict=True):
         fields: dict[str, Any] = {"rows": len(own.decisions), "rows_with_outcome": len(ended.decisions), **named}
         fields["selection_rate"], fields["selection_rate_interval"] = share_with_interval(

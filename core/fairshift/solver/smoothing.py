@@ -153,10 +153,16 @@ def _smooth_cut(margins: Floats, weights: Floats, rate: float, temperature: floa
     # Moving the cut scales every row's odds of refusal alike, so a search nearby needs no further exponentials.
     odds = np.exp(np.minimum((near - margins) / temperature, _SATURATED))
 
-    def miss(temperatures: float) -> float:
-        return float(shares @ (1 / (1 + odds * np.exp(temperatures))) - rate)
-
-    if miss(-_NEAR) > 0 > miss(_NEAR):
-        return near + temperature * float(optimize.brentq(miss, -_NEAR, _NEAR))
+    # The arrays are passed as arguments. SciPy keeps a function in a cycle of references, and with it all that it
+    # holds.
+    if _miss(-_NEAR, odds, shares, rate) > 0 > _miss(_NEAR, odds, shares, rate):
+        return near + temperature * float(optimize.brentq(_miss, -_NEAR, _NEAR, args=(odds, shares, rate)))
     ends = margins.min() - _SATURATED * temperature, margins.max() + _SATURATED * temperature
-    return float(optimize.brentq(lambda cut: shares @ sigmoid((margins - cut) / temperature) - rate, *ends))
+    far = optimize.brentq(
+        lambda cut, own, each: each @ sigmoid((own - cut) / temperature) - rate, *ends, args=(margins, shares)
+    )
+    return float(far)
+
+
+def _miss(temperatures: float, odds: Floats, shares: Floats, rate: float) -> float:
+    return float(shares @ (1 / (1 + odds * np.exp(temperatures))) - rate)

@@ -23,6 +23,8 @@ from fairshift.training.risk import fit_risk
 _HOLDOUT_SHARE = 0.2
 # On large data, a third of the trees at three times the rate are within about 0.002 of the accuracy.
 STEP_FACTOR = 3
+# A fit to this many applicants is all but the fit to any more, and a second copy of those would double a job's memory.
+_ROWS_TO_FIT = 500_000
 # Two fits that are five points of Gini apart on the same loans would not pass for one model.
 _LIKE_GINI = 0.05
 
@@ -91,7 +93,8 @@ def validate(plan: Plan) -> Holdout:
     split = Split.draw(data, _HOLDOUT_SHARE, from_day)
     if not (tested := split.loans & is_mature).any():
         return Holdout()
-    rest = data.without(split.loans, split.applicants)
+    unused = Split.draw(data, 1 - _ROWS_TO_FIT / len(data.applicants)) if len(data.applicants) > _ROWS_TO_FIT else split
+    rest = data.without(split.loans | unused.loans, split.applicants | unused.applicants)
     try:
         _require_both_sides(rest)
         smaller = plan_with(rest, make_cells(rest), inferring=plan.outcomes is not None)
