@@ -120,9 +120,9 @@ def test_speed_compares_totals_of_medians():
 
 def test_growth_is_held_to_time_and_memory():
     runs = [("rflearn1", 10**5, 1, 1), ("rflearn1", 10**6, 12.5, 2047), ("rflearn2", 10**5, 1, 1)]
-    runs += [("rflearn2", 10**6, 11.5, 2049)]
+    runs += [("rflearn2", 10**6, 11.5, 2049), ("book", 10**5, 1, 1), ("book", 10**6, 11, 3071)]
     text = growth.markdown([dict(zip(["algorithm", "rows", "seconds", "peak_mib"], run, strict=True)) for run in runs])
-    assert [line.split()[-2] for line in text.splitlines()[-4:]] == ["**no**", "yes", "yes", "**no**"]
+    assert [line.split()[-2] for line in text.splitlines()[-6:]] == ["**no**", "yes", "yes", "**no**", "yes", "yes"]
 
 
 def test_the_plot_names_every_method_with_its_fair_runs(tmp_path):
