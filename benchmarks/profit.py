@@ -77,6 +77,7 @@ def run(method: str, name: str, options: dict[str, Any] | None, seed: int, data:
         bad = (truth.bad if spec.get("horizon") else truth.ever_bad).to_numpy()
         found |= {
             "covered": _covers(money.profit, truth.profit.to_numpy() * approved),
+            "old_covered": _covers(money.incumbent_profit, (truth.profit * (truth.decision == "approved")).to_numpy()),
             "bad_rate_covered": _covers(bad_rate, bad[approved]),
             "width": money.profit.high - money.profit.low,
             "suggested": [each.column for each in fitted.model.document.warnings if each.code == "rule_suggested"],
@@ -169,6 +170,7 @@ def summarise(runs: list[Run], speed: float) -> str:
         [
             results.table(["true profit / true gap", *books], by_method),
             f"The range of `money.profit` covers the truth {', and '.join(covered)}.",
+            f"That of `incumbent_profit` does in {sum(run['old_covered'] for run in ours)} of {len(ours)}.",
             f"The true gap is within 0.05 in {sum(run['gap'] <= 0.05 for run in ours)} of our {len(ours)} runs.",
             results.table(header, further),
             f"With {_MANY_RULES} rules and money, scoring one record keeps {speed:.0%} of its speed.",

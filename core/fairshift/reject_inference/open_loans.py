@@ -90,7 +90,7 @@ def project_open_loans(data: TrainingData) -> TrainingData:
 
 def _whole_life(loans: Evidence, vintages: Ints, calendar: Calendar, seed: int) -> tuple[Floats, Floats | None]:
     """Each loan's chance of never going bad, and its error. That of the ages which no loan has reached is as large as
-    what they add."""
+    what they add, and goes with the projection's."""
     if not loans.is_open.any():
         return loans.labels, None
     seen = longest_horizon(np.asarray(loans.ages))
@@ -103,7 +103,7 @@ def _whole_life(loans: Evidence, vintages: Ints, calendar: Calendar, seed: int) 
     pace = weights @ (1 - found.labels) * (timing[-1] - timing[-1 - last]) / last
     still_good = labels * loans.is_open
     later = still_good * min(_LATER_PACE * pace * max(_USUAL_LIFE - seen, 12) / max(weights @ still_good, TIE), 1)
-    return labels - later, np.hypot(found.errors * loans.is_open, later)
+    return labels - later, found.errors * loans.is_open + later
 
 
 def _from_hazards(loans: Evidence, vintages: Ints, vintage_months: Floats, horizon: int, seed: int) -> Projection:
