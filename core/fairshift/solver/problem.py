@@ -224,10 +224,21 @@ class LearningProblem:
             self.row_weights @ np.where(approved & self.eligible, self.error_costs[1], self.error_costs[0])
         ) / len(self.train)
 
+    @cached_property
+    def blindly_approves(self) -> bool:
+        """The better constant rule that is fair. With rules, or loans that cannot pay, approving all others may not
+        be."""
+        if self.cost(True) >= self.cost(False) or self._cut_offs is None:
+            return self.cost(True) < self.cost(False)
+        train, population = (np.where(np.isfinite(each), 1.0, NEVER) for each in self._cut_offs)
+        return self.assess(RowValues(train=train, population=population), 0.0).feasible
+
     def gain(self, margins: RowValues, cut_off: float) -> float:
         """The cost that these margins save over the better constant rule or, at a selection rate, over a lottery."""
         everyone, nobody, rate = self.cost(True), self.cost(False), self.selection_rate
         if rate is not None:
             rate /= max(float(np.average(self.eligible, weights=self.row_weights)), rate)
-        blind = min(everyone, nobody) if rate is None else rate * everyone + (1 - rate) * nobody
+        blind = (
+            (everyone if self.blindly_approves else nobody) if rate is None else rate * everyone + (1 - rate) * nobody
+        )
         return blind - self.cost(margins.train > cut_off)

@@ -1,7 +1,7 @@
 """Which model to deliver: a fair one if there is one, but never a useless one for the sake of a proof.
 
-One decision for everyone is always fair, and provably so. A model's *gain* is the cost that it saves over that rule
-(or, at a fixed selection rate, over approving at random).
+One decision for everyone is always fair, and provably so, as long as no knock-out makes it two. A model's *gain* is the
+cost that it saves over that rule (or, at a fixed selection rate, over approving at random).
 """
 
 from collections.abc import Callable
@@ -98,11 +98,7 @@ def _constant(problem: LearningProblem, candidate: Candidate, result: SolverResu
     applicant, and the ranking stays: the risks and the table of cut-offs rest on it."""
     known = np.concatenate([candidate.margins.train, problem.judged(candidate.margins)])
     known = known[can_pass(known)] if can_pass(known).any() else np.zeros(1)
-    cut = (
-        known.min() - _CLEAR_OF_EVERYONE
-        if problem.cost(True) < problem.cost(False)
-        else known.max() + _CLEAR_OF_EVERYONE
-    )
+    cut = known.min() - _CLEAR_OF_EVERYONE if problem.blindly_approves else known.max() + _CLEAR_OF_EVERYONE
 
     def held_out() -> HeldOutMargins:
         held = result.leave_one_out.margins()

@@ -61,6 +61,12 @@ def test_a_rule_that_makes_the_limit_impossible_is_named_in_the_verdict():
         assert (verdict.status, "The rule 'Mine' breaks the limit" in verdict.summary) == ("not_met", True)
 
 
+def test_approving_all_whom_the_rules_leave_is_no_way_out_where_that_is_unfair():
+    model = fitted(PLAIN | rule(employment="part-time") | {"selection_rate": None, "cost_ratio": 0.05})
+    decisions = approved(model, TRUTH)
+    assert (model.verdict.status, gap(decisions, TRUTH["sex"]) < 0.055) == ("met", True)
+
+
 def test_the_ruled_out_score_0_and_are_told_the_rule_first():
     rows = TRUTH.head(400)
     scored, expected = whole().score(rows, explain=True), rows.select(**dict(zip("ab", MEETS, strict=True))).rows()
