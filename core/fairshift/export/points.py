@@ -69,7 +69,7 @@ def _listed(condition: Condition, given: Input) -> list[float | str | None]:
         n for n, slot in given.by_number.items() if slot in condition.slots
     ]
     blank = [None] if given.missing in condition.slots else []
-    return [*map(day_text if column.type == "date" else float, numbers), *named, *blank]
+    return [*(day_text(each) if column.type == "date" else each for each in numbers), *named, *blank]
 
 
 def _values(bin_: PointsBin, given: Input) -> str | None:

@@ -111,7 +111,7 @@ class LearningProblem:
         """Shape (2, rows or 1): what approving a row gains if it is good, and costs if it is bad. The two add up to 1
         on average."""
         if self.hurdle is None:
-            return np.array([[1], [self.cost_ratio]]) / (1 + self.cost_ratio)
+            return np.asarray(np.array([[1], [self.cost_ratio]]) / (1 + self.cost_ratio))
         stakes = self.hurdle.stakes(np.asarray(self.train.rows.money))
         return np.asarray(stakes / max(np.average(stakes.sum(0), weights=self.row_weights), TIE))
 
