@@ -7,7 +7,7 @@ def test_on_real_loans_a_fair_policy_for_profit_earns_twice_the_old_one(shared):
         for method, options in (("the old policy", None), ("ours", {"objective": "profit"}))
     )
     assert (own["profit"] > 2 * old["profit"], own["covered"]) == (True, True)
-    assert own["gap"] < old["gap"] / 2
+    assert own["gap"] < 0.075 < old["gap"]  # the limit, and two standard errors of counting on 7,500 rows
 
 
 def test_an_unstated_rule_is_kept_and_a_cliff_suggested(shared):

@@ -3,9 +3,11 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from fairshift import Model, train
 from fairshift.synthetic import as_seen
+from fairshift.training.plan import make_plan
 from tests.core.book.books import BOOK, IS_LOAN, ROWS, SPEC, loaded, without
 from tests.core.support import approved, codes, refusal
 
@@ -69,6 +71,12 @@ def test_the_same_applicants_are_below_the_cut_off_however_the_score_is_written(
     assert (below != plain).mean() < 0.03
 
 
+def test_only_the_ranks_of_the_score_reach_the_inferred_outcomes():
+    as_odds = ROWS.with_columns(old_score=((SCORE - 600) / 40).exp())
+    chances = [make_plan(loaded(SPEC | {"ignore": ["old_score"]}, rows)).outcomes.chances() for rows in (ROWS, as_odds)]
+    np.testing.assert_allclose(*chances)
+
+
 def test_a_grade_will_do_and_need_not_be_an_input():
     step = (ROWS["old_score"].median() + 0.5 - SCORE) // 20
     rows = ROWS.with_columns(old_score=pl.format("R{}", (step.clip(-6, 6) + 7).cast(pl.Int64)))
@@ -91,7 +99,7 @@ def test_grades_are_in_the_order_of_ratings_and_others_narrow_nothing(grades, in
     sextiles = ((ROWS["old_score"].rank("ordinal") - 1) * 6 // len(ROWS)).cast(pl.Int64)
     data = loaded(rows=decided_by(sextiles).with_columns(old_score=pl.Series(grades).gather(sextiles)))
     if in_order:
-        assert abs(np.corrcoef(data.population.old_scores, sextiles)[0, 1]) == pytest.approx(1)
+        assert abs(stats.spearmanr(data.population.old_scores, sextiles).statistic) == pytest.approx(1)
     assert (data.population.below_cut_off is not None, data.train.old_scores is not None) == (in_order, in_order)
 
 
