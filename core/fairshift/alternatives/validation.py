@@ -14,7 +14,7 @@ import polars as pl
 
 from fairshift.audit.rows import judge_rows
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evaluation.performance import ModelMargins, counting
+from fairshift.evaluation.performance import ANY_AMOUNT, ModelMargins, counting
 from fairshift.evidence.prepare import prepare_test
 from fairshift.evidence.training_data import TrainingData
 from fairshift.model import Model
@@ -64,7 +64,7 @@ class ValidationSet:
         figures |= {"bad_rate_basis": analysis.basis, "auc": None}
         if self._of_money is not None:
             profit = self._of_money.old_profit()
-            figures |= {"profit": profit.value, "profit_range": profit.interval(data.spec.confidence)}
+            figures |= {"profit": profit.value, "profit_range": profit.interval(data.spec.confidence, ANY_AMOUNT)}
         if self._is_direct:
             figures |= {"verdict": audit.verdict, "warning_codes": sorted({each.code for each in audit.warnings})}
         return Candidate(number=number, kind="incumbent", name="Old policy", changes={}, status="succeeded", **figures)

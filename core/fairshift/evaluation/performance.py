@@ -28,7 +28,7 @@ from fairshift.selection.cells import Cells
 from fairshift.solver.problem import HeldOutMargins
 
 METRICS = "accuracy", "auc", "bad_rate"
-_SHARES, _DIFFERENCES, _MONEY = (0.0, 1.0), (-1.0, 1.0), (-np.inf, np.inf)
+_SHARES, _DIFFERENCES, ANY_AMOUNT = (0.0, 1.0), (-1.0, 1.0), (-np.inf, np.inf)
 # At the edge of a cut-off a few rows stand for very many. Their weights are capped at this many times the mean, and the
 # outcome model's own error covers the rest.
 _MOST_RELATIVE_WEIGHT = 5.0
@@ -88,7 +88,7 @@ class LinearisedEstimate:
             shape_error=self.shape_error - other.shape_error,
         )
 
-    def interval(self, confidence: float, limits: Interval = _MONEY, *, with_shape: bool = False) -> Interval:
+    def interval(self, confidence: float, limits: Interval = _SHARES, *, with_shape: bool = False) -> Interval:
         errors = np.linalg.norm(self.errors), self.own_error, self.shape_error * with_shape
         half = ndtri((1 + confidence) / 2) * math.hypot(*errors)
         low, high = np.clip([self.value - half, self.value + half], *limits)
@@ -275,7 +275,7 @@ class SensitivityAnalysis:
     def profit(self, margins: ModelMargins, less: LinearisedEstimate | None = None) -> Estimate:
         """For each applicant; with `less`, beyond that of another policy on the same rows."""
         found = (each.estimate("profit", margins) for each in self._assumptions())
-        figure = self._summary([self._figure(each - less if each and less else each, _MONEY) for each in found])
+        figure = self._summary([self._figure(each - less if each and less else each, ANY_AMOUNT) for each in found])
         assert figure is not None
         if not self.unseen_share:
             return figure
@@ -287,7 +287,7 @@ class SensitivityAnalysis:
 
     def compare(self, metric: str, own: ModelMargins, others: Sequence[ModelMargins]) -> list[Estimate | None]:
         """A model's figure, then for each of the others theirs, and the model's less that."""
-        by_assumption, (limits, apart) = [], (_MONEY, _MONEY) if metric == "profit" else (_SHARES, _DIFFERENCES)
+        by_assumption, (limits, apart) = [], (ANY_AMOUNT, ANY_AMOUNT) if metric == "profit" else (_SHARES, _DIFFERENCES)
         for assumption in self._assumptions(split=True):
             first = assumption.estimate(metric, own)
             figures = [self._figure(first, limits)]

@@ -9,7 +9,13 @@ import numpy as np
 from fairshift.criteria import PARITY
 from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
-from fairshift.evaluation.performance import LEAST_LOTTERY_ROWS, ModelMargins, OffPolicyEvaluator, SensitivityAnalysis
+from fairshift.evaluation.performance import (
+    ANY_AMOUNT,
+    LEAST_LOTTERY_ROWS,
+    ModelMargins,
+    OffPolicyEvaluator,
+    SensitivityAnalysis,
+)
 from fairshift.evidence.book import longest_horizon
 from fairshift.numerics.arrays import cut_for_rate
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Metrics, Performance, PolicyComparison, SwapSet
@@ -61,7 +67,7 @@ class Forecast:
         own, old, change = Amount.of(life.analysis.profit(life.margins)), None, None
         if data.old_decisions is not None:
             of_old = life.evaluator.old_profit()
-            low, high = of_old.interval(data.spec.confidence)
+            low, high = of_old.interval(data.spec.confidence, ANY_AMOUNT)
             old = Amount(estimate=of_old.value, low=low, high=high)
             if life.evaluator.test is None:
                 change = Amount.of(life.analysis.profit(life.margins, less=of_old))
