@@ -1,48 +1,51 @@
 """Who may call: API keys, and the checks that keep another site's page from using a visitor's browser."""
 
 import hashlib
-import hmac
 import ipaddress
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 
+from pydantic import SecretStr
+
 from fairshift_service.settings import Settings
 from fairshift_service.web.problems import Refusal
+from fairshift_service.web.roles import Actor, Role, roles_for
 
 _HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/ping", "/health"}
 # The app's shell holds no data, and must load so that a user can type a key into it.
 _SHELL = re.compile(r"/|/favicon\.ico|/static/.*")
-_SCORING = re.compile(r"/predict|/invocations|/v2|/v2/models/.*")
 # A browser remembers the password of its own prompt, and attaches it to every request. It opens these pages alone.
 _PAGES = re.compile(r"/docs(/.*)?|/openapi\.json|.*/(report\.html|model-card\.md|comparisons\.csv)")
 _BASIC_CHALLENGE = 'Basic realm="fairshift"'
 _FORGET_KEY, _FORGOTTEN = "/forget-key", b"Basic " + b64encode(b"forgotten:forgotten")
+_ANYONE = Actor(None, "admin")
 
 Headers = Mapping[bytes, bytes]
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        self._full = [_digest(key.get_secret_value().encode()) for key in settings.api_keys]
-        self._scoring = [_digest(key.get_secret_value().encode()) for key in settings.scoring_keys]
+        self._environment = _environment_keys(settings)
         self._hosts = frozenset(host.lower() for host in settings.allowed_hosts)
 
-    def check(self, method: str, path: str, headers: Headers) -> None:
-        """Raise unless the request may go on. Nothing of its body has been read yet."""
+    def check(self, method: str, path: str, headers: Headers) -> Actor | None:
+        """The caller, or None where anyone may call. Raises unless the request may go on; its body is still unread."""
         if path in _HEALTH:
-            return
-        if not (self._full or self._scoring):
+            return None
+        if not self._environment:
             if not _is_own_host(headers.get(b"host", b"localhost"), self._hosts):
                 raise Refusal("unknown_host", status=403)
             _refuse_other_sites(method, headers)
-        elif path == _FORGET_KEY:
+            return _ANYONE
+        if path == _FORGET_KEY:
             raise _displace_password(headers)
-        elif not (method in ("GET", "HEAD") and _SHELL.fullmatch(path)):
-            self._check_key(method, path, headers)
+        if method in ("GET", "HEAD") and _SHELL.fullmatch(path):
+            return None
+        return self._check_key(method, path, headers)
 
-    def _check_key(self, method: str, path: str, headers: Headers) -> None:
+    def _check_key(self, method: str, path: str, headers: Headers) -> Actor:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         is_page = method in ("GET", "HEAD") and _PAGES.fullmatch(path)
         if scheme.lower() == b"basic":
@@ -51,14 +54,24 @@ class Access:
             key = _basic_password(key) if is_page or not _is_browser(headers) else b""
         elif scheme.lower() != b"bearer":
             key = b""
-        digest = _digest(key.strip())
-        full, scoring = _is_among(digest, self._full), _is_among(digest, self._scoring)
-        if not (full or scoring):
+        if (actor := self._environment.get(_digest(key.strip()))) is None:
             # A browser that opens a report or the docs can send no bearer key, but can prompt for a password.
             challenge = _BASIC_CHALLENGE if is_page and _is_navigation(headers) else "Bearer"
             raise Refusal("unauthorized.key", status=401, headers={"WWW-Authenticate": challenge})
-        if not (full or _SCORING.fullmatch(path)):
+        if actor.role not in roles_for(method, path):
             raise Refusal("scoring_only", status=403)
+        return actor
+
+
+def _environment_keys(settings: Settings) -> dict[bytes, Actor]:
+    given: dict[Role, list[SecretStr]] = {"scorer": settings.scoring_keys, "admin": settings.api_keys}
+    keys = {key.get_secret_value().encode(): role for role, listed in given.items() for key in listed}
+    return {_digest(key): Actor(_environment_name(key), role) for key, role in keys.items()}
+
+
+def _environment_name(key: bytes) -> str:
+    """The same in every process, in any order of the keys. People choose these keys, so the hash is a slow one."""
+    return "environment:" + hashlib.scrypt(key, salt=b"fairshift", n=2**14, r=8, p=1, dklen=3).hex()
 
 
 def _displace_password(headers: Headers) -> Refusal:
@@ -71,10 +84,6 @@ def _displace_password(headers: Headers) -> Refusal:
 def _digest(key: bytes) -> bytes:
     """Keys are compared by digest, so that the time taken does not tell their length either."""
     return hashlib.sha256(key).digest()
-
-
-def _is_among(digest: bytes, known: list[bytes]) -> bool:
-    return sum(hmac.compare_digest(digest, other) for other in known) > 0  # any() would stop at the match
 
 
 def _basic_password(credentials: bytes) -> bytes:

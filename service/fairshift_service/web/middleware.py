@@ -51,7 +51,7 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            self._access.check(scope["method"], scope["path"], headers)
+            scope["actor"] = self._access.check(scope["method"], scope["path"], headers)
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
                 raise Refusal("invalid_url", status=400)
             await self._app(scope, receive, send_marked)
