@@ -12,6 +12,7 @@ from fairshift_service.datasets import routes as datasets
 from fairshift_service.jobs import routes as jobs
 from fairshift_service.jobs.metrics import JobCollector
 from fairshift_service.jobs.store import Jobs
+from fairshift_service.models import live_routes
 from fairshift_service.models import routes as models
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
@@ -32,6 +33,7 @@ ROUTERS = (
     jobs.router,
     searches.router,
     models.router,
+    live_routes.router,
     audits.router,
     inference.router,
     scoring.mlflow_router,

@@ -40,6 +40,14 @@ class Conflict(ServiceError):
     """The request does not fit the present state of what it names."""
 
 
+class Blocked(Conflict):
+    """The gate holds a model back. Its `causes` are among its values."""
+
+
+class Forbidden(ServiceError):
+    """The caller's role may use the route, but this caller may not do this."""
+
+
 class TooBusy(ServiceError):
     """A queue is full. The same request may succeed later."""
 

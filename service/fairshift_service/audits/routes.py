@@ -16,6 +16,7 @@ from fairshift_service.models.routes import CacheDep, ModelName
 from fairshift_service.models.store import find_model
 from fairshift_service.storage.tables import AuditRow
 from fairshift_service.web.problems import problems
+from fairshift_service.web.roles import ActorDep
 from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, api_router
 from fairshift_service.web.uploads import run_heavy
 
@@ -23,7 +24,7 @@ _EXAMPLE_ID = "ds_065f1c0de5a7b39c41d2e8f0"
 _ASYNC = "respond-async"  # RFC 7240
 _OTHER_REPLIES = {
     202: {"model": Job, "description": "The audit's job, if one was preferred."},
-    **problems(404, 429),
+    **problems(404, 409, 429),
 }
 
 router = api_router("audits")
@@ -94,9 +95,9 @@ def get_audit_comparisons(audit_id: str, database: DatabaseDep) -> Response:
 
 
 @router.delete("/audits/{audit_id}", status_code=204, responses=problems(404))
-def delete_audit(audit_id: str, database: DatabaseDep) -> None:
-    with database.write() as session:
-        session.delete(AuditRow.find(session, audit_id))
+def delete_audit(audit_id: str, database: DatabaseDep, actor: ActorDep) -> None:
+    """Only an admin may delete the audit that holds its model back from going live."""
+    store.delete(database, audit_id, actor)
 
 
 async def _answer(
@@ -113,6 +114,7 @@ async def _answer(
         job = await run_in_threadpool(store.queue, state.jobs, spec, key)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": _ASYNC}
         return Response(job.model_dump_json(), 202, headers, "application/json")
-    size = await run_in_threadpool(size_in_memory, state.database, [body.dataset])
-    audit = await run_heavy(request, store.run_now, state.database, spec, model, extra_bytes=size)
+    if (audit := await run_in_threadpool(store.with_key, state.database, spec, key)) is None:
+        size = await run_in_threadpool(size_in_memory, state.database, [body.dataset])
+        audit = await run_heavy(request, store.run_now, state.database, spec, model, key, extra_bytes=size)
     return Response(audit.model_dump_json(), 201, {"Location": f"/audits/{audit.id}"}, "application/json")

@@ -11,6 +11,8 @@ from fairshift.report import Audit
 class AuditResult(Audit):
     inherited: dict[str, Any] = Field(default={})
     """The options that were taken from the model, but for those at their defaults."""
+    changed: list[str] = Field(default=[])
+    """The options by which it asks another question than the model's own, such as a looser limit or other groups."""
 
 
 class StoredAudit(AuditResult):

@@ -9,20 +9,23 @@ from sqlalchemy.orm import Session
 
 from fairshift.audit_spec import ModelAuditSpec
 from fairshift.model import Model
-from fairshift.report import Audit
+from fairshift.report import Audit, Verdict
 from fairshift.spec import stored_options
 from fairshift.tables import Table, column_key
+from fairshift_service.audits import findings
 from fairshift_service.audits.schemas import AuditResult, StoredAudit
 from fairshift_service.datasets.store import load_table
+from fairshift_service.errors import Forbidden
 from fairshift_service.jobs.intake import find_by_key, request_hash, require_queue_space
 from fairshift_service.jobs.kind import ReportProgress
 from fairshift_service.jobs.queue import add_job
 from fairshift_service.jobs.schemas import Job
 from fairshift_service.jobs.store import Jobs
-from fairshift_service.models.store import Models
+from fairshift_service.models.store import Models, open_findings
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import SHARED, AuditRow, DatasetRow, JobRow, Json, ModelRow, new_id
 from fairshift_service.web.abandoning import stop_if_abandoned
+from fairshift_service.web.roles import Actor
 
 AUDIT = "audit"  # stored in jobs' rows, so it cannot change
 
@@ -43,7 +46,9 @@ def _run(options: Json, table: Table, model: Model | None) -> Audit:
     trained = stored_options(model.provenance.spec) | {"protected": model.protected}
     applied, _ = inherit(ModelAuditSpec.parse(options), trained, table.frame.columns)
     inherited = applied.model_dump(mode="json", exclude=set(options), exclude_defaults=True)
-    return AuditResult(**dict(audit), inherited=inherited)
+    own, _ = inherit(ModelAuditSpec(), trained, table.frame.columns)
+    changed = [name for name in findings.changed_options(applied, own) if name in options]
+    return AuditResult(**dict(audit), inherited=inherited, changed=changed)
 
 
 def _columns_read(options: Json, model: Model) -> list[str]:
@@ -60,8 +65,22 @@ def _add(session: Session, spec: Json, audit: Audit) -> AuditRow:
         "dataset_name": session.scalar(select(DatasetRow.name).filter_by(id=row.dataset_id)),
         "model_name": model.summary.get("name") if model else None,
     }
+    if model and isinstance(audit, AuditResult):
+        trained = Verdict.model_validate(model.summary["verdict"])
+        row.fails_limit = findings.fails_limit(audit, trained, model.summary["protected"])
+        row.has_drifted, row.has_more_bad_loans = findings.has_drifted(audit), findings.has_more_bad_loans(audit)
     session.add(row)
     return row
+
+
+def delete(database: Database, audit_id: str, actor: Actor) -> None:
+    """Deleting the audit that holds a model back would be an override with no record."""
+    with database.write() as session:
+        row = AuditRow.find(session, audit_id)
+        is_failing = row.model_id and row in open_findings(session, [row.model_id], AuditRow.fails_limit).values()
+        if is_failing and actor.role != "admin":
+            raise Forbidden("admin_only.failing_audit")
+        session.delete(row)
 
 
 def describe(row: AuditRow) -> StoredAudit:
@@ -69,14 +88,24 @@ def describe(row: AuditRow) -> StoredAudit:
     return StoredAudit.model_validate({**row.result, **where, "spec": row.spec or {}})
 
 
-def run_now(database: Database, spec: Json, model: Model | None) -> StoredAudit:
+def with_key(database: Database, spec: Json, key: str | None) -> StoredAudit | None:
+    """The audit that the same request made before."""
+    with database.read() as session:
+        row = find_by_key(session, AuditRow, key, request_hash(AUDIT, spec))
+    return describe(row) if row else None
+
+
+def run_now(database: Database, spec: Json, model: Model | None, key: str | None) -> StoredAudit:
     """In this process, for a client that waits."""
     table = load_table(database, spec["dataset"])
     stop_if_abandoned()
-    audit = _run(_options(spec), table, model)
+    audit, fingerprint = _run(_options(spec), table, model), request_hash(AUDIT, spec)
     stop_if_abandoned()
     with database.write() as session:
-        row = _add(session, spec, audit)
+        database.lock(session, "audits")  # a request with the same key may be running beside this one
+        if (row := find_by_key(session, AuditRow, key, fingerprint)) is None:
+            row = _add(session, spec, audit)
+            row.idempotency_key, row.request_hash = key, fingerprint
     return describe(row)
 
 

@@ -24,7 +24,7 @@ from fairshift_service.errors import Invalid, NotFound, TooBusy
 from fairshift_service.jobs.schemas import JobSpec
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.tables import DatasetRow, JobRow, Json, SearchRow, new_id
+from fairshift_service.storage.tables import AuditRow, DatasetRow, JobRow, Json, SearchRow, new_id
 
 if TYPE_CHECKING:  # a worker imports this module, and needs no FastAPI
     from fairshift_service.web.uploads import Upload
@@ -33,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 Asked = TypeVar("Asked", bound=JobSpec)
 Row = TypeVar("Row", JobRow, SearchRow)
+Keyed = TypeVar("Keyed", JobRow, SearchRow, AuditRow)
 Reply = TypeVar("Reply")
 
 
@@ -70,7 +71,7 @@ def request_hash(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def find_by_key(session: Session, table: type[Row], key: str | None, fingerprint: str | None) -> Row | None:
+def find_by_key(session: Session, table: type[Keyed], key: str | None, fingerprint: str | None) -> Keyed | None:
     """What was accepted under this idempotency key, which must have been the same request."""
     row = None if key is None else session.scalar(select(table).filter_by(idempotency_key=key))
     if row is not None and row.request_hash != fingerprint:

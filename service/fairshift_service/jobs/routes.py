@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from fairshift.evaluation.comparison_csv import comparisons_csv
-from fairshift.report import Comparison, Report
+from fairshift.report import Comparison
 from fairshift_service.datasets.store import size_in_memory
 from fairshift_service.errors import Conflict, NotFound, TooLarge
 from fairshift_service.jobs.intake import Intake, Reply, Submission
@@ -20,6 +20,7 @@ from fairshift_service.jobs.rule_counts import DraftSpec, RuleCounts, count_rule
 from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, TABLES, Job, JobSpec, JobStatus
 from fairshift_service.jobs.store import Jobs, describe_all
 from fairshift_service.models.routes import ModelName, ModelsDep
+from fairshift_service.models.schemas import SignedReport
 from fairshift_service.storage.tables import JobRow
 from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, parse_json, read_document
 from fairshift_service.web.openapi import request_body
@@ -158,7 +159,7 @@ def cancel_job(job_id: str, jobs: JobsDep) -> Job:
 
 
 @router.get("/jobs/{job_id}/report", responses=problems(404, 409))
-def get_report(job_id: str, jobs: JobsDep) -> Report:
+def get_report(job_id: str, jobs: JobsDep) -> SignedReport:
     """The verdict and the figures behind it. 409 until the job has succeeded."""
     return jobs.report(job_id)
 

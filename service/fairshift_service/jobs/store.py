@@ -6,13 +6,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fairshift.evidence.tables import Tables
-from fairshift.report import Report
 from fairshift_service.errors import Conflict
 from fairshift_service.jobs import states
 from fairshift_service.jobs.intake import Intake
 from fairshift_service.jobs.queue import add_job
 from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, Job, JobSpec, Progress
 from fairshift_service.jobs.training import TRAINING
+from fairshift_service.models.reviews import sign_off
+from fairshift_service.models.schemas import SignedReport
 from fairshift_service.storage.tables import AliasRow, JobRow, Json, ReportRow
 
 
@@ -37,13 +38,14 @@ class Jobs(Intake[JobSpec, JobRow, Job]):
             job = session.scalar(select(JobRow).filter_by(idempotency_key=idempotency_key))
             return None if job is None else self.describe(session, job)
 
-    def report(self, job_id: str) -> Report:
+    def report(self, job_id: str) -> SignedReport:
         with self.database.read() as session:
             job = JobRow.find(session, job_id)
             stored = session.get(ReportRow, job_id)
-        if stored is not None:
-            origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
-            return Report.model_validate(stored.report | origin | {"created_at": job.finished_at})
+            if stored is not None:
+                origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
+                signed = dict(sign_off(session, stored.report["model_id"], getattr(job, "actor", None)))
+                return SignedReport.model_validate(stored.report | origin | signed | {"created_at": job.finished_at})
         if job.kind != TRAINING and job.search_id is None:
             raise Conflict("no_report.kind", kind=job.kind)
         if job.status in ACTIVE:

@@ -8,13 +8,12 @@ from sqlalchemy import select
 
 from fairshift.export import ExportFormat, SqlDialect
 from fairshift.report import Weights
-from fairshift_service.models import aliases
 from fairshift_service.models.cache import ModelCache
-from fairshift_service.models.schemas import Alias, AliasMove, AliasTarget, ModelDetail, ModelRule, ModelSummary
+from fairshift_service.models.schemas import ModelDetail, ModelRule, ModelSummary
 from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, ThreadsDep, api_router, from_state
+from fairshift_service.web.routing import Page, PagingQuery, ThreadsDep, api_router, from_state
 
 router = api_router("models")
 ModelsDep = Annotated[Models, from_state("models")]
@@ -102,48 +101,4 @@ async def export(
 async def delete_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> None:
     """Remove a model and its audits. Refused while an alias points to it."""
     await run_in_threadpool(models.delete, model_id)
-    cache.invalidate()
-
-
-@router.put("/aliases/{name}", responses=problems(404))
-async def set_alias(
-    name: Annotated[str, Path(pattern=aliases.NAME_PATTERN, examples=["production"])],
-    target: AliasTarget,
-    database: DatabaseDep,
-    cache: CacheDep,
-) -> Alias:
-    """Make or move an alias. It works wherever a model's id does, in every process within 2 seconds."""
-    alias = await run_in_threadpool(aliases.put, database, name, target.model_id)
-    cache.invalidate()
-    return alias
-
-
-@router.get("/aliases")
-def list_aliases(paging: PagingQuery) -> Page[Alias]:
-    return paging.page(select(AliasRow), lambda _, rows: map(aliases.describe, rows), descending=False)
-
-
-@router.get("/aliases/{name}", responses=problems(404))
-def get_alias(name: str, database: DatabaseDep) -> Alias:
-    with database.read() as session:
-        return aliases.describe(AliasRow.find(session, name))
-
-
-@router.get("/aliases/{name}/history", responses=problems(404))
-def list_alias_moves(name: str, paging: PagingQuery) -> Page[AliasMove]:
-    """Every move of the alias, newest first. It is kept when the alias or a model is deleted."""
-    return aliases.history(name, paging)
-
-
-@router.post("/aliases/{name}/rollback", responses=problems(404, 409))
-async def roll_back_alias(name: str, database: DatabaseDep, cache: CacheDep) -> Alias:
-    """Undo the alias's last move. A second rollback undoes the first."""
-    alias = await run_in_threadpool(aliases.roll_back, database, name)
-    cache.invalidate()
-    return alias
-
-
-@router.delete("/aliases/{name}", status_code=204, responses=problems(404))
-async def delete_alias(name: str, database: DatabaseDep, cache: CacheDep) -> None:
-    await run_in_threadpool(aliases.delete, database, name)
     cache.invalidate()

@@ -1,13 +1,28 @@
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
-from fairshift.report import Certificate, ColumnShift, InputColumn, LabelValue, Provenance, Record, Verdict
+from fairshift.report import (
+    Caution,
+    Certificate,
+    ColumnShift,
+    InputColumn,
+    LabelValue,
+    Provenance,
+    Record,
+    Report,
+    Verdict,
+)
 from fairshift.report.book import BacktestStatus
 from fairshift.report.deployment import RiskSummary
 from fairshift.report.documents import Origin
 from fairshift.spec import Product
+
+ReviewDecision = Literal["approve", "reject"]
+# A few pages for a review and a few paragraphs for an override, since every model card repeats them.
+_LONGEST_COMMENT, _LONGEST_REASON = 10_000, 2_000
+OverrideReason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_LONGEST_REASON)]
 
 
 class AuditSummary(Record):
@@ -15,7 +30,11 @@ class AuditSummary(Record):
     created_at: datetime
     dataset_name: str | None
     spec: dict[str, Any] = Field(default={})
-    """The options that were given. With any, the verdict may be about other groups, or another limit."""
+    """The options that were given."""
+    changed: list[str] = Field(default=[])
+    """Those by which it asks another question than the model's own, such as a looser limit or other groups."""
+    weight: str | None = None
+    """The column of sampling weights, if the rows were weighted."""
     verdict: Verdict
     warning_codes: list[str]
     drift: ColumnShift | None
@@ -37,6 +56,14 @@ class ModelSummary(Origin):
     rollback_for: list[str] = Field(default=[])
     """The aliases that a rollback would return to this model."""
     last_audit: AuditSummary | None = None
+    failing_audit: AuditSummary | None = None
+    """It shows that the model breaks its own limit, and no later one shows that it keeps it."""
+    drift_audit: AuditSummary | None = None
+    """It found drift, and no later one of enough rows found none."""
+    backtest_audit: AuditSummary | None = None
+    """It found more bad loans than expected, and no later backtest says otherwise."""
+    review: ReviewDecision | None = None
+    """`reject` while any reviewer's latest review rejects it. Null if it has none."""
     algorithm: str
     learner: str
     criterion: str
@@ -86,26 +113,102 @@ class Alias(Record):
     previous_model_id: str | None
     """Where it pointed before its last move, for a rollback."""
     updated_at: datetime
+    requires_review: bool = False
+    """Only a model that a reviewer has approved may be put behind it."""
 
 
-MoveAction = Literal["set", "rollback", "delete"]
+MoveAction = Literal["set", "rollback", "delete", "require_review", "lift_review"]
 
 
 class AliasMove(Record):
     id: str
     created_at: datetime
+    alias: str
     action: MoveAction
+    """The last two changed `requires_review` and nothing else."""
     model_id: str | None
     """Where the alias pointed from then on; null if it was deleted."""
     model_name: str | None
     model_exists: bool
     previous_model_id: str | None
+    actor: str | None
+    """The name of the key. Null on a server without keys."""
+    override: str | None
+    """The reason that was given."""
+    overridden: list[str]
+    """The codes of the causes that it passed."""
+    requires_review: bool
+    """As it stood from then on."""
 
 
-class AliasTarget(BaseModel):
+class AliasCheck(Record):
+    live_model_id: str | None
+    """The model that would be replaced."""
+    causes: list[Caution]
+    """All that holds the model back."""
+    may_override: bool
+    """The caller's override would pass them."""
+
+
+class Precondition(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    if_model_id: str | None = None
+    """409 unless the alias still points to this model. Empty for a name that must not be in use."""
+
+
+class Rollback(Precondition):
+    if_previous_model_id: str | None = None
+    """409 unless the rollback would return to this model."""
+    override: OverrideReason | None = None
+    """An admin's reason for returning to a model that a review rejects."""
+
+
+class AliasTarget(Precondition):
+    model_id: str = Field(examples=["model_065f1c0de5a7b39c41d2e8f0"])
+    """A model's id, or another alias, which stands for the model that it names now."""
+    override: OverrideReason | None = None
+    """A reason for going live although the gate holds the model back. It stands in the history and the model card."""
+    requires_review: StrictBool | None = None
+    """True makes this move and every later one wait for a reviewer's approval. Only an admin may lift that."""
+
+
+class ReviewRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    model_id: str = Field(
-        description="A model's id, or another alias, which stands for the model that it names now.",
-        examples=["model_065f1c0de5a7b39c41d2e8f0"],
-    )
+    decision: ReviewDecision
+    comment: str = Field(default="", max_length=_LONGEST_COMMENT)
+
+
+class Review(Record):
+    id: str
+    created_at: datetime
+    model_id: str
+    actor: str | None
+    """The name of the reviewer's key. Null on a server without keys."""
+    decision: ReviewDecision
+    comment: str
+
+
+class Override(Record):
+    created_at: datetime
+    actor: str | None
+    place: str
+    """What the model was put behind, such as `alias production`."""
+    reason: str
+    causes: list[Caution]
+    """What would have held it back."""
+
+
+class SignOff(Record):
+    actor: str | None = None
+    """Who trained or uploaded the model. Null on a server without keys."""
+    review: ReviewDecision | None = None
+    """`reject` while any reviewer's latest review rejects it."""
+    reviews: list[Review] = Field(default=[])
+    overrides: list[Override] = Field(default=[])
+    """Both are oldest first."""
+
+
+class SignedReport(SignOff, Report):
+    """A job's report, with what has been decided about its model since."""

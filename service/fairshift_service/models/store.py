@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from fairshift.model import Model
 from fairshift.report import Caution
 from fairshift.report.documents import Origin
 from fairshift.spec import stored_options
 from fairshift_service.errors import Conflict, NotFound
+from fairshift_service.models.reviews import review_decisions
 from fairshift_service.models.schemas import AuditSummary, ModelSummary
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ModelRow, ReportRow, new_id
@@ -82,11 +83,13 @@ def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
     ids = [row.id for row in rows]
     concerned = AliasRow.model_id.in_(ids) | AliasRow.previous_model_id.in_(ids)
     aliases = session.scalars(select(AliasRow).where(concerned).order_by(AliasRow.name)).all()
-    latest = select(func.max(AuditRow.id)).where(AuditRow.model_id.in_(ids)).group_by(AuditRow.model_id)
-    audits = {
-        audit.model_id: _summarise_audit(audit)
-        for audit in session.scalars(select(AuditRow).where(AuditRow.id.in_(latest)))
+    found = {
+        "last_audit": _latest_audits(session, AuditRow.model_id.in_(ids)),
+        "failing_audit": open_findings(session, ids, AuditRow.fails_limit),
+        "drift_audit": open_findings(session, ids, AuditRow.has_drifted),
+        "backtest_audit": open_findings(session, ids, AuditRow.has_more_bad_loans),
     }
+    decisions = review_decisions(session, ids)
     return [
         ModelSummary(
             id=row.id,
@@ -94,11 +97,26 @@ def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:
             job_id=row.job_id,
             aliases=[alias.name for alias in aliases if alias.model_id == row.id],
             rollback_for=[alias.name for alias in aliases if alias.previous_model_id == row.id],
-            last_audit=audits.get(row.id),
+            review=decisions.get(row.id),
+            **{name: _summarise_audit(audits[row.id]) for name, audits in found.items() if row.id in audits},
             **_stored_summary(session, row),
         )
         for row in rows
     ]
+
+
+def open_findings(
+    session: Session, model_ids: Sequence[str], finding: InstrumentedAttribute[bool | None]
+) -> dict[str | None, AuditRow]:
+    """For each model, the latest audit that can tell of this finding, if that audit made it."""
+    return _latest_audits(session, AuditRow.model_id.in_(model_ids) & finding.is_not(None), finding.is_(True))
+
+
+def _latest_audits(
+    session: Session, among: ColumnElement[bool], *only: ColumnElement[bool]
+) -> dict[str | None, AuditRow]:
+    latest = select(func.max(AuditRow.id)).where(among).group_by(AuditRow.model_id)
+    return {audit.model_id: audit for audit in session.scalars(select(AuditRow).where(AuditRow.id.in_(latest), *only))}
 
 
 def _stored_summary(session: Session, row: ModelRow) -> Json:
@@ -114,6 +132,8 @@ def _summarise_audit(row: AuditRow) -> AuditSummary:
         created_at=row.created_at,
         dataset_name=row.result.get("dataset_name"),
         spec=row.spec or {},
+        changed=row.result["changed"],
+        weight=(row.result.get("inherited", {}) | (row.spec or {})).get("weight"),
         verdict=row.result["verdict"],
         warning_codes=_codes(row.result),
         drift=next(iter(row.result["drift"]), None),

@@ -6,7 +6,18 @@ import time
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
 
-from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, LargeBinary, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from fairshift_service.errors import NotFound
@@ -182,6 +193,39 @@ class AliasMoveRow(Resource):
     model_id: Mapped[str | None]
     model_name: Mapped[str | None]
     previous_model_id: Mapped[str | None]
+    actor: Mapped[str | None]
+    override: Mapped[str | None]
+    overridden: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
+    requires_review: Mapped[bool] = mapped_column(server_default=false())
+
+
+class ReviewedNameRow(Base):
+    """A name whose models need an approval. It outlives the alias, or removing that would lift it."""
+
+    __tablename__ = "reviewed_names"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class ReviewRow(Resource):
+    """It outlives the model, as an override does."""
+
+    __tablename__ = "reviews"
+
+    model_id: Mapped[str] = mapped_column(index=True)
+    actor: Mapped[str | None]
+    decision: Mapped[str]
+    comment: Mapped[str]
+
+
+class OverrideRow(Resource):
+    __tablename__ = "overrides"
+
+    model_id: Mapped[str] = mapped_column(index=True)
+    actor: Mapped[str | None]
+    place: Mapped[str]
+    reason: Mapped[str]
+    causes: Mapped[list[Json]] = mapped_column(JSON)
 
 
 class SearchRow(Resource):
@@ -228,6 +272,12 @@ class AuditRow(Resource):
     """The data set may have been deleted since."""
     spec: Mapped[Json | None]
     result: Mapped[Json]
+    fails_limit: Mapped[bool | None]
+    has_drifted: Mapped[bool | None]
+    has_more_bad_loans: Mapped[bool | None]
+    """These three are what it found against its model; see `audits/findings.py`."""
+    idempotency_key: Mapped[str | None] = mapped_column(index=True, unique=True)
+    request_hash: Mapped[str | None]
 
 
 class WorkerRow(Base):

@@ -13,8 +13,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fairshift.errors import InputError, LimitError
-from fairshift.report import Record
-from fairshift_service.errors import Conflict, NotFound, ServiceError, TooBusy, TooLarge, Unavailable, say
+from fairshift.report import Caution, Record
+from fairshift_service.errors import (
+    Blocked,
+    Conflict,
+    Forbidden,
+    NotFound,
+    ServiceError,
+    TooBusy,
+    TooLarge,
+    Unavailable,
+    say,
+)
 from fairshift_service.logs import request_id
 from fairshift_service.storage.database import StorageUnavailableError
 
@@ -24,6 +34,7 @@ MEDIA_TYPE = "application/problem+json"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _CLIENT_GONE = 499  # as nginx logs it. Nobody receives this reply
 _STATUS: dict[type[Exception], int] = {
+    Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
     LimitError: 413,
@@ -72,6 +83,8 @@ class Problem(Record):
     """Finds the request in the logs."""
     error: str
     """The same as `detail`, under the name that Open Inference Protocol clients read."""
+    causes: list[Caution] | None = None
+    """Only with the code `blocked`: all that holds the model back."""
 
 
 class Refusal(ServiceError):
@@ -101,6 +114,8 @@ def problem_response(error: Exception) -> Response:
     match error:
         case Refusal():
             return _reply(error.status, error.code, error.message, headers=error.headers)
+        case Blocked():
+            return _reply(409, error.code, error.message, causes=error.values["causes"])
         case InputError() | ServiceError():
             if isinstance(error, StorageUnavailableError):
                 logger.error("the database is unavailable", extra={"reason": str(error)})
@@ -142,7 +157,12 @@ def _field_error(item: Mapping[str, Any]) -> FieldError:
 
 
 def _reply(
-    status: int, code: str, detail: str, errors: Sequence[FieldError] = (), headers: Mapping[str, str] | None = None
+    status: int,
+    code: str,
+    detail: str,
+    errors: Sequence[FieldError] = (),
+    headers: Mapping[str, str] | None = None,
+    causes: list[Caution] | None = None,
 ) -> Response:
     problem = Problem(
         title=HTTPStatus(status).phrase,
@@ -152,5 +172,6 @@ def _reply(
         errors=list(errors),
         request_id=request_id.get(),
         error=detail,
+        causes=causes,
     )
-    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
+    return Response(problem.model_dump_json(exclude=None if causes else {"causes"}), status, headers, MEDIA_TYPE)

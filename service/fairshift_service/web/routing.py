@@ -38,7 +38,9 @@ class StrictRoute(APIRoute):
 
         async def strict(request: Request) -> Response:
             _check_query(request, known, lists)
-            return await handler(request if self.body_field is None else await _with_checked_json(request))
+            if self.body_field is not None:
+                request = await _with_checked_json(request, is_required=self.body_field.field_info.is_required())
+            return await handler(request)
 
         return strict
 
@@ -64,10 +66,11 @@ def _takes_list(annotation: Any) -> bool:
     return get_origin(annotation) in (list, tuple) or any(map(_takes_list, get_args(annotation)))
 
 
-async def _with_checked_json(request: Request) -> Request:
+async def _with_checked_json(request: Request, *, is_required: bool) -> Request:
     """The request with its body read, expanded and labelled as JSON, which `curl -d` does not do."""
     body = await read_document(request)
-    parse_json(body)
+    if body or is_required:
+        parse_json(body)
 
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
