@@ -12,6 +12,7 @@ from fairshift_service.datasets import routes as datasets
 from fairshift_service.jobs import routes as jobs
 from fairshift_service.jobs.metrics import JobCollector
 from fairshift_service.jobs.store import Jobs
+from fairshift_service.keys import routes as keys
 from fairshift_service.models import live_routes
 from fairshift_service.models import routes as models
 from fairshift_service.models.cache import ModelCache
@@ -24,6 +25,7 @@ from fairshift_service.searches.store import Searches
 from fairshift_service.settings import Settings
 from fairshift_service.storage.database import Database
 from fairshift_service.web import monitoring, openapi
+from fairshift_service.web.keyring import Keyring
 from fairshift_service.web.middleware import RequestMiddleware
 from fairshift_service.web.problems import problem_response
 from fairshift_service.web.uploads import Uploads
@@ -35,6 +37,7 @@ ROUTERS = (
     models.router,
     live_routes.router,
     audits.router,
+    keys.router,
     inference.router,
     scoring.mlflow_router,
     monitoring.probes,
@@ -65,6 +68,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     state = app.state
     state.settings, state.database = settings, database
     state.draining = False  # set when the process is stopping, so that clients who wait for a job are answered now
+    state.keyring = Keyring(database)
     state.uploads = Uploads(settings)
     state.readiness = monitoring.Readiness(database, state.uploads)
     state.metrics = monitoring.Metrics([JobCollector(database, settings.worker_timeout_seconds), state.readiness])
@@ -72,7 +76,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     state.models = Models(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size, settings.outage_scoring_seconds)
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
-    app.add_middleware(RequestMiddleware, settings=settings, metrics=state.metrics)
+    app.add_middleware(RequestMiddleware, settings=settings, keyring=state.keyring, metrics=state.metrics)
     # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.
     app.router.routes[:0] = scoring.router.routes
     for router in ROUTERS:

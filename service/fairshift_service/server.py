@@ -37,7 +37,7 @@ def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> No
     children = [partial(_run_worker, settings)] * settings.workers
     children += [partial(_run_api, settings, listener)] * (settings.api_processes - 1)
     with _shared_metrics(settings), _kept_alive(children):
-        server = _Server(settings)
+        server = _Server(settings, listener)
         url = _url(listener)
         print(f"fairshift is serving on {url} (API docs: {url}/docs)", flush=True)
         if demo:
@@ -49,13 +49,15 @@ def run_server(settings: Settings, listener: socket.socket, *, demo: bool) -> No
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, listener: socket.socket) -> None:
         # Imported here, so that a worker, which starts from this module, loads no routes.
         from fairshift_service.app import create_app
 
         if settings.temp_dir:
             tempfile.tempdir = str(settings.temp_dir)  # the reader's own spool files go there too
         self.app = create_app(settings, Database(settings.url))
+        # Beyond loopback, a database that has lost its keys must not open the service.
+        self.app.state.keyring.is_locked = settings.needs_keys_on(listener.getsockname()[0])
         super().__init__(
             uvicorn.Config(
                 self.app,
@@ -72,10 +74,13 @@ class _Server(uvicorn.Server):
         on_stop_signal(lambda: setattr(self, "should_exit", True))
 
     async def main_loop(self) -> None:
-        upkeep = asyncio.create_task(self.app.state.model_cache.keep_fresh())
+        upkeep = [
+            asyncio.create_task(each.keep_fresh()) for each in (self.app.state.keyring, self.app.state.model_cache)
+        ]
         while not await self.on_tick(0):  # at 0 it also renews the header Date
             await asyncio.sleep(_TICK_SECONDS)
-        upkeep.cancel()
+        for task in upkeep:
+            task.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.app.state.draining = True
@@ -92,7 +97,7 @@ def _run_worker(settings: Settings) -> None:
 def _run_api(settings: Settings, listener: socket.socket) -> None:
     end_with_parent()
     configure_logging(settings.log_level)
-    _Server(settings).run([listener])
+    _Server(settings, listener).run([listener])
     _exit_soon()
 
 

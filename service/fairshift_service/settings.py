@@ -1,5 +1,6 @@
 """Every setting of the service. Each is also the variable FAIRSHIFT_<NAME>."""
 
+import ipaddress
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -54,9 +55,9 @@ class Settings(BaseSettings):
     """How long a worker may be silent before another takes its job."""
 
     api_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
-    """Keys that may use every route."""
+    """Keys with the role admin."""
     scoring_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
-    """Keys that may only score."""
+    """Keys with the role scorer."""
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     """Without keys: the names, besides localhost and addresses, under which the service may be called."""
 
@@ -96,6 +97,9 @@ class Settings(BaseSettings):
     @property
     def has_keys(self) -> bool:
         return bool(self.api_keys or self.scoring_keys)
+
+    def needs_keys_on(self, address: str) -> bool:
+        return not (ipaddress.ip_address(address).is_loopback or self.allow_no_keys)
 
     @property
     def table_limits(self) -> Limits:

@@ -73,6 +73,8 @@ class Origin(Record):
     """The name of each table, under `train`, `population` and `test`. It stays when the data set is deleted."""
     fingerprints: dict[str, str] = Field(default={})
     """A hash of each table's cells: the same for a file that was uploaded twice. Empty before release 0.2.0."""
+    actor: str | None = None
+    """The name of the key that started it, or uploaded it. Null on a server without keys, and in older records."""
 
 
 class Provenance(Record):

@@ -16,7 +16,7 @@ from fairshift_service.models.routes import CacheDep, ModelName
 from fairshift_service.models.store import find_model
 from fairshift_service.storage.tables import AuditRow
 from fairshift_service.web.problems import problems
-from fairshift_service.web.roles import ActorDep
+from fairshift_service.web.roles import ActorDep, actor_of
 from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, api_router
 from fairshift_service.web.uploads import run_heavy
 
@@ -107,14 +107,14 @@ async def _answer(
     prefer: str,
     key: str | None,
 ) -> Response:
-    state = request.app.state
+    state, actor = request.app.state, actor_of(request).name
     model_id, model = (loaded.id, loaded.model) if loaded else (None, None)
     spec = {"dataset": body.dataset, "model_id": model_id} | body.model_dump(mode="json", exclude_unset=True)
     if _ASYNC in prefer.lower():
-        job = await run_in_threadpool(store.queue, state.jobs, spec, key)
+        job = await run_in_threadpool(store.queue, state.jobs, spec, key, actor)
         headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": _ASYNC}
         return Response(job.model_dump_json(), 202, headers, "application/json")
     if (audit := await run_in_threadpool(store.with_key, state.database, spec, key)) is None:
         size = await run_in_threadpool(size_in_memory, state.database, [body.dataset])
-        audit = await run_heavy(request, store.run_now, state.database, spec, model, key, extra_bytes=size)
+        audit = await run_heavy(request, store.run_now, state.database, spec, model, key, actor, extra_bytes=size)
     return Response(audit.model_dump_json(), 201, {"Location": f"/audits/{audit.id}"}, "application/json")

@@ -18,6 +18,8 @@ class AuditResult(Audit):
 class StoredAudit(AuditResult):
     id: str
     created_at: datetime
+    actor: str | None = None
+    """The name of the key that asked for it."""
     model_id: str | None
     """Null for decisions that were made elsewhere."""
     dataset: str

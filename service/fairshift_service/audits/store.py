@@ -57,10 +57,11 @@ def _columns_read(options: Json, model: Model) -> list[str]:
     return [model.label, *(column.name for column in model.inputs), *(name for names in named for name in names)]
 
 
-def _add(session: Session, spec: Json, audit: Audit) -> AuditRow:
+def _add(session: Session, spec: Json, audit: Audit, actor: str | None) -> AuditRow:
     """Store the result as part of the caller's transaction."""
     model = ModelRow.find(session, spec["model_id"], lock=SHARED) if spec["model_id"] else None
     row = AuditRow(id=new_id("audit"), model_id=spec["model_id"], dataset_id=spec["dataset"], spec=_options(spec))
+    row.actor = actor
     row.result = audit.model_dump(mode="json") | {
         "dataset_name": session.scalar(select(DatasetRow.name).filter_by(id=row.dataset_id)),
         "model_name": model.summary.get("name") if model else None,
@@ -85,7 +86,7 @@ def delete(database: Database, audit_id: str, actor: Actor) -> None:
 
 def describe(row: AuditRow) -> StoredAudit:
     where = {"id": row.id, "created_at": row.created_at, "model_id": row.model_id, "dataset": row.dataset_id}
-    return StoredAudit.model_validate({**row.result, **where, "spec": row.spec or {}})
+    return StoredAudit.model_validate({**row.result, **where, "actor": row.actor, "spec": row.spec or {}})
 
 
 def with_key(database: Database, spec: Json, key: str | None) -> StoredAudit | None:
@@ -95,7 +96,7 @@ def with_key(database: Database, spec: Json, key: str | None) -> StoredAudit | N
     return describe(row) if row else None
 
 
-def run_now(database: Database, spec: Json, model: Model | None, key: str | None) -> StoredAudit:
+def run_now(database: Database, spec: Json, model: Model | None, key: str | None, actor: str | None) -> StoredAudit:
     """In this process, for a client that waits."""
     table = load_table(database, spec["dataset"])
     stop_if_abandoned()
@@ -104,12 +105,12 @@ def run_now(database: Database, spec: Json, model: Model | None, key: str | None
     with database.write() as session:
         database.lock(session, "audits")  # a request with the same key may be running beside this one
         if (row := find_by_key(session, AuditRow, key, fingerprint)) is None:
-            row = _add(session, spec, audit)
+            row = _add(session, spec, audit, actor)
             row.idempotency_key, row.request_hash = key, fingerprint
     return describe(row)
 
 
-def queue(jobs: Jobs, spec: Json, key: str | None) -> Job:
+def queue(jobs: Jobs, spec: Json, key: str | None, actor: str | None) -> Job:
     """Hand the audit to a worker, or return the job that has this idempotency key."""
     fingerprint = request_hash(AUDIT, spec)
     with jobs.database.write() as session:
@@ -117,6 +118,7 @@ def queue(jobs: Jobs, spec: Json, key: str | None) -> Job:
         if (job := find_by_key(session, JobRow, key, fingerprint)) is None:
             require_queue_space(session, jobs.settings)
             job = JobRow(id=new_id("job"), kind=AUDIT, spec=spec, idempotency_key=key, request_hash=fingerprint)
+            job.actor = actor
             job.files = {"dataset": DatasetRow.find(session, spec["dataset"], lock=SHARED).name}
             add_job(session, job, [spec["dataset"]])
         return jobs.describe(session, job)
@@ -138,7 +140,7 @@ class Auditing:
 
     def publish(self, session: Session, job: JobRow, result: Audit) -> None:
         job.summary = {
-            "audit_id": _add(session, job.spec, result).id,
+            "audit_id": _add(session, job.spec, result, job.actor).id,
             "verdict": result.verdict.model_dump(mode="json"),
             "warning_codes": sorted({warning.code for warning in result.warnings}),
         }

@@ -1,7 +1,7 @@
 """`fairshift serve` and `fairshift worker`."""
 
-import ipaddress
 import socket
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -100,6 +100,17 @@ def _prepare_database(settings: "Settings") -> None:
         database.close()
 
 
+def _has_stored_keys(settings: "Settings") -> bool:
+    from fairshift_service.storage.database import Database
+    from fairshift_service.web.keyring import stored_actors
+
+    with closing(Database(settings.url)) as database:
+        if database.file and not database.file.path.exists():
+            return False  # and a start that is refused leaves no data folder
+        _prepare_database(settings)
+        return bool(stored_actors(database))
+
+
 def _listen(settings: "Settings") -> socket.socket:
     """Take the port before anything slow, so that a port in use is reported at once."""
     try:
@@ -107,7 +118,7 @@ def _listen(settings: "Settings") -> socket.socket:
             settings.host or None, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        if not (ipaddress.ip_address(address[0]).is_loopback or settings.has_keys or settings.allow_no_keys):
+        if settings.needs_keys_on(str(address[0])) and not (settings.has_keys or _has_stored_keys(settings)):
             raise Invalid("command.unguarded_port", address=address[0])
         listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, UnicodeError) as error:

@@ -47,6 +47,7 @@ class Submission:
     """Each becomes a data set, under its file's name."""
     read_options: ReadOptions = field(default_factory=ReadOptions)
     idempotency_key: str | None = None
+    actor: str | None = None
 
     def parse(self, schema: type[Asked]) -> Asked:
         if not isinstance(self.spec, dict):
@@ -121,7 +122,11 @@ class Intake(ABC, Generic[Asked, Row, Reply]):
             with self.database.read() as session:
                 require_queue_space(session, self.settings)  # fail before the files are read
             row = self.table(
-                id=new_id(self.table.noun()), name=spec.name, idempotency_key=key, request_hash=fingerprint
+                id=new_id(self.table.noun()),
+                name=spec.name,
+                actor=submission.actor,
+                idempotency_key=key,
+                request_hash=fingerprint,
             )
             uploads = self._prepare(row, spec, submission)
             reply = self._store(row, spec.dataset_ids, uploads)

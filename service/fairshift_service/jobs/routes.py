@@ -25,6 +25,7 @@ from fairshift_service.storage.tables import JobRow
 from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, parse_json, read_document
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
+from fairshift_service.web.roles import actor_of
 from fairshift_service.web.routing import Page, PagingQuery, api_router, from_state
 from fairshift_service.web.uploads import FileQuery, is_multipart, receive_parts, run_heavy
 
@@ -80,7 +81,9 @@ async def receive(request: Request, query: FileQuery, key: str | None, intake: I
         else:
             spec = parse_json(await read_document(request))
         files = {table: parts[table] for table in TABLES if table in parts}
-        submission = Submission(spec=spec, files=files, read_options=query.options(), idempotency_key=key)
+        submission = Submission(
+            spec=spec, files=files, read_options=query.options(), idempotency_key=key, actor=actor_of(request).name
+        )
         # The data sets that the spec names count towards the size of the work, as its files do.
         named = map(spec.get, TABLES) if isinstance(spec, dict) else ()
         stored = await run_in_threadpool(size_in_memory, intake.database, named)

@@ -118,6 +118,7 @@ def add_candidates(session: Session, search: SearchRow, candidates: Iterable[Can
             files=search.files,
             fingerprints=search.fingerprints,
             search_id=search.id,
+            actor=search.actor,
             spec=ids | grid.spec_of(candidate).as_applied() | place,
         )
         add_job(session, job, ids.values())
@@ -140,7 +141,10 @@ def describe(session: Session, search_id: str) -> Search:
     plain, plain_job = pairs[0]
     return Search.model_validate(
         dict(report)
-        | {name: getattr(search, name) for name in ("id", "name", "files", "fingerprints", "created_at", "spec")}
+        | {
+            name: getattr(search, name)
+            for name in ("id", "name", "files", "fingerprints", "actor", "created_at", "spec")
+        }
         | {
             "status": status,
             "progress": Progress(

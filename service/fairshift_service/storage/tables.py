@@ -145,6 +145,7 @@ class JobRow(Resource):
     """What lists show of its report."""
     search_id: Mapped[str | None]
     """The search that it is a candidate of, which may have been deleted since."""
+    actor: Mapped[str | None]
 
 
 class JobInputRow(Base):
@@ -243,6 +244,7 @@ class SearchRow(Resource):
     """What the plain model's job found: the rows of the comparison, and the incumbent."""
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     request_hash: Mapped[str | None]
+    actor: Mapped[str | None]
 
 
 class CandidateRow(Base):
@@ -278,6 +280,20 @@ class AuditRow(Resource):
     """These three are what it found against its model; see `audits/findings.py`."""
     idempotency_key: Mapped[str | None] = mapped_column(index=True, unique=True)
     request_hash: Mapped[str | None]
+    actor: Mapped[str | None]
+
+
+class KeyRow(Resource):
+    """An API key. It is never deleted, and other rows name it in their `actor` by its `name`."""
+
+    __tablename__ = "keys"
+
+    name: Mapped[str]
+    role: Mapped[str]
+    digest: Mapped[bytes]
+    actor: Mapped[str | None]
+    revoked_at: Mapped[datetime | None]
+    revoked_by: Mapped[str | None]
 
 
 class WorkerRow(Base):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pydantic import SecretStr
 
 from fairshift_service.settings import Settings
+from fairshift_service.web.keyring import PREFIX, Keyring, digest_of
 from fairshift_service.web.problems import Refusal
 from fairshift_service.web.roles import Actor, Role, roles_for
 
@@ -18,23 +19,31 @@ _HEALTH = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready", "/ping"
 _SHELL = re.compile(r"/|/favicon\.ico|/static/.*")
 # A browser remembers the password of its own prompt, and attaches it to every request. It opens these pages alone.
 _PAGES = re.compile(r"/docs(/.*)?|/openapi\.json|.*/(report\.html|model-card\.md|comparisons\.csv)")
+# These are answered while the database is down, by the keys that were last known.
+_WITHOUT_DATABASE = re.compile(
+    rf"/predict|/invocations|/v2|/v2/models/.*|/metrics|/docs(/.*)?|/openapi\.json|/forget-key|{_SHELL.pattern}"
+)
 _BASIC_CHALLENGE = 'Basic realm="fairshift"'
 _FORGET_KEY, _FORGOTTEN = "/forget-key", b"Basic " + b64encode(b"forgotten:forgotten")
+_STORED = PREFIX.encode()
 _ANYONE = Actor(None, "admin")
 
 Headers = Mapping[bytes, bytes]
 
 
 class Access:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, keyring: Keyring) -> None:
         self._environment = _environment_keys(settings)
+        self._keyring = keyring
         self._hosts = frozenset(host.lower() for host in settings.allowed_hosts)
 
-    def check(self, method: str, path: str, headers: Headers) -> Actor | None:
+    async def check(self, method: str, path: str, headers: Headers) -> Actor | None:
         """The caller, or None where anyone may call. Raises unless the request may go on; its body is still unread."""
         if path in _HEALTH:
             return None
-        if not self._environment:
+        is_page = method in ("GET", "HEAD") and bool(_PAGES.fullmatch(path))
+        actor = await self._holder(_key_in(method, headers, is_page), path)
+        if not (self._environment or self._keyring.is_locked):
             if not _is_own_host(headers.get(b"host", b"localhost"), self._hosts):
                 raise Refusal("unknown_host", status=403)
             _refuse_other_sites(method, headers)
@@ -43,30 +52,41 @@ class Access:
             raise _displace_password(headers)
         if method in ("GET", "HEAD") and _SHELL.fullmatch(path):
             return None
-        return self._check_key(method, path, headers)
-
-    def _check_key(self, method: str, path: str, headers: Headers) -> Actor:
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        is_page = method in ("GET", "HEAD") and _PAGES.fullmatch(path)
-        if scheme.lower() == b"basic":
-            # A browser attaches these by itself, whichever page asks.
-            _refuse_other_sites(method, headers)
-            key = _basic_password(key) if is_page or not _is_browser(headers) else b""
-        elif scheme.lower() != b"bearer":
-            key = b""
-        if (actor := self._environment.get(_digest(key.strip()))) is None:
+        if actor is None:
             # A browser that opens a report or the docs can send no bearer key, but can prompt for a password.
             challenge = _BASIC_CHALLENGE if is_page and _is_navigation(headers) else "Bearer"
             raise Refusal("unauthorized.key", status=401, headers={"WWW-Authenticate": challenge})
-        if actor.role not in roles_for(method, path):
-            raise Refusal("scoring_only", status=403)
+        if actor.role not in (roles := roles_for(method, path)):
+            if actor.role == "scorer":
+                raise Refusal("scoring_only", status=403)
+            raise Refusal("forbidden", status=403, role=actor.role, roles=roles)
         return actor
+
+    async def _holder(self, key: bytes, path: str) -> Actor | None:
+        digest, keyring = digest_of(key), self._keyring
+        if actor := self._environment.get(digest):
+            return actor
+        looks_stored = key.startswith(_STORED)
+        if self._environment and not looks_stored:
+            return None  # refused whatever the database holds
+        is_new = looks_stored and digest not in keyring.actors  # another process may have made it a moment ago
+        await keyring.update(anew=is_new, through_outage=bool(_WITHOUT_DATABASE.fullmatch(path)))
+        return keyring.actors.get(digest)
+
+
+def _key_in(method: str, headers: Headers, is_page: bool) -> bytes:
+    scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"basic":
+        # A browser attaches these by itself, whichever page asks.
+        _refuse_other_sites(method, headers)
+        return _basic_password(key).strip() if is_page or not _is_browser(headers) else b""
+    return key.strip() if scheme.lower() == b"bearer" else b""
 
 
 def _environment_keys(settings: Settings) -> dict[bytes, Actor]:
     given: dict[Role, list[SecretStr]] = {"scorer": settings.scoring_keys, "admin": settings.api_keys}
     keys = {key.get_secret_value().encode(): role for role, listed in given.items() for key in listed}
-    return {_digest(key): Actor(_environment_name(key), role) for key, role in keys.items()}
+    return {digest_of(key): Actor(_environment_name(key), role) for key, role in keys.items()}
 
 
 def _environment_name(key: bytes) -> str:
@@ -79,11 +99,6 @@ def _displace_password(headers: Headers) -> Refusal:
     if headers.get(b"authorization") == _FORGOTTEN:
         return Refusal("key_forgotten", status=403)
     return Refusal("unauthorized.for_the_app", status=401, headers={"WWW-Authenticate": _BASIC_CHALLENGE})
-
-
-def _digest(key: bytes) -> bytes:
-    """Keys are compared by digest, so that the time taken does not tell their length either."""
-    return hashlib.sha256(key).digest()
 
 
 def _basic_password(credentials: bytes) -> bytes:

@@ -14,6 +14,7 @@ from fairshift_service.errors import Unavailable
 from fairshift_service.logs import log_request, request_id
 from fairshift_service.settings import Settings
 from fairshift_service.web.access import Access
+from fairshift_service.web.keyring import Keyring
 from fairshift_service.web.monitoring import Metrics
 from fairshift_service.web.problems import Refusal, problem_response
 
@@ -27,9 +28,9 @@ _SAFETY_HEADERS = [
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, keyring: Keyring, metrics: Metrics) -> None:
         self._app = app
-        self._access = Access(settings)
+        self._access = Access(settings, keyring)
         self._metrics = metrics
         self._logs = settings.access_log
 
@@ -51,7 +52,7 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            scope["actor"] = self._access.check(scope["method"], scope["path"], headers)
+            scope["actor"] = await self._access.check(scope["method"], scope["path"], headers)
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
                 raise Refusal("invalid_url", status=400)
             await self._app(scope, receive, send_marked)
@@ -73,4 +74,6 @@ class RequestMiddleware:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
             if 0 < status < 300:  # a refused path may hold anything that a client typed, even a cell's value
                 fields["path"] = scope["path"]
+            if (actor := scope.get("actor")) and actor.name:
+                fields["actor"] = actor.name
             log_request(fields)

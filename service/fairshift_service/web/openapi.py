@@ -10,6 +10,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import BaseModel
 
 from fairshift_service.web.problems import Problem, problems
+from fairshift_service.web.roles import roles_for
 from fairshift_service.web.routing import api_router
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -56,9 +57,13 @@ def complete_document(app: FastAPI) -> None:
         problem = Problem.model_json_schema(ref_template=_REFERENCE, mode="serialization")
         schemas = components["schemas"]
         schemas.update(problem.pop("$defs"), Problem=problem)
-        for operation in (operation for path in document["paths"].values() for operation in path.values()):
-            if "401" in operation["responses"] and app.state.settings.has_keys:
-                operation["security"] = [{"key": []}]
+        paths = document["paths"].items()
+        for path, method, operation in ((path, *each) for path, methods in paths for each in methods.items()):
+            if "401" in operation["responses"]:
+                # Without keys in the environment it depends on whether one has been stored, which may change.
+                operation["security"] = [{"key": []}] if app.state.settings.has_keys else [{"key": []}, {}]
+                roles = ", ".join(roles_for(method.upper(), path))
+                operation["description"] = f"{operation.get('description', '')}\n\nRoles: {roles}.".lstrip()
             if "requestBody" in operation:
                 operation["responses"].update({str(status): reply for status, reply in problems(408, 413, 415).items()})
                 for form in operation["requestBody"]["content"].values():

@@ -90,8 +90,8 @@ class Problem(Record):
 class Refusal(ServiceError):
     """An error in the use of HTTP itself, which the rest of the service knows nothing of."""
 
-    def __init__(self, key: str, /, *, status: int, headers: Mapping[str, str] | None = None) -> None:
-        super().__init__(key)
+    def __init__(self, key: str, /, *, status: int, headers: Mapping[str, str] | None = None, **values: Any) -> None:
+        super().__init__(key, **values)
         self.status, self.headers = status, headers
 
 

@@ -38,9 +38,13 @@ def roles_for(method: str, path: str) -> tuple[Role, ...]:
     return (*next((roles for pattern, roles in _PATTERNS if pattern.fullmatch(call)), ()), "admin")
 
 
-async def _actor(request: Request) -> Actor:
+def actor_of(request: Request) -> Actor:
     actor: Actor = request.scope["actor"]
     return actor
+
+
+async def _actor(request: Request) -> Actor:
+    return actor_of(request)  # FastAPI would run a plain function in a thread
 
 
 ActorDep = Annotated[Actor, Depends(_actor)]

@@ -31,6 +31,17 @@ def problem(reply, status, code=None):
     return document
 
 
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def new_key(client, name, role, admin=KEY):
+    """The headers that send a new stored key. It locks every server on that database, so never use a shared one."""
+    reply = client.post("/keys", json={"name": name, "role": role}, headers=bearer(admin))
+    assert reply.status_code == 201, reply.text
+    return bearer(reply.json()["key"])
+
+
 def records(frame):
     return json.loads(frame.write_json())
 

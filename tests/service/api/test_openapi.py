@@ -34,6 +34,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
     command += ["--request-timeout", str(PATIENCE)]
+    command += ["--exclude-operation-id", "create_key"]  # the first key would lock it out of all the rest
     run = subprocess.run(
         command, cwd=sqlite_deployment.folder, env=os.environ | hooks, capture_output=True, text=True, check=False
     )

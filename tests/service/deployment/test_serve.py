@@ -39,6 +39,14 @@ def test_beyond_loopback_needs_keys_or_leave(sqlite_deployment):
     assert not sqlite_deployment.data_dir.exists()
 
 
+def test_a_stored_key_is_enough_to_listen_beyond_loopback(sqlite_deployment):
+    server = sqlite_deployment.serve(workers=0)
+    flags = ("--host", "0.0.0.0", "--port", server.url.rpartition(":")[2])  # taken, as above
+    assert "Set FAIRSHIFT_API_KEYS" in refusal(sqlite_deployment.serve(*flags))
+    server.client.post("/keys", json={"name": "platform", "role": "admin"}).raise_for_status()
+    assert "Cannot listen on 0.0.0.0" in refusal(sqlite_deployment.serve(*flags))
+
+
 def test_a_wrong_setting_is_named_and_its_value_is_not_shown(sqlite_deployment):
     message = refusal(sqlite_deployment.serve(database_url="mysql://user:secret@127.0.0.1/loans"))
 
