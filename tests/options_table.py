@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from fairshift.options import SECTIONS
+from fairshift.options import LONGEST_TEXT, SECTIONS
 from fairshift.spec import Spec
 
 MANUAL = Path(__file__).parent.parent / "docs" / "library.md"
@@ -24,6 +24,10 @@ def table(spec=Spec):
         about = " ".join(spec.model_fields[name].description.split())
         if each.choices:
             about += f" One of {', '.join(f'`{value}`' for value in each.choices)}."
+        if each.most:
+            about += f" At most {each.most:,} values."
+        if each.longest != LONGEST_TEXT:
+            about += f" A text may have {each.longest:,} characters."
         if each.when:
             about += f" Only if {' and '.join(map(str, each.when))}."
         lines.append(f"| {shown} | {default} | {about} |")

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import StrictBool
 
 from fairshift.options import Column, option
-from fairshift.spec import EXCLUSIVE, LabelOptions, ReviewOptions, Values
+from fairshift.spec import EXCLUSIVE, MOST_ATTRIBUTES, MOST_VALUES, LabelOptions, ReviewOptions, Values
 
 
 class _AuditOptions(ReviewOptions):
@@ -28,20 +28,20 @@ class DecisionAuditSpec(LabelOptions, _AuditOptions):
 
     decision: Column = option("Decision column", "decisions", columns=EXCLUSIVE)
     """The column of decisions that were made elsewhere."""
-    positive_decision: Values | None = option("Approved", "decisions", None)
+    positive_decision: Values | None = option("Approved", "decisions", None, most=MOST_VALUES)
     """The favourable decision.
 
     Or a list of them. It may be left out for 0/1, true/false and yes/no, unless the column is named for a refusal, as
     `declined` is."""
-    negative_decision: Values | None = option("Refused", "decisions", None)
+    negative_decision: Values | None = option("Refused", "decisions", None, most=MOST_VALUES)
     """The unfavourable decisions, where the column has more than two values."""
-    pending_decision: Values | None = option("No decision yet", "decisions", None)
+    pending_decision: Values | None = option("No decision yet", "decisions", None, most=MOST_VALUES)
     """Values that are no decision, such as "pending" or "withdrawn". Their rows are left out and counted."""
     undecided: Literal["refuse", "drop"] = option("Leave out the rows that have no decision", "decisions", "refuse")
     """What a row with an empty decision is: an error, or a row to leave out and count.
 
     With `drop` and both `positive_decision` and `negative_decision`, so is a row with any other value."""
-    protected: list[str] = option("Groups", "groups", min_length=1, columns=EXCLUSIVE)
+    protected: list[str] = option("Groups", "groups", min_length=1, columns=EXCLUSIVE, most=MOST_ATTRIBUTES)
     """The columns whose values are the groups, such as sex, race and age."""
     label: str | None = option("Outcome column", "outcome", None, columns=EXCLUSIVE)
     """The column of outcomes, if any are known. It may be empty for the declined."""
@@ -50,11 +50,15 @@ class DecisionAuditSpec(LabelOptions, _AuditOptions):
 class ModelAuditSpec(_AuditOptions):
     """What to hold a model to. An option that is left out is the one that the model was trained with."""
 
-    protected: list[str] | None = option("Groups", "groups", None, min_length=1, columns=EXCLUSIVE)
+    protected: list[str] | None = option(
+        "Groups", "groups", None, min_length=1, columns=EXCLUSIVE, most=MOST_ATTRIBUTES
+    )
     """The columns whose values are the groups. They need not be those of training."""
-    positive_label: Values | None = option("Further good outcomes", "outcome", None, inherited=False)
+    positive_label: Values | None = option("Further good outcomes", "outcome", None, inherited=False, most=MOST_VALUES)
     """Favourable values of the label that the model has not seen."""
-    negative_label: Values | None = option("Further bad outcomes", "outcome", None, inherited=False)
+    negative_label: Values | None = option("Further bad outcomes", "outcome", None, inherited=False, most=MOST_VALUES)
     """Unfavourable values of the label that the model has not seen."""
-    pending_label: Values | None = option("Further outcomes that are still open", "outcome", None, inherited=False)
+    pending_label: Values | None = option(
+        "Further outcomes that are still open", "outcome", None, inherited=False, most=MOST_VALUES
+    )
     """Values that the model has not seen, such as `Current`, which mark a loan that has no outcome yet."""

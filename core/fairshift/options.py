@@ -5,12 +5,12 @@ maybe more for the manual and the API's schema. The checks of columns and of wha
 estimators' parameters, the app's forms and the manual's table all read `Options.declared`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 from pydantic_core import to_jsonable_python
 
 from fairshift.errors import InputError
@@ -30,6 +30,13 @@ SECTIONS = {
 }
 Role = Literal["exclusive", "input", "left_out", "any"]
 Column = Annotated[str, Field(min_length=1)]
+# Characters. No column's name, label or wording that a person reads is longer.
+LONGEST_TEXT = 1_000
+# For an option that lists columns: five times as many as a table may have by default.
+MOST_COLUMNS = 10_000
+# Levels of lists and mappings. No option has more, so whatever lies deeper is refused for its type.
+_DEEPEST = 5
+_STORED = "stored"
 _PLACE_OF_A_CONDITION = 3
 _BOUNDS = "type", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"
 
@@ -109,6 +116,10 @@ class Option:
     """Its keys are protected or monitored attributes."""
     inherited: bool = True
     """A model's audit takes it from the model's spec, unless it is given."""
+    most: int | None = None
+    """For a list or a mapping, how many values it may hold in all, at any depth."""
+    longest: int = LONGEST_TEXT
+    """How many characters each text in it may have."""
     see: str = ""
     """The page of the manual that explains it."""
 
@@ -137,6 +148,32 @@ def option(title: str, section: str, default: Any = ..., **more: Any) -> Any:
     return declared
 
 
+def refuse_past_limit(name: str, value: Any, most: int | None, longest: int = LONGEST_TEXT) -> None:
+    """Raise InputError at the first value that is one too many, or text that is too long."""
+    values = 0
+    for part, is_key in _contents(value, _DEEPEST):
+        values += not is_key
+        if most is not None and values > most:
+            raise InputError("invalid_spec.too_many_values", field=name, name=name, most=most)
+        if isinstance(part, str) and len(part) > longest:
+            raise InputError("invalid_spec.text_too_long", field=name, name=name, most=longest)
+
+
+def _contents(value: Any, depth: int) -> Iterator[tuple[Any, bool]]:
+    """Each value and key within, and whether it is a key. An empty list or mapping counts as a value."""
+    if isinstance(value, Options):
+        value = value.given()
+    if not (depth and isinstance(value, Mapping | list | tuple | set) and value):
+        yield value, False
+    elif isinstance(value, Mapping):
+        for key, part in value.items():
+            yield key, True
+            yield from _contents(part, depth - 1)
+    else:
+        for part in value:
+            yield from _contents(part, depth - 1)
+
+
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
@@ -148,12 +185,38 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, options: "Mapping[str, Any] | Options") -> Self:
         """Build a spec, raising InputError for the first field that is wrong. A spec counts as what it was given."""
+        return cls.restore(options.given()) if isinstance(options, Options) else cls._build(options, None)
+
+    @classmethod
+    def restore(cls, options: Mapping[str, Any]) -> Self:
+        """`parse` for options that were accepted before, perhaps by a release with wider limits."""
+        return cls._build(options, _STORED)
+
+    @classmethod
+    def check_limits(cls, options: Any) -> None:
+        """Raise InputError for a list or a text that is past its option's limit, before any other work on it."""
+        for name, info in cls.model_fields.items() if isinstance(options, Mapping) else ():
+            for each in info.metadata:
+                if isinstance(each, Option) and name in options:
+                    refuse_past_limit(name, options[name], each.most, each.longest)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _within_limits(cls, options: Any, info: ValidationInfo) -> Any:
+        if info.context != _STORED:
+            cls.check_limits(options)
+        return options
+
+    @classmethod
+    def _build(cls, options: Mapping[str, Any], context: str | None) -> Self:
         try:
-            return cls.model_validate(options.given() if isinstance(options, Options) else options)
+            return cls.model_validate(options, context=context)
         except ValidationError as error:
             first = error.errors()[0]
-        place = [str(part) for part in first["loc"]] or ["spec"]
+        place = [str(part)[:LONGEST_TEXT] for part in first["loc"]] or ["spec"]
         name = place[0]
+        if isinstance(past_limit := first.get("ctx", {}).get("error"), InputError):
+            raise past_limit.changed(field=name) if first["loc"] else past_limit
         if first["type"] == "extra_forbidden" and len(place) == 1:
             raise InputError("invalid_spec.unknown_field", field=name, known=list(cls.model_fields))
         if name in cls.declared() and cls.declared()[name].shape == "values":

@@ -1,7 +1,8 @@
 """What to train: the options of a job. `options.py` says how one is declared, and what follows from that."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -9,7 +10,7 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from fairshift.criteria import CRITERIA, Criterion, CriterionName
 from fairshift.errors import InputError
-from fairshift.options import Column, Columns, Options, When, option
+from fairshift.options import MOST_COLUMNS, Column, Columns, Options, When, option
 
 PaperAlgorithm = Literal[
     "paper:lr", "paper:fairlr", "paper:wen", "paper:rflearn1", "paper:rflearn1-", "paper:rflearn2", "paper:rflearn2-"
@@ -28,6 +29,16 @@ USUAL_DECLINED_ODDS = 3.0
 MOST_HORIZON = 480
 # Far more than any lender's policy has, and few enough for a job's memory, a query and a float.
 _MOST_RULES, _MOST_LISTED, _MOST_FACTORS, _MOST_MONEY = 200, 1_000, 8, 1e15
+# The values that an option may hold in all. There may be 100 groups, so no more attributes than this.
+MOST_ATTRIBUTES = 100
+# Values of one column, such as a loan's statuses; or edges or probability columns of all attributes together.
+MOST_VALUES = 1_000
+# Each special value takes one of a model's 6,000 slots.
+_MOST_SPECIAL_VALUES = 5_000
+# In all rules, or in all census tables. Each is compared with every row.
+_MOST_CONDITIONS = 10_000
+# A reason is a sentence or two in a letter, and each row of a reply repeats it.
+_LONGEST_REASON = 500
 
 _NOT_PAPER = When("algorithm", ("rflearn1", "rflearn2"), brief="not `paper:*`")
 _NOT_PAPER_OR_DEFAULT = When("algorithm", _NOT_PAPER.among, or_default=True, brief=_NOT_PAPER.brief)
@@ -54,6 +65,11 @@ _UNLIMITED, _MORE = "Measure other groups, or small ones, without a limit", "Mor
 
 def _limit_of_criterion(limit: str) -> When:
     return When("criterion", [name for name, criterion in CRITERIA.items() if criterion.limit_option == limit])
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    """Those that are given more than once, in their order."""
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 class Range(Options):
@@ -95,9 +111,7 @@ class Rule(Options):
 
     def with_columns(self, rename: Callable[[str], str]) -> Self:
         if len(where := {rename(name): wanted for name, wanted in self.where.items()}) < len(self.where):
-            raise InputError(
-                "invalid_spec.column_twice", field="rules", name=max(where, key=[*map(rename, self.where)].count)
-            )
+            raise InputError("invalid_spec.column_twice", field="rules", name=repeated(map(rename, self.where))[0])
         return self.model_copy(update={"where": where})
 
     def in_words(self) -> str:
@@ -173,13 +187,19 @@ class ReviewOptions(CriterionOptions):
 
     combine: Literal["separately", "crossed"] = option("How are the columns compared?", "groups", "separately")
     """Whether each protected column is held to the limit by itself, or the groups are their values crossed."""
-    bands: dict[str, Numbers] = option("Where to cut numbers into bands", "groups", {}, by_attribute=True)
+    bands: dict[str, Numbers] = option(
+        "Where to cut numbers into bands", "groups", {}, by_attribute=True, most=MOST_VALUES
+    )
     """Where to cut a protected or monitored number: 62 makes the groups `<62` and `62+`. With no cut, each number is a
     group."""
-    reference: dict[str, Value] = option("Reference group", "groups", {}, by_attribute=True, when=[_NOT_PAPER])
+    reference: dict[str, Value] = option(
+        "Reference group", "groups", {}, by_attribute=True, when=[_NOT_PAPER], most=MOST_ATTRIBUTES
+    )
     """For a protected or monitored column, the group that each other is held against; one that does better is left
     alone. With none, every pair is held both ways."""
-    monitor: list[str] = option("Columns to watch", "groups", [], fold=_UNLIMITED, columns=EXCLUSIVE)
+    monitor: list[str] = option(
+        "Columns to watch", "groups", [], fold=_UNLIMITED, columns=EXCLUSIVE, most=MOST_ATTRIBUTES
+    )
     """Columns whose groups are measured, but not held to the limit. They are never inputs."""
     min_group_share: Number = option(
         "Smallest share held to the limit", "groups", 0.0, ge=0, lt=0.5, fold=_UNLIMITED, when=[_NOT_PAPER]
@@ -194,6 +214,7 @@ class ReviewOptions(CriterionOptions):
         by_attribute=True,
         when=[_NOT_PAPER],
         see="review.md#groups-known-by-probability",
+        most=MOST_VALUES,
     )
     """For an attribute that is not recorded, such as race inferred from surname and address: each of its groups, and
     the column with its probability. A row's may not add to more than 1. The verdict is at best conditional."""
@@ -236,14 +257,16 @@ class ReviewOptions(CriterionOptions):
 class LabelOptions(Options):
     """What the outcomes mean."""
 
-    positive_label: Values | None = option("Favourable value", "outcome", None, when=[When("label")])
+    positive_label: Values | None = option("Favourable value", "outcome", None, when=[When("label")], most=MOST_VALUES)
     """The outcome that a person would want.
 
     Or a list of them. It may be left out for 0/1, true/false and yes/no, unless the column is named for the bad event,
     as `defaulted`, `bad` and `not_paid` are."""
-    negative_label: Values | None = option("Bad outcomes", "outcome", None, when=[When("label")])
+    negative_label: Values | None = option("Bad outcomes", "outcome", None, when=[When("label")], most=MOST_VALUES)
     """The unfavourable outcomes, where there are several. Predictions use the first of each list."""
-    pending_label: Values | None = option("Outcomes that are still open", "outcome", None, when=[When("label")])
+    pending_label: Values | None = option(
+        "Outcomes that are still open", "outcome", None, when=[When("label")], most=MOST_VALUES
+    )
     """Values that mark a loan that was approved and has no outcome yet."""
 
 
@@ -252,7 +275,9 @@ class Spec(LabelOptions, ReviewOptions):
 
     label: Column = option("Outcome column", "outcome", columns=Columns("exclusive", apart_from=["selection_features"]))
     """The column that the model predicts."""
-    protected: list[str] = option("Groups", "groups", min_length=1, columns=EXCLUSIVE, see="review.md")
+    protected: list[str] = option(
+        "Groups", "groups", min_length=1, columns=EXCLUSIVE, see="review.md", most=MOST_ATTRIBUTES
+    )
     """The columns whose values are the groups, such as sex, race and age. They are never inputs.
 
     A column may have 50 values or 20 numbers, and there may be 100 groups."""
@@ -275,10 +300,11 @@ class Spec(LabelOptions, ReviewOptions):
         [],
         fold=_LEAVE_OUT,
         columns=Columns("left_out", apart_from=["label", "protected", "monitor"]),
+        most=MOST_COLUMNS,
     )
     """Columns that must not be inputs, such as identifiers, and whatever is known only after the outcome."""
     features: list[str] | None = option(
-        "Use only these columns", "inputs", None, min_length=1, fold=_LEAVE_OUT, columns=_INPUT
+        "Use only these columns", "inputs", None, min_length=1, fold=_LEAVE_OUT, columns=_INPUT, most=MOST_COLUMNS
     )
     """The model's inputs, in place of leaving some out. By default, every other column that a lender may use.
 
@@ -290,19 +316,33 @@ class Spec(LabelOptions, ReviewOptions):
         fold="Allow a column that would be left out",
         columns=_INPUT,
         see="library.md#which-columns-are-inputs",
+        most=MOST_COLUMNS,
     )
     """Columns to use although they hold sex, race, religion, origin or marital status, copy a protected column or the
     old decision, or give the outcome away."""
     special_values: dict[str, Numbers] = option(
-        "Special values", "inputs", {}, fold=_CODES, columns=_NUMBER_INPUTS, see="inputs.md#words-and-special-values"
+        "Special values",
+        "inputs",
+        {},
+        fold=_CODES,
+        columns=_NUMBER_INPUTS,
+        see="inputs.md#words-and-special-values",
+        most=_MOST_SPECIAL_VALUES,
     )
     """For a number column, codes among the amounts, such as −9 for "no record". Each gets an effect of its own."""
     categorical: list[str] = option(
-        "Numbers that are codes", "inputs", [], fold=_CODES, columns=Columns("any", "number")
+        "Numbers that are codes", "inputs", [], fold=_CODES, columns=Columns("any", "number"), most=MOST_COLUMNS
     )
     """Columns such as a branch's number, to be read as categories and not as amounts."""
     reason_codes: dict[str, Annotated[list[str], Field(min_length=1)]] = option(
-        "Wording of reasons", "inputs", {}, fold="Give reasons in your own words", columns=_INPUT, see="scorecard.md"
+        "Wording of reasons",
+        "inputs",
+        {},
+        fold="Give reasons in your own words",
+        columns=_INPUT,
+        see="scorecard.md",
+        most=MOST_COLUMNS,
+        longest=_LONGEST_REASON,
     )
     """What a refused applicant is told, and the columns that each wording stands for. They count as one reason."""
 
@@ -345,7 +385,7 @@ class Spec(LabelOptions, ReviewOptions):
     By default 3 if `unlabelled` is `unselected`, and down to 1.5 as far as `incumbent_score` explains the old
     decisions; else 1."""
     population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = option(
-        "Census tables", "population", None, min_length=1, when=[_RFLEARN1]
+        "Census tables", "population", None, min_length=1, when=[_RFLEARN1], most=_MOST_CONDITIONS
     )
     """Census tables that stand in for population rows.
 
@@ -363,6 +403,7 @@ class Spec(LabelOptions, ReviewOptions):
         columns=Columns("any", apart_from=_OF_THE_ROW, may_repeat=True),
         when=[_NOT_PAPER],
         see="policy.md",
+        most=_MOST_CONDITIONS,
     )
     """Who is declined whatever their score. The verdict, the approval rate and every export are of rules and score
     together.
@@ -425,6 +466,7 @@ class Spec(LabelOptions, ReviewOptions):
         columns=_NUMBER_INPUTS,
         when=[_NOT_PAPER],
         see="effects.md#holding-directions",
+        most=MOST_COLUMNS,
     )
     """The way in which each input may move the score. If more debt goes with worse outcomes, fairness may not turn that
     round.
@@ -463,6 +505,7 @@ class Spec(LabelOptions, ReviewOptions):
         fold=_MORE,
         columns=Columns("any"),
         when=[_RFLEARN2],
+        most=MOST_ATTRIBUTES,
     )
     """The columns by which the sample was selected. Their strata replace the clusters."""
 
@@ -507,7 +550,7 @@ class Spec(LabelOptions, ReviewOptions):
         if self.features is not None and self.ignore:
             raise InputError("invalid_spec.ignore_beside_features", field="ignore")
         self._check_policy()
-        resolved = self.parse(self.given() | {"algorithm": algorithm})
+        resolved = self.restore(self.given() | {"algorithm": algorithm})
         resolved.refuse_unread()
         is_for_the_data = self.incumbent_score is not None and self.unlabelled == "unselected"
         if resolved.declined_odds is None and "declined_odds" not in resolved.unread() and not is_for_the_data:
@@ -523,8 +566,7 @@ class Spec(LabelOptions, ReviewOptions):
             raise InputError("invalid_spec.profit_without_money", field="gain")
         if self.loss is not None and not (loss := Product.of(self.loss)).columns and loss.times < 0:
             raise InputError("invalid_spec.negative_loss", field="loss")
-        names = [rule.name for rule in self.rules]
-        if twice := [name for name in names if names.count(name) > 1]:
+        if twice := repeated(rule.name for rule in self.rules):
             raise InputError("invalid_rule.name_twice", field="rules", name=twice[0])
 
     @property

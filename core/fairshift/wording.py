@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # More values than this make a sentence hard to read.
 _VALUES_SHOWN = 8
 _WHOLE_MONEY = 10
+# Comparing two names takes time with the product of their lengths, so only this much of each is compared.
+_CHARACTERS_COMPARED = 100
 
 
 def listing(values: Iterable[object], most: int = _VALUES_SHOWN) -> str:
@@ -29,8 +31,8 @@ def listing(values: Iterable[object], most: int = _VALUES_SHOWN) -> str:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with a leading space; empty if none is near."""
-    by_key = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_key, n=1, cutoff=0.5)
+    by_key = {candidate[:_CHARACTERS_COMPARED].casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name[:_CHARACTERS_COMPARED].casefold(), by_key, n=1, cutoff=0.5)
     return f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
 
 

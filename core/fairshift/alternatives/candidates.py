@@ -10,7 +10,7 @@ from fairshift.errors import InputError
 from fairshift.report import Report
 from fairshift.report.search import Candidate
 from fairshift.spec import Spec
-from fairshift.tables import find_column
+from fairshift.tables import ColumnNames
 
 PLAIN = Candidate(number=0, kind="plain", name="Plain model", changes={"constrain": False})
 _USUAL_LEARNERS = "logistic", "boosted_trees"
@@ -44,8 +44,8 @@ class Grid:
     @classmethod
     def restore(cls, applied: Mapping[str, Any]) -> Self:
         """From `as_applied`."""
-        spec = Spec.parse({name: value for name, value in applied.items() if name != "search"})
-        return cls.of(spec, SearchOptions.model_validate(applied["search"]))
+        spec = Spec.restore({name: value for name, value in applied.items() if name != "search"})
+        return cls.of(spec, SearchOptions.restore(applied["search"]))
 
     def as_applied(self) -> dict[str, Any]:
         options = {"learners": self.learners, "limits": self.limits, "drop_features": self.drops}
@@ -95,7 +95,7 @@ class Grid:
         if candidate.kind == "plain":
             fields["frontier"] = False
         # As applied again, since another learner may not read all the options of the spec's own.
-        return self.spec.parse(_without(self.spec.parse(fields), candidate.dropped).as_applied())
+        return self.spec.restore(_without(self.spec.restore(fields), candidate.dropped).as_applied())
 
     def crossed(self, drops: list[list[str]]) -> list[Candidate]:
         """Every learner at every limit, without each of these lists of inputs."""
@@ -119,7 +119,7 @@ class Grid:
 
 
 def split_spec(asked: SearchSpec) -> tuple[Spec, SearchOptions]:
-    return Spec.parse(asked.model_dump(exclude={"search"}, exclude_unset=True)), asked.search
+    return Spec.restore(asked.model_dump(exclude={"search"}, exclude_unset=True)), asked.search
 
 
 def columns_by_gap(plain: Report) -> list[str]:
@@ -145,8 +145,9 @@ def _without(spec: Spec, dropped: list[str]) -> Spec:
 
 
 def _find(drops: list[list[str]], inputs: Sequence[str]) -> list[list[str]]:
+    known = ColumnNames(inputs)
     found = [
-        list(dict.fromkeys(find_column(inputs, name, field="search", table="the model's inputs") for name in names))
+        list(dict.fromkeys(known.find(name, field="search", table="the model's inputs") for name in names))
         for names in drops
     ]
     if any(len(names) == len(inputs) for names in found):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StrictBool, StrictInt, StrictStr
 
-from fairshift.options import Options, option
+from fairshift.options import MOST_COLUMNS, Options, option
 from fairshift.spec import LearnerName, Number, Spec
 
 # A quarter measures a gap or a bad rate with twice the error of all rows, and leaves the models much like those that
@@ -21,13 +21,15 @@ _Inputs = list[StrictStr | Annotated[list[StrictStr], Field(min_length=1)]]
 class SearchOptions(Options):
     """Every learner is tried at every limit, with all inputs and with each choice of inputs dropped."""
 
-    learners: list[LearnerName] | None = option("Kinds of model to try", "search", None, min_length=1)
+    learners: list[LearnerName] | None = option("Kinds of model to try", "search", None, min_length=1, most=MOST_MODELS)
     """The learners to try. By default the job's own, logistic regression and boosted trees."""
-    limits: list[Annotated[Number, Field(gt=0, le=1)]] | None = option("Limits to try", "search", None, min_length=1)
+    limits: list[Annotated[Number, Field(gt=0, le=1)]] | None = option(
+        "Limits to try", "search", None, min_length=1, most=MOST_MODELS
+    )
     """Values of the criterion's limit. By default the job's own, and one twice as strict. Only a model that keeps the
     job's own is recommended."""
     drop_features: StrictBool | Annotated[StrictInt, Field(ge=0)] | _Inputs = option(
-        "Try without these", "search", USUAL_DROPS
+        "Try without these", "search", USUAL_DROPS, most=MOST_COLUMNS
     )
     """How many of the inputs that carry most of the gap to drop, each alone and then all together; or which inputs.
 

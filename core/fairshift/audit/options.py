@@ -39,7 +39,7 @@ def inherit(asked: ModelAuditSpec, trained: dict[str, Any], columns: list[str]) 
             # Rows that record the group need no probabilities.
             wanted = attributes - (held - inferred) if name == "group_probabilities" else attributes
             kept[name] = {key: value for key, value in kept[name].items() if column_key(key) in wanted}
-    unread = asked.parse(kept | given).unread()
-    options = asked.parse({name: value for name, value in kept.items() if name not in unread} | given)
+    unread = asked.restore(kept | given).unread()
+    options = asked.restore({name: value for name, value in kept.items() if name not in unread} | given)
     options.refuse_unread()
     return options, lacking

@@ -94,7 +94,7 @@ def fit_inputs(
     names = spec.features or [name for name in frame.columns if name not in taken]
     for name in namesakes(names):
         raise shared_name(name, field=name.strip(), table=TRAINING)
-    columns, kept, cautions = [], [], []
+    columns, kept, cautions, directions = [], [], [], spec.directions
     # Sorted, so that the order of a file's columns has no effect on the model.
     for name in sorted(names, key=lambda name: (column_key(name), name)):
         given = _Candidate(frame[name], kind_of(frame[name], spec, rules), spec, rules, population)
@@ -121,7 +121,7 @@ def fit_inputs(
             everyone,
             rules,
             # A guessed code with an effect of its own would break the promise of a monotone score.
-            allow_codes=given.kind == "number" and name not in spec.directions,
+            allow_codes=given.kind == "number" and name not in directions,
             # A population file may hold the training rows again, so this many rows in both are enough in one.
             least_rows=LEAST_ROWS if population is None else 2 * LEAST_ROWS - 1,
         )
@@ -218,6 +218,7 @@ class _Candidate:
         is_flag = self.kind == "number" and len(present) and np.isin(present, (0, 1)).all()
         rows_of = {category_key(word): rows for word, rows in word_counts(values).items()}
         word_rows = {word: rows_of.get(category_key(word), 0) for word in sorted(words, key=category_key)}
+        found, counts = np.unique(numbers[np.isin(numbers, codes)], return_counts=True)
         return Column(
             name=self.name,
             type=self.kind,
@@ -229,7 +230,7 @@ class _Candidate:
             usual=outliers.usual if self.kind == "number" else None,
             codes=codes,
             words=list(word_rows),
-            untrained_codes=[code for code in codes if np.count_nonzero(numbers == code) < least_rows],
+            untrained_codes=np.setdiff1d(codes, found[counts >= least_rows]).tolist(),
             untrained_words=[word for word, rows in word_rows.items() if rows < least_rows],
             other_words=len(words) < len(self.words),
             aliases={word: number for word, number in FLAG_NUMBERS.items() if is_flag and word != number},
@@ -296,7 +297,7 @@ def _about_numbers(column: Column, outliers: Outliers, special: list[float]) -> 
         yield Caution.of("rare_words", column=column.name)
     if words := [word for word in column.words if word not in column.untrained_words]:
         yield Caution.of("number_words.input", column=column.name, words=words)
-    if guessed := [code for code in column.codes if code not in (*special, *column.untrained_codes)]:
+    if guessed := sorted(set(column.codes) - {*special, *column.untrained_codes}):
         yield Caution.of("likely_code", column=column.name, codes=guessed)
     if outliers.wild_rows:
         yield Caution.of("wild_values", column=column.name, rows=outliers.wild_rows)

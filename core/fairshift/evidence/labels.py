@@ -13,6 +13,7 @@ from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution, LabelValue, Record
+from fairshift.spec import repeated
 from fairshift.tables import category_key, category_of, means_missing
 
 FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
@@ -72,9 +73,10 @@ def find_label_values(
     given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
     good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
     listed = good + bad + still_open
-    if twice := [name for name in listed if listed.count(name) > 1]:
+    if twice := repeated(listed):
         raise InputError("invalid_spec.listed_twice", field=option, value=twice[0], of=field)
-    rest, sides = [name for name in names if name not in listed], (not good) + (not bad)
+    taken = set(listed)
+    rest, sides = [name for name in names if name not in taken], (not good) + (not bad)
     if len(rest) > sides:
         # Beside two real outcomes, NA and its like can only mean that the outcome is not known.
         rest = [name for name in rest if not means_missing(name)]

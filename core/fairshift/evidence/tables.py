@@ -1,6 +1,6 @@
 """A job's tables as they were given, and their sampling weights. A row of weight 0 stands for nobody, and goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError, numbering_rows
-from fairshift.evidence.attributes import has_column
+from fairshift.evidence.attributes import MAX_VALUES, has_column
 from fairshift.evidence.reading import frame_like_training
-from fairshift.evidence.roles import POPULATION, TEST, TRAINING
+from fairshift.evidence.roles import POPULATION, TEST, TRAINING, unused_columns
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.spec import Spec
 from fairshift.tables import Table, as_frame, as_numbers, find_column
@@ -30,11 +30,23 @@ class Tables:
 
     @classmethod
     def of(cls, spec: Spec, train: Any, population: Any = None, test: Any = None) -> Self:
-        """From frames or tables. One that was read otherwise than the training table is refused."""
+        """From frames or tables, with the unused columns emptied. One that was read otherwise than the training table
+        is refused."""
+        own = train if isinstance(train, Table) else Table(frame=as_frame(train), notes=[])
+        population, test = (frame_like_training(spec, own, other) for other in (population, test))
+        frame, others = own.frame, None if population is None else population.columns
+
+        def is_free_text(name: str) -> bool:
+            return frame[name].dtype == pl.String and frame[name].drop_nulls().n_unique() > MAX_VALUES
+
+        is_unused = unused_columns(spec, frame.columns, own.rules, others, is_free_text)
+        population, test = (
+            None if each is None else with_empty(each, filter(is_unused, each.columns)) for each in (population, test)
+        )
         return cls(
-            train=train if isinstance(train, Table) else Table(frame=as_frame(train), notes=[]),
-            population=frame_like_training(spec, train, population),
-            test=frame_like_training(spec, train, test),
+            train=replace(own, frame=with_empty(frame, filter(is_unused, frame.columns))),
+            population=population,
+            test=test,
         )
 
     @property
@@ -61,6 +73,11 @@ class Tables:
             # An error about a row of the other two tables always names its table.
             with numbering_rows(places.get(error.table or TRAINING, places[TRAINING])):
                 raise
+
+
+def with_empty(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """With no cells in these columns. They take no memory, and an option may still name them."""
+    return frame.with_columns(pl.lit(None).alias(name) for name in names)
 
 
 def read_weights(frame: pl.DataFrame, name: str, *, table: str) -> Floats:

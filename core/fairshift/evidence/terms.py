@@ -22,7 +22,7 @@ from fairshift.features.terms import UNIT, Condition, KnockOut, Terms
 from fairshift.numerics.arrays import Bools
 from fairshift.report import Caution
 from fairshift.spec import Product, Range, Spec, Wanted
-from fairshift.tables import CellRules, category_of
+from fairshift.tables import CellRules, category_key, category_of
 from fairshift.tables.cells import CellError
 
 # Nobody may sign a contract below some age, which is nowhere above this.
@@ -110,20 +110,25 @@ def _column(
         raise InputError("invalid_money.not_numbers", field=money, name=name)
     whole: dict[str, object] = {"untrained_codes": [], "untrained_words": [], "usual": None}
     column = column.model_copy(update=whole | {"center": 0.0, "scale": UNIT, "low": -FURTHEST, "high": FURTHEST})
+    counts = Factor.of(series).counts if wanted and series.dtype == pl.String else {}
+    characteristic = (characteristic_of(name, counts) or [None])[0]
+    part, further = ColumnEncoder(column), dict[str, str]()
     for rule, each in wanted:
-        _refuse_protected(spec, rule, series, each)
+        _refuse_protected(spec, rule, name, characteristic, each)
         if isinstance(each, Range):
             if column.type != "number" or each.ends[0] >= each.ends[1]:
                 raise InputError("invalid_rule.range", field="rules", rule=rule, name=name, type=column.type)
             continue
         for value in each if isinstance(each, list) else [each]:
-            column = _holding(column, rule, value)
-    return column
+            if _lacks_slot(part, rule, value):
+                text = str(category_of(value))
+                further.setdefault(text if column.exact_spellings else category_key(text), text)
+    return column.model_copy(update={"categories": [*column.categories, *further.values()]})
 
 
-def _holding(column: Column, rule: str, value: bool | float | str | None) -> Column:
-    """The column, with a slot for the value if it is a category that no input would name."""
-    part = ColumnEncoder(column)
+def _lacks_slot(part: ColumnEncoder, rule: str, value: bool | float | str | None) -> bool:
+    """Whether the value is a category that no input would name. Raises InputError if the column cannot hold it."""
+    column = part.column
     try:
         slot, _, is_strange = part.encode_cell(part.read_cell({column.name: value}, 0))
     except CellError:
@@ -132,23 +137,20 @@ def _holding(column: Column, rule: str, value: bool | float | str | None) -> Col
         raise InputError(
             "invalid_rule.value", field="rules", rule=rule, name=column.name, value=value, type=column.type
         )
-    if column.type == "category" and slot > part.missing:
-        return column.model_copy(update={"categories": [*column.categories, category_of(value)]})
-    return column
+    return column.type == "category" and slot > part.missing
 
 
-def _refuse_protected(spec: Spec, rule: str, series: pl.Series, wanted: Wanted) -> None:
-    counts = Factor.of(series).counts if series.dtype == pl.String else {}
-    what = (characteristic_of(series.name, counts) or [None])[0]
-    is_grouping = series.name in (*spec.protected, *spec.monitor)
+def _refuse_protected(spec: Spec, rule: str, name: str, what: str | None, wanted: Wanted) -> None:
+    """`what` is the protected characteristic that the column seems to hold."""
+    is_grouping = name in (*spec.protected, *spec.monitor)
     if what == AGE and isinstance(wanted, Range) and wanted.ends[0] <= 0 and wanted.ends[1] <= _OLDEST_MINIMUM_AGE:
         return
-    if is_grouping or (what not in (None, AGE) and series.name not in (*spec.allow_inputs, *(spec.features or ()))):
+    if is_grouping or (what not in (None, AGE) and name not in (*spec.allow_inputs, *(spec.features or ()))):
         raise InputError(
             "invalid_rule.protected",
             field="rules",
             rule=rule,
-            name=series.name,
+            name=name,
             what=None if is_grouping else what,
             age=_OLDEST_MINIMUM_AGE,
         )
@@ -160,20 +162,28 @@ def _unseen_values(data: TrainingData) -> Iterator[Caution]:
         return
     terms, met = data.terms, np.asarray(data.applicants.rows.rules_met)
     slots, amounts = terms.cells(data.applicants_frame, table=TRAINING)
+    filled = set(np.unique(slots).tolist())
+    sorted_amounts = [np.unique(own[~np.isnan(own)]) for own in amounts.T]
+
+    def is_seen(place: int, value: Wanted) -> bool:
+        condition = Condition.of(terms.encoder.parts[place], place, value)
+        return not filled.isdisjoint(condition.slots) or any(
+            np.ptp(sorted_amounts[place].searchsorted(ends)) for ends in condition.ranges
+        )
+
     for rule, conditions, rows in zip(data.spec.rules, terms.conditions, met.T, strict=False):
         unseen = [
             (name, value)
             for (name, wanted), place in zip(rule.where.items(), (each.place for each in conditions), strict=True)
             for value in (wanted if isinstance(wanted, list) else [wanted])
-            if not Condition.of(terms.encoder.parts[place], place, value)
-            .holds(slots[:, place], amounts[:, place])
-            .any()
+            if not is_seen(place, value)
         ]
         if unseen or not rows.any():
             name = unseen[0][0] if unseen else next(iter(rule.where))
             values = [value for own, value in unseen if own == name and not isinstance(value, Range | None)]
             held = terms.columns[terms.encoder.names.index(name)].categories
-            others = [text for text in held if text not in map(category_of, values)]
+            named = set(map(category_of, values))
+            others = [text for text in held if text not in named]
             if values or not rows.any():
                 yield Caution.of(
                     "rule_unmet",

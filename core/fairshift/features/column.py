@@ -100,6 +100,6 @@ class Column(Record):
         if self.type == "category":
             trained = [True] * len(self.categories) + [self.has_missing, self.has_other]
         else:
-            trained = [True, self.has_missing, *(code not in self.untrained_codes for code in self.codes)]
-            trained += [word not in self.untrained_words for word in self.words]
+            untrained = {*self.untrained_codes, *self.untrained_words}
+            trained = [True, self.has_missing, *(each not in untrained for each in (*self.codes, *self.words))]
         return [label if filled else None for label, filled in zip(self.slot_labels(), trained, strict=True)]

@@ -16,9 +16,10 @@ from fairshift.features.aliases import Readings
 from fairshift.features.column import Column
 from fairshift.features.levels import UNSEEN, Factor, Levels
 from fairshift.features.rows import EncodedRows
-from fairshift.features.values import Value, Values, Worded, column_in, numbers_in, read_values, row_count
+from fairshift.features.values import Value, Values, Worded, numbers_in, read_values, row_count
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.tables import (
+    ColumnNames,
     category_key,
     category_of,
     days_of,
@@ -42,9 +43,11 @@ class ColumnEncoder:
         self.column, self.name, self.start = column, column.name, start
         self.slots = range(start, start + column.width)
         self.missing = start + (len(column.categories) if column.type == "category" else 1)
-        self.untrained = [slot for slot, name in enumerate(column.slot_names(), start) if name is None]
+        labels = dict(enumerate(column.slot_names(), start))
+        self.untrained = [slot for slot, label in labels.items() if label is None]
         # The cell of each slot but that of an amount.
-        self.indicators = {slot: (slot, float(slot not in self.untrained), False) for slot in self.slots}
+        self.indicators = {slot: (slot, float(label is not None), False) for slot, label in labels.items()}
+        self._code_slots = {code: slot for slot, code in enumerate(column.codes, self.missing + 1)}
         self._words, self._usual = Levels(column.words), column.usual_range
         self._readings = Readings(column.categories)
         aliases = column.aliases if column.type == "category" else None
@@ -88,13 +91,17 @@ class ColumnEncoder:
         with np.errstate(over="ignore"):
             standard = np.clip((numbers - column.center) / column.scale, column.low, column.high)
         slots, values = missing + np.int32(self.start), np.where(missing, column.has_missing, standard)
-        apart = [numbers == code for code in column.codes]
+        if self._code_slots:
+            coded = np.flatnonzero(np.isin(numbers, column.codes))
+            codes, places = np.unique(numbers[coded], return_inverse=True)
+            cells = np.array([self.indicators[self._code_slots[code]] for code in codes.tolist()]).reshape(-1, 3)
+            slots[coded], values[coded], outside[coded] = cells[places].T
         if isinstance(given, Worded):
             words = self._words.codes(given.words)
             outside |= words == UNSEEN
-            apart += [words == word for word in range(len(column.words))]
-        for slot, rows in enumerate(apart, self.missing + 1):
-            slots[rows], values[rows], outside[rows] = self.indicators[slot]
+            for word in range(len(column.words)):
+                rows = words == word
+                slots[rows], values[rows], outside[rows] = self.indicators[self.missing + 1 + len(column.codes) + word]
         return slots, values, outside
 
     def encode_cell(self, value: Value) -> Cell:
@@ -108,8 +115,8 @@ class ColumnEncoder:
             return self.indicators[self.missing + 1 + len(column.codes) + word]
         if math.isnan(value):
             return self.indicators[self.missing]
-        if value in column.codes:
-            return self.indicators[self.missing + 1 + column.codes.index(value)]
+        if value in self._code_slots:
+            return self.indicators[self._code_slots[value]]
         standard, (least, most) = (value - column.center) / column.scale, self._usual
         return self.start, min(max(standard, column.low), column.high), not least <= value <= most
 
@@ -142,7 +149,8 @@ class Encoder:
 
     def read(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> list[Values]:
         """Each input's values, in the column's own unit."""
-        found = [(each, column_in(frame, each.name, field=each.name, table=table)) for each in self.parts]
+        names = ColumnNames(frame.columns)
+        found = [(each, frame[names.find(each.name, field=each.name, table=table)]) for each in self.parts]
         return each_column(partial(each.read, series, first_row) for each, series in found)
 
     def encode(self, frame: pl.DataFrame, *, table: str, first_row: int = 1) -> EncodedRows:

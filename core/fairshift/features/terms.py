@@ -60,8 +60,14 @@ class Condition:
 
     def holds(self, slots: Any, amounts: Any) -> Bools:
         """`amounts` are NaN where a cell has none."""
-        in_ranges = [(amounts >= low) & (amounts < high) for low, high in self.ranges]
-        return np.asarray(np.logical_or.reduce([np.isin(slots, self.slots), *in_ranges]))
+        lows, highs = self._ends
+        in_range = amounts < highs[lows.searchsorted(amounts, side="right") - 1]
+        return np.asarray(np.isin(slots, self.slots) | in_range)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """The lows, rising, and the highs. No two ranges overlap, and one that is empty comes before them all."""
+        return np.array([(-math.inf, -math.inf), *sorted(self.ranges)]).T.copy()
 
 
 class Terms(Record):
@@ -156,23 +162,26 @@ class Terms(Record):
     def _lookups(self) -> list[tuple[str, bool, dict[str | None, int], list[float], list[int]]]:
         """For each column, the rules that each of its categories and ranges leaves possible, as bits. A number can be
         looked up at once among the edges, unless it may be a code."""
-        lookups = []
-        for place, part in enumerate(self.encoder.parts):
-            column, own = part.column, [each for rule in self.conditions for each in rule if each.place == place]
-            edges = sorted({end for each in own for ends in each.ranges for end in ends})
-            by_range = [self._possible(place, -1, low) for low in (-math.inf, *edges)]
+        lookups, by_place = [], [dict[int, Condition]() for _ in self.columns]
+        for rule, conditions in enumerate(self.conditions):
+            for each in conditions:
+                by_place[each.place][rule] = each
+        for part, own in zip(self.encoder.parts, by_place, strict=True):
+            column = part.column
+            edges = sorted({end for each in own.values() for ends in each.ranges for end in ends})
+            by_range = self._possible(own, np.full(len(edges) + 1, -1), np.array([-math.inf, *edges]))
             slots: dict[str | None, int] = {text: slot for slot, text in enumerate(column.categories, part.start)}
             slots |= {None: part.missing} if column.has_missing else {}
-            by_text = {text: self._possible(place, slot, math.nan) for text, slot in slots.items()}
+            possible = self._possible(own, np.array(list(slots.values())), np.full(len(slots), np.nan))
+            by_text = dict(zip(slots, possible, strict=True))
             lookups.append((part.name, column.type == "number" and not column.codes, by_text, edges, by_range))
         return lookups
 
-    def _possible(self, place: int, slot: int, amount: float) -> int:
-        return sum(
-            1 << rule
-            for rule, conditions in enumerate(self.conditions)
-            if all(each.holds(slot, amount) for each in conditions if each.place == place)
-        )
+    def _possible(self, by_rule: Mapping[int, Condition], slots: Ints, amounts: Floats) -> list[int]:
+        possible = np.ones((len(slots), len(self.rules)), bool)
+        for rule, each in by_rule.items():
+            possible[:, rule] = each.holds(slots, amounts)
+        return [int.from_bytes(bits.tobytes(), "little") for bits in np.packbits(possible, axis=1, bitorder="little")]
 
     def _money_error(self, amounts: list[float], row: int, table: str) -> InputError:
         for field, (_, places) in zip(("gain", "loss"), self.products, strict=True):

@@ -44,9 +44,11 @@ def read_values(
         return as_days(series, first_row=first_row)
     rest, found = split_words(series, words, others=others) if words or others else (series, None)
     numbers = as_numbers(rest, first_row=first_row)
-    if series.dtype == pl.Float32:
-        for code in codes:  # −999.9 in 32 bits is not −999.9 in 64
-            numbers[numbers == float(pl.Series([code]).cast(pl.Float32)[0])] = code
+    if series.dtype == pl.Float32 and codes:
+        # −999.9 in 32 bits is not −999.9 in 64.
+        exact = dict(zip(pl.Series(codes[::-1], dtype=pl.Float64).cast(pl.Float32), codes[::-1], strict=True))
+        coded = np.isin(numbers, list(exact))
+        numbers[coded] = [exact[number] for number in numbers[coded].tolist()]
     return numbers if found is None else Worded(numbers=numbers, words=Factor.of(found))
 
 

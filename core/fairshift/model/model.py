@@ -23,7 +23,7 @@ from fairshift.policy.reasons import Explainer
 from fairshift.policy.scorecard import points_table
 from fairshift.report import Caution, Coefficient, Explanation, LabelValue, RowWarning, Weights
 from fairshift.report.deployment import PointsTable
-from fairshift.tables import as_frame_like
+from fairshift.tables import ColumnNames, as_frame_like
 
 _NUMBERS = (int, float)
 
@@ -96,6 +96,7 @@ class Model:
             unfavourable=[self.classes[0]], favourable=[self.classes[1]]
         )
         self.inputs = [each.described() for each in columns]
+        self._names = frozenset(each.name for each in columns)
         self.cell_checker = CellChecker(self.encoder, neutral=policy.neutral is not None, terms=self._terms)
         self.risk = None if document.risk is None else document.risk.summary
         self._has_terms = bool(self._terms.rules or self._terms.gain)
@@ -142,14 +143,17 @@ class Model:
         """`score` for JSON-like records. For a few rows this is far quicker than building a table."""
         if not self._need_no_rules(records):
             records = self.rules.apply_to_records(records)
+        records = [each if each.keys() >= self._names else self._respelled(each) for each in records]
         cells = [self.encoder.encode_record(record, row) for row, record in enumerate(records, first_row)]
         flagged, terms = self.cell_checker.flagged_slots, self._terms
-        is_plain = len(cells) == 1 and not explain and not any(far or slot in flagged for slot, _, far in cells[0])
-        if is_plain and (found := terms.of_record(records[0]) if self._has_terms else (0, [])):
-            met, money = found
-            approved, score, risks, points = self.policy.decide_one(cells[0], met > 0, money)
+        if len(cells) == 1 and not explain and (found := terms.of_record(records[0]) if self._has_terms else (0, [])):
+            (met, money), is_flagged = found, any(far or slot in flagged for slot, _, far in cells[0])
+            approved, score, risks, points = self.policy.decide_one(cells[0], met > 0, money, is_flagged=is_flagged)
+            warnings, marks = self.cell_checker.of_record(cells[0], first_row) if is_flagged else ([], [])
             rules = [terms.names_of(met)] if terms.rules else None
-            return Scored([self.classes[approved]], [score], warnings=[], risks=risks, points=points, rules=rules)
+            return Scored(
+                [self.classes[approved]], [score], warnings, row_warnings=marks, risks=risks, points=points, rules=rules
+            )
         rows, parts = self.encoder.rows_of(cells), [*self.encoder.parts, *terms.encoder.parts]
         if self._has_terms:
             rows = terms.beside_records(rows, records, first_row)
@@ -248,6 +252,12 @@ class Model:
                 if not keeps_numbers or type(record.get(name)) not in _NUMBERS:
                     return False
         return True
+
+    def _respelled(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        """With the cells under the model's own names too, so that no column has to search the record for its cell."""
+        names = ColumnNames(record)
+        found = {name: names.matching(name) for name in self._names}
+        return {**record, **{name: record[own[0]] for name, own in found.items() if len(own) == 1}}
 
     def _score_rows(self, rows: EncodedRows, values: list[list[Value]] | None, first_row: int) -> Scored:
         """With reasons, if it is given the values that the rows were encoded from."""

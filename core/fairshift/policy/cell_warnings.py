@@ -1,12 +1,12 @@
 """Warnings about cells that a model cannot take at face value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from operator import itemgetter
 
 import numpy as np
 
-from fairshift.features.column import Column
-from fairshift.features.encoder import Encoder
+from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.terms import Terms
 from fairshift.report import Caution, RowWarning
@@ -28,12 +28,13 @@ class CellChecker:
             if each.column.type == "category":
                 self._by_slot[each.missing + 1] = _UNSEEN
         self.flagged_slots = frozenset(np.flatnonzero(self._by_slot).tolist())
+        self._warning = cache(self._worded)
 
     def warnings(self, rows: EncodedRows, where: str = "") -> list[Caution]:
         """One for each column and kind of fault. `where` follows the column's name: " of the population"."""
         faults = self._faults(rows)
         return [
-            self._warning(self._encoder.columns[place], fault, where)
+            self._warning(place, fault, where)
             for place in np.flatnonzero(faults.any(0))
             for fault in np.unique(faults[:, place])
             if fault
@@ -52,12 +53,23 @@ class CellChecker:
             for row, name, code in sorted(cells, key=itemgetter(0))
         ]
 
+    def of_record(self, cells: Sequence[Cell], row: int) -> tuple[list[Caution], list[RowWarning]]:
+        """`warnings` and `row_warnings` for one record, all of whose cells the rules know."""
+        warnings, marks = [], []
+        for place, (slot, _, is_far) in enumerate(cells):
+            if is_far or slot in self.flagged_slots:
+                far = _OUT_OF_RANGE if slot == self._encoder.starts[place] else _OTHER_WORD
+                fault = far if is_far else int(self._by_slot[slot])
+                warnings.append(self._warning(place, fault, ""))
+                marks.append(RowWarning(row=row, column=self._encoder.names[place], code=_CODES[fault]))
+        return warnings, marks
+
     def _unknown_to_rules(self, rows: EncodedRows) -> Iterator[tuple[int, str, bool]]:
         """Each such cell's row and column, and whether it is blank. An input's has its warning already."""
         if rows.term_slots is not None:
-            parts = self._terms.encoder.parts
+            parts, inputs = self._terms.encoder.parts, set(self._encoder.names)
             for row, place in np.argwhere(np.isin(rows.term_slots, self._terms.unknown_slots)).tolist():
-                if parts[place].name not in self._encoder.names:
+                if parts[place].name not in inputs:
                     yield row, parts[place].name, bool(rows.term_slots[row, place] == parts[place].missing)
 
     def _faults(self, rows: EncodedRows) -> np.ndarray:
@@ -67,7 +79,8 @@ class CellChecker:
         is_amount = rows.slots == self._encoder.starts
         return np.where(rows.out_of_range, np.where(is_amount, _OUT_OF_RANGE, _OTHER_WORD), faults)
 
-    def _warning(self, column: Column, fault: int, where: str) -> Caution:
+    def _worded(self, place: int, fault: int, where: str) -> Caution:
+        column = self._encoder.columns[place]
         if fault == _OUT_OF_RANGE:
             from_zero, is_held = column.usual_range[0] == 0, bool(column.usual)
             return Caution.of("out_of_range", column=column.name, where=where, from_zero=from_zero, is_held=is_held)

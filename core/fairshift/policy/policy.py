@@ -93,11 +93,15 @@ class Policy:
         )
 
     def decide_one(
-        self, cells: Sequence[Cell], is_ruled_out: bool, money: Sequence[float]
+        self, cells: Sequence[Cell], is_ruled_out: bool, money: Sequence[float], *, is_flagged: bool
     ) -> tuple[bool, float, list[float] | None, list[int] | None]:
-        """`decide` for one record that has no untrained value, without the arrays that would double its time: whether
-        it is approved, its score, and the lists of its risk and its points. The two must agree to the last bit."""
+        """`decide` for one record, without the arrays that would double its time: whether it is approved, its score,
+        and the lists of its risk and its points. The two must agree to the last bit. Only a record that `is_flagged`
+        may have an untrained value."""
         margin = self.predictor.margin(cells, self.encoder) - self.cut_off
+        if is_flagged and not self._untrained_slots.isdisjoint(slot for slot, _, _ in cells):
+            rows = self.encoder.rows_of([cells])
+            margin -= float(self._excess(rows, self.encoder.untrained[rows.slots])[0])
         risks = None
         if (risk_map := self.risk_map) is not None:
             risks = [
@@ -132,18 +136,27 @@ class Policy:
         contributions[affected] = neutralised
         return contributions
 
+    @cached_property
+    def _untrained_slots(self) -> frozenset[int]:
+        """Those whose values must be made neutral."""
+        if self.neutral is None or self.predictor.scores_untrained:
+            return frozenset()
+        return frozenset(np.flatnonzero(self.encoder.untrained).tolist())
+
     def _untrained(self, rows: EncodedRows) -> tuple[np.ndarray, Bools]:
         """The rows that have an untrained value to make neutral, and which of their cells."""
         cells = self.encoder.untrained[rows.slots]
-        affected = np.flatnonzero(cells.any(1) & (self.neutral is not None and not self.predictor.scores_untrained))
+        affected = np.flatnonzero(cells.any(1) & bool(self._untrained_slots))
         return affected, cells[affected]
 
     def _excess(self, rows: EncodedRows, untrained: Bools) -> Floats:
         """What each row's untrained values contribute beyond the average applicant's."""
-        if self.monotone:
-            # Measured with the monotone columns at their centre, so that taking it off cannot reverse their direction.
-            amounts = np.isin(rows.slots, np.array(self.encoder.starts)[list(self.monotone)])
-            rows = replace(rows, values=np.where(amounts, 0.0, rows.values))
+        # Measured with the monotone columns at their centre, so that taking it off cannot reverse their direction.
+        centred = tuple(self.encoder.starts[place] for place in self.monotone)
+        is_centred = np.zeros(rows.width, bool)
+        is_centred[list(centred)] = True
+        rows = replace(rows, values=np.where(is_centred[rows.slots], 0.0, rows.values))
         assert self.neutral is not None
-        excess = (self.predictor.contributions(rows, self.encoder) - self.neutral) * untrained
+        own = self.predictor.untrained_contributions(rows, untrained, self.encoder, centred)
+        excess = (own - self.neutral) * untrained
         return np.asarray(excess.cumsum(1)[:, -1])  # adds in one order, whatever the size of the batch

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from fairshift.features.encoder import Cell, Encoder
 from fairshift.features.rows import EncodedRows
-from fairshift.numerics.arrays import Floats, chunks
+from fairshift.numerics.arrays import Bools, Floats, chunks
 
 Parameter = Annotated[float, Field(ge=-1e50, le=1e50)]
 """Far beyond any fitted value, and small enough that no margin overflows."""
@@ -47,6 +47,12 @@ class Predictor(Stored, ABC):
     def margin(self, cells: Sequence[Cell], encoder: Encoder) -> float:
         """`margins` for one encoded record."""
         return float(self.margins(encoder.rows_of([cells]))[0])
+
+    def untrained_contributions(
+        self, rows: EncodedRows, untrained: Bools, encoder: Encoder, centred: tuple[int, ...]
+    ) -> Floats:
+        """`contributions`, of which only the `untrained` cells' are needed. The `centred` slots are 0 in all rows."""
+        return self.contributions(rows, encoder)
 
 
 class LinearPredictor(Predictor):

@@ -117,7 +117,7 @@ def _values(column: Column, declared: list[float], values: Values, approved: Boo
         is_cliff = len(distinct) > _MOST_VALUES
         amounts = np.where(np.isin(numbers, column.codes if is_cliff else declared), np.nan, numbers)
         yield from _tails(name, amounts, approved, is_cliff=is_cliff)
-        for number in column.codes if is_cliff else distinct.tolist():
+        for number in (np.intersect1d(distinct, column.codes) if is_cliff else distinct).tolist():
             yield _Unapproved(
                 name=name, wanted=[int(number) if number.is_integer() else number], rows=numbers == number
             )

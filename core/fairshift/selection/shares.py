@@ -1,6 +1,8 @@
 """RFLearn1's set from census tables: the training rows raked to the known shares."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,11 +13,11 @@ from fairshift.evidence.roles import TRAINING
 from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.bounds import wilson
 from fairshift.fairness.measures import WeightError
-from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.levels import Factor
 from fairshift.numerics.arrays import Bools, Floats, Ints, cross, divide, effective_size, first_rows, sums
 from fairshift.selection.cells import Cells
 from fairshift.spec import Range, Share, Value
-from fairshift.tables import category_of, find_column
+from fairshift.tables import ColumnNames, category_key, category_of, means_missing
 
 _FIELD = "population_shares"
 # Published shares are rounded.
@@ -38,8 +40,44 @@ class CensusTable:
         return np.equal(sums(self.lines, None, len(self.shares)), 0)
 
 
+class _Columns:
+    """The loans' cells. Each column is read once, however many lines name it."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self._data, self._names = data, ColumnNames(data.frame.columns)
+        self._categories, self._amounts = cache(self._read_categories), cache(self._read_amounts)
+
+    def meets(self, name: str, wanted: Value | Range | None) -> Bools:
+        name = self._names.find(name, field=_FIELD, table=TRAINING)
+        if name == self._data.spec.label:
+            raise InputError("invalid_shares.label", field=_FIELD, name=name)
+        if not isinstance(wanted, Range):
+            (index, by_key, missing), text = self._categories(name), category_of(wanted)
+            return np.isin(index, by_key.get(category_key(text), []) if text else missing)
+        numbers, (low, high) = self._amounts(name), wanted.ends
+        if low >= high:
+            raise InputError("invalid_shares.empty_range", field=_FIELD, name=name, low=low, high=high)
+        return (numbers >= low) & (numbers < high)
+
+    def _read_categories(self, name: str) -> tuple[Ints, dict[str, list[int]], list[int]]:
+        """Each loan's place among the column's texts; the places of each category's spellings, and of the blanks."""
+        column, by_key = Factor.of(self._data.column(name)), defaultdict(list)
+        for place, text in enumerate(column.texts):
+            if text is not None:
+                by_key[category_key(text)].append(place)
+        missing = [place for place, text in enumerate(column.texts) if text is None or means_missing(text)]
+        return column.index, by_key, missing
+
+    def _read_amounts(self, name: str) -> Floats:
+        data, cells = self._data, self._data.frame[name]
+        if kind_of(cells, data.spec, data.rules) != "number" and not cells.dtype.is_numeric():
+            raise InputError("invalid_shares.no_numbers", field=_FIELD, name=name)
+        return read_amounts(cells, data.spec, data.rules)[data.origins]
+
+
 def share_cells(data: TrainingData) -> Cells:
-    tables = [_table(data, lines, number) for number, lines in enumerate(data.spec.population_shares or [], 1)]
+    columns = _Columns(data)
+    tables = [_table(data, columns, lines, number) for number, lines in enumerate(data.spec.population_shares or [], 1)]
     total = len(data.train)
     index = cross([table.lines for table in tables])
     firsts = first_rows(index)
@@ -82,10 +120,10 @@ def _rake(mass: Floats, margins: list[tuple[Ints, Floats]]) -> Floats:
     return np.asarray(weight / (mass @ weight))
 
 
-def _table(data: TrainingData, lines: list[Share], number: int) -> CensusTable:
+def _table(data: TrainingData, columns: _Columns, lines: list[Share], number: int) -> CensusTable:
     owner = np.full(len(data.train), len(lines))
     for place, line in enumerate(lines):
-        inside = np.logical_and.reduce([_meets(data, name, wanted) for name, wanted in line.where.items()])
+        inside = np.logical_and.reduce([columns.meets(name, wanted) for name, wanted in line.where.items()])
         if (taken := owner[inside & (owner < place)]).size:
             raise InputError(
                 "invalid_shares.overlap", field=_FIELD, lines=[int(taken[0]) + 1, place + 1], number=number
@@ -105,24 +143,6 @@ def _table(data: TrainingData, lines: list[Share], number: int) -> CensusTable:
     if not table.shares[~table.empty_lines].any():
         raise InputError("invalid_shares.no_rows", field=_FIELD, number=number)
     return table
-
-
-def _meets(data: TrainingData, name: str, wanted: Value | Range | None) -> Bools:
-    name = find_column(data.frame.columns, name, field=_FIELD, table=TRAINING)
-    if name == data.spec.label:
-        raise InputError("invalid_shares.label", field=_FIELD, name=name)
-    if not isinstance(wanted, Range):
-        text = category_of(wanted)
-        return np.asarray(
-            Levels([text] if text else []).codes(Factor.of(data.column(name))) == (0 if text else MISSING)
-        )
-    if kind_of(data.frame[name], data.spec, data.rules) != "number" and not data.frame[name].dtype.is_numeric():
-        raise InputError("invalid_shares.no_numbers", field=_FIELD, name=name)
-    low, high = wanted.ends
-    if low >= high:
-        raise InputError("invalid_shares.empty_range", field=_FIELD, name=name, low=low, high=high)
-    numbers = read_amounts(data.frame[name], data.spec, data.rules)[data.origins]
-    return (numbers >= low) & (numbers < high)
 
 
 def _describe(name: str, wanted: Value | Range | None) -> str:

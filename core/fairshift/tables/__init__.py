@@ -4,7 +4,15 @@ from fairshift.tables.cells import as_categories, category_key, category_of, mea
 from fairshift.tables.dates import as_days, days_of, month_as_date
 from fairshift.tables.export import csv_text
 from fairshift.tables.frames import as_frame, as_frame_like, require_aligned
-from fairshift.tables.names import column_key, find_column, is_index_name, matching_columns, namesakes, shared_name
+from fairshift.tables.names import (
+    ColumnNames,
+    column_key,
+    find_column,
+    is_index_name,
+    matching_columns,
+    namesakes,
+    shared_name,
+)
 from fairshift.tables.numbers import as_numbers, number_of
 from fairshift.tables.options import Limits, ReadOptions
 from fairshift.tables.read import iter_batches, read_table
@@ -25,6 +33,7 @@ __all__ = [
     "LEAST_REPEATS",
     "TRUTH_PAIRS",
     "CellRules",
+    "ColumnNames",
     "Limits",
     "Note",
     "ReadOptions",

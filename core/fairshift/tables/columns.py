@@ -19,7 +19,7 @@ from fairshift.tables.conventions import (
     stated_convention,
 )
 from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date, serials_as_dates
-from fairshift.tables.names import column_key, find_column
+from fairshift.tables.names import ColumnNames, column_key
 from fairshift.tables.numbers import CURRENCY, LOOKS_GROUPED, as_numbers, exact_text, is_number
 from fairshift.tables.options import ColumnType
 from fairshift.tables.rules import CANDIDATES, LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
@@ -45,8 +45,9 @@ class _Draft:
 def typed_table(context: ReadContext, columns: list[pl.Series]) -> Table:
     """Give each column its type. `columns` is emptied on the way, so that a large table is not held twice."""
     names = [column.name for column in columns]
+    known = ColumnNames(names)
     stated = {
-        find_column(names, name, field="types", table="the file"): kind
+        known.find(name, field="types", table="the file"): kind
         for name, kind in context.options.declared_types().items()
     }
     drafts = {name: draft for name in names if (draft := _draft(context, columns.pop(0), stated.get(name)))}

@@ -28,7 +28,8 @@ def as_expected(
 ) -> Iterator[pl.DataFrame]:
     """Each batch as the model's columns, under the model's names and in its types."""
     declared = _declared(context, expect)
-    rules = {column.name: _rule(context, column) for column in expect}
+    typed = set(map(column_key, context.options.declared_types()))
+    rules = {column.name: _rule(context, column, column_key(column.name) in typed) for column in expect}
 
     def read(column: InputColumn, cells: pl.Series, first_row: int) -> pl.Series:
         cells = _cells(context, cells, column, declared.get(column.name))
@@ -88,7 +89,7 @@ def _with_labels(context: ReadContext, cells: pl.Series, column: InputColumn) ->
     return as_categories(cells).replace(wanted) if wanted else cells
 
 
-def _rule(context: ReadContext, column: InputColumn) -> ColumnRule:
+def _rule(context: ReadContext, column: InputColumn, is_typed: bool) -> ColumnRule:
     """Training's rule, with what the options say in its place."""
     trained = context.training_rules.rule_for(column.name) or ColumnRule(type=column.type)
     if column.type != "category" and trained.type != column.type:
@@ -100,7 +101,7 @@ def _rule(context: ReadContext, column: InputColumn) -> ColumnRule:
     )
     if stated.convention:
         rule = rule.changed(convention=stated.convention, marks=stated.marks)
-    if column_key(column.name) in map(column_key, context.options.declared_types()):
+    if is_typed:
         rule = rule.changed(percent_limit=None, refuses_percent=False)
     return rule
 

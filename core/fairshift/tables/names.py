@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from fairshift.errors import InputError
 
@@ -38,23 +39,38 @@ def shared_name(name: str, *, field: str, table: str) -> InputError:
     return InputError("duplicate_column.namesakes", field=field, name=name.strip(), table=table)
 
 
+class ColumnNames:
+    """A table's names, among which any number can be looked up for the cost of reading them once."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    def matching(self, wanted: str) -> list[str]:
+        """The name that equals `wanted`, or else all that share its key."""
+        return [wanted] if wanted in self._names else self._by_key.get(column_key(wanted), [])
+
+    def find(self, wanted: str, *, field: str, table: str) -> str:
+        """The one that `wanted` means. `field` is the option that asked, `table` what to call the table."""
+        found = self.matching(wanted)
+        if len(found) == 1:
+            return found[0]
+        if namesakes(found):
+            raise shared_name(wanted, field=field, table=table)
+        if found:
+            raise InputError("duplicate_column.could_be", field=field, name=wanted, found=found, table=table)
+        raise InputError("unknown_column.not_in_table", field=field, name=wanted, names=list(self._names), table=table)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for name in self._names:
+            by_key.setdefault(column_key(name), []).append(name)
+        return by_key
+
+
 def matching_columns(names: Iterable[str], wanted: str) -> list[str]:
-    """The name that equals `wanted`, or else all that share its key."""
-    names = list(names)
-    if wanted in names:
-        return [wanted]
-    key = column_key(wanted)
-    return [name for name in names if column_key(name) == key]
+    return ColumnNames(names).matching(wanted)
 
 
 def find_column(names: Iterable[str], wanted: str, *, field: str, table: str) -> str:
-    """The one of `names` that `wanted` means. `field` is the option that asked, `table` what to call the table."""
-    names = list(names)
-    found = matching_columns(names, wanted)
-    if len(found) == 1:
-        return found[0]
-    if namesakes(found):
-        raise shared_name(wanted, field=field, table=table)
-    if found:
-        raise InputError("duplicate_column.could_be", field=field, name=wanted, found=found, table=table)
-    raise InputError("unknown_column.not_in_table", field=field, name=wanted, names=names, table=table)
+    return ColumnNames(names).find(wanted, field=field, table=table)

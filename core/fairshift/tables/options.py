@@ -4,11 +4,12 @@ import codecs
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from fairshift.errors import InputError, LimitError
+from fairshift.options import LONGEST_TEXT, MOST_COLUMNS
 from fairshift.wording import say
 
 ColumnType = Literal["number", "category", "date"]
@@ -31,6 +32,9 @@ _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "p
 _MAX_SKIPPED_ROWS = 10_000  # a footer is held in memory until the file ends, and no title is longer
 _MAX_UNIT_ROWS = 50  # they must leave some data among the first rows, from which the layout is found
 _MAX_BRACKETS = 100  # keeps a list that is given as JSON from nesting past Python's limit on recursion
+_MAX_WORDS = 200  # each is looked for in every column, and a model keeps them for each
+
+Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
 
 
 class ReadOptions(BaseModel):
@@ -40,15 +44,15 @@ class ReadOptions(BaseModel):
 
     format: Format | None = None
     """The kind of file, inside gzip or zip or not. By default its content tells."""
-    separator: str | None = None
+    separator: Text | None = None
     """CSV: the character between cells, or `comma`, `semicolon`, `tab`, `pipe` or `space`."""
-    encoding: str | None = None
+    encoding: Text | None = None
     """CSV, JSON, SAS, Stata and SPSS: the text encoding, such as `utf-8`, `utf-16` or `windows-1250`."""
-    sheet: str | None = None
+    sheet: Text | None = None
     """Excel: the name of the sheet, or its number from 1."""
     header: bool | None = None
     """CSV and Excel: whether the first row holds the column names."""
-    columns: list[str] | None = None
+    columns: list[Text] | None = Field(default=None, max_length=MOST_COLUMNS)
     """CSV and Excel: the names of all columns, in order. They replace those of the header, if there is one."""
     skip_rows: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
     """CSV and Excel: the number of lines above the table."""
@@ -62,11 +66,11 @@ class ReadOptions(BaseModel):
     """The decimal mark. The other of the two then groups thousands."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """How to read a date such as 01/02/03."""
-    types: list[str] | None = None
+    types: list[Text] | None = Field(default=None, max_length=MOST_COLUMNS)
     """Entries `COLUMN:TYPE`, where the type is `number`, `category` or `date`."""
-    missing: list[str] | None = None
+    missing: list[Text] | None = Field(default=None, max_length=_MAX_WORDS)
     """More values that stand for a missing one, in every column."""
-    words: list[str] | None = None
+    words: list[Text] | None = Field(default=None, max_length=_MAX_WORDS)
     """Text that number columns keep apart from a blank, such as `NA`, where the reader would not by itself."""
     merge_spellings: bool | None = None
     """Whether `Male` and `male` are one category, as they are by default."""

@@ -1,15 +1,19 @@
 """Storing, loading and deleting data sets. The rows are kept as a Parquet file, cut into chunks."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import polars as pl
 from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from fairshift.evidence.tables import with_empty
 from fairshift.tables import CellRules, Limits, Note, ReadOptions, Table, as_categories, read_table
 from fairshift_service.datasets.schemas import Column, Dataset, Preview, ValueCount
 from fairshift_service.errors import Conflict, NotFound
@@ -77,20 +81,33 @@ def size_in_memory(database: Database, dataset_ids: Iterable[object]) -> int:
         return sum(_BYTES_PER_CELL * row.rows * len(row.details["columns"]) for row in found)
 
 
-def load_table(database: Database, dataset_id: str) -> Table:
-    """The rows, with the notes and rules of their upload. A data set from release 0.1.0 has no rules."""
-    file = io.BytesIO()
+def stored_columns(database: Database, dataset_id: str) -> tuple[list[Column], CellRules]:
+    with database.read() as session:
+        row = DatasetRow.find(session, dataset_id)
+    return describe(row).columns, CellRules.model_validate(row.details.get("rules", {}))
+
+
+def load_table(database: Database, dataset_id: str, is_unused: Callable[[str], bool] = lambda name: False) -> Table:
+    """The rows, with the notes and rules of their upload. A data set from release 0.1.0 has no rules. The unused
+    columns are empty."""
     # The join hides the chunks of a data set that is being deleted in steps.
     chunks = select(ChunkRow.data).join(DatasetRow).where(DatasetRow.id == dataset_id).order_by(ChunkRow.position)
-    with database.read() as session:
-        details = DatasetRow.find(session, dataset_id).details
-        # One statement, so that a deletion at the same time cannot leave us with half a file.
-        file.writelines(session.scalars(chunks.execution_options(yield_per=1)))
-    if not file.tell():
-        raise NotFound("dataset", dataset_id)
-    file.seek(0)
+    with ExitStack() as stack:
+        with database.read() as session:
+            row = DatasetRow.find(session, dataset_id)
+            details, names = row.details, [column["name"] for column in row.details["columns"]]
+            used = [place for place, name in enumerate(names) if not is_unused(name)] or [0]
+            # From a file, the other columns never enter memory, even as packed bytes.
+            on_disk = len(used) < len(names) and row.size_bytes > CHUNK_BYTES
+            file: IO[bytes] = stack.enter_context(TemporaryFile()) if on_disk else io.BytesIO()
+            # One statement, so that a deletion at the same time cannot leave us with half a file.
+            file.writelines(session.scalars(chunks.execution_options(yield_per=1)))
+        if not file.tell():
+            raise NotFound("dataset", dataset_id)
+        file.seek(0)
+        frame = pl.read_parquet(file, columns=used)
     return Table(
-        frame=pl.read_parquet(file),
+        frame=with_empty(frame, set(names) - set(frame.columns)).select(pl.selectors.by_name(names)),
         notes=[Note.model_validate(note) for note in details["notes"]],
         rules=CellRules.model_validate(details.get("rules", {})),
     ).typed_as({column["name"]: column["type"] for column in details["columns"]})

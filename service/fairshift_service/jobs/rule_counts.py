@@ -10,7 +10,7 @@ from fairshift.evidence.terms import rules_met
 from fairshift.numerics.arrays import Bools
 from fairshift.options import Column, option
 from fairshift.report import Record
-from fairshift.spec import EXCLUSIVE
+from fairshift.spec import EXCLUSIVE, MOST_ATTRIBUTES
 from fairshift_service.errors import Invalid
 from fairshift_service.jobs.schemas import EXAMPLE_SPEC, JobSpec
 from fairshift_service.jobs.training import job_tables
@@ -25,7 +25,7 @@ class DraftSpec(JobSpec):
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     label: Column | None = option("Outcome column", "outcome", None, columns=EXCLUSIVE)  # type: ignore[assignment]
-    protected: list[str] = option("Groups", "groups", [], columns=EXCLUSIVE)
+    protected: list[str] = option("Groups", "groups", [], columns=EXCLUSIVE, most=MOST_ATTRIBUTES)
 
 
 class Stopped(Record):
@@ -44,7 +44,7 @@ class RuleCounts(Record):
 def count_rules(database: Database, spec: DraftSpec) -> RuleCounts:
     if not spec.rules:
         raise Invalid("invalid_spec.no_rules_to_count", field="rules")
-    with job_tables(database, spec.dataset_ids).counted(spec.weight) as tables:
+    with job_tables(database, spec.dataset_ids, spec).counted(spec.weight) as tables:
         met, weights = rules_met(spec, tables), None
         frame, table = (tables.train.frame, TRAINING) if tables.population is None else (tables.population, POPULATION)
         if spec.weight and has_column(frame, spec.weight):

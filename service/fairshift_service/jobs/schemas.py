@@ -27,11 +27,11 @@ class JobSpec(Spec):
 
     name: str | None = Field(default=None, min_length=1, max_length=LONGEST_NAME)
     """What lists and reports call it, and its model. It need not be unique."""
-    train: str = Field(min_length=1)
+    train: str = Field(min_length=1, max_length=LONGEST_NAME)
     """The id of the labelled rows, which may be a biased sample."""
-    population: str | None = Field(default=None, min_length=1)
+    population: str | None = Field(default=None, min_length=1, max_length=LONGEST_NAME)
     """The id of rows of the population. Their label is never read."""
-    test: str | None = Field(default=None, min_length=1)
+    test: str | None = Field(default=None, min_length=1, max_length=LONGEST_NAME)
     """The id of labelled rows to evaluate on. The model never depends on them."""
 
     @property
@@ -41,7 +41,7 @@ class JobSpec(Spec):
     @property
     def options(self) -> Spec:
         """The library's part of the spec."""
-        return Spec.parse(self.model_dump(include=set(Spec.model_fields), exclude_unset=True))
+        return Spec.restore(self.model_dump(include=set(Spec.model_fields), exclude_unset=True))
 
 
 class Progress(Record):

@@ -40,7 +40,7 @@ class Fitting:
             plain = session.scalar(select(ModelRow.file).join(CandidateRow).where(*of_plain))
         grid = grid_of(search)
         hold_back = search.setting["hold_back"] if search.setting else grid.hold_back
-        steps = GridSearch(grid=grid, tables=job_tables(database, search.spec), hold_back=hold_back)
+        steps = GridSearch(grid=grid, tables=job_tables(database, search.spec, grid.spec), hold_back=hold_back)
         return steps, Candidate.model_validate(row.record), None if plain is None else Model.from_bytes(plain)
 
     def compute(self, inputs: Inputs, progress: ReportProgress) -> "FittedCandidate":

@@ -1,6 +1,7 @@
 """The child process that runs jobs. It keeps its imports between jobs, and can be killed at any moment without harm."""
 
 import logging
+import tempfile
 import time
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,8 @@ _PROGRESS_SECONDS = 0.2  # within a stage; each report is a write, and a solver 
 def serve_attempts(parent: Parent, settings: Settings, kinds: JobKinds) -> None:
     """Run each attempt that the supervisor sends, until it ends this process."""
     configure_logging(settings.log_level)
+    if settings.temp_dir:
+        tempfile.tempdir = str(settings.temp_dir)
     for kind in kinds.values():
         if not parent.has_request():
             kind.warm_up()

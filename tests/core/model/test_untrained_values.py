@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from fairshift import Model
+from fairshift.policy import shapley
 from tests.core.model.test_model import rewritten
 from tests.core.support import FEW, LEARNERS, model_of, refusal
 
@@ -115,3 +116,25 @@ def test_loading_and_scoring_import_nothing_that_trains(learner, tmp_path):
     loaded = set(subprocess.check_output([sys.executable, "-c", code, tmp_path / "model"], text=True).split())
     assert not {f"fairshift.{name}" for name in ("solver", "learners", "training", "paper", "uncertainty")} & loaded
     assert learner == "boosted_trees" or not {"sklearn", "lightgbm"} & loaded  # LightGBM imports scikit-learn itself
+
+
+@pytest.mark.parametrize("tabulated", [0, 1, 10])
+@pytest.mark.parametrize("centred", [(), (0,)])
+def test_trees_look_up_the_shapley_values_that_lightgbm_works_out(monkeypatch, tabulated, centred):
+    monkeypatch.setattr(shapley, "_MOST_TABULATED", tabulated)
+    own = Model.from_bytes(model("boosted_trees").to_bytes())
+    trees, encoder = own.policy.predictor, own.encoder
+    rows = encoder.encode(pl.concat([ROWS, ODD], how="vertical_relaxed"), table="")
+    rows.values[np.isin(rows.slots, centred)] = 0
+    untrained = encoder.untrained[rows.slots]
+    found = trees.untrained_contributions(rows, untrained, encoder, centred)
+    assert np.abs(found).max() > 0.01
+    assert np.allclose(found, trees.contributions(rows, encoder) * untrained, rtol=0, atol=1e-12)
+    alone = [trees.untrained_contributions(rows.take([n]), untrained[[n]], encoder, centred)[0] for n in range(60)]
+    assert np.array_equal(alone, found)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_one_record_gets_the_answer_and_warnings_of_a_table(learner):
+    for row in [*ROWS.to_dicts(), *ODD.with_columns(age=410).head(5).to_dicts()]:
+        assert model(learner).score_records([row]) == model(learner).score(pl.DataFrame([row]))
