@@ -56,7 +56,8 @@ _OF_A_DATED_BOOK = When("time"), When("open_loans", ("project",))
 EXCLUSIVE, _INPUT = Columns("exclusive"), Columns("input")
 _NUMBER_INPUTS = Columns("input", "number", in_keys=True, apart_from=["categorical"])
 
-_OF_THE_ROW = ["label", "incumbent", "random_approval", "weight", "time", "ended", "group_probabilities"]
+_OF_THE_OLD_DECISION = ["incumbent", "random_approval", "approval_chance"]
+_OF_THE_ROW = ["label", *_OF_THE_OLD_DECISION, "weight", "time", "ended", "group_probabilities"]
 _MONEY = Columns("left_out", "number", apart_from=[*_OF_THE_ROW, "protected", "monitor"], may_repeat=True)
 
 _LEAVE_OUT, _CODES = "Leave out columns", "Some numbers are codes, not amounts"
@@ -252,6 +253,16 @@ class ReviewOptions(CriterionOptions):
 
     By default its whole life if no loan is open, and else the longest of 6, 12, 24, 36 … that a tenth of the loans are
     old enough for."""
+    approval_chance: Column | None = option(
+        "Column of chances of approval",
+        "population",
+        None,
+        columns=Columns("exclusive", "number"),
+        when=[*_OF_THE_OLD_POLICY, When("random_approval", given=False), When("label")],
+        see="declined.md#approvals-by-lot",
+    )
+    """A column with each applicant's known chance of approval, never an input: 1 if the policy approved them, the lot's
+    chance for all who were in a lottery, drawn or not, and else 0."""
 
 
 class LabelOptions(Options):
@@ -357,7 +368,9 @@ class Spec(LabelOptions, ReviewOptions):
         "Column with the old score",
         "population",
         None,
-        columns=Columns("any", apart_from=["label", "protected", "monitor", "incumbent", "weight", "time", "ended"]),
+        columns=Columns(
+            "any", apart_from=["label", "protected", "monitor", *_OF_THE_OLD_DECISION, "weight", "time", "ended"]
+        ),
         when=[_RFLEARN1],
         see="declined.md#the-old-score",
     )
@@ -383,7 +396,7 @@ class Spec(LabelOptions, ReviewOptions):
     4.
 
     By default 3 if `unlabelled` is `unselected`, and down to 1.5 as far as `incumbent_score` explains the old
-    decisions; else 1."""
+    decisions; else 1. With `approval_chance`, the lot's estimate starts from it."""
     population_shares: list[Annotated[list[Share], Field(min_length=1)]] | None = option(
         "Census tables", "population", None, min_length=1, when=[_RFLEARN1], most=_MOST_CONDITIONS
     )

@@ -65,6 +65,20 @@ def test_an_audit_measures_the_loans_that_have_ended(sqlite_client, book, job):
     assert audit["with_outcomes"]["auc"] > 0.6
 
 
+def test_chances_of_approval_reach_a_job_its_audit_and_their_pages(sqlite_client, book):
+    chances = book.drop("by_lot").with_columns(chance=pl.when(pl.col("decision") == "accept").then(1).otherwise(0.2))
+    spec = SPEC | {"random_approval": None, "approval_chance": "chance"}
+    own = finish(sqlite_client, sqlite_client.post("/jobs", files=form(spec, train=chances)).json())
+    assert "Going by the random approvals" in sqlite_client.get(f"/jobs/{own['id']}/report.html").text
+    route = f"/models/{own['model_id']}/audits"
+    audit = sqlite_client.post(route, json={"dataset": upload(sqlite_client, chances)}).json()
+    assert audit["bad_rate"]["low"] < audit["bad_rate"]["estimate"] < audit["bad_rate"]["high"]
+    assert "Bad rate of all approvals" in sqlite_client.get(f"/audits/{audit['id']}/report.html").text
+    wrong = upload(sqlite_client, chances.with_columns(pl.col("chance") * 100))
+    reply = sqlite_client.post(route, json={"dataset": wrong})
+    assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, "approval_chance")
+
+
 def test_options_that_do_not_fit_are_refused_before_training(sqlite_client, book):
     for change, field in (({"declined_odds": 2}, "declined_odds"), ({"pending_label": None}, "label")):
         reply = sqlite_client.post("/jobs", files=form(SPEC | change, train=book))

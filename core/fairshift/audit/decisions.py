@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairshift.audit.chances import with_bad_rate
 from fairshift.audit.rows import audit_counted, judge_rows, read_rows
 from fairshift.audit_spec import DecisionAuditSpec
 from fairshift.errors import InputError, numbering_rows
@@ -71,9 +72,9 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
             with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
         )
     with numbering_rows(kept):
-        rows, groups, about_rows = read_rows(
-            frame, spec, spec.protected, label, values, decisions == FAVOURABLE if spec.ended else None
-        )
+        # Beside chances of approval, the decisions may be a challenger's, which made no loans.
+        lent = decisions == FAVOURABLE if spec.ended and not spec.approval_chance else None
+        rows, groups, about_rows = read_rows(frame, spec, spec.protected, label, values, lent)
     agree = (decisions == rows.labels)[rows.known]
     # Loans that were all approved and all repaid agree too, and are no copy.
     if len(agree) >= _LEAST_ROWS_FOR_A_COPY and np.ptp(decisions[rows.known]) and agree.all() == agree.any():
@@ -92,5 +93,6 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
         label=outcome,
         horizon=spec.horizon,
     )
+    audit = with_bad_rate(audit, rows, approved, None, spec)
     named = {"decision": column.name, "favourable": favourable, "undecided_rows": undecided}
     return audit.model_copy(update=named | {"warnings": audit.warnings + warnings + about_rows})

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairshift.audit.chances import with_bad_rate
 from fairshift.audit.options import GROUPING, inherit
 from fairshift.audit.outcomes import backtest_of
 from fairshift.audit.rows import audit_counted, judge_rows, read_rows
@@ -43,7 +44,8 @@ def audit_model(model: Model, rows: Any, *, is_population: bool = True, **option
     Returns
     -------
     Audit
-        The verdict, the metrics, the drift of each column and of the scores, the backtest, and the warnings.
+        The verdict, the metrics, the drift of each column and of the scores, the backtest, and the warnings. With
+        `approval_chance`, also the bad rate among all whom the model approves.
 
     Raises
     ------
@@ -74,7 +76,7 @@ def _audit(
     encoded = model.policy.encode(frame, table=AUDITED)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
     values, approved = model.label_values.extended(spec.positive_label, spec.negative_label, spec.pending_label), None
-    if label is not None and not values.pending and (old := trained.get("incumbent")) and has_column(frame, old):
+    if label is not None and (old := trained.get("incumbent")) and has_column(frame, old):
         approved = _approved(column_in(frame, old, field="incumbent", table=AUDITED), label)
     audited, groups, about_rows = read_rows(frame, spec, spec.protected or model.protected, label, values, approved)
     audited = replace(audited, rows=encoded)
@@ -96,11 +98,14 @@ def _audit(
         horizon=horizon,
         policy=(model.policy.terms, decided),
     )
+    audit = with_bad_rate(audit, audited, decided.approved, model.encoder, spec)
     backtest = backtest_of(model, audited, decided, groups, horizon)
     if backtest is not None and backtest.status in ("worse", "better"):
         remarks.insert(0, Caution.of("risks_off", test=backtest))
     if audit.verdict.status not in ("met", "conditional"):  # a hint that rows are a selection matters beside a claim
         remarks = [each for each in remarks if each.code not in ("like_training", "training_rows_unchecked")]
+    if audit.with_outcomes is None:  # chances of approval tell nothing where all outcomes are known, or none
+        lacking = [name for name in lacking if name != trained.get("approval_chance")]
     remarks += [Caution.of("column_absent.audited", column=name) for name in lacking]
     warnings = [*audit.warnings, *about_rows, *model.cell_checker.warnings(encoded), *remarks]
     named = {"decision": model.label, "favourable": model.label_values.classes[1]}

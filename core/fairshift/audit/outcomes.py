@@ -56,6 +56,8 @@ def backtest_of(
     if model.risk is None or decided.risks is None or expected_open_loans(rows.take(rows.is_loan)):
         return None
     document, used, own = model.document, rows.is_loan, model.risk.horizon
+    if rows.by_lot is not None:  # the policy declined them, so they are not expected to do as its loans do
+        used = used & ~rows.by_lot
     horizon = min(filter(None, (horizon, own)), default=None)
     come, is_timed = np.ones(len(rows)), horizon == own and not has_many_open(rows.take(used))
     if rows.ages is not None and (rows.is_open.any() or rows.durations is not None):

@@ -19,6 +19,7 @@ from fairshift.evidence.book import with_ages
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.groups import Groups
 from fairshift.evidence.labels import LabelValues, encode_labels
+from fairshift.evidence.old_decisions import read_chances
 from fairshift.evidence.prepare import read_evidence
 from fairshift.evidence.roles import AUDITED
 from fairshift.evidence.tables import counted_rows
@@ -54,11 +55,17 @@ def read_rows(
     values: LabelValues,
     approved: Bools | None = None,
 ) -> tuple[Evidence, Groups, list[Caution]]:
-    """Where no status marks the open loans, they are the `approved` who have none."""
+    """Where no status marks the open loans, they are the `approved` who have none. Chances of approval are held against
+    those decisions too."""
     groups = Groups.fit(options, protected, [frame], table=AUDITED)
     labels, warnings = (None, []) if label is None else encode_labels(label, values, table=AUDITED)
     rows = read_evidence(frame, groups, options, labels, table=AUDITED)
-    if approved is not None and not values.pending:
+    if label is not None and options.approval_chance is not None:
+        rows, about_chances = read_chances(
+            frame, options.approval_chance, rows, approved, marks_open=bool(values.pending), table=AUDITED
+        )
+        warnings += about_chances
+    elif approved is not None and not values.pending:
         rows = replace(rows, is_open=approved & ~rows.known)
     if label is not None and (options.ended or options.as_of or (options.horizon and rows.is_open.any())):
         rows = with_ages(rows, frame, options, options.ended, table=AUDITED)

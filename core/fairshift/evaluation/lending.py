@@ -7,12 +7,13 @@ from scipy import optimize
 from scipy.special import ndtri
 
 from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
-from fairshift.evaluation.performance import LEAST_LOTTERY_ROWS, ModelMargins, OffPolicyEvaluator
+from fairshift.evaluation.performance import ModelMargins, OffPolicyEvaluator
 from fairshift.evidence.training_data import TrainingData
 from fairshift.numerics.arrays import Bools, Floats, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss
 from fairshift.reject_inference.cross_fitting import CrossFit
+from fairshift.reject_inference.lottery import LEAST_LOTTERY_ROWS
 from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Metrics, SwapCell, SwapGroup, SwapSet
 

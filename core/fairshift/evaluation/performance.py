@@ -22,6 +22,7 @@ from fairshift.evidence.evidence import Evidence
 from fairshift.numerics.arrays import Bools, Floats, divide, sums
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import sigmoid
+from fairshift.reject_inference.lottery import LotteryWeights
 from fairshift.reject_inference.outcomes import InferredOutcomes
 from fairshift.report import Basis, Estimate, Figures, Interval
 from fairshift.selection.cells import Cells
@@ -35,8 +36,6 @@ _MOST_RELATIVE_WEIGHT = 5.0
 # The model is tuned on the lottery's few rows too, and errs where they mislead. In simulation that made the true error
 # this many times the sampling error.
 _LOTTERY_INFLATION = 1.15
-# With fewer of the swap-ins approved by lot, a normal interval cannot be trusted.
-LEAST_LOTTERY_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +110,7 @@ class DoublyRobust:
     outcomes: InferredOutcomes | None = None
     modelled: Bools | bool = True
     """The population rows whose chances carry the outcome model's error."""
-    inflation: float = 1.0
+    inflation: Floats | float = 1.0
 
     @classmethod
     def of_labelled_rows(cls, labels: Floats, weights: Floats, money: Floats | None = None) -> "DoublyRobust":
@@ -151,15 +150,14 @@ class DoublyRobust:
         )
 
     @classmethod
-    def from_lottery(cls, outcomes: InferredOutcomes, approved: Bools) -> "DoublyRobust":
-        """The lottery's rows stand for the declined on their side of the cut-off, so it may favour the swap-ins."""
-        chances, side = outcomes.chances(), approved.astype(np.int64)
-        unknown, drawn = (
-            sums(side, outcomes.weights * rows, 2) for rows in (outcomes.declined & ~outcomes.known, outcomes.by_lot)
-        )
-        weights = outcomes.on_training_rows(
-            outcomes.weights * (1 + divide(unknown, drawn)[side] * outcomes.by_lot), 0.0
-        )
+    def from_lottery(
+        cls, outcomes: InferredOutcomes, lot: LotteryWeights, odds: Floats | float | None = None
+    ) -> "DoublyRobust":
+        """The lot's loans stand for all who were in it. `odds` are for the declined who are only bounded."""
+        chances = outcomes.chances()
+        if odds is not None:
+            chances = np.where(lot.bounded, outcomes.chances(odds), chances)
+        weights = outcomes.on_training_rows(outcomes.weights * lot.factors, 0.0)
         return cls(
             shares=outcomes.weights / len(chances),
             chances=chances,
@@ -168,8 +166,8 @@ class DoublyRobust:
             train_chances=outcomes.on_training_rows(chances, 0.0),
             money=outcomes.rows.money,
             outcomes=outcomes,
-            modelled=~outcomes.declined,
-            inflation=_LOTTERY_INFLATION,
+            modelled=~outcomes.declined | lot.bounded,
+            inflation=_LOTTERY_INFLATION * outcomes.on_training_rows(lot.inflation, 1.0),
         )
 
     def among(self, applicants: Bools, loans: Bools) -> "DoublyRobust":
@@ -261,6 +259,8 @@ class SensitivityAnalysis:
     """One of those on each side of the cut-off. They widen any figure but a policy's own bad rate."""
     unseen_share: float = 0.0
     """Of the population, in census lines that hold no loan."""
+    bounded: Bools | None = None
+    """Beside a lottery: the population rows that the extremes are about."""
 
     def bad_rate(self, margins: ModelMargins) -> Estimate | None:
         figure = self._summary([self._figure(each.estimate("bad_rate", margins)) for each in self._assumptions()])
@@ -284,6 +284,12 @@ class SensitivityAnalysis:
 
     def approval_rate(self, margins: ModelMargins) -> float:
         return min(float(self.stated.shares @ (margins.population > 0)), 1.0)
+
+    def bounded_share(self, margins: ModelMargins) -> float | None:
+        """Of a policy's approvals."""
+        if self.bounded is None:
+            return None
+        return float(self.stated.shares @ (self.bounded & (margins.population > 0))) / self.approval_rate(margins)
 
     def compare(self, metric: str, own: ModelMargins, others: Sequence[ModelMargins]) -> list[Estimate | None]:
         """A model's figure, then for each of the others theirs, and the model's less that."""
@@ -341,9 +347,8 @@ class OffPolicyEvaluator:
             return counting(self.test, "test", self.confidence)
         approved, outcomes = margins.population > 0, self.outcomes
         # A lottery speaks only for a policy that approves enough of its rows.
-        if (approved & outcomes.by_lot).sum() >= LEAST_LOTTERY_ROWS:
-            stated = self._counted(DoublyRobust.from_lottery(outcomes, approved))
-            return SensitivityAnalysis(basis="random_approvals", stated=stated, confidence=self.confidence)
+        if outcomes.by_lot.any() and ((lot := LotteryWeights.of(outcomes, approved)).estimated & approved).any():
+            return by_lottery(outcomes, lot, approved, self.confidence, self._counted)
         sides = [(outcomes.most_odds, 1.0), (1.0, outcomes.most_odds)] if outcomes.declined.any() else []
         split = cache(lambda: [self.at_odds(np.where(approved, *odds)) for odds in sides])
         return replace(self._assumed, split_extremes=split)
@@ -373,6 +378,29 @@ class OffPolicyEvaluator:
 
     def _counted(self, estimator: DoublyRobust) -> DoublyRobust:
         return estimator if self.held_out is None else estimator.among(*self.held_out)
+
+
+def by_lottery(
+    outcomes: InferredOutcomes,
+    lot: LotteryWeights,
+    approved: Bools,
+    confidence: float,
+    counted: Callable[[DoublyRobust], DoublyRobust] = lambda estimator: estimator,
+) -> SensitivityAnalysis:
+    """Those who had a chance are estimated from the lot's loans, and the others of the declined are bounded."""
+
+    def at(*odds: Floats | float) -> list[DoublyRobust]:
+        return [counted(DoublyRobust.from_lottery(outcomes, lot, each)) for each in odds] if lot.bounded.any() else []
+
+    most = outcomes.most_odds
+    return SensitivityAnalysis(
+        basis="random_approvals",
+        stated=counted(DoublyRobust.from_lottery(outcomes, lot)),
+        confidence=confidence,
+        extremes=at(1.0, most),
+        split_extremes=cache(lambda: at(np.where(approved, most, 1.0), np.where(approved, 1.0, most))),
+        bounded=lot.bounded,
+    )
 
 
 def counting(rows: Evidence, basis: Basis, confidence: float) -> SensitivityAnalysis:

@@ -49,6 +49,10 @@ class Evidence:
     """The old policy's decision."""
     by_lot: Bools | None = None
     """Declined by the old policy, and then approved at random."""
+    approval_chances: Floats | None = None
+    """1 where the old policy approved, the lot's chance for all who were in one, drawn or not, and else 0."""
+    past_rule: Bools | None = None
+    """The rows with a value that the old policy never approved, and that a lot has shown the risk of."""
     old_scores: Floats | None = None
     """The old policy's score, as a normal score; NaN for a row that has none."""
     old_score_input: int | None = None
@@ -112,6 +116,11 @@ class Evidence:
         if self.old_score_input is not None:  # in its own unit it would extrapolate otherwise
             rows.values[:, self.old_score_input] = 0
         return rows
+
+    def with_lot(self) -> EncodedRows:
+        """What a loan's further life may be projected from. A lot's loans have what the old policy saw against them."""
+        rows = self.with_old_score()
+        return rows if self.by_lot is None or not self.by_lot.any() else rows.with_category(self.by_lot.astype(int), 2)
 
     def fingerprints_beside(self, other: "Evidence") -> tuple[Hashes, Hashes]:
         """A hash of each row of both, by its inputs and, if both know it, its group."""

@@ -22,11 +22,12 @@ from fairshift.features.values import column_in
 from fairshift.numerics.arrays import Bools, Floats, Ints, sums
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import CellRules, category_key
+from fairshift.tables import CellRules, as_numbers, category_key, find_column
 
 # Two extracts of one book seldom agree to the last row. If more are missing, the files cover different applicants.
 _MOST_UNMATCHED = 0.02
 _MARKS = {"1", "true", "yes", "y", "x"}
+_CERTAIN_IN_PERCENT = 100
 _LONGEST_NUMBER, _AFTER_LETTERS = 20, "~"
 
 
@@ -35,6 +36,14 @@ def read_old_decisions(
 ) -> tuple[Evidence, list[Caution]]:
     """`booked` marks the applicants who got a loan."""
     lottery, incumbent, cautions = spec.random_approval, spec.incumbent, []
+    if spec.approval_chance is not None:
+        decisions = None if incumbent is None else _approvals(frame[incumbent], booked)
+        everyone, cautions = read_chances(
+            frame, spec.approval_chance, everyone, decisions, marks_open=spec.pending_label is not None, table=TRAINING
+        )
+        if np.all(everyone.approved):
+            raise InputError("invalid_approval_chance.all_certain", field="approval_chance", name=spec.approval_chance)
+        return everyone, cautions
     by_lot = np.zeros(len(frame), bool) if lottery is None else _lottery(frame[lottery])
     approved = booked & ~by_lot if incumbent is None else _approvals(frame[incumbent], booked & ~by_lot)
     if (both := by_lot & approved).any():
@@ -48,7 +57,49 @@ def read_old_decisions(
         cautions.append(Caution.of("declined_with_outcome", column=incumbent, rows=overrides))
     # Where a status marks the open loans, an approved applicant without one never took the loan up.
     is_open = (approved | by_lot) & ~everyone.known if spec.pending_label is None else everyone.is_open
-    return replace(everyone, approved=approved, by_lot=by_lot, is_open=is_open), cautions
+    everyone = replace(everyone, approved=approved, by_lot=by_lot, is_open=is_open)
+    if lottery is not None:  # one lot among all the declined, whose chance is the share that it drew
+        chance = np.average(by_lot[~approved], weights=everyone.relative_weights[~approved])
+        everyone = replace(everyone, approval_chances=np.where(approved, 1.0, chance))
+    return everyone, cautions
+
+
+def read_chances(
+    frame: pl.DataFrame, name: str, rows: Evidence, decisions: Bools | None, *, marks_open: bool, table: str
+) -> tuple[Evidence, list[Caution]]:
+    """The old decisions, from a column of their chances. `decisions` may be the final ones or the policy's own; without
+    them the loans show whom the lot drew. `marks_open` says that a status tells the open loans."""
+    series = frame[find_column(frame.columns, name, field="approval_chance", table=table)]
+
+    def refuse(faults: Bools, key: str, **values: object) -> None:
+        if faults.any():
+            row = int(faults.argmax()) + 1
+            raise InputError(key, field="approval_chance", row=row, table=table, name=series.name, **values)
+
+    try:
+        chances = as_numbers(series)
+    except InputError as error:
+        raise InputError(
+            "invalid_approval_chance.no_number", field="approval_chance", row=error.row, table=table, cause=error
+        ) from None
+    refuse(np.isnan(chances), "invalid_approval_chance.empty")
+    in_percent = bool(chances.min() >= 0 and chances.max() == _CERTAIN_IN_PERCENT)
+    refuse((chances < 0) | (chances > 1), "invalid_approval_chance.range", in_percent=in_percent)
+    approved, got = chances == 1, rows.is_loan if decisions is None else rows.is_loan | decisions
+    refuse(got & (chances == 0), "invalid_approval_chance.approved")
+    if decisions is not None:
+        refuse(approved & ~decisions, "invalid_approval_chance.declined")
+    elif not marks_open:
+        refuse(approved & ~got, "invalid_approval_chance.no_loan", is_audit=table != TRAINING)
+    unconfirmed = np.count_nonzero(approved & ~got)
+    rows = replace(
+        rows,
+        approved=approved,
+        by_lot=got & ~approved,
+        approval_chances=chances,
+        is_open=rows.is_open if marks_open else got & ~rows.known,
+    )
+    return rows, [Caution.of("not_taken_up", column=series.name, rows=unconfirmed)] if unconfirmed else []
 
 
 def match_old_decisions(spec: Spec, loans: Evidence, population: Evidence) -> tuple[Evidence, Ints, list[Caution]]:

@@ -208,6 +208,8 @@ def _facts(evidence: Evidence, used: Ints, labels: Ints, groups: Groups) -> Fact
     levels[:, used] = evidence.attributes.T
     weights = None if evidence.weights is None else np.bincount(used, evidence.weights, len(labels)).astype(float)
     approvals = [labels != MISSING] if evidence.approved is None else [evidence.approved, labels != MISSING]
+    if evidence.approved is not None and evidence.by_lot is not None and evidence.by_lot.any():
+        approvals.append(evidence.approved | evidence.by_lot)  # the final decision
     return Facts.of(labels, list(zip(groups.attributes, levels, strict=True)), approvals, weights)
 
 

@@ -81,6 +81,11 @@ class TrainingData:
         """Which population rows the old policy approved."""
         return None if self.population is None else self.population.approved
 
+    @property
+    def has_lottery(self) -> bool:
+        """Some loans with an outcome were approved by lot."""
+        return self.train.by_lot is not None and bool(self.train.by_lot.any())
+
     @cached_property
     def holds_everyone(self) -> bool:
         """Every loan is one of the population rows."""

@@ -89,7 +89,7 @@ def _relative_risks(
         return np.ones(len(loans))
     chosen, base = (at_most(np.arange(rows), _ROWS_TO_FIT, rng) for rows in (len(months), len(loans)))
     cases, moments = np.flatnonzero(ended)[chosen], (rng.random(len(base)) * at_risk[base]).astype(np.int64)
-    both, inputs = np.append(cases, base), loans.with_old_score()
+    both, inputs = np.append(cases, base), loans.with_lot()
     rows = inputs.take(both).with_category(np.append(months[chosen], moments), shape[1])
     matrix, is_case = rows.with_category(vintages[both], shape[0]).matrix, np.arange(len(both)) < len(cases)
     of_cases, of_base = loans.relative_weights[cases], (loans.relative_weights * at_risk)[base]

@@ -9,12 +9,13 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
 from fairshift.criteria import PARITY
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.inputs import fit_as_given
 from fairshift.evidence.roles import TRAINING
 from fairshift.evidence.terms import read_terms
@@ -44,7 +45,7 @@ _LEAST_ROOM = 0.1
 _ROWS_TO_FIT = 20_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class _Unapproved:
     """A value, or a tail of a column's amounts, that the old policy all but never approved."""
 
@@ -54,6 +55,12 @@ class _Unapproved:
     doubt: Literal["cliff", "blank"] | None = None
     """Why it is only suggested. In a column of many amounts the threshold is known only roughly, and a blank may come
     of having been declined before the column was filled in."""
+
+    @property
+    def rule(self) -> Rule:
+        wanted = self.wanted[0] if isinstance(self.wanted, list) and len(self.wanted) == 1 else self.wanted
+        rule = Rule(name="-", where={self.name: wanted})
+        return rule.model_copy(update={"name": say("inferred_rule_name", conditions=rule.in_words())})
 
 
 def infer_rules(data: TrainingData) -> TrainingData:
@@ -87,12 +94,32 @@ def infer_rules(data: TrainingData) -> TrainingData:
         if own.sum() >= max(_LEAST_EXPECTED, _LEAST_CHANCE * usual * len(own)):
             shown.append(each)
             is_open &= ~each.rows
-    return _applied(data, _joined(shown))
+    by_lot = np.zeros(len(approved), bool) if everyone.by_lot is None else everyone.by_lot & everyone.known
+    tried = [each for each in shown if np.count_nonzero(each.rows & by_lot) >= _ENOUGH_BY_LOT]
+    return _applied(_lifted(data, _joined(tried), by_lot), _joined([each for each in shown if each not in tried]))
+
+
+def _lifted(data: TrainingData, tried: list[_Unapproved], by_lot: Bools) -> TrainingData:
+    """Where a lot has shown a value's risk, the model learns that in place of a rule."""
+    if not tried:
+        return data
+    everyone = data.applicants
+    cautions = [
+        Caution.of(
+            "rule_tried_by_lot",
+            column=each.name,
+            bad_rate=1 - np.average(everyone.labels[own], weights=everyone.relative_weights[own]),
+            **_about(each, everyone),
+        )
+        for each in tried
+        if not each.doubt and (own := each.rows & by_lot).any()
+    ]
+    population = replace(everyone, past_rule=np.logical_or.reduce([each.rows for each in tried]))
+    return replace(data, population=population, cautions=data.cautions + cautions)
 
 
 def _unapproved(data: TrainingData, approved: Bools) -> Iterator[_Unapproved]:
     everyone, frame = data.applicants, data.applicants_frame
-    by_lot = np.zeros(len(approved), bool) if everyone.by_lot is None else everyone.by_lot
     for column in data.encoder.columns:
         if column.type == "date" or column.name == data.spec.incumbent_score or characteristic_of(column.name, {}):
             continue
@@ -103,8 +130,7 @@ def _unapproved(data: TrainingData, approved: Bools) -> Iterator[_Unapproved]:
         # To a rule, a number is a code only if it was declared one.
         declared = fit_as_given(data.frame[column.name], data.spec, data.rules, column).codes if column.codes else []
         for each in _values(column, declared, values, approved):
-            exceptions = np.count_nonzero(each.rows & approved)
-            if exceptions <= _MOST_EXCEPTIONS * each.rows.sum() and (each.rows & by_lot).sum() < _ENOUGH_BY_LOT:
+            if np.count_nonzero(each.rows & approved) <= _MOST_EXCEPTIONS * each.rows.sum():
                 yield each
 
 
@@ -170,15 +196,10 @@ def _applied(data: TrainingData, shown: list[_Unapproved]) -> TrainingData:
     )
     stopped = np.zeros(len(everyone), bool)
     for each in shown:
-        wanted = each.wanted[0] if isinstance(each.wanted, list) and len(each.wanted) == 1 else each.wanted
-        rule = Rule(name="-", where={each.name: wanted})
-        rule = rule.model_copy(update={"name": say("inferred_rule_name", conditions=rule.in_words())})
-        rows = each.rows[: len(everyone)]
+        rule, rows, about = each.rule, each.rows[: len(everyone)], _about(each, everyone)
         together = stopped | rows
         gap = max(measure.compare(~own).disparity() or 0.0 for own in (rows, together)) if measure else 0.0
         left = np.average(~(together | everyone.rows.ruled_out), weights=weights)
-        written = json.dumps(rule.model_dump(exclude_defaults=True), ensure_ascii=False)
-        about = {"conditions": rule.in_words(), "rows": rows.sum(), "written": written}
         if doubt := "apart" if everyone.approved is None else each.doubt:
             cautions.append(Caution.of("rule_suggested", column=each.name, doubt=doubt, **about))
         elif gap > spec.limit or left < (spec.selection_rate or 0) + _LEAST_ROOM:
@@ -193,3 +214,14 @@ def _applied(data: TrainingData, shown: list[_Unapproved]) -> TrainingData:
     ruled = {name for rule in (*spec.rules, *rules) for name in rule.where}
     earlier = [each for each in data.cautions if each.code != "constant_column" or each.column not in ruled]
     return replace(read_terms(data, rules) if rules else data, cautions=earlier + cautions)
+
+
+def _about(found: _Unapproved, everyone: Evidence) -> dict[str, Any]:
+    """What every warning about a rule says."""
+    rows = found.rows[: len(everyone)]
+    return {
+        "conditions": found.rule.in_words(),
+        "rows": rows.sum(),
+        "by_lot": 0 if everyone.by_lot is None else np.count_nonzero(rows & everyone.by_lot & everyone.known),
+        "written": json.dumps(found.rule.model_dump(exclude_defaults=True), ensure_ascii=False),
+    }

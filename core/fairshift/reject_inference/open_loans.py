@@ -29,6 +29,9 @@ _VINTAGE_ERROR = 0.2
 # It also takes this many loans no older than the horizon to show how many go bad by then.
 _LEAST_YOUNG_LOANS = 200
 _ROWS_TO_FIT = 100_000
+# A lot's loans are far riskier than the others, and do not age on quite their timetable. On simulated books their
+# projected bad loans were off by a tenth to a fifth for that reason.
+_LOT_TIMETABLE_ERROR = 0.15
 # A chance is divided by that of being still open, which is not known to be less than this.
 _LEAST_OPEN_CHANCE = 0.05
 # Beyond the ages that the book shows, loans are taken to run to this many months, or a year more, and to go bad at this
@@ -126,6 +129,7 @@ def _from_hazards(loans: Evidence, vintages: Ints, vintage_months: Floats, horiz
         expected[:, month] = sums(own, weights * at_risk * going_bad, len(expected))
     labels[young], errors = np.clip(1 - chances, 0, 1), np.zeros(len(loans))
     errors[young] = chances * bad.error_of(expected) / max(expected.sum(), TIE)
+    errors = _with_error_of_lot(loans, labels, errors)
     by_vintage = [bad.error_of(expected * is_own[:, None]) for is_own in np.eye(len(expected))]
     curves = bad.events + expected
     timing = curves.sum(0).cumsum() / curves.sum()
@@ -139,7 +143,7 @@ def _from_current_status(loans: Evidence, vintages: Ints, horizon: int, seed: in
     ages, weights, is_bad = loans.ages, loans.relative_weights, loans.labels == 0
     if (young := np.count_nonzero(ages <= horizon)) < _LEAST_YOUNG_LOANS:
         raise InputError("invalid_horizon.needs_ended", field="ended", horizon=horizon, loans=young)
-    months, inputs = np.rint(ages).astype(np.int64), loans.with_old_score()
+    months, inputs = np.rint(ages).astype(np.int64), loans.with_lot()
     some = at_most(np.arange(len(loans)), _ROWS_TO_FIT, np.random.default_rng(seed))
     rows = inputs.take(some).with_category(vintages[some], int(vintages.max()) + 1)
     fit = fit_logistic(rows.matrix, is_bad[some], weights=weights[some])
@@ -162,11 +166,24 @@ def _from_current_status(loans: Evidence, vintages: Ints, horizon: int, seed: in
 
     error = float(np.hypot(noise[horizon] / max(gone_bad[horizon], TIE), _VINTAGE_ERROR))
     errors = unsettled * (bad_chances(np.exp(error)) - bad_chances(np.exp(-error))) / 2
+    labels = np.where(unsettled, 1 - bad_chances(1.0), labels)
     return Projection(
-        labels=np.where(unsettled, 1 - bad_chances(1.0), labels),
-        errors=errors,
+        labels=labels,
+        errors=_with_error_of_lot(loans, labels, errors),
         vintage_errors=sums(vintages, weights * errors, int(vintages.max()) + 1),
         timing=divide(gone_bad[1 : horizon + 1], gone_bad[horizon], 1.0),
+    )
+
+
+def _with_error_of_lot(loans: Evidence, labels: Floats, errors: Floats) -> Floats:
+    """How much riskier a lot's loans are is known from their own bad ones alone. With D of those seen and P projected,
+    the sum has the variance (D + P)²/D, of which D is counted as sampling error and the rest here."""
+    if loans.by_lot is None or not loans.by_lot.any():
+        return errors
+    projected = (1 - labels) * (loans.by_lot & (labels > 0))
+    seen = max(np.count_nonzero(loans.by_lot & (labels == 0)), 1)
+    return np.asarray(
+        np.hypot(errors, projected * np.sqrt(1 / seen + 2 / max(projected.sum(), 1) + _LOT_TIMETABLE_ERROR**2))
     )
 
 

@@ -5,6 +5,7 @@ times those of approved look-alikes, so its chance is sigmoid(logit μ − log �
 some of the declined were approved by lot: their outcomes then calibrate the chances of the others.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,9 +25,13 @@ from fairshift.spec import USUAL_DECLINED_ODDS
 
 # A lottery has few rows, so what it adds to μ for each column is shrunk hard.
 _LOTTERY_RIDGE = 20.0
-# A lottery's estimate of Γ starts from the usual odds, with the weight of this many loans, so that a few cannot swing
+# A lottery's estimate of Γ starts from the assumed odds, with the weight of this many loans, so that a few cannot swing
 # it. The correction by column waits until the lottery has twice as many.
 _PRIOR_LOANS = 10
+# In those two fits a loan with a small chance counts for at most this many usual ones, or it would be the whole fit.
+_MOST_RELATIVE_WEIGHT = 5.0
+# With fewer loans of the old policy's own, as where every approval was left to chance, μ learns from the lot's too.
+_LEAST_OWN_LOANS = 100
 # Estimated odds stay within e^±7, about a thousandfold, even if every lottery loan ended alike.
 _MOST_LOG_ODDS = 7.0
 # Beyond every training row, μ has the wrong shape by an amount that no sampling error shows. Its log-odds there are
@@ -63,6 +68,8 @@ class InferredOutcomes:
     train_label_errors: Floats | None
     by_lot: Bools
     """Approved at random, and with an outcome."""
+    approval_chances: Floats
+    """Each row's chance of approval, where there was a lot; else 0."""
     lottery_margins: Floats | None
     """With a lottery: each row's log-odds of a good outcome, were it declined."""
     fitted_on: Bools
@@ -108,9 +115,12 @@ class InferredOutcomes:
             of_shape = self.shape_error(factors * spread)
             return float(self.influence(factors * spread) ** 2 @ self._train_spread + of_shape**2)
         # The declined are known no better than the lottery's sample of them tells.
-        thinning = effective_size(self.weights[self.declined]) / effective_size(self.weights[self.by_lot])
+        sampled = _inverse_weights(self.weights[self.by_lot], self.approval_chances[self.by_lot])
+        thinning = effective_size(self.weights[self.declined]) / effective_size(sampled)
         among_declined = (factors**2 * spread)[self.declined].sum() * thinning
-        return float(among_declined + self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread)
+        of_others = self.influence(factors * spread * ~self.declined) ** 2 @ self._train_spread
+        of_shape = self.shape_error(factors * spread * (self.approval_chances == 0))
+        return float(among_declined + of_others + of_shape**2)
 
     @cached_property
     def _unknown_spread(self) -> Floats:
@@ -146,7 +156,7 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
 
     `with_groups` lets μ see the group, as it must where the groups' error rates are measured on its labels.
     """
-    train, population, groups, rng = data.train, data.applicants, data.groups, np.random.default_rng(data.spec.seed)
+    groups, odds = data.groups, data.spec.declined_odds
 
     def inputs(evidence: Evidence) -> EncodedRows:
         rows = evidence.with_old_score()
@@ -154,24 +164,59 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
             return groups.beside(rows, evidence.attributes)
         return rows.with_category(evidence.groups, groups.count + 1) if with_groups else rows
 
+    return infer_from(
+        data.train,
+        data.population,
+        data.places,
+        inputs=inputs,
+        odds=odds or (USUAL_DECLINED_ODDS if data.has_lottery else 1.0),
+        unsupported=cells.unsupported_rows,
+        seed=data.spec.seed,
+    )
+
+
+def infer_from(
+    train: Evidence,
+    everyone: Evidence | None,
+    places: Ints,
+    *,
+    inputs: Callable[[Evidence], EncodedRows] = Evidence.with_old_score,
+    odds: float = USUAL_DECLINED_ODDS,
+    unsupported: Bools | None = None,
+    seed: int = 0,
+) -> InferredOutcomes:
+    """`places` are those of the loans, `train`, among `everyone`. A lottery's estimate takes the place of `odds`."""
+    population, rng = train if everyone is None else everyone, np.random.default_rng(seed)
     rows, train_rows = inputs(population), inputs(train)
-    places = np.arange(len(train)) if data.population is None else data.places
+    places = np.arange(len(train)) if everyone is None else places
     placed, observed = places >= 0, population.labels
     by_lot = np.zeros(len(rows), bool) if population.by_lot is None else population.by_lot & population.known
+    chances = np.zeros(len(rows)) if population.approval_chances is None else population.approval_chances
     below = population.below_cut_off
     # Whoever overrode the old score may have known more, so those loans say nothing of the others below its cut-off.
     overrides = below is not None and below & np.asarray(population.approved)
     fitted_on = ~(placed & (by_lot | overrides)[places])
+    if fitted_on.sum() < min(_LEAST_OWN_LOANS, by_lot.sum()):
+        fitted_on[:] = True
     fits = CrossFit(train_rows, train.labels, fitted_on, rng, train.uneven_weights)
     train_look_alike = fits.unseen()
-    look_alike = train_look_alike.copy() if data.population is None else fits.mean(rows)
+    look_alike = train_look_alike.copy() if everyone is None else fits.mean(rows)
     look_alike[places[placed]] = train_look_alike[placed]
 
-    odds, lottery_margins, weights = data.spec.declined_odds or 1.0, None, population.relative_weights
+    lottery_margins, weights = None, population.relative_weights
     if by_lot.any():
-        odds = _estimated_odds(look_alike[by_lot], observed[by_lot], weights[by_lot])
-        lottery_margins = _calibrated(rows, look_alike - np.log(odds), np.flatnonzero(by_lot), observed, weights, rng)
-    unsupported = np.zeros(len(rows), bool) if cells.unsupported_rows is None else cells.unsupported_rows
+        lottery, assumed = np.flatnonzero(by_lot), odds
+        sampled = _inverse_weights(weights[lottery], chances[lottery])
+        odds = _estimated_odds(look_alike[lottery], observed[lottery], sampled, assumed)
+        log_odds = np.full(len(rows), np.log(odds))
+        if population.past_rule is not None:
+            # μ knows nothing of a value that was never approved, and the shrunk correction would learn too little.
+            for own in population.past_rule, ~population.past_rule:
+                if (some := own[lottery]).any():
+                    loans = lottery[some]
+                    log_odds[own] = np.log(_estimated_odds(look_alike[loans], observed[loans], sampled[some], assumed))
+        lottery_margins = _calibrated(rows, look_alike - log_odds, lottery, observed, sampled, rng)
+    unsupported = np.zeros(len(rows), bool) if unsupported is None else unsupported
     return InferredOutcomes(
         rows=rows,
         train_rows=train_rows,
@@ -189,15 +234,22 @@ def infer_outcomes(data: TrainingData, cells: Cells, *, with_groups: bool = Fals
         most_odds=np.inf if below is None else np.where(below, max(MOST_EXTRAPOLATED_ODDS, odds), np.inf),
         train_label_errors=train.label_errors,
         by_lot=by_lot,
+        approval_chances=chances,
         lottery_margins=lottery_margins,
         fitted_on=fitted_on,
     )
 
 
-def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> float:
+def _inverse_weights(weights: Floats, chances: Floats) -> Floats:
+    """What makes a lot's loans stand for all who were in it. They average 1."""
+    inverse = weights / np.maximum(chances, np.median(chances) / _MOST_RELATIVE_WEIGHT)
+    return np.asarray(inverse / inverse.mean())
+
+
+def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats, assumed: float) -> float:
     """The Γ at which the lottery's loans, with the prior's, have as many good outcomes as expected."""
     shares, loans = weights / weights.sum(), effective_size(weights)
-    prior = _PRIOR_LOANS * shares @ sigmoid(look_alike - np.log(USUAL_DECLINED_ODDS))
+    prior = _PRIOR_LOANS * shares @ sigmoid(look_alike - np.log(assumed))
     good = (loans * shares @ outcomes + prior) / (loans + _PRIOR_LOANS)
     found = optimize.minimize_scalar(
         lambda log_odds: (shares @ sigmoid(look_alike - log_odds) - good) ** 2, bounds=(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
@@ -208,7 +260,8 @@ def _estimated_odds(look_alike: Floats, outcomes: Floats, weights: Floats) -> fl
 def _calibrated(
     rows: EncodedRows, margins: Floats, lottery: Ints, observed: Floats, weights: Floats, rng: np.random.Generator
 ) -> Floats:
-    """The margins with a linear correction from the lottery's rows, whose own are cross-fitted."""
+    """The margins with a linear correction from the lottery's rows, whose own are cross-fitted. `weights` are
+    theirs."""
     if len(lottery) < 2 * _PRIOR_LOANS:
         return margins
     folds, matrix = rng.permutation(len(lottery)) % FOLDS, rows.take(lottery).matrix
@@ -216,7 +269,7 @@ def _calibrated(
     # The lottery's rows are too few to choose a ridge by, so a wide table's columns share what a narrow one's may add.
     ridge = _LOTTERY_RIDGE * max(rows.slots.shape[1] / MOST_NARROW_COLUMNS, 1)
     for fold, correction in enumerate(corrections):
-        seen = (folds != fold) * weights[lottery] / weights[lottery].mean()
+        seen = (folds != fold) * weights
         coefficients, intercept = fit_logistic(matrix, observed[lottery], ridge, seen, margins[lottery])
         correction[:] = rows.matrix @ coefficients + intercept
     mean = corrections.mean(0)

@@ -26,6 +26,7 @@ from fairshift.report.fairness import (
     Verdict,
 )
 from fairshift.report.lending import (
+    AuditedBadRate,
     BadRate,
     BadRateAtOdds,
     Estimate,
@@ -52,6 +53,7 @@ from fairshift.report.review import Comparison
 __all__ = [
     "AdverseReason",
     "Audit",
+    "AuditedBadRate",
     "BadRate",
     "BadRateAtOdds",
     "Baselines",

@@ -11,7 +11,7 @@ from fairshift.report.deployment import CutOff, PointsTable, RiskSummary
 from fairshift.report.description import Importance
 from fairshift.report.effects import Effect, GapSources
 from fairshift.report.fairness import Certificate, FrontierPoint, RhoFrontierPoint, Verdict
-from fairshift.report.lending import BadRate, Performance, PolicyComparison, SwapSet
+from fairshift.report.lending import AuditedBadRate, BadRate, Performance, PolicyComparison, SwapSet
 from fairshift.report.metrics import Baselines, Evaluation, Metrics
 from fairshift.report.periods import Timeline
 from fairshift.report.policy import Money, RuleEffect
@@ -158,8 +158,10 @@ class Audit(Record):
     horizon: int | None = None
     """The figures of outcomes count a loan as bad if it goes bad within this many months. Null for its whole life."""
     rules: list[RuleEffect] = Field(default=[])
+    bad_rate: AuditedBadRate | None = None
+    """With `approval_chance`."""
     backtest: Backtest | None = None
-    """For a model with risks, and rows with loans."""
+    """For a model with risks, and rows with loans. It leaves out those that a lot approved."""
     drift: list[ColumnShift]
     """Each column against the population that the model was made for; empty for a model from elsewhere."""
     score_psi: float | None = None

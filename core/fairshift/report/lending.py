@@ -50,11 +50,13 @@ class BadRate(Record):
     low: float
     high: float
     """With the basis `assumed`, from odds of 1 to `most_odds`, widened by sampling error and by that of projecting
-    open loans. Otherwise a confidence interval."""
+    open loans. Otherwise a confidence interval, which is widened in that way for the `bounded_share` alone."""
     observed: float | None
     """Among the model's approvals that have an outcome. They are a selection: this is not the model's bad rate."""
     basis: Basis
     """`assumed`, `random_approvals` or `test`."""
+    bounded_share: float | None = None
+    """With `random_approvals`: the share of the model's approvals who had no chance of a loan, or too little."""
     declined_odds: float | None
     """How many times the odds of a bad outcome of approved look-alikes the declined have: assumed, or estimated from
     random approvals. Null with the basis `test`, whose estimate does not use it."""
@@ -69,6 +71,26 @@ class BadRate(Record):
     lottery_rows_needed: int | None
     """How many swap-ins would have to be approved by lot to know their part of the bad rate to ±1 point. Null if there
     are not that many, or the range is an interval already."""
+    summary: str
+
+
+class AuditedBadRate(Record):
+    """The share of bad outcomes among all the audited applicants whom the policy approves, with a loan or without."""
+
+    estimate: float
+    low: float
+    high: float
+    """As in `BadRate`."""
+    basis: Basis
+    """`random_approvals`; `assumed` if the lot made too few loans that the policy approves; or `observed` if the policy
+    approves nobody who was declined."""
+    bounded_share: float
+    """The share of its approvals who had no chance of a loan, or too little."""
+    rows: int
+    """The applicants that it rests on. In a running book, those who applied at least `horizon` months ago."""
+    lottery_loans: int
+    """The lot's loans among its approvals."""
+    horizon: int | None
     summary: str
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from fairshift.evidence.training_data import TrainingData
 from fairshift.report import BadRate, Basis, PolicyComparison
 from fairshift.reporting.verdict import NO_HIDDEN_SELECTION, about_the_declined
+from fairshift.wording import say
 
 # Below this share, the old policy knew much that the model cannot.
 _WELL_EXPLAINED = 0.8
@@ -30,7 +31,7 @@ def performance_assumption(data: TrainingData, basis: Basis) -> str:
         return "These figures are for new rows like the training rows, and not for the population."
     if data.population is None:
         return f"This assumes that the population shares capture the selection, and {NO_HIDDEN_SELECTION}."
-    if basis == "assumed" and data.spec.random_approval:
+    if basis == "assumed" and data.has_lottery:
         return "This assumes the odds of a bad outcome that the random approvals suggest for the declined."
     return f"This assumes {about_the_declined(data)}."
 
@@ -52,9 +53,12 @@ def risk_assumption(data: TrainingData, basis: Basis) -> str:
 def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
     span, confidence = f"{rate.low:.1%} to {rate.high:.1%}", f"{data.spec.confidence * 100:g}%"
     go_bad = f"of the loans that the model approves go bad{_within_horizon(data)}"
-    if rate.basis != "assumed":
-        source = "the test rows" if rate.basis == "test" else "the random approvals"
-        return f"Going by {source}, {rate.estimate:.1%} {go_bad} ({confidence} interval: {span})."
+    if rate.basis == "random_approvals":
+        return say(
+            "lottery.bad_rate", rate=rate, who="model", confidence=data.spec.confidence, most_odds=rate.most_odds
+        )
+    if rate.basis == "test":
+        return f"Going by the test rows, {rate.estimate:.1%} {go_bad} ({confidence} interval: {span})."
     if data.old_decisions is None:
         unsupported = " The high end takes every approved applicant who resembles no training row to go bad."
         return (

@@ -112,8 +112,8 @@ def assumption_of(data: TrainingData, basis: Basis, cells: int) -> str:
 
 def about_the_declined(data: TrainingData) -> str:
     """The assumption behind inferred outcomes, as a clause."""
-    if data.spec.random_approval:
-        return "that the random approvals are a fair sample of the declined"
+    if data.has_lottery:
+        return say("lottery.assumption", bounded=not np.all(data.applicants.approval_chances))
     odds = data.spec.declined_odds or 1
     is_known = data.old_decisions is not None
     who = "the declined" if is_known else "applicants who resemble no training row"

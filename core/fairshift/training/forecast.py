@@ -11,13 +11,13 @@ from fairshift.evaluation import lending
 from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.performance import (
     ANY_AMOUNT,
-    LEAST_LOTTERY_ROWS,
     ModelMargins,
     OffPolicyEvaluator,
     SensitivityAnalysis,
 )
 from fairshift.evidence.book import longest_horizon
 from fairshift.numerics.arrays import cut_for_rate
+from fairshift.reject_inference.lottery import LEAST_LOTTERY_ROWS
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Metrics, Performance, PolicyComparison, SwapSet
 from fairshift.report.policy import Amount, Money
 from fairshift.reporting import lending as sentences
@@ -125,15 +125,16 @@ class Forecast:
         approved, old = own.population > 0, self._old_bad_rate
         odds = sorted({*_ODDS, outcomes.odds}) if outcomes.declined.any() and approved.any() else []
         needs_lottery = basis == "assumed" and data.old_decisions is not None
-        most = float(np.min(outcomes.most_odds))
+        most, bounded = float(np.min(outcomes.most_odds)), self.analysis.bounded_share(self.margins)
         rate = BadRate(
             estimate=figure.estimate,
             low=figure.bounds[0],
             high=figure.bounds[1],
             observed=lending.bad_share(data.train.labels, (own.train > 0) * data.train.relative_weights),
             basis=basis,
+            bounded_share=bounded,
             declined_odds=None if basis == "test" else outcomes.odds,
-            most_odds=most if np.isfinite(most) and basis == "assumed" else None,
+            most_odds=most if np.isfinite(most) and (basis == "assumed" or bounded) else None,
             horizon=data.spec.horizon,
             by_odds=[
                 BadRateAtOdds(odds=each, bad_rate=lending.bad_rate_at(self.evaluator, own, each)) for each in odds
@@ -174,8 +175,8 @@ class Forecast:
 
     @property
     def warnings(self) -> list[Caution]:
-        warnings, stated = [], self.analysis.stated
-        if self.analysis.basis == "assumed" and self.evaluator.outcomes.by_lot.any():
+        warnings, stated, outcomes = [], self.analysis.stated, self.evaluator.outcomes
+        if self.analysis.basis == "assumed" and outcomes.approval_chances[outcomes.declined].any():
             warnings.append(Caution.of("few_random_approvals", least=LEAST_LOTTERY_ROWS))
         if self.bad_rate is not None:
             warnings += about_losses(

@@ -152,7 +152,9 @@ def load_tables(
         )
     if _asks_for_inference(spec) and not data.applicants.has_groups:
         raise InputError("invalid_spec.odds_without_groups", field="declined_odds")
-    refuse_chosen_approvals(data)
+    for field in "random_approval", "approval_chance":
+        if column := getattr(data.spec, field):
+            refuse_chosen_approvals(data.applicants, data.encoder, field, column)
     return data
 
 
@@ -260,7 +262,7 @@ def _completed(data: TrainingData) -> TrainingData:
 def _asks_for_inference(spec: Spec) -> bool:
     """Odds that are left for the old score to settle will be above 1."""
     is_open = spec.declined_odds is None and spec.incumbent_score is not None and spec.unlabelled == "unselected"
-    return spec.random_approval is not None or is_open or (spec.declined_odds or 1) > 1
+    return bool(spec.random_approval or spec.approval_chance) or is_open or (spec.declined_odds or 1) > 1
 
 
 def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:

@@ -76,7 +76,9 @@ RESERVATIONS = {
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
 # The options that describe an audit's rows. Any other changes what it asks.
-ABOUT_ROWS = [name for name, each in ModelAuditSpec.declared().items() if each.section in ("outcome", "rows")]
+ABOUT_ROWS = [
+    name for name, each in ModelAuditSpec.declared().items() if each.section in ("outcome", "rows", "population")
+]
 OTHER_QUESTION = "another question than in training"
 # A figure has three decimals, and up to six where fewer would hide a difference.
 DIGITS = range(3, 7)

@@ -53,13 +53,14 @@ def test_worse_odds_for_the_declined_approve_fewer_of_them(tmp_path):
         assert_survives(model, {"declined_odds": odds}, arguments, X, tmp_path)
 
 
-@pytest.mark.parametrize("role", ["random_approval", "incumbent"])
+@pytest.mark.parametrize("role", ["random_approval", "incumbent", "approval_chance"])
 def test_a_column_about_the_old_policy_is_no_input(role, tmp_path):
     everyone = LOANS.test.to_pandas()
     rng = np.random.default_rng(0)
     by_policy = everyone["income"] > 35_000
     by_lot = ~by_policy & (rng.random(len(everyone)) < 0.2)
-    rows = everyone.drop(columns="repaid").assign(flag=by_lot if role == "random_approval" else by_policy | by_lot)
+    flags = {"random_approval": by_lot, "incumbent": by_policy | by_lot, "approval_chance": np.where(by_policy, 1, 0.2)}
+    rows = everyone.drop(columns="repaid").assign(flag=flags[role])
     arguments = {"X": rows, "y": everyone["repaid"].where(by_policy | by_lot), "sensitive_features": "sex"}
     model = RFLearn1(unlabelled="unselected", **{role: "flag"}).fit(**arguments)
     assert sorted(column.name for column in model.model_.inputs) == sorted(X)

@@ -82,6 +82,20 @@ def audit_periods(view: AuditView) -> Section | None:
     return timeline_section(view, view.audit.timeline) if view.audit.timeline else None
 
 
+def bad_rate(view: AuditView) -> Section | None:
+    if (rate := view.audit.bad_rate) is None:
+        return None
+    span, findings = f"{percent(rate.low)} to {percent(rate.high)}", [rate.summary]
+    if rate.rows < view.audit.metrics.rows:
+        findings.append(f"This is of the {rate.rows:,} who applied at least {rate.horizon} months before the extract.")
+    figures = [
+        KeyFigure(f"Bad rate{within(rate.horizon)}", percent(rate.estimate), span),
+        KeyFigure("Loans by lot", f"{rate.lottery_loans:,}", "among the approvals"),
+        KeyFigure("Only bounded", percent(rate.bounded_share), "of the approvals"),
+    ]
+    return Section("bad-rate", "Bad rate of all approvals", findings, key_figures=figures)
+
+
 def outcomes(view: AuditView) -> Section | None:
     """What needs outcomes: of all the rows, or of those that have one."""
     known, is_selection = view.error_rows.metrics, view.audit.with_outcomes is not None

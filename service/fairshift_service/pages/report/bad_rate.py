@@ -90,8 +90,8 @@ def _lottery(report: Report, rate: BadRate) -> Iterator[str]:
     else:
         yield (
             f"To narrow the range, approve about {rate.lottery_rows_needed:,} of the {swapped_in:,} swap-ins by lot, "
-            "drawing among all the declined alike, and train again once those loans have outcomes. That gives their "
-            "part of the bad rate to ±1 point."
+            "keep each applicant's chance of approval, and train again once those loans have outcomes. That gives "
+            "their part of the bad rate to ±1 point."
         )
 
 
@@ -146,6 +146,8 @@ def _about_bad_rates(view: ReportView, basis: str) -> str:
             f"An assumed bad rate takes odds of {rate.declined_odds:.3g} for the declined. Its range, in "
             f"brackets, is from their doing as well as approved look-alikes to their {view.at_worst}."
         )
+    if basis == "random_approvals" and view.spec.get("approval_chance"):
+        interval += f", widened to let those who had no chance do anywhere up to {view.at_worst}"
     return {
         "assumed": "A bad rate's range, in brackets, assumes no hidden selection.",
         "test": f"The bad rates are measured on the test rows, {interval}.",

@@ -27,6 +27,7 @@ FILES = {"train": "Training file", "population": "Population file", "test": "Tes
 _ROLES = {
     "incumbent": "The old policy's decision",
     "random_approval": "Approved by lot",
+    "approval_chance": "Chances of approval",
     "weight": "Sampling weights",
     "time": "Application dates",
     "ended": "End dates",

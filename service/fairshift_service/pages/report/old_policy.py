@@ -77,7 +77,7 @@ def _swap_figure(view: ReportView, swaps: SwapSet) -> Figure:
         strips.append(Strip(_marked(name, cell), [mark], f"{cell.rows:,} {meaning}", rate(cell.bad_rate, cell.rows)))
     caption = (
         "The bad rate of the applicants, by the two decisions on them. A pale bar is not observed: it is inferred from "
-        f"the {'random approvals' if view.spec.get('random_approval') else 'assumed odds'}."
+        f"the {'random approvals' if view.has_lottery else 'assumed odds'}."
     )
     return Strips("The swap set", caption, strips, as_bars=True, in_percent=True)
 

@@ -61,13 +61,14 @@ def assumption(view: ReportView) -> str:
             "This report is from an earlier release, which did not estimate the delivered model's accuracy or bad rate "
             f"on new applicants. Run the job again to get them.{holdout if report.holdout else ''}"
         )
-    # Inferred outcomes rest on the lottery if there is one, and else on the assumed odds.
-    inferred_from = "random_approvals" if spec.get("random_approval") else "assumed"
+    inferred_from = "random_approvals" if view.has_lottery else "assumed"
     as_the_verdict = report.verdict.basis == "inferred_outcomes" and performance.basis == inferred_from
     assumed = "This assumes what the verdict does." if as_the_verdict else performance.assumption
     if performance.accuracy.range is None:
         return f"Changes are {level(spec['confidence'])} intervals, in points for a rate. {assumed}"
     who = "the declined" if report.swap_set else "those who resemble no training row"
+    if performance.basis == "random_approvals":
+        who = "the declined whom the lot cannot speak for"
     # With a swap set there are no others. With population rows, the assumption itself speaks of them.
     is_said = report.swap_set or not (as_the_verdict or spec.get("population_shares"))
     others = "" if is_said else ", and assumes no hidden selection among the others"

@@ -34,7 +34,7 @@ LIMITS = (
 )
 _BAD_RATES = {
     "test": "measured on the test rows, with a confidence interval",
-    "random_approvals": "estimated from the random approvals, with a confidence interval",
+    "random_approvals": "estimated from the random approvals, with an interval widened for any who had no chance",
     "assumed": "an estimate that rests on an assumption about the declined, so the range is the figure to quote",
     "training_only": "that of rows like the training rows, and not of the population",
 }

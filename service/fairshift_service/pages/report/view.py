@@ -123,6 +123,8 @@ class ReportView(View):
         most_odds = report.bad_rate.most_odds if report.bad_rate else None
         # How the declined do at the far end of a range.
         self.at_worst = f"having {most_odds:g} times their odds of going bad" if most_odds else "all going bad"
+        # Inferred outcomes rest on the lottery if there is one, and else on the assumed odds.
+        self.has_lottery = bool(report.risk.basis == "random_approvals" if report.risk else spec.get("random_approval"))
         self.declares_test = bool(spec.get("test_is_population"))
         # The test rows were declared a sample of the population, and a warning speaks against that.
         against_test = self.warning_codes & {"test_unlike_population", "test_repeats_training"}

@@ -24,7 +24,7 @@ function impliedByPopulation(f) {
 
 export function populationLayout(spec) {
   const { knowledge, unlabelled, population, test, test_is_population: fairTest } = spec.f;
-  const first = [knowledge, unlabelled, population, population.lacking];
+  const first = [knowledge, unlabelled, population, population.lacking, spec.f.incumbent, spec.f.incumbent_score];
   return spec.layout(["population"], { first, last: [test, fairTest] });
 }
 

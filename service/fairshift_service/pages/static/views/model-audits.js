@@ -57,7 +57,8 @@ async function auditForm(model, stored, run) {
   const trained = Object.entries({ combine: "crossed", ...model.provenance.spec }).filter(inherited);
   await spec.copy(Object.fromEntries(trained));
   fill(review, spec.layout(["groups"]), spec.layout(["fairness"]));
-  const rows = spec.layout(["outcome", "rows"], { first: [spec.f.is_population, spec.f.statuses, spec.f.time.note] });
+  const first = [spec.f.is_population, spec.f.statuses, spec.f.time.note];
+  const rows = spec.layout(["outcome", "rows", "population"], { first });
   const details = h("div", {}, spec.absent, rows, other.element, review);
   const submit = (options, values) => {
     // The service takes an option that is left out from the model's training, so a field that was emptied is sent too.

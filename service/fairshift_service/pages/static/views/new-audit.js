@@ -33,7 +33,7 @@ export async function newAuditPage(signal) {
   const steps = [
     card("Decisions", spec.layout(["decisions"], { first: [decision, decisions, undecided] })),
     card("Outcomes", spec.layout(["outcome"], { first: [label, favourable, outcomes] })),
-    card("The rows", spec.layout(["rows"], { first: [sampling, spec.f.time.note] })),
+    card("The rows", spec.layout(["rows", "population"], { first: [sampling, spec.f.time.note] })),
     card("Who is compared", spec.layout(["groups"])),
     card("Fairness", spec.layout(["fairness"])),
   ];
