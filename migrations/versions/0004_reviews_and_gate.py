@@ -38,6 +38,7 @@ def upgrade() -> None:
     op.create_index("ix_audits_idempotency_key", "audits", ["idempotency_key"], unique=True)
     for name in _FINDINGS:
         op.add_column("audits", sa.Column(name, sa.Boolean()))
+    _name_weights()
     _judge_audits()
 
 
@@ -52,6 +53,17 @@ def _create_record(table: str, *columns: sa.Column[Any]) -> None:
         sa.PrimaryKeyConstraint("id", name=f"pk_{table}"),
     )
     op.create_index(f"ix_{table}_model_id", table, ["model_id"])
+
+
+def _name_weights() -> None:
+    link = op.get_bind()
+    audits = sa.table("audits", sa.column("id"), sa.column("spec", sa.JSON), sa.column("result", sa.JSON))
+    for audit_id in link.scalars(sa.select(audits.c.id)).all():  # one at a time, since audits are large
+        audit = link.execute(sa.select(audits).where(audits.c.id == audit_id)).one()
+        if weight := (audit.result.get("inherited", {}) | (audit.spec or {})).get("weight"):
+            link.execute(
+                audits.update().where(audits.c.id == audit_id).values(result=audit.result | {"weight": weight})
+            )
 
 
 def _judge_audits() -> None:

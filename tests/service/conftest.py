@@ -2,6 +2,7 @@
 
 `client` is shared by all tests, so its lists hold their objects too. `deployment` is a fresh database, for tests that
 need their own settings or that stop processes. The `sqlite_` twins are for tests to which the database is irrelevant.
+`TEST_DATABASE=postgresql` puts the shared twin on PostgreSQL too, for a run of the browser tests.
 """
 
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 from fairshift.model import Model
 from fairshift_service.models.store import add_model
-from tests.service.deployments import Deployment
+from tests.service.deployments import ON_POSTGRESQL, Deployment
 from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
 from tests.service.postgres import Postgres, find_binaries
 from tests.service.programs import lacking
@@ -81,8 +82,9 @@ def cramped(request, backend, small_disk, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def sqlite_shared(tmp_path_factory):
-    with Deployment(tmp_path_factory.mktemp("shared-sqlite")) as deployment:
+def sqlite_shared(request, tmp_path_factory):
+    url = request.getfixturevalue("postgres").new_database() if ON_POSTGRESQL else None
+    with Deployment(tmp_path_factory.mktemp("shared-sqlite"), url) as deployment:
         deployment.serve()
         yield deployment
 

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 # Seconds. Only a failing test waits this long; a machine that is shared five ways takes over a minute for some jobs.
 PATIENCE = int(os.environ.get("TEST_PATIENCE", "300"))
+ON_POSTGRESQL = {"sqlite": False, "postgresql": True}[os.environ.get("TEST_DATABASE", "sqlite")]
 
 
 def until(condition: Callable[[], T | None], what: str) -> T:

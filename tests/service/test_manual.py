@@ -44,6 +44,7 @@ WORDS = {
     "search.md": ["Recommended: Logistic, limit 0.05"],
     "scorecard.md": ["against a cut-off of"],
     "app.md": ["The limit is met on the population."],
+    "going-live.md": ["['review_required']", "cards is live"],
     "paper.md": ["The limit is not met."],
 }
 # What the releases' pages print besides, on the data that they used.
@@ -76,6 +77,7 @@ def case(page):
 @pytest.mark.parametrize("page", [case(page) for page in distinct([*PAGES, *RELEASED])])
 def test_a_page_does_what_it_says(page, sqlite_client, tmp_path):
     require(*{"curl", "jq"} & set(re.findall(r"\w+", script(page))))
+    sqlite_client.delete("/aliases/production")  # another page's model may need fewer columns, which blocks a move
     output = run_page(page, tmp_path, str(sqlite_client.base_url).rstrip("/"))
     expected = ANSWERS.get(page.name, []) + (WORDS if page in PAGES else RELEASED_ANSWERS).get(page.name, [])
     assert [words for words in expected if words not in output] == []

@@ -44,7 +44,7 @@ def audit_counted(rows: Any, weight: str | None, audit: Callable[[pl.DataFrame],
         raise InputError("no_rows.to_audit")
     counted, places = counted_rows(frame, weight, table=AUDITED)
     with numbering_rows(places):
-        return audit(counted).model_copy(update={"weightless_rows": len(frame) - len(counted)})
+        return audit(counted).model_copy(update={"weight": weight, "weightless_rows": len(frame) - len(counted)})
 
 
 def read_rows(

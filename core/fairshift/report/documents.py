@@ -148,6 +148,8 @@ class Audit(Record):
     favourable: LabelValue | None = None
     undecided_rows: int = 0
     """Rows that were left out, on request, because they have no decision yet."""
+    weight: str | None = None
+    """The column of sampling weights. Every rate is then weighted, and counts of rows are not."""
     weightless_rows: int = 0
     """Rows of weight 0. They are in no other figure."""
     verdict: Verdict

@@ -9,10 +9,10 @@ from fairshift.criteria import BY_METRIC
 from fairshift.report import Verdict
 from fairshift.tables import column_key
 from fairshift_service.audits.schemas import AuditResult
+from fairshift_service.models.schemas import DRIFT_CODES
 
-DRIFT_CODES = ("drift", "score_drift", "period_drift")
 # The options that a verdict answers to. The others describe the rows, or add groups that are only measured.
-QUESTION = [
+_QUESTION = [
     name
     for name, option in ModelAuditSpec.declared().items()
     if option.section in ("groups", "fairness") and name != "monitor"
@@ -27,7 +27,7 @@ def changed_options(applied: ModelAuditSpec, own: ModelAuditSpec) -> list[str]:
     def value(spec: ModelAuditSpec, name: str) -> object:
         return set(map(column_key, spec.protected or ())) if name == "protected" else getattr(spec, name)
 
-    return [name for name in QUESTION if value(applied, name) != value(own, name)]
+    return [name for name in _QUESTION if value(applied, name) != value(own, name)]
 
 
 def fails_limit(audit: AuditResult, trained: Verdict, protected: list[str]) -> bool | None:

@@ -3,7 +3,7 @@
 import typer
 
 from fairshift.errors import InputError
-from fairshift_service.cli.alias import alias
+from fairshift_service.cli.alias import alias, review
 from fairshift_service.cli.audit import audit
 from fairshift_service.cli.export import export
 from fairshift_service.cli.predict import predict
@@ -21,7 +21,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can show local variables, and so people's data
     )
-    for command in (serve, worker, train, search, predict, audit, export, alias):
+    for command in (serve, worker, train, search, predict, audit, export, alias, review):
         app.command()(command)
     try:
         app(prog_name="fairshift")

@@ -64,6 +64,8 @@ def print_audit(audit: Audit) -> None:
         f"{audit.criterion}. Favourable: {audit.decision} = {audit.favourable}. Rows: {audit.metrics.rows:,}, of which "
         f"{percent(audit.metrics.selection_rate)} approved."
     )
+    if audit.weight:
+        about += f" Rates are weighted by {audit.weight}."
     most_drifted = AuditView(audit.model_copy(update={"drift": audit.drift[:_MOST_DRIFTED]}), {})
     print_sections(
         [

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from fairshift.report import Report
 from fairshift_service.client.connection import JobFailedError, ProblemError, job_path, search_path
+from fairshift_service.client.live import LiveCalls
 from fairshift_service.client.models import ModelCalls
 from fairshift_service.jobs.schemas import Job
+from fairshift_service.models.schemas import SignedReport
 from fairshift_service.searches.schemas import Search
 
 __all__ = ["Client", "JobFailedError", "ProblemError"]
 
 
-class Client(ModelCalls):
+class Client(ModelCalls, LiveCalls):
     """A connection to a fairshift service. Close it when done, or use it in a `with` block.
 
     A *table* is a pandas or Polars frame, a list of dicts, or the path of a file. Every call raises `ProblemError` if
@@ -132,7 +133,7 @@ class Client(ModelCalls):
         """
         return Job.model_validate(self._call("POST", f"{job_path(job)}/cancel").json())
 
-    def report(self, job: Job | str) -> Report:
+    def report(self, job: Job | str) -> SignedReport:
         """Fetch the report of a job that has succeeded.
 
         Parameters
@@ -143,7 +144,8 @@ class Client(ModelCalls):
         Returns
         -------
         fairshift.report.Report
-            The verdict and the figures behind it. `fairshift_service.pages` renders it as a page or a model card.
+            The verdict and the figures behind it, with its model's `reviews` and `overrides`.
+            `fairshift_service.pages` renders it as a page or a model card.
 
         Raises
         ------
@@ -156,7 +158,7 @@ class Client(ModelCalls):
         >>> report.verdict.basis, report.population.risk_difference < 0.05
         ('population', True)
         """
-        return Report.model_validate(self._call("GET", f"{job_path(job)}/report").json())
+        return SignedReport.model_validate(self._call("GET", f"{job_path(job)}/report").json())
 
     def search(
         self, train: Any, population: Any = None, test: Any = None, *, idempotency_key: str | None = None, **spec: Any

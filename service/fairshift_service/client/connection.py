@@ -43,6 +43,8 @@ class ProblemError(Exception):
         The cause, for people.
     errors : list of dict
         Where the input is wrong, each as `{field, row, message}`. It may be empty.
+    causes : list of dict
+        With the code `blocked`: all that holds the model back, each as `{code, message, remedy}`.
     request_id : str or None
         Finds the request in the service's logs.
 
@@ -61,6 +63,7 @@ class ProblemError(Exception):
         self.code: str = problem["code"]
         self.detail: str = problem["detail"]
         self.errors: list[dict[str, Any]] = problem.get("errors", [])
+        self.causes: list[dict[str, Any]] = problem.get("causes", [])
         self.request_id: str | None = problem.get("request_id")
 
     def __str__(self) -> str:

@@ -44,7 +44,7 @@ class Jobs(Intake[JobSpec, JobRow, Job]):
             stored = session.get(ReportRow, job_id)
             if stored is not None:
                 origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
-                signed = dict(sign_off(session, stored.report["model_id"], getattr(job, "actor", None)))
+                signed = dict(sign_off(session, stored.report["model_id"], job.actor))
                 return SignedReport.model_validate(stored.report | origin | signed | {"created_at": job.finished_at})
         if job.kind != TRAINING and job.search_id is None:
             raise Conflict("no_report.kind", kind=job.kind)

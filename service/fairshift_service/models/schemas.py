@@ -20,6 +20,7 @@ from fairshift.report.documents import Origin
 from fairshift.spec import Product
 
 ReviewDecision = Literal["approve", "reject"]
+DRIFT_CODES = ("drift", "score_drift", "period_drift")
 # A few pages for a review and a few paragraphs for an override, since every model card repeats them.
 _LONGEST_COMMENT, _LONGEST_REASON = 10_000, 2_000
 OverrideReason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=_LONGEST_REASON)]
@@ -39,6 +40,8 @@ class AuditSummary(Record):
     warning_codes: list[str]
     drift: ColumnShift | None
     """The column that has moved most."""
+    drift_warnings: list[Caution] = Field(default=[])
+    """Empty unless a column or the score has moved by much, and by more than chance."""
     score_psi: float | None
     backtest: BacktestStatus | None = None
     """Its backtest's status, if the rows had loans."""

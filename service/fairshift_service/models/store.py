@@ -12,7 +12,7 @@ from fairshift.report.documents import Origin
 from fairshift.spec import stored_options
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.reviews import review_decisions
-from fairshift_service.models.schemas import AuditSummary, ModelSummary
+from fairshift_service.models.schemas import DRIFT_CODES, AuditSummary, ModelSummary
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ModelRow, ReportRow, new_id
 
@@ -133,10 +133,11 @@ def _summarise_audit(row: AuditRow) -> AuditSummary:
         dataset_name=row.result.get("dataset_name"),
         spec=row.spec or {},
         changed=row.result["changed"],
-        weight=(row.result.get("inherited", {}) | (row.spec or {})).get("weight"),
+        weight=row.result.get("weight"),
         verdict=row.result["verdict"],
         warning_codes=_codes(row.result),
         drift=next(iter(row.result["drift"]), None),
+        drift_warnings=[warning for warning in row.result["warnings"] if warning["code"] in DRIFT_CODES],
         score_psi=row.result.get("score_psi"),
         backtest=(row.result.get("backtest") or {}).get("status"),
     )

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from fairshift.report import Report
 from fairshift.report.search import SearchReport
 from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.models.schemas import SignedReport
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import audit, details, search
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
@@ -27,6 +28,7 @@ from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.periods import later_periods, periods
 from fairshift_service.pages.report.policy import rules
 from fairshift_service.pages.report.scorecard import scorecard
+from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts
 
@@ -128,6 +130,8 @@ def _content(report: Report) -> dict[str, Any]:
         "opening": top,
         "warnings": top.warnings,
         "sections": sorted(sections, key=lambda section: bool(section.gist)),
+        # Only the service keeps reviews.
+        "sign_off": sign_off_section(report, files=report.files) if isinstance(report, SignedReport) else None,
         "details": details.details(report),
         "provenance": details.provenance(report),
         "limits": details.LIMITS,

@@ -5,17 +5,22 @@ from typing import Annotated
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from fairshift_service.audits.routes import get_audit, list_model_audits
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.jobs.routes import JobsDep
+from fairshift_service.models.reviews import sign_off
 from fairshift_service.models.routes import get_model
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages import render
 from fairshift_service.pages.report import audit, policy, two_jobs
+from fairshift_service.pages.report.content import Section
+from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.searches.routes import SearchesDep
+from fairshift_service.storage.database import Database
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import DatabaseDep, Page, ThreadsDep, api_router
 
@@ -69,12 +74,14 @@ async def get_comparison(first: str, second: str, jobs: JobsDep, threads: Thread
 async def get_model_record(
     model: Annotated[ModelDetail, Depends(get_model)],
     audits: Annotated[Page[StoredAudit], Depends(list_model_audits)],
+    database: DatabaseDep,
     threads: ThreadsDep,
 ) -> HTMLResponse:
     parts = {
+        "sign_off": await run_in_threadpool(_sign_off, database, model),
         "verdict": audit.training_verdict(model),
         "deciding": policy.model_policy(model),
-        "latest": audit.latest(audits.items),
+        "latest": audit.latest(model, audits.items),
         "history": audit.history(audits.items, has_older=bool(audits.next_cursor)),
     }
     return await _drawn(lambda: render.render("model.html", **parts), threads)
@@ -92,6 +99,11 @@ async def get_static_file(path: str, request: Request) -> Response:
     if path.endswith(".js"):  # Windows may call it plain text, which a browser refuses to run as a module
         response.headers["Content-Type"] = "text/javascript; charset=utf-8"
     return response
+
+
+def _sign_off(database: Database, model: ModelDetail) -> Section:
+    with database.read() as session:
+        return sign_off_section(sign_off(session, model.id, model.actor), files=model.files)
 
 
 async def _drawn(draw: Callable[[], str], threads: CapacityLimiter) -> HTMLResponse:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from fairshift.audit_spec import ModelAuditSpec
 from fairshift.criteria import CRITERIA
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
@@ -75,10 +74,6 @@ RESERVATIONS = {
     "rule_inferred": "the policy has an inferred rule that nobody has confirmed",
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
 }
-# The options that describe an audit's rows. Any other changes what it asks.
-ABOUT_ROWS = [
-    name for name, each in ModelAuditSpec.declared().items() if each.section in ("outcome", "rows", "population")
-]
 OTHER_QUESTION = "another question than in training"
 # A figure has three decimals, and up to six where fewer would hide a difference.
 DIGITS = range(3, 7)
@@ -102,7 +97,7 @@ def for_app() -> dict[str, object]:
         "learners": LEARNERS,
         "algorithms": ALGORITHMS,
         "reservations": RESERVATIONS,
-        "audits": {"aboutRows": ABOUT_ROWS, "otherQuestion": OTHER_QUESTION},
+        "otherQuestion": OTHER_QUESTION,
     }
 
 

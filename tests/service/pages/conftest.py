@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.service.deployments import PATIENCE
+from tests.service.deployments import ON_POSTGRESQL, PATIENCE
 
 # Without these Chromium calls home at every start.
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -22,6 +22,11 @@ def browser():
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def sqlite_deployment(request, sqlite_deployment):
+    return request.getfixturevalue("postgresql_deployment") if ON_POSTGRESQL else sqlite_deployment
 
 
 @pytest.fixture

@@ -6,12 +6,11 @@ from playwright.sync_api import expect
 
 from tests.service.helpers import ids
 from tests.service.pages.browsing import button, downloaded, fits, follow, sent, visit
-from tests.service.storage.test_releases import unpack
+from tests.service.storage.test_releases import restore
 
 
-def test_every_page_opens_on_the_first_releases_database(page, sqlite_deployment):
-    sqlite_deployment.data_dir.mkdir()
-    (sqlite_deployment.data_dir / "fairshift.db").write_bytes(unpack("0.1.0/sqlite.db"))
+def test_every_page_opens_on_the_first_releases_database(request, page, sqlite_deployment):
+    restore(request, sqlite_deployment, "0.1.0/")
     server = sqlite_deployment.serve(workers=0)
     client = server.client
     first, second, *_ = client.get("/jobs", params={"status": "succeeded"}).json()["items"]

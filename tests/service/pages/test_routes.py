@@ -23,7 +23,10 @@ def test_the_page_and_the_card_are_those_of_the_stored_report(sqlite_client, sql
 
 
 def test_reports_that_wait_to_be_drawn_hold_up_no_other_request(sqlite_shared, sqlite_trained):
-    settings, database = Settings(data_dir=sqlite_shared.data_dir), sqlite_shared.database
+    settings, database = (
+        Settings(data_dir=sqlite_shared.data_dir, database_url=sqlite_shared.database_url),
+        sqlite_shared.database,
+    )
     app, job = create_app(settings, database), f"/jobs/{sqlite_trained['id']}"
 
     async def ask():

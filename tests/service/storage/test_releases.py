@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from sqlalchemy import select, text
+from sqlalchemy import JSON, column, select, table, text
 
 from fairshift.model import Model
 from fairshift_service.storage.tables import ReportRow
@@ -52,10 +52,14 @@ def test_model_files_score_as_they_did(stored):
 
 
 @pytest.fixture(params=PLAIN)
-def expected(request, backend, deployment):
+def expected(request, deployment):
+    return restore(request, deployment, request.param)
+
+
+def restore(request, deployment, start):
     """Puts a release's database, not yet migrated, into `deployment`. Gives what that release answered."""
-    stored = f"{request.param}{backend}"
-    if backend == "sqlite":
+    stored = start + ("sqlite" if deployment.database_url is None else "postgresql")
+    if deployment.database_url is None:
         deployment.data_dir.mkdir()
         (deployment.data_dir / "fairshift.db").write_bytes(unpack(f"{stored}.db"))
     else:
@@ -76,6 +80,9 @@ def test_a_database_answers_as_it_did_and_its_queued_job_runs(deployment, expect
     client = deployment.serve(workers=0).client
 
     assert_answers_as_it_did(client, expected)
+    (move,) = client.get("/aliases/live/history").json()["items"]
+    assert (move["actor"], move["overridden"], move["requires_review"]) == (None, [], False)
+    assert client.post("/predict", json={"model_id": "live", "records": expected["records"]}).is_success
     deployment.worker()
     finish(client, {"id": expected["queued"]})
     assert deployment.scalar("SELECT count(*) FROM jobs WHERE kind = 'training'") == len(ids(client, "/jobs")) >= 5
@@ -106,6 +113,30 @@ def test_a_stored_model_is_listed_with_its_reports_warnings_and_the_report_is_dr
     models = client.get("/models").json()["items"]
     assert [model["warning_codes"] for model in models] == [["near_constant"]] * len(expected["models"])
     assert "It approves everyone." in client.get(f"/jobs/{models[0]['job_id']}/report.html").text
+
+
+@pytest.mark.parametrize("expected", ["0.2.0/"], indirect=True)
+def test_an_audit_that_failed_before_the_upgrade_holds_its_model_back(deployment, expected):
+    audits = table(
+        "audits",
+        column("id"),
+        column("spec", JSON),
+        column("result", JSON),
+        *map(column, ("created_at", "model_id", "dataset_id")),
+    )
+    with deployment.database.write() as session:
+        stored = session.execute(select(audits)).one()._asdict()
+        limit = stored["result"]["verdict"]["limit"]
+        later = [("not_met", {"tolerance": limit}), ("met", {"tolerance": 0.9, "weight": "w"}), ("inconclusive", {})]
+        for place, (status, spec) in enumerate(later):
+            result = stored["result"] | {"verdict": stored["result"]["verdict"] | {"status": status}}
+            session.execute(audits.insert().values(stored | {"id": f"audit_f{place}", "spec": spec, "result": result}))
+    client = deployment.serve(workers=0).client
+
+    assert client.get("/models/live").json()["failing_audit"]["id"] == "audit_f0"
+    assert client.get("/audits/audit_f1").json().items() >= {"weight": "w", "changed": ["tolerance"]}.items()
+    causes = client.put("/aliases/other", json={"model_id": "live"}).json()["causes"]
+    assert [cause["code"] for cause in causes] == ["audit_not_met"]
 
 
 def test_a_job_that_was_running_at_the_upgrade_finishes(deployment, expected):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from fairshift.criteria import BY_METRIC
 from fairshift.report import ColumnShift, Verdict
 from fairshift_service.audits.schemas import StoredAudit
-from fairshift_service.models.schemas import ModelDetail
+from fairshift_service.models.schemas import AuditSummary, ModelDetail
 from fairshift_service.pages.report.book import backtest_cell
 from fairshift_service.pages.report.content import Cell, KeyFigure, Section, Table
 from fairshift_service.pages.report.curves import over_time
@@ -14,7 +14,6 @@ from fairshift_service.pages.report.opening import badge, headline_and_detail
 from fairshift_service.pages.report.periods import timeline_section
 from fairshift_service.pages.report.view import AuditView
 from fairshift_service.pages.wording import (
-    ABOUT_ROWS,
     BASES,
     NO_VALUE,
     OTHER_QUESTION,
@@ -41,6 +40,7 @@ def masthead(audit: StoredAudit) -> Facts:
     return {
         "Date": when(audit.created_at),
         "File": audit.dataset_name,
+        "Weighted by": audit.weight,
         "Model": audit.model_id,
         "Favourable": None if audit.favourable is None else f"{audit.decision} = {audit.favourable}",
         "Bad loans": within(audit.horizon).strip(),
@@ -67,10 +67,18 @@ def _verdict(verdict: Verdict, codes: Collection[str], caption: str, rows: str, 
 def audit_verdict(view: AuditView) -> Section:
     audit = view.audit
     of_rows = f"of {audit.metrics.rows:,} rows"
+    if audit.weight:
+        of_rows += f", weighted by {audit.weight}"
     if audit.weightless_rows:
         of_rows += f", without {audit.weightless_rows:,} of weight 0"
     selected = KeyFigure("Selected", percent(audit.metrics.selection_rate), of_rows)
-    return _verdict(audit.verdict, view.warning_codes, "Verdict", "audited rows", selected)
+    return _verdict(
+        audit.verdict,
+        view.warning_codes,
+        "Verdict",
+        "audited rows, weighted" if audit.weight else "audited rows",
+        selected,
+    )
 
 
 def training_verdict(model: ModelDetail) -> Section:
@@ -143,25 +151,37 @@ def _size(shift: ColumnShift) -> str:
     return "None or slight" if excess < _SLIGHT_PSI else "Moderate"
 
 
-def other_question(audit: StoredAudit) -> str:
-    """A note for a model's audit whose groups or limit were given anew. Otherwise empty."""
-    return OTHER_QUESTION if audit.model_id and set(audit.spec).difference(ABOUT_ROWS) else ""
+def other_question(audit: StoredAudit | AuditSummary) -> str:
+    """A note for a model's audit by other groups or another limit. Otherwise empty."""
+    return OTHER_QUESTION if audit.changed else ""
 
 
-def latest(audits: Sequence[StoredAudit]) -> list[tuple[Cell, Cell, str]]:
-    """The badge, the link and the verdict of the latest audit. One by a looser limit, or of other groups, must not hide
-    the latest that asks what training asked, so that one follows. Last is the latest backtest, if it is off."""
-    as_trained = [each for each in audits if not other_question(each)]
+def _notes(audit: StoredAudit | AuditSummary) -> str:
+    return joined(other_question(audit), audit.weight and f"weighted by {audit.weight}")
+
+
+def latest(model: ModelDetail, audits: Sequence[StoredAudit]) -> list[tuple[Cell, Cell, str]]:
+    """Notices, each a badge, a link and a sentence: a failure that no audit has cleared; the latest audit; the latest
+    that asks what training asked; drift; and the latest backtest, if it is off."""
+
+    def link(title: str, audit: StoredAudit | AuditSummary) -> Cell:
+        return Cell(joined(f"{title}, {when(audit.created_at)}", _notes(audit)), link=f"#/audits/{audit.id}")
+
+    as_trained = [each for each in audits if not each.changed]
+    shown = {each.id: each for each in (*audits[:1], *as_trained[:1])}
     notices = []
-    for each in {each.id: each for each in (*audits[:1], *as_trained[:1])}.values():
-        title = joined(f"Latest audit, {when(each.created_at)}", other_question(each))
-        notices.append((_badge(each), Cell(title, link=f"#/audits/{each.id}"), each.verdict.summary))
-    # An audit without outcomes must not hide what the loans last showed.
-    if (tested := next((each for each in audits if each.backtest), None)) and tested.backtest:
-        shown = backtest_cell(tested.backtest)
-        if shown.badge:
-            link = Cell(f"Bad loans, {when(tested.created_at)}", link=f"#/audits/{tested.id}")
-            notices.append((Cell(shown.text, badge=shown.badge), link, tested.backtest.summary))
+    if (failing := model.failing_audit) and failing != model.last_audit:
+        shown.pop(failing.id, None)
+        summary = f"{failing.verdict.summary} No later audit shows that the model keeps its own limit."
+        notices.append((badge("not_met", ()), link("Failed audit", failing), summary))
+    notices += [(_badge(each), link("Latest audit", each), each.verdict.summary) for each in shown.values()]
+    if drifted := model.drift_audit:
+        found = " ".join(warning.message for warning in drifted.drift_warnings)
+        notices.append((Cell("Drift", badge="conditional"), link("Found by an audit", drifted), found))
+    # An audit without outcomes, or of loans that are too young, must not hide what the loans last showed.
+    tested = next((each for each in audits if each.backtest and each.backtest.status != "too_early"), None)
+    if tested and tested.backtest and (status := backtest_cell(tested.backtest)).badge:
+        notices.append((Cell(status.text, badge=status.badge), link("Bad loans", tested), tested.backtest.summary))
     return notices
 
 
@@ -188,11 +208,13 @@ def history(audits: Sequence[StoredAudit], *, has_older: bool) -> Section:
 
 
 def _badge(audit: StoredAudit) -> Cell:
-    return badge(audit.verdict.status, [each.code for each in audit.warnings])
+    """Beside the model, green is for its own question alone."""
+    shown = badge(audit.verdict.status, [each.code for each in audit.warnings])
+    return Cell(shown.text, badge="inconclusive") if audit.changed and shown.badge == "met" else shown
 
 
 def _cells(audit: StoredAudit) -> dict[str, str | Cell | None]:
-    view, about = AuditView(audit, audit.spec), joined(audit.dataset_name, other_question(audit))
+    view, about = AuditView(audit, audit.spec), joined(audit.dataset_name, _notes(audit))
     gap = view.disparity(audit.metrics)
     return {
         "Audit": Cell(when(audit.created_at), about, link=f"#/audits/{audit.id}"),

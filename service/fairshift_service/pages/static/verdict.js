@@ -14,6 +14,12 @@ export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.m
 export const mark = ({ name, meaning, colour }) => h("span", { class: `badge ${colour}`, title: meaning }, name);
 export const badge = (judged) => mark(verdictOf(judged));
 
+/** In a list, green is for the model's own question alone, and not for a looser limit or other groups. */
+export function auditBadge(audit) {
+  const verdict = verdictOf(audit);
+  return mark(audit.changed.length && verdict.colour === "met" ? { ...verdict, colour: "inconclusive" } : verdict);
+}
+
 /** For a backtest's status, beside the verdict on fairness. */
 export const lossesMark = (status) => status === "worse" && [" ", mark({ name: "More bad loans", colour: "not_met" })];
 

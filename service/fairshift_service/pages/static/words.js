@@ -34,9 +34,9 @@ export function particulars(of) {
   return joined(shortId(of.id), of.name && subject(of.spec ?? of), values && `favourable: ${values}`, fileNames(of));
 }
 
-/** A note for a model's audit whose groups or limit were given anew; else false. */
-export const otherQuestion = ({ spec = {} }) =>
-  Object.keys(spec).some((name) => !shared.audits.aboutRows.includes(name)) && shared.audits.otherQuestion;
+/** What sets an audit's figures apart: other groups or another limit than the model's own, and sampling weights. */
+export const auditNotes = ({ changed, weight }) =>
+  joined(changed.length > 0 && shared.otherQuestion, weight && `weighted by ${weight}`);
 
 /** A figure beside its limit, with enough digits that rounding does not hide which side it is on. */
 export function against(value, limit) {

@@ -36,7 +36,7 @@ export class Draft {
     form.addEventListener("submit", save);
   }
 
-  /** Starts a job or a search. The same request again, as after a lost reply, gives the one that it started. */
+  /** Starts a job, a search or an audit. The same request again gives the one that it started. */
   async start(path, spec, signal) {
     const { sent } = this.#kept;
     const isRepeat = sent?.request === JSON.stringify(spec);

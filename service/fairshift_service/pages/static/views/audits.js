@@ -4,8 +4,8 @@ import { get } from "../api.js";
 import { footer, heading, link, linkButton, small } from "../dom.js";
 import { optionNames } from "../labels.js";
 import { deleteButton, listing, savedReport } from "../listing.js";
-import { badge, lossesMark } from "../verdict.js";
-import { against, count, criteria, joined, otherQuestion, shortId, subject, when } from "../words.js";
+import { auditBadge, lossesMark } from "../verdict.js";
+import { against, auditNotes, count, criteria, joined, shortId, subject, when } from "../words.js";
 
 const title = ({ model_id: model, model_name: name, spec }) =>
   model ? `${name ?? `Model ${shortId(model)}`} on new rows` : subject({ ...spec, label: spec.decision });
@@ -14,13 +14,13 @@ const particulars = (audit) =>
     audit.dataset_name,
     count(audit.metrics.rows, "row"),
     audit.favourable !== null && `favourable: ${audit.favourable}`,
-    audit.model_id && otherQuestion(audit),
+    auditNotes(audit),
   );
 
 export async function auditsPage(signal) {
   const columns = {
     Audit: (audit) => [link(`#/audits/${audit.id}`, title(audit)), small(particulars(audit))],
-    Verdict: (audit) => [badge(audit), lossesMark(audit.backtest?.status)],
+    Verdict: (audit) => [auditBadge(audit), lossesMark(audit.backtest?.status)],
     Estimate: ({ verdict, criterion }) => [
       against(verdict.estimate, verdict.limit),
       small(criteria[criterion].metric_title),

@@ -5,7 +5,7 @@ import { card, h, heading, link, linkButton, muted, small } from "../dom.js";
 import { listing, savedReport } from "../listing.js";
 import { badge } from "../verdict.js";
 import { criteria, defaults, joined, method, particulars, titleOf, when } from "../words.js";
-import { liveMarks } from "./live.js";
+import { liveMarks } from "./findings.js";
 import { statusBadge, statusCell, unfinished, workPage } from "./progress.js";
 
 const FILES = { "Model card": "model-card.md", "Comparisons as CSV": "comparisons.csv" };

@@ -1,7 +1,6 @@
-// A model's audits over time, and the form that adds one.
+// A model's record: its audits over time and its sign-off, each with the form that adds to it.
 
-import { post } from "../api.js";
-import { card, fill, h } from "../dom.js";
+import { card, fill, folded, h } from "../dom.js";
 import { bookPart, statusesPart } from "../forms/book.js";
 import { toggle } from "../forms/controls.js";
 import { groupsPart } from "../forms/groups.js";
@@ -10,29 +9,32 @@ import { isDefault, SpecForm } from "../forms/spec.js";
 import { drawn } from "../listing.js";
 import { defaults, specs } from "../words.js";
 import { samplingPart } from "./new-audit.js";
+import { reviewForm } from "./promotion.js";
 
 // As many audits as a chart has room for.
 const MOST_AUDITS = 200;
 
-/** The section, and for the top of the page the verdict and the rules, under a notice of any later verdict. */
-export async function modelAudits(model, signal) {
-  const [notice, history] = [h("div", { role: "status" }), h("div")];
+/** The two sections, and for the top of the page the verdict and the rules, under a notice of any later verdict. */
+export async function modelRecord(model, draft, signal) {
+  const [notice, history, signed] = [h("div", { role: "status" }), h("div"), h("div", { role: "status" })];
   const update = async () => {
     const record = await drawn(`views/models/${model.id}`, { query: { limit: MOST_AUDITS }, signal });
     fill(notice, [...record.querySelectorAll(".notice")]);
     fill(history, record.querySelector("#history"));
+    fill(signed, [...record.querySelectorAll("#sign-off > :not(h2)")]);
     return [...record.querySelectorAll("#verdict, #policy")];
   };
   const [stored, atTraining] = await Promise.all([storedDatasets(signal), update()]);
   const submit = async (spec) => {
-    await post(`models/${model.id}/audits`, spec, { signal });
+    await draft.start(`models/${model.id}/audits`, spec, signal);
     await update();
     history.scrollIntoView({ block: "nearest" });
   };
   return {
     notice,
     atTraining,
-    element: card("Audits", history, h("h3", {}, "Run a new audit"), await auditForm(model, stored, submit)),
+    signOff: card("Sign-off", signed, folded("Review this model", reviewForm(model, update))),
+    audits: card("Audits", history, h("h3", {}, "Run a new audit"), await auditForm(model, stored, submit)),
   };
 }
 

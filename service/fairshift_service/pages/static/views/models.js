@@ -2,19 +2,27 @@
 
 import { download, get, getIfKept } from "../api.js";
 import { action, footer, h, heading, link, linkButton, muted, small } from "../dom.js";
+import { Draft } from "../forms/draft.js";
 import { deleteButton, listing, tableOf } from "../listing.js";
 import { badge } from "../verdict.js";
 import { joined, method, particulars, titleOf, when } from "../words.js";
 import { exporting } from "./export.js";
+import { lastAudit, liveMarks, reviewMark } from "./findings.js";
 import { partOfSearch } from "./jobs.js";
-import { lastAudit, liveMarks, promotion } from "./live.js";
-import { modelAudits } from "./model-audits.js";
+import { namesOutOfUse } from "./live.js";
+import { modelRecord } from "./model-audits.js";
+import { promotion, ruleConfirmation } from "./promotion.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
 
 export async function modelsPage(signal) {
   const columns = {
-    Model: (model) => [link(`#/models/${model.id}`, titleOf(model)), liveMarks(model), small(particulars(model))],
+    Model: (model) => [
+      link(`#/models/${model.id}`, titleOf(model)),
+      liveMarks(model),
+      reviewMark(model),
+      small(particulars(model)),
+    ],
     "Verdict at training": badge,
     "Last audit": lastAudit,
     Trained: (model) => [when(model.created_at), small(method(model))],
@@ -22,9 +30,10 @@ export async function modelsPage(signal) {
   const next = linkButton("#/jobs/new", "New job", "primary");
   const empty = ["No models yet", "Each finished job leaves its model here.", next];
   // Apart, because a live model may be far down the list.
-  const [{ items: live }, all] = await Promise.all([
+  const [{ items: live }, all, unused] = await Promise.all([
     get("models", { query: { live: true }, signal }),
     listing("models", { signal, name: "Models", columns, empty }),
+    namesOutOfUse(signal),
   ]);
   return [
     heading("Models", "Try a model, put it live, export it, and audit it on new rows."),
@@ -34,14 +43,16 @@ export async function modelsPage(signal) {
       h("h2", { class: "part" }, "All models"),
     ],
     all,
+    unused,
   ];
 }
 
 export async function modelPage(signal, name) {
+  const draft = new Draft();
   const model = await get(`models/${name}`, { signal });
   const { id, job_id: jobId } = model;
-  const [audits, job] = await Promise.all([
-    modelAudits(model, signal),
+  const [record, job] = await Promise.all([
+    modelRecord(model, draft, signal),
     jobId && getIfKept(`jobs/${jobId}`, { signal }),
   ]);
   const about = joined(`Model ${particulars(model)}`, method(model), when(model.created_at));
@@ -55,12 +66,14 @@ export async function modelPage(signal, name) {
     ),
     !job && muted("Its job has been deleted, and its report with it."),
     partOfSearch(model),
-    audits.notice,
-    audits.atTraining,
+    record.notice,
+    record.atTraining,
+    ruleConfirmation(model, job, draft, signal),
     tryRow(model, signal),
     scoreFile(model, signal),
+    record.signOff,
     promotion(model),
-    audits.element,
+    record.audits,
     exporting(model),
     footer(deletion, small("Its id in the API is ", h("code", {}, id))),
   ];

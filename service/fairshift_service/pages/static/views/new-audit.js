@@ -1,6 +1,5 @@
 // The form that audits a column of decisions made elsewhere.
 
-import { post } from "../api.js";
 import { card, h, heading } from "../dom.js";
 import { bookPart } from "../forms/book.js";
 import { choices } from "../forms/controls.js";
@@ -38,7 +37,7 @@ export async function newAuditPage(signal) {
     card("Fairness", spec.layout(["fairness"])),
   ];
   const submit = async (options) => {
-    location.hash = `#/audits/${(await post("audits", options, { signal })).id}`;
+    location.hash = `#/audits/${(await draft.start("audits", options, signal)).id}`;
   };
   await draft.restore(spec.fields);
   const layout = h("div", { class: "steps" }, card("Data", file.element, spec.absent), steps);

@@ -1,0 +1,52 @@
+"""Who made a model and from what, who reviewed it, and who put it live against the gate."""
+
+from collections.abc import Mapping
+
+from fairshift_service.models.schemas import Review, SignOff
+from fairshift_service.pages.report.content import Section, Table
+from fairshift_service.pages.report.details import FILES
+from fairshift_service.pages.wording import NO_VALUE, when
+
+_DECISIONS = {"approve": "Approved", "reject": "Rejected"}
+
+
+def sign_off_section(signed: SignOff, *, files: Mapping[str, str | None], uploaded: bool = False) -> Section:
+    """`files` are the names of the tables that it was trained on."""
+    sources = [f"{words.lower()} {files[table] or '(no name)'}" for table, words in FILES.items() if table in files]
+    made = f"{'Uploaded' if uploaded else 'Trained'} by {_who(signed.actor)}"
+    findings = [f"{made}, on {', '.join(sources)}." if sources else f"{made}.", _standing(signed)]
+    reviews = [
+        [when(each.created_at), _who(each.actor), _DECISIONS[each.decision], each.comment or NO_VALUE]
+        for each in signed.reviews
+    ]
+    overrides = [
+        [
+            when(each.created_at),
+            _who(each.actor),
+            each.place,
+            each.reason,
+            " ".join(cause.message for cause in each.causes) or "Nothing held it back.",
+        ]
+        for each in signed.overrides
+    ]
+    tones = ["not_met" if each.decision == "reject" else "" for each in signed.reviews]
+    tables = [
+        Table("Reviews", ["When", "Reviewer", "Decision", "Comment"], reviews, label_columns=4, is_open=True),
+        Table("Overrides", ["When", "By", "For", "Reason", "Against"], overrides, label_columns=5, is_open=True),
+    ]
+    tables[0].tones = tones
+    return Section("sign-off", "Sign-off", findings, tables=tables)
+
+
+def _who(actor: str | None) -> str:
+    """There is no name on a server without keys, or from before names were kept."""
+    return actor or "an unnamed user"
+
+
+def _standing(signed: SignOff) -> str:
+    if signed.review is None:
+        return "Nobody has reviewed it."
+    latest: dict[str | None, Review] = {each.actor: each for each in signed.reviews}
+    deciding = [each for each in latest.values() if each.decision == signed.review]
+    names = " and ".join(f"{_who(each.actor)} on {when(each.created_at)}" for each in deciding)
+    return f"{_DECISIONS[signed.review]} by {names}."
