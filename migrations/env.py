@@ -2,6 +2,7 @@
 
 from alembic import context
 
+from fairshift_service.storage import portfolio_tables  # noqa: F401  # its tables join the others'
 from fairshift_service.storage.tables import Base
 
 

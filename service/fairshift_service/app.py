@@ -18,6 +18,9 @@ from fairshift_service.models import routes as models
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.store import Models
 from fairshift_service.pages import routes as pages
+from fairshift_service.portfolios import routes as portfolios
+from fairshift_service.portfolios.intake import DecisionIntake
+from fairshift_service.portfolios.reports import AlarmCollector
 from fairshift_service.scoring import inference
 from fairshift_service.scoring import routes as scoring
 from fairshift_service.searches import routes as searches
@@ -37,6 +40,7 @@ ROUTERS = (
     models.router,
     live_routes.router,
     audits.router,
+    portfolios.router,
     keys.router,
     inference.router,
     scoring.mlflow_router,
@@ -71,14 +75,16 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     state.keyring = Keyring(database)
     state.uploads = Uploads(settings)
     state.readiness = monitoring.Readiness(database, state.uploads)
-    state.metrics = monitoring.Metrics([JobCollector(database, settings.worker_timeout_seconds), state.readiness])
+    collectors = JobCollector(database, settings.worker_timeout_seconds), AlarmCollector(database), state.readiness
+    state.metrics = monitoring.Metrics(collectors)
     state.jobs, state.searches = Jobs(settings, database), Searches(settings, database)
     state.models = Models(database)
     state.model_cache = ModelCache(state.models, settings.model_cache_size, settings.outage_scoring_seconds)
+    state.decisions = DecisionIntake(database, state.model_cache)
     state.drawing_threads = CapacityLimiter(1)  # Matplotlib is not thread-safe
     app.add_middleware(RequestMiddleware, settings=settings, keyring=state.keyring, metrics=state.metrics)
     # Scoring's routes go first, and directly: an included router is matched twice, which slows a prediction by a tenth.
-    app.router.routes[:0] = scoring.router.routes
+    app.router.routes[:0] = [*scoring.router.routes, *portfolios.decision_router.routes]
     for router in ROUTERS:
         app.include_router(router)
     openapi.complete_document(app)

@@ -74,9 +74,11 @@ class _Server(uvicorn.Server):
         on_stop_signal(lambda: setattr(self, "should_exit", True))
 
     async def main_loop(self) -> None:
-        upkeep = [
-            asyncio.create_task(each.keep_fresh()) for each in (self.app.state.keyring, self.app.state.model_cache)
-        ]
+        from fairshift_service.portfolios.reports import keep_reports_fresh
+
+        state = self.app.state
+        chores = state.keyring.keep_fresh(), state.model_cache.keep_fresh(), keep_reports_fresh(state.database)
+        upkeep = list(map(asyncio.create_task, chores))
         while not await self.on_tick(0):  # at 0 it also renews the header Date
             await asyncio.sleep(_TICK_SECONDS)
         for task in upkeep:

@@ -41,12 +41,14 @@ def psi(reference: Floats, other: Floats) -> float:
     return float((first - second) @ np.log(first / second))
 
 
-def stability(shares: Floats, reference_rows: float | None, counts: Floats, rows: float, among: int) -> Stability:
+def stability(
+    shares: Floats, reference_rows: float | None, counts: Floats, rows: float, among: int, least_psi: float = _LARGE_PSI
+) -> Stability:
     """New counts against a reference's shares. Both numbers of rows are effective ones; an older model did not keep
     the reference's. This is one of `among` tests, of which any one would raise the alarm."""
     index, of_reference = psi(shares, counts), 1 / reference_rows if reference_rows else 0.0
     by_chance = _chance_psi(shares, max(round(rows), 1)) + (np.count_nonzero(shares) - 1) * of_reference
-    drifted = bool(index - by_chance > _LARGE_PSI)
+    drifted = bool(index - by_chance > least_psi)
     if drifted:
         expected, found = np.maximum(shares, max(of_reference, _LEAST_SHARE)), counts / counts.sum()
         size = 1 / (1 / rows + of_reference)  # both samples' errors add up to those of one with this many rows
@@ -56,15 +58,24 @@ def stability(shares: Floats, reference_rows: float | None, counts: Floats, rows
 
 
 def drift(profile: Profile, encoder: Encoder, rows: EncodedRows, weights: Floats | None = None) -> list[ColumnShift]:
-    """Each input, the most clearly moved first. Later rows have later dates, so a date comes last and never drifts."""
-    size, shifts = len(rows) if weights is None else effective_size(weights), []
-    for column, shares, counts in zip(
-        encoder.columns, profile.shares, profile.strata(encoder).counts(rows, weights), strict=True
-    ):
-        found, is_date = (
-            stability(np.array(shares), profile.rows, counts, size, len(encoder.names)),
-            column.type == "date",
-        )
+    size = len(rows) if weights is None else effective_size(weights)
+    return drift_of_counts(profile, encoder, profile.strata(encoder).counts(rows, weights), size)
+
+
+def drift_of_counts(
+    profile: Profile,
+    encoder: Encoder,
+    by_column: list[Floats],
+    rows: float,
+    least_psi: float = _LARGE_PSI,
+    windows: int = 1,
+) -> list[ColumnShift]:
+    """Each input, the most clearly moved first. Later rows have later dates, so a date comes last and never drifts.
+    These rows are one of as many `windows`, of which any one would raise an alarm."""
+    shifts = []
+    for column, shares, counts in zip(encoder.columns, profile.shares, by_column, strict=True):
+        found = stability(np.array(shares), profile.rows, counts, rows, len(by_column) * windows, least_psi)
+        is_date = column.type == "date"
         drifted = found.drifted and not is_date
         shift = ColumnShift(name=column.name, psi=found.psi, chance_psi=found.chance_psi, drifted=drifted)
         shifts.append(((is_date, not drifted, found.chance_psi - found.psi), shift))

@@ -67,7 +67,7 @@ def read_table(
         return Table(frame=frame, notes=notes)
     context = _context(path, options, limits, rules)
     with closing(file_batches(context)) as batches:
-        columns = _whole_columns(_spooled(batches))
+        columns = whole_columns(_spooled(batches))
     columns = settle_repeats(context, without_sums(context, columns))
     return typed_table(context, columns)
 
@@ -97,6 +97,12 @@ def iter_batches(
         notes.extend(context.notes.values())
 
 
+def column_names(path: str | Path, options: ReadOptions | None = None, limits: Limits | None = None) -> list[str]:
+    """Every column of a file. JSON records may differ in theirs, so the whole file is read."""
+    with closing(file_batches(_context(path, options, limits, None))) as batches:
+        return list(dict.fromkeys(name for batch in batches for name in batch.columns))
+
+
 def _context(
     path: str | Path, options: ReadOptions | None, limits: Limits | None, rules: CellRules | None
 ) -> ReadContext:
@@ -122,7 +128,7 @@ def _spooled(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield frame if frame.width else pl.DataFrame(height=height)
 
 
-def _whole_columns(batches: Iterator[pl.DataFrame]) -> list[pl.Series]:
+def whole_columns(batches: Iterator[pl.DataFrame]) -> list[pl.Series]:
     """Batches of JSON records may differ in their columns, and in the type of each."""
     kept = list(batches)
     columns = []

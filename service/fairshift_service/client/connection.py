@@ -16,6 +16,7 @@ import httpx
 from fairshift.tables import as_frame
 from fairshift_service.datasets.schemas import Dataset
 from fairshift_service.jobs.schemas import ACTIVE, TABLES, Job
+from fairshift_service.portfolios.schemas import TrainingSet
 from fairshift_service.searches.schemas import Search
 
 Work = TypeVar("Work", Job, Search)
@@ -155,7 +156,7 @@ class Connection:
         files: dict[str, Any] = {}
         with ExitStack() as stack:
             for role, table in zip(TABLES, tables, strict=True):
-                if isinstance(table, Dataset):
+                if isinstance(table, Dataset | TrainingSet):
                     spec[role] = table.id
                 elif table is not None:
                     name, file = stack.enter_context(as_file(table))
@@ -221,7 +222,7 @@ def as_file(table: Any) -> Iterator[tuple[str | None, IO[bytes]]]:
     if isinstance(table, str | os.PathLike):
         with Path(table).open("rb") as file:
             yield Path(table).name, file
-    elif isinstance(table, Dataset):
+    elif isinstance(table, Dataset | TrainingSet):
         raise TypeError("This call needs the rows themselves, as a frame or a file, and not a stored data set.")
     else:
         as_frame(table).write_parquet(buffer := io.BytesIO())

@@ -17,7 +17,7 @@ from fairshift_service.datasets.store import size_in_memory
 from fairshift_service.errors import Conflict, NotFound, TooLarge
 from fairshift_service.jobs.intake import Intake, Reply, Submission
 from fairshift_service.jobs.rule_counts import DraftSpec, RuleCounts, count_rules
-from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, TABLES, Job, JobSpec, JobStatus
+from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, PORTFOLIO_REPORT, TABLES, Job, JobSpec, JobStatus
 from fairshift_service.jobs.store import Jobs, describe_all
 from fairshift_service.models.routes import ModelName, ModelsDep
 from fairshift_service.models.schemas import SignedReport
@@ -140,7 +140,7 @@ def list_jobs(
     in_search: Annotated[bool | None, Query(description="Only the candidates of searches, or only the others.")] = None,
     audits: Annotated[bool, Query(description="List the jobs of audits, and not those that train.")] = False,
 ) -> Page[Job]:
-    query = select(JobRow).where((JobRow.kind == "audit") == audits)
+    query = select(JobRow).where((JobRow.kind == "audit") == audits, JobRow.kind != PORTFOLIO_REPORT)
     if status is not None:
         query = query.filter_by(status=status)
     if in_search is not None:

@@ -13,6 +13,8 @@ JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 CANDIDATE = "candidate"
 """In the stored spec of a search's job, the key that says which candidate it is. Clients do not see it."""
+PORTFOLIO_REPORT = "portfolio_report"
+"""The kind of job that no list shows: a client waits for its result, and never sees the job."""
 LONGEST_NAME = 200  # a line of a list
 TABLES = ("train", "population", "test")
 

@@ -13,6 +13,7 @@ from fairshift_service.models import gate
 from fairshift_service.models.schemas import Alias, AliasCheck, AliasMove, AliasTarget, MoveAction, Rollback
 from fairshift_service.models.store import ID_PREFIX, find_model
 from fairshift_service.storage.database import Database
+from fairshift_service.storage.portfolio_tables import PortfolioRow
 from fairshift_service.storage.tables import SHARED, AliasMoveRow, AliasRow, ModelRow, ReviewedNameRow, new_id
 from fairshift_service.web.roles import Actor
 from fairshift_service.web.routing import Page, Paging
@@ -25,14 +26,14 @@ _LIKE_AN_ID = re.compile(rf"{ID_PREFIX}_[0-9a-f]{{24}}")
 
 def describe(session: Session, row: AliasRow) -> Alias:
     fields = {name: getattr(row, name) for name in ("name", "model_id", "previous_model_id", "updated_at")}
-    return Alias(**fields, requires_review=_requires_review(session, row.name))
+    return Alias(**fields, requires_review=needs_review(session, row.name))
 
 
 def check(database: Database, name: str, target: str, actor: Actor, *, requires_review: bool) -> AliasCheck:
     """What `put` would meet. Nothing changes."""
     with database.read() as session:
         model, alias = find_model(session, target), session.get(AliasRow, name)
-        live_id, required = alias.model_id if alias else None, requires_review or _requires_review(session, name)
+        live_id, required = alias.model_id if alias else None, requires_review or needs_review(session, name)
         causes = [] if live_id == model.id else gate.find_causes(session, model, live_id, requires_review=required)
     return AliasCheck(live_model_id=live_id, causes=causes, may_override=gate.may_override(actor, causes))
 
@@ -43,7 +44,7 @@ def put(database: Database, name: str, target: AliasTarget, actor: Actor) -> Ali
     with database.write() as session:
         alias = _locked(database, session, name, target.if_model_id) or AliasRow(name=name)
         model_id = find_model(session, target.model_id).id
-        review_action = _set_review(session, name, target.requires_review, actor)
+        review_action = set_review(session, name, target.requires_review, actor)
         if alias.model_id != model_id:
             _move(session, alias, model_id, "set", actor, target.override)
         elif review_action:
@@ -76,6 +77,8 @@ def delete(database: Database, name: str, if_model_id: str | None, actor: Actor)
     with database.write() as session:
         if (alias := _locked(database, session, name, if_model_id)) is None:
             raise NotFound("alias", name)
+        if portfolio := session.scalar(select(PortfolioRow.name).filter_by(target=name)):
+            raise Conflict("alias_in_use", portfolio=portfolio)
         _record(session, alias, None, "delete", actor)
         session.delete(alias)
 
@@ -106,13 +109,13 @@ def _locked(database: Database, session: Session, name: str, if_model_id: str | 
     return alias
 
 
-def _requires_review(session: Session, name: str) -> bool:
+def needs_review(session: Session, name: str) -> bool:
     return session.get(ReviewedNameRow, name) is not None
 
 
-def _set_review(session: Session, name: str, wanted: bool | None, actor: Actor) -> MoveAction | None:
+def set_review(session: Session, name: str, wanted: bool | None, actor: Actor) -> MoveAction | None:
     """Make the name wait for approvals, or lift that. Returns which of the two was done, if either."""
-    if wanted in (None, _requires_review(session, name)):
+    if wanted in (None, needs_review(session, name)):
         return None
     if wanted:
         session.add(ReviewedNameRow(name=name))
@@ -133,7 +136,7 @@ def _move(
         alias.model_id,
         actor=actor,
         override=override,
-        requires_review=_requires_review(session, alias.name),
+        requires_review=needs_review(session, alias.name),
         place=f"alias {alias.name}",
         is_rollback=action == "rollback",
     )
@@ -147,7 +150,7 @@ def _record(
 ) -> None:
     """Add to the history of the alias, which has not moved yet."""
     move = AliasMoveRow(id=new_id("move"), alias=alias.name, action=action, actor=actor.name, **more)
-    move.previous_model_id, move.requires_review = alias.model_id, _requires_review(session, alias.name)
+    move.previous_model_id, move.requires_review = alias.model_id, needs_review(session, alias.name)
     if model_id is not None:
         move.model_id, move.model_name = model_id, ModelRow.find(session, model_id).summary.get("name")
     session.add(move)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
@@ -14,6 +14,7 @@ from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.reviews import review_decisions
 from fairshift_service.models.schemas import DRIFT_CODES, AuditSummary, ModelSummary
 from fairshift_service.storage.database import Database
+from fairshift_service.storage.portfolio_tables import PortfolioModelRow, PortfolioRow
 from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ModelRow, ReportRow, new_id
 
 ID_PREFIX = "model"
@@ -52,9 +53,13 @@ class Models:
             with self._database.write() as session:
                 row = find_model(session, name)
                 aliases = summarise(session, [row])[0].aliases
+                session.execute(delete(PortfolioModelRow).filter_by(model_id=row.id, decisions=0))  # all were erased
+                for user in PortfolioRow.name, PortfolioModelRow.portfolio:
+                    if portfolio := session.scalar(select(user).filter_by(model_id=row.id)):
+                        raise Conflict("model_in_use.portfolio", portfolio=portfolio)
                 session.delete(row)
         except IntegrityError:
-            raise Conflict("model_in_use", aliases=aliases) from None
+            raise Conflict("model_in_use.alias", aliases=aliases) from None
 
 
 def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequence[Caution] = ()) -> str:

@@ -48,7 +48,7 @@ CELL_SCHEMA = {"type": ["string", "number", "boolean", "null"]}
 # Cells are checked by the model, which knows each column's type. Checking them here too would copy every row.
 _Object = Annotated[InstanceOf[dict[str, Any]], WithJsonSchema({"type": "object", "additionalProperties": CELL_SCHEMA})]
 _Array = Annotated[InstanceOf[list[Any]], WithJsonSchema({"type": "array", "items": CELL_SCHEMA})]
-_Records = Annotated[list[_Object], Field(min_length=1, fail_fast=True)]
+Records = Annotated[list[_Object], Field(min_length=1, fail_fast=True)]
 _Rows = Annotated[
     InstanceOf[list[Any]] | InstanceOf[dict[str, Any]],
     WithJsonSchema({"anyOf": [{"type": "array", "items": {"type": "object"}}, {"type": "object"}]}),
@@ -115,8 +115,8 @@ class PredictRequest(RowsBody):
 
     model_id: str | None = None
     """A model's id or an alias. It may stand in the query instead."""
-    records: _Records | None = None
-    dataframe_records: _Records | None = None
+    records: Records | None = None
+    dataframe_records: Records | None = None
     """MLflow's name for `records`."""
     dataframe_split: SplitFrame | None = None
     """As MLflow takes it, and as pandas writes it with `orient="split"`."""

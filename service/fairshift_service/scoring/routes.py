@@ -68,7 +68,7 @@ router = api_router("scoring", route_class=_PredictRoute)
 mlflow_router = api_router("scoring")
 
 
-async def _until_sent() -> AsyncIterator[AsyncExitStack]:
+async def until_sent() -> AsyncIterator[AsyncExitStack]:
     async with AsyncExitStack() as stack:
         yield stack
 
@@ -80,7 +80,7 @@ async def _until_sent() -> AsyncIterator[AsyncExitStack]:
     openapi_extra=request_body({"application/json": PredictRequest, **FILE_BODY}),
 )
 async def predict(
-    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(_until_sent)]
+    request: Request, query: Annotated[PredictQuery, Query()], stack: Annotated[AsyncExitStack, Depends(until_sent)]
 ) -> Response:
     """Score JSON records; or, with `?model_id=`, a file of any kind that `/datasets` takes.
 
@@ -114,7 +114,7 @@ async def predict(
 )
 async def invocations(
     request: Request,
-    stack: Annotated[AsyncExitStack, Depends(_until_sent)],
+    stack: Annotated[AsyncExitStack, Depends(until_sent)],
     model_id: Annotated[
         str | None, Query(description="A model's id or an alias. By default, FAIRSHIFT_DEFAULT_MODEL.")
     ] = None,

@@ -115,14 +115,14 @@ class Database:
             raise StorageUnavailableError("The disk is full.", "disk_full.database")
 
     def purge(self) -> None:
-        """Remove what deleted data sets left in SQLite's log or in PostgreSQL's dead rows."""
+        """Remove what deleted data sets and decisions left in SQLite's log or in PostgreSQL's dead rows."""
         try:
             with self.autocommit() as link:
                 if self.is_sqlite:
                     sqlite.drop_orphans(link)
                     sqlite.empty_log(link)
                 else:
-                    link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets"))
+                    link.execute(text("VACUUM (SKIP_LOCKED) dataset_chunks, datasets, decisions, outcomes"))
         except StorageUnavailableError as error:  # the deletion itself is committed
             logger.warning("Deleted rows stay in the database's files for now: %s", error)
 

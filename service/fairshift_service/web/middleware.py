@@ -72,7 +72,8 @@ class RequestMiddleware:
         self._metrics.observe(method, route, status, seconds)
         if self._logs:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
-            if 0 < status < 300:  # a refused path may hold anything that a client typed, even a cell's value
+            # A refused path may hold anything that a client typed, even a cell's value.
+            if 0 < status < 300 and "applicant_id" not in scope.get("path_params", ()):
                 fields["path"] = scope["path"]
             if (actor := scope.get("actor")) and actor.name:
                 fields["actor"] = actor.name

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from fairshift import DecisionAuditSpec, audit_decisions, audit_model
-from fairshift.evaluation.backtest import _status
+from fairshift.evaluation.backtest import judge_count
 from fairshift.spec import Spec
 from fairshift.synthetic import as_seen, running_book
 from fairshift.training.fit import fit_tables
@@ -73,7 +73,7 @@ def test_the_counts_add_up_over_bands_and_groups():
 
 def test_the_alarms_are_the_tails_of_a_negative_binomial():
     counts = stats.nbinom(100, 100 / (100 + 60))
-    statuses = [_status(observed, 60, 60, 0.1) for observed in range(150)]
+    statuses = [judge_count(observed, 60, 60, 0.1) for observed in range(150)]
     assert statuses.index("as_expected") == counts.ppf(0.0125)
     assert statuses.index("worse") == counts.isf(0.0125) + 1
 

@@ -1,0 +1,166 @@
+"""A portfolio's book as a data set, and the spec that trains on it."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fairshift.evidence.book import longest_horizon, usual_horizon
+from fairshift.features.values import day_text
+from fairshift.model import Model
+from fairshift.numerics.arrays import Floats
+from fairshift.portfolio.ledger import Ledger, horizon_of
+from fairshift.portfolio.monitoring import LATE_DAYS
+from fairshift.report import Caution, LabelValue
+from fairshift.spec import Spec, stored_options
+from fairshift.tables import Limits, Table, as_days, as_numbers, column_key, flags_as_numbers
+from fairshift.tables.frames import series_of
+from fairshift_service.datasets.store import Prepared
+from fairshift_service.errors import Conflict
+from fairshift_service.portfolios.book import load_book
+from fairshift_service.portfolios.schemas import TrainingSet
+from fairshift_service.storage.database import Database
+from fairshift_service.storage.portfolio_tables import PortfolioDatasetRow, PortfolioRow
+from fairshift_service.storage.tables import SHARED, Json
+
+_DECISION, _CHANCE = "final_decision", "approval_chance"
+# What the model's spec says of its own training table, and not of the policy.
+_OF_THE_OLD_TABLE = {
+    *("ignore", "allow_inputs", "weight", "open_loans", "horizon", "random_approval", "approval_chance"),
+    *("declined_odds", "population_shares", "test_is_population", "chosen_among"),
+}
+# So few of the running loans may be missing from the extract whose day is taken. Their outcomes are inferred.
+_MOST_STALE_SHARE = 0.02
+# In months. A job counts ages by the calendar, and from the middle of a month where dates give no day.
+_AGE_MARGIN = 0.6
+
+
+def make_training_set(database: Database, name: str, limits: Limits) -> TrainingSet:
+    book = load_book(database, name, _named_columns, limits.check_shape)
+    model, everyone = book.models[book.model_id], Ledger.of(book.rows, book.models)
+    if not np.isfinite(everyone.as_of):
+        raise Conflict("no_outcomes")
+    as_of = _day_of_book(everyone)
+    kept = np.flatnonzero((everyone.days <= as_of) & ~everyone.undecided)
+    kept = kept[np.argsort(everyone.days[kept], kind="stable")]
+    rows, warnings = replace(everyone.take(kept), as_of=as_of), []
+    if len(rows) < len(everyone):
+        counts = {"later": (everyone.days > as_of).sum(), "undecided": everyone.undecided[everyone.days <= as_of].sum()}
+        warnings.append(Caution.of("applicants_left_out", as_of=day_text(as_of), **counts))
+    trained = stored_options(model.provenance.spec)
+    time, ended = trained.get("time") or "decided_on", trained.get("ended") or "ended_on"
+    has_ended = rows.is_loan & (rows.ends <= as_of)
+    is_open = rows.is_loan & ~has_ended & ~np.isnan(rows.known) & ~_stale(rows, as_of)
+    if blank := (rows.is_loan & ~has_ended & ~is_open).sum():
+        warnings.append(Caution.of("statuses_left_blank", loans=blank, as_of=day_text(as_of)))
+    values, pending = model.label_values, _pending_label(model)
+    statuses = np.select([has_ended & rows.is_bad, has_ended, is_open], [0, 1, 2], 3)
+    labels = [*values.classes, pending if is_open.any() else None, None]
+    # A person's decision was no draw. But one who turned down a loan of the lot leaves only its outcome unknown.
+    approved = rows.finally_approved | rows.by_lot
+    chances = np.where((rows.overridden | rows.referred) & ~rows.by_lot, approved, rows.chances)
+    added = [
+        _dates(time, rows.days),
+        pl.Series(_DECISION, np.where(approved, "approved", "declined")),
+        pl.Series(_CHANCE, chances),
+        series_of(model.label, labels).gather(statuses),
+        _dates(ended, np.where(has_ended, np.maximum(rows.ends, rows.days), np.nan)),
+    ]
+    taken = {column_key(column.name) for column in added}
+    own = [_typed(column, model) for column in book.records[kept] if column_key(column.name) not in taken]
+    frame = pl.DataFrame([*(column for column in own if column.count()), *added])
+
+    spec = {name: value for name, value in trained.items() if name not in _OF_THE_OLD_TABLE}
+    spec |= {
+        "algorithm": "rflearn1",
+        "features": model.encoder.names,
+        "unlabelled": "unselected",
+        "incumbent": _DECISION,
+    }
+    spec |= {"positive_label": values.classes[1], "negative_label": values.classes[0], "pending_label": pending}
+    if trained.get("time") or is_open.any():  # or else the dates are only those of the calls
+        spec |= {"time": time, "ended": ended, "as_of": day_text(as_of)}
+    if ((chances > 0) & (chances < 1)).any():
+        spec["approval_chance"] = _CHANCE
+    ages = rows.age_on(as_of)[has_ended | is_open] - _AGE_MARGIN
+    spec["horizon"] = horizon = horizon_of(model)
+    if (horizon or is_open.any()) and 0 < (longest := longest_horizon(ages)) < (horizon or np.inf):
+        spec["horizon"] = usual_horizon(ages) or longest
+        warnings.append(Caution.of("shorter_horizon", horizon=spec["horizon"], own=horizon))
+    if absent := _drop_absent(spec, frame):
+        warnings.append(Caution.of("options_dropped", options=absent))
+    unread = Spec.restore(spec).unread()
+    spec = {name: value for name, value in spec.items() if name not in unread and value is not None}
+
+    table = Table(frame=frame, notes=[], rules=model.document.rules.model_copy(update={"settled": False}))
+    prepared = Prepared.of(table, f"{name}, as of {day_text(as_of)}")
+    with database.write() as session:
+        PortfolioRow.find(session, name, lock=SHARED)
+        dataset_id = prepared.add(database, session).id
+        session.add(PortfolioDatasetRow(dataset_id=dataset_id, portfolio=name))
+    return TrainingSet(id=dataset_id, spec=spec, rows=len(frame), warnings=warnings)
+
+
+def _named_columns(model: Model) -> list[str]:
+    named = Spec.restore(stored_options(model.provenance.spec)).named_columns()
+    return [*(each.name for each in model.inputs), *(name for names in named.values() for name in names)]
+
+
+def _stale(rows: Ledger, day: float) -> np.ndarray:
+    """The loans that were running when they were last named, well before this day."""
+    return np.asarray(rows.is_loan & np.isnan(rows.ends) & (rows.known < day - LATE_DAYS))
+
+
+def _day_of_book(rows: Ledger) -> float:
+    """A data set has one day for all its statuses: that of the latest extract which leaves out few running loans. Taken
+    as running on a later day, they would age as good loans."""
+    days = np.unique(rows.known[~np.isnan(rows.known)])[::-1]
+    for day in days.tolist():
+        running = rows.is_loan & ~np.isnan(rows.known) & (rows.days <= day) & ~(rows.ends <= day)
+        if _stale(rows, day).sum() <= _MOST_STALE_SHARE * running.sum():
+            return float(day)
+    return float(days[-1])
+
+
+def _pending_label(model: Model) -> LabelValue:
+    """Of the labels' own type where it can be, so that the next model predicts in that too."""
+    values = model.label_values
+    numbers = [each for each in values.classes if not isinstance(each, bool | str)]
+    return values.pending[0] if values.pending else min(*numbers, 0) - 1 if numbers else "(running)"
+
+
+def _dates(name: str, days: Floats) -> pl.Series:
+    return pl.Series(name, days, nan_to_null=True).cast(pl.Int32).cast(pl.Date)
+
+
+def _typed(column: pl.Series, model: Model) -> pl.Series:
+    """An input in the model's own type, whichever way each caller sent it."""
+    known = next((each for each in model.inputs if each.name == column.name), None)
+    if known is None or known.words or known.other_words:
+        return column
+    if known.type == "category":
+        return column.cast(pl.String).cast(pl.Categorical) if column.dtype == pl.String else column
+    if known.type == "date":
+        return _dates(column.name, as_days(column))
+    numbers = as_numbers(flags_as_numbers(column) if known.flag else column)
+    return pl.Series(column.name, numbers, nan_to_null=True)
+
+
+def _drop_absent(spec: Json, frame: pl.DataFrame) -> list[str]:
+    """Take out the options whose columns no decision needed, and the records therefore lack. Returns their names."""
+    held, named = {column_key(each.name): each for each in frame}, Spec.restore(spec).named_columns()
+    absent = [
+        name for name in ("incumbent_score", "monitor") if any(column_key(each) not in held for each in named[name])
+    ]
+    if any(
+        (column := held.get(column_key(each))) is None or column.has_nulls() for each in named["gain"] + named["loss"]
+    ):
+        absent += ["gain", "loss"]
+    if "monitor" in absent:
+        monitored = set(map(column_key, named["monitor"]))
+        for option in ("bands", "reference", "group_probabilities"):
+            spec[option] = {key: each for key, each in spec.get(option, {}).items() if column_key(key) not in monitored}
+    spec["categorical"] = [name for name in named["categorical"] if column_key(name) in held]
+    for name in absent:
+        del spec[name]
+    return absent
