@@ -61,12 +61,13 @@ class Target:
 
 
 @contextmanager
-def running(arguments: list[str], folder: Path) -> Iterator[Server]:
+def running(arguments: list[str], folder: Path, database_url: str | None = None) -> Iterator[Server]:
     """Run `python -m ARGUMENTS PORT` until the block ends."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("FAIRSHIFT_")}
     environment |= {"FAIRSHIFT_API_KEYS": KEY, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment["FAIRSHIFT_DATABASE_URL"] = database_url or ""
     log_path, headers = folder / f"{port}.log", {"Authorization": f"Bearer {KEY}"}
     with (
         log_path.open("wb") as log,

@@ -24,6 +24,7 @@ ANSWERS = {
 }
 # What today's pages print besides.
 WORDS = {
+    "portfolio.md": ["The lot has approved", "random_approvals"],
     "README.md": ["The limit is met on the population.", "within 24 months", '"predictions":["Paid off"]'],
     "walkthrough.md": [
         "The limit is not met.",
