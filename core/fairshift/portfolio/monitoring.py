@@ -88,7 +88,8 @@ def portfolio_report(
         backtest=tested,
         drift=watch.drift(list(watch.counts)),
         overrides=list(watch.overrides()),
-        trial=watch.trial(model_id),
+        trial=watch.trial(watch.present & ledger.in_trial, model_id),
+        earlier_trials=[watch.trial(own, list(models)[place]) for place, own in watch.earlier_trials()],
         segments=list(watch.segments()),
         applicants_per_month=watch.volume(),
         alarms=[alarm for each in watch.alarm_tests() for alarm in standing(*each)],
@@ -186,8 +187,18 @@ class Monitor:
                 figures["rate_down"] = weighted_share(down, members * rows.approved)
             yield Overrides(group=group, decisions=count, **figures)
 
-    def trial(self, model_id: str) -> Trial | None:
-        rows, confidence = self._on_trial, self._options.confidence
+    def earlier_trials(self) -> Iterator[tuple[int, Bools]]:
+        """The place of each one's model, and its applicants."""
+        rows = self._ledger
+        left = rows.in_trial & ~self.present
+        while left.any():
+            last = np.flatnonzero(left)[rows.days[left].argmax()]
+            own = left & (rows.model == rows.model[last]) & (rows.in_shadow == rows.in_shadow[last])
+            left = left & ~own
+            yield int(rows.model[last]), own
+
+    def trial(self, applicants: Bools, model_id: str) -> Trial | None:
+        rows, confidence = self._ledger.take(applicants), self._options.confidence
         if not len(rows):
             return None
         everyone = np.ones(len(rows))
@@ -195,11 +206,11 @@ class Monitor:
             **dict(look_at_trial(rows, np.inf, self._margin, confidence)),
             model_id=model_id,
             applicants=len(rows),
-            horizon=horizon_of(self._model),
+            horizon=horizon_of(rows.models[rows.model[0]]),
             margin=self._margin,
             confidence=confidence,
             approval_rate=weighted_share(rows.model_approves, everyone),
-            incumbent_approval_rate=weighted_share(rows.incumbent_approves, everyone) if self._in_shadow else None,
+            incumbent_approval_rate=weighted_share(rows.incumbent_approves, everyone) if rows.in_shadow[0] else None,
             projected=rows.take(rows.is_loan & rows.approved).progress().unsettled.any(),
         )
         return found.model_copy(update={"summary": say("trial_summary", trial=found)})

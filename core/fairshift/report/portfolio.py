@@ -168,6 +168,8 @@ class PortfolioReport(Fairness):
     """All applicants, then each group."""
     trial: Trial | None = None
     """The present model's."""
+    earlier_trials: list[Trial] = Field(default=[])
+    """Of earlier models, or from before the model left the shadow, the latest first. Their loans run on."""
     segments: list[Segment] = Field(default=[])
     applicants_per_month: float | None = None
     """What a plan is made from."""

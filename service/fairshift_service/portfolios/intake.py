@@ -13,7 +13,7 @@ import orjson
 from fairshift.errors import InputError
 from fairshift.model import Model
 from fairshift.tables import Limits, ReadOptions
-from fairshift_service.errors import Conflict
+from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.portfolios import decisions
 from fairshift_service.portfolios.deciding import Decider, Draft
@@ -71,7 +71,7 @@ class DecisionIntake:
             drafts = decider.decide(records)
             self._add(decider, (drafts, stored := asyncio.get_running_loop().create_future()))
             return orjson.dumps({"decisions": await stored})
-        except (InputError, Outdated):
+        except (InputError, NotFound, Outdated):  # any of them may come of settings that have changed
             return None
 
     def _add(self, decider: Decider, call: _Call) -> None:

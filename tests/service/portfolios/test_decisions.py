@@ -155,7 +155,13 @@ def test_a_trial_pauses_stops_and_starts_again_with_a_new_model(sqlite_shared, a
     }
     assert lot_loans(RECORDS[120:180], trial=trial | {"max_loans": 9}) == 2
     assert lot_loans(RECORDS[180:240], trial=trial, model_id=stored_model(sqlite_shared)) == 7
-    assert report(api, path)["trial"]["loans"] == 7
+    found = report(api, path)
+    assert found["trial"]["loans"] == 7
+    assert [(each["model_id"], each["loans"]) for each in found["earlier_trials"]] == [(api_model, 9)]
+    api.delete(path).raise_for_status()
+    api.delete(f"/models/{found['model_id']}").raise_for_status()
+    api.put(path, json={"id_column": "id", "model_id": api_model}).raise_for_status()
+    assert decide(api, path, RECORDS[200:201])[0]["model_id"] == api_model
 
 
 def test_two_processes_give_one_answer_and_keep_one_budget(deployment):
