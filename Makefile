@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BENCHMARKS ?= peers plot policies books profit lotteries verdicts intervals factors extensions reviews review_verdicts \
 	directions searches trials portfolios scorecards speed growth wide cores scoring service soak paper
 
-.PHONY: run test test-quick test-all pytest lint format bench
+.PHONY: run test test-quick test-all test-floors pytest lint format bench
 
 run: $(VENV)/.installed
 	$(BIN)/fairshift serve --demo
@@ -20,6 +20,15 @@ test-all: test
 
 pytest: $(VENV)/.installed-dev $(VENV)/kserve/.installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
+
+# The quick tests on the lowest version that pyproject.toml allows of each dependency, with current test tools.
+test-floors: FLOORS := $(VENV)/floors
+test-floors: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct --extra onnx pyproject.toml > $(FLOORS)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraints $(FLOORS)/lowest.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -48,7 +48,7 @@ class Columns:
     role: Role
     """`exclusive`: a column has at most one such role, and is then no input. `input`: it must be an input. `left_out`:
     it is none unless `features` lists it. `any`: the option has no bearing on that."""
-    kind: Literal["number", "date"] | None = None
+    kind: Literal["number", "date", "number or date"] | None = None
     in_keys: bool = False
     """The columns are a mapping's keys. Otherwise they are all the texts in the value."""
     apart_from: Sequence[str] = ()

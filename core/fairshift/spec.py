@@ -1,16 +1,19 @@
 """What to train: the options of a job. `options.py` says how one is declared, and what follows from that."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, StrictBool, StrictInt, StrictStr
+from pydantic import BeforeValidator, Field, StrictBool, StrictInt, StrictStr
+from pydantic_core import PydanticCustomError
 
 from fairshift.criteria import CRITERIA, Criterion, CriterionName
 from fairshift.errors import InputError
 from fairshift.options import MOST_COLUMNS, Column, Columns, Options, When, option
+from fairshift.wording import say
 
 PaperAlgorithm = Literal[
     "paper:lr", "paper:fairlr", "paper:wen", "paper:rflearn1", "paper:rflearn1-", "paper:rflearn2", "paper:rflearn2-"
@@ -54,7 +57,7 @@ _OF_THE_OLD_POLICY = _RFLEARN1, When("unlabelled", ("unselected",))
 _OF_A_DATED_BOOK = When("time"), When("open_loans", ("project",))
 
 EXCLUSIVE, _INPUT = Columns("exclusive"), Columns("input")
-_NUMBER_INPUTS = Columns("input", "number", in_keys=True, apart_from=["categorical"])
+_ORDERED_INPUTS = Columns("input", "number or date", in_keys=True, apart_from=["categorical"])
 
 _OF_THE_OLD_DECISION = ["incumbent", "random_approval", "approval_chance"]
 _OF_THE_ROW = ["label", *_OF_THE_OLD_DECISION, "weight", "time", "ended", "group_probabilities"]
@@ -62,6 +65,16 @@ _MONEY = Columns("left_out", "number", apart_from=[*_OF_THE_ROW, "protected", "m
 
 _LEAVE_OUT, _CODES = "Leave out columns", "Some numbers are codes, not amounts"
 _UNLIMITED, _MORE = "Measure other groups, or small ones, without a limit", "More options"
+
+
+def _number_or_day(value: Any) -> Any:
+    """By itself, pydantic would take the text "0" for 1970-01-01."""
+    if isinstance(value, str) and not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+        raise PydanticCustomError("special_value", "{problem}", {"problem": say("special_value")})
+    return date.fromisoformat(value) if isinstance(value, str) else value
+
+
+SpecialValues = Annotated[list[Annotated[Number | date, BeforeValidator(_number_or_day)]], Field(min_length=1)]
 
 
 def _limit_of_criterion(limit: str) -> When:
@@ -331,16 +344,17 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """Columns to use although they hold sex, race, religion, origin or marital status, copy a protected column or the
     old decision, or give the outcome away."""
-    special_values: dict[str, Numbers] = option(
+    special_values: dict[str, SpecialValues] = option(
         "Special values",
         "inputs",
         {},
         fold=_CODES,
-        columns=_NUMBER_INPUTS,
+        columns=_ORDERED_INPUTS,
         see="inputs.md#words-and-special-values",
         most=_MOST_SPECIAL_VALUES,
     )
-    """For a number column, codes among the amounts, such as −9 for "no record". Each gets an effect of its own."""
+    """Codes among a column's amounts or dates, such as −9 for "no record" or 9999-12-31 for "never". Each gets an
+    effect of its own."""
     categorical: list[str] = option(
         "Numbers that are codes", "inputs", [], fold=_CODES, columns=Columns("any", "number"), most=MOST_COLUMNS
     )
@@ -476,7 +490,7 @@ class Spec(LabelOptions, ReviewOptions):
         "Keep each column's direction",
         "model",
         "auto",
-        columns=_NUMBER_INPUTS,
+        columns=_ORDERED_INPUTS,
         when=[_NOT_PAPER],
         see="effects.md#holding-directions",
         most=MOST_COLUMNS,

@@ -168,7 +168,7 @@ def test_the_spec_file_and_the_flags_are_merged(run):
         ("monotone", ["a:b:increasing"], {"a:b": "increasing"}),
         ("reference", ["sex=Male", "income:>=50K"], {"sex": "Male", "income": ">=50K"}),
         ("bands", ["age:25,62", "age:80"], {"age": [25, 62, 80]}),
-        ("special_values", ["months:-9,-8"], {"months": [-9, -8]}),
+        ("special_values", ["months:-9,-8", "on:9999-12-31"], {"months": [-9, -8], "on": ["9999-12-31"]}),
         ("group_probabilities", ["race:Black:b", "race:White=w"], {"race": {"Black": "b", "White": "w"}}),
         ("points", ["base:500,odds:20", "pdo:40"], {"base": 500, "odds": 20, "pdo": 40}),
         ("reason_codes", ["R1: debt, high:debt", "R1: debt, high:dti"], {"R1: debt, high": ["debt", "dti"]}),

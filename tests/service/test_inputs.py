@@ -144,6 +144,8 @@ def test_words_and_special_values_mean_the_same_in_uploads_jobs_scoring_and_audi
     report = service.report(submit(service.client, train=dataset["id"], test=dataset["id"], **spec))
     inputs = {each["name"]: each for each in service.client.get(f"/models/{report['model_id']}").json()["inputs"]}
     assert (inputs["rate"]["words"], inputs["age"]["codes"]) == (["Exempt"], [-9, -8])
+    tensors = service.client.get(f"/v2/models/{report['model_id']}").json()["inputs"]
+    assert {("rate", "BYTES"), ("age", "FP64")} <= {(each["name"], each["datatype"]) for each in tensors}
     assert report["data"]["missing"]["rate"] == table["rate"].null_count()
     expected = service.score(report, records(table)).json()
     for form in ("plain", "xls", "sas7bdat"):

@@ -14,7 +14,7 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evidence.labels import FAVOURABLE, find_label_values, read_decisions, with_counterpart
 from fairshift.evidence.roles import AUDITED
 from fairshift.report import Audit, Caution
-from fairshift.tables import find_column
+from fairshift.tables import Table, find_column
 
 # No model is right, or wrong, on every one of this many rows. Such decisions are a copy of the outcomes.
 _LEAST_ROWS_FOR_A_COPY = 100
@@ -48,6 +48,8 @@ def audit_decisions(rows: Any, spec: DecisionAuditSpec) -> Audit:
     'not_met'
     """
     spec.refuse_unread()
+    if isinstance(rows, Table):
+        rows, _ = rows.rules.sharing_labels(rows.frame, rows.frame.columns)
     return audit_counted(rows, spec.weight, partial(_audit, spec))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairshift.errors import InputError
 from fairshift.model import Model
-from fairshift.tables import as_categories, as_frame, category_key, category_of, means_missing
+from fairshift.tables import as_categories, as_frame, as_spellings, category_key, means_missing, spelling_of
 
 UNFAVOURABLE, FAVOURABLE, NO_OUTCOME = 0, 1, -1
 _UNKNOWN_VALUE = -2
@@ -59,7 +59,7 @@ def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
         UNFAVOURABLE: [model.classes[0], *_as_list(spec.get("negative_label"))],
         FAVOURABLE: [model.classes[1], *_as_list(spec.get("positive_label"))],
     }
-    exact = {str(category_of(value)): code for code, values in listed.items() for value in values}
+    exact = {str(spelling_of(value)): code for code, values in listed.items() for value in values}
     any_spelling = {category_key(text): code for text, code in exact.items()}
 
     def code_of(text: str | None) -> int:
@@ -68,7 +68,7 @@ def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
         unlisted = NO_OUTCOME if means_missing(text) else _UNKNOWN_VALUE
         return exact.get(text, any_spelling.get(category_key(text), unlisted))
 
-    texts = as_categories(column).to_list()
+    texts = as_spellings(column).to_list()
     known = {text: code_of(text) for text in set(texts)}
     codes = np.array([known[text] for text in texts], np.int64)
     if (codes == _UNKNOWN_VALUE).any():
@@ -78,8 +78,8 @@ def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
 
 def own_classes(y: Any, column: pl.Series, model: Model) -> NDArray[Any]:
     """The model's (unfavourable, favourable) values as y has them, since reading may have changed their type."""
-    texts = as_categories(column)
-    rows = [texts.index_of(category_of(value)) for value in model.classes]
+    texts = as_spellings(column)
+    rows = [texts.index_of(spelling_of(value)) for value in model.classes]
     places = [row for row in rows if row is not None]
     if len(places) < len(rows):  # the first value of a list of labels need not occur in y
         return np.array(model.classes)

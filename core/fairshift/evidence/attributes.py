@@ -18,7 +18,7 @@ from fairshift.features.values import column_in, range_names
 from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.spec import ReviewOptions, Value
-from fairshift.tables import as_numbers, category_of, column_key, column_type, holds_numbers
+from fairshift.tables import as_numbers, column_key, column_type, holds_numbers, spelling_of
 
 # Beyond these, groups are too small to compare, and the column is most likely a raw measurement such as age.
 MAX_VALUES = 50
@@ -179,7 +179,7 @@ def _inferred(name: str, by_value: Mapping[str, str], frame: pl.DataFrame, table
 
 
 def _reference(attribute: Attribute, value: Value, table: str) -> int:
-    if (code := attribute.levels.code(category_of(value))) < 0:
+    if (code := attribute.levels.code(spelling_of(value))) < 0:
         name, held = attribute.name, attribute.levels.names
         raise InputError("invalid_reference.absent", field="reference", name=name, value=value, table=table, held=held)
     return code

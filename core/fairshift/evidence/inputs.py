@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -39,6 +40,7 @@ from fairshift.tables import (
     category_key,
     column_key,
     column_type,
+    days_of,
     find_words,
     flags_as_numbers,
     holds_numbers,
@@ -121,7 +123,7 @@ def fit_inputs(
             everyone,
             rules,
             # A guessed code with an effect of its own would break the promise of a monotone score.
-            allow_codes=given.kind == "number" and name not in directions,
+            allow_codes=name not in directions,
             # A population file may hold the training rows again, so this many rows in both are enough in one.
             least_rows=LEAST_ROWS if population is None else 2 * LEAST_ROWS - 1,
         )
@@ -161,7 +163,10 @@ class _Candidate:
     ) -> None:
         self.name, self.kind = series.name, kind
         rule = rules.rule_for(self.name) or ColumnRule(type=self.kind)
-        self.special = sorted({*spec.special_values.get(self.name, ()), *rule.codes})
+        named = spec.special_values.get(self.name, [])
+        if kind != "category" and any(isinstance(each, date) != (kind == "date") for each in named):
+            raise InputError("invalid_spec.special_of_other_type", field="special_values", name=self.name, type=kind)
+        self.special = sorted({*(days_of(each) if isinstance(each, date) else each for each in named), *rule.codes})
         self.words = _words(series, rule, population) if self.kind == "number" else []
         self.values = read_values(series, self.kind, self.words, self.special)
 
@@ -191,7 +196,8 @@ class _Candidate:
             column = _category_column(self.name, values, rules, to_learn)
             kept = len(column.categories)
             return column, [Caution.of("many_categories", column=self.name, kept=kept)] if column.has_other else []
-        outliers = find_outliers(amounts_in(everyone, self.special), allow_codes=allow_codes, least_rows=least_rows)
+        amounts, are_days = amounts_in(everyone, self.special), self.kind == "date"
+        outliers = find_outliers(amounts, are_days=are_days, allow_codes=allow_codes, least_rows=least_rows)
         common = {category_key(word) for word, rows in word_counts(everyone).items() if rows >= least_rows}
         common |= {category_key(word) for word, rows in word_counts(values).items() if rows >= to_learn}
         named = [word for word in self.words if category_key(word) in common]
@@ -291,14 +297,19 @@ def _words(series: pl.Series, rule: ColumnRule, population: pl.DataFrame | None)
 
 
 def _about_numbers(column: Column, outliers: Outliers, special: list[float]) -> Iterator[Caution]:
-    if untrained := [*map(value_text, column.untrained_codes), *map(repr, column.untrained_words)]:
+    def texts(codes: list[float]) -> list[str]:
+        return [value_text(column.shown(code)) for code in codes]
+
+    if untrained := [*texts(column.untrained_codes), *map(repr, column.untrained_words)]:
         yield Caution.of("untrained_special_value", column=column.name, untrained=untrained)
     if column.other_words:
         yield Caution.of("rare_words", column=column.name)
     if words := [word for word in column.words if word not in column.untrained_words]:
         yield Caution.of("number_words.input", column=column.name, words=words)
     if guessed := sorted(set(column.codes) - {*special, *column.untrained_codes}):
-        yield Caution.of("likely_code", column=column.name, codes=guessed)
+        yield Caution.of("likely_code", column=column.name, codes=texts(guessed))
+    if outliers.codes_as_amounts:
+        yield Caution.of("likely_code.held", column=column.name, codes=texts(outliers.codes_as_amounts))
     if outliers.wild_rows:
         yield Caution.of("wild_values", column=column.name, rows=outliers.wild_rows)
 
@@ -313,5 +324,5 @@ def _check(encoder: Encoder, spec: Spec, cautions: list[Caution]) -> None:
         if kinds.get(name) not in ("number", "date"):
             raise InputError("invalid_spec.not_ordered", field="monotone", name=name)
     for name in sorted(spec.special_values.keys() - (set(columns_of_terms(spec)) - kinds.keys())):
-        if kinds.get(name) != "number":
+        if kinds.get(name) not in ("number", "date"):
             raise InputError("invalid_spec.not_numbers", field="special_values", name=name, is_input=name in kinds)

@@ -1,7 +1,9 @@
 """A column of outcomes or of real decisions: its values, and which of them are favourable."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +16,7 @@ from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.spec import repeated
-from fairshift.tables import category_key, category_of, means_missing
+from fairshift.tables import category_key, category_of, means_missing, spelling_of
 
 FAVOURABLE, UNFAVOURABLE, PENDING = 1, 0, -3
 Given = LabelValue | Sequence[LabelValue] | None
@@ -52,14 +54,15 @@ class LabelValues(Record):
         """With further values. One that is known already must keep its meaning."""
         sides = {"positive_label": [*self.favourable], "negative_label": [*self.unfavourable]}
         sides["pending_label"] = [*self.pending]
-        meanings = {category_key(str(category_of(value))): option for option in sides for value in sides[option]}
+        meanings = {str(spelling_of(value)): option for option in sides for value in sides[option]}
         for option, given in zip(sides, (favourable, unfavourable, pending), strict=True):
             for value in as_list(given):
-                if (key := category_key(str(category_of(value)))) not in meanings:
-                    meanings[key] = option
+                known = list(meanings)
+                if (code := Levels(known).code(text := str(spelling_of(value)))) < 0:
+                    meanings[text] = option
                     sides[option].append(value)
-                elif meanings[key] != option:
-                    raise InputError("invalid_spec.sorted_otherwise", field=option, value=value, other=meanings[key])
+                elif (other := meanings[known[code]]) != option:
+                    raise InputError("invalid_spec.sorted_otherwise", field=option, value=value, other=other)
         return LabelValues(**dict(zip(("favourable", "unfavourable", "pending"), sides.values(), strict=True)))
 
 
@@ -69,12 +72,14 @@ def find_label_values(
     """Sort a column's values. One side may be left out where only one value remains for it."""
     field = "decision" if decisions else "label"
     option = f"positive_{field}"
-    names = list(Factor.of(series).counts)
+    column, named = Factor.of(series), _texts(favourable, unfavourable, pending)
+    # A spec that names both `A` and `a` tells them apart.
+    names = list((replace(column, declared=True) if _alike(named) else column).counts)
     given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
     good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
     listed = good + bad + still_open
     if twice := repeated(listed):
-        raise InputError("invalid_spec.listed_twice", field=option, value=twice[0], of=field)
+        raise InputError("invalid_spec.listed_twice", field=option, value=twice[0], of=field, alike=_alike(named))
     taken = set(listed)
     rest, sides = [name for name in names if name not in taken], (not good) + (not bad)
     if len(rest) > sides:
@@ -113,7 +118,7 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
     sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
     known = [value for side in sides.values() for value in side]
-    names = [str(category_of(value)) for value in known]
+    names = _texts(known)
     column, levels = Factor.of(series), Levels(names, aliases=find_aliases(names))
     codes = levels.codes(column)
     if (codes == UNSEEN).any():
@@ -121,13 +126,29 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
         raise InputError(
             "invalid_label.unknown", field=series.name, row=row, table=table, known=known, is_audit=table == AUDITED
         )
+    if series.dtype.is_float() and (lost := [name for name in _alike(names) if category_of(name) in column.texts]):
+        raise InputError("invalid_label.read_as_numbers", field=series.name, table=table, codes=lost)
     cautions = [
         Caution.of("label_spelling", column=series.name, table=table, text=text, taken=names[code])
         for text in column.texts
-        if text and (code := levels.code(text)) != MISSING and text.casefold() != names[code].casefold()
+        if text and (code := levels.code(text)) != MISSING and _plain(text) != _plain(names[code])
     ]
     # MISSING is −1, so it picks the last entry.
     return np.array([*(meaning for meaning, side in sides.items() for _ in side), MISSING])[codes], cautions
+
+
+def _texts(*sides: Given) -> list[str]:
+    return [spelling_of(value) or "" for side in sides for value in as_list(side)]
+
+
+def _alike(texts: list[str]) -> list[str]:
+    """Those that differ from another in their spelling alone."""
+    keys = Counter(map(category_key, set(texts)))
+    return sorted(text for text in set(texts) if keys[category_key(text)] > 1)
+
+
+def _plain(text: str) -> str:
+    return str(category_of(text)).casefold()
 
 
 def _names_bad_event(column: str) -> bool:
@@ -142,10 +163,9 @@ def as_list(given: Given) -> list[LabelValue]:
 
 def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -> list[str]:
     """The given values as the column spells them. A list may also name values that this file happens to lack."""
-    values = as_list(given)
-    texts = [category_of(value) or "" for value in values]
+    texts = _texts(given)
     codes = list(map(Levels(names).code, texts))
-    if values and max(codes) < 0 and not option.startswith("pending"):
+    if texts and max(codes) < 0 and not option.startswith("pending"):
         key = "invalid_positive_label.absent" if option.startswith("pos") else "invalid_label.absent"
         raise InputError(key, field=option, given=given, name=series.name, held=names)
     return [names[code] if code >= 0 else text for text, code in zip(texts, codes, strict=True)]
@@ -199,8 +219,9 @@ def read_decisions(
 
 def _others(held: list[str], *sides: Given) -> list[str]:
     """The values that none of the sides names."""
-    named = Levels([category_of(value) or "" for side in sides for value in as_list(side)])
-    return [name for name in held if named.code(name) < 0]
+    levels = Levels(held)
+    named = set(map(levels.code, _texts(*sides)))
+    return [name for code, name in enumerate(held) if code not in named]
 
 
 def _beside_obvious(held: list[str]) -> list[str]:

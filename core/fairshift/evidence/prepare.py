@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,7 @@ from fairshift.evidence.tables import read_weights
 from fairshift.evidence.times import read_times
 from fairshift.evidence.training_data import TrainingData
 from fairshift.features.levels import MISSING
-from fairshift.features.rows import EncodedRows
+from fairshift.features.rows import EncodedRows, mix
 from fairshift.numerics.arrays import Ints
 from fairshift.report import Caution
 from fairshift.spec import ReviewOptions, Spec
@@ -30,6 +31,9 @@ from fairshift.tables import CellRules, find_column
 
 # The option that an error about a table's groups is laid to.
 _FIELDS = {POPULATION: "population", TEST: "test"}
+# Sampling by outcome gives two or three different weights. A table of counts has more, and in it most combinations of
+# inputs come with both outcomes or with several groups.
+_LEAST_COUNTS, _MOST_DISTINCT_INPUTS = 4, 0.75
 
 
 def read_evidence(
@@ -131,6 +135,8 @@ def prepare(
         raise InputError("one_date", field="time", name=spec.time)
     if own.ages is None and own.is_open.any():
         cautions.append(Caution.of("open_loans.like_ended", column=spec.label, loans=own.is_open.sum()))
+    if _weights_are_counts(own):
+        cautions.append(Caution.of("weights_like_counts", column=spec.weight, rows=len(own)))
     counted = population if population is not None and population.has_groups else train
     return TrainingData(
         spec=spec,
@@ -211,6 +217,16 @@ def _facts(evidence: Evidence, used: Ints, labels: Ints, groups: Groups) -> Fact
     if evidence.approved is not None and evidence.by_lot is not None and evidence.by_lot.any():
         approvals.append(evidence.approved | evidence.by_lot)  # the final decision
     return Facts.of(labels, list(zip(groups.attributes, levels, strict=True)), approvals, weights)
+
+
+def _weights_are_counts(rows: Evidence) -> bool:
+    """Whether this looks like a pivot table: whole weights of several sizes, and one row for each combination of
+    inputs, groups and outcome, although most inputs recur."""
+    if rows.weights is None or (rows.weights % 1).any() or len(np.unique(rows.weights)) < _LEAST_COUNTS:
+        return False
+    inputs = rows.rows.fingerprints
+    whole = reduce(mix, [*rows.attributes.T, np.nan_to_num(rows.labels, nan=MISSING).astype(np.int64)], inputs)
+    return len(np.unique(whole)) == len(rows) and len(np.unique(inputs)) <= _MOST_DISTINCT_INPUTS * len(rows)
 
 
 def _check_unlabelled(spec: Spec, labels: Ints) -> list[Caution]:

@@ -1,6 +1,6 @@
 """The rules by which a model reads later cells: all that training settled, whether it had a file or a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,11 @@ from fairshift.tables import (
     as_frame_like,
     as_numbers,
     category_key,
+    category_of,
     find_words,
     means_missing,
     split_words,
+    twin_codes,
 )
 from fairshift.tables.cells import REFUSED, TWO_WAYS, cell_error, is_text, trimmed
 from fairshift.tables.columns import as_written
@@ -41,6 +43,7 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
     dates that it has as text read as a file's would be."""
     if rules.settled:
         return frame, rules
+    frame, rules = rules.sharing_labels(frame, [*columns_with_roles(spec), *_ruled_by_label(spec, rules)])
     kinds = {name: kind_of(frame[name], spec, rules) for name in _candidates(frame, spec)}
     for option, each in spec.declared().items():
         if each.columns and each.columns.kind == "date":
@@ -74,7 +77,11 @@ def settle_rules(frame: pl.DataFrame, spec: Spec, rules: CellRules) -> tuple[pl.
             numbers = parse(texts[name], conventions) if name in texts else frame[name]
             numbers = numbers.filter(numbers.cast(pl.Float64).is_finite())
             rule = _sized(as_written(rule, numbers, found) if found else rule, np.abs(as_numbers(numbers)))
-        if kind == "category" or name in spec.special_values:
+        if kind == "category":
+            rule = rule.for_categories()
+            if twin_codes(frame[name]):
+                rule = rule.changed(declared=True, has_twin_codes=True)
+        elif name in spec.special_values:
             rule = rule.changed(percent_limit=None)
         if rule != ColumnRule(type=rule.type) or rules.rule_for(name):
             settled[name] = rule
@@ -107,7 +114,7 @@ def scoring_rules(rules: CellRules, inputs: Sequence[Column]) -> CellRules:
         # Among codes such as 1 and 2, a reader that does not know the model takes the category None for a blank.
         if words := [text for text in column.categories if means_missing(text) and text not in rule.words]:
             rule = rule.changed(words=rule.words + words)
-        if len(set(map(category_key, column.categories))) < len(column.categories):
+        if len(set(map(category_key, column.categories))) < len(set(map(category_of, column.categories))):
             merge_spellings = False
         if rule != stored:
             columns[column.name] = rule
@@ -122,6 +129,15 @@ def _conventions(found: ConventionEvidence, others: list[ConventionEvidence]) ->
         if found.type == "date":
             return ()
         raise cell_error(REFUSED[TWO_WAYS], found.column, error.row or 1) from None
+
+
+def _ruled_by_label(spec: Spec, rules: CellRules) -> Iterator[str]:
+    """The columns in which a knock-out rule names a label that several codes share, and so means them all."""
+    for name, wanted in (condition for each in spec.rules for condition in each.where.items()):
+        if rule := rules.rule_for(name):
+            shared = {category_key(label) for code, label in rule.bare_labels.items() if label != rule.labels[code]}
+            if any(category_key(str(value)) in shared for value in (wanted if isinstance(wanted, list) else [wanted])):
+                yield name
 
 
 def _candidates(frame: pl.DataFrame, spec: Spec) -> list[str]:

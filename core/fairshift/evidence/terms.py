@@ -22,7 +22,7 @@ from fairshift.features.terms import UNIT, Condition, KnockOut, Terms
 from fairshift.numerics.arrays import Bools
 from fairshift.report import Caution
 from fairshift.spec import Product, Range, Spec, Wanted
-from fairshift.tables import CellRules, category_key, category_of
+from fairshift.tables import CellRules, category_key, spelling_of
 from fairshift.tables.cells import CellError
 
 # Nobody may sign a contract below some age, which is nowhere above this.
@@ -121,7 +121,7 @@ def _column(
             continue
         for value in each if isinstance(each, list) else [each]:
             if _lacks_slot(part, rule, value):
-                text = str(category_of(value))
+                text = str(spelling_of(value))
                 further.setdefault(text if column.exact_spellings else category_key(text), text)
     return column.model_copy(update={"categories": [*column.categories, *further.values()]})
 
@@ -182,7 +182,7 @@ def _unseen_values(data: TrainingData) -> Iterator[Caution]:
             name = unseen[0][0] if unseen else next(iter(rule.where))
             values = [value for own, value in unseen if own == name and not isinstance(value, Range | None)]
             held = terms.columns[terms.encoder.names.index(name)].categories
-            named = set(map(category_of, values))
+            named = set(map(spelling_of, values))
             others = [text for text in held if text not in named]
             if values or not rows.any():
                 yield Caution.of(

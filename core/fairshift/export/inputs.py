@@ -35,6 +35,8 @@ class Input(ColumnEncoder):
         # The numbers, or days since 1970, that are not amounts.
         self.by_number = {code: slot for slot, code in enumerate(column.codes, start + 2)}
         self.by_number |= dict.fromkeys(rule.missing_values, self.missing)
+        # Those from the first to the second, both included, are missing too.
+        self.missing_range, self.listed_range = rule.missing_range, rule.listed_range
         # Whether the model takes the text `1.250` for 1250, as its training file meant it, or refuses it.
         self.point_may_group = column.type == "number" and rule.convention_for(".") != "."
         # The model refuses a larger amount that has no percent sign.

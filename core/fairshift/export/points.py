@@ -1,6 +1,7 @@
 """A scorecard's points as CSV, for a spreadsheet and for a program alike."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fairshift.report.deployment import PointsBin, PointsTable
 from fairshift.spec import Range
 from fairshift.tables import csv_text
 from fairshift.tables.cells import MISSING_WORDS
+from fairshift.tables.rules import OPEN_END
 
 _HEADER = "column", "bin", "points", "kind", "type", "low", "high", "values", "share", "bad_rate", "column_json"
 _SCHEMA = dict.fromkeys(_HEADER, pl.String) | {"points": pl.Int64, "share": pl.Float64, "bad_rate": pl.Float64}
@@ -32,6 +34,7 @@ def to_csv(table: PointsTable, inputs: list[Input], of_terms: list[dict[str, Any
             named
             | bin_.model_dump(include={"bin", "points", "kind", "share", "bad_rate"})
             | {"low": _limit(bin_.low), "high": _limit(bin_.high), "values": _values(bin_, given)}
+            | (_missing_range(given) if bin_.kind == "missing" else {})
             for bin_ in column.bins
         ]
     rows += [*of_terms, {"bin": "cut_off", "points": table.cut_off, "kind": "cut_off"}]
@@ -48,7 +51,8 @@ def term_rows(policy: Policy, inputs: list[Input]) -> list[dict[str, Any]]:
             row: dict[str, Any] = {"column": column.name, "type": column.type, "column_json": _json(column.name)}
             if isinstance(wanted, Range):
                 # A special value is in no range.
-                apart = _json(list(given.by_number)) if given.by_number else None
+                numbers = list(dict.fromkeys([*given.by_number, *given.listed_range]))
+                apart = _json(numbers) if numbers else None
                 row |= {"low": _limit(wanted.min), "high": _limit(wanted.max), "values": apart}
             else:
                 row["values"] = _json(_listed(condition, given))
@@ -69,12 +73,15 @@ def _listed(condition: Condition, given: Input) -> list[float | str | None]:
         n for n, slot in given.by_number.items() if slot in condition.slots
     ]
     blank = [None] if given.missing in condition.slots else []
+    if blank:
+        numbers = list(dict.fromkeys([*numbers, *given.listed_range]))
     return [*(day_text(each) if column.type == "date" else each for each in numbers), *named, *blank]
 
 
 def _values(bin_: PointsBin, given: Input) -> str | None:
     """What falls in the bin once the model's read rules have been applied."""
     missing = [number for number, slot in given.by_number.items() if slot == given.missing]
+    missing = list(dict.fromkeys([*missing, *given.listed_range]))
     if bin_.kind == "missing":
         words = [
             text for text, slot in given.by_lower_text.items() if slot == given.missing and text not in MISSING_WORDS
@@ -87,6 +94,15 @@ def _values(bin_: PointsBin, given: Input) -> str | None:
         alias for alias, text in given.column.aliases.items() if bin_.kind == "categories" and text in bin_.values
     ]
     return _json([value for value in bin_.values if value not in missing] + aliases) if bin_.values else None
+
+
+def _missing_range(given: Input) -> dict[str, str | None]:
+    """As a bin's range, which leaves out its upper end."""
+    if given.missing_range is None:
+        return {}
+    low, high = given.missing_range
+    ends = {"low": low, "high": high + 1 if given.column.type == "date" else math.nextafter(high, math.inf)}
+    return {side: _limit(given.column.shown(end)) for side, end in ends.items() if abs(end) < OPEN_END}
 
 
 def _limit(limit: float | str | None) -> str | None:

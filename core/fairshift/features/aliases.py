@@ -101,8 +101,9 @@ def _months(categories: Collection[str]) -> Iterator[tuple[str, str]]:
 def _paddings(categories: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each code with any number of leading zeros, up to one digit more than the longest code has: a spreadsheet may
     have taken the zero off every code of the training file."""
-    codes = [text for text in categories if text.isascii() and text.isdigit() and len(text) <= _LONGEST_CODE]
-    widest = max(map(len, codes), default=0) + 1
-    for code in codes:
+    plain = {category: category_key(category) for category in categories}
+    codes = {each: key for each, key in plain.items() if key.isascii() and key.isdigit() and len(key) <= _LONGEST_CODE}
+    widest = max(map(len, codes.values()), default=0) + 1
+    for category, code in codes.items():
         bare = str(int(code))
-        yield from ((bare.zfill(width), code) for width in range(len(bare), widest + 1))
+        yield from ((bare.zfill(width), category) for width in range(len(bare), widest + 1))

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fairshift.features.values import Kind
+from fairshift.features.values import Kind, day_text, value_text
 from fairshift.report import InputColumn, Record
 from fairshift.tables import (
     category_key,
@@ -40,7 +40,7 @@ class Column(Record):
     usual: tuple[float, float] | None = None
     """In the column's own unit. A number outside this range gets a warning."""
     codes: list[float] = Field(default_factory=list)
-    """Numbers that are not amounts: the spec's special values, and those that look like codes."""
+    """Numbers, or days since 1970, that are not amounts: the spec's special values, and those that look like codes."""
     words: list[str] = Field(default_factory=list)
     """Text that a number column takes, such as `Exempt`."""
     untrained_codes: list[float] = Field(default_factory=list)
@@ -76,13 +76,17 @@ class Column(Record):
         reach = _USUAL_DEVIATIONS * self.scale
         return self.usual or (self.center - reach, self.center + reach)
 
+    def shown(self, code: float) -> float | str:
+        """A code as the user has it."""
+        return day_text(code) if self.type == "date" else code
+
     def described(self) -> InputColumn:
         """What a caller needs to know to fill the column."""
         return InputColumn(
             name=self.name,
             type=self.type,
             categories=sorted(self.categories, key=category_key) or None,
-            codes=self.codes or None,
+            codes=list(map(self.shown, self.codes)) or None,
             words=self.words or None,
             other_words=self.other_words,
             flag=self.type == "number" and bool(self.aliases),
@@ -93,7 +97,8 @@ class Column(Record):
         name, missing = self.name, f"{self.name} is missing"
         if self.type == "category":
             return [*(f"{name}={category}" for category in self.categories), missing, f"{name} is another value"]
-        return [name, missing, *(f"{name}={code:.15g}" for code in self.codes), *(f"{name}={w}" for w in self.words)]
+        apart = [*map(self.shown, self.codes), *self.words]
+        return [name, missing, *(f"{name}={value_text(each)}" for each in apart)]
 
     def slot_names(self) -> list[str | None]:
         """`slot_labels`, with None for an untrained slot."""

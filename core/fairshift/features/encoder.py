@@ -28,6 +28,7 @@ from fairshift.tables import (
     is_word,
     month_as_date,
     number_of,
+    spelling_of,
 )
 from fairshift.tables.cells import CellError, each_column
 
@@ -72,7 +73,7 @@ class ColumnEncoder:
         column, name = self.column, self.name
         value = record[name if name in record else find_column(record, name, field=name, table=f"row {row}")]
         if column.type == "category":
-            return category_of(value)
+            return spelling_of(value)
         if column.words and isinstance(value, str) and self._words.code(value) >= 0:
             return value
         if column.aliases and isinstance(value, str | bool | np.bool_):
@@ -122,7 +123,11 @@ class ColumnEncoder:
 
     def _category(self, text: str | None) -> Cell:
         code = self._categories.code(text)
-        if code == UNSEEN and text is not None and (found := self._readings.code(text)) is not None:
+        if (
+            code == UNSEEN
+            and text is not None
+            and (found := self._readings.code(category_of(text) or text)) is not None
+        ):
             code = found
         return self.indicators[self.start + code if code >= 0 else self.missing + (code == UNSEEN)]
 

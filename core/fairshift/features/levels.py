@@ -1,5 +1,6 @@
 """The distinct values of a column of categories, and the code of each row."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from fairshift.numerics.arrays import Ints
-from fairshift.tables import as_categories, category_key, means_missing
+from fairshift.tables import as_spellings, category_key, category_of, means_missing, twin_codes
 
 MISSING, UNSEEN = -1, -2
+# 2.5 finds the category 2.50 even where spellings are exact.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,8 @@ class Factor:
     index: Ints
     declared: bool
     """The user declared the categories, so spellings that differ are different categories."""
+    twins: frozenset[str] = frozenset()
+    """Codes such as 1.1 and 1.10, which are different categories because one column has both."""
 
     @classmethod
     def of(cls, series: pl.Series) -> "Factor":
@@ -41,22 +46,24 @@ class Factor:
             places = pl.Series(np.arange(len(distinct), dtype=np.int32))
             index = series.replace_strict(distinct, places, return_dtype=pl.Int32).to_numpy()
         declared = isinstance(series.dtype, pl.Categorical | pl.Enum)
-        return cls(name=series.name, texts=as_categories(distinct).to_list(), index=index, declared=declared)
+        texts = as_spellings(distinct).to_list()
+        return cls(name=series.name, texts=texts, index=index, declared=declared, twins=twin_codes(distinct))
 
     def take(self, rows: Ints) -> "Factor":
         return replace(self, index=self.index[rows])
 
     def followed_by(self, other: "Factor") -> "Factor":
         index = np.append(self.index, other.index + len(self.texts))
-        return replace(self, texts=self.texts + other.texts, index=index)
+        return replace(self, texts=self.texts + other.texts, index=index, twins=self.twins | other.twins)
 
     @cached_property
     def counts(self) -> dict[str, int]:
         """Rows for each category, under its commonest spelling, in an order that does not depend on the rows'."""
         spellings: dict[str, Counter[str]] = {}
+        key_of = category_of if self.declared else category_key
         for text, count in zip(self.texts, np.bincount(self.index, minlength=len(self.texts)).tolist(), strict=True):
             if text is not None and count:
-                spellings.setdefault(text if self.declared else category_key(text), Counter())[text] += count
+                spellings.setdefault(text if text in self.twins else key_of(text) or text, Counter())[text] += count
         return {
             min(seen, key=lambda text: (-seen[text], text)): seen.total()
             for _, seen in sorted(spellings.items(), key=lambda item: (category_key(item[0]), item[0]))
@@ -74,8 +81,9 @@ class Levels:
         self.names = list(names)
         self._exact = {name: code for code, name in enumerate(names)}
         self._folded = {alias: self._exact[name] for alias, name in (aliases or {}).items()}
-        if not exact:
-            self._folded |= {category_key(name): code for code, name in reversed(list(enumerate(names)))}
+        for code, name in reversed(list(enumerate(names))):
+            if not exact or (_PLAIN_NUMBER.fullmatch(name)):
+                self._folded[category_key(name)] = code
 
     def code(self, text: str | None) -> int:
         if text is None:

@@ -6,7 +6,7 @@ row's own and cannot be traced to one.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,8 +25,13 @@ _WILD_LEAP = 5.0
 _NINES, _NINES_LEAP = re.compile(r"9{2,}[6-9]?(\.9+)?"), 1.5
 # Nines must recur to be wild. More codes than _MAX_CODES are a second scale, not codes.
 _LEAST_NINES_ROWS, _MAX_CODES = 2, 8
-# A few negative whole numbers are codes only in a column with at least this many other values.
+# With at least this many different values a column holds amounts, and with fewer, small counts or a scale.
 _LEAST_AMOUNTS = 20
+# Two-digit fields keep these for "refused" or "not known". They are codes above counts that reach half as far.
+_TOP_CODES = (96, 97, 98, 99)
+_LOWEST_DIGIT = -9
+# Two values, such as 0 and −1, are a flag.
+_LEAST_WITH_A_CODE = 3
 # In a column with fewer values, such as a loan's term, wide gaps are usual. There the gap before a wild value, or
 # before a row of nines, must also be this many times the range of the values within.
 _WILD_GAP, _NINES_GAP = 10.0, 3.0
@@ -54,9 +59,13 @@ class Outliers:
     """Repeated values that are most likely no amounts, such as 999999999."""
     wild_rows: int
     """Rows with a wild value that is not among the codes."""
+    codes_as_amounts: list[float] = field(default_factory=list)
+    """What would have been `codes`, had any been allowed."""
 
 
-def find_outliers(numbers: Floats, *, allow_codes: bool = True, least_rows: int = LEAST_ROWS) -> Outliers:
+def find_outliers(
+    numbers: Floats, *, are_days: bool = False, allow_codes: bool = True, least_rows: int = LEAST_ROWS
+) -> Outliers:
     """`numbers` holds no NaN. A code needs `least_rows` rows."""
     if len(numbers) < LEAST_ROWS:
         return Outliers(low=0.0, high=0.0, usual=(0.0, 0.0), codes=[], wild_rows=0)
@@ -74,9 +83,14 @@ def find_outliers(numbers: Floats, *, allow_codes: bool = True, least_rows: int 
         _leaps(values[~wild], counts[~wild], side * (rest - middle), fences[1] - middle, step) for side in (1, -1)
     )
     wild[~wild] = above | below
-    is_code = (wild | _negative_codes(values)) & (counts >= least_rows)
-    if not allow_codes or is_code.sum() > _MAX_CODES:
-        is_code[:] = False
+    is_code = wild.copy()
+    if not are_days:  # a day before 1970 is negative, and no code for that
+        is_code[~wild] = _codes_beside_counts(values[~wild])
+        is_code |= _negative_codes(values)
+    is_code &= counts >= least_rows
+    is_code &= is_code.sum() <= _MAX_CODES
+    found = values[is_code].tolist()
+    is_code &= allow_codes
     ordinary = np.repeat(scaled, counts * (~wild & ~is_code))
     least, most = coded = coded_ends(ordinary)
     if least == most:  # the few rows with another amount must leave no trace, not even of their size
@@ -93,6 +107,7 @@ def find_outliers(numbers: Floats, *, allow_codes: bool = True, least_rows: int 
         usual=usual,
         codes=values[is_code].tolist(),
         wild_rows=int(counts[wild & ~is_code].sum()),
+        codes_as_amounts=[] if allow_codes else found,
     )
 
 
@@ -138,3 +153,27 @@ def _negative_codes(values: Floats) -> np.ndarray:
     is_run = len(negative) > 1 and negative[0] == -len(negative)
     few = len(negative) <= _MAX_CODES // 2 and len(values) - len(negative) >= _LEAST_AMOUNTS
     return np.asarray((values < 0) & (few and not is_run and bool((negative == np.rint(negative)).all())))
+
+
+def _codes_beside_counts(values: Floats) -> Bools:
+    """Among these ascending values: the −9 of 0, 1, 2, −9, and the 98 of 0, 1, 2, 98. Neither is far enough to be wild.
+
+    Negative values are part of the scale where they mirror the positive ones, as in −1, 0, 1, or go on down from the
+    others in two or more of their steps, as in −2, −1, 0, 1, 2, 3.
+    """
+    is_top = np.isin(values, _TOP_CODES)
+    counts = values[(values >= 0) & ~is_top]
+    if not len(counts) or len(values) < _LEAST_WITH_A_CODE:
+        return np.zeros(len(values), bool)
+    step = np.diff(counts).min() if len(counts) > 1 else 1
+    is_top &= len(counts) > 1 and step == 1 and counts[-1] <= _TOP_CODES[0] / 2
+
+    negative = values[values < 0][::-1]
+    if (negative != np.rint(negative)).any() or np.array_equal(-negative, counts[counts > 0]):
+        return is_top
+    run = int(np.cumprod(negative == counts[0] - step * np.arange(1, len(negative) + 1)).sum())
+    apart = negative[run:] if run > 1 else negative
+    # Among many amounts, more than a few negative ones are codes only as a bureau's are: of one digit.
+    if len(apart) > _MAX_CODES or (len(counts) >= _LEAST_AMOUNTS and (run or apart.min(initial=0) < _LOWEST_DIGIT)):
+        return is_top
+    return np.asarray(is_top | np.isin(values, apart))

@@ -121,5 +121,5 @@ def _as_taken(part: ColumnEncoder, slot: int, value: Value) -> Value:
         known = len(column.categories)
         return column.categories[slot] if slot < known else None if slot == known else value
     if slot > 0:
-        return [None, *column.codes, *column.words][slot - 1]
+        return [None, *map(column.shown, column.codes), *column.words][slot - 1]
     return day_text(value) if column.type == "date" and isinstance(value, float) else value

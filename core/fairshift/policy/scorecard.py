@@ -132,7 +132,7 @@ def _number_bins(column: Column, own: ColumnPoints) -> Iterator[tuple[int, dict[
     edges = [day_text(edge) if column.type == "date" else edge for edge in own.edges]
     for bin_, (name, low, high) in enumerate(zip(range_names(edges), [None, *edges], [*edges, None], strict=True)):
         yield bin_, {"bin": name, "kind": "range", "low": low, "high": high}
-    apart: list[float | str] = [*column.codes, *column.words]
+    apart: list[float | str] = [*map(column.shown, column.codes), *column.words]
     for bin_, value in zip(own.slot_bins[2:], apart, strict=True):
         yield bin_, {"bin": value_text(value), "kind": "special", "values": [value]}
     yield own.slot_bins[1], {"bin": "missing", "kind": "missing"}

@@ -12,8 +12,8 @@ class InputColumn(Record):
     type: Literal["number", "category", "date"]
     categories: list[str] | None = None
     """The values that at least 5 training rows had."""
-    codes: list[float] | None = None
-    """Numbers that are not amounts, each with an effect of its own."""
+    codes: list[float | str] | None = None
+    """Numbers or dates that are not amounts, each with an effect of its own."""
     words: list[str] | None = None
     """Text that a number column takes, such as `Exempt`."""
     other_words: bool = False

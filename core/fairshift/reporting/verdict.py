@@ -147,8 +147,14 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
     criterion, refuted = finding.measure.criterion, finding.status == "not_met"
     estimate, bound = (finding.nominal_estimate, finding.lower) if refuted else (finding.estimate, finding.upper)
     if estimate is None or bound is None:
+        held_against = [
+            groups.name(int(each)) for each in np.unique(finding.measure.high % finding.measure.group_count)
+        ]
         reason = "fewer than two groups have the rows it needs"
-        reason = "no row gets a favourable decision" if len(finding.measure.high) else reason
+        if held_against and finding.selection_rate:
+            reason = f"the rate to divide by is 0: nobody is approved among {'; '.join(held_against[:_GROUPS_NAMED])}"
+        elif held_against:
+            reason = "no row gets a favourable decision"
         return f"On {source} the metric is undefined, because {reason}."
     worst = "at worst " if finding.basis == "worst_case" and not refuted else ""
     one_way, limit = finding.measure.one_way, criterion.shown(finding.limit)

@@ -1,6 +1,14 @@
 """Tables as people really have them: one reader for every kind of file, and one reading of each kind of value."""
 
-from fairshift.tables.cells import as_categories, category_key, category_of, means_missing
+from fairshift.tables.cells import (
+    as_categories,
+    as_spellings,
+    category_key,
+    category_of,
+    means_missing,
+    spelling_of,
+    twin_codes,
+)
 from fairshift.tables.dates import as_days, days_of, month_as_date
 from fairshift.tables.export import csv_text
 from fairshift.tables.frames import as_frame, as_frame_like, require_aligned
@@ -43,6 +51,7 @@ __all__ = [
     "as_frame",
     "as_frame_like",
     "as_numbers",
+    "as_spellings",
     "category_key",
     "category_of",
     "column_key",
@@ -64,5 +73,7 @@ __all__ = [
     "read_table",
     "require_aligned",
     "shared_name",
+    "spelling_of",
     "split_words",
+    "twin_codes",
 ]

@@ -1,6 +1,7 @@
 """Cells as text: blank space, the words for a missing value, categories, and the error for one cell.
 
-A category has one text however it was typed, and one key for all its spellings.
+A category has one text however it was typed, and one key for all its spellings. Its name is a *spelling*: that text,
+with the zeros of a code such as `1.10` left on.
 """
 
 import math
@@ -30,6 +31,9 @@ MISSING_WORDS = frozenset(
 
 _PADDED_FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]*0$"
 _UNTIDY = rf"[^ -~]|  |{_PADDED_FRACTION}"
+_FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9][0-9]*$"
+# The reader's own zero, by which it keeps 1.125 from being taken for 1,125.
+_ADDED_ZERO = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{2}[1-9]0")
 _SPACES = re.compile(r"[\s\0]+")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\xad]|\x1b\\[[0-9;]*m")
 _FINAL_STOP = re.compile(r"(?<=[^\s.])\.$")
@@ -132,14 +136,25 @@ def unsupported_column(name: str) -> InputError:
     return InputError("unsupported_column.nested", field=name, column=name)
 
 
-def tidy(text: str) -> str | None:
-    """Text as it is shown: composed accents, single spaces, and no zeros at the end of a decimal fraction."""
+def _spelling(text: str) -> str | None:
+    """Text as it is shown: composed accents and single spaces."""
     if not (text.isascii() and text.isprintable()) or "  " in text:
         text = _SPACES.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
     text = text.strip(BLANKS)
-    if text.endswith("0") and re.match(_PADDED_FRACTION, text):
-        return text.rstrip("0").rstrip(".")
-    return text or None
+    return text[:-1] if text.endswith("0") and _ADDED_ZERO.fullmatch(text) else text or None
+
+
+def tidy(text: str) -> str | None:
+    """The same with no zeros at the end of a decimal fraction."""
+    shown = _spelling(text)
+    if shown and shown.endswith("0") and re.match(_PADDED_FRACTION, shown):
+        return shown.rstrip("0").rstrip(".")
+    return shown
+
+
+def spelling_of(value: object) -> str | None:
+    """One value as `as_spellings` would read it."""
+    return _spelling(value) if isinstance(value, str) else category_of(value)
 
 
 def category_of(value: object) -> str | None:
@@ -187,6 +202,23 @@ def as_categories(series: pl.Series) -> pl.Series:
     if dtype.is_temporal():
         return map_distinct(series, category_of, pl.String)
     raise unsupported_column(series.name)
+
+
+def as_spellings(series: pl.Series) -> pl.Series:
+    """`as_categories`, but that text keeps its zeros: "1.10" and "3.0" stay."""
+    if not is_text(series):
+        return as_categories(series)
+    text = trimmed(series)
+    return rewritten(text, text.str.contains(_UNTIDY), _spelling)
+
+
+def twin_codes(series: pl.Series) -> frozenset[str]:
+    """The texts of a column that are one fraction, such as 1.1 and 1.10. Whoever wrote both meant two codes."""
+    if not is_text(series):
+        return frozenset()
+    text = trimmed(series.unique())
+    codes = as_spellings(text.filter(text.str.contains(_FRACTION))).unique()
+    return frozenset(codes.filter(as_categories(codes).is_duplicated()))
 
 
 def category_key(text: str) -> str:

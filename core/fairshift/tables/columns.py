@@ -7,7 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fairshift.tables.cells import as_categories, category_key, first_true, is_missing, is_text, rewritten, trimmed
+from fairshift.tables.cells import (
+    as_categories,
+    as_spellings,
+    category_key,
+    first_true,
+    is_missing,
+    is_text,
+    rewritten,
+    trimmed,
+    twin_codes,
+)
 from fairshift.tables.context import ReadContext
 from fairshift.tables.conventions import (
     PUNCTUATION,
@@ -22,7 +32,7 @@ from fairshift.tables.dates import FIRST_SHORT_YEAR, TIME_OF_DAY, month_as_date,
 from fairshift.tables.names import ColumnNames, column_key
 from fairshift.tables.numbers import CURRENCY, LOOKS_GROUPED, as_numbers, exact_text, is_number
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import CANDIDATES, LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule
+from fairshift.tables.rules import CANDIDATES, LARGEST_FRACTION, NEAR_THOUSAND, CellRules, ColumnRule, numbered_labels
 from fairshift.tables.table import CODE, Table, column_type, likely_type, sample_of, words_among_numbers
 from fairshift.tables.words import split_words
 
@@ -132,11 +142,16 @@ def _with_labels(
         # What the option `missing` names is blanked later, by its code or by its label.
         missing = {word.strip().lower() for word in context.options.missing or ()}
         labels = {code: label for code, label in labels.items() if code.lower() not in missing}
+        numbered = numbered_labels({code: label for code, label in labels.items() if label.lower() not in missing})
+        if shared := [label for code, label in numbered.items() if label != labels[code] and code in values]:
+            context.note("shared_labels", column=name, labels=shared)
+        labels |= numbered
         return text.replace(labels).cast(pl.Categorical), {"labels": labels}
     if codes := [(value, labels[value]) for value in labelled if is_number(value)]:
         context.note("value_labels.as_codes", column=name, option="types", codes=codes)
     # All of the codebook's, which tells nothing of who was in the file.
-    return column, {"codes": sorted(float(code) for code in labels if is_number(code))}
+    declared_missing = context.missing_codes.get(name, set())
+    return column, {"codes": sorted(float(code) for code in labels.keys() - declared_missing if is_number(code))}
 
 
 def declared_in_training(context: ReadContext, name: str) -> ColumnType | None:
@@ -163,7 +178,11 @@ def clean(context: ReadContext, column: pl.Series, declared: ColumnType | None) 
         words += rule.missing_words
     if words:
         column = column.set(as_categories(column).str.to_lowercase().is_in(words).fill_null(False), None)
-    return serials_as_dates(column) if declared == "date" and is_text(column) else column
+    return (
+        serials_as_dates(column, from_1904=context.counts_from_1904)
+        if declared == "date" and is_text(column)
+        else column
+    )
 
 
 def column_rule(
@@ -172,8 +191,13 @@ def column_rule(
     """The rule that reads later cells as this column's were read. `marks` is the punctuation that its cells had."""
     in_file = sorted(context.missing_codes.get(name, ()))
     words = _missing_words(context) + [code.lower() for code in in_file]
+    span = context.missing_ranges.get(name)
     if kind == "category":
-        return ColumnRule(type=kind, declared=declared, missing_words=words)
+        # Later rows may give a code's label in its place.
+        labels = {code: label.lower() for code, label in context.value_labels.get(name, {}).items()}
+        valid = {label for code, label in labels.items() if code not in in_file}
+        words += sorted(set(labels.values()) - valid)
+        return ColumnRule(type=kind, declared=declared, missing_words=words, missing_range=span).for_categories()
     if stated := stated_convention(context, kind):
         conventions, marks = (stated,), "".join(PUNCTUATION[kind])
     elif marks == "." and conventions == (".",) and context.decimal_point_is_customary:
@@ -192,6 +216,7 @@ def column_rule(
         marks=marks,
         missing_words=words,
         missing_values=values,
+        missing_range=span,
     )
 
 
@@ -210,7 +235,7 @@ def _without_missing_values(context: ReadContext, column: pl.Series, rule: Colum
     """Parsed numbers or dates, less the missing-value codes that `clean` did not know by their spelling: `-999,00`."""
     if column.dtype.is_numeric() or column.dtype == pl.Date:
         for each in (rule, context.training_rules.rule_for(column.name)):
-            if each and each.missing_values and each.type == rule.type:
+            if each and each.blanks_numbers and each.type == rule.type:
                 column = each.read_column(column)
     return column
 
@@ -291,18 +316,21 @@ def _parsed(context: ReadContext, text: pl.Series, kind: ValueType, conventions:
 
 
 def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.Series:
-    tidy = as_categories(text)
-    # A model may yet read the column as numbers, and its rules need the zeros of 85.000 and 1.1250.
-    text = text.zip_with((text.str.contains(LOOKS_GROUPED) | tidy.str.contains(LOOKS_GROUPED)).fill_null(False), tidy)
+    shown = as_spellings(text)
+    # A model may yet read the column as numbers, and its rules need the zero of 1.1250.
+    text = text.zip_with(shown.str.contains(LOOKS_GROUPED).fill_null(False), shown)
     if not declared and text.count() and text.drop_nulls()[0].lower() in ("true", "false"):
         truth = text.str.to_lowercase().replace_strict(
             {"true": True, "false": False}, default=None, return_dtype=pl.Boolean
         )
         if truth.count() == text.count():
             return truth
-    if spellings := _other_spellings(text):
-        stated = context.options.merge_spellings
-        if (context.training_rules.merge_spellings if stated is None else stated) is False:
+    stated = context.options.merge_spellings
+    merges = context.training_rules.merge_spellings if stated is None else stated
+    if not merges and (twins := twin_codes(text)):
+        context.note("twin_codes", column=text.name, option="merge_spellings", codes=sorted(twins))
+    if spellings := _other_spellings(text, padded=bool(merges)):
+        if merges is False:
             return text.cast(pl.Categorical)
         context.note("merged_spellings", column=text.name, option="merge_spellings", pairs=sorted(spellings.items()))
         text = text.replace(spellings)
@@ -310,11 +338,11 @@ def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.
     return text.cast(pl.Categorical) if declared and text.str.contains("[0-9]").any() else text
 
 
-def _other_spellings(text: pl.Series) -> dict[str, str]:
-    """For each spelling that is not the commonest of its category, the one that is."""
+def _other_spellings(text: pl.Series, *, padded: bool) -> dict[str, str]:
+    """For each spelling that is not the commonest of its category, the one that is. `padded` makes 1.10 one of 1.1."""
     counts = text.drop_nulls().alias("text").value_counts(name="count")
     # Lower case is the key of plain text, which spares a million identifiers the trip through Python.
-    unusual = counts["text"].str.contains(r"[^ -~]|\.$")
+    unusual = counts["text"].str.contains(r"[^ -~]|\.[0-9]*$" if padded else r"[^ -~]|\.0*$")
     keys = rewritten(counts["text"], unusual, category_key).zip_with(unusual, counts["text"].str.to_lowercase())
     rivals = counts.with_columns(key=keys).filter(keys.is_duplicated()).sort("count", "text", descending=[True, False])
     usual: dict[str, str] = {}

@@ -51,6 +51,10 @@ class ReadContext:
     """For a column of a SAS, Stata or SPSS file, the label of each code."""
     missing_codes: dict[str, set[str]] = field(default_factory=dict)
     """For a column of an SPSS file, the values that it declares missing."""
+    missing_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The same for a range of numbers, or of days since 1970."""
+    counts_from_1904: bool = False
+    """Whether this is a workbook whose day 0 is 1904-01-01."""
     sas_catalog: Path | None = None
     """The file of value labels that came in one archive with a SAS table."""
     notes: dict[tuple[str, str | None], Note] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -61,6 +62,7 @@ _SERIAL = re.compile(r"([0-9]{3,5})(?:[.,][0-9]+)?")  # days since 1900, with th
 # 2015 and 201512. As day numbers, these years would all lie in 1905.
 _YEAR_OR_MONTH = re.compile(r"((?:19|20)[0-9]{2})(0[1-9]|1[0-2])?")
 _SERIAL_OF_1970 = 25_569  # the day number that spreadsheets give 1970-01-01
+_SERIAL_OF_1904 = 1_462  # and 1904-01-01, from which some workbooks count
 FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
 
 
@@ -116,20 +118,21 @@ def order_mark(text: str) -> str | None:
     return match[2] if match else None
 
 
-def date_of_serial(text: str) -> str | None:
+def date_of_serial(text: str, *, from_1904: bool = False) -> str | None:
     """A number in a column that is declared a date, as YYYY-MM-DD: a spreadsheet's day number such as 45958, a year, or
     a month such as 201512. None for other text."""
     if match := _YEAR_OR_MONTH.fullmatch(text):
         return f"{match[1]}-{match[2] or '01'}-01"
     if match := _SERIAL.fullmatch(text):
-        return date.fromordinal(int(match[1]) - _SERIAL_OF_1970 + _EPOCH).isoformat()
+        serial = int(match[1]) + (_SERIAL_OF_1904 if from_1904 else 0)
+        return date.fromordinal(serial - _SERIAL_OF_1970 + _EPOCH).isoformat()
     return None
 
 
-def serials_as_dates(text: pl.Series) -> pl.Series:
+def serials_as_dates(text: pl.Series, *, from_1904: bool = False) -> pl.Series:
     """`date_of_serial` for a column, whose other text stays as it is."""
     digits = text.set(~text.str.contains("^[0-9.,]+$").fill_null(False), None)
-    return map_distinct(digits, date_of_serial, pl.String).fill_null(text)
+    return map_distinct(digits, partial(date_of_serial, from_1904=from_1904), pl.String).fill_null(text)
 
 
 def _days_by_itself(text: str) -> int | None:

@@ -10,7 +10,15 @@ import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.report import InputColumn
-from fairshift.tables.cells import as_categories, category_key, each_column, first_true, is_text, map_distinct
+from fairshift.tables.cells import (
+    as_categories,
+    as_spellings,
+    category_key,
+    each_column,
+    first_true,
+    is_text,
+    map_distinct,
+)
 from fairshift.tables.columns import clean, column_rule, declared_in_training
 from fairshift.tables.context import ReadContext, duplicate_column, without_copies
 from fairshift.tables.conventions import against_option, marks_in, parse, stated_convention
@@ -18,7 +26,7 @@ from fairshift.tables.dates import as_days
 from fairshift.tables.names import column_key
 from fairshift.tables.numbers import PERCENT, as_numbers, exact_text, one_way_column
 from fairshift.tables.options import ColumnType
-from fairshift.tables.rules import CANDIDATES, OPTIONS, CellRules, ColumnRule
+from fairshift.tables.rules import CANDIDATES, OPTIONS, CellRules, ColumnRule, numbered_label
 from fairshift.tables.table import column_type
 from fairshift.tables.words import flags_as_numbers, split_words
 
@@ -79,6 +87,8 @@ def _with_labels(context: ReadContext, cells: pl.Series, column: InputColumn) ->
     if not (labels := context.value_labels.get(cells.name)):
         return cells
     known = set(map(category_key, column.categories or column.words or ()))
+    numbered = {code: numbered_label(label, code) for code, label in labels.items()}
+    labels = labels | {code: label for code, label in numbered.items() if category_key(label) in known}
     wanted = {
         code: label
         for code, label in labels.items()
@@ -109,7 +119,7 @@ def _rule(context: ReadContext, column: InputColumn, is_typed: bool) -> ColumnRu
 def _categories(cells: pl.Series, rule: ColumnRule) -> pl.Series:
     """Codes that the training file had as numbers or dates are read as those were."""
     if rule.type == "category" or not rule.changes_cells:
-        return as_categories(cells)
+        return as_spellings(cells)
     # The model applies its rules to this text again, and must not take the category 1.125 for 1,125.
     return one_way_column(as_categories(rule.read_column(cells)), ".", decimal=True)
 

@@ -1,6 +1,8 @@
 """What decided the meaning of a training table's cells. A model stores it, so that later rows are read alike."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
@@ -16,6 +18,7 @@ from fairshift.tables.cells import (
     OTHER_ORDER,
     TWO_WAYS,
     as_categories,
+    category_key,
     category_of,
     is_text,
     map_distinct,
@@ -48,6 +51,19 @@ NEAR_THOUSAND = 500
 # Ratios such as a loan to its security pass 1, but seldom 2. Larger numbers are no fractions.
 LARGEST_FRACTION = 2
 _KEY_OF = lru_cache(4096)(column_key)  # a record's names recur in every call, and a table has at most some thousands
+# Where a missing range has to be a list, the list reaches this far: enough for all of 900 to 999.
+_LISTED_OF_RANGE = 100
+OPEN_END = 1e300  # for SPSS's LO and HI: beyond any amount, and a number that JSON and SQL can hold
+
+
+def numbered_label(label: str, code: str) -> str:
+    return f"{label} (code {code})"
+
+
+def numbered_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """A codebook in which the codes that share a label are told apart."""
+    uses = Counter(map(category_key, labels.values()))
+    return {code: numbered_label(each, code) if uses[category_key(each)] > 1 else each for code, each in labels.items()}
 
 
 class ColumnRule(Record):
@@ -73,6 +89,8 @@ class ColumnRule(Record):
     """The option `missing`, in lower case."""
     missing_values: list[float] = Field(default_factory=list)
     """Those of the words that are numbers, or dates as days since 1970. They are missing however they are written."""
+    missing_range: tuple[float, float] | None = None
+    """The numbers or days that an SPSS file declared missing, both ends included."""
     words: list[str] = Field(default_factory=list)
     """Text that the number column keeps apart from a blank, such as `Exempt`."""
     blanked: list[str] = Field(default_factory=list)
@@ -83,6 +101,8 @@ class ColumnRule(Record):
     """The numbers that such a file labelled among many that it did not, so that they are no amounts."""
     of_integers: bool = False
     """The file held the categories as integers."""
+    has_twin_codes: bool = False
+    """It has categories such as 1.1 and 1.10, which would be one if they were read as numbers."""
     is_index: bool = False
     """The column is a saved row index, and so never an input."""
 
@@ -95,12 +115,42 @@ class ColumnRule(Record):
         """False for plain decimal points, which are read so without any rule."""
         rewrites = self.convention is not None and (self.convention, self.marks) != (".", ".")
         refuses = self.doubts_points or self.refuses_percent or self.percent_limit is not None
-        return rewrites or refuses or self.takes_day_numbers or bool(self.missing_words or self.labels)
+        return (
+            rewrites
+            or refuses
+            or self.takes_day_numbers
+            or bool(self.missing_words or self.missing_range or self.labels)
+        )
 
     @cached_property
     def keeps_numbers(self) -> bool:
         """Whether it changes text alone."""
-        return self.type == "number" and not (self.missing_values or self.percent_limit)
+        return self.type == "number" and not (self.blanks_numbers or self.percent_limit)
+
+    @cached_property
+    def blanks_numbers(self) -> bool:
+        return bool(self.missing_values or self.missing_range)
+
+    @cached_property
+    def listed_range(self) -> list[int]:
+        """The whole numbers of `missing_range`; of a wide or open one, those nearest to 0."""
+        if self.missing_range is None:
+            return []
+        low, high = math.ceil(self.missing_range[0]), math.floor(self.missing_range[1])
+        nearest = min(max(low, 0), high)
+        return list(range(max(low, nearest - _LISTED_OF_RANGE), min(high, nearest + _LISTED_OF_RANGE) + 1))
+
+    def for_categories(self) -> Self:
+        """Categories are looked up, in exports too, so for them a missing range becomes a list."""
+        codes = [] if self.type == "date" else self.listed_range
+        words = list(dict.fromkeys([*self.missing_words, *map(str, codes)]))
+        values = list(dict.fromkeys([*self.missing_values, *codes])) if self.type == "number" else self.missing_values
+        return self.changed(missing_words=words, missing_values=values, missing_range=None, percent_limit=None)
+
+    @cached_property
+    def bare_labels(self) -> dict[str, str]:
+        """`labels` as the file had them, some of which codes may share."""
+        return {code: label.removesuffix(numbered_label("", code)) for code, label in self.labels.items()}
 
     def changed(self, **fields: Any) -> Self:
         """A copy. `model_copy` would keep the cached properties."""
@@ -118,7 +168,7 @@ class ColumnRule(Record):
         """None for a missing value, text that reads one way only for an ambiguous one, a stand-in for one that is
         refused, and else the value itself."""
         if self.type == "number" and type(value) in (int, float):
-            if value in self.missing_values:
+            if self._is_missing(value):
                 return None
             return LACKS_PERCENT if self.percent_limit and value > self.percent_limit else value
         try:
@@ -131,14 +181,16 @@ class ColumnRule(Record):
             return None
         if text in self.labels and text not in self.labels.values():
             return self.labels[text]
+        if text in self._by_numbered_label:
+            return self._by_numbered_label[text]
         if self.takes_day_numbers:
             value = date_of_serial(text) or value
         if isinstance(value, str) and self.type != "category":
             value = (self._date if self.type == "date" else self._number)(value.strip(BLANKS))
-        if self.missing_values or self.percent_limit:
+        if self.blanks_numbers or self.percent_limit:
             with suppress(ValueError):
                 number = (days_of if self.type == "date" else number_of)(value)
-                if number in self.missing_values:
+                if self._is_missing(number):
                     return None
                 if self.percent_limit and number > self.percent_limit and not PERCENT.search(text):
                     return LACKS_PERCENT
@@ -154,17 +206,30 @@ class ColumnRule(Record):
             return map_distinct(exact_text(cells).cast(pl.String), self.read, pl.String)
         if self.labels:
             return map_distinct(as_categories(cells), self.read, pl.String)
-        if not self.missing_words:
+        if not (self.missing_words or self.missing_range):
             return cells
         if self.type == "date" and isinstance(cells.dtype, pl.Date | pl.Datetime):
-            missing = cells.dt.date().to_physical().cast(pl.Float64).is_in(self.missing_values)
+            missing = self._are_missing(cells.dt.date().to_physical().cast(pl.Float64))
         elif self.type == "number" and cells.dtype.is_numeric():
             # Through text, a 32-bit -999.9 becomes the 64-bit -999.9 that the rule holds.
             exact = cells if cells.dtype.is_integer() or cells.dtype == pl.Float64 else cells.cast(pl.String)
-            missing = exact.cast(pl.Float64).is_in(self.missing_values)
+            missing = self._are_missing(exact.cast(pl.Float64))
         else:
             missing = as_categories(cells).str.to_lowercase().is_in(self.missing_words)
         return pl.select(pl.when(~missing).then(cells).alias(cells.name)).to_series() if missing.any() else cells
+
+    @cached_property
+    def _by_numbered_label(self) -> dict[str, str]:
+        """A file that is read without the model tells codes apart that the model takes for one category."""
+        return {numbered_label(label, code): label for code, label in self.labels.items()}
+
+    def _is_missing(self, number: float) -> bool:
+        span = self.missing_range
+        return number in self.missing_values or (span is not None and span[0] <= number <= span[1])
+
+    def _are_missing(self, numbers: pl.Series) -> pl.Series:
+        listed = numbers.is_in(self.missing_values)
+        return listed | numbers.is_between(*self.missing_range) if self.missing_range else listed
 
     def _number(self, text: str) -> str:
         if self.refuses_percent and PERCENT.search(text) and is_number(text):
@@ -199,9 +264,9 @@ class ColumnRule(Record):
         for mark in MARKS:
             if (convention := self.convention_for(mark)) != "." or mark != ".":
                 text = one_way_column(text, mark, decimal=None if convention is None else mark == convention)
-        for mark in MARKS if self.missing_values or self.percent_limit else ():
+        for mark in MARKS if self.blanks_numbers or self.percent_limit else ():
             numbers = parse_numbers(text, mark)
-            doubtful = numbers.is_in(self.missing_values)
+            doubtful = self._are_missing(numbers)
             if self.percent_limit:
                 doubtful |= (numbers > self.percent_limit) & ~signed
             text = rewritten(text, doubtful, self.read)
@@ -233,6 +298,14 @@ class CellRules(Record):
         """A label whose categories were integers in its file, as those, so that predictions are integers too."""
         rule = self.rule_for(cells.name)
         return cells.cast(pl.String).cast(pl.Int64, strict=False) if rule and rule.of_integers else cells
+
+    def sharing_labels(self, frame: pl.DataFrame, names: Iterable[str]) -> tuple[pl.DataFrame, Self]:
+        """Their table and these rules, with the codes that share a label as one value in these columns. A codebook
+        that calls two statuses "Repaid" means one outcome."""
+        own = {name: rule for name in names if (rule := self.columns.get(name)) and rule.bare_labels != rule.labels}
+        bare = {name: rule.changed(labels=rule.bare_labels) for name, rule in own.items()}
+        shared = frame.with_columns(rule.read_column(frame[name]).cast(pl.Categorical) for name, rule in bare.items())
+        return shared, self.model_validate(dict(self.model_dump(), columns=self.columns | bare))
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with missing-value codes as nulls, and with ambiguous text rewritten to mean what it did in

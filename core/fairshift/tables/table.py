@@ -80,6 +80,8 @@ class Table:
 
     def _difference(self, name: str, training: CellRules) -> tuple[str, ...] | None:
         """The option that would settle the column, and what to give it: one setting, or two to choose from."""
+        if (rule := training.rule_for(name)) and rule.has_twin_codes and self.frame[name].dtype.is_float():
+            return "types", f"{name}:category"
         notes = {note.code for note in self.notes if note.column == name}
         if not notes - {"type"}:
             return None

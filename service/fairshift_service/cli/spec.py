@@ -106,9 +106,14 @@ def _monotone(entries: list[str]) -> str | dict[str, str]:
     return {} if entries in (["none"], ["{}"]) else _once_each(_split(_TEXT_THEN_NAME, entries))
 
 
-def _numbers(entries: list[str]) -> dict[str, list[float]]:
+def _numbers(entries: list[str]) -> dict[str, list[float | str]]:
+    """A date is left as text, for the spec to read."""
     pairs = _split(_TEXT_THEN_NAME, entries)
-    return _gathered((column, float(number)) for column, numbers in pairs for number in numbers.split(","))
+    return _gathered(
+        (column, each if each.count("-") == 2 and each[:4].isdigit() else float(each))
+        for column, listed in pairs
+        for each in map(str.strip, listed.split(","))
+    )
 
 
 def _points(entries: list[str]) -> dict[str, float]:
@@ -127,7 +132,7 @@ MAPPINGS: dict[str, tuple[str, Callable[[list[str]], Any]]] = {
     "monotone": ("COLUMN:increasing, COLUMN:decreasing or COLUMN:free, or none or auto alone", _monotone),
     "reference": ("COLUMN:VALUE", lambda entries: _once_each(_split(_NAME_THEN_TEXT, entries))),
     "bands": ("COLUMN:NUMBER,NUMBER", _numbers),
-    "special_values": ("COLUMN:NUMBER,NUMBER", _numbers),
+    "special_values": ("COLUMN:NUMBER,NUMBER or COLUMN:YYYY-MM-DD", _numbers),
     "group_probabilities": ("ATTRIBUTE:VALUE:COLUMN", _probabilities),
     "points": ("base:NUMBER, odds:NUMBER or pdo:NUMBER", _points),
     "reason_codes": ("TEXT:COLUMN", lambda entries: _gathered(_split(_TEXT_THEN_NAME, entries))),

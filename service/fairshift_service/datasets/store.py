@@ -14,7 +14,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.evidence.tables import with_empty
-from fairshift.tables import CellRules, Limits, Note, ReadOptions, Table, as_categories, read_table
+from fairshift.tables import CellRules, Limits, Note, ReadOptions, Table, as_spellings, read_table
 from fairshift_service.datasets.schemas import Column, Dataset, Preview, ValueCount
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.storage.database import Database
@@ -136,7 +136,7 @@ def _delete_unless_needed(database: Database, dataset_id: str, size: int) -> boo
 
 
 def _preview(frame: pl.DataFrame, columns: list[Column]) -> Preview:
-    cells = [as_categories(series).str.head(_MAX_CHARACTERS) for series in frame.head(_PREVIEW_ROWS)]
+    cells = [as_spellings(series).str.head(_MAX_CHARACTERS) for series in frame.head(_PREVIEW_ROWS)]
     values = {column.name: _values(frame[column.name]) for column in columns if column.distinct <= _MAX_VALUES}
     return Preview(
         columns=frame.columns,
@@ -147,6 +147,6 @@ def _preview(frame: pl.DataFrame, columns: list[Column]) -> Preview:
 
 def _values(series: pl.Series) -> list[ValueCount]:
     counts = series.alias("value").drop_nulls().value_counts(name="rows")
-    pairs = zip(as_categories(counts["value"]), counts["rows"], strict=True)
+    pairs = zip(as_spellings(counts["value"]), counts["rows"], strict=True)
     found = [ValueCount(value=value, rows=rows) for value, rows in pairs if value is not None]
     return sorted(found, key=lambda item: (-item.rows, item.value))

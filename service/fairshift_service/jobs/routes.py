@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BeforeValidator
 from sqlalchemy import select
 
 from fairshift.evaluation.comparison_csv import comparisons_csv
@@ -54,7 +56,16 @@ _KEY = Header(
     max_length=255,
     description="Sending the same request again with this key gives the same job or search, while that is kept.",
 )
-IdempotencyKey = Annotated[str | None, _KEY]
+# The header's standard form is a structured string (RFC 8941): in quotes, and maybe with parameters after it.
+_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"(?:;.*)?')
+
+
+def _unquoted(key: Any) -> Any:
+    match = _QUOTED.fullmatch(key) if isinstance(key, str) else None
+    return re.sub(r"\\(.)", r"\1", match[1]) if match else key
+
+
+IdempotencyKey = Annotated[str | None, _KEY, BeforeValidator(_unquoted)]
 WaitSeconds = Annotated[float, Query(ge=0, le=_MAX_WAIT, description="Seconds to hold the reply until the end.")]
 CSV_ROUTE: dict[str, Any] = {
     "response_class": Response,

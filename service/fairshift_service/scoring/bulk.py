@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn, RowWarning
-from fairshift.tables import Limits, Note, ReadOptions, category_of, column_key, csv_text, iter_batches
+from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches, spelling_of
 from fairshift_service.errors import Invalid
 from fairshift_service.web.abandoning import stop_if_abandoned
 
@@ -171,7 +171,7 @@ def _reason_columns(model: Model, explanations: list[Explanation]) -> list[pl.Se
         reasons = [row.adverse_reasons[rank] if rank < len(row.adverse_reasons) else None for row in explanations]
         name = f"reason_{rank + 1}"
         names.append(pl.Series(name, [each and each.column for each in reasons], pl.String))
-        details.append(pl.Series(f"{name}_value", [each and category_of(each.value) for each in reasons], pl.String))
+        details.append(pl.Series(f"{name}_value", [each and spelling_of(each.value) for each in reasons], pl.String))
         if model.document.reason_codes or has_kinds:
             details.append(pl.Series(f"{name}_code", [each and each.code for each in reasons], pl.String))
         if has_kinds:

@@ -13,7 +13,7 @@ from fastapi import Header, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StrictBool, TypeAdapter, WithJsonSchema
 
 from fairshift.model import Model
-from fairshift.report.description import AdverseReason
+from fairshift.report.description import AdverseReason, InputColumn
 from fairshift.tables import find_column
 from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.models.cache import Loaded
@@ -164,9 +164,7 @@ def server_metadata() -> ServerMetadata:
 @router.get("/v2/models/{name}", responses=problems(404))
 async def model_metadata(name: ModelName, cache: CacheDep) -> ModelMetadata:
     model = (await cache.for_scoring(name)).model
-    inputs: dict[str, Datatype] = {
-        column.name: "FP64" if column.type == "number" else "BYTES" for column in model.inputs
-    }
+    inputs = {column.name: _input_type(column) for column in model.inputs}
     return ModelMetadata(name=name, platform="fairshift", inputs=_metadata(inputs), outputs=_metadata(_outputs(model)))
 
 
@@ -211,6 +209,11 @@ async def infer(
 
 def _metadata(datatypes: dict[str, Datatype]) -> list[TensorMetadata]:
     return [TensorMetadata(name=name, datatype=datatype, shape=[-1]) for name, datatype in datatypes.items()]
+
+
+def _input_type(column: InputColumn) -> Datatype:
+    """A client builds its tensors from this, so it must be able to carry a word such as `Exempt` among the numbers."""
+    return "FP64" if column.type == "number" and not (column.words or column.other_words) else "BYTES"
 
 
 def _outputs(model: Model) -> dict[str, Datatype]:

@@ -117,9 +117,9 @@ def bin_of(cell, bins, blanks):
     within = [
         each
         for each in bins
-        if each["kind"] == "range"
+        if (each["kind"] == "range" or each["low"] or each["high"])
         and (not each["low"] or read(each["low"]) <= value)
         and (not each["high"] or value < read(each["high"]))
     ]
-    assert len(within) == 1
-    return next((each for each in bins if value in each["values"]), within[0])
+    assert [each["kind"] for each in within] in (["range"], ["range", "missing"])
+    return next((each for each in bins if value in each["values"]), within[-1])

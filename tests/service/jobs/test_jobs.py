@@ -133,6 +133,10 @@ def test_the_queue_limit_holds_under_a_rush_and_the_list_pages_and_filters(deplo
     full = next(reply for reply in replies if reply.status_code == 429)
     assert (full.json()["code"], "Retry-After" in full.headers) == ("queue_full", True)
     assert client.post("/jobs", json=spec, headers={"Idempotency-Key": "first"}).json() == first
+    for quoted in ('"first"', '"first";try=2'):
+        assert client.post("/jobs", json=spec, headers={"Idempotency-Key": quoted}).json() == first
+    for wrong in ('""', "k" * 256):
+        assert client.post("/jobs", json=spec, headers={"Idempotency-Key": wrong}).status_code == 422
     client.post(f"/jobs/{first['id']}/cancel")
     last = submit(client, **spec)
 

@@ -45,6 +45,9 @@ def encode(graph: Graph, given: Input, cells: str) -> tuple[Operand, str]:
     is_number, slots = graph("Equal", slots, given.start), _refusing(graph, given, unreadable, slots)
     for number, slot in given.by_number.items():
         slots = graph("Where", graph("And", is_number, graph("Equal", numbers, number)), slot, slots)
+    if span := given.missing_range:
+        within = graph("And", graph("GreaterOrEqual", numbers, span[0]), graph("LessOrEqual", numbers, span[1]))
+        slots = graph("Where", graph("And", is_number, within), given.missing, slots)
     if given.percent_limit:
         is_large = graph("And", graph("Equal", slots, given.start), graph("Greater", numbers, given.percent_limit))
         slots = _refusing(graph, given, is_large, slots)

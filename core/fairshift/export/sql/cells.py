@@ -71,6 +71,9 @@ class Cell:
         else:
             misread = dialect.misread_as_number(self.name, point_may_group=given.point_may_group)
         yield from ((condition, REFUSED) for condition in misread)
+        if given.missing_range:
+            low, high = map(dialect.real, given.missing_range)
+            yield f"{self.amount} BETWEEN {low} AND {high}", given.missing
         yield from ((f"{self.amount} = {dialect.real(number)}", slot) for number, slot in given.by_number.items())
         if given.percent_limit:
             yield f"{self.amount} > {dialect.real(given.percent_limit)}", REFUSED

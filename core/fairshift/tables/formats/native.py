@@ -49,7 +49,7 @@ def read_in_child(parser: Parser, context: ReadContext, kind: Format, size: int 
         with child.asking(request, check, every=_POLL_SECONDS) as replies:
             began = next(replies)
             while True:
-                reply, notes, context.value_labels, context.missing_codes = next(replies)
+                reply, notes, context.value_labels, context.missing_codes, context.missing_ranges = next(replies)
                 context.notes.update(notes)
                 if not isinstance(reply, pl.DataFrame):
                     break
@@ -93,7 +93,7 @@ def _answer(parent: Parent, parser: Parser, context: ReadContext, kind: str) -> 
     """A sign of life, the frames, and at last None or an error."""
 
     def send(reply: pl.DataFrame | InputError | None) -> None:
-        parent.send((reply, context.notes, context.value_labels, context.missing_codes))
+        parent.send((reply, context.notes, context.value_labels, context.missing_codes, context.missing_ranges))
 
     parent.send(True)
     try:

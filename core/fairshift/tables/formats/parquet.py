@@ -16,6 +16,8 @@ from fairshift.tables.names import column_key
 _BATCH_CELLS = 1_000_000  # some tens of megabytes: large enough for Polars to be quick
 _PANDAS_INDEX = "__index_level_"
 _LOCAL_TIME_CHARS = len("2024-01-31T09:30:00")
+# Spark's INT96 timestamps pass for nanoseconds, which in 64 bits reach only from 1677 to 2262.
+_NANOSECONDS, _MICROSECONDS = pl.Datetime("ns", None), pl.Datetime("us")
 
 
 def parse_parquet(context: ReadContext) -> Iterator[pl.DataFrame]:
@@ -42,9 +44,17 @@ def _arrow_types(path: Path) -> dict[str, DataType]:
     return dict(zip(schema.names, schema.types, strict=True))
 
 
+def _scan(path: Path, schema: dict[str, pl.DataType] | None = None) -> pl.LazyFrame:
+    """Given a schema, those columns alone."""
+    casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
+    return pl.scan_parquet(
+        path, glob=False, hive_partitioning=False, schema=schema, extra_columns="ignore", cast_options=casts
+    )
+
+
 def _by_polars(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
-    scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    schema = scan.collect_schema()
+    schema = _scan(path).collect_schema()
+    scan = _scan(path, {name: _MICROSECONDS if dtype == _NANOSECONDS else dtype for name, dtype in schema.items()})
     rows = scan.select(pl.len()).collect().item()  # from the footer alone
     context.limits.check_shape(rows, len(schema))
     usable = [place for place, (name, dtype) in enumerate(schema.items()) if _is_usable(context, name, dtype)]
@@ -56,11 +66,17 @@ def _by_polars(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
 
 
 def _by_arrow(context: ReadContext, path: Path) -> Iterator[pl.DataFrame]:
-    names = read_parquet(path).schema.names
+    schema = read_parquet(path).schema
+    names, start = schema.names, 0
     context.limits.check_shape(0, len(names))
+    # Arrow's library cannot be asked for another unit, and wraps a far date round, so Polars reads those columns.
+    naive = [name for name, kind in zip(names, schema.types, strict=True) if kind == DataType.timestamp("ns")]
     for batch in read_parquet(path, batch_size=_BATCH_CELLS // len(names) + 1):
-        columns = (_series(array).alias(name) for name, array in zip(names, batch.columns, strict=True))
-        yield pl.DataFrame([each for each in columns if _is_usable(context, each.name, each.dtype)])
+        columns = {name: _series(array).alias(name) for name, array in zip(names, batch.columns, strict=True)}
+        if naive:
+            columns |= _scan(path, dict.fromkeys(naive, _MICROSECONDS)).slice(start, batch.num_rows).collect().to_dict()
+        start += batch.num_rows
+        yield pl.DataFrame([each for each in columns.values() if _is_usable(context, each.name, each.dtype)])
 
 
 def _is_usable(context: ReadContext, name: str, dtype: pl.DataType) -> bool:

@@ -43,6 +43,7 @@ _OTHERS: dict[bytes, tuple[str, ...]] = {
     rb"\x93NUMPY": ("a NumPy file", "python"),
     rb"\x80[\x02-\x05]": ("a Python pickle", "python"),
     rb"RD[XA][23]\n|X\n\0\0\0": ("an R data file (rds or RData)", "r"),
+    rb"[\x66\x67][\0-\x02]\x01\0": ("a Stata file that is too old (format 102 or 103)", "old_stata"),
     _SAS + rb"\x63": ("a SAS catalog of formats", "catalog"),
     rb"\*\*COMPRESSED\*\*|LIB CONTROL ": ("a SAS CPORT file", "cport"),
     rb"\{\\rtf": ("an RTF document",),

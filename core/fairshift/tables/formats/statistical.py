@@ -14,10 +14,12 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import as_categories, category_key, category_of, text_bytes
 from fairshift.tables.context import ReadContext
+from fairshift.tables.formats.archive import head_of
 from fairshift.tables.formats.native import CALENDAR, DAY_MILLISECONDS, plain
 from fairshift.tables.formats.signatures import damaged, not_a_table
 from fairshift.tables.numbers import exact_text
 from fairshift.tables.options import FORMAT_NAMES, Format
+from fairshift.tables.rules import OPEN_END
 
 Clock = Callable[[pl.Expr], pl.Expr]
 """From the stored numbers to days since 1970."""
@@ -26,6 +28,9 @@ _DAY_SECONDS = 86_400
 _FIRST_YEAR = 1960  # from which SAS and Stata count
 _1960, _GREGORIAN = ((day - date(1970, 1, 1)).days for day in (date(_FIRST_YEAR, 1, 1), date(1582, 10, 14)))
 
+_NOT_IN_SAS = [(date(year, 2, 29) - date(1970, 1, 1)).days for year in (4000, 8000)]
+# Up to its format 105, Stata wrote a missing double as this number, which ReadStat does not know.
+_OLD_STATA, _OLD_STATA_MISSING = (104, 105), 2.0**333
 BATCH_CELLS = 2_000_000  # each is a Python object at first, so this is under 100 MB
 _XPT_RECORD_BYTES = 80  # a transport file is made of these, and states no number of rows
 _XPT_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD")
@@ -33,6 +38,18 @@ _XPT_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD")
 
 def _since(origin: int, per_day: int) -> Clock:
     return lambda ticks: ticks // per_day + origin
+
+
+def _sas(per_day: int) -> Clock:
+    """SAS has no 29 February in 4000 or 8000, so its 31DEC9999 is two days short. Other programs write the true day."""
+
+    def days(ticks: pl.Expr) -> pl.Expr:
+        day = given = _since(_1960, per_day)(ticks)
+        for leap_day in _NOT_IN_SAS:
+            day = day + (day >= leap_day)
+        return pl.when(given < CALENDAR[1]).then(day.clip(upper_bound=CALENDAR[1] - 1)).otherwise(given)
+
+    return days
 
 
 def _periods(per_year: int, first_year: int = _FIRST_YEAR) -> Clock:
@@ -48,12 +65,12 @@ def _periods(per_year: int, first_year: int = _FIRST_YEAR) -> Clock:
 
 
 # A date is a number, and only the column's display format says that it is one, and on which clock.
+# SAS's are matched whole, because users name their own formats: DTIFMT is for debt to income.
 _SAS_CLOCKS: dict[str, Clock] = {
-    r"DATETIME|DATEAMPM|DT[A-Z]|MDYAMPM|NLDATM(?!T[MZ])|(?:[EB]|IS)8601(?:D[NTXZ]|LX)|EURDFDT": _since(
-        _1960, _DAY_SECONDS
-    ),
+    r"(?:DATETIME|DATEAMPM|DT(?:DATE|MONYY|WEEKV|WKDATX|YEAR|YYQC)|MDYAMPM|(?:[EB]|IS)8601(?:D[NTXZ]|LX)|EURDFDT"
+    r"|NLDATM(?:AP|DT|[LMSWZ]|W[NZ]|MN|Y[RW]|(?:MD|YM|YQ)[LMS]?)?)[0-9.]*$": _sas(_DAY_SECONDS),
     r"(?:DATE|(?:DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|JULIAN|WEEKDAT[EX]|WORDDAT[EX]|YEAR"
-    r"|NLDATE[A-Z]*|(?:[EB]|IS)8601DA|EURDF(?:DD|DE|MY|WDX|WKX))[0-9.]*$": _since(_1960, 1),
+    r"|NLDATE(?:[LMSW]|WN|MN|Y[RW]|(?:MD|YM|YQ)[LMS]?)?|(?:[EB]|IS)8601DA|EURDF(?:DD|DE|MY|WDX|WKX))[0-9.]*$": _sas(1),
 }
 _STATA_CLOCKS: dict[str, Clock] = {
     r"%-?t[cC](?![Hh])": _since(_1960, DAY_MILLISECONDS),
@@ -96,11 +113,16 @@ def parse_statistical(kind: Format, context: ReadContext) -> Iterator[pl.DataFra
     about = read(metadataonly=True)[1]
     context.limits.check_shape(about.number_rows or 0, len(about.column_names))
     names = dict(zip(about.column_names, context.distinct_names(about.column_names), strict=True))
-    _read_codebook(context, about, names)
+    _read_codebook(context, about, names, clocks)
+    is_old_stata = kind == "dta" and head_of(context.path, 1)[0] in _OLD_STATA
     step, rows, expanded = BATCH_CELLS // len(names) + 1, 0, 0
     blanked: dict[str, Counter[str]] = defaultdict(Counter)
     while rows != about.number_rows:
         cells = read(row_offset=rows, row_limit=step)[0]
+        if is_old_stata:
+            cells = {
+                name: [None if each == _OLD_STATA_MISSING else each for each in own] for name, own in cells.items()
+            }
         batch = pl.DataFrame(
             {new: _column(context, clocks, about, old, cells.pop(old), blanked[new]) for old, new in names.items()}
         )
@@ -138,7 +160,7 @@ def _check_transport(path: Path) -> None:
             raise not_a_table("a SAS transport file of several data sets", "one_data_set")
 
 
-def _read_codebook(context: ReadContext, about: Any, names: dict[str, str]) -> None:
+def _read_codebook(context: ReadContext, about: Any, names: dict[str, str], clocks: dict[str, Clock]) -> None:
     labels = about.variable_value_labels
     if context.sas_catalog:
         formats = _read(context, "read_sas7bcat", context.sas_catalog)[1].value_labels
@@ -148,8 +170,25 @@ def _read_codebook(context: ReadContext, about: Any, names: dict[str, str]) -> N
             if (code := category_of(value)) and (text := category_of(label)):
                 context.value_labels.setdefault(new, {})[code] = text
         for span in about.missing_ranges.get(old, ()):
-            if span["lo"] == span["hi"] and (code := category_of(span["lo"])) and not _is_kept(context, new, code):
-                context.missing_codes.setdefault(new, set()).add(code)
+            ends = pl.Series([span["lo"], span["hi"]])
+            if ends.dtype != pl.String:
+                ends = _as_dates(ends.clip(-OPEN_END, OPEN_END), about.original_variable_types[old], clocks)
+            _declare_missing(context, new, ends, list(labels.get(old, {})))
+
+
+def _declare_missing(context: ReadContext, name: str, ends: pl.Series, labelled: list[Any]) -> None:
+    """Remember what SPSS declares missing, a value or a range, so that it is missing in later rows too."""
+    low, high = ends.to_physical()
+    codes = as_categories(ends.head(1)).to_list()
+    if low != high:
+        # An open end is no date.
+        low, high = -OPEN_END if low is None else low, OPEN_END if high is None else high
+        kept = [float(word) for word in context.words_for(name) if re.fullmatch(r"-?[0-9]+", word)]
+        if not any(low <= number <= high for number in kept):
+            context.missing_ranges[name] = (low, high)
+        codes = [category_of(value) for value in labelled if not isinstance(value, str) and low <= value <= high]
+    if codes := [code for code in codes if code and not _is_kept(context, name, code)]:
+        context.missing_codes.setdefault(name, set()).update(codes)
 
 
 def _column(

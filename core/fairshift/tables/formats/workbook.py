@@ -13,7 +13,7 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import BLANKS, first_true, text_bytes
 from fairshift.tables.context import ReadContext
-from fairshift.tables.formats.archive import is_workbook, opened_zip
+from fairshift.tables.formats.archive import head_of, is_workbook, opened_zip
 from fairshift.tables.formats.grid import LENGTH, LINE, RowBlock, data_rows
 from fairshift.tables.formats.layout import HEAD_ROWS, Row, find_layout
 from fairshift.tables.formats.native import plain, read_in_child
@@ -22,6 +22,7 @@ from fairshift.tables.numbers import exact_text
 from fairshift.tables.options import Format
 
 _BYTES_PER_CELL = 32  # in the parser's grid, which has room for every cell up to the furthest one
+_SETTINGS_BYTES = 2**20  # a workbook's settings come before its cells
 _LEAST_COLUMNS = 3  # a table to train on has a label, a group and an input
 # The parser gives up at an error that Excel has gained since 2007, such as #SPILL!.
 _NEWER_ERROR = re.compile(
@@ -36,11 +37,15 @@ _OTHER_STREAMS = {
 }
 # A duration is given as a time after the end of 1899. Few are of ten years, and few dates are so early.
 _EARLY_TIME = r"^(?:18[0-9]{2}|190[0-9])-[0-9]{2}-[0-9]{2} [0-9:.]+$"
+# The setting that makes day 0 the first of 1904: in xlsx, and as the DATEMODE record of xls, before its PRECISION.
+_XLSX_1904 = re.compile(rb"""<(?:\w+:)?workbookPr\s[^<>]*?date1904=["'](?:1|true)""")
+_XLS_1904 = b"\x22\0\x02\0\x01\0\x0e\0\x02\0"
 
 
 def workbook_batches(context: ReadContext, kind: Format) -> Iterator[pl.DataFrame]:
     """The sheet is loaded whole, and given as one batch."""
     size = _checked_size(context) if kind == "xlsx" else 0
+    context.counts_from_1904 = _counts_from_1904(context.path, kind)
     cells, numbers = read_in_child(partial(_parse, kind), context, kind, size)
     cells = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE), pl.lit(cells.width).alias(LENGTH))
     text = pl.col(pl.String)
@@ -66,6 +71,16 @@ def _checked_size(context: ReadContext) -> int:
         size = sum(part.file_size for part in archive.infolist())
     context.limits.check_bytes(size)
     return size
+
+
+def _counts_from_1904(path: Path, kind: Format) -> bool:
+    """fastexcel allows for it in a date, but does not tell, and a bare time or a day number needs it too."""
+    if kind == "xls":
+        return _XLS_1904 in head_of(path, _SETTINGS_BYTES)
+    with opened_zip(path, "xlsx") as archive:
+        name = next(name for name in archive.namelist() if name.lower().endswith("workbook.xml"))
+        with archive.open(name) as part:
+            return bool(_XLSX_1904.search(part.read(_SETTINGS_BYTES)))
 
 
 def _xlsx_bytes(path: Path) -> bytes:
@@ -107,11 +122,12 @@ def _parse(kind: str, context: ReadContext) -> Iterator[pl.DataFrame]:
     floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     truths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
     cells, numbers = {}, {}
+    day_zero = "1904-01-01" if context.counts_from_1904 else "1899-12-31"  # a bare time comes with it
     for index, (text, number, truth) in enumerate(zip(texts, floats, truths, strict=True)):
         is_number = truth.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(True)
         if (days := _durations(book, name, sheet.selected_columns[index].absolute_index, text)) is not None:
             number, is_number = days.fill_null(number), is_number | days.is_not_null()
-        text = text.str.replace(r"^1899-12-31 ([0-9:.]+)$|^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "${1}${2}")
+        text = text.str.replace(rf"^{day_zero} ([0-9:.]+)$|^([0-9-]{{10}}) 00:00:00$", "${1}${2}")
         cells[str(index)] = exact_text(number).zip_with(is_number, text)
         numbers[str(index)] = is_number
     yield pl.DataFrame(cells)

@@ -91,7 +91,7 @@ const byColumn = (name, label, makeValue, settings) =>
   });
 
 function inputsPart(spec) {
-  const codes = () => numberList("value", "Values", { placeholder: "-9, -8" });
+  const codes = () => numberList("value", "Values", { placeholder: "-9, -8", orDates: true });
   const reason = () => [columnMenu(), text("wording", "Wording", { placeholder: "Too much debt for the income" })];
   const columnsOf = ([wording, own]) => [wording, own.map((line) => line.column)];
   spec.add(

@@ -4,6 +4,7 @@ import { mistake } from "../problem.js";
 import { text } from "./controls.js";
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const DAY = /^\d{4}-\d\d-\d\d$/;
 const BOUNDS = {
   exclusiveMinimum: ["above", (value, bound) => value > bound],
   minimum: ["at least", (value, bound) => value >= bound],
@@ -15,14 +16,14 @@ export const numeric = (name, label, { range, ...options }) =>
   text(name, label, { inputmode: "decimal", parse: (typed) => toNumber(typed, range), ...options });
 
 /** Several numbers in one line. `range` gives their bounds, which may depend on other answers. */
-export function numberList(name, label, { range = () => ({}), ...options } = {}) {
+export function numberList(name, label, { range = () => ({}), orDates = false, ...options } = {}) {
   const parse = (typed) => {
     const unclear = typed.match(/(?<![\d.])\d+,\d+(?![\d.])/)?.[0];
     if (unclear)
       throw mistake(`“${unclear}” could be one number or two. Write one as 0.05 or 50000, and two as 25, 62.`);
     const parts = typed.split(/[\s,;]+/).filter(Boolean);
     if (!parts.length) throw mistake("Give one or more numbers, with commas between them.");
-    return parts.map((part) => toNumber(part, range()));
+    return parts.map((part) => (orDates && DAY.test(part) ? part : toNumber(part, range())));
   };
   return text(name, label, { parse, ...options });
 }

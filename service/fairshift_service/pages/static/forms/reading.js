@@ -69,7 +69,8 @@ export const columnNamed = ({ dataset }, name) => dataset.columns.find((column) 
 
 /** The columns, or those of one type, as options for a list. */
 export function columnOptions({ dataset }, except = [], type = undefined) {
-  const columns = dataset.columns.filter((column) => !except.includes(column.name) && (!type || column.type === type));
+  const fits = (column) => !type || type.split(" or ").includes(column.type);
+  const columns = dataset.columns.filter((column) => !except.includes(column.name) && fits(column));
   return columns.map((column) => [column.name, column.name, count(column.distinct, "value")]);
 }
 
