@@ -10,7 +10,7 @@ import pytest
 from fairshift import DecisionAuditSpec, Model, audit_decisions, train
 from fairshift.features.outliers import find_outliers
 from fairshift.spec import Spec
-from fairshift.tables import ReadOptions, read_table
+from fairshift.tables import ReadOptions, Table, read_table
 from fairshift.training.fit import fit_tables
 from tests.core.export.targets import by_adding_points, on_onnxruntime, on_sqlite
 from tests.core.support import codes, refusal
@@ -30,7 +30,8 @@ def loans(chances, **more):
 
 
 def fit(table, **options):
-    return Model.from_bytes(fit_tables(Spec.parse(SPEC | options), table).model.to_bytes())
+    frame, rules = (table.frame, table.rules) if isinstance(table, Table) else (table, None)
+    return Model.from_bytes(fit_tables(Spec.parse(SPEC | options), frame, rules=rules).model.to_bytes())
 
 
 def scores(model, values):

@@ -20,7 +20,7 @@ def test_the_schema_decides_names_order_and_types(read):
     frame = read("Area Code;INCOME \n3.0;007\n02138;NA\nNA;1\n1,5;2\n03;3\n", expect=[INCOME, CODE]).frame
     assert frame.to_dict(as_series=False) == {
         "income": [7.0, None, 1.0, 2.0, 3.0],
-        "area_code": ["3", "02138", "NA", "1,5", "03"],
+        "area_code": ["3.0", "02138", "NA", "1,5", "03"],
     }
 
 

@@ -117,7 +117,7 @@ def plain(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     if isinstance(dtype, pl.Date | pl.Datetime):
         per_day = DAY_MILLISECONDS * _TICKS_PER_MILLISECOND[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-        off_calendar = ~(column.to_physical() / per_day).is_between(*CALENDAR, closed="left").fill_null(True)
+        off_calendar = ~(column.to_physical() // per_day).is_between(*CALENDAR, closed="left").fill_null(True)
         if off_calendar.any():  # a database's "infinity", say: as text, it is reported like any stray word
             return column.set(off_calendar, None).dt.date().cast(pl.String).set(off_calendar, "out of range")
     return column
