@@ -30,8 +30,8 @@ def loans(chances, **more):
 
 
 def fit(table, **options):
-    frame, rules = (table.frame, table.rules) if isinstance(table, Table) else (table, None)
-    return Model.from_bytes(fit_tables(Spec.parse(SPEC | options), frame, rules=rules).model.to_bytes())
+    spec = Spec.parse(SPEC | options)
+    return Model.from_bytes((train if isinstance(table, Table) else fit_tables)(spec, table).model.to_bytes())
 
 
 def scores(model, values):

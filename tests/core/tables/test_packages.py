@@ -13,9 +13,9 @@ import xlwt
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 from fairshift.tables import formats, read_table
-from fairshift.tables.formats import parquet
+from fairshift.tables.formats import parquet, statistical
 from tests.core.tables.forms import written
-from tests.core.tables.packages import saved
+from tests.core.tables.packages import sas7bdat, saved
 
 LAST_DAY = date(9999, 12, 31)
 
@@ -36,6 +36,19 @@ def test_the_last_day_is_the_same_on_the_calendar_of_sas_and_on_ours(read):
     days = [true[date(3999, 12, 31)], true[date(5000, 1, 1)] - 1, true[LAST_DAY] - 2, true[LAST_DAY]]
     frame = read(in_sas(DATE9=days, DATETIME20=[day * 86_400 + 86_399 for day in days])).frame
     assert frame["c0"].to_list() == frame["c1"].to_list() == [*true, LAST_DAY]
+
+
+def test_rows_that_sas_marked_as_deleted_are_in_no_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(statistical, "BATCH_CELLS", 1)
+    monkeypatch.setattr(formats, "read_in_child", lambda parser, context, kind: parser(context))
+    content, page = bytearray(sas7bdat(pl.DataFrame({"loan": [1.0, 2, 3, 4, 5, 6]}))), 2**16
+    # The page is flagged, a bit after its unused bytes marks each row, and the subheader of sizes counts them.
+    content[page + 32] |= 0x80
+    (unused,) = struct.unpack_from("<Q", content, page + 24)
+    content[content.index(struct.pack("<d", 6)) + 8 + unused] = 0b1010_0000
+    content[content.index(b"\xf7" * 4) + 56] = 2
+    (tmp_path / "loans").write_bytes(content)
+    assert read_table(tmp_path / "loans").frame["loan"].to_list() == [2, 4, 5, 6]
 
 
 def old_stata(release, values):
