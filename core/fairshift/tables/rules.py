@@ -62,8 +62,9 @@ def numbered_label(label: str, code: str) -> str:
 
 def numbered_labels(labels: Mapping[str, str]) -> dict[str, str]:
     """A codebook in which the codes that share a label are told apart."""
-    uses = Counter(map(category_key, labels.values()))
-    return {code: numbered_label(each, code) if uses[category_key(each)] > 1 else each for code, each in labels.items()}
+    keys = {code: category_key(label) for code, label in labels.items()}
+    uses, spelt = Counter(keys.values()), {key: labels[code] for code, key in reversed(keys.items())}
+    return {code: numbered_label(spelt[key], code) if uses[key] > 1 else labels[code] for code, key in keys.items()}
 
 
 class ColumnRule(Record):
@@ -181,8 +182,8 @@ class ColumnRule(Record):
             return None
         if text in self.labels and text not in self.labels.values():
             return self.labels[text]
-        if text in self._by_numbered_label:
-            return self._by_numbered_label[text]
+        if self.labels and (label := self._by_numbered_label.get(text.lower())):
+            return label
         if self.takes_day_numbers:
             value = date_of_serial(text) or value
         if isinstance(value, str) and self.type != "category":
@@ -221,7 +222,7 @@ class ColumnRule(Record):
     @cached_property
     def _by_numbered_label(self) -> dict[str, str]:
         """A file that is read without the model tells codes apart that the model takes for one category."""
-        return {numbered_label(label, code): label for code, label in self.labels.items()}
+        return {numbered_label(label, code).lower(): label for code, label in self.labels.items()}
 
     def _is_missing(self, number: float) -> bool:
         span = self.missing_range

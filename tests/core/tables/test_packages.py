@@ -41,7 +41,8 @@ def test_the_last_day_is_the_same_on_the_calendar_of_sas_and_on_ours(read):
 def test_rows_that_sas_marked_as_deleted_are_in_no_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(statistical, "BATCH_CELLS", 1)
     monkeypatch.setattr(formats, "read_in_child", lambda parser, context, kind: parser(context))
-    content, page = bytearray(sas7bdat(pl.DataFrame({"loan": [1.0, 2, 3, 4, 5, 6]}))), 2**16
+    content = bytearray(sas7bdat(pl.DataFrame({"loan": [1.0, 2, 3, 4, 5, 6]})))
+    (page,) = struct.unpack_from("<I", content, 200)  # the length of the header
     # The page is flagged, a bit after its unused bytes marks each row, and the subheader of sizes counts them.
     content[page + 32] |= 0x80
     (unused,) = struct.unpack_from("<Q", content, page + 24)
