@@ -42,11 +42,12 @@ def test_rows_that_sas_marked_as_deleted_are_in_no_batch(tmp_path, monkeypatch):
     monkeypatch.setattr(statistical, "BATCH_CELLS", 1)
     monkeypatch.setattr(formats, "read_in_child", lambda parser, context, kind: parser(context))
     content = bytearray(sas7bdat(pl.DataFrame({"loan": [1.0, 2, 3, 4, 5, 6]})))
-    (page,) = struct.unpack_from("<I", content, 200)  # the length of the header
+    (size,), last_row = struct.unpack_from("<I", content, 200), content.index(struct.pack("<d", 6))
+    page = last_row // size * size
     # The page is flagged, a bit after its unused bytes marks each row, and the subheader of sizes counts them.
     content[page + 32] |= 0x80
     (unused,) = struct.unpack_from("<Q", content, page + 24)
-    content[content.index(struct.pack("<d", 6)) + 8 + unused] = 0b1010_0000
+    content[last_row + 8 + unused] = 0b1010_0000
     content[content.index(b"\xf7" * 4) + 56] = 2
     (tmp_path / "loans").write_bytes(content)
     assert read_table(tmp_path / "loans").frame["loan"].to_list() == [2, 4, 5, 6]
