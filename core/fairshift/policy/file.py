@@ -3,14 +3,16 @@
 import io
 import zipfile
 import zlib
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import orjson
 from pydantic import Field, ValidationError
 
 from fairshift.criteria import CriterionName
-from fairshift.errors import InputError
+from fairshift.errors import InputError, LimitError
 from fairshift.evidence.labels import LabelValues
 from fairshift.features.column import Column
 from fairshift.features.encoder import Encoder
@@ -41,12 +43,19 @@ FORMAT_VERSION = 3
 _MEMBER = "model.json"
 # Far more than the largest model takes, and little enough to parse safely.
 _MAX_BYTES = 256 * 2**20
+_PIECE_BYTES = 2**20  # expanded at a time
+# Their defaults are what an earlier format means. Where the file's own format has them, one that is absent was lost.
+_FIELDS_SINCE = {"cut_off": 2, "monotone": 2, "rules": 2, "risk": 2, "terms": 3, "hurdle": 3}
+_COLUMN_FIELDS = {"categories", "has_other", "center", "scale", "low", "high"}
 _PREDICTORS: dict[LearnerName, type[Predictor]] = {
     "logistic": LinearPredictor,
     "boosted_trees": TreeEnsemble,
     "mlp": NeuralNetwork,
     "scorecard": Scorecard,
 }
+
+T = TypeVar("T")
+Records = Annotated[list[T], Field(fail_fast=True)]  # a million empty ones would each give several errors
 
 
 class ModelDocument(Record):
@@ -61,7 +70,7 @@ class ModelDocument(Record):
     protected: list[str] = Field(min_length=1)
     groups: list[list[str]]
     """Each group's value in each protected column."""
-    columns: list[Column] = Field(min_length=1)
+    columns: Records[Column] = Field(min_length=1)
     scorer: dict[str, Any]
     """The predictor's fields."""
     average_margin: Parameter
@@ -69,12 +78,12 @@ class ModelDocument(Record):
     """Over the population, as far as it is known: the average applicant that reasons are measured from."""
     approved_contributions: list[Parameter] = Field(default_factory=list)
     """The same over those who are approved; empty if they are too few, or the model was stored without."""
-    importances: list[Importance]
+    importances: Records[Importance]
     profile: Profile
-    cells: list[CellWeight]
+    cells: Records[CellWeight]
     verdict: Verdict
     certificate: Certificate
-    warnings: list[Caution]
+    warnings: Records[Caution]
     provenance: Provenance
     # Format 2 added the rest. The defaults are what a model of format 1 means.
     cut_off: Parameter = 0.0
@@ -85,8 +94,8 @@ class ModelDocument(Record):
     sketch: TrainingSketch | None = None
     input_order: list[str] | None = None
     """The columns that an estimator was given, by which it reads an array."""
-    frontier: list[FrontierPoint] | None = None
-    rho_frontier: list[RhoFrontierPoint] | None = None
+    frontier: Records[FrontierPoint] | None = None
+    rho_frontier: Records[RhoFrontierPoint] | None = None
     score_distribution: ScoreDistribution | None = None
     """Of the population, as far as it is known; None in older models."""
     risk: RiskMap | None = None
@@ -110,8 +119,11 @@ class ModelDocument(Record):
     def policy(self) -> Policy:
         """The policy that is stored here. Raises ValueError if the parts do not fit together."""
         _check_parts(self, encoder := Encoder(self.columns))
+        predictor = _PREDICTORS[self.learner].model_validate(self.scorer).checked(encoder.width)
+        if isinstance(predictor, Scorecard) and [each.start for each in predictor.columns] != encoder.starts:
+            raise ValueError("the bins do not match the columns")
         return Policy(
-            predictor=_PREDICTORS[self.learner].model_validate(self.scorer).checked(encoder.width),
+            predictor=predictor,
             encoder=encoder,
             cut_off=self.cut_off,
             neutral=np.array(self.average_contributions) if self.format_version > 1 else None,
@@ -166,30 +178,68 @@ def pack(document: ModelDocument) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(data: bytes) -> ModelDocument:
+@contextmanager
+def _text(data: bytes, limit: int) -> Iterator[Iterator[bytes]]:
+    """The document in pieces. No more is expanded than the archive declares, and its checksum finds a changed byte."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if archive.getinfo(_MEMBER).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            entry = archive.getinfo(_MEMBER)
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise invalid("compression")
-            with archive.open(_MEMBER) as member:
-                text = member.read(_MAX_BYTES + 1)
-        if len(text) > _MAX_BYTES:
-            raise invalid("size")
-        fields = orjson.loads(text)
+            if entry.file_size > limit:
+                raise LimitError("invalid_model.too_large", limit=limit, unit="bytes")
+            with archive.open(entry) as member:
+                yield iter(lambda: member.read(_PIECE_BYTES), b"")
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError, OverflowError):
+    except KeyError:
         raise invalid("kind") from None
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError, OverflowError):
+        raise invalid("damaged" if data.startswith(b"PK") else "kind") from None
+
+
+def checked_size(data: bytes, max_bytes: int, max_values: int) -> int:
+    """The bytes that a stranger's file expands to, found with little memory. Raises LimitError past either limit.
+
+    Values have a limit of their own, since one can be two bytes of text and take a hundred once it is parsed.
+    """
+    size = values = 0
+    with _text(data, max_bytes) as pieces:
+        for piece in pieces:
+            size, values = size + len(piece), values + sum(map(piece.count, b",[{"))
+            if values > max_values:
+                raise LimitError("invalid_model.too_large", limit=max_values, unit="values")
+    return size
+
+
+def unpack(data: bytes) -> ModelDocument:
+    with _text(data, _MAX_BYTES) as pieces:
+        fields = orjson.loads(b"".join(pieces))
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if type(version) is not int or version < 1:
         raise invalid("version")
     if version > FORMAT_VERSION:
         raise InputError("invalid_model.too_new", version=version, newest=FORMAT_VERSION)
     try:
-        return ModelDocument.model_validate(fields)
+        document = ModelDocument.model_validate(fields)
     except ValidationError as error:
-        raise invalid("field", ".".join(map(str, error.errors()[0]["loc"]))) from None
+        raise invalid(
+            "field", ".".join(map(str, error.errors(include_url=False, include_input=False)[0]["loc"]))
+        ) from None
+    if lost := next(_lost_fields(document), None):
+        raise invalid("field", lost)
+    return document
+
+
+def _lost_fields(document: ModelDocument) -> Iterator[str]:
+    """Those without which the model would load, and decide otherwise."""
+    given = document.model_fields_set
+    yield from (name for name, since in _FIELDS_SINCE.items() if since <= document.format_version and name not in given)
+    for column in document.columns_read():
+        yield from (f"columns.{name}" for name in sorted(_COLUMN_FIELDS - column.model_fields_set))
+    if "terms" in given and "rules" not in document.terms.model_fields_set:
+        yield "terms.rules"
 
 
 def invalid(fault: str, path: str = "") -> InputError:
-    return InputError("invalid_model.unusable", fault=fault, path=path)
+    return InputError("invalid_model.unusable", fault=fault, path=path[:100])

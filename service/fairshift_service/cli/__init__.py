@@ -6,11 +6,13 @@ from fairshift.errors import InputError
 from fairshift_service.cli.alias import alias, review
 from fairshift_service.cli.audit import audit
 from fairshift_service.cli.export import export
+from fairshift_service.cli.keys import keys
 from fairshift_service.cli.predict import predict
 from fairshift_service.cli.search import search
 from fairshift_service.cli.serve import serve, worker
 from fairshift_service.cli.terminal import refuse
 from fairshift_service.cli.train import train
+from fairshift_service.cli.upload import upload
 
 
 def main() -> None:
@@ -21,7 +23,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can show local variables, and so people's data
     )
-    for command in (serve, worker, train, search, predict, audit, export, alias, review):
+    for command in (serve, worker, train, search, predict, audit, export, alias, review, upload, keys):
         app.command()(command)
     try:
         app(prog_name="fairshift")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairshift_service.client.connection import JobFailedError, ProblemError, job_path, search_path
+from fairshift_service.client.keys import KeyCalls
 from fairshift_service.client.live import LiveCalls
 from fairshift_service.client.models import ModelCalls
 from fairshift_service.client.portfolios import PortfolioCalls
@@ -13,7 +14,7 @@ from fairshift_service.searches.schemas import Search
 __all__ = ["Client", "JobFailedError", "ProblemError"]
 
 
-class Client(ModelCalls, LiveCalls, PortfolioCalls):
+class Client(ModelCalls, LiveCalls, PortfolioCalls, KeyCalls):
     """A connection to a fairshift service. Close it when done, or use it in a `with` block.
 
     A *table* is a pandas or Polars frame, a list of dicts, or the path of a file. Every call raises `ProblemError` if

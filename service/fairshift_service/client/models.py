@@ -1,12 +1,15 @@
-"""Using a stored model: scoring, audits and exports."""
+"""Using a stored model: scoring, audits, exports, and moving its file."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.client.connection import Connection, ProblemError, as_file, as_json, job_path, query_of, segment
 from fairshift_service.datasets.schemas import Dataset
 from fairshift_service.jobs.schemas import Job
+from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.scoring.schemas import Predictions
 
 
@@ -154,6 +157,45 @@ class ModelCalls(Connection):
         else:
             path = job_path(source) if isinstance(source, Job) else f"/audits/{segment(source.id)}"
         return self._call("GET", f"{path}/comparisons.csv").text
+
+    def download_model(self, model: Job | str) -> bytes:
+        """Fetch a model's file, for `upload_model` on another server or for `fairshift.Model.from_bytes`.
+
+        Parameters
+        ----------
+        model : Job or str
+            A job that has succeeded, a model's id, or an alias.
+
+        Examples
+        --------
+        >>> file = client.download_model(job)
+        """
+        return self._call("GET", f"/models/{segment(self._model_id(model))}/download").content
+
+    def upload_model(self, file: bytes | str | os.PathLike[str], *, name: str | None = None) -> ModelDetail:
+        """Store a model file. It scores exactly as it did, and is marked as `uploaded`.
+
+        Parameters
+        ----------
+        file : bytes or path
+        name : str, optional
+            What lists show. By default, the file's name.
+
+        Raises
+        ------
+        ProblemError
+            If the file is damaged, of a later format, or too large.
+
+        Examples
+        --------
+        >>> client.upload_model(file, name="Cards").uploaded
+        True
+        """
+        if not isinstance(file, bytes):
+            name, file = name or Path(file).name, Path(file).read_bytes()
+        return ModelDetail.model_validate(
+            self._call("POST", "/models", params=query_of(name=name), content=file).json()
+        )
 
     def export(
         self,

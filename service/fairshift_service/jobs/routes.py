@@ -191,7 +191,7 @@ def get_model_comparisons(model_id: ModelName, jobs: JobsDep, models: ModelsDep)
     try:
         return csv_reply(model.id, jobs.report(model.job_id or "").comparisons)
     except NotFound:
-        raise Conflict("no_report.deleted") from None
+        raise Conflict("no_report.uploaded" if model.uploaded else "no_report.deleted") from None
 
 
 @router.delete("/jobs/{job_id}", status_code=204, responses=problems(404, 409))

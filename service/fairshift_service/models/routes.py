@@ -2,18 +2,22 @@ from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Path, Query, Response
+from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import select
 
 from fairshift.export import ExportFormat, SqlDialect
 from fairshift.report import Weights
+from fairshift_service.models import importing
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.schemas import ModelDetail, ModelRule, ModelSummary
 from fairshift_service.models.store import Models, summarise
 from fairshift_service.storage.tables import AliasRow, ModelRow
+from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import Page, PagingQuery, ThreadsDep, api_router, from_state
+from fairshift_service.web.roles import ActorDep
+from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, ThreadsDep, api_router, from_state
+from fairshift_service.web.uploads import FILE_BODY, MAX_NAME_LENGTH, receive_file, run_heavy
 
 router = api_router("models")
 ModelsDep = Annotated[Models, from_state("models")]
@@ -22,6 +26,29 @@ CacheDep = Annotated[ModelCache, from_state("model_cache")]
 
 _MEDIA_TYPES = {"sql": "application/sql", "onnx": "application/octet-stream", "scorecard": "text/csv"}
 _ENDINGS = {"sql": ".sql", "onnx": ".onnx", "scorecard": "-scorecard.csv"}
+_MODEL_BODY = request_body({kind: form for kind, form in FILE_BODY.items() if kind != "text/csv"})
+
+
+@router.post("/models", status_code=201, responses=problems(429), openapi_extra=_MODEL_BODY)
+async def upload_model(
+    request: Request,
+    response: Response,
+    database: DatabaseDep,
+    models: ModelsDep,
+    cache: CacheDep,
+    actor: ActorDep,
+    name: Annotated[
+        str | None, Query(max_length=MAX_NAME_LENGTH, description="What lists call it. By default, the file's name.")
+    ] = None,
+) -> ModelDetail:
+    """Store a model file, as another server or `fairshift train` gives it. It scores exactly as it did there."""
+    limit = min(importing.MAX_BYTES, request.app.state.settings.max_upload_bytes)
+    async with receive_file(request, limit=limit) as file:
+        size = await run_in_threadpool(importing.size_in_memory, file.path, limit)
+        add = partial(importing.add_upload, database, file, name or file.filename, actor.name)
+        model_id = await run_heavy(request, add, extra_bytes=size)
+    response.headers["Location"] = f"/models/{model_id}"
+    return await get_model(model_id, models, cache)
 
 
 @router.get("/models")

@@ -52,6 +52,8 @@ class ModelSummary(Origin):
     created_at: datetime
     job_id: str | None
     """The job that trained it, and holds its report. It may have been deleted since."""
+    uploaded: bool = False
+    """It came as a file, so its verdict is the file's own word. `fingerprints.model` is that file's SHA-256."""
     search_id: str | None = None
     """The search that it is a candidate of. It may have been deleted since."""
     aliases: list[str]

@@ -64,17 +64,21 @@ class Models:
 
 def add_model(session: Session, model: Model, job: JobRow | None, warnings: Sequence[Caution] = ()) -> str:
     """Store a model as part of the caller's transaction, and return its id. `warnings` are its report's."""
-    summary = {name: getattr(model, name) for name in _LISTED} | {
-        "combine": stored_options(model.provenance.spec)["combine"],
-        "verdict": model.verdict.model_dump(mode="json"),
-        "warning_codes": sorted({warning.code for warning in (*warnings, *model.document.warnings)}),
-    }
+    summary = summary_of(model, [warning.code for warning in warnings])
     if job is not None:
         summary |= {name: getattr(job, name) for name in (*Origin.model_fields, "search_id") if getattr(job, name)}
     row = ModelRow(id=new_id(ID_PREFIX), job_id=job.id if job else None, summary=summary, file=model.to_bytes())
     session.add(row)
     session.flush()
     return row.id
+
+
+def summary_of(model: Model, warning_codes: Sequence[str]) -> Json:
+    return {name: getattr(model, name) for name in _LISTED} | {
+        "combine": stored_options(model.provenance.spec)["combine"],
+        "verdict": model.verdict.model_dump(mode="json"),
+        "warning_codes": sorted({*warning_codes, *(warning.code for warning in model.document.warnings)}),
+    }
 
 
 def find_model(session: Session, name: str) -> ModelRow:

@@ -3,22 +3,24 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from fairshift.report import Report
+from fairshift.report import Caution, Report
 from fairshift.report.search import SearchReport
 from fairshift_service.audits.schemas import StoredAudit
-from fairshift_service.models.schemas import SignedReport
+from fairshift_service.models.schemas import ModelDetail, SignedReport
 from fairshift_service.pages import wording
 from fairshift_service.pages.report import audit, details, search
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
 from fairshift_service.pages.report.book import backtest, vintages
 from fairshift_service.pages.report.certificate import robustness, sample_bias
 from fairshift_service.pages.report.comparison import comparison
+from fairshift_service.pages.report.content import Section
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import crossed, groups
@@ -26,7 +28,7 @@ from fairshift_service.pages.report.old_policy import old_policy
 from fairshift_service.pages.report.opening import opening
 from fairshift_service.pages.report.performance import performance_section
 from fairshift_service.pages.report.periods import later_periods, periods
-from fairshift_service.pages.report.policy import rules
+from fairshift_service.pages.report.policy import model_policy, rules
 from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.pages.report.view import AuditView, ReportView
@@ -67,6 +69,22 @@ def render_report(report: Report) -> str:
 def render_model_card(report: Report) -> str:
     """The same facts in Markdown."""
     return render("model-card.md", **_content(report))
+
+
+def render_file_card(model: ModelDetail, warnings: Sequence[Caution], sign_off: Section) -> str:
+    """The model card of a model whose report is not here: what its file holds."""
+    return render(
+        "file-card.md",
+        model=model,
+        title=model.name or details.subject(model.provenance.spec),
+        verdict=audit.training_verdict(model),
+        warnings=warnings,
+        sign_off=sign_off,
+        details=details.file_details(model),
+        deciding=model_policy(model),
+        limits=details.LIMITS,
+        provenance=details.provenance(model),
+    )
 
 
 def render_search(report: SearchReport) -> str:

@@ -11,9 +11,10 @@ from fastapi.staticfiles import StaticFiles
 
 from fairshift_service.audits.routes import get_audit, list_model_audits
 from fairshift_service.audits.schemas import StoredAudit
+from fairshift_service.errors import NotFound
 from fairshift_service.jobs.routes import JobsDep
 from fairshift_service.models.reviews import sign_off
-from fairshift_service.models.routes import get_model
+from fairshift_service.models.routes import CacheDep, get_model
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages import render
 from fairshift_service.pages.report import audit, policy, two_jobs
@@ -57,6 +58,22 @@ async def get_audit_page(audit_id: str, database: DatabaseDep, threads: ThreadsD
 def get_model_card(job_id: str, jobs: JobsDep) -> MarkdownResponse:
     """The report's facts as a model card in Markdown."""
     return MarkdownResponse(render.render_model_card(jobs.report(job_id)))
+
+
+@router.get("/models/{model_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404))
+async def get_card_of_model(
+    model: Annotated[ModelDetail, Depends(get_model)], jobs: JobsDep, cache: CacheDep, database: DatabaseDep
+) -> MarkdownResponse:
+    """Its job's model card. For a model that was uploaded, or whose job was deleted, a shorter one from its file."""
+    warnings = (await cache.get(model.id)).model.document.warnings
+
+    def write() -> str:
+        try:
+            return render.render_model_card(jobs.report(model.job_id or ""))
+        except NotFound:
+            return render.render_file_card(model, warnings, _sign_off(database, model))
+
+    return MarkdownResponse(await run_in_threadpool(write))
 
 
 @router.get("/views/jobs/{first}/{second}", include_in_schema=False)
@@ -103,7 +120,7 @@ async def get_static_file(path: str, request: Request) -> Response:
 
 def _sign_off(database: Database, model: ModelDetail) -> Section:
     with database.read() as session:
-        return sign_off_section(sign_off(session, model.id, model.actor), files=model.files)
+        return sign_off_section(sign_off(session, model.id, model.actor), files=model.files, uploaded=model.uploaded)
 
 
 async def _drawn(draw: Callable[[], str], threads: CapacityLimiter) -> HTMLResponse:

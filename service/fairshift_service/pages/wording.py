@@ -73,6 +73,7 @@ RESERVATIONS = {
     "rule_not_applied": "the model may approve applicants of a kind that the old policy never did",
     "rule_inferred": "the policy has an inferred rule that nobody has confirmed",
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
+    "uploaded": "the model was uploaded, and its report cannot be checked here",
 }
 OTHER_QUESTION = "another question than in training"
 # A figure has three decimals, and up to six where fewer would hide a difference.

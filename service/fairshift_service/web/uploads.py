@@ -146,25 +146,29 @@ async def write_chunks(chunks: AsyncIterator[bytes], path: Path) -> None:
 
 
 @asynccontextmanager
-async def receive_file(request: Request, chunks: AsyncIterator[bytes] | None = None) -> AsyncIterator[Upload]:
+async def receive_file(
+    request: Request, chunks: AsyncIterator[bytes] | None = None, *, limit: int | None = None
+) -> AsyncIterator[Upload]:
     """One file, sent as the multipart part `file` or as the body. Give `chunks` if the body has been looked into."""
     if is_multipart(request):
-        async with receive_parts(request, ["file"]) as parts:
+        async with receive_parts(request, ["file"], limit) as parts:
             yield parts["file"]
         return
     uploads: Uploads = request.app.state.uploads
     async with uploads.folder() as folder:
-        await write_chunks(chunks or body_chunks(request, uploads.settings.max_upload_bytes), folder / "body")
+        await write_chunks(chunks or body_chunks(request, limit or uploads.settings.max_upload_bytes), folder / "body")
         upload = Upload(path=folder / "body")
         request.scope[_RECEIVED] = [upload]
         yield upload
 
 
 @asynccontextmanager
-async def receive_parts(request: Request, names: Sequence[str]) -> AsyncIterator[dict[str, Upload]]:
+async def receive_parts(
+    request: Request, names: Sequence[str], limit: int | None = None
+) -> AsyncIterator[dict[str, Upload]]:
     """The parts of a multipart body, by name. The first must be there, and each may be as large as one file."""
     uploads: Uploads = request.app.state.uploads
-    limit = uploads.settings.max_upload_bytes
+    limit = limit or uploads.settings.max_upload_bytes
     boundary = parse_options_header(request.headers["content-type"])[1].get("boundary", "")
     parts: dict[str, Upload] = {}
     async with uploads.folder() as folder:

@@ -8,6 +8,7 @@ from fairshift.criteria import CRITERIA
 from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
 from fairshift.spec import Spec
+from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages.report.content import Table
 from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, formula, percent, when, within
 
@@ -94,7 +95,22 @@ def details(report: Report) -> Facts:
     }
 
 
-def provenance(report: Report) -> list[Table]:
+def file_details(model: ModelDetail) -> Facts:
+    """For a model that has no report here."""
+    return {
+        "Model": model.id,
+        "Stored": when(model.created_at),
+        "File": model.files.get("model"),
+        "The file's fingerprint": model.fingerprints.get("model"),
+        "Method": f"{ALGORITHMS.get(model.algorithm, model.algorithm)}, {LEARNERS[model.learner].lower()}",
+        "Predicts": model.label,
+        "Groups": ", ".join(model.protected) + (", each alone" if model.combine == "separately" else ""),
+        "Criterion": CRITERIA[model.criterion].title,
+        "Inputs": ", ".join(model.score_inputs),
+    }
+
+
+def provenance(report: Report | ModelDetail) -> list[Table]:
     made = report.provenance
     return [
         options_table(made.spec, report.criterion),

@@ -1,4 +1,4 @@
-// The API key. It is kept for this tab alone, and never goes into an address.
+// The API key. It is kept for this tab alone, and never goes into an address. Forgetting it in one tab locks them all.
 
 import { h, muted } from "./dom.js";
 import { text } from "./forms/controls.js";
@@ -6,17 +6,29 @@ import { form } from "./forms/form.js";
 import { Problem } from "./problem.js";
 
 const SLOT = "fairshift-key";
+// All tabs share a mark that changes whenever a key is forgotten, and a tab's key counts only under the mark that it
+// was typed under. A message between tabs would miss one that is asleep, on another page, or closed and restored.
+const MARK = "fairshift-forgotten";
 const forget = document.getElementById("forget-key");
 let asking = null;
 
-export const storedKey = () => sessionStorage.getItem(SLOT);
+const sharedMark = () => localStorage.getItem(MARK) ?? "";
+const isForgotten = () => sessionStorage.getItem(SLOT) && (sessionStorage.getItem(MARK) ?? "") !== sharedMark();
+
+export const storedKey = () => (isForgotten() ? null : sessionStorage.getItem(SLOT));
+
+export function keepKey(key) {
+  sessionStorage.setItem(SLOT, key);
+  sessionStorage.setItem(MARK, sharedMark());
+  forget.hidden = false;
+}
 
 /** Resolves once a key has been typed. Calls that need one at the same time share one dialog. */
 export function askForKey(complaint) {
   asking ??= new Promise((resolve, reject) => {
     const key = text("key", "API key", { type: "password", autocomplete: "current-password", required: true });
     const accept = (values) => {
-      sessionStorage.setItem(SLOT, values.key);
+      keepKey(values.key);
       dialog.close("accepted");
     };
     const onclose = () => {
@@ -53,9 +65,18 @@ function displaceBrowsersKey() {
   });
 }
 
+function lockIfForgotten() {
+  if (!isForgotten()) return;
+  sessionStorage.clear();
+  document.querySelector("main").replaceChildren(); // at once, and even if the service cannot be reached
+  location.reload();
+}
+
+for (const event of ["storage", "pageshow", "visibilitychange"]) addEventListener(event, lockIfForgotten);
 forget.hidden = !storedKey();
 forget.addEventListener("click", async () => {
   sessionStorage.clear(); // the forms' drafts too
+  localStorage.setItem(MARK, crypto.getRandomValues(new Uint32Array(2)).join("-"));
   await displaceBrowsersKey();
   location.reload();
 });

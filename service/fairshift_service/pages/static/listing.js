@@ -18,7 +18,7 @@ export async function listing(path, { signal, query, name, columns, empty: [titl
     page = await fetchPage(page.next_cursor);
     const rows = page.items.map((item) => tableRow(cellsOf(columns, item)));
     shown.querySelector("tbody").append(...rows);
-    rows[0]?.querySelector("a").focus();
+    rows[0]?.querySelector("a, button")?.focus();
     more.hidden = !page.next_cursor;
   });
   more.hidden = !page.next_cursor;

@@ -5,12 +5,14 @@ import { auditPage, auditsPage } from "./views/audits.js";
 import { comparePage } from "./views/compare.js";
 import { datasetPage, datasetsPage } from "./views/data.js";
 import { jobPage, jobsPage } from "./views/jobs.js";
+import { keysPage } from "./views/keys.js";
 import { livePage } from "./views/live.js";
 import { modelPage, modelsPage } from "./views/models.js";
 import { newAuditPage } from "./views/new-audit.js";
 import { newJobPage, newSearchPage } from "./views/new-job.js";
 import { searchesPage, searchPage } from "./views/searches.js";
 import { noSuchPage, troublePage } from "./views/trouble.js";
+import { uploadModelPage } from "./views/upload-model.js";
 
 const ID = "(\\w[\\w.-]*)";
 const ROUTES = [
@@ -22,6 +24,7 @@ const ROUTES = [
   [`searches/${ID}`, searchPage],
   ["searches", searchesPage],
   [`models/live/${ID}`, livePage],
+  ["models/upload", uploadModelPage],
   [`models/${ID}`, modelPage],
   ["models", modelsPage],
   ["audits/new", newAuditPage],
@@ -29,6 +32,7 @@ const ROUTES = [
   ["audits", auditsPage],
   [`data/${ID}`, datasetPage],
   ["data", datasetsPage],
+  ["keys", keysPage],
 ];
 const main = document.querySelector("main");
 let visit = null;

@@ -31,8 +31,11 @@ export const joined = (...parts) => parts.flat().filter(Boolean).join(" · ");
 export function particulars(of) {
   const favourable = of.classes?.[1] ?? of.spec?.positive_label ?? of.positive_label ?? [];
   const values = [favourable].flat().join(", ");
-  return joined(shortId(of.id), of.name && subject(of.spec ?? of), values && `favourable: ${values}`, fileNames(of));
+  const about = [of.name && subject(of.spec ?? of), values && `favourable: ${values}`];
+  return joined(shortId(of.id), about, fileNames(of), madeBy(of));
 }
+
+export const madeBy = ({ uploaded, actor }) => [uploaded && "uploaded", actor && `by ${actor}`].filter(Boolean).join(" ");
 
 /** What sets an audit's figures apart: other groups or another limit than the model's own, and sampling weights. */
 export const auditNotes = ({ changed, weight }) =>

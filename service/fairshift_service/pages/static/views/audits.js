@@ -5,7 +5,7 @@ import { footer, heading, link, linkButton, small } from "../dom.js";
 import { optionNames } from "../labels.js";
 import { deleteButton, listing, savedReport } from "../listing.js";
 import { auditBadge, lossesMark } from "../verdict.js";
-import { against, auditNotes, count, criteria, joined, shortId, subject, when } from "../words.js";
+import { against, auditNotes, count, criteria, joined, madeBy, shortId, subject, when } from "../words.js";
 
 const title = ({ model_id: model, model_name: name, spec }) =>
   model ? `${name ?? `Model ${shortId(model)}`} on new rows` : subject({ ...spec, label: spec.decision });
@@ -13,6 +13,7 @@ const particulars = (audit) =>
   joined(
     audit.dataset_name,
     count(audit.metrics.rows, "row"),
+    madeBy(audit),
     audit.favourable !== null && `favourable: ${audit.favourable}`,
     auditNotes(audit),
   );

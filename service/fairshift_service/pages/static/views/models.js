@@ -28,6 +28,7 @@ export async function modelsPage(signal) {
     Trained: (model) => [when(model.created_at), small(method(model))],
   };
   const next = linkButton("#/jobs/new", "New job", "primary");
+  const upload = linkButton("#/models/upload", "Upload a model");
   const empty = ["No models yet", "Each finished job leaves its model here.", next];
   // Apart, because a live model may be far down the list.
   const [{ items: live }, all, unused] = await Promise.all([
@@ -36,7 +37,7 @@ export async function modelsPage(signal) {
     namesOutOfUse(signal),
   ]);
   return [
-    heading("Models", "Try a model, put it live, export it, and audit it on new rows."),
+    heading("Models", "Try a model, put it live, export it, and audit it on new rows.", upload),
     live.length > 0 && [
       h("h2", { class: "part" }, "Live"),
       h("section", { class: "card listing" }, tableOf("Live", columns, live)),
@@ -62,9 +63,11 @@ export async function modelPage(signal, name) {
       titleOf(model),
       [about, liveMarks(model)],
       action("Download", () => download(`models/${id}/download`, `${id}.fairshift`)),
-      job && linkButton(`#/jobs/${jobId}`, "Read the report"),
+      job
+        ? linkButton(`#/jobs/${jobId}`, "Read the report")
+        : action("Model card", () => download(`models/${id}/model-card.md`, `${id}-model-card.md`)),
     ),
-    !job && muted("Its job has been deleted, and its report with it."),
+    model.uploaded ? uploadNotice(model) : !job && muted("Its job has been deleted, and its report with it."),
     partOfSearch(model),
     record.notice,
     record.atTraining,
@@ -78,6 +81,14 @@ export async function modelPage(signal, name) {
     footer(deletion, small("Its id in the API is ", h("code", {}, id))),
   ];
 }
+
+const uploadNotice = ({ fingerprints }) =>
+  h(
+    "div",
+    { class: "card notice conditional" },
+    h("p", {}, "It was uploaded as a file, so its verdict is the file's own word. Audit it on this server's rows."),
+    small("The file's fingerprint: ", h("code", {}, fingerprints.model)),
+  );
 
 /** Asked anew, since an alias may have moved while the page was open. */
 async function deletionQuestion(id) {
