@@ -14,7 +14,9 @@ from fairshift.audit.rows import audit_counted, judge_rows, read_rows
 from fairshift.audit_spec import ModelAuditSpec
 from fairshift.evaluation.drift import drift
 from fairshift.evaluation.metrics import Predictions
+from fairshift.evaluation.recognition import recognise
 from fairshift.evidence.attributes import has_column
+from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.roles import AUDITED
 from fairshift.features.levels import Factor, Levels
 from fairshift.features.values import column_in
@@ -99,6 +101,8 @@ def _audit(
         policy=(model.policy.terms, decided),
     )
     audit = with_bad_rate(audit, audited, decided.approved, model.encoder, spec)
+    if audit.bad_rate is not None and _learnt_from(model, audited):
+        remarks.append(Caution.of("bad_rate_flattered"))
     backtest = backtest_of(model, audited, decided, groups, horizon)
     if backtest is not None and backtest.status in ("worse", "better"):
         remarks.insert(0, Caution.of("risks_off", test=backtest))
@@ -110,6 +114,12 @@ def _audit(
     warnings = [*audit.warnings, *about_rows, *model.cell_checker.warnings(encoded), *remarks]
     named = {"decision": model.label, "favourable": model.label_values.classes[1]}
     return audit.model_copy(update={**named, "drift": shifts, "backtest": backtest, "warnings": warnings})
+
+
+def _learnt_from(model: Model, rows: Evidence) -> bool:
+    """More of these loans than by chance are those that the model was trained on."""
+    sketch, strata = model.document.sketch, model.document.profile.strata(model.encoder)
+    return sketch is not None and recognise(sketch, strata, rows.rows.take(rows.known), None).training_share > 0
 
 
 def _approved(decisions: pl.Series, label: pl.Series) -> Bools:

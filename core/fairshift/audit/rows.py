@@ -94,7 +94,8 @@ def judge_rows(
         rows, about_outcomes = fair_outcomes(rows, horizon, AUDITED)
         predictions = replace(predictions, evidence=rows)
         if 0 < (known := rows.known.sum()) < len(rows):
-            about_outcomes.append(Caution.of("partly_labelled", column=label, without=len(rows) - known, known=known))
+            counts = {"without": len(rows) - known, "known": known, "has_chances": rows.approval_chances is not None}
+            about_outcomes.append(Caution.of("partly_labelled", column=label, **counts))
     loans, is_partial = predictions.take(np.flatnonzero(rows.known)), bool(rows.known.any() and not rows.known.all())
     reasons = [*([] if is_population else [Caution.of("not_population")]), *doubts]
     if criterion.outcomes and rows.outcomes is None:

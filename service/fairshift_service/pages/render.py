@@ -53,7 +53,7 @@ _SECTIONS = (
     robustness,
     frontier,
 )
-_AUDIT_SECTIONS = (backtest, audit.bad_rate, groups, crossed, rules, audit.audit_periods, audit.outcomes, audit.drift)
+_AUDIT_SECTIONS = (audit.bad_rate, backtest, groups, crossed, rules, audit.audit_periods, audit.outcomes, audit.drift)
 
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -151,7 +151,9 @@ def test_a_challengers_decisions_are_audited_by_the_same_estimator():
 
 def test_an_audit_says_why_it_has_no_bad_rate_or_only_a_range():
     model, (table, _) = job("declined").model, lender("none")
-    assert audit_model(model, table).bad_rate.basis == "assumed"
+    own, other = audit_model(model, table), audit_model(model, lender(seed=2)[0])
+    assert own.bad_rate.basis == "assumed"
+    assert ("bad_rate_flattered" in codes(own), "bad_rate_flattered" in codes(other)) == (True, False)
     few, unlabelled, lacking = (
         audit_model(model, each) for each in (table[:60], table.drop("status"), table.drop("chance"))
     )

@@ -21,7 +21,7 @@ from tests.service.pages.reports import behind_a_cut_off
 
 
 def test_an_audit_gives_the_figures_of_the_loans_that_have_an_outcome(page, url, sqlite_client, sqlite_trained):
-    rows = with_statuses(behind_a_cut_off())
+    rows = with_statuses(behind_a_cut_off()).with_columns(chance=pl.when("approved").then(1).otherwise(0.2))
     page.goto(f"{url}/#/audits/new")
     give(page, "File of decisions", "book.csv", rows)
     page.get_by_label("Decision column").select_option("approved")
@@ -30,11 +30,13 @@ def test_an_audit_gives_the_figures_of_the_loans_that_have_an_outcome(page, url,
     say_meanings(page)
     tick(page, "Groups", "sex")
     page.get_by_role("radio", name="Everyone").check()
+    page.get_by_label("Column of chances of approval").select_option("chance")
     button(page, "Run the audit").click()
     ended = rows.filter("approved", pl.col("status") != "Current")["status"]
     bad_rate = ended.is_in(LISTS["negative_label"]).mean()
     expect(page.locator("main")).to_contain_text(f"Bad rate of the loans with an outcome{bad_rate:.1%}")
     expect(page.locator("main")).to_contain_text("These rows are a selection")
+    expect(page.locator("#bad-rate")).to_contain_text(f"{bad_rate:.1%} of the loans that the policy approves go bad")
 
     dataset = upload(sqlite_client, behind_a_cut_off())
     audit = sqlite_client.post(f"/models/{sqlite_trained['model_id']}/audits", json={"dataset": dataset}).json()
