@@ -3,6 +3,7 @@
 The lender is `private-score` of `scenarios/books.py` beside the data folder. No model is given its old score.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -40,7 +41,7 @@ _SPEC = {
     "selection_rate": 0.55,
 }
 # Each lot's chance for an applicant whom the old policy declined, given whether the model in its shadow approves.
-_LOTS = {
+_LOTS: dict[str, Callable[[np.ndarray], Any]] = {
     "0.25 among the swap-ins": lambda swaps_in: 0.25 * swaps_in,
     "0.1 among the declined": lambda swaps_in: 0.1,
     "0.4 for swap-ins, else 0.03": lambda swaps_in: np.where(swaps_in, 0.4, 0.03),
@@ -153,7 +154,7 @@ def refusals(draws: int, data: Path) -> dict[str, str]:
     by_bureau = table.bureau_score.where(in_lot).rank(pct=True).fillna(0).to_numpy()
 
     def refused(stated: Any, real: Any, times: int) -> str:
-        count, chances = 0, np.where(in_lot, stated, rows.approval_chances)
+        count, chances = 0, np.where(in_lot, stated, table.chance.to_numpy())
         for _ in range(times):
             by_lot = in_lot & (rng.random(len(rows)) < real)
             drawn = replace(rows, by_lot=by_lot, approval_chances=chances, is_open=by_lot, labels=own_labels)

@@ -35,7 +35,7 @@ def read_old_decisions(
     spec: Spec, frame: pl.DataFrame, everyone: Evidence, booked: Bools
 ) -> tuple[Evidence, list[Caution]]:
     """`booked` marks the applicants who got a loan."""
-    lottery, incumbent, cautions = spec.random_approval, spec.incumbent, []
+    lottery, incumbent, cautions = spec.random_approval, spec.incumbent, list[Caution]()
     if spec.approval_chance is not None:
         decisions = None if incumbent is None else _approvals(frame[incumbent], booked)
         everyone, cautions = read_chances(

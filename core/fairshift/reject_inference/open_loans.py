@@ -181,7 +181,7 @@ def _with_error_of_lot(loans: Evidence, labels: Floats, errors: Floats) -> Float
     if loans.by_lot is None or not loans.by_lot.any():
         return errors
     projected = (1 - labels) * (loans.by_lot & (labels > 0))
-    seen = max(np.count_nonzero(loans.by_lot & (labels == 0)), 1)
+    seen = max(int(np.count_nonzero(loans.by_lot & (labels == 0))), 1)
     return np.asarray(
         np.hypot(errors, projected * np.sqrt(1 / seen + 2 / max(projected.sum(), 1) + _LOT_TIMETABLE_ERROR**2))
     )

@@ -101,7 +101,9 @@ def test_a_lender_describes_statuses_and_the_old_policy_without_json(page, url, 
     expect(odds).to_be_hidden()
     button(page, "Start the job").click()
     second = shown_job(page, sqlite_client)
-    assert second["spec"] | {"declined_odds": 2} == first["spec"] | {"random_approval": "by_lot"}
+    assert second["spec"] | {"declined_odds": 2, "approval_chance": None} == first["spec"] | {
+        "random_approval": "by_lot"
+    }
     report = sqlite_client.get(f"/jobs/{second['id']}/report").json()
     assert report["bad_rate"]["basis"] == "random_approvals"
     assert not {"approved", "by_lot"} & set(report["data"]["features"])
