@@ -44,9 +44,10 @@ _TYPES = {"status": pl.String, "final": pl.String, "loss": pl.Float64}
 class World:
     model: Model
     pool: pl.DataFrame
+    seed: int = 0
 
     def months(self, rng: np.random.Generator, first: int, count: int, monthly: int = _MONTHLY) -> pl.DataFrame:
-        days = rng.integers(first_day(_START + first), first_day(_START + first + count), count * monthly)
+        days = rng.integers(int(first_day(_START + first)), int(first_day(_START + first + count)), count * monthly)
         return self.pool[rng.integers(len(self.pool), size=len(days))].with_columns(day=np.sort(days))
 
     def ledger(self, applicants: pl.DataFrame, as_of: float, rng: np.random.Generator, mode: str) -> Ledger:
@@ -101,7 +102,7 @@ def trials(world: World, count: int) -> list[Run]:
         return rate is not None and not rate.low <= truth <= rate.high
 
     for seed in range(count):
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng([world.seed, seed])
         rows = world.ledger(
             world.months(rng, 0, _MONTHS, _MONTHLY // (1, 4, 16, 4)[seed % 4]), last_day(last), rng, "trial"
         )
@@ -142,12 +143,17 @@ def plan(world: World) -> Run:
             few, many = (few, middle) if look.bad_rate.high - look.bad_rate.low <= _WIDTH else (middle, many)
         needed.append([rows.by_lot[:many].sum(), many / _MONTHLY])
     loans, months = np.mean(needed, 0).tolist()
-    return {"loans": planned.loans, "loans_needed": loans, "months": planned.months, "months_needed": months}
+    return {
+        "loans": planned.loans,
+        "loans_needed": loans,
+        "months": planned.months,
+        "months_needed": int(np.ceil(months)),
+    }
 
 
 def first_alarms(world: World, later: World, after: int, months: int, seed: int, monthly: int) -> dict[str, int]:
     """For each alarm that sounds, the month in which it first does, counted from the change."""
-    rng, mode = np.random.default_rng(seed), ("live", "shadow")[seed % 2]
+    rng, mode = np.random.default_rng([world.seed, seed]), ("live", "shadow")[seed % 2]
     applicants = later.months(rng, after, months, monthly)
     applicants = pl.concat(
         [world.months(rng, 0, after, monthly), applicants] if after else [applicants], how="vertical_relaxed"
@@ -164,7 +170,7 @@ def run(case: str, count: int, data: Path) -> list[Run]:
     name, method, options, changes = _CASES[case]
     spec, table, _, _ = job(method, name, 0, data)
     model = fit_tables(Spec.parse(spec | options), table).model
-    world = World(model, _scored(model, _pool(name, data, _POOL, **changes)))
+    world = World(model, _scored(model, _pool(name, data, _POOL, **changes)), list(_CASES).index(case))
     runs = [{"kind": "trial", **each} for each in trials(world, count)] + [{"kind": "plan", **plan(world)}]
     for seed in range(count):
         found = first_alarms(world, world, 0, _WATCHED_MONTHS, seed, _MONTHLY // (1, 4, 16, 4, 16)[seed % 5])

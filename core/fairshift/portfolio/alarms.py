@@ -1,9 +1,10 @@
 """A portfolio's alarms. Each is a test on a few windows of recent months, which is made again at every month's end.
 
-An alarm is open while its test fails, so it closes by itself. The chance of a false one is divided over the windows and
-over two years of monthly looks, by Bonferroni's rule.
+An alarm is open while its test fails, so it closes by itself. The chance of a false one is divided over two years of
+monthly looks, by Bonferroni's rule.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,7 @@ from fairshift.wording import say
 
 LOOKS = 25
 """Two years' ends of months, and today."""
-# Of a false alarm about the gap, over all those looks. The other two tests are at least as strict.
+# Of a false alarm about the gap, over all those looks.
 _FALSE_ALARMS = 0.01
 # In calendar months, up to the look's. The short ones see a sudden change, and the long ones serve a small lender.
 _VINTAGES, _LATELY, _RECENT_MONTHS = (3, 6, 12, None), 3, (1, 2, 4, 12)
@@ -32,8 +33,10 @@ _VINTAGES, _LATELY, _RECENT_MONTHS = (3, 6, 12, None), 3, (1, 2, 4, 12)
 _LEAST_PSI = 0.1
 # The earlier loans' level starts from the risks' own, with the weight of this many bad loans.
 _PRIOR_BAD_LOANS = 10
-BACKTESTS = LOOKS * (len(_VINTAGES) + 1)
-"""How many tests of the bad loans are made."""
+# Halfway from no change to twice the odds. Risks that are off by less are the backtest's to tell of.
+_LEAST_RATIO = 1.4
+# The test of drift is made for one look at 1 in 1,000, which this brings to about 1 in 200 over them all.
+_STRICTER_DRIFT = 5
 
 Finding = dict[str, Any]
 """The values that an alarm's message is worded from."""
@@ -84,10 +87,10 @@ class BadLoanTest:
         if not expected:
             return None
         error = expectation_error(self.training_bad_loans, expected / self.expected[own].sum())
-        earlier = now.is_bad.sum() - observed + _PRIOR_BAD_LOANS
-        level = earlier / (now.seen @ self.expected - min(expected, now.seen @ self.expected) + _PRIOR_BAD_LOANS)
-        for mean, its_error in (expected, error), (level * expected, np.hypot(error, earlier**-0.5)):
-            if judge_count(observed, mean, 0.0, its_error, BACKTESTS) == "worse":
+        earlier = int(now.is_bad.sum()) - observed + _PRIOR_BAD_LOANS
+        level = earlier / (max(float(now.seen @ self.expected) - expected, 0) + _PRIOR_BAD_LOANS)
+        for mean, its_error in (expected, error), (level * expected, math.hypot(error, earlier**-0.5)):
+            if observed >= _LEAST_RATIO * mean and judge_count(observed, mean, 0.0, its_error, LOOKS) == "worse":
                 return {"observed": observed, "expected": mean}
         return None
 
@@ -110,7 +113,7 @@ class DriftTest:
                 counts,
                 counts[0].sum(),
                 least_psi=_LEAST_PSI,
-                windows=len(_RECENT_MONTHS),
+                windows=_STRICTER_DRIFT * len(_RECENT_MONTHS),
             )
             if drifted := [each for each in shifts if each.drifted]:
                 return {"months": months, "columns": [each.name for each in drifted], "psi": drifted[0].psi}

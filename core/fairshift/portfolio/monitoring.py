@@ -28,7 +28,7 @@ from fairshift.features.values import day_text
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
-from fairshift.portfolio.alarms import BACKTESTS, LOOKS, BadLoanTest, DriftTest, GapTest, Test, standing
+from fairshift.portfolio.alarms import LOOKS, BadLoanTest, DriftTest, GapTest, Test, standing
 from fairshift.portfolio.ledger import Ledger, Progress, first_day, horizon_of, last_day, months_of
 from fairshift.portfolio.trial import look_at_trial
 from fairshift.report import Caution, ColumnShift
@@ -162,7 +162,7 @@ class Monitor:
             expectation="whole_life" if not is_timed else "approved_look_alikes" if by_incumbent else "risks",
             training_bad_loans=self._training_bad_loans * float(progress.passed.mean()),
             horizon=horizon_of(self._model),
-            tests=BACKTESTS,
+            tests=LOOKS,
         )
         return found.model_copy(update={"summary": say("backtest_summary", test=found)})
 
