@@ -67,6 +67,8 @@ class Input(ColumnEncoder):
     def _spellings(self) -> Iterator[str]:
         for name in (*self._names, *self.column.aliases):
             yield from (name, category_key(name), unicodedata.normalize("NFD", name))
+            if name[:1].isalpha() or " - " in name:  # as a word processor would have it; a minus sign it leaves alone
+                yield from (name.replace("'", "’").replace("-", dash) for dash in "-–")
             yield from _with_decimals(name) or [f"{name}."]
         for name in self.column.categories:
             for reading in sorted(readings_of(name)):

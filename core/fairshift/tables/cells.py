@@ -36,6 +36,8 @@ _FRACTION = r"^-?(?:0|[1-9][0-9]*)\.[0-9]*[1-9][0-9]*$"
 _ADDED_ZERO = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{2}[1-9]0")
 _SPACES = re.compile(r"[\s\0]+")
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\xad]|\x1b\\[[0-9;]*m")
+# What a word processor or a phone makes of a typed apostrophe, quote or hyphen.
+_AS_TYPED = str.maketrans("‘’“”‐–—", "''\"\"---")
 _FINAL_STOP = re.compile(r"(?<=[^\s.])\.$")
 
 
@@ -224,6 +226,6 @@ def twin_codes(series: pl.Series) -> frozenset[str]:
 def category_key(text: str) -> str:
     """The form under which `Male`, `male ` and `MALE.` are one category."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
+        text = unicodedata.normalize("NFKC", text).translate(_AS_TYPED)
     key = (tidy(text) or "").casefold()
     return _FINAL_STOP.sub("", key) if key.endswith(".") else key

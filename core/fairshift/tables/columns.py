@@ -325,6 +325,8 @@ def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.
         )
         if truth.count() == text.count():
             return truth
+    if not declared and (row := _first_minus_last(text)) is not None:
+        context.note("minus_last", column=text.name, option="types", row=row + 1)
     stated = context.options.merge_spellings
     merges = context.training_rules.merge_spellings if stated is None else stated
     if not merges and (twins := twin_codes(text)):
@@ -336,6 +338,12 @@ def _categories(context: ReadContext, text: pl.Series, *, declared: bool) -> pl.
         text = text.replace(spellings)
     # Only Categorical tells `column_type` that digits are meant as a category.
     return text.cast(pl.Categorical) if declared and text.str.contains("[0-9]").any() else text
+
+
+def _first_minus_last(text: pl.Series) -> int | None:
+    """In a column that would be numbers but for cells such as `9-`, the first of those."""
+    row = first_true(text.str.contains("^[0-9][0-9.,]*-$"))
+    return row if row is not None and likely_type(sample_of(text.str.strip_suffix("-"))) == "number" else None
 
 
 def _other_spellings(text: pl.Series, *, padded: bool) -> dict[str, str]:

@@ -46,7 +46,9 @@ def _grammar(mark: str, group: str) -> str:
     digits = rf"(?:(?:[0-9]+|{grouped}|{lakhs})(?:{mark}[0-9]*)?|{mark}[0-9]+)"
     scientific = rf"(?:[0-9]+(?:{mark}[0-9]*)?|{mark}[0-9]+)[eE][+-]?[0-9]+"
     amount = rf"(?:{CURRENCY} *[+-]?{digits}|{digits}(?: *{CURRENCY}| *%)?|{scientific})"
-    return rf"^(?:[+-]?{amount}|(?:{CURRENCY} *)?\({amount}\))$"
+    # Mainframes and SAP write 12.50-. Without its cents that could be a grade, or "12 and under".
+    minus_last = rf"(?:[0-9]+|{grouped}){mark}[0-9]{{1,2}}-"
+    return rf"^(?:[+-]?{amount}|{minus_last}|(?:{CURRENCY} *)?\({amount}\))$"
 
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
@@ -97,6 +99,7 @@ def parse_numbers(text: pl.Series, mark: Mark) -> pl.Series:
         if mark == ",":
             formatted = formatted.set(formatted.str.contains(_GROUPED_MONEY).fill_null(False), None)
         formatted = formatted.str.replace_all(_NOT_DIGITS[mark], "").str.replace_many(_TO_PLAIN)
+        formatted = formatted.str.replace("^(.*)-$", "-${1}")
         numbers = numbers.scatter(rest, formatted.cast(pl.Float64, strict=False))
     return numbers.set(~numbers.is_finite(), None)
 
@@ -105,6 +108,7 @@ def _parse_number(text: str, mark: Mark) -> float | None:
     if not re.fullmatch(_GRAMMAR[mark], text) or (mark == "," and re.fullmatch(_GROUPED_MONEY, text)):
         return None
     plain = re.sub(_NOT_DIGITS[mark], "", text).translate(str.maketrans(_TO_PLAIN))
+    plain = f"-{plain[:-1]}" if plain.endswith("-") else plain
     return float(plain) if _PLAIN.fullmatch(plain) else None
 
 

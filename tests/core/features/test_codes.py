@@ -163,6 +163,17 @@ def test_categories_keep_their_zeros_and_twins_their_own_effects(read):
     assert read(loans(chances), merge_spellings=True).frame["x"].n_unique() == 4
 
 
+def test_curly_quotes_and_dashes_are_the_typed_ones():
+    model, cells = (
+        fit(loans({"St. John's": 0.9, "Self–employed": 0.1}), learner="scorecard"),
+        ["St. John’s", "self-employed"],
+    )
+    assert (found := scores(model, cells)) == scores(model, ["St. John's", "Self–employed"])
+    rows = pl.DataFrame({"x": cells})
+    assert on_sqlite(model.export("sql", dialect="sqlite"), rows)["score"] == pytest.approx(found)
+    assert on_onnxruntime(model.export("onnx"), rows)["score"] == pytest.approx(found)
+
+
 @pytest.mark.parametrize(("good", "bad"), [("1.0", "0.0"), ("1.1", "1.10"), ("A", "a")])
 def test_outcomes_are_as_the_data_and_the_spec_spell_them(good, bad):
     table = loans({1: 0.1, 2: 0.9}, repaid=pl.col("repaid").replace_strict({1: good, 0: bad}))

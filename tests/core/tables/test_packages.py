@@ -12,7 +12,8 @@ import pytest
 import xlwt
 from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
-from fairshift.tables import formats, read_table
+from fairshift.report import InputColumn
+from fairshift.tables import formats, number_of, read_table
 from fairshift.tables.formats import parquet, statistical
 from tests.core.tables.forms import written
 from tests.core.tables.packages import sas7bdat, saved
@@ -94,3 +95,15 @@ def test_a_workbook_gives_the_same_in_either_date_system(read, epoch, day):
     for book in (xlsx, xls):
         frame = read(written(book.save), types="day:date").frame
         assert (frame.row(0), frame["called"][1]) == (EXPECTED, "09:00:00")
+
+
+def test_a_minus_after_cents_is_a_sign_and_after_a_whole_number_gets_a_note(read):
+    table = read("balance;late\n1.200,50-;9-\n7,5-;1\n3,25;0\n")
+    assert table.frame.rows() == [(-1200.5, "9-"), (-7.5, "1"), (3.25, "0")]
+    assert [note.column for note in table.notes if note.code == "minus_last"] == ["late"]
+    assert [number_of(text) for text in ("1,200.50-", "7,5-")] == [-1200.5, -7.5]
+
+
+def test_a_row_of_dashes_under_the_header_is_no_applicant(refusal):
+    inputs = [InputColumn(name=name, type="number") for name in "ab"]
+    assert refusal("id,a,b\n,-,-\nx,1,2\ny,3,4\n", expect=inputs).code == "units_row"
