@@ -11,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     LargeBinary,
     MetaData,
@@ -69,6 +70,7 @@ class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {
         str: _StorableText,
         int: BigInteger,
+        float: Double,  # SQLAlchemy 2.0 would take Float
         bytes: LargeBinary,
         datetime: _UtcTime,
         Json: JSON(none_as_null=True),
