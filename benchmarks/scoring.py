@@ -32,7 +32,7 @@ KEY = "benchmark"
 CONNECTIONS = 16
 LOGISTIC, TREES, PARSE = "fairshift, logistic", "fairshift, boosted trees", "FastAPI, parsing only"
 PEER_LOGISTIC, PEER_TREES = "FastAPI + scikit-learn, logistic", "FastAPI + scikit-learn, HistGradientBoosting"
-GOALS = [(LOGISTIC, PEER_LOGISTIC, 25), (LOGISTIC, PARSE, 0.5), (TREES, PEER_TREES, 8)]
+GOALS = [(LOGISTIC, PEER_LOGISTIC, 25), (LOGISTIC, PARSE, 0.5), (TREES, PEER_TREES, 25)]
 _SCRIPT = """
 wrk.method, wrk.body = "POST", [==[%s]==]
 wrk.headers["Content-Type"], wrk.headers["Authorization"] = "application/json", "Bearer %s"

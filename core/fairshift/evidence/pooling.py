@@ -9,8 +9,17 @@ from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.training_data import TrainingData
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
+from fairshift.numerics.arrays import Bools
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.tables import CellRules, category_key
+
+
+def rare_cells(sample: Evidence, encoder: Encoder) -> Bools:
+    rare, outside = encoder.untrained[sample.rows.slots], sample.rows.out_of_range
+    if outside is not None:
+        outside = outside & (sample.rows.slots == encoder.starts)  # an unknown word is a blank
+        rare |= outside & (outside.sum(0) < LEAST_ROWS)
+    return np.asarray(rare)
 
 
 def imputed(sample: Evidence, encoder: Encoder) -> Evidence:
@@ -19,11 +28,7 @@ def imputed(sample: Evidence, encoder: Encoder) -> Evidence:
     Left as it is, an untrained value would stand apart from all the trained ones, whose coefficients would then add up
     to its row's outcome. A number far out of range would bend the slope toward its own.
     """
-    rare, outside = encoder.untrained[sample.rows.slots], sample.rows.out_of_range
-    if outside is not None:
-        outside = outside & (sample.rows.slots == encoder.starts)  # an unknown word is a blank
-        rare |= outside & (outside.sum(0) < LEAST_ROWS)
-    if not rare.any():
+    if not (rare := rare_cells(sample, encoder)).any():
         return sample
     slots, values = sample.rows.slots.copy(), sample.rows.values.copy()
     for place in np.flatnonzero(rare.any(0)):

@@ -90,6 +90,8 @@ _OTHER_INITIALS = _set("frequency freq period schedule payment pay term rate int
 _NEUTRAL = _set("u x o n d xna unknown other none joint mixed")
 # Among fewer of a column's values than this share, such words are chance: a town's name, say, or a job's.
 _LEAST_SHARE = 0.25
+# Characters. A category says what it is within this many, and free text would take many times its size as words.
+_LONGEST_CATEGORY = 100
 
 
 def characteristic_of(name: str, counts: Mapping[str, int]) -> tuple[str, str] | None:
@@ -125,7 +127,7 @@ def _valued(counts: Mapping[str, int], *, may_be_initials: bool) -> str | None:
         return SEX
     if whole in _TWO_RACES:
         return RACE
-    words = {text: words_of(text) for text in telling}
+    words = {text: words_of(text[:_LONGEST_CATEGORY]) for text in telling}
     for characteristic, known in _VALUES.items():
         found = [text for text in telling if known.intersection(words[text])]
         is_sure = any(known.intersection(words[text]) - _AMBIGUOUS for text in found)

@@ -77,6 +77,19 @@ class EncodedRows:
         return total
 
 
+def stacked(parts: list[EncodedRows], wanted: Ints) -> EncodedRows:
+    """Some rows, in order, of the parts put end to end."""
+    shape = len(wanted), parts[0].slots.shape[1]
+    slots, values, start = np.empty(shape, np.int32), np.empty(shape), 0
+    for part in parts:
+        own = slice(*np.searchsorted(wanted, [start, start + len(part)]))
+        # Only with this mode does NumPy write straight to `out`, with no copy between.
+        part.slots.take(wanted[own] - start, 0, slots[own], mode="clip")
+        part.values.take(wanted[own] - start, 0, values[own], mode="clip")
+        start += len(part)
+    return EncodedRows(slots=slots, values=values, width=parts[0].width)
+
+
 def mix(hashes: Hashes, numbers: Ints) -> Hashes:
     """Fold one more whole number into each hash."""
     total = (hashes + numbers.astype(np.uint64) + np.uint64(1)) * _GOLDEN_RATIO_MULTIPLIER

@@ -64,6 +64,20 @@ def fit_trees(problem: LearningProblem, warm: Solution | None = None) -> Solutio
     return Solution(predictor=ensemble, result=fit.result, multipliers=fit.multipliers)
 
 
+def count_runs(rows: int, observed: int, step_factor: int) -> int:
+    """How many columns a fit keeps for its rows, of which the `observed` have an outcome of their own."""
+    return math.ceil(round(_TREES / _merged_steps(observed, step_factor)) / _run_length(rows))
+
+
+def _merged_steps(observed: int, step_factor: int) -> float:
+    least = _MERGED_ON_MANY_ROWS if observed >= _MANY_ROWS else 1
+    return max(min(observed // _ROWS_PER_MERGED_STEP, step_factor), least)
+
+
+def _run_length(rows: int) -> int:
+    return _SHORT_RUN if rows <= _LARGE_ROWS else _LONG_RUN
+
+
 class _Splits:
     """Where amounts may be split: at round edges. LightGBM, left to itself, splits halfway between two rows' values.
 
@@ -132,8 +146,7 @@ class GradientBoosting:
         sets = [sample.rows for sample in (problem.train, problem.read_population) if sample is not None]
         # An inferred label brings no new evidence, so it earns no more leaves.
         observed = int(np.isin(problem.train.labels, (0, 1)).sum()) or len(problem.train)
-        least = _MERGED_ON_MANY_ROWS if observed >= _MANY_ROWS else 1
-        merged = max(min(observed // _ROWS_PER_MERGED_STEP, problem.step_factor), least)
+        merged = _merged_steps(observed, problem.step_factor)
         self.steps = round(_TREES / merged)
         options = _OPTIONS | {
             "learning_rate": _LEARNING_RATE * merged,
@@ -149,7 +162,7 @@ class GradientBoosting:
         for binned in map(self._splits.binned, sets[1:]):
             population = lightgbm.Dataset(binned, np.zeros(binned.shape[0]), reference=train, params=options)
             self._booster.add_valid(population, "population")
-        self.run = _SHORT_RUN if sum(map(len, sets)) <= _LARGE_ROWS else _LONG_RUN
+        self.run = _run_length(sum(map(len, sets)))
         self._margins = [np.zeros(len(rows)) for rows in sets]
         self._runs = [np.zeros((len(rows), -(-self.steps // self.run)), order="F") for rows in sets]
         self._before_run = [np.zeros(len(rows)) for rows in sets]

@@ -1,9 +1,9 @@
 """A policy: rules, a risk model and a cut-off. Every verdict, report, audit, score, reason and export goes through
 it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,9 @@ from fairshift.policy.hurdle import Hurdle
 from fairshift.policy.predictors import Predictor
 from fairshift.policy.risk import RiskMap, score_of, scores_of
 from fairshift.policy.scorecard import Scorecard
+
+# Of records with an untrained value: a few megabytes for each model.
+_CELLS_REMEMBERED = 30_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +103,8 @@ class Policy:
         may have an untrained value."""
         margin = self.predictor.margin(cells, self.encoder) - self.cut_off
         if is_flagged and not self._untrained_slots.isdisjoint(slot for slot, _, _ in cells):
-            rows = self.encoder.rows_of([cells])
-            margin -= float(self._excess(rows, self.encoder.untrained[rows.slots])[0])
+            centred = self._centred
+            margin -= self._recent_excess(tuple((slot, 0.0 if slot in centred else x, False) for slot, x, _ in cells))
         risks = None
         if (risk_map := self.risk_map) is not None:
             risks = [
@@ -137,6 +140,21 @@ class Policy:
         return contributions
 
     @cached_property
+    def _centred(self) -> frozenset[int]:
+        """The slots of the monotone columns' amounts."""
+        return frozenset(self.encoder.starts[place] for place in self.monotone)
+
+    @cached_property
+    def _recent_excess(self) -> Callable[[tuple[Cell, ...]], float]:
+        """`_excess` of one record. With the monotone amounts at their centre, many records are alike."""
+
+        def excess(cells: tuple[Cell, ...]) -> float:
+            rows = self.encoder.rows_of([cells])
+            return float(self._excess(rows, self.encoder.untrained[rows.slots])[0])
+
+        return lru_cache(_CELLS_REMEMBERED // len(self.encoder.parts))(excess)
+
+    @cached_property
     def _untrained_slots(self) -> frozenset[int]:
         """Those whose values must be made neutral."""
         if self.neutral is None or self.predictor.scores_untrained:
@@ -152,11 +170,10 @@ class Policy:
     def _excess(self, rows: EncodedRows, untrained: Bools) -> Floats:
         """What each row's untrained values contribute beyond the average applicant's."""
         # Measured with the monotone columns at their centre, so that taking it off cannot reverse their direction.
-        centred = tuple(self.encoder.starts[place] for place in self.monotone)
         is_centred = np.zeros(rows.width, bool)
-        is_centred[list(centred)] = True
+        is_centred[list(self._centred)] = True
         rows = replace(rows, values=np.where(is_centred[rows.slots], 0.0, rows.values))
         assert self.neutral is not None
-        own = self.predictor.untrained_contributions(rows, untrained, self.encoder, centred)
+        own = self.predictor.untrained_contributions(rows, untrained, self.encoder, self._centred)
         excess = (own - self.neutral) * untrained
         return np.asarray(excess.cumsum(1)[:, -1])  # adds in one order, whatever the size of the batch

@@ -49,7 +49,7 @@ class Predictor(Stored, ABC):
         return float(self.margins(encoder.rows_of([cells]))[0])
 
     def untrained_contributions(
-        self, rows: EncodedRows, untrained: Bools, encoder: Encoder, centred: tuple[int, ...]
+        self, rows: EncodedRows, untrained: Bools, encoder: Encoder, centred: frozenset[int]
     ) -> Floats:
         """`contributions`, of which only the `untrained` cells' are needed. The `centred` slots are 0 in all rows."""
         return self.contributions(rows, encoder)

@@ -22,7 +22,7 @@ _BLOCK_CELLS = 1_000_000
 # In `sum_of_trees` every split takes a few calls, which fewer rows do not repay.
 _LEAST_ROWS = 4_000
 # A block's columns should stay in the processor's cache, and all of them within this many cells.
-_MOST_ROWS, _BATCH_CELLS = 32_000, 4_000_000
+_MOST_ROWS, BATCH_CELLS = 32_000, 4_000_000
 # LightGBM takes anything smaller for zero.
 _ZERO = float(np.float32(1e-35))
 # Each untrained cell takes a look-up. For a row with more than this, all columns' Shapley values at once are quicker.
@@ -84,7 +84,7 @@ class TreeEnsemble(Predictor):
     def margins(self, rows: EncodedRows) -> Floats:
         if not self.trees:
             return np.full(len(rows), self.intercept)
-        if min(len(rows), _BATCH_CELLS // rows.width) >= _LEAST_ROWS:
+        if min(len(rows), BATCH_CELLS // rows.width) >= _LEAST_ROWS:
             return sum_of_trees(self.trees, rows) + self.intercept
         return self._predict(rows, raw_score=True) + self.intercept
 
@@ -105,7 +105,7 @@ class TreeEnsemble(Predictor):
         return np.add.reduceat(self._predict(rows, pred_contrib=True)[:, :-1], encoder.starts, axis=1)
 
     def untrained_contributions(
-        self, rows: EncodedRows, untrained: Bools, encoder: Encoder, centred: tuple[int, ...]
+        self, rows: EncodedRows, untrained: Bools, encoder: Encoder, centred: frozenset[int]
     ) -> Floats:
         found, many = np.zeros(untrained.shape), untrained.sum(1) > _MOST_LOOKED_UP
         if many.any():
@@ -113,7 +113,7 @@ class TreeEnsemble(Predictor):
             untrained = untrained & ~many[:, None]
         for place in np.flatnonzero(untrained.any(0)).tolist():
             if (key := (encoder.parts[place].slots, centred)) not in self._look_ups:
-                self._look_ups[key] = UntrainedShapley(self._paths, key[0], set(centred))
+                self._look_ups[key] = UntrainedShapley(self._paths, *key)
             look_up, own = self._look_ups[key], np.flatnonzero(untrained[:, place])
             for part in chunks(len(own), _LOOK_UP_CELLS // (look_up.cells_per_row + self.width) + 1):
                 found[own[part], place] = look_up(_by_slot(rows, own[part]))
@@ -137,7 +137,7 @@ class TreeEnsemble(Predictor):
         return [leaf for tree in self.trees for leaf in tree.leaves()]
 
     @cached_property
-    def _look_ups(self) -> dict[tuple[range, tuple[int, ...]], UntrainedShapley]:
+    def _look_ups(self) -> dict[tuple[range, frozenset[int]], UntrainedShapley]:
         return {}
 
     @cached_property
@@ -189,7 +189,7 @@ def sum_of_trees(trees: Sequence[Tree], rows: EncodedRows) -> Floats:
     trees' order, so the sums are LightGBM's to the last bit.
     """
     total = np.zeros(len(rows))
-    blocks = -(-len(rows) // min(_MOST_ROWS, _BATCH_CELLS // rows.width))
+    blocks = -(-len(rows) // min(_MOST_ROWS, BATCH_CELLS // rows.width))
     for part in chunks(len(rows), -(-len(rows) // blocks)):
         by_slot = _by_slot(rows, part)
         for tree in trees:

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from fairshift.criteria import PARITY
 from fairshift.evidence.evidence import Evidence
@@ -25,6 +24,7 @@ from fairshift.features.characteristics import characteristic_of
 from fairshift.features.column import Column
 from fairshift.features.encoder import ColumnEncoder
 from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.rows import stacked
 from fairshift.features.terms import KnockOut
 from fairshift.features.values import Values, Worded, column_in, joined, numbers_in
 from fairshift.numerics.arrays import Bools, Floats, at_most
@@ -74,16 +74,13 @@ def infer_rules(data: TrainingData) -> TrainingData:
     is_open = np.append(~everyone.rows.ruled_out, np.ones(len(approved) - len(everyone), bool))
     if not (found := [each for each in _unapproved(data, approved) if (each.rows & is_open).sum() >= _LEAST_EXPECTED]):
         return _applied(data, [])
-    matrix = (
-        sparse.vstack([everyone.rows.matrix, loans.rows.matrix], format="csr")
-        if apart
-        else everyone.with_old_score().matrix
-    )
+    parts = [everyone.rows, loans.rows] if apart else [everyone.with_old_score()]
     rest = np.flatnonzero(is_open & ~np.logical_or.reduce([each.rows for each in found]))
     others = at_most(rest, _ROWS_TO_FIT, np.random.default_rng(spec.seed))
     if not approved[others].any():
         return data
-    margins = fit_logistic(matrix[others], approved[others]).margins(matrix)
+    fit = fit_logistic(stacked(parts, others).matrix, approved[others])
+    margins = np.concatenate([fit.margins(part.matrix) for part in parts])
     # Where the loans stand beside all applicants, the odds of being one are the loans to expect for each applicant.
     expected, usual = (
         (np.exp(np.minimum(margins, 0)), min(len(loans) / len(everyone), 1)) if apart else (sigmoid(margins), 1.0)

@@ -15,7 +15,7 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.features.encoder import Encoder
 from fairshift.features.rows import EncodedRows
 from fairshift.features.strata import BINS, Strata
-from fairshift.numerics.arrays import Floats, Ints, at_most, chunks, cross, first_rows
+from fairshift.numerics.arrays import Ints, at_most, chunks, cross, first_rows
 from fairshift.selection.cells import Cells
 
 # A cell of fewer rows lets the adversary pick out single rows' noise.
@@ -87,5 +87,7 @@ def encode_columns(data: TrainingData, names: list[str]) -> tuple[Encoder, Encod
     return encoder, encoder.encode_values(list(values))
 
 
-def _points(rows: EncodedRows) -> Floats:
-    return np.clip(rows.dense(), -_REACH, _REACH).astype(np.float32)
+def _points(rows: EncodedRows) -> np.ndarray:
+    points = np.zeros((len(rows), rows.width), np.float32)
+    points[np.arange(len(rows))[:, None], rows.slots] = np.clip(rows.values, -_REACH, _REACH)
+    return points

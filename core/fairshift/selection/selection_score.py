@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.training_data import TrainingData
-from fairshift.features.rows import EncodedRows
+from fairshift.features.rows import EncodedRows, stacked
 from fairshift.features.strata import Strata
 from fairshift.numerics.arrays import Bools, Floats, Ints, at_most, chunks
 from fairshift.numerics.boosting import ResidualBoosting
@@ -53,14 +53,14 @@ def selection_scores(
         return (expanded if attributes is None else data.groups.beside(expanded, attributes[wanted])).matrix
 
     def score(members: Ints, fitted: Ints) -> Floats:
-        rows, labels, own = _stacked(parts, fitted), outside[fitted], weights[fitted]
+        rows, labels, own = stacked(parts, fitted), outside[fitted], weights[fitted]
         terms = _Terms.choose(rows, labels, own, interactions=interactions)
         matrix = design(terms, rows, fitted)
         linear, held_out = fit_logistic(matrix, labels, _RIDGE, own), np.arange(len(fitted)) % _ONE_HELD_OUT_IN == 0
         trees = ResidualBoosting(matrix, labels, own).fit(linear.margins(matrix), held_out) if interactions else None
         pieces = (members[chunk] for chunk in chunks(len(members), _ROWS_TO_FIT))
         matrices = (
-            [matrix] if len(fitted) == len(members) else (design(terms, _stacked(parts, each), each) for each in pieces)
+            [matrix] if len(fitted) == len(members) else (design(terms, stacked(parts, each), each) for each in pieces)
         )
         return np.concatenate([linear.margins(each) + (trees(each) if trees else 0) for each in matrices])
 
@@ -108,16 +108,3 @@ class _Terms:
         if self.linear is not None:
             slots[:, -1], values[:, -1] = width, self.linear.margins(rows.matrix)
         return EncodedRows(slots=slots, values=values, width=width + (self.linear is not None))
-
-
-def _stacked(parts: list[EncodedRows], wanted: Ints) -> EncodedRows:
-    """Some rows, in order, of the parts put end to end."""
-    shape = len(wanted), parts[0].slots.shape[1]
-    slots, values, start = np.empty(shape, np.int32), np.empty(shape), 0
-    for part in parts:
-        own = slice(*np.searchsorted(wanted, [start, start + len(part)]))
-        # Only with this mode does NumPy write straight to `out`, with no copy between.
-        part.slots.take(wanted[own] - start, 0, slots[own], mode="clip")
-        part.values.take(wanted[own] - start, 0, values[own], mode="clip")
-        start += len(part)
-    return EncodedRows(slots=slots, values=values, width=parts[0].width)

@@ -20,11 +20,11 @@ from fairshift.training.predictions import SolvedPlan
 from fairshift.training.risk import fit_risk
 
 # The usual fifth: enough rows to measure on, and a fit that is still much like the delivered one.
-_HOLDOUT_SHARE = 0.2
+HOLDOUT_SHARE = 0.2
 # On large data, a third of the trees at three times the rate are within about 0.002 of the accuracy.
 STEP_FACTOR = 3
 # A fit to this many applicants is all but the fit to any more, and a second copy of those would double a job's memory.
-_ROWS_TO_FIT = 500_000
+ROWS_TO_FIT = 500_000
 # Two fits that are five points of Gini apart on the same loans would not pass for one model.
 _LIKE_GINI = 0.05
 
@@ -90,10 +90,10 @@ def validate(plan: Plan) -> Holdout:
     )
     from_day = None if data.train.days is None else _first_held_day(data.train.days[is_mature])
     first_date = None if from_day is None else day_text(from_day)
-    split = Split.draw(data, _HOLDOUT_SHARE, from_day)
+    split = Split.draw(data, HOLDOUT_SHARE, from_day)
     if not (tested := split.loans & is_mature).any():
         return Holdout()
-    unused = Split.draw(data, 1 - _ROWS_TO_FIT / len(data.applicants)) if len(data.applicants) > _ROWS_TO_FIT else split
+    unused = Split.draw(data, 1 - ROWS_TO_FIT / len(data.applicants)) if len(data.applicants) > ROWS_TO_FIT else split
     rest = data.without(split.loans | unused.loans, split.applicants | unused.applicants)
     try:
         _require_both_sides(rest)
@@ -129,7 +129,7 @@ def _first_held_day(days: Floats) -> float:
     if len(distinct) < 2:  # no loan is earlier, and the holdout then says that it cannot be made
         return roundest_day(distinct[0] - DAYS_IN_MONTH, distinct[0])
     later = 1 - counts.cumsum()[:-1] / counts.sum()
-    place = int(np.abs(later - _HOLDOUT_SHARE).argmin()) + 1
+    place = int(np.abs(later - HOLDOUT_SHARE).argmin()) + 1
     if counts[place] >= LEAST_ROWS:
         return float(distinct[place])
     # The report names this day, so it must not be one loan's own.

@@ -33,9 +33,10 @@ from fairshift.training.drivers import gap_sources_of, holding_cost
 from fairshift.training.fit import Fitted, Progress, fit_plan
 from fairshift.training.forecast import Forecast
 from fairshift.training.holdout import Holdout, validate
+from fairshift.training.memory import affordable_cores, require_memory
 from fairshift.training.plan import Plan, load_tables, make_plan
 from fairshift.training.predictions import SolvedPlan
-from fairshift.training.resources import affordable_cores, one_thread, require_memory, side_by_side, using_cores
+from fairshift.training.resources import one_thread, side_by_side, using_cores
 from fairshift.training.risk import fit_risk
 from fairshift.training.testing import judge_with_test
 from fairshift.wording import say
@@ -72,7 +73,7 @@ def load(spec: Spec, given: Tables, memory_limit: int | None = None) -> tuple[Tr
         data = load_tables(spec, tables.train.frame, tables.population, tables.train.rules)
         if tables.test is not None:
             prepare_test(data, tables.test)  # so that a bad test set is refused before the fit
-    require_memory(memory_limit, data, tables.test_rows)
+    require_memory(memory_limit, data, tables)
     return data, tables
 
 
@@ -125,7 +126,7 @@ def train(
     progress("reading", 0.02)
     spec = Spec.parse(spec)
     data, tables = load(spec, Tables.of(spec, train, population, test))
-    with one_thread(), using_cores(n_jobs), using_cores(affordable_cores(data, tables.test_rows)):
+    with one_thread(), using_cores(n_jobs), using_cores(affordable_cores(data, tables)):
         started = time.perf_counter()
         progress("weighting", 0.1)
         plan = under_ceiling(make_plan(data))

@@ -86,6 +86,11 @@ class Plan:
         """What makes the data's `applicants` stand for the population."""
         return self.data.population.relative_weights if self.data.population else self.train_weights
 
+    @cached_property
+    def _loans(self) -> Evidence:
+        """As a learner gets them. That may be a copy, which the model and its baselines share."""
+        return self.problem.train if self.outcomes is None else imputed(self.data.train, self.data.encoder)
+
     def evaluator(self, test: Evidence | None = None) -> OffPolicyEvaluator:
         """Where the loss did not need the outcome model, this fits it."""
         outcomes = self.outcomes or infer_outcomes(self.data, self.cells)
@@ -111,7 +116,7 @@ class Plan:
         data = self.data
         problem = replace(
             self.problem,
-            train=imputed(data.train, data.encoder),
+            train=self._loans,
             cells=Cells.certain(len(data.train)),
             constraints=[],
             population=data.population,
@@ -143,14 +148,14 @@ def load_tables(
     spec: Spec, frame: pl.DataFrame, population: pl.DataFrame | None, rules: CellRules | None
 ) -> TrainingData:
     """Encode the tables under a resolved spec, and refuse now what would otherwise stop the fit."""
-    data = _completed(prepare(spec, frame, population, rules, learn_from_everyone=_asks_for_inference(spec)))
+    data = _completed(prepare(spec, frame, population, rules, learn_from_everyone=asks_for_inference(spec)))
     if spec.population_shares or spec.selection_features:
         make_cells(data)
     if spec.algorithm.startswith("paper:") and spec.algorithm not in _BLIND_TO_GROUPS and data.groups.count > 2:
         raise InputError(
             "too_many_groups.for_paper", field="protected", algorithm=spec.algorithm, groups=data.groups.count
         )
-    if _asks_for_inference(spec) and not data.applicants.has_groups:
+    if asks_for_inference(spec) and not data.applicants.has_groups:
         raise InputError("invalid_spec.odds_without_groups", field="declined_odds")
     for field in "random_approval", "approval_chance":
         if column := getattr(data.spec, field):
@@ -164,7 +169,7 @@ def make_plan(data: TrainingData) -> Plan:
     if population is not None and can_tell and (cells.unsupported_share or 0) > 1 - LEAST_POPULATION_COVERED:
         raise unlike_population(f"{cells.unsupported_share:.1%} of its rows lie beyond all of them")
     inferring = _infers_outcomes(data, cells)
-    if inferring != _asks_for_inference(data.spec):
+    if inferring != asks_for_inference(data.spec):
         encoded = prepare(data.spec, data.frame, population, data.rules, learn_from_everyone=inferring)
         data = replace(_completed(encoded), doubts=data.doubts)
     return plan_with(data, cells, inferring=inferring)
@@ -172,7 +177,7 @@ def make_plan(data: TrainingData) -> Plan:
 
 def make_cells(data: TrainingData) -> Cells:
     if data.population is not None:
-        rests_on_weights = data.basis == "reweighted" and not _asks_for_inference(data.spec)
+        rests_on_weights = data.basis == "reweighted" and not asks_for_inference(data.spec)
         return selection_cells(data, data.population, fine=rests_on_weights)
     if data.spec.population_shares:
         return share_cells(data)
@@ -259,7 +264,7 @@ def _completed(data: TrainingData) -> TrainingData:
     return infer_rules(weigh_old_score(project_open_loans(check_terms(read_terms(data)))))
 
 
-def _asks_for_inference(spec: Spec) -> bool:
+def asks_for_inference(spec: Spec) -> bool:
     """Odds that are left for the old score to settle will be above 1."""
     is_open = spec.declined_odds is None and spec.incumbent_score is not None and spec.unlabelled == "unselected"
     return bool(spec.random_approval or spec.approval_chance) or is_open or (spec.declined_odds or 1) > 1
@@ -272,4 +277,4 @@ def _infers_outcomes(data: TrainingData, cells: Cells) -> bool:
     poor_overlap |= effective_size(cells.row_weights) < _LEAST_EFFECTIVE_SHARE * len(data.train)
     if data.old_decisions is None:
         return poor_overlap and len(data.applicants) >= _LEAST_ROWS_TO_INFER
-    return poor_overlap or _asks_for_inference(data.spec)
+    return poor_overlap or asks_for_inference(data.spec)

@@ -7,7 +7,7 @@ The library's audits are imported where they run, so that of a worker's processe
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fairshift.audit_spec import ModelAuditSpec
+from fairshift.audit_spec import DecisionAuditSpec, ModelAuditSpec
 from fairshift.model import Model
 from fairshift.report import Audit, Verdict
 from fairshift.spec import stored_options
@@ -35,7 +35,7 @@ def _options(spec: Json) -> Json:
 
 
 def _run(options: Json, table: Table, model: Model | None) -> Audit:
-    from fairshift.audit import DecisionAuditSpec, audit_decisions, audit_model
+    from fairshift.audit import audit_decisions, audit_model
     from fairshift.audit.options import inherit
 
     if model is None:
@@ -55,6 +55,16 @@ def _columns_read(options: Json, model: Model) -> list[str]:
     spec = model.provenance.spec | options | {"protected": options.get("protected") or model.protected}
     named = [each.columns.names(spec.get(name)) for name, each in ModelAuditSpec.declared().items() if each.columns]
     return [model.label, *(column.name for column in model.inputs), *(name for names in named for name in names)]
+
+
+def _load_rows(database: Database, spec: Json, model: Model | None) -> Table:
+    """Only the columns that the audit reads."""
+    if model is None:
+        names = [name for names in DecisionAuditSpec.restore(_options(spec)).named_columns().values() for name in names]
+    else:
+        names = [*_columns_read(_options(spec), model), model.provenance.spec.get("incumbent") or model.label]
+    used = set(map(column_key, names))
+    return load_table(database, spec["dataset"], lambda name: column_key(name) not in used)
 
 
 def _add(session: Session, spec: Json, audit: Audit, actor: str | None) -> AuditRow:
@@ -98,7 +108,7 @@ def with_key(database: Database, spec: Json, key: str | None) -> StoredAudit | N
 
 def run_now(database: Database, spec: Json, model: Model | None, key: str | None, actor: str | None) -> StoredAudit:
     """In this process, for a client that waits."""
-    table = load_table(database, spec["dataset"])
+    table = _load_rows(database, spec, model)
     stop_if_abandoned()
     audit, fingerprint = _run(_options(spec), table, model), request_hash(AUDIT, spec)
     stop_if_abandoned()
@@ -132,7 +142,7 @@ class Auditing:
 
     def load(self, database: Database, spec: Json) -> tuple[Json, Table, Model | None]:
         model = Model.from_bytes(Models(database).file(spec["model_id"])) if spec["model_id"] else None
-        return _options(spec), load_table(database, spec["dataset"]), model
+        return _options(spec), _load_rows(database, spec, model), model
 
     def compute(self, inputs: tuple[Json, Table, Model | None], progress: ReportProgress) -> Audit:
         progress("auditing", 0.2)

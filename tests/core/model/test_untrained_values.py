@@ -119,13 +119,13 @@ def test_loading_and_scoring_import_nothing_that_trains(learner, tmp_path):
 
 
 @pytest.mark.parametrize("tabulated", [0, 1, 10])
-@pytest.mark.parametrize("centred", [(), (0,)])
+@pytest.mark.parametrize("centred", [frozenset(), frozenset({0})])
 def test_trees_look_up_the_shapley_values_that_lightgbm_works_out(monkeypatch, tabulated, centred):
     monkeypatch.setattr(shapley, "_MOST_TABULATED", tabulated)
     own = Model.from_bytes(model("boosted_trees").to_bytes())
     trees, encoder = own.policy.predictor, own.encoder
     rows = encoder.encode(pl.concat([ROWS, ODD], how="vertical_relaxed"), table="")
-    rows.values[np.isin(rows.slots, centred)] = 0
+    rows.values[np.isin(rows.slots, list(centred))] = 0
     untrained = encoder.untrained[rows.slots]
     found = trees.untrained_contributions(rows, untrained, encoder, centred)
     assert np.abs(found).max() > 0.01

@@ -18,7 +18,7 @@ def test_work_that_cannot_fit_is_refused_with_its_estimate_and_a_small_job_runs_
     for path in "/jobs", "/searches":
         reply = client.post(path, json=large)
         assert (reply.status_code, reply.json()["code"]) == (422, "memory_limit")
-        needed, limit = re.findall(r"(\d+) MiB", reply.json()["detail"])
+        needed, limit = re.findall(r"(\d+) MiB", reply.json()["detail"].replace(",", ""))
         assert int(needed) > int(limit) == 360
     finish(client, submit(client, **upload_applicants(client)))
 
