@@ -81,6 +81,7 @@ class _Server(uvicorn.Server):
         upkeep = list(map(asyncio.create_task, chores))
         while not await self.on_tick(0):  # at 0 it also renews the header Date
             await asyncio.sleep(_TICK_SECONDS)
+            self.app.state.uploads.helpers.end_idle()
         for task in upkeep:
             task.cancel()
 
@@ -105,7 +106,7 @@ def _run_api(settings: Settings, listener: socket.socket) -> None:
 
 def _exit_soon() -> None:
     """An ordinary exit waits for every thread and child."""
-    kill_children()  # those of large requests, whose threads may not get to it in time
+    kill_children()  # the helpers, whose threads may not get to it in time
     timer = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

@@ -10,7 +10,7 @@ from fairshift_service.audits import store
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.datasets.store import size_in_memory
 from fairshift_service.jobs.routes import CSV_ROUTE, IdempotencyKey, csv_reply
-from fairshift_service.jobs.schemas import Job
+from fairshift_service.jobs.schemas import LONGEST_NAME, Job
 from fairshift_service.models.cache import Loaded
 from fairshift_service.models.routes import CacheDep, ModelName
 from fairshift_service.models.store import find_model
@@ -37,7 +37,10 @@ class ModelAuditRequest(ModelAuditSpec):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": _EXAMPLE_ID}]})
 
-    dataset: str = Field(description="New rows with the model's inputs and the protected columns. Labels are optional.")
+    dataset: str = Field(
+        max_length=LONGEST_NAME,
+        description="New rows with the model's inputs and the protected columns. Labels are optional.",
+    )
 
 
 class DecisionAuditRequest(DecisionAuditSpec):
@@ -45,7 +48,9 @@ class DecisionAuditRequest(DecisionAuditSpec):
         json_schema_extra={"examples": [{"dataset": _EXAMPLE_ID, "decision": "approved", "protected": ["sex"]}]}
     )
 
-    dataset: str = Field(description="Rows with a column of decisions and the protected columns.")
+    dataset: str = Field(
+        max_length=LONGEST_NAME, description="Rows with a column of decisions and the protected columns."
+    )
 
 
 @router.post("/models/{model_id}/audits", status_code=201, response_model=StoredAudit, responses=_OTHER_REPLIES)

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
@@ -18,13 +19,13 @@ from fairshift.report import Comparison
 from fairshift_service.datasets.store import size_in_memory
 from fairshift_service.errors import Conflict, NotFound, TooLarge
 from fairshift_service.jobs.intake import Intake, Reply, Submission
-from fairshift_service.jobs.rule_counts import DraftSpec, RuleCounts, count_rules
+from fairshift_service.jobs.rule_counts import DraftSpec, RuleCounts, count_rules, parse_draft
 from fairshift_service.jobs.schemas import ACTIVE, EXAMPLE_OPTIONS, PORTFOLIO_REPORT, TABLES, Job, JobSpec, JobStatus
 from fairshift_service.jobs.store import Jobs, describe_all
 from fairshift_service.models.routes import ModelName, ModelsDep
 from fairshift_service.models.schemas import SignedReport
 from fairshift_service.storage.tables import JobRow
-from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, parse_json, read_document
+from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, parse_options, read_document
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.roles import actor_of
@@ -88,9 +89,11 @@ async def receive(request: Request, query: FileQuery, key: str | None, intake: I
             parts = await stack.enter_async_context(receive_parts(request, ["spec", *TABLES]))
             if (path := parts["spec"].path).stat().st_size > MAX_DOCUMENT_BYTES:
                 raise TooLarge("body_too_large.part", field="spec", limit=MAX_DOCUMENT_BYTES)
-            spec = parse_json(path.read_bytes(), field="spec")
+            data = path.read_bytes()
         else:
-            spec = parse_json(await read_document(request))
+            data = await read_document(request)
+        parse = partial(parse_options, intake.schema, field="spec" if parts else "body")
+        spec = await request.app.state.uploads.parse_document(parse, data)
         files = {table: parts[table] for table in TABLES if table in parts}
         submission = Submission(
             spec=spec, files=files, read_options=query.options(), idempotency_key=key, actor=actor_of(request).name
@@ -139,7 +142,7 @@ async def submit_job(
 @router.post("/rules/counts", responses=problems(404, 429), openapi_extra=request_body({"application/json": DraftSpec}))
 async def get_rule_counts(request: Request, jobs: JobsDep) -> RuleCounts:
     """How many applicants each of a spec's `rules` would stop, as its job would read them. Nothing is stored."""
-    spec = DraftSpec.parse(parse_json(await read_document(request)))
+    spec = await request.app.state.uploads.parse_document(parse_draft, await read_document(request))
     size = await run_in_threadpool(size_in_memory, jobs.database, spec.dataset_ids.values())
     return await run_heavy(request, count_rules, jobs.database, spec, extra_bytes=size)
 

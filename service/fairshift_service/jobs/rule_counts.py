@@ -15,6 +15,7 @@ from fairshift_service.errors import Invalid
 from fairshift_service.jobs.schemas import EXAMPLE_SPEC, JobSpec
 from fairshift_service.jobs.training import job_tables
 from fairshift_service.storage.database import Database
+from fairshift_service.web.bodies import parse_json
 
 _EXAMPLE = {"train": EXAMPLE_SPEC["train"], "rules": [{"name": "Much debt", "where": {"debt_ratio": {"min": 0.6}}}]}
 
@@ -39,6 +40,10 @@ class RuleCounts(Record):
     """The rows of `population` if it is given, and else those of `train`; without any of weight 0."""
     rules: list[Stopped] = Field(description="In the spec's order. An applicant who meets several counts under each.")
     together: Stopped
+
+
+def parse_draft(data: bytes) -> DraftSpec:
+    return DraftSpec.parse(parse_json(data))
 
 
 def count_rules(database: Database, spec: DraftSpec) -> RuleCounts:

@@ -13,7 +13,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar, TypeVarTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, Self, TypeVar, TypeVarTuple
 
 from fairshift.errors import InputError
 from fairshift.model import Model
@@ -31,9 +32,30 @@ Ts = TypeVarTuple("Ts")
 # entry expires, so that requests seldom wait for one (stale-while-revalidate).
 _REFRESH_AGE = 0.5
 _MAX_AGE = 1.5
+_MODELS_IN_HELPER = 4  # the live model and a few challengers
 _SWEEP_SECONDS = 5  # between checks of every name, so that an outage finds even the unused ones up to date
 _PATIENCE_SECONDS = 2  # before scoring takes a silent database for one that is down; a busy one answers sooner
 _OUTAGE_PATIENCE_SECONDS = 0.1  # once it is known to be down: enough to notice that it is back
+
+
+class _ServedModel(Model):
+    """It goes to a helper process as its file, which is neither written nor read again for each request."""
+
+    file: bytes
+
+    @classmethod
+    def of(cls, file: bytes) -> Self:
+        model = cls.from_bytes(file)
+        model.file = file
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_helper, (self.file,)
+
+
+@lru_cache(_MODELS_IN_HELPER)
+def _in_helper(file: bytes) -> Model:
+    return Model.from_bytes(file)
 
 
 class Loaded(NamedTuple):
@@ -189,7 +211,7 @@ class ModelCache:
         return answer
 
     def _load(self, model_id: str) -> Loaded:
-        return Loaded(id=model_id, model=Model.from_bytes(self._models.file(model_id)))
+        return Loaded(id=model_id, model=_ServedModel.of(self._models.file(model_id)))
 
 
 def _stale(entry: _Entry) -> Loaded:

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from fairshift.export import ExportFormat, SqlDialect
 from fairshift.report import Weights
+from fairshift.tables.options import Limits, Text
 from fairshift_service.models import importing
 from fairshift_service.models.cache import ModelCache
 from fairshift_service.models.schemas import ModelDetail, ModelRule, ModelSummary
@@ -16,7 +17,7 @@ from fairshift_service.storage.tables import AliasRow, ModelRow
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.roles import ActorDep
-from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, ThreadsDep, api_router, from_state
+from fairshift_service.web.routing import DatabaseDep, HelpersDep, Page, PagingQuery, ThreadsDep, api_router, from_state
 from fairshift_service.web.uploads import FILE_BODY, MAX_NAME_LENGTH, receive_file, run_heavy
 
 router = api_router("models")
@@ -111,17 +112,20 @@ async def export(
     format: Annotated[ExportFormat, Query(description="`scorecard` is the points of that learner, as CSV.")],
     cache: CacheDep,
     threads: ThreadsDep,
+    helpers: HelpersDep,
     dialect: Annotated[SqlDialect | None, Query(description="For `sql`; `postgres` by default.")] = None,
-    table: Annotated[str | None, Query(description="For `sql`, the table to read; `applicants` by default.")] = None,
+    table: Annotated[Text | None, Query(description="For `sql`, the table to read; `applicants` by default.")] = None,
     keep: Annotated[
-        list[str] | None, Query(description="For `sql`, a column to copy to the output; repeat it.")
+        list[Text] | None,
+        Query(max_length=Limits.max_columns, description="For `sql`, a column to copy to the output; repeat it."),
     ] = None,
 ) -> Response:
     """The model in a form that runs without fairshift, and gives the same predictions, scores and risks."""
     loaded = await cache.get(model_id)
     write = partial(loaded.model.export, format, dialect=dialect, table=table, keep=keep or ())
     headers = {"Content-Disposition": f'attachment; filename="{loaded.id}{_ENDINGS[format]}"'}
-    return Response(await to_thread.run_sync(write, limiter=threads), headers=headers, media_type=_MEDIA_TYPES[format])
+    exported = await to_thread.run_sync(helpers.run, write, limiter=threads)
+    return Response(exported, headers=headers, media_type=_MEDIA_TYPES[format])
 
 
 @router.delete("/models/{model_id}", status_code=204, responses=problems(404, 409))

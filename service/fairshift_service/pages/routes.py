@@ -1,6 +1,7 @@
 """The pages of reports, audits and searches; the app's files; and the parts of its views that are drawn here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from anyio import CapacityLimiter, to_thread
@@ -23,7 +24,7 @@ from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.searches.routes import SearchesDep
 from fairshift_service.storage.database import Database
 from fairshift_service.web.problems import problems
-from fairshift_service.web.routing import DatabaseDep, Page, ThreadsDep, api_router
+from fairshift_service.web.routing import DatabaseDep, HelpersDep, Page, ThreadsDep, api_router
 
 router = api_router("pages")
 
@@ -37,21 +38,25 @@ class MarkdownResponse(Response):
 
 
 @router.get("/jobs/{job_id}/report.html", response_class=HTMLResponse, responses=problems(404, 409))
-async def get_report_page(job_id: str, jobs: JobsDep, threads: ThreadsDep) -> HTMLResponse:
+async def get_report_page(job_id: str, jobs: JobsDep, threads: ThreadsDep, helpers: HelpersDep) -> HTMLResponse:
     """The report for a reviewer: one file that needs nothing else, and prints."""
-    return await _drawn(lambda: render.render_report(jobs.report(job_id)), threads)
+    return await _drawn(lambda: helpers.run(partial(render.render_report, jobs.report(job_id))), threads)
 
 
 @router.get("/searches/{search_id}/report.html", response_class=HTMLResponse, responses=problems(404, 409))
-async def get_search_page(search_id: str, searches: SearchesDep, threads: ThreadsDep) -> HTMLResponse:
+async def get_search_page(
+    search_id: str, searches: SearchesDep, threads: ThreadsDep, helpers: HelpersDep
+) -> HTMLResponse:
     """What was tried, as a picture and a table of bad rate against disparity: one file that needs nothing else."""
-    return await _drawn(lambda: render.render_search(searches.report(search_id)), threads)
+    return await _drawn(lambda: helpers.run(partial(render.render_search, searches.report(search_id))), threads)
 
 
 @router.get("/audits/{audit_id}/report.html", response_class=HTMLResponse, responses=problems(404))
-async def get_audit_page(audit_id: str, database: DatabaseDep, threads: ThreadsDep) -> HTMLResponse:
+async def get_audit_page(
+    audit_id: str, database: DatabaseDep, threads: ThreadsDep, helpers: HelpersDep
+) -> HTMLResponse:
     """The audit for a reviewer: one file that needs nothing else, and prints."""
-    return await _drawn(lambda: render.render_audit(get_audit(audit_id, database)), threads)
+    return await _drawn(lambda: helpers.run(partial(render.render_audit, get_audit(audit_id, database))), threads)
 
 
 @router.get("/jobs/{job_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404, 409))

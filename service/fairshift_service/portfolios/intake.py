@@ -1,6 +1,7 @@
 """From a call's records to their stored answers: a few records among other callers', or many in steps."""
 
 import asyncio
+import io
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -144,6 +145,12 @@ def answer_all(database: Database, decider: Decider, batches: Iterable[Sequence[
             out.write((b"," if step else b"") + orjson.dumps(answers)[1:-1])
         out.write(b"]}")
     return rows
+
+
+def answer_records(database: Database, decider: Decider, records: Sequence[Cells]) -> bytes | None:
+    """The reply, or None if the portfolio was changed meanwhile."""
+    out = io.BytesIO()
+    return out.getvalue() if unless_outdated(lambda: answer_all(database, decider, [records], out)) else None
 
 
 def answer_file(

@@ -1,4 +1,3 @@
-import io
 import re
 import time
 from collections.abc import AsyncIterator
@@ -7,7 +6,6 @@ from datetime import date
 from functools import partial
 from typing import Annotated, Any
 
-from anyio import to_thread
 from fastapi import Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
@@ -22,7 +20,12 @@ from fairshift_service.jobs.routes import wait_for
 from fairshift_service.models.aliases import NAME_PATTERN
 from fairshift_service.models.routes import CacheDep
 from fairshift_service.portfolios import decisions, reports, store
-from fairshift_service.portfolios.intake import FEW_RECORDS, DecisionIntake, answer_all, answer_file, unless_outdated
+from fairshift_service.portfolios.intake import (
+    FEW_RECORDS,
+    DecisionIntake,
+    answer_file,
+    answer_records,
+)
 from fairshift_service.portfolios.outcomes import OutcomeIntake
 from fairshift_service.portfolios.retraining import make_training_set
 from fairshift_service.portfolios.schemas import (
@@ -37,7 +40,7 @@ from fairshift_service.portfolios.schemas import (
     StoredDecision,
     TrainingSet,
 )
-from fairshift_service.scoring.payload import Body, Records, Run, check_row_count, parse_body, with_body
+from fairshift_service.scoring.payload import Body, Records, Run, check_row_count, off_the_loop, parse_body, with_body
 from fairshift_service.scoring.routes import until_sent
 from fairshift_service.scoring.schemas import EXAMPLE_ROW
 from fairshift_service.storage.portfolio_tables import PortfolioRow
@@ -159,9 +162,8 @@ async def decide(
         check_row_count(len(records), state.settings.max_records)
         reply = await intake.answer_few(name, records) if len(records) <= FEW_RECORDS else None
         while reply is None:
-            work = partial(answer_all, state.database, await intake.decider(name), [records], out := io.BytesIO())
-            if await while_wanted(request, partial(to_thread.run_sync, unless_outdated, work)):
-                reply = out.getvalue()
+            work = partial(answer_records, state.database, await intake.decider(name), records)
+            reply = await while_wanted(request, partial(off_the_loop(run), work))
         state.metrics.rows_scored.inc(len(records))
         return Response(reply, media_type="application/json")
 
@@ -203,7 +205,7 @@ async def send_outcomes(request: Request, name: str, query: Annotated[OutcomeQue
         body = await run(parse_body, OutcomeRequest, data, state.settings)
         check_row_count(len(body.records), state.settings.max_records)
         take_in = partial(OutcomeIntake(state.database, decider, body).of_records, body.records)
-        return await while_wanted(request, partial(to_thread.run_sync, take_in))
+        return await while_wanted(request, partial(off_the_loop(run), take_in))
 
     if is_request and chunks is not None:
         return await with_body(state.uploads, chunks, answer)

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from fairshift.model import Model, Scored
 from fairshift.report import Caution, Explanation, InputColumn, RowWarning
 from fairshift.tables import Limits, Note, ReadOptions, column_key, csv_text, iter_batches, spelling_of
-from fairshift_service.errors import Invalid
+from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.web.abandoning import stop_if_abandoned
 
 EXPLANATIONS = TypeAdapter(list[Explanation])
@@ -26,6 +26,10 @@ _RENAMED = {"risk": "model_risk", "points": "model_points", "rules": "model_rule
 _MARKS = "row_warnings"
 _SLICE_CELLS = 25_000  # a reason takes about a hundred times the memory of the cell that it explains
 _SLICES_WITHOUT_REASONS = 8  # every cell may still get a warning, and this many slices of those take about 100 MB
+# A JSON call's reply is held in memory. This is enough for the reasons of 100,000 rows of a dozen columns.
+_MAX_REPLY_BYTES = 256 * 2**20
+_SLICE_BYTES = 8 * 2**20  # of answers, where their wording is long
+_REASON_BYTES = 160  # of a column's contribution and its share of the adverse reasons, beside its name and wording
 _MAIN_REASONS = 4  # lenders customarily give an applicant up to four
 
 
@@ -37,7 +41,23 @@ class BulkResult:
 
 def slice_rows(model: Model) -> int:
     """How many rows to take at a time where each cell becomes a Python object."""
-    return max(_SLICE_CELLS // len(model.inputs), 1)
+    return max(min(_SLICE_CELLS // len(model.inputs), _SLICE_BYTES // _answer_bytes(model, explain=True)), 1)
+
+
+def check_reply_size(model: Model, rows: int, *, explain: bool) -> None:
+    """Every row may repeat the model's wording, so a small call could otherwise get a huge reply."""
+    if rows > 1 and rows > (most := max(_MAX_REPLY_BYTES // _answer_bytes(model, explain=explain), 1)):
+        raise TooLarge("too_many_records.reply", field="explain" if explain else None, limit=most)
+
+
+def _answer_bytes(model: Model, *, explain: bool) -> int:
+    """About the most that the model's own texts can take of one row's answer."""
+    names, rules = [column.name for column in model.inputs], [rule.name for rule in model.policy.terms.rules]
+    size = len(orjson.dumps([*map(str, model.classes), *names, *rules]))
+    if not explain:
+        return size
+    codes = sum(len(orjson.dumps(code)) * len(columns) for code, columns in model.document.reason_codes.items())
+    return 3 * size + 2 * codes + _REASON_BYTES * len(names)
 
 
 def further_answers(model: Model) -> list[str]:

@@ -13,13 +13,15 @@ from fastapi import Header, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, StrictBool, TypeAdapter, WithJsonSchema
 
 from fairshift.model import Model
+from fairshift.options import MOST_COLUMNS
 from fairshift.report.description import AdverseReason, InputColumn
-from fairshift.tables import find_column
+from fairshift.tables import ColumnNames
+from fairshift.tables.options import Text
 from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.models.cache import Loaded
 from fairshift_service.models.routes import CacheDep, ModelName
-from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data, slice_rows
-from fairshift_service.scoring.payload import CELL_SCHEMA, Body, check_row_count, parse_body, with_body
+from fairshift_service.scoring.bulk import ROW_WARNINGS, as_data, check_reply_size, slice_rows
+from fairshift_service.scoring.payload import CELL_SCHEMA, Body, Run, check_row_count, parse_body, with_body
 from fairshift_service.scoring.schemas import EXAMPLE_ROW
 from fairshift_service.settings import Settings
 from fairshift_service.web.bodies import body_chunks
@@ -58,7 +60,7 @@ class InputParameters(Parameters):
 class InputTensor(Body):
     """One column."""
 
-    name: str
+    name: Text
     shape: list[NonNegativeInt] = Field(min_length=1, max_length=2)
     """`[rows]` or `[rows, 1]`."""
     datatype: Datatype
@@ -110,11 +112,13 @@ class RequestParameters(Parameters):
 
 
 class InferenceRequest(Body):
-    id: str | None = None
-    model_name: str | None = None
+    id: Text | None = None
+    model_name: Text | None = None
     """KServe's client repeats it here. The name in the path decides."""
     parameters: RequestParameters = RequestParameters()
-    inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(min_length=1, examples=[_EXAMPLE])
+    inputs: Annotated[list[InputTensor], Field(fail_fast=True)] = Field(
+        min_length=1, max_length=MOST_COLUMNS, examples=[_EXAMPLE]
+    )
     outputs: list[RequestedOutput] = Field([], max_length=6)
     """`prediction` and `score`, if none is named."""
 
@@ -193,18 +197,21 @@ async def infer(
     state = request.app.state
     served = await cache.for_scoring(name)
 
-    def score(data: bytes) -> Response:
-        header = data[:json_length]
-        body = parse_body(InferenceRequest, header, state.settings)
-        rows = _rows(served.model, body, memoryview(data)[len(header) :], state.settings)
-        response = _answer(name, served, body, rows)
+    async def answer(data: bytes, run: Run) -> Response:
+        response, rows = await run(_score, name, served, data, json_length, state.settings)
         response.headers.update(served.headers())
-        state.metrics.rows_scored.inc(len(rows))
+        state.metrics.rows_scored.inc(rows)
         return response
 
-    return await with_body(
-        state.uploads, body_chunks(request, state.settings.max_json_bytes), lambda data, run: run(score, data)
-    )
+    return await with_body(state.uploads, body_chunks(request, state.settings.max_json_bytes), answer)
+
+
+def _score(name: str, served: Loaded, data: bytes, json_length: int | None, settings: Settings) -> tuple[Response, int]:
+    """The reply, and the number of rows."""
+    header = data[:json_length]
+    body = parse_body(InferenceRequest, header, settings)
+    rows = _rows(served.model, body, memoryview(data)[len(header) :], settings)
+    return _answer(name, served, body, rows), len(rows)
 
 
 def _metadata(datatypes: dict[str, Datatype]) -> list[TensorMetadata]:
@@ -240,7 +247,8 @@ def _rows(model: Model, body: InferenceRequest, binary: memoryview, settings: Se
     names = [tensor.name for tensor in body.inputs]
     if len(set(names)) < len(names):
         raise Invalid("duplicate_column.in_call", field="inputs", kind="inputs")
-    used = {find_column(names, column.name, field=column.name, table="the inputs") for column in model.inputs}
+    known = ColumnNames(names)
+    used = {known.find(column.name, field=column.name, table="the inputs") for column in model.inputs}
     columns = {}
     for tensor in body.inputs:
         size = tensor.parameters.binary_data_size or 0
@@ -254,6 +262,7 @@ def _answer(name: str, served: Loaded, body: InferenceRequest, rows: list[dict[s
     explain = any(wanted.name == "adverse_reasons" for wanted in body.outputs)
     if explain and len(rows) > (most := slice_rows(served.model)):
         raise TooLarge("too_many_records.reasons", limit=most)
+    check_reply_size(served.model, len(rows), explain=False)
     scored = served.model.score_records(rows, explain=explain)
     datatypes = _outputs(served.model)
     answers: dict[str, list[Any] | None] = {

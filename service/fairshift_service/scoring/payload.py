@@ -22,20 +22,20 @@ from pydantic import (
     model_validator,
 )
 
+from fairshift.options import MOST_COLUMNS
 from fairshift.report import Caution
+from fairshift.tables.options import Text
 from fairshift_service.errors import Invalid, TooLarge, say
 from fairshift_service.scoring.schemas import EXAMPLE_ROW
 from fairshift_service.settings import Settings
 from fairshift_service.web.bodies import load_json, read_head, rejoined
 from fairshift_service.web.problems import invalid_body
-from fairshift_service.web.uploads import Uploads, write_chunks
+from fairshift_service.web.uploads import INLINE_BYTES, Uploads, write_chunks
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 B = TypeVar("B", bound=BaseModel)
 
-# Up to a few dozen rows, a hand-over to a thread and back would take longer than the scoring.
-_INLINE_BYTES = 2**13
 # orjson holds the interpreter's lock until it is done: for this much, about ten milliseconds.
 _MEMORY_BYTES = 2**20
 _BYTES_PER_VALUE = 16  # a real cell with its name takes more, so only a flood of tiny values passes the count
@@ -66,7 +66,7 @@ class Body(BaseModel):
 
 
 class SplitFrame(Body):
-    columns: Annotated[list[str], Field(fail_fast=True)]
+    columns: Annotated[list[Text], Field(max_length=MOST_COLUMNS, fail_fast=True)]
     data: Annotated[list[_Array], Field(min_length=1, fail_fast=True)]
     index: list[Any] | None = None
     """As pandas writes it. Answers keep the order of the rows."""
@@ -113,7 +113,7 @@ class PredictRequest(RowsBody):
     forms = ("records", "dataframe_records", "dataframe_split")
     model_config = ConfigDict(json_schema_extra={"examples": [{"model_id": "production", "records": [EXAMPLE_ROW]}]})
 
-    model_id: str | None = None
+    model_id: Text | None = None
     """A model's id or an alias. It may stand in the query instead."""
     records: Records | None = None
     dataframe_records: Records | None = None
@@ -170,7 +170,8 @@ def check_row_count(rows: int, limit: int) -> None:
 
 
 class Run(Protocol):
-    """Calls a function in the place that suits the size of the body."""
+    """Calls a function in the place that suits the size of the body. That may be another process, so the function,
+    its arguments and its result must pickle."""
 
     def __call__(self, function: Callable[[*Ts], T], /, *args: *Ts) -> Awaitable[T]: ...
 
@@ -179,18 +180,24 @@ async def _inline(function: Callable[[*Ts], T], /, *args: *Ts) -> T:
     return function(*args)
 
 
+def off_the_loop(run: Run) -> Run:
+    """For work that blocks, however small the body."""
+    return to_thread.run_sync if run is _inline else run
+
+
 async def with_body(uploads: Uploads, chunks: AsyncIterator[bytes], answer: Callable[[bytes, Run], Awaitable[T]]) -> T:
     """Hand the body to `answer`. A large one waits on disk for its turn, so that few are in memory at once."""
     head = await read_head(chunks, _MEMORY_BYTES)
-    if len(head) <= _INLINE_BYTES:
+    if len(head) <= INLINE_BYTES:
+        uploads.helpers.note_scoring()
         return await answer(head, _inline)
     if len(head) <= _MEMORY_BYTES:
         async with uploads.medium_turns:
-            return await answer(head, to_thread.run_sync)
+            return await answer(head, uploads.run_brief)
     async with uploads.folder() as folder:
         await write_chunks(rejoined(head, chunks), folder / "body")
         async with uploads.large_turns:
-            return await answer(await to_thread.run_sync((folder / "body").read_bytes), to_thread.run_sync)
+            return await answer(await to_thread.run_sync((folder / "body").read_bytes), uploads.run_long)
 
 
 def parse_body(schema: type[B], data: bytes, settings: Settings) -> B:

@@ -1,12 +1,13 @@
 """Scoring JSON records or a whole file: at /predict, and at /invocations, as MLflow's model server is called."""
 
 import json
+import marshal
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import orjson
 from anyio import to_thread
@@ -17,20 +18,30 @@ from starlette.types import Receive, Scope, Send
 
 from fairshift.errors import InputError
 from fairshift.report import Caution
+from fairshift.tables.options import Limits, Text
 from fairshift_service.errors import Invalid, say
 from fairshift_service.models.cache import Loaded
-from fairshift_service.scoring.bulk import EXPLANATIONS, ROW_WARNINGS, FileScorer, as_data, further_answers, slice_rows
+from fairshift_service.scoring.bulk import (
+    EXPLANATIONS,
+    ROW_WARNINGS,
+    FileScorer,
+    as_data,
+    check_reply_size,
+    further_answers,
+    slice_rows,
+)
 from fairshift_service.scoring.payload import Invocation, PredictRequest, Run, parse_body, with_body
 from fairshift_service.scoring.schemas import Predictions
+from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
 from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import StrictRoute, api_router
-from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, receive_file, run_heavy
+from fairshift_service.web.uploads import FILE_BODY, INLINE_BYTES, FileQuery, is_multipart, receive_file, run_heavy
 
 _REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
-_ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]+)")
+_ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]{1,200})")
 _HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
 _EXPLAINING_COST = 16  # about how many times as long a file takes with reasons as without
 _MAX_HEADER_WARNINGS = 20  # about as many short ones as fit in the header
@@ -38,10 +49,12 @@ _MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's he
 
 
 class PredictQuery(FileQuery):
-    model_id: str | None = Field(default=None, description="A model's id or an alias. Needed to score a file.")
+    model_id: Text | None = Field(default=None, description="A model's id or an alias. Needed to score a file.")
     explain: bool | None = Field(default=None, description="Also give each row's reasons.")
-    keep: list[str] | None = Field(
-        default=None, description="A column of the file, such as an id, to copy into the CSV reply."
+    keep: list[Text] | None = Field(
+        default=None,
+        max_length=Limits.max_columns,
+        description="A column of the file, such as an id, to copy into the CSV reply.",
     )
     row_warnings: bool | None = Field(
         default=None, description="Whether a CSV reply has this column. By default, only if some row has a warning."
@@ -140,38 +153,61 @@ async def _score_json(
     """`model_id` and `explain` are the query's. Give `chunks` if the body has been looked into."""
     state = request.app.state
 
-    def parse(data: bytes) -> tuple[PredictRequest | Invocation, list[dict[str, Any]]]:
-        try:
-            body = parse_body(schema, data, state.settings)
-        except InputError as error:
-            if error.code == "invalid_json" and model_id is None:
-                raise Invalid("invalid_json.perhaps_a_file", field="body", cause=error) from None
-            raise
-        return body, body.rows(state.settings.max_records)
-
     async def answer(data: bytes, run: Run) -> Response:
-        body, rows = await run(parse, data)
-        if (name := _either("model_id", model_id, body.model_id)) is None:
+        call = await run(_parse_call, schema, data, state.settings, model_id is None)
+        if (name := _either("model_id", model_id, call.model_id)) is None:
             raise Invalid("missing_model.records", field="model_id")
-        with_reasons = bool(_either("explain", explain, body.explain))
+        with_reasons = bool(_either("explain", explain, call.explain))
         served = await state.model_cache.for_scoring(name)
-        work = partial(_score_records, served, rows, with_reasons, body.warnings())
-        if len(rows) > slice_rows(served.model):
-            reply = await while_wanted(request, lambda: to_thread.run_sync(work))
+        check_reply_size(served.model, call.rows, explain=with_reasons)
+        given = served, call, with_reasons
+        if len(data) > INLINE_BYTES:
+            is_long = call.rows > slice_rows(served.model)
+            work = partial(run, _score_records, *given)
+            reply = await (while_wanted(request, work) if is_long else work())
+        elif not with_reasons:
+            reply = _score_records(*given)
+        elif call.rows == 1:
+            reply = await to_thread.run_sync(_score_records, *given)
         else:
-            reply = await (to_thread.run_sync(work) if with_reasons else run(work))
-        state.metrics.rows_scored.inc(len(rows))
+            reply = await state.uploads.run_brief(_score_records, *given)
+        state.metrics.rows_scored.inc(call.rows)
         return Response(reply, headers=served.headers() or None, media_type="application/json")
 
     return await with_body(state.uploads, chunks or body_chunks(request, state.settings.max_json_bytes), answer)
 
 
-def _score_records(served: Loaded, rows: list[dict[str, Any]], explain: bool, remarks: Sequence[Caution]) -> bytes:
+class _Call(NamedTuple):
+    model_id: str | None
+    explain: bool | None
+    warnings: list[Caution]
+    rows: int
+    records: list[dict[str, Any]] | bytes
+    """Once pickled they are bytes, which pass through the API process without its reading them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unlike pickle, marshal takes cells that are nested as deeply as the parser allows.
+        return _Call, (*self[:-1], self.records if isinstance(self.records, bytes) else marshal.dumps(self.records))
+
+
+def _parse_call(schema: type[PredictRequest | Invocation], data: bytes, settings: Settings, may_be_file: bool) -> _Call:
+    try:
+        body = parse_body(schema, data, settings)
+    except InputError as error:
+        if error.code == "invalid_json" and may_be_file:
+            raise Invalid("invalid_json.perhaps_a_file", field="body", cause=error) from None
+        raise
+    records = body.rows(settings.max_records)
+    return _Call(body.model_id, body.explain, body.warnings(), len(records), records)
+
+
+def _score_records(served: Loaded, call: _Call, explain: bool) -> bytes:
     """A slice at a time, which bounds both the memory and how long other threads are kept waiting."""
     reply: dict[str, Any] = {"model_id": served.id, "predictions": [], "scores": [], "risks": None}
     reply |= {name: [] for name in (*further_answers(served.model), "row_warnings")}
-    warnings = dict.fromkeys([*served.warnings(), *remarks])
-    step = slice_rows(served.model)
+    warnings = dict.fromkeys([*served.warnings(), *call.warnings])
+    rows = marshal.loads(call.records) if isinstance(call.records, bytes) else call.records
+    step = slice_rows(served.model) if len(rows) > 1 else 1
     for start in range(0, len(rows), step):
         stop_if_abandoned()
         scored = served.model.score_records(rows[start : start + step], explain=explain, first_row=start + 1)

@@ -61,7 +61,7 @@ class Database:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process makes connections of its own, and must find the very file that this one opened."""
-        return Database, (self.url.render_as_string(hide_password=False), self.file)
+        return _in_helper, (self.url.render_as_string(hide_password=False), self.file)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -137,6 +137,16 @@ class Database:
     def _require_file(self) -> None:
         if self.file and self.file.is_lost():
             raise StorageUnavailableError(f"{self.file.path} was deleted or replaced.", "data_folder_lost")
+
+
+_unpickled: dict[str, Database] = {}
+
+
+def _in_helper(url: str, file: sqlite.SqliteFile | None) -> Database:
+    """All the requests of a helper process share one pool."""
+    if url not in _unpickled:
+        _unpickled[url] = Database(url, file)
+    return _unpickled[url]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import Request
 
 from fairshift.errors import InputError
+from fairshift.options import Options
 from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.web.problems import Refusal
 
@@ -109,6 +110,12 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
         raise TooLarge("body_too_large.values", field=field, limit=_MAX_VALUES)
     document = load_json(data, field, object_pairs_hook=unique)
     _check_storable(document, field, _MAX_DEPTH)
+    return document
+
+
+def parse_options(schema: type[Options], data: bytes, *, field: str = "body") -> Any:
+    """`parse_json`, with the schema's limits checked before anything else is done with the document."""
+    schema.check_limits(document := parse_json(data, field=field))
     return document
 
 

@@ -142,7 +142,7 @@ def problem_response(error: Exception) -> Response:
 
 def invalid_body(error: ValidationError) -> RequestValidationError:
     """For a route that validates its own body: the error that FastAPI would have raised."""
-    found = error.errors(include_input=False, include_url=False)
+    found = error.errors(include_input=False, include_url=False)[:_MAX_ERRORS]
     return RequestValidationError([{**item, "loc": ("body", *item["loc"])} for item in found])
 
 

@@ -2,18 +2,29 @@
 
 A server may ignore the offer (RFC 9110, section 7.8), but uvicorn's fast parser then drops the request's body. Its
 other parser does not, but would slow every prediction. So such a request is parsed again, without the offer.
+That parser also takes an address and headers of any length, which this one does not.
 """
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+# Twice the longest address that the parser takes.
+_MAX_HEAD_BYTES = 2**17
+
 
 class HttpProtocol(HttpToolsProtocol):
+    _head_bytes: int | None = 0
+    """What has come of a request whose headers have not ended."""
+
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
         while data:
             try:
                 self.parser.feed_data(data)
+                if (self._head_bytes or 0) > _MAX_HEAD_BYTES:
+                    self.send_400_response("The address and the headers are too long.")
                 return
             except httptools.HttpParserError:
                 self.send_400_response("Invalid HTTP request received.")
@@ -27,10 +38,12 @@ class HttpProtocol(HttpToolsProtocol):
                 self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn sets its own
 
     def on_headers_complete(self) -> None:
+        self._head_bytes = None
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 
     def on_message_complete(self) -> None:
+        self._head_bytes = 0
         if not self.parser.should_upgrade():
             super().on_message_complete()
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
 
 from anyio import CapacityLimiter
@@ -10,16 +11,20 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 from sqlalchemy import Select, inspect
 from sqlalchemy.orm import Session
 from starlette.types import Message
 
+from fairshift.options import Options
 from fairshift_service.errors import Invalid
 from fairshift_service.storage.database import Database
 from fairshift_service.storage.tables import Base
-from fairshift_service.web.bodies import parse_json, read_document
-from fairshift_service.web.problems import problems
+from fairshift_service.web.apart import Helpers
+from fairshift_service.web.bodies import parse_json, parse_options, read_document
+from fairshift_service.web.problems import invalid_body, problems
+from fairshift_service.web.uploads import INLINE_BYTES
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Base)
@@ -39,7 +44,7 @@ class StrictRoute(APIRoute):
         async def strict(request: Request) -> Response:
             _check_query(request, known, lists)
             if self.body_field is not None:
-                request = await _with_checked_json(request, is_required=self.body_field.field_info.is_required())
+                request = await _with_checked_json(request, self.body_field.field_info)
             return await handler(request)
 
         return strict
@@ -66,11 +71,11 @@ def _takes_list(annotation: Any) -> bool:
     return get_origin(annotation) in (list, tuple) or any(map(_takes_list, get_args(annotation)))
 
 
-async def _with_checked_json(request: Request, *, is_required: bool) -> Request:
+async def _with_checked_json(request: Request, field: FieldInfo) -> Request:
     """The request with its body read, expanded and labelled as JSON, which `curl -d` does not do."""
     body = await read_document(request)
-    if body or is_required:
-        parse_json(body)
+    if body or field.is_required():
+        await request.app.state.uploads.parse_document(partial(_check_body, field.annotation), body)
 
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -79,6 +84,17 @@ async def _with_checked_json(request: Request, *, is_required: bool) -> Request:
 
     headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
     return Request({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]}, receive)
+
+
+def _check_body(schema: Any, body: bytes) -> None:
+    """FastAPI validates on the event loop, so a body with thousands of faults must not get that far."""
+    is_options = isinstance(schema, type) and issubclass(schema, Options)
+    document = parse_options(schema, body) if is_options else parse_json(body)
+    if len(body) > INLINE_BYTES:
+        try:
+            TypeAdapter(schema).validate_python(document)
+        except ValidationError as error:
+            raise invalid_body(error) from None
 
 
 def from_state(name: str) -> Any:
@@ -93,6 +109,14 @@ def from_state(name: str) -> Any:
 DatabaseDep = Annotated[Database, from_state("database")]
 # Reports and exports are made one at a time. Those that wait must not hold the threads that scoring needs.
 ThreadsDep = Annotated[CapacityLimiter, from_state("drawing_threads")]
+
+
+async def _helpers(request: Request) -> Helpers:
+    helpers: Helpers = request.app.state.uploads.helpers
+    return helpers
+
+
+HelpersDep = Annotated[Helpers, Depends(_helpers)]
 
 
 class Page(BaseModel, Generic[T]):

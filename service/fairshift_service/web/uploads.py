@@ -20,7 +20,7 @@ from fairshift.tables import ReadOptions
 from fairshift_service.errors import Invalid, TooBusy, TooLarge, Unavailable
 from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import while_wanted
-from fairshift_service.web.apart import run_apart
+from fairshift_service.web.apart import Helpers
 from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks
 from fairshift_service.web.problems import DISK_FULL, Refusal
 
@@ -28,6 +28,8 @@ T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
 MAX_NAME_LENGTH = 200  # of a data set, which lists show on one line
+# Up to a few dozen rows, a hand-over to a thread and back would take longer than parsing and scoring them.
+INLINE_BYTES = 2**13
 # Bytes. Work of a moment, of seconds and of minutes each has threads of its own, so none waits behind a larger kind.
 _LANE_LIMITS = (2**20, 2**25)
 _PACKED = (b"\x1f\x8b", b"PK", b"PAR1", b"BZh", b"\xfd7z", b"\x28\xb5")  # gzip, zip or xlsx, Parquet, bzip2, xz, zstd
@@ -72,10 +74,23 @@ class Uploads:
         self.settings = settings
         self.in_hand = 0
         self.temp_dir = settings.temp_dir or Path(tempfile.gettempdir())
+        self.helpers = Helpers(settings.log_level, self.temp_dir)
+        self._brief_turns = CapacityLimiter(settings.upload_threads)
         self.lanes = [CapacityLimiter(settings.upload_threads) for _ in range(len(_LANE_LIMITS) + 1)]
         # JSON scoring calls have lanes of their own, so that a hundred records never wait behind a gigabyte.
         self.medium_turns = asyncio.Semaphore(settings.upload_threads)
         self.large_turns = asyncio.Semaphore(settings.upload_threads)
+
+    async def run_brief(self, function: Callable[[*Ts], T], /, *args: *Ts) -> T:
+        """Work of up to about a second, which must pickle."""
+        return await to_thread.run_sync(self.helpers.run_brief, partial(function, *args), limiter=self._brief_turns)
+
+    async def run_long(self, function: Callable[[*Ts], T], /, *args: *Ts) -> T:
+        """Longer work, which must pickle, and for which the caller holds a turn."""
+        return await to_thread.run_sync(self.helpers.run, partial(function, *args))
+
+    async def parse_document(self, parse: Callable[[bytes], T], data: bytes) -> T:
+        return parse(data) if len(data) <= INLINE_BYTES else await self.run_brief(parse, data)
 
     def check_temp_dir(self) -> None:
         try:
@@ -112,15 +127,14 @@ async def run_heavy(request: Request, function: Callable[[*Ts], T], *args: *Ts, 
     """Run work that holds whole tables in memory, when a thread for its size is free and while the client waits.
 
     Its size is that of the files that came with the request, and `extra_bytes` for the rest, such as stored data sets.
-    The largest kind runs in a process of its own, so the function, its arguments and its result must pickle.
+    It may run in a helper process, so the function, its arguments and its result must pickle.
     """
     uploads: Uploads = request.app.state.uploads
     files: list[Upload] = request.scope.get(_RECEIVED, [])
     size = extra_bytes + sum(file.expanded_size() for file in files)
-    work: Callable[[], T] = partial(function, *args)
-    if size > _LANE_LIMITS[-1]:
-        # Its temporary files go with the request's own, since a process that is killed removes none.
-        work = partial(run_apart, work, uploads.settings.log_level, files[0].path.parent if files else uploads.temp_dir)
+    # Its temporary files go with the request's own, since a process that is killed removes none.
+    folder = files[0].path.parent if files else None
+    work = partial(uploads.helpers.run, partial(function, *args), folder, is_large=size > _LANE_LIMITS[-1])
     return await while_wanted(request, partial(_in_turn, work, uploads.lanes[bisect.bisect_left(_LANE_LIMITS, size)]))
 
 

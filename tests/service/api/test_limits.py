@@ -1,12 +1,15 @@
 import gzip
 import json
+import socket
 from contextlib import ExitStack
 
 import polars as pl
 import pytest
 
+from fairshift import Model
+from fairshift_service.models.store import add_model
 from tests.service.api.support import LIMITS, predict, problem, records, unfinished_post
-from tests.service.deployments import until
+from tests.service.deployments import PATIENCE, until
 
 PATHS = ["/datasets", "/predict", "/predict?model_id={}", "/v2/models/{}/infer", "/audits", "/jobs"]
 TOO_MUCH = LIMITS["max_upload_bytes"] + 1
@@ -107,3 +110,38 @@ def test_slow_uploads_fill_their_own_places_and_nothing_else(guarded, guarded_se
         assert len(predict(guarded, model_id, rows)["scores"]) == rows.height
     until(lambda: not any(guarded_server.temp_dir.iterdir()), "the abandoned uploads to be removed")
     until(lambda: guarded.post("/datasets", content="a,b\n1,2\n").status_code == 201, "a free place")
+
+
+def test_long_names_and_lists_in_a_call_are_refused_by_name(api, model_id):
+    long = "x" * 1_001
+    for reply, field in (
+        (api.post(f"/predict?model_id={long}", content="a\n1\n"), "model_id"),
+        (api.post(f"/predict?model_id={model_id}" + "&keep=a" * 2_001, content="a\n1\n"), "keep"),
+        (api.post("/datasets?missing=" + "a," * 200 + "a", content="a\n1\n"), "missing"),
+        (api.get(f"/models/{model_id}/export?format=sql&table={long}"), "table"),
+        (api.post("/audits", json={"dataset": "a", "decision": long, "protected": ["sex"]}), "decision"),
+        (api.post("/searches", json={"train": "a", "reason_codes": {long: ["age"]}}), "reason_codes"),
+    ):
+        assert problem(reply, 422)["errors"][0]["field"] == field
+        assert len(reply.content) < 1_000
+
+
+def test_headers_that_do_not_end_are_refused(api):
+    with socket.create_connection((api.base_url.host, api.base_url.port), PATIENCE) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: ".ljust(2**17 + 1, b"a"))
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def test_a_stored_models_long_wording_lowers_the_rows_of_a_call(api, sqlite_shared, model_id, rows):
+    document = Model.from_bytes(api.get(f"/models/{model_id}/download").content).document
+    wordy = Model(document.model_copy(update={"reason_codes": {"x" * 500_000: ["income", "age"]}}))
+    with sqlite_shared.database.write() as session:
+        wordy_id = add_model(session, wordy, None)
+    body = {"model_id": wordy_id, "records": records(rows) * 4}
+    assert len(api.post("/predict", json=body).json()["scores"]) == 160
+    refused = problem(api.post("/predict", json=body | {"explain": True}), 413, "too_many_records")
+    assert (refused["errors"][0]["field"], "at most 134 rows" in refused["detail"]) == ("explain", True)
+    reply = api.post("/predict", json=body | {"explain": True, "records": records(rows)[:9]})
+    assert len(reply.json()["reasons"]) == 9
+    assert len(reply.content) < 9 * 256 * 2**20 / 134
+    api.delete(f"/models/{wordy_id}").raise_for_status()

@@ -3,12 +3,15 @@
 import asyncio
 import io
 import json
+import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import polars as pl
+import psutil
 import pytest
 from anyio import to_thread
 from fastapi import FastAPI, Request
@@ -16,7 +19,7 @@ from starlette.requests import ClientDisconnect
 
 from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
-from fairshift_service.web.apart import run_apart
+from fairshift_service.web.apart import Helpers
 from fairshift_service.web.uploads import Uploads, run_heavy
 from tests.service.api.support import predict, problem, records, unfinished_post
 from tests.service.api.test_observability import sample
@@ -39,7 +42,7 @@ def until_apart(server):
     """The process in which the server works on a large request."""
 
     def found():
-        return [each for each in server.family()[:-1] if run_apart.__module__ in command_line(each)]
+        return [each for each in server.family()[:-1] if Helpers.__module__ in command_line(each)]
 
     return until(found, "the work to begin")[0]
 
@@ -137,3 +140,49 @@ def test_large_work_gives_its_answers_and_errors_from_a_process_of_its_own(api, 
         assert api.delete(f"/datasets/{dataset['id']}").status_code == 204
     finally:
         server.close()
+
+
+def test_a_process_that_scores_hands_other_work_to_one_helper_and_replaces_it(lone, model_id):
+    client, path = lone.client, f"/predict?model_id={model_id}"
+    tensors = [{"name": each.name, "datatype": "BYTES", "shape": [len(ROWS)], "data": each.to_list()} for each in ROWS]
+
+    def answers():
+        dataset = upload(client, ROWS)
+        replies = [
+            client.post(path, content=ROWS.write_csv()),
+            client.post(path, json={"records": records(ROWS), "explain": True}),
+            client.post(path, json={"records": records(ROWS) * 6}),
+            client.post(path, json={"records": [*records(ROWS), records(ROWS)[0] | {"age": "old"}]}),
+            client.post(f"/v2/models/{model_id}/infer", json={"inputs": tensors}),
+            client.get(f"/models/{model_id}/export?format=sql"),
+            client.post("/jobs", json=applicants().spec | {"train": dataset, "ignore": ["a"] * 45_000}),
+            client.post("/audits", json={"dataset": dataset, "protected": ["a"] * 45_000}),
+            client.post("/audits", json=dict.fromkeys(map(str, range(45_000)), 0)),
+        ]
+        assert [reply.status_code for reply in replies] == [200, 200, 200, 422, 200, 200, 422, 422, 422]
+        assert client.delete(f"/datasets/{dataset}").status_code == 204
+        return [reply.text if reply.is_success else reply.json()["errors"] for reply in replies]
+
+    in_threads = answers()
+    assert [errors[0]["field"] for errors in in_threads[6:8]] == ["ignore", "protected"]
+    assert len(lone.family()) == 1
+
+    predict(client, model_id, ROWS.head(1))
+    assert answers() == in_threads
+    helper, _ = lone.family()
+    helper.kill()
+    until(lambda: (helper.status(), helper.num_threads()) == ("zombie", 1), "the helper to die")
+    assert client.post(path, content=ROWS.write_csv()).text == in_threads[0]
+
+
+def test_a_helper_is_kept_until_it_has_been_idle_for_long(monkeypatch, tmp_path):
+    helpers = Helpers("error", tmp_path)
+    helpers.note_scoring()
+    assert helpers.run_brief(partial(os.getpid)) == os.getpid()
+    pid = until(lambda: (found := helpers.run_brief(partial(os.getpid))) != os.getpid() and found, "a helper")
+    helpers.end_idle()
+    monkeypatch.setattr(f"{Helpers.__module__}._QUIET_SECONDS", -1)
+    assert helpers.run(os.getpid) == pid
+    helper = psutil.Process(pid)
+    helpers.end_idle()
+    until_gone([helper])
