@@ -141,6 +141,9 @@ def _content(report: Report) -> dict[str, Any]:
     view, spec = ReportView(report), report.provenance.spec
     top = opening(view)
     sections = [section for build in _SECTIONS if (section := build(view))]
+    sign_off = None
+    if isinstance(report, SignedReport):  # only the service keeps reviews
+        sign_off = sign_off_section(report, files=report.files, hashes=report.provenance.data_hashes)
     return {
         "report": report,
         "title": report.name or details.subject(spec),
@@ -148,8 +151,7 @@ def _content(report: Report) -> dict[str, Any]:
         "opening": top,
         "warnings": top.warnings,
         "sections": sorted(sections, key=lambda section: bool(section.gist)),
-        # Only the service keeps reviews.
-        "sign_off": sign_off_section(report, files=report.files) if isinstance(report, SignedReport) else None,
+        "sign_off": sign_off,
         "details": details.details(report),
         "provenance": details.provenance(report),
         "limits": details.LIMITS,

@@ -22,7 +22,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
     job = finish(client, submit(client, train=dataset, **spec))
     audit = client.post(f"/models/{job['model_id']}/audits", json={"dataset": dataset}).json()
     for alias in ("production", "keeps-the-model"):
-        client.put(f"/aliases/{alias}", json={"model_id": job["model_id"]})
+        client.put(f"/aliases/{alias}", json={"model_id": job["model_id"], "override": "A test"}).raise_for_status()
     real = spec | dict.fromkeys(["dataset", "dataset_id", "train", "test"], dataset)
     real |= dict.fromkeys(["model_id", "name"], job["model_id"])
     real |= {"job_id": job["id"], "audit_id": audit["id"], "decision": "repaid", "positive_decision": "yes"}

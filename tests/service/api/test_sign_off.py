@@ -43,7 +43,7 @@ def test_each_role_does_its_part_and_the_card_tells_who(sqlite_deployment):
         return client.get(f"/jobs/{job['id']}/model-card.md").text.partition("## Sign-off")[2].partition("\n## ")[0]
 
     for words in (
-        "Trained by lead, on training file train.csv.",
+        "Trained by lead, on training file train.csv (fingerprint ",
         "Rejected by model-risk on 20",
         r"| model-risk | Rejected | See \[this\](x) \| &lt;b>note&lt;/b> |",
         "| lead | alias cards | The board decided | 'model-risk' rejected it",

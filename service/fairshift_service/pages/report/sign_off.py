@@ -10,9 +10,15 @@ from fairshift_service.pages.wording import NO_VALUE, when
 _DECISIONS = {"approve": "Approved", "reject": "Rejected"}
 
 
-def sign_off_section(signed: SignOff, *, files: Mapping[str, str | None], uploaded: bool = False) -> Section:
-    """`files` are the names of the tables that it was trained on."""
-    sources = [f"{words.lower()} {files[table] or '(no name)'}" for table, words in FILES.items() if table in files]
+def sign_off_section(
+    signed: SignOff, *, files: Mapping[str, str | None], hashes: Mapping[str, str] | None = None, uploaded: bool = False
+) -> Section:
+    """`files` has the name of each table that it was trained on, and `hashes` the fingerprint."""
+    sources = []
+    for table, words in FILES.items():
+        fingerprint = (hashes or {}).get(table)
+        if about := [each for each in (files.get(table), fingerprint and f"(fingerprint {fingerprint})") if each]:
+            sources.append(" ".join([words.lower(), *about]))
     made = f"{'Uploaded' if uploaded else 'Trained'} by {_who(signed.actor)}"
     findings = [f"{made}, on {', '.join(sources)}." if sources else f"{made}.", _standing(signed)]
     reviews = [
@@ -29,12 +35,10 @@ def sign_off_section(signed: SignOff, *, files: Mapping[str, str | None], upload
         ]
         for each in signed.overrides
     ]
-    tones = ["not_met" if each.decision == "reject" else "" for each in signed.reviews]
     tables = [
         Table("Reviews", ["When", "Reviewer", "Decision", "Comment"], reviews, label_columns=4, is_open=True),
         Table("Overrides", ["When", "By", "For", "Reason", "Against"], overrides, label_columns=5, is_open=True),
     ]
-    tables[0].tones = tones
     return Section("sign-off", "Sign-off", findings, tables=tables)
 
 

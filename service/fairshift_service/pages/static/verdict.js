@@ -8,7 +8,11 @@ export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.m
   const { name, meaning } = statuses[verdict.status];
   const clauses = Object.entries(reservations).flatMap(([code, clause]) => (codes.includes(code) ? [clause] : []));
   if (verdict.status !== "met" || !clauses.length) return { name, meaning, colour: verdict.status };
-  return { name: `${name}, with a warning`, meaning: `${meaning}, but ${clauses.join(" and ")}`, colour: "conditional" };
+  return {
+    name: `${name}, with a warning`,
+    meaning: `${meaning}, but ${clauses.join(" and ")}`,
+    colour: "conditional",
+  };
 }
 
 export const mark = ({ name, meaning, colour }) => h("span", { class: `badge ${colour}`, title: meaning }, name);
@@ -24,7 +28,6 @@ export function auditBadge(audit) {
 export const lossesMark = (status) => status === "worse" && [" ", mark({ name: "More bad loans", colour: "not_met" })];
 
 export function warningList(warnings) {
-  const item = ({ message, remedy }) =>
-    h("li", {}, message, remedy && small(h("b", {}, "What to do: "), remedy));
+  const item = ({ message, remedy }) => h("li", {}, message, remedy && small(h("b", {}, "What to do: "), remedy));
   return warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(item));
 }

@@ -41,7 +41,12 @@ export async function auditPage(signal, id) {
   const about = [`Audit ${shortId(id)}`, particulars(audit), criteria[audit.criterion].title, when(audit.created_at)];
   return [
     heading(title(audit), joined(about), audit.model_id && linkButton(`#/models/${audit.model_id}`, "Go to the model")),
-    await savedReport("audits", id, signal, audit.comparisons.length ? { "Comparisons as CSV": "comparisons.csv" } : {}),
+    await savedReport(
+      "audits",
+      id,
+      signal,
+      audit.comparisons.length ? { "Comparisons as CSV": "comparisons.csv" } : {},
+    ),
     optionNames(),
     footer(deleteButton(`audits/${id}`, "Delete this audit?", "#/audits")),
   ];

@@ -4,7 +4,10 @@ import { h, small } from "../dom.js";
 import { auditBadge, lossesMark, mark, verdictOf } from "../verdict.js";
 import { auditNotes, joined, when } from "../words.js";
 
-const REVIEWS = { approve: { name: "Approved", colour: "inconclusive" }, reject: { name: "Rejected", colour: "not_met" } };
+const REVIEWS = {
+  approve: { name: "Approved", colour: "inconclusive" },
+  reject: { name: "Rejected", colour: "not_met" },
+};
 
 /** For a job or a model. */
 export const liveMarks = ({ aliases }) =>
@@ -25,7 +28,10 @@ export function lastAudit({ last_audit: last, failing_audit: failing, drift_audi
     drifted && [" ", linked(drifted, mark({ name: "Drift", colour: "conditional" }))],
     small(joined(when(shown.created_at), auditNotes(shown), moved)),
     shown.id !== last.id &&
-      small("Not cleared by ", linked(last, joined("a later audit", verdictOf(last).name.toLowerCase(), auditNotes(last)))),
+      small(
+        "Not cleared by ",
+        linked(last, joined("a later audit", verdictOf(last).name.toLowerCase(), auditNotes(last))),
+      ),
   ];
 }
 
@@ -38,7 +44,8 @@ export function doubtsAbout(model, live) {
     doubtOf("Its verdict at training", model),
     failing && failing.id !== last.id && doubtOf(`The verdict of ${ofAudit(failing)}`, failing),
     last && doubtOf(joined("Its last audit", auditNotes(last)), last),
-    drifted && `There was drift in ${ofAudit(drifted)}. ${drifted.drift_warnings.map(({ message }) => message).join(" ")}`,
+    drifted &&
+      `There was drift in ${ofAudit(drifted)}. ${drifted.drift_warnings.map(({ message }) => message).join(" ")}`,
     tested && `In ${ofAudit(tested)}, more loans had gone bad than its risks expected.`,
     live && answers(live) !== answers(model) && `It answers ${answers(model)}, and the live model ${answers(live)}.`,
   ].filter(Boolean);

@@ -23,7 +23,8 @@ export async function livePage(signal, name) {
   const moves = await history(name, signal);
   const past = [h("h2", { class: "part" }, "History"), moves];
   const alias = await getIfKept(`aliases/${name}`, { signal });
-  if (!alias) return [heading(`Out of use: ${name}`, "Calls with this name fail until a model is put live under it."), past];
+  if (!alias)
+    return [heading(`Out of use: ${name}`, "Calls with this name fail until a model is put live under it."), past];
 
   const [model, previous] = await Promise.all(
     [alias.model_id, alias.previous_model_id].map((id) => id && getIfKept(`models/${id}`, { signal })),
@@ -41,7 +42,10 @@ export async function livePage(signal, name) {
     showAgain();
   };
   const reviews = alias.requires_review
-    ? [muted("Only a model that a reviewer has approved may take this name."), footer(action("Lift this", switchReviews))]
+    ? [
+        muted("Only a model that a reviewer has approved may take this name."),
+        footer(action("Lift this", switchReviews)),
+      ]
     : [muted("A model needs no review to take this name."), footer(action("Require reviews", switchReviews))];
   const noWayBack = "There is no earlier model to roll back to, or it has been deleted.";
   return [
@@ -64,7 +68,8 @@ function rollbackForm(name, { id, review }, seen) {
     const more = previous.inputs.flatMap((column) => (sent.has(column.name) ? [] : column.name));
     const question = [
       `Roll “${name}” back to ${named(previous)}? It takes effect at once.`,
-      more.length > 0 && `It needs columns that the live model does not: ${more.join(", ")}. Calls without them will fail.`,
+      more.length > 0 &&
+        `It needs columns that the live model does not: ${more.join(", ")}. Calls without them will fail.`,
       ...doubtsAbout(previous, live),
     ];
     if (!confirm(question.filter(Boolean).join("\n\n"))) return;
@@ -95,7 +100,12 @@ function history(name, signal) {
     move.action === "set" && move.requires_review && small("with a review required"),
     move.override && small(h("b", {}, "Override: "), move.override),
   ];
-  const columns = { Model: modelOf, Change: change, By: (move) => move.actor ?? "–", When: (move) => when(move.created_at) };
+  const columns = {
+    Model: modelOf,
+    Change: change,
+    By: (move) => move.actor ?? "–",
+    When: (move) => when(move.created_at),
+  };
   const empty = ["No moves yet", "Each model that is put live under this name is listed here."];
   return listing(`aliases/${name}/history`, { signal, name: "History", columns, empty });
 }

@@ -13,7 +13,8 @@ const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
 export const named = (model) => `“${titleOf(model)}” (${shortId(model.id)})`;
 
-export const overrideField = (hint) => text("override", "Reason to override", { tag: "textarea", required: true, hint });
+export const overrideField = (hint) =>
+  text("override", "Reason to override", { tag: "textarea", required: true, hint });
 
 /** Waits for a change that gave `if_model_id`. */
 export async function unlessMoved(change) {
@@ -34,7 +35,11 @@ export function promotion(model) {
   const hint = "Callers give this name in place of a model's id.";
   const name = text("name", "Live name", { required: true, parse, hint });
   name.write(model.aliases.includes("production") ? "" : "production");
-  const reviewed = toggle("requires_review", "Require a review", "Of this model, and of each later one under the name.");
+  const reviewed = toggle(
+    "requires_review",
+    "Require a review",
+    "Of this model, and of each later one under the name.",
+  );
   const override = overrideField("It stays in the name's history and in the model card.");
   const held = h("div", { id: "held", role: "alert" });
 
@@ -50,14 +55,18 @@ export function promotion(model) {
   for (const field of [name, reviewed]) field.control.addEventListener("input", clear);
 
   const submit = async (values) => {
-    const [path, asked] = [`aliases/${values.name}`, { model_id: model.id, requires_review: values.requires_review || null }];
+    const [path, asked] = [
+      `aliases/${values.name}`,
+      { model_id: model.id, requires_review: values.requires_review || null },
+    ];
     // Asked anew, since an audit or a review may have come while the page was open.
     const [check, now] = await Promise.all([get(`${path}/check`, { query: asked }), get(`models/${model.id}`)]);
     const isAnswered = values.override && shown === JSON.stringify(check.causes);
     show(check);
     if (check.causes.length && !isAnswered) return;
 
-    const live = check.live_model_id && check.live_model_id !== model.id && (await get(`models/${check.live_model_id}`));
+    const live =
+      check.live_model_id && check.live_model_id !== model.id && (await get(`models/${check.live_model_id}`));
     const doubts = [
       live && `It takes the place of ${named(live)}, at once. You can roll back.`,
       isAnswered && "Your override passes what holds it back, and stays on record.",
@@ -77,10 +86,19 @@ export function promotion(model) {
 
 /** `update` draws the model's sign-off anew. */
 export function reviewForm(model, update) {
-  const decision = choices("decision", "Your decision", "radio", Object.entries({ approve: "Approve", reject: "Reject" }), {
-    required: true,
+  const decision = choices(
+    "decision",
+    "Your decision",
+    "radio",
+    Object.entries({ approve: "Approve", reject: "Reject" }),
+    {
+      required: true,
+    },
+  );
+  const comment = text("comment", "Comment", {
+    tag: "textarea",
+    hint: "A review is kept for good, and cannot be edited.",
   });
-  const comment = text("comment", "Comment", { tag: "textarea", hint: "A review is kept for good, and cannot be edited." });
   const fields = [decision, comment];
   const submit = async (values) => {
     await post(`models/${model.id}/reviews`, values);
@@ -95,7 +113,9 @@ export function ruleConfirmation(model, job, draft, signal) {
   const inferred = model.rules.filter((rule) => rule.inferred);
   if (!inferred.length || !job) return null;
   const hint = "What an applicant who meets it is told.";
-  const names = inferred.map((rule, place) => text(`rule${place}`, `Name for ${rule.conditions}`, { required: true, hint }));
+  const names = inferred.map((rule, place) =>
+    text(`rule${place}`, `Name for ${rule.conditions}`, { required: true, hint }),
+  );
   const submit = async (values) => {
     const confirmed = inferred.map(({ where }, place) => ({ name: values[`rule${place}`], where }));
     const spec = { ...job.spec, name: job.name, rules: [...(job.spec.rules ?? []), ...confirmed] };
