@@ -4,8 +4,8 @@ import httpx
 import pytest
 from anyio import to_thread
 
-from fairshift.report import Report
 from fairshift_service.app import create_app
+from fairshift_service.models.schemas import SignedReport
 from fairshift_service.pages import render_model_card, render_report
 from fairshift_service.pages.report import curves
 from fairshift_service.settings import Settings
@@ -14,7 +14,7 @@ from tests.service.deployments import PATIENCE
 
 def test_the_page_and_the_card_are_those_of_the_stored_report(sqlite_client, sqlite_trained):
     client, trained = sqlite_client, sqlite_trained
-    report = Report.model_validate(client.get(f"/jobs/{trained['id']}/report").json())
+    report = SignedReport.model_validate(client.get(f"/jobs/{trained['id']}/report").json())
     page, card = (client.get(f"/jobs/{trained['id']}/{name}") for name in ("report.html", "model-card.md"))
     assert (page.headers["content-type"], page.text) == ("text/html; charset=utf-8", render_report(report))
     assert (card.headers["content-type"], card.text) == ("text/markdown; charset=utf-8", render_model_card(report))

@@ -22,10 +22,11 @@ export function lastAudit({ last_audit: last, failing_audit: failing, drift_audi
   const { drift } = drifted ?? last;
   const moved = drift && `most drift: ${drift.name} (PSI ${drift.psi.toFixed(3)})`;
   const shown = failing ?? last;
+  const beside = (audit, content) => (audit.id === shown.id ? content : linked(audit, content));
   return [
     linked(shown, auditBadge(shown)),
-    tested && linked(tested, lossesMark(tested.backtest)),
-    drifted && [" ", linked(drifted, mark({ name: "Drift", colour: "conditional" }))],
+    tested && beside(tested, lossesMark(tested.backtest)),
+    drifted && [" ", beside(drifted, mark({ name: "Drift", colour: "conditional" }))],
     small(joined(when(shown.created_at), auditNotes(shown), moved)),
     shown.id !== last.id &&
       small(
