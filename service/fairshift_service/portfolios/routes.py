@@ -97,7 +97,6 @@ router = api_router("portfolios")
 decision_router = api_router("portfolios", route_class=_DecisionRoute)
 _NO_OPTIONS = FileQuery()
 IfModel = Annotated[str | None, Query(description="409 unless this is still the portfolio's model.")]
-ReportWait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for a worker. Then it is 503.")]
 
 
 @router.get("/portfolios")
@@ -217,11 +216,9 @@ async def send_outcomes(request: Request, name: str, query: Annotated[OutcomeQue
 
 
 @router.get("/portfolios/{name}/report", responses=problems(404))
-async def get_portfolio_report(
-    request: Request, name: str, database: DatabaseDep, wait: ReportWait = _REPORT_WAIT
-) -> PortfolioReport:
+async def get_portfolio_report(request: Request, name: str, database: DatabaseDep) -> PortfolioReport:
     """The totals and each month. A worker works it out while the call waits, unless nothing has changed."""
-    revision, deadline = await run_in_threadpool(reports.revision_of, database, name), time.monotonic() + wait
+    revision, deadline = await run_in_threadpool(reports.revision_of, database, name), time.monotonic() + _REPORT_WAIT
     # A job that was under way may have read the rows before the latest change.
     while (report := await run_in_threadpool(reports.stored_report, database, name, revision)) is None:
         job_id = await run_in_threadpool(reports.queue_report, database, name)

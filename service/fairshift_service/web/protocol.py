@@ -8,6 +8,8 @@ That parser also takes an address and headers of any length, which this one does
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from fairshift_service.web.problems import Refusal, problem_response
+
 # Twice the longest address that the parser takes.
 _MAX_HEAD_BYTES = 2**17
 
@@ -24,14 +26,14 @@ class HttpProtocol(HttpToolsProtocol):
             try:
                 self.parser.feed_data(data)
                 if (self._head_bytes or 0) > _MAX_HEAD_BYTES:
-                    self.send_400_response("The address and the headers are too long.")
+                    self._refuse()
                 return
             except httptools.HttpParserError:
-                self.send_400_response("Invalid HTTP request received.")
+                self._refuse()
                 return
             except httptools.HttpParserUpgrade as offer:
                 if self.parser.get_method() == b"CONNECT":  # an upgrade by its nature, and no route's method
-                    self.send_400_response("This server is no proxy.")
+                    self._refuse()
                     return
                 data = self._head_without_offer() + data[offer.args[0] :]
                 self.parser = httptools.HttpRequestParser(self)
@@ -46,6 +48,13 @@ class HttpProtocol(HttpToolsProtocol):
         self._head_bytes = 0
         if not self.parser.should_upgrade():
             super().on_message_complete()
+
+    def _refuse(self) -> None:
+        """As a problem document, like every other error. uvicorn's own reply is plain text."""
+        reply = problem_response(Refusal("invalid_http", status=400, headers={"Connection": "close"}))
+        fields = [b"%b: %b" % field for field in reply.raw_headers]
+        self.transport.write(b"\r\n".join([b"HTTP/1.1 400 Bad Request", *fields, b"", reply.body]))
+        self.transport.close()
 
     def _head_without_offer(self) -> bytes:
         start = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())

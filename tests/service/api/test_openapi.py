@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
     options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 8 --phases examples,fuzzing")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
-    command += ["--request-timeout", str(PATIENCE)]
+    command += ["--request-timeout", str(PATIENCE), "--max-response-time", str(PATIENCE)]
     command += ["--exclude-operation-id", "create_key"]  # the first key would lock it out of all the rest
     run = subprocess.run(
         command, cwd=sqlite_deployment.folder, env=os.environ | hooks, capture_output=True, text=True, check=False
@@ -52,6 +53,14 @@ def test_every_error_reply_is_documented_as_a_problem(api):
             for status, reply in operation["responses"].items():
                 assert status < "400" or list(reply["content"]) == ["application/problem+json"], (method, path, status)
     assert set(re.findall(r"#/components/schemas/([\w-]+)", str(document))) <= set(document["components"]["schemas"])
+
+
+def test_an_address_that_is_too_long_gets_a_problem_too(api):
+    with socket.create_connection((api.base_url.host, api.base_url.port), timeout=PATIENCE) as connection:
+        connection.sendall(b"GET /jobs?status=" + b"x" * 70_000 + b" HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        head, _, body = connection.recv(4_096).partition(b"\r\n\r\n")
+    assert b"application/problem+json" in head
+    assert json.loads(body)["code"] == "invalid_http"
 
 
 def test_the_docs_page_fetches_nothing_from_elsewhere(api):
