@@ -31,6 +31,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(sqli
         "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py")),
         "REAL_NAMES": json.dumps(real),
     }
+    client.get("/openapi.json")  # the first call builds it, for which Schemathesis would wait only ten seconds
     options = os.environ.get("SCHEMATHESIS_OPTIONS", "--seed 0 --max-examples 8 --phases examples,fuzzing")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
     command += ["--checks", "all", "--exclude-checks", SKIPPED_CHECKS, "--suppress-health-check", "all"]
