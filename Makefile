@@ -3,7 +3,7 @@ VENV ?= .venv
 MARKS =
 BIN := $(VENV)/bin
 BENCHMARKS ?= peers plot policies books profit lotteries verdicts intervals factors extensions reviews review_verdicts \
-	directions searches trials portfolios scorecards speed growth wide cores scoring service soak paper
+	directions searches trials portfolios scorecards speed growth wide cores memory scoring stalls service soak paper
 
 .PHONY: run test test-quick test-all test-floors pytest lint format bench
 

@@ -69,12 +69,14 @@ FITTED = [
     Shape("mlp", "one file", 20_000),
     Shape("scorecard", "one file", 40_000),
     Shape("scorecard", "two files", 5_000, numbers=200),
+    Shape("scorecard", "loans alone", 8_000, numbers=600),
 ]
 HELD_OUT = [
     Shape("logistic", "one file", 100_000, text="ignored"),
     Shape("logistic", "running book", 150_000, cores=2),
     Shape("boosted_trees", "loans alone", 100_000),
-    Shape("scorecard", "loans alone", 8_000, numbers=600),
+    Shape("scorecard", "one file", 20_000, numbers=60),
+    Shape("logistic", "loans alone", 80_000, text="unnamed"),
     Shape("mlp", "two files", 20_000, numbers=20, cores=2),
     Shape("logistic", "two files", 10_000, categories=10, cores=2),
 ]

@@ -1,6 +1,6 @@
 """Does any request hold up one-row scoring? `python -m benchmarks.stalls`
 
-One client scores a row every 5 ms, while another process sends one kind of long request over and over. Quiet and busy
+One client scores rows at a set rate, while another process sends one kind of long request over and over. Quiet and busy
 spells take turns, and each is compared with the quiet one before it. The server is one process, and trains nothing.
 It also times the scoring of trees in this process, with and without a category that training never had.
 """
@@ -8,6 +8,7 @@ It also times the scoring of trees in this process, with and without a category 
 import http.client
 import json
 import multiprocessing
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -27,7 +28,6 @@ from fairshift.spec import Spec
 from fairshift.synthetic import loan_applicants
 from fairshift.training.fit import fit_tables
 
-_PAUSE_SECONDS = 0.005
 _MOST_SLOWDOWN = 3
 _HEADERS = {"Authorization": f"Bearer {KEY}"}
 Call = tuple[str, str, bytes, int]
@@ -75,7 +75,7 @@ def send(url: str, call: Call, seconds: float) -> float:
     return float(np.median(taken))
 
 
-def latencies(url: httpx.URL, body: bytes, is_over: Callable[[], bool]) -> list[float]:
+def latencies(url: httpx.URL, body: bytes, rate: int, is_over: Callable[[], bool]) -> list[float]:
     """The median and the 90th percentile, in milliseconds. Each call is due at its own time, and counts from then if
     the one before is still out, so that a stall counts for all the calls that it holds up."""
     connection, taken, due = http.client.HTTPConnection(url.host, url.port), [], time.perf_counter()
@@ -87,20 +87,22 @@ def latencies(url: httpx.URL, body: bytes, is_over: Callable[[], bool]) -> list[
         reply = connection.getresponse()
         assert (reply.read(), reply.status)[1] == 200
         taken.append(time.perf_counter() - due)
-        due += _PAUSE_SECONDS
+        due += 1 / rate
     connection.close()
-    return list(1e3 * np.percentile(taken, [50, 90]))
+    return [1e3 * float(each) for each in np.percentile(taken, [50, 90])]
 
 
-def beside(server: Server, calls: dict[str, Call], one_row: bytes, seconds: float) -> list[Run]:
+def beside(server: Server, calls: dict[str, Call], one_row: bytes, rate: int, seconds: float) -> list[Run]:
     runs, url = [], server.client.base_url
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
         other.submit(send, str(url), ("POST", "/predict", one_row, 200), 0).result()
         for name, call in calls.items():
             end = time.monotonic() + seconds
-            quiet = latencies(url, one_row, lambda end=end: time.monotonic() > end)  # type: ignore[misc]
+            quiet = latencies(url, one_row, rate, lambda end=end: time.monotonic() > end)  # type: ignore[misc]
+            if quiet[0] > 1e3 / rate:
+                sys.exit("The server cannot keep up even when it is quiet. Give a lower --rate.")
             sending = other.submit(send, str(url), call, seconds)
-            busy = latencies(url, one_row, sending.done)
+            busy = latencies(url, one_row, rate, sending.done)
             runs.append({"request": name, "seconds": sending.result(), "quiet_ms": quiet, "busy_ms": busy})
             results.progress(str(runs[-1]))
     return runs
@@ -147,6 +149,7 @@ def markdown(runs: list[Run], unseen: dict[str, dict[str, float]]) -> str:
 def main() -> None:
     parser = results.arguments(__doc__, needs_data=False)
     parser.add_argument("--seconds", type=results.at_least(1), default=3, help="of each spell, at least")
+    parser.add_argument("--rate", type=results.at_least(1), default=200, help="of one-row calls, each second")
     options = parser.parse_args()
     rows = loan_applicants(20_000, seed=1).population
     models = {"directions held": fit_trees("auto"), "none held": fit_trees({})}
@@ -158,7 +161,7 @@ def main() -> None:
             held = server.call("POST", "/models", content=models["directions held"].to_bytes())["id"]
         with running([*serve, "--workers", "0", "--port"], Path(folder)) as server:
             one_row = json.dumps({"model_id": held, "records": rows.head(1).to_dicts()}).encode()
-            runs = beside(server, long_requests(spec, job, held, rows), one_row, options.seconds)
+            runs = beside(server, long_requests(spec, job, held, rows), one_row, options.rate, options.seconds)
     unseen = {name: unseen_cost(model, rows) for name, model in models.items()}
     results.publish("stalls", markdown(runs, unseen), [*runs, unseen], options.out)
 

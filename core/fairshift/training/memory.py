@@ -117,7 +117,8 @@ def _kept_by(fit: _Fit, data: TrainingData) -> float:
         case "mlp":
             return fit.rows * _CELL * (columns + _ACTIVE_UNITS) + squares * (data.encoder.width + _UNITS) ** 2
         case "scorecard":
-            return fit.rows * _CELL * columns + squares * _SCORECARD_BINS**2
+            # Beside its bins it keeps each cell's fine class, for refits.
+            return (fit.rows * _CELL + fit.in_loss * _FLOAT) * columns + squares * _SCORECARD_BINS**2
     return squares * _coefficients(data) ** 2
 
 

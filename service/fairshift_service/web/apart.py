@@ -68,7 +68,7 @@ class Helpers:
     def end_idle(self) -> None:
         """End those that have waited long enough."""
         for child, until in self._idle.copy().items():
-            if time.monotonic() > until and self._idle.pop(child, None):
+            if time.monotonic() > until and self._idle.pop(child, None) is not None:
                 threading.Thread(target=child.close, daemon=True).start()
 
     def _take(self) -> Child | None:
