@@ -132,8 +132,8 @@ def loan_book(year: int, rows: int = 12_000) -> pl.DataFrame:
     )
 
 
-def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48) -> RunningBook:
-    """The applications of the last `months`, of which an old score approved half. Many of the loans are still running.
+def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48, as_of: date = _EXTRACT) -> RunningBook:
+    """The applications of the `months` up to `as_of`, of which an old score approved half. Many loans still run.
 
     Examples
     --------
@@ -144,7 +144,7 @@ def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48) -> Runn
     """
     rng = np.random.default_rng(seed)
     (applicants, fates), (others, their_fates) = _with_fates(rows, rng), _with_fates(rows, rng)
-    applied = np.datetime64(_EXTRACT) - np.sort(rng.integers(int(months * DAYS_IN_MONTH), size=rows))[::-1]
+    applied = np.datetime64(as_of) - np.sort(rng.integers(int(months * DAYS_IN_MONTH), size=rows))[::-1]
     approved = (applicants["old_score"] > applicants["old_score"].median()).to_numpy()
     applicants = applicants.select(pl.Series("applied_on", applied), pl.all(), decision=_text(_DECISIONS, approved))
     spec = {
@@ -156,20 +156,20 @@ def running_book(rows: int = 20_000, seed: int = 0, *, months: int = 48) -> Runn
     spec_of_book = {"time": "applied_on", "ended": "ended_on", "horizon": _HORIZON, "incumbent_score": "old_score"}
     of_old_policy = {"unlabelled": "unselected", "incumbent": "decision", "selection_rate": _APPROVAL_RATE}
     return RunningBook(
-        applications=as_seen(applicants, fates),
+        applications=as_seen(applicants, fates, as_of),
         fates=fates,
         test=others.with_columns(status=_text(_STATUSES, their_fates["bad"].to_numpy())),
         spec={**spec, "protected": ["sex"], **spec_of_book, **of_old_policy},
     )
 
 
-def as_seen(applications: pl.DataFrame, fates: pl.DataFrame) -> pl.DataFrame:
-    """The applications of a running book, with the `status` and `ended_on` that these fates give on its last day."""
+def as_seen(applications: pl.DataFrame, fates: pl.DataFrame, as_of: date = _EXTRACT) -> pl.DataFrame:
+    """The applications of a running book, with the `status` and `ended_on` that these fates give on that day."""
     end = applications["applied_on"] + pl.duration(days=pl.lit(fates["months"] * DAYS_IN_MONTH).cast(pl.Int64))
     is_loan, status = pl.col("decision") == "approved", _text(_STATUSES, fates["ever_bad"].to_numpy())
     return applications.with_columns(
-        status=pl.when(is_loan & (end <= _EXTRACT)).then(status).when(is_loan).then(pl.lit("Current")),
-        ended_on=pl.when(is_loan & (end <= _EXTRACT)).then(end),
+        status=pl.when(is_loan & (end <= as_of)).then(status).when(is_loan).then(pl.lit("Current")),
+        ended_on=pl.when(is_loan & (end <= as_of)).then(end),
     )
 
 

@@ -1,25 +1,46 @@
-"""`fairshift serve --demo`: one job on a generated lender's running book, whose true outcomes are known."""
+"""`fairshift serve --demo`: one job on a generated lender's running book, whose true outcomes are known; and a
+portfolio in which its model has run since."""
 
+import io
 import logging
 import tempfile
 import time
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
+import orjson
+import polars as pl
+from sqlalchemy import func, select
+
 from fairshift.errors import InputError
+from fairshift.model import Model
 from fairshift.report import Metrics, Report
-from fairshift.synthetic import RunningBook, running_book
+from fairshift.synthetic import RunningBook, as_seen, running_book
 from fairshift_service.datasets import store as datasets
 from fairshift_service.errors import Conflict, NotFound, ServiceError
 from fairshift_service.jobs.intake import Submission
 from fairshift_service.jobs.schemas import ACTIVE, Job
 from fairshift_service.jobs.store import Jobs
+from fairshift_service.models.store import Models
+from fairshift_service.portfolios import intake, reports, store
+from fairshift_service.portfolios.outcomes import OutcomeIntake
+from fairshift_service.portfolios.schemas import Extract, Incumbent, PortfolioRequest, TrialSettings
+from fairshift_service.storage.database import Database
+from fairshift_service.storage.portfolio_tables import OutcomeRow, PortfolioChangeRow, PortfolioRow
+from fairshift_service.web.roles import Actor
 from fairshift_service.web.uploads import Upload
 
 logger = logging.getLogger(__name__)
 
 # Not an earlier release's key, whose job was on other data and may still be stored.
 _KEY = "fairshift-demo-running-book"
+_PORTFOLIO = "demo-personal-loans"
+# The months after the book's. The trial stops halfway, so that its loans age and its interval is seen to close in.
+_APPLICANTS, _MONTHS, _LAST_DAY = 9_600, 24, date(2027, 12, 31)
+_TRIAL = TrialSettings(chance=0.5, max_loans=250)
+# A person gives one in so many a loan, whatever the answer was.
+_OVERRIDDEN = 100
 
 
 def show_demo(jobs: Jobs, url: str) -> None:
@@ -31,6 +52,11 @@ def show_demo(jobs: Jobs, url: str) -> None:
             time.sleep(0.1)
             job = jobs.get(job.id)
         print(_summary(jobs.report(job.id), book, f"{url}/jobs/{job.id}"), flush=True)
+        if job.model_id and _run_portfolio(jobs.database, job.model_id):
+            print(
+                f"{_MONTHS} months on, in the old policy's shadow and with a trial: {url}/#/portfolios/{_PORTFOLIO}\n",
+                flush=True,
+            )
     except Exception as error:  # the service is of use without its demo
         logger.exception("the demo failed")
         reason = error.message if isinstance(error, InputError | ServiceError) else "The log has the cause."
@@ -55,6 +81,37 @@ def _find_or_submit(jobs: Jobs, book: RunningBook) -> Job:
             tables[table].write_parquet(file.path)
         spec = book.spec | {"name": "Personal loans"}
         return jobs.submit(Submission(spec=spec, files=files, idempotency_key=_KEY))
+
+
+def _run_portfolio(database: Database, model_id: str) -> bool:
+    """Whether the portfolio is there. One that a start left unfinished is finished, and one that a user has changed or
+    deleted is left so."""
+    with database.read() as session:
+        changes = session.scalar(select(func.count()).select_from(PortfolioChangeRow).filter_by(portfolio=_PORTFOLIO))
+        row = session.get(PortfolioRow, _PORTFOLIO)
+        has_outcomes = session.scalar(select(select(OutcomeRow).filter_by(portfolio=_PORTFOLIO).exists()))
+    if not changes:
+        shadow = Incumbent(column="decision", approved="approved")
+        settings = PortfolioRequest(id_column="application_id", model_id=model_id, incumbent=shadow, trial=_TRIAL)
+        store.put(database, _PORTFOLIO, settings, Actor(None, "admin"))
+    elif row is None or changes > 1 or row.target != model_id or has_outcomes:
+        return row is not None
+    with database.read() as session:
+        row = PortfolioRow.find(session, _PORTFOLIO)
+    decider = intake.decider_of(row, model_id, Model.from_bytes(Models(database).file(model_id)))
+    later = running_book(_APPLICANTS, seed=1, months=_MONTHS, as_of=_LAST_DAY)
+    applicants = later.applications.select(
+        pl.format("A{}", pl.int_range(1, pl.len() + 1)).alias("application_id"), pl.exclude("status", "ended_on")
+    )
+    intake.answer_all(database, decider, [applicants.to_dicts()], reply := io.BytesIO())
+    is_loan = pl.Series([each["action"] == "approve" for each in orjson.loads(reply.getvalue())["decisions"]])
+    is_loan |= pl.int_range(_APPLICANTS, eager=True) % _OVERRIDDEN == 0
+    # The report tells each month from the days on which loans ended, so the last extract stands for all of them.
+    loans = as_seen(applicants.with_columns(decision=pl.lit("approved")), later.fates, _LAST_DAY).filter(is_loan)
+    extract = loans.select("application_id", "status", "ended_on").to_dicts()
+    OutcomeIntake(database, decider, Extract(as_of=_LAST_DAY)).of_records(extract)
+    reports.queue_report(database, _PORTFOLIO)
+    return True
 
 
 def _summary(report: Report, book: RunningBook, job_url: str) -> str:

@@ -1,4 +1,4 @@
-"""Reports, audits and searches as pages. A model card lays out the same sections, so the two cannot disagree."""
+"""Reports, audits, searches and portfolios as pages. A model card lays out its report's sections, so the two agree."""
 
 import base64
 import hashlib
@@ -11,11 +11,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from fairshift.report import Caution, Report
+from fairshift.report.portfolio import PortfolioReport
 from fairshift.report.search import SearchReport
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.models.schemas import ModelDetail, SignedReport
 from fairshift_service.pages import wording
-from fairshift_service.pages.report import audit, details, search
+from fairshift_service.pages.report import audit, details, months, portfolio, search, trial
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
 from fairshift_service.pages.report.book import backtest, vintages
 from fairshift_service.pages.report.certificate import robustness, sample_bias
@@ -33,6 +34,7 @@ from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts
+from fairshift_service.portfolios.schemas import Portfolio
 
 # In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
 _SECTIONS = (
@@ -55,6 +57,17 @@ _SECTIONS = (
 )
 _AUDIT_SECTIONS = (audit.bad_rate, backtest, groups, crossed, rules, audit.audit_periods, audit.outcomes, audit.drift)
 
+_PORTFOLIO_SECTIONS = (
+    months.by_month,
+    trial.trial_by_month,
+    trial.earlier_trials,
+    months.vintages,
+    months.backtest,
+    months.final_groups,
+    months.shadow_groups,
+    months.overrides,
+    months.drift,
+)
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
@@ -113,6 +126,26 @@ def render_audit(stored: StoredAudit) -> str:
         warnings=stored.warnings,
         sections=[each for each in sections if not each.badge],
         limits=audit.LIMITS,
+    )
+
+
+def render_portfolio(settings: Portfolio, report: PortfolioReport, model: ModelDetail) -> str:
+    """A portfolio's report, as one HTML file like a job's. `model` is the report's."""
+    view = portfolio.PortfolioView(settings, report, model)
+    return render(
+        "portfolio.html",
+        report=report,
+        title=settings.name,
+        masthead=portfolio.masthead(view),
+        alarms=portfolio.alarms(view),
+        watched=portfolio.watched(view),
+        answers=[
+            dict(zip(("final", "shadow"), portfolio.fairness(view), strict=False)) | {"loans": portfolio.loans(view)},
+            {"trial": trial.trial_answer(view)},
+        ],
+        warnings=portfolio.warnings(view),
+        sections=[section for build in _PORTFOLIO_SECTIONS if (section := build(view))],
+        limits=portfolio.LIMITS,
     )
 
 

@@ -10,17 +10,19 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from fairshift.report.portfolio import PortfolioReport
 from fairshift_service.audits.routes import get_audit, list_model_audits
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.errors import NotFound
 from fairshift_service.jobs.routes import JobsDep
 from fairshift_service.models.reviews import sign_off
-from fairshift_service.models.routes import CacheDep, get_model
+from fairshift_service.models.routes import CacheDep, ModelsDep, get_model
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages import render
 from fairshift_service.pages.report import audit, policy, two_jobs
 from fairshift_service.pages.report.content import Section
 from fairshift_service.pages.report.sign_off import sign_off_section
+from fairshift_service.portfolios.routes import get_portfolio, get_portfolio_report
 from fairshift_service.searches.routes import SearchesDep
 from fairshift_service.storage.database import Database
 from fairshift_service.web.problems import problems
@@ -57,6 +59,22 @@ async def get_audit_page(
 ) -> HTMLResponse:
     """The audit for a reviewer: one file that needs nothing else, and prints."""
     return await _drawn(lambda: helpers.run(partial(render.render_audit, get_audit(audit_id, database))), threads)
+
+
+@router.get("/portfolios/{name}/report.html", response_class=HTMLResponse, responses=problems(404))
+async def get_portfolio_page(
+    name: str,
+    report: Annotated[PortfolioReport, Depends(get_portfolio_report)],
+    database: DatabaseDep,
+    models: ModelsDep,
+    cache: CacheDep,
+    threads: ThreadsDep,
+    helpers: HelpersDep,
+) -> HTMLResponse:
+    """The month's report for a credit officer: one file that needs nothing else, and prints."""
+    portfolio = await run_in_threadpool(get_portfolio, name, database)
+    model = await get_model(report.model_id, models, cache)
+    return await _drawn(lambda: helpers.run(partial(render.render_portfolio, portfolio, report, model)), threads)
 
 
 @router.get("/jobs/{job_id}/model-card.md", response_class=MarkdownResponse, responses=problems(404, 409))

@@ -12,6 +12,7 @@ from fairshift.wording import money
 
 NO_VALUE = "–"
 TOO_FEW = "too few rows"
+TOO_WIDE = "too wide to tell"
 
 
 class Term(NamedTuple):
@@ -75,6 +76,12 @@ RESERVATIONS = {
     "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
     "uploaded": "the model was uploaded, and its report cannot be checked here",
 }
+ALARMS = {
+    "bad_loans": "More bad loans",
+    "input_drift": "The applicants have changed",
+    "fairness_gap": "Gap beyond the limit",
+}
+TRIAL_STATES = {"drawing": "Drawing", "paused": "Paused", "stopped": "Stopped at its limit"}
 OTHER_QUESTION = "another question than in training"
 # A figure has three decimals, and up to six where fewer would hide a difference.
 DIGITS = range(3, 7)
@@ -98,6 +105,8 @@ def for_app() -> dict[str, object]:
         "learners": LEARNERS,
         "algorithms": ALGORITHMS,
         "reservations": RESERVATIONS,
+        "alarms": ALARMS,
+        "trialStates": TRIAL_STATES,
         "otherQuestion": OTHER_QUESTION,
     }
 

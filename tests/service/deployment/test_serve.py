@@ -26,6 +26,9 @@ def refusal(process):
     return process.log()
 
 
+PORTFOLIO_LINK = r"/#(/portfolios/\S+)\n"
+
+
 def test_beyond_loopback_needs_keys_or_leave(sqlite_deployment):
     # On a port that is taken, so that getting past the guard shows without opening one to the network.
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -124,6 +127,13 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     (example,) = body["content"]["application/json"]["schema"]["examples"]
     assert server.client.post("/predict", json=example | {"model_id": report["model_id"]}).json()["warnings"] == []
     assert rate["low"] < report["test"]["bad_outcome_rate"] < rate["high"]
+    path = server.wait_for(PORTFOLIO_LINK)[1]
+    watched = server.client.get(f"{path}/report").json()
+    assert (watched["model_id"], watched["as_of"], watched["trial"]["loans"]) == (report["model_id"], "2027-12-31", 250)
+    widths = [each["trial"]["difference"]["high"] - each["trial"]["difference"]["low"] for each in watched["months"]]
+    assert widths[-1] < widths[3] / 2
+    assert watched["overrides"][0]["approved_instead"] > 0
+    portfolio = server.client.get(path).json()
     stored = ids(server.client, "/datasets"), ids(server.client, "/jobs")
     assert server.stop() == 0
     assert (folder / "fairshift.db").exists()
@@ -131,6 +141,8 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
 
     again = sqlite_deployment.serve("--demo", data_dir=folder, workers=0)
     assert Path(again.wait_for(r"Report: (\S+)/report.html")[1]).name == Path(url).name
+    assert again.client.get(again.wait_for(PORTFOLIO_LINK)[1]).json() == portfolio
+    assert again.client.get(f"{path}/report").json() == watched  # no worker runs, so it is the kept one
     assert (ids(again.client, "/datasets"), ids(again.client, "/jobs")) == stored
 
 

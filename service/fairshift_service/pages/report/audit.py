@@ -32,6 +32,10 @@ LIMITS = (
     "One criterion was checked, for the groups named.",
     NOT_THE_LAW,
 )
+ABOUT_DRIFT = (
+    "Against the population that the model was made for, as a population stability index (PSI). Even with no change, "
+    "so many rows show some by chance."
+)
 # The usual thresholds of the population stability index.
 _SLIGHT_PSI, _LARGE_PSI = 0.1, 0.25
 
@@ -129,19 +133,19 @@ def drift(view: AuditView) -> Section | None:
     audit = view.audit
     if not audit.drift:
         return None
-    findings = [
-        "Against the population that the model was made for, as a population stability index (PSI). Even with no "
-        "change, so many rows show some by chance."
-    ]
+    findings = [ABOUT_DRIFT]
     if audit.score_psi is not None:
         moved = " It has drifted." if "score_drift" in view.warning_codes else ""
         findings.append(f"The score: PSI {number(audit.score_psi)}.{moved}")
-    rows = [[each.name, _size(each), number(each.psi), number(each.chance_psi)] for each in audit.drift]
-    table = Table("Drift by column", ["Column", "Drift", "PSI", "By chance"], rows, label_columns=2, is_open=True)
-    return Section("drift", "Drift", findings, tables=[table])
+    return Section("drift", "Drift", findings, tables=[drift_table(audit.drift)])
 
 
-def _size(shift: ColumnShift) -> str:
+def drift_table(shifts: Sequence[ColumnShift]) -> Table:
+    rows = [[each.name, drift_size(each), number(each.psi), number(each.chance_psi)] for each in shifts]
+    return Table("Drift by column", ["Column", "Drift", "PSI", "By chance"], rows, label_columns=2, is_open=True)
+
+
+def drift_size(shift: ColumnShift) -> str:
     """An audit of the first release did not allow for chance, or for dates, and its `drifted` is None."""
     if shift.drifted is False and shift.psi > _LARGE_PSI:
         return "Chance, or a date"

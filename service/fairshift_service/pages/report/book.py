@@ -1,6 +1,6 @@
 """A running book: its vintages in a report, and in an audit the bad loans so far against those that were expected."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from fairshift.report.book import Backtest, BacktestRow, Book, Vintage
 from fairshift_service.pages.report.content import Cell, Figure, KeyFigure, Section, Table
@@ -59,8 +59,10 @@ def _figures(view: ReportView, book: Book) -> Iterator[Figure]:
 
 
 def backtest(view: AuditView) -> Section | None:
-    if (test := view.audit.backtest) is None:
-        return None
+    return backtest_section(view.audit.backtest, view.group_name) if view.audit.backtest else None
+
+
+def backtest_section(test: Backtest, group_name: Callable[[Mapping[str, str | None]], str]) -> Section:
     as_of = f", as of {test.as_of}" if test.as_of else ""
     figures = [
         KeyFigure("Gone bad", _count(test.observed_bad), f"of {test.loans:,} loans{as_of}"),
@@ -69,7 +71,7 @@ def backtest(view: AuditView) -> Section | None:
     note = "Each finding holds for its own line, so among many lines one may be chance."
     tables = [
         _table("By band of risk", "Mean risk", [(percent(each.risk), each) for each in test.bands]),
-        _table("By group", "Group", [(view.group_name(each.group), each) for each in test.groups], note),
+        _table("By group", "Group", [(group_name(each.group), each) for each in test.groups], note),
     ]
     name, colour = _STATUSES[test.status]
     section = Section("backtest", "Predicted against actual", [test.summary], [], tables, key_figures=figures)

@@ -86,6 +86,9 @@ class Answer:
     figure: Figure | None = None
     table: Table | None = None
     small_print: str = ""
+    topic: str = ""
+    badge: Cell | None = None
+    """These two stand above the headline, where the page does not fix them."""
 
 
 @dataclass

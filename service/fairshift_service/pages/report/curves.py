@@ -59,6 +59,7 @@ Point = tuple[float, float]
 Layout = tuple[Point, tuple[float, float, float, float]]
 """A drawing's size in inches, and the left, bottom, width and height of its axes as shares of that."""
 _LOW: Layout = (4.6, 1.6), (0.12, 0.14, 0.84, 0.83)
+_MIDDLING: Layout = (4.6, 2.0), (0.14, 0.12, 0.8, 0.77)
 _TALL: Layout = (4.6, 2.9), (0.15, 0.16, 0.82, 0.81)
 DotKind = Literal["met", "conditional", "not_shown", "plain", "incumbent"]
 # Each kind's words in the legend, and its marker. They differ in shape or fill too, for a page in black and white.
@@ -160,8 +161,7 @@ class Curve(Plot):
             axes.set_xticks(ticks, [str(tick) for tick in ticks])
             axes.minorticks_off()
         if self.x_names:
-            places = range(0, len(self.x_names), -(-len(self.x_names) // _MOST_NAMES))
-            axes.set_xticks(places, [self.x_names[place] for place in places])
+            _name_periods(axes, self.x_names)
 
 
 def over_time(title: str, caption: str, names: Sequence[str], marks: Sequence[Mark], **options: Any) -> Curve:
@@ -171,11 +171,55 @@ def over_time(title: str, caption: str, names: Sequence[str], marks: Sequence[Ma
     return Curve(title, caption, points, names, spans, **options)
 
 
+class Line(NamedTuple):
+    name: str
+    marks: Sequence[Mark]
+    """One for each period."""
+    is_muted: bool = False
+    is_band: bool = False
+    """Its intervals are drawn as one."""
+
+
+@dataclass
+class Lines(Plot):
+    """One or two series over the same periods. A period without a value breaks its line."""
+
+    periods: Sequence[str]
+    lines: Sequence[Line]
+    is_tall: bool = False
+
+    @property
+    def has_a_course(self) -> bool:
+        return any(sum(mark.value is not None for mark in line.marks) > 1 for line in self.lines)
+
+    def _layout(self) -> Layout:
+        return _TALL if self.is_tall else _MIDDLING
+
+    def _draw(self, axes: "Axes") -> None:
+        for name, marks, is_muted, is_band in self.lines:
+            if all(mark.value is None for mark in marks):
+                continue
+            colour, shape = (_MUTED, "s-") if is_muted else (_MODEL, "o-")
+            places, values = range(len(marks)), [math.nan if mark.value is None else mark.value for mark in marks]
+            lows, highs = zip(*(mark.interval or (math.nan, math.nan) for mark in marks), strict=True)
+            if is_band:
+                axes.fill_between(places, lows, highs, color=colour, alpha=0.15)
+            else:
+                axes.plot([places, places], [lows, highs], color=colour, alpha=0.35)
+            axes.plot(places, values, shape, color=colour, markersize=3.5, linewidth=1.3, label=name or None)
+        self._frame(axes)
+        _name_periods(axes, self.periods)
+        if self.lines[0].name:
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=2, frameon=False, borderpad=0)
+
+
 @dataclass
 class VintageCurves(Plot):
     """From the oldest on. The legend names a few, between which the others' colours lie."""
 
     vintages: Sequence[Vintage]
+    expected: Sequence[Sequence[float]] = ()
+    """For each, the curve that was expected of it. Only the named ones' are drawn."""
 
     def _layout(self) -> Layout:
         return _TALL
@@ -191,6 +235,9 @@ class VintageCurves(Plot):
             axes.plot(*_columns(points[: seen + 1]), label=each.period if place in named else None, **line)
             if projected := points[seen + 1 :]:
                 axes.plot(*_columns([points[seen], *projected]), "--", gid=f"{_CLASS}projected", **line)
+            if self.expected and place in named:
+                thin: dict[str, Any] = line | {"linewidth": 0.9}
+                axes.plot([0.0, *self.expected[place]], "--", gid=f"{_CLASS}expected", **thin)
         self._frame(axes)
         axes.locator_params(axis="x", integer=True, steps=[1, 3, 6, 10])  # quarters and half-years
         axes.set(xlim=(0, None), ylim=(0, None))
@@ -274,6 +321,11 @@ class Scatter(Plot):
             right, up = _LABEL_PLACES[room.index(max(room))]
             taken.append((x + right, y + up))
             axes.annotate(str(dot.number), dot.point, (right, up), textcoords="offset points", ha="center", va="center")
+
+
+def _name_periods(axes: "Axes", names: Sequence[str]) -> None:
+    places = range(0, len(names), -(-len(names) // _MOST_NAMES))
+    axes.set_xticks(places, [names[place] for place in places])
 
 
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:

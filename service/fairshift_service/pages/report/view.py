@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairshift.criteria import BY_METRIC, PARITY
-from fairshift.report import Audit, Evaluation, Metrics, Report
+from fairshift.report import Audit, Caution, Comparison, Evaluation, Metrics, Report, Verdict
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Series
 from fairshift_service.pages.wording import group_name, level, within
@@ -49,6 +49,15 @@ class RowSet(NamedTuple):
         return f"the {self.name.lower()} ({self.caveat})"
 
 
+class Judged(NamedTuple):
+    """Decisions of which no more is known than how they treat the groups."""
+
+    verdict: Verdict
+    comparisons: list[Comparison]
+    rules: tuple[()] = ()
+    warnings: Sequence[Caution] = ()
+
+
 class View:
     """What a report and an audit have in common. A section that reads no more than this serves both."""
 
@@ -61,7 +70,7 @@ class View:
 
     def __init__(
         self,
-        record: Report | Audit,
+        record: Report | Audit | Judged,
         spec: Mapping[str, Any],
         protected: Sequence[str],
         *,

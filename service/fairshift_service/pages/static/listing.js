@@ -9,12 +9,15 @@ const PAGE = 25;
 const reportPolicy = globalThis.trustedTypes?.createPolicy("report", { createHTML: (page) => page });
 
 /** A table of a collection, newest first, that fetches older rows on request. `columns` gives each heading's cell. */
-export async function listing(path, { signal, query, name, columns, empty: [title, text, next] }) {
+export async function listing(
+  path,
+  { signal, query, name, columns, further = "Show older", empty: [title, text, next] },
+) {
   const fetchPage = (cursor) => get(path, { query: { ...query, limit: PAGE, cursor }, signal });
   let page = await fetchPage();
   if (!page.items.length) return h("section", { class: "card empty" }, h("h2", {}, title), muted(text), next);
   const shown = tableOf(name, columns, page.items);
-  const more = action("Show older", async () => {
+  const more = action(further, async () => {
     page = await fetchPage(page.next_cursor);
     const rows = page.items.map((item) => tableRow(cellsOf(columns, item)));
     shown.querySelector("tbody").append(...rows);
@@ -37,14 +40,14 @@ export async function drawn(path, options) {
   return new DOMParser().parseFromString(reportPolicy?.createHTML(page) ?? page, "text/html").querySelector(".report");
 }
 
-/** The report of a job, a search or an audit, under buttons that save it. `more` has other files' names by button. */
+/** The report of a job, a search, an audit or a portfolio, under buttons that save it. `more` has other files' names by button. */
 export async function savedReport(collection, id, signal, more) {
   const path = `${collection}/${id}`;
   const saver = (text, file, from = `${path}/${file}`) => action(text, () => download(from, `${id}-${file}`));
   const buttons = [
     saver("Download the report", "report.html"),
     Object.entries(more ?? {}).map(([text, file]) => saver(text, file)),
-    saver("JSON", "report.json", collection === "jobs" ? `${path}/report` : path),
+    saver("JSON", "report.json", ["jobs", "portfolios"].includes(collection) ? `${path}/report` : path),
     action("Print", () => print()),
   ];
   return [h("div", { class: "actions quiet" }, buttons), await drawn(`${path}/report.html`, { signal })];

@@ -10,6 +10,7 @@ import { livePage } from "./views/live.js";
 import { modelPage, modelsPage } from "./views/models.js";
 import { newAuditPage } from "./views/new-audit.js";
 import { newJobPage, newSearchPage } from "./views/new-job.js";
+import { newPortfolioPage, portfolioPage, portfoliosPage } from "./views/portfolios.js";
 import { searchesPage, searchPage } from "./views/searches.js";
 import { noSuchPage, troublePage } from "./views/trouble.js";
 import { uploadModelPage } from "./views/upload-model.js";
@@ -27,6 +28,9 @@ const ROUTES = [
   ["models/upload", uploadModelPage],
   [`models/${ID}`, modelPage],
   ["models", modelsPage],
+  [`portfolios/new/model(?:/${ID})?`, newPortfolioPage],
+  [`portfolios/${ID}`, portfolioPage],
+  ["portfolios", portfoliosPage],
   ["audits/new", newAuditPage],
   [`audits/${ID}`, auditPage],
   ["audits", auditsPage],

@@ -2,9 +2,9 @@
 
 /** A problem document, or a complaint of the app's own in that shape. */
 export class Problem extends Error {
-  constructor({ detail, status, code, errors = [] }) {
+  constructor({ detail, status, code, errors = [], causes }) {
     super(detail);
-    Object.assign(this, { status, code, errors });
+    Object.assign(this, { status, code, errors, causes });
   }
 
   static at(field, message) {

@@ -1,7 +1,7 @@
 // Names and figures in the app's lists. The names and the spec's defaults come from the server.
 
 const shared = JSON.parse(document.getElementById("shared").textContent);
-export const { statuses, criteria, learners, algorithms, reservations } = shared;
+export const { statuses, criteria, learners, algorithms, reservations, alarms, trialStates } = shared;
 export const { specs, usualDeclinedOdds, readRanges, formats } = shared;
 export const defaults = Object.fromEntries(specs.job.map((option) => [option.name, option.default]));
 
@@ -35,7 +35,8 @@ export function particulars(of) {
   return joined(shortId(of.id), about, fileNames(of), madeBy(of));
 }
 
-export const madeBy = ({ uploaded, actor }) => [uploaded && "uploaded", actor && `by ${actor}`].filter(Boolean).join(" ");
+export const madeBy = ({ uploaded, actor }) =>
+  [uploaded && "uploaded", actor && `by ${actor}`].filter(Boolean).join(" ");
 
 /** What sets an audit's figures apart: other groups or another limit than the model's own, and sampling weights. */
 export const auditNotes = ({ changed, weight }) =>

@@ -12,15 +12,27 @@ export function spelledAs(value, offered) {
   return offered.find((each) => each === String(value)) ?? offered.find((each) => keyOf(each) === keyOf(value));
 }
 
-export function text(name, label, { hint, required, tag = "input", parse = (typed) => typed, ...attributes } = {}) {
+export function text(
+  name,
+  label,
+  { hint, required, answersFor, tag = "input", parse = (typed) => typed, ...attributes } = {},
+) {
   const input = h(tag, { autocomplete: "off", spellcheck: "false", ...attributes });
   return new Field(name, label, input, {
     hint,
     required,
+    answersFor,
     read: () => (input.value.trim() === "" ? undefined : parse(input.value.trim())),
     draft: () => input.value,
     write: (value) => (input.value = Array.isArray(value) ? value.join(", ") : (value ?? "")),
   });
+}
+
+/** A list of values, one on each line, since a value may hold a comma. */
+export function lines(name, label, settings) {
+  const parse = (typed) => typed.split(/\s*\n\s*/);
+  const field = text(name, label, { tag: "textarea", rows: 2, parse, ...settings });
+  return Object.assign(field, { write: (values) => (field.control.value = [values ?? []].flat().join("\n")) });
 }
 
 export function toggle(name, label, hint) {

@@ -17,7 +17,7 @@ const ACTIONS = {
   lift_review: "Reviews no longer required",
 };
 
-const showAgain = () => dispatchEvent(new Event("hashchange"));
+export const showAgain = () => dispatchEvent(new Event("hashchange"));
 
 export async function livePage(signal, name) {
   const moves = await history(name, signal);

@@ -11,6 +11,7 @@ import { lastAudit, liveMarks, reviewMark } from "./findings.js";
 import { partOfSearch } from "./jobs.js";
 import { namesOutOfUse } from "./live.js";
 import { modelRecord } from "./model-audits.js";
+import { portfolioMarks } from "./portfolios.js";
 import { promotion, ruleConfirmation } from "./promotion.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
@@ -52,20 +53,22 @@ export async function modelPage(signal, name) {
   const draft = new Draft();
   const model = await get(`models/${name}`, { signal });
   const { id, job_id: jobId } = model;
-  const [record, job] = await Promise.all([
+  const [record, job, portfolios] = await Promise.all([
     modelRecord(model, draft, signal),
     jobId && getIfKept(`jobs/${jobId}`, { signal }),
+    portfolioMarks(model, signal),
   ]);
   const about = joined(`Model ${particulars(model)}`, method(model), when(model.created_at));
   const deletion = deleteButton(`models/${id}`, () => deletionQuestion(id), "#/models");
   return [
     heading(
       titleOf(model),
-      [about, liveMarks(model)],
+      [about, liveMarks(model), portfolios],
       action("Download", () => download(`models/${id}/download`, `${id}.fairshift`)),
       job
         ? linkButton(`#/jobs/${jobId}`, "Read the report")
         : action("Model card", () => download(`models/${id}/model-card.md`, `${id}-model-card.md`)),
+      linkButton(`#/portfolios/new/model/${id}`, "Start a portfolio"),
     ),
     model.uploaded ? uploadNotice(model) : !job && muted("Its job has been deleted, and its report with it."),
     partOfSearch(model),

@@ -26,32 +26,40 @@ export async function unlessMoved(change) {
   }
 }
 
-export function promotion(model) {
+export function nameField(label, hint) {
   const parse = (typed) => {
     if (!NAME.test(typed))
       throw mistake("Use up to 64 letters, digits, points, hyphens and underscores, with no spaces.");
     return typed;
   };
-  const hint = "Callers give this name in place of a model's id.";
-  const name = text("name", "Live name", { required: true, parse, hint });
+  return text("name", label, { required: true, parse, hint });
+}
+
+/** What the gate says against a model, and the field for a reason to override it. */
+export function holdingBack(hint) {
+  const [override, held] = [overrideField(hint), h("div", { role: "alert" })];
+  // A reason answers the causes that were on the page when it was written, and no others.
+  let shown;
+  const show = ({ causes, may_override: mayOverride }) => {
+    shown = JSON.stringify(causes);
+    fill(held, causes.length > 0 && [h("h3", { class: "part" }, "It may not go live yet"), warningList(causes)]);
+    override.showIf(causes.length > 0 && mayOverride);
+  };
+  const clear = () => show({ causes: [] });
+  clear();
+  return { override, held, show, clear, shows: (causes) => shown === JSON.stringify(causes) };
+}
+
+export function promotion(model) {
+  const name = nameField("Live name", "Callers give this name in place of a model's id.");
   name.write(model.aliases.includes("production") ? "" : "production");
   const reviewed = toggle(
     "requires_review",
     "Require a review",
     "Of this model, and of each later one under the name.",
   );
-  const override = overrideField("It stays in the name's history and in the model card.");
-  const held = h("div", { id: "held", role: "alert" });
-
-  // A reason answers the causes that were on the page when it was written, and no others.
-  let shown;
-  const show = ({ causes, may_override: mayOverride }) => {
-    shown = JSON.stringify(causes);
-    fill(held, causes.length > 0 && [h("h3", {}, "It may not go live yet"), warningList(causes)]);
-    override.showIf(causes.length > 0 && mayOverride);
-  };
-  const clear = () => show({ causes: [] });
-  clear();
+  const { override, held, show, clear, shows } = holdingBack("It stays in the name's history and in the model card.");
+  held.id = "held";
   for (const field of [name, reviewed]) field.control.addEventListener("input", clear);
 
   const submit = async (values) => {
@@ -61,7 +69,7 @@ export function promotion(model) {
     ];
     // Asked anew, since an audit or a review may have come while the page was open.
     const [check, now] = await Promise.all([get(`${path}/check`, { query: asked }), get(`models/${model.id}`)]);
-    const isAnswered = values.override && shown === JSON.stringify(check.causes);
+    const isAnswered = values.override && shows(check.causes);
     show(check);
     if (check.causes.length && !isAnswered) return;
 

@@ -1,4 +1,4 @@
-// Scoring a whole file, which comes back as a CSV download.
+// Scoring a whole file, which comes back as a CSV download; and the form that sends a file without storing it.
 
 import { save, sendFile } from "../api.js";
 import { action, card, fill, folded, h, muted } from "../dom.js";
@@ -10,38 +10,52 @@ import { Problem } from "../problem.js";
 import { warningList } from "../verdict.js";
 import { count } from "../words.js";
 
-export function scoreFile(model, signal) {
+export const stemOf = (file) => file.name.replace(/\.[^.]*$/, "");
+
+/**
+ * Posts a file with its read options, and puts under the form what `show` makes of the reply and the file. The field
+ * `beside` it and the `fields`, which `more` lays out, go into the query.
+ */
+export function fileForm(path, { label, verb, busy, show, signal, beside, fields = [], more, query, headers }) {
   const input = h("input", { type: "file" });
-  const file = new Field("file", "File to score", input, { read: () => input.files[0], required: true });
-  const keep = text("keep", "Column to copy into the result", { hint: "Optional, such as an applicant's id." });
-  const explain = toggle("explain", "Add each row's reasons");
-  const options = readOptions();
-  const fields = [file, keep, explain, ...options];
+  const file = new Field("file", label, input, { read: () => input.files[0], required: true });
+  const [first, options] = [beside ? [beside] : [], readOptions()];
   const result = h("div", { role: "status" });
-  const submit = async ({ file: body, ...query }) => {
-    const onProgress = (share) =>
-      fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Scoring…"));
+  const submit = async ({ file: body, ...values }) => {
+    const onProgress = (share) => fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : busy));
     try {
-      const headers = { Accept: "text/csv" };
-      const reply = await sendFile("predict", body, {
-        query: { ...query, model_id: model.id },
-        headers,
-        signal,
-        onProgress,
-      });
-      fill(result, scored(reply, `${body.name.replace(/\.[^.]*$/, "")}-scored.csv`));
+      const reply = await sendFile(path, body, { query: { ...values, ...query }, headers, signal, onProgress });
+      fill(result, await show(reply, body));
     } catch (error) {
       fill(result);
       // An error that names no option is about the file's own rows and columns.
-      const message = blame([keep, ...suspects(options)], error);
+      const message = blame([...first, ...fields, ...suspects(options)], error);
       if (message) throw Problem.at("file", message);
     }
   };
-  const layout = [grid(file, keep), explain.element, folded("Read it differently", grid(...options))];
-  const lead = muted("It needs the model's input columns, and comes back as CSV in the same order. It is not stored.");
-  const whole = form(fields, "Score and download", submit, { layout });
+  const layout = [grid(file, ...first), more, folded("Read it differently", grid(...options))];
+  const whole = form([file, ...first, ...fields, ...options], verb, submit, { layout });
   onEdit(whole, () => fill(result));
-  return card("Score a file", lead, whole, result);
+  return [whole, result];
+}
+
+export function scoreFile(model, signal) {
+  const keep = text("keep", "Column to copy into the result", { hint: "Optional, such as an applicant's id." });
+  const explain = toggle("explain", "Add each row's reasons");
+  const whole = fileForm("predict", {
+    label: "File to score",
+    verb: "Score and download",
+    busy: "Scoring…",
+    show: (reply, file) => scored(reply, `${stemOf(file)}-scored.csv`),
+    signal,
+    beside: keep,
+    fields: [explain],
+    more: explain.element,
+    query: { model_id: model.id },
+    headers: { Accept: "text/csv" },
+  });
+  const lead = muted("It needs the model's input columns, and comes back as CSV in the same order. It is not stored.");
+  return card("Score a file", lead, whole);
 }
 
 function scored(reply, name) {

@@ -7,6 +7,7 @@ const GONE = {
   search_not_found: ["search", "#/searches", "See all searches", "Its candidates' jobs and models stay."],
   model_not_found: ["model", "#/models", "See all models", "Its job keeps the report, and can be run again."],
   alias_not_found: ["live name", "#/models", "See all models", "A model can be put live on its own page."],
+  portfolio_not_found: ["portfolio", "#/portfolios", "See all portfolios", "Data sets that were made from it stay."],
   audit_not_found: ["audit", "#/audits", "See all audits", "A model's audits are deleted with it."],
   dataset_not_found: ["file", "#/data", "See all files", "Models and reports that were made from it stay."],
 };

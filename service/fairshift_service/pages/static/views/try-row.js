@@ -7,7 +7,7 @@ import { form, onEdit } from "../forms/form.js";
 import { warningList } from "../verdict.js";
 import { against, count, percent } from "../words.js";
 
-const CELL_WARNINGS = {
+export const CELL_WARNINGS = {
   unexpected_missing: "Never empty in training",
   unseen_category: "Not seen in training",
   out_of_range: "Far outside the training range",
@@ -99,7 +99,7 @@ function decision({ label, risk }, { predictions: [prediction], scores: [score],
   ];
 }
 
-function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
+export function reasonList(reasons, title) {
   const item = ({ kind, code, column, columns, value, points_lost: lost }) => {
     const others = columns.filter((each) => each !== column);
     const cell = `${column}: ${value ?? "missing"}`;
@@ -111,11 +111,12 @@ function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
     ];
     return h("li", {}, h("b", {}, code ?? cell), small(notes.filter(Boolean).join(" · ")));
   };
+  return h("ol", { class: "adverse", "aria-label": title }, reasons.map(item));
+}
+
+function adverseReasons({ adverse_reasons: reasons }, { scores: [score] }) {
   const title = score > 0.5 ? "What counted against the applicant" : "Reasons for the refusal";
-  return [
-    h("h3", {}, title),
-    reasons.length ? h("ol", { class: "adverse", "aria-label": title }, reasons.map(item)) : muted("No column did."),
-  ];
+  return [h("h3", {}, title), reasons.length ? reasonList(reasons, title) : muted("No column did.")];
 }
 
 function everyColumn({ contributions: ofColumns, money }) {
