@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 MARKS =
 BIN := $(VENV)/bin
+# The oldest that docs/export.md names, and the last before its trees were mended. The newest is in the extra `dev`.
+ONNXRUNTIMES = 1.21.0 1.23.2
 BENCHMARKS ?= peers plot policies books profit lotteries verdicts intervals factors extensions reviews review_verdicts \
-	directions searches trials portfolios scorecards speed growth wide cores memory scoring stalls service soak paper
+	directions searches trials portfolios scorecards speed growth wide cores memory scoring stalls exports service soak paper
 
 .PHONY: run test test-quick test-all test-floors pytest lint format bench
 
@@ -18,7 +20,7 @@ test-quick: test
 
 test-all: test
 
-pytest: $(VENV)/.installed-dev $(VENV)/kserve/.installed
+pytest: $(VENV)/.installed-dev $(VENV)/kserve/.installed $(ONNXRUNTIMES:%=$(VENV)/onnxruntime-%/.installed)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "$(MARKS)"
 
 # The quick tests on the lowest version that pyproject.toml allows of each dependency, with current test tools.
@@ -57,6 +59,13 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 $(VENV)/kserve/.installed: | $(BIN)/pip
 	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 14))'; then \
 		$(BIN)/python -m venv $(@D) && $(@D)/bin/pip install --quiet 'kserve>=0.21,<0.22'; \
+	fi
+	@mkdir -p $(@D) && touch $@
+
+# Likewise for old releases of onnxruntime.
+$(VENV)/onnxruntime-%/.installed: | $(BIN)/pip
+	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info >= (3, 14))'; then \
+		$(BIN)/python -m venv $(@D) && $(@D)/bin/pip install --quiet 'onnxruntime==$*'; \
 	fi
 	@mkdir -p $(@D) && touch $@
 

@@ -19,6 +19,13 @@ def test_the_files_ending_gives_the_format(run, trained):
     assert Path("loan.onnx").read_bytes() == trained.model.export("onnx")
 
 
+def test_the_checks(run, trained):
+    run("export", "loan.fairshift", "--format", "sql_check", "--dialect", "mysql", "--out", "check.sql")
+    run("export", "loan.fairshift", "--format", "onnx_check", "--out", "check.json")
+    assert Path("check.sql").read_bytes().decode() == trained.model.export("sql_check", dialect="mysql")
+    assert Path("check.json").read_text() == trained.model.export("onnx_check")
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

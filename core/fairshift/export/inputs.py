@@ -1,5 +1,6 @@
 """How a model reads each input, as finite tables that a target without fairshift can look a cell up in."""
 
+import re
 import string
 import unicodedata
 from collections.abc import Iterator
@@ -14,10 +15,15 @@ from fairshift.tables import CellRules, category_key, category_of
 from fairshift.tables.cells import MISSING_WORDS, CellError
 from fairshift.tables.rules import ColumnRule
 
-# SQLite's LOWER changes these letters only.
+# Some databases' LOWER changes these letters only.
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 # A database writes the number 3 as 3, 3.0 or 3.00, by the column's type. Money types have up to four decimals.
 _MOST_DECIMALS = 4
+# More than any category's own spelling ends in.
+_MANY_ZEROS = 20
+# A threshold in the column's own unit is sought this near, relatively, to where plain arithmetic puts it.
+_NEARBY = 1e-12
+_DAY = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 REFUSED = -1
 """In place of the slot of a text that the model refuses, and that a target would take for an unseen category."""
 
@@ -41,6 +47,7 @@ class Input(ColumnEncoder):
         self.point_may_group = column.type == "number" and rule.convention_for(".") != "."
         # The model refuses a larger amount that has no percent sign.
         self.percent_limit = rule.percent_limit
+        self.may_be_boolean = not {"true", "false"}.isdisjoint(map(str.lower, (*self._names, *column.aliases)))
 
     @cached_property
     def by_exact_text(self) -> dict[str, int]:
@@ -61,14 +68,46 @@ class Input(ColumnEncoder):
             cases = text.lower(), text.upper(), text.title(), text.title().swapcase()
             slot = self._slot_of(next((each for each in cases if each not in self._names), text))
             if slot != self.other:
-                table |= {each.translate(_LOWER_ASCII): slot for each in (text, *cases[:3])}
+                # The capital of ı is I, whose small letter is another.
+                alike = [each for each in (text, *cases[:3]) if category_key(each) == category_key(text)]
+                table |= {each.translate(_LOWER_ASCII): slot for each in alike}
         return table
+
+    @cached_property
+    def category_by_number(self) -> dict[float, int]:
+        """For a column of categories, the numbers that are not unseen ones."""
+        texts = self._spellings() if self.column.type == "category" else ()
+        numbers = sorted({float(text) for text in texts if text.isascii() and _with_decimals(text)})
+        table = {}
+        for number in numbers:
+            plain = category_of(number) or ""
+            slot, padded = map(self._slot_of, (plain, plain + ("" if "." in plain else ".") + "0" * _MANY_ZEROS))
+            if slot != self.other:
+                table[number] = slot if slot == padded else REFUSED  # as where 1.1 and 1.10 are two codes
+        return table
+
+    @cached_property
+    def category_by_day(self) -> dict[str, int]:
+        """Likewise the days, which may come with a time."""
+        slots = {text: self._slot_of(f"{text} 00:00") for text in self.by_lower_text if _DAY.fullmatch(text)}
+        return {day: slot for day, slot in slots.items() if slot != self.other}
+
+    def either_side(self, threshold: float) -> tuple[float, float]:
+        """The largest amount whose standardised value is at most the threshold, and the next float."""
+        center, scale = self.column.center, self.column.scale
+        guess = threshold * scale + center
+        reach = _NEARBY * (abs(guess) + abs(center) + scale)
+        low, high = guess - reach, guess + reach
+        while low < (middle := low + (high - low) / 2) < high:
+            low, high = (middle, high) if (middle - center) / scale <= threshold else (low, middle)
+        return low, high
 
     def _spellings(self) -> Iterator[str]:
         for name in (*self._names, *self.column.aliases):
             yield from (name, category_key(name), unicodedata.normalize("NFD", name))
             if name[:1].isalpha() or " - " in name:  # as a word processor would have it; a minus sign it leaves alone
                 yield from (name.replace("'", "’").replace("-", dash) for dash in "-–")
+            yield category_key(name).replace("ss", "ß")
             yield from _with_decimals(name) or [f"{name}."]
         for name in self.column.categories:
             for reading in sorted(readings_of(name)):

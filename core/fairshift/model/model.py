@@ -202,21 +202,27 @@ class Model:
 
         Parameters
         ----------
-        format : {"sql", "onnx", "scorecard"}
-            One `SELECT`; an ONNX graph, as bytes; or a scorecard's points as CSV.
-        dialect, table : str, optional
-            For `sql`: the database, by default `postgres`, and the table to read, by default `applicants`.
+        format : {"sql", "sql_check", "onnx", "onnx_check", "scorecard"}
+            One `SELECT`; an ONNX graph, as bytes; or a scorecard's points as CSV. `sql_check` is a query on made-up
+            rows, which returns those that the database gets wrong. `onnx_check` is those rows with answers, as JSON.
+        dialect : str, optional
+            For `sql` and `sql_check`: the database, by default `postgres`.
+        table : str, optional
+            For `sql`: the table to read, by default `applicants`.
         keep : list of str
             For `sql`: columns to copy to the output, such as an identifier.
 
         Raises
         ------
         InputError
-            If the format or the dialect is unknown, or this model's learner has no such form.
+            If the format or the dialect is unknown, this model's learner has no such form, or the query would be too
+            long for the database.
         """
         from fairshift.export import export_policy  # scoring has no use for it
 
-        return export_policy(self.policy, self.document, format, dialect=dialect, table=table, keep=keep)
+        return export_policy(
+            self.policy, self.document, format, score=self.score_records, dialect=dialect, table=table, keep=keep
+        )
 
     def to_bytes(self) -> bytes:
         """The model file."""

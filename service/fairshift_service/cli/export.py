@@ -16,10 +16,14 @@ def export(
     model: Annotated[Path, typer.Argument(help="A model file.", show_default=False)],
     *,
     format: Annotated[
-        str | None, typer.Option(help="sql, onnx, or scorecard for the points as CSV. By default, as --out ends.")
+        str | None,
+        typer.Option(
+            help="sql, onnx, or scorecard for the points as CSV; sql_check or onnx_check to try an engine. "
+            "By default, as --out ends."
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The file to write. By default, standard output.")] = None,
-    dialect: Annotated[str | None, typer.Option(help="For sql: postgres (the default), sqlite, tsql and more.")] = None,
+    dialect: Annotated[str | None, typer.Option(help="For SQL: postgres (the default), sqlite, tsql and more.")] = None,
     table: Annotated[str | None, typer.Option(help="For sql, the table to read. By default, applicants.")] = None,
     keep: Annotated[
         list[str] | None, typer.Option(help="For sql, a column to copy to the output, such as a key; repeat it.")

@@ -213,9 +213,11 @@ class ModelCalls(Connection):
         model : Job or str
             A job that has succeeded, a model's id, or an alias.
         format : str
-            `sql`, `onnx`, or `scorecard` for the points as CSV.
+            `sql`, `onnx`, or `scorecard` for the points as CSV. `sql_check` and `onnx_check` try the first two on
+            made-up rows.
         dialect, table, keep
-            For `sql`: the database, the table of applicants, and columns to copy to the result.
+            For `sql`: the database, the table of applicants, and columns to copy to the result. `sql_check` takes
+            the first.
 
         Returns
         -------

@@ -26,7 +26,9 @@ ModelName = Annotated[str, Path(description="A model's id, or an alias.")]
 CacheDep = Annotated[ModelCache, from_state("model_cache")]
 
 _MEDIA_TYPES = {"sql": "application/sql", "onnx": "application/octet-stream", "scorecard": "text/csv"}
+_MEDIA_TYPES |= {"sql_check": "application/sql", "onnx_check": "application/json"}
 _ENDINGS = {"sql": ".sql", "onnx": ".onnx", "scorecard": "-scorecard.csv"}
+_ENDINGS |= {"sql_check": "-check.sql", "onnx_check": "-check.json"}
 _MODEL_BODY = request_body({kind: form for kind, form in FILE_BODY.items() if kind != "text/csv"})
 
 
@@ -109,11 +111,15 @@ def download_model(model_id: ModelName, models: ModelsDep) -> Response:
 )
 async def export(
     model_id: ModelName,
-    format: Annotated[ExportFormat, Query(description="`scorecard` is the points of that learner, as CSV.")],
+    format: Annotated[
+        ExportFormat, Query(description="`scorecard` is its points, as CSV. A check tries an export on made-up rows.")
+    ],
     cache: CacheDep,
     threads: ThreadsDep,
     helpers: HelpersDep,
-    dialect: Annotated[SqlDialect | None, Query(description="For `sql`; `postgres` by default.")] = None,
+    dialect: Annotated[
+        SqlDialect | None, Query(description="For `sql` and `sql_check`; `postgres` by default.")
+    ] = None,
     table: Annotated[Text | None, Query(description="For `sql`, the table to read; `applicants` by default.")] = None,
     keep: Annotated[
         list[Text] | None,

@@ -6,6 +6,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import onnxruntime
 import polars as pl
@@ -21,8 +22,9 @@ def sql_type(dtype):
     return "TIMESTAMP" if dtype == pl.Datetime else types.get(type(dtype), "TEXT")
 
 
-def create(frame, table):
-    return f"CREATE TABLE {table} ({', '.join(f'{quoted(each.name)} {sql_type(each.dtype)}' for each in frame)})"
+def create(frame, table, types, name=quoted):
+    columns = (f"{name(each.name)} {(types or {}).get(each.name) or sql_type(each.dtype)}" for each in frame)
+    return f"CREATE TEMPORARY TABLE {table} ({', '.join(columns)})"
 
 
 def answers(cursor):
@@ -30,21 +32,45 @@ def answers(cursor):
     return {column[0]: [row[place] for row in rows] for place, column in enumerate(cursor.description)}
 
 
-def on_sqlite(query, frame, table="applicants"):
+def on_sqlite(query, frame=None, table="applicants", types=None):
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(create(frame, table))
-        rows = frame.cast({pl.Date: pl.String, pl.Datetime: pl.String}).rows()
-        database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * frame.width)})", rows)
+        if frame is not None:
+            database.execute(create(frame, table, types))
+            rows = frame.cast({pl.Date: pl.String, pl.Datetime: pl.String}).rows()
+            database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * frame.width)})", rows)
         return answers(database.execute(query))
 
 
-def on_postgres(url, query, frame, table="applicants"):
+def on_postgres(url, query, frame=None, table="applicants", types=None):
     with psycopg.connect(url) as database, database.transaction(force_rollback=True), database.cursor() as cursor:
-        cursor.execute(create(frame, table).encode())
-        with cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
-            for row in frame.rows():
-                copy.write_row(row)
+        if frame is not None:
+            cursor.execute(create(frame, table, types).encode())
+            with cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+                for row in frame.rows():
+                    copy.write_row(row)
         return answers(cursor.execute(query.encode()))
+
+
+def on_duckdb(query, frame=None, types=None):
+    with duckdb.connect(config={"threads": 1}) as database:
+        if frame is not None:
+            database.execute(create(frame, "applicants", types))
+            database.register("given_rows", frame.to_arrow())
+            database.execute("INSERT INTO applicants SELECT * FROM given_rows")
+        return answers(database.execute(query))
+
+
+def on_mysql(server, query, frame=None, types=None, **connection):
+    with server.connect(autocommit=True, **connection) as database, database.cursor() as cursor:
+        if frame is not None:
+            types = {each.name: "DATETIME" for each in frame if each.dtype == pl.Datetime} | (types or {})
+            # Not a temporary table, which MySQL lets a query read only once.
+            statement = create(frame, "applicants", types, lambda name: f"`{name.replace('`', '``')}`")
+            cursor.execute("DROP TABLE IF EXISTS applicants")
+            cursor.execute(statement.replace(" TEMPORARY", "", 1))
+            cursor.executemany(f"INSERT INTO applicants VALUES ({', '.join(['%s'] * frame.width)})", frame.rows())
+        cursor.execute(query)
+        return answers(cursor)
 
 
 def on_onnxruntime(file, frame):

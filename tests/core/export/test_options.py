@@ -43,7 +43,7 @@ def test_sqlite_does_not_take_an_absent_column_for_text():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", ["a\n-- b\r", "margin", "cell", "v0", "risk", "地域"])
+@pytest.mark.parametrize("name", ["a\n-- b\rc", "margin", "cell", "v0", "risk", "地域"])
 def test_names_that_could_clash_with_the_exports_own(name, run):
     model, rows = renamed(lender.model("logistic"), "region", name), lender.new_rows().head(5).rename({"region": name})
     assert_same(run(model, rows), model, rows)
@@ -55,7 +55,9 @@ def test_every_dialect_reads_back_as_one_select_with_the_users_text_whole(dialec
     assert isinstance(query, exp.Select)
     assert query.named_selects == ["prediction", "score", "risk"]
     assert lender.NAME in {name.this for name in query.find_all(exp.Identifier)}
-    assert set(map(str.lower, lender.CATEGORIES)) <= {text.this for text in query.find_all(exp.Literal, exp.National)}
+    texts = {text.this for text in query.find_all(exp.Literal, exp.National)}
+    texts |= {bytes.fromhex(text.this).decode() for text in query.find_all(exp.HexString)}
+    assert set(map(str.lower, lender.CATEGORIES)) <= texts
 
 
 def test_postgres_is_the_default_under_both_its_names():
@@ -80,6 +82,8 @@ def test_postgres_does_not_compile_a_forest(postgres):
         ("logistic", {"format": "sql", "dialect": "sqlite3"}, "invalid_option", "dialect", "Did you mean 'sqlite'"),
         ("logistic", {"format": "onnx", "dialect": "sqlite"}, "invalid_option", "dialect", "sql only"),
         ("logistic", {"format": "onnx", "keep": ["id"]}, "invalid_option", "keep", "sql only"),
+        ("logistic", {"format": "sql_check", "table": "a"}, "invalid_option", "table", "sql only"),
+        ("mlp", {"format": "sql_check"}, "unsupported_export", "format", "as onnx"),
         ("logistic", {"format": "sql", "table": "a."}, "invalid_option", "table", "empty"),
         ("logistic", {"format": "sql", "keep": ["Score"]}, "invalid_option", "keep", "score"),
         ("logistic", {"format": "sql", "keep": ["id", "id"]}, "invalid_option", "keep", "twice"),

@@ -18,7 +18,7 @@ from tests.core.export.targets import on_onnxruntime
 from tests.core.support import FEW, model_of
 
 RELEASED = Path(__file__).resolve().parents[2] / "fixtures" / "0.1.0"
-DATABASES = ["sqlite", "postgres"]
+DATABASES = ["sqlite", "postgres", "duckdb", "mysql"]
 TARGETS = [*DATABASES, "onnx"]
 RELEASED_PAIRS = [(learner, target) for learner in ("logistic", "boosted_trees") for target in TARGETS] + [
     ("mlp", "onnx")
@@ -153,7 +153,7 @@ def wide_model(columns):
     )
 
 
-@pytest.mark.parametrize("target", DATABASES)
+@pytest.mark.parametrize("target", ["sqlite", "postgres"])
 def test_more_terms_than_an_expression_may_be_deep(run):
     model = wide_model(1_100)
     cells = np.random.default_rng(0).integers(-2, 3, (3, 1_100)).astype(str)
@@ -228,10 +228,10 @@ UNREADABLE = [("income", "12,5"), ("ltv", "80 or so"), ("opened", "03/04/2012"),
 def test_a_cell_in_another_form_never_gets_a_decision(learner, target, column, cell, run):
     cell = np.inf if (target, column) == ("onnx", "income") else cell
     model, rows = lender.model(learner), lender.new_rows().head(1).with_columns(pl.lit(cell).alias(column))
-    if target == "sqlite" or (target, cell) == ("postgres", "03/04/2012"):
+    if target in DATABASES:
         assert set(map(tuple, run(model, rows).values())) == {(None,)}
     else:
-        with pytest.raises(Exception, match=f"column '{column}' has a cell" if target == "onnx" else cell):
+        with pytest.raises(Exception, match=f"column '{column}' has a cell"):
             run(model, rows)
 
 

@@ -1,6 +1,7 @@
 """The exports carry a policy's rules and money."""
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import sqlglot
 
 from fairshift.export import SqlDialect
 from tests.core.export.targets import by_adding_points, on_onnxruntime, on_sqlite
+from tests.core.export.test_scores import TARGETS
 from tests.core.policy.lending import PLAIN, RULES, TRUTH, fitted, whole
 from tests.core.support import approved, refusal
 
@@ -28,7 +30,7 @@ def policy(kind):
     return for_risk() if kind == "risk" else whole(kind)
 
 
-@pytest.mark.parametrize("target", ["sqlite", "postgres", "onnx"])
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("kind", ["logistic", "scorecard", "boosted_trees", "risk"])
 def test_each_target_decides_every_row_as_the_library_does(run, kind):
     rows = ROWS.select(each.name for each in policy(kind).inputs)
@@ -63,7 +65,7 @@ def test_a_query_gives_each_applicant_the_points_that_they_need():
 @pytest.mark.parametrize("wrong", [{"gain": pl.lit(None, pl.Float64)}, {"loan_amount": -1.0}])
 def test_money_that_the_library_refuses_gets_no_answer(wrong):
     rows = ROWS.head(30).with_columns(**wrong)
-    assert set(on_sqlite(whole().export("sql", dialect="sqlite"), rows)["prediction"]) == {None}
+    assert {*chain(*on_sqlite(whole().export("sql", dialect="sqlite"), rows).values())} == {None}
     with pytest.raises(Exception, match="gain or loss"):
         on_onnxruntime(whole().export("onnx"), rows)
 

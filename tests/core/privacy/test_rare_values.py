@@ -88,6 +88,10 @@ def artefacts(name):
     return "\n".join(texts + [model.export(each) for each in formats])
 
 
+def checks(name):
+    return "\n".join(map(job(name).model.export, ["onnx_check"] if name == "mlp" else ["onnx_check", "sql_check"]))
+
+
 def numbers_in(text):
     return np.unique([float(each) for each in re.findall(r"-?\d+(?:\.\d+)?(?:e-?\d\d?\b)?", text)])
 
@@ -101,7 +105,7 @@ def nearest(numbers, wanted):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_nothing_stored_or_exported_names_a_value_of_few_rows(name):
-    text = (artefacts(name) + job(name).model.export("onnx").decode("latin-1")).lower()
+    text = (artefacts(name) + job(name).model.export("onnx").decode("latin-1") + checks(name)).lower()
     secrets = ["quillfeather", "thistledown", "garnisheed", "987654321", "48613", "puffinholm", "731957"]
     assert [each for each in secrets if re.search(rf"\b{each}\b", text)] == []
     assert "clinic" in text
@@ -116,6 +120,7 @@ def test_no_bound_edge_or_split_is_a_rows_number_or_halfway_between_two(name):
         telling = values if column.type == "date" else np.append(values, (values[1:] + values[:-1]) / 2)
         assert nearest(numbers * column.scale + column.center, telling) > 1e-6
     assert nearest(numbers, TABLE["income"].to_numpy()) > 1e-6
+    assert nearest(numbers_in(checks(name)), TABLE["income"].to_numpy()) > 1e-6
     assert not {str(day) for day in TABLE["born"]} & set(re.findall(r"\d{4}-\d\d-\d\d", text))
 
 

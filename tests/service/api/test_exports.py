@@ -1,5 +1,6 @@
 """`GET /models/{id}/export`."""
 
+import polars as pl
 import pytest
 
 from tests.core.export import lender
@@ -48,6 +49,15 @@ def test_every_export_of_a_scorecard_by_its_alias_on_ten_thousand_awkward_rows(s
     assert by_adding_points(points.text, rows) == (served["points"], [each == "yes" for each in served["predictions"]])
     assert points.headers["content-type"] == "text/csv; charset=utf-8"
     assert points.headers["content-disposition"] == f'attachment; filename="{scorecard}-scorecard.csv"'
+
+
+def test_the_checks_pass_the_exports(sqlite_client, scorecard):
+    query = export(sqlite_client, scorecard, format="sql_check", dialect="sqlite")
+    assert query.headers["content-disposition"] == f'attachment; filename="{scorecard}-check.sql"'
+    assert on_sqlite(query.text)["fairshift_row"] == []
+    rows = export(sqlite_client, scorecard, format="onnx_check").json()
+    found = on_onnxruntime(export(sqlite_client, scorecard, format="onnx").content, pl.DataFrame(rows["inputs"]))
+    assert found["points"] == rows["outputs"]["points"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A review, a scorecard and a search for alternatives in the app, at a phone's width and with no JSON."""
 
+import json
 import re
 import sqlite3
 
@@ -146,7 +147,12 @@ def test_a_scorecard_gives_points_a_risk_and_reasons_and_is_exported(page, url, 
     database = sqlite3.connect(":memory:")
     database.execute(f"create table new as select {', '.join(f'? as {name}' for name in row)}", list(row.values()))
     prediction, score, *_ = database.execute(downloaded(page, "Export").read_text(encoding="utf-8")).fetchone()
+    page.get_by_role("radio", name="Checking query").check()
+    expect(page.get_by_label("Table of applicants", exact=True)).to_be_hidden()
+    assert database.execute(downloaded(page, "Export").read_text(encoding="utf-8")).fetchall() == []
     database.close()
+    page.get_by_role("radio", name="Checking rows").check()
+    assert json.loads(downloaded(page, "Export").read_text())["inputs"].keys() == row.keys()
     assert (prediction, score) == (wanted["predictions"][0], pytest.approx(wanted["scores"][0]))
     page.get_by_role("radio", name="ONNX").check()
     served = sqlite_client.get(f"/models/{model['id']}/export", params={"format": "onnx"})

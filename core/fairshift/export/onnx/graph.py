@@ -23,6 +23,8 @@ class Graph:
         return self.node(operator, operands, [self.new_name()], **attributes)[0]
 
     def node(self, operator: str, operands: Sequence[Operand], results: list[str], **attributes: Any) -> list[str]:
+        # onnxruntime names the nodes that its optimiser makes after ours, and refuses two of one name.
+        attributes.setdefault("name", results[0])
         self._nodes.append(helper.make_node(operator, list(map(self.named, operands)), results, **attributes))
         return results
 

@@ -1,10 +1,12 @@
 """The whole ONNX file: an input for each raw column, and the outputs `prediction`, `score` and `risk`."""
 
+import json
 from itertools import count
 
 import numpy as np
 from onnx import TensorProto, helper
 
+from fairshift.export.check import TOLERANCE, MadeUp
 from fairshift.export.inputs import Input
 from fairshift.export.onnx.cells import encode, is_text
 from fairshift.export.onnx.graph import ML_DOMAIN, Graph
@@ -17,6 +19,8 @@ from fairshift.policy.predictors import LinearPredictor, NeuralNetwork
 from fairshift.policy.risk import RiskMap
 from fairshift.policy.scorecard import Scorecard
 from fairshift.policy.trees import TreeEnsemble
+from fairshift.tables import category_of
+from fairshift.tables.numbers import one_way
 
 # Those of ONNX 1.16, the first with patterns for text and with trees in double precision. They are stated, because the
 # installed onnx package would write versions that a runtime may not know yet.
@@ -24,7 +28,8 @@ _OPSETS, _IR_VERSION = {"": 21, ML_DOMAIN: 5}, 10
 _SHAPE = "rows", 1
 _DESCRIPTION = (
     "A fairshift model ({learner}). Each input is one column, of shape [rows, 1]. Numbers are doubles, with NaN for "
-    "missing. Categories, dates as YYYY-MM-DD, and numbers with words among them are strings, empty for missing."
+    "missing. Categories, dates as YYYY-MM-DD, and numbers with words among them are strings, empty for missing. "
+    "It needs onnxruntime 1.21 or later."
 )
 
 
@@ -67,6 +72,24 @@ def to_onnx(policy: Policy, document: ModelDocument, inputs: list[Input], of_ter
         doc_string=_DESCRIPTION.format(learner=document.learner),
     )
     return bytes(file.SerializeToString())
+
+
+def to_json(policy: Policy, made_up: MadeUp) -> str:
+    """The made-up rows by input, and the library's answers by output; null is NaN. A row that the library refuses
+    would fail the whole run, so there is none."""
+    cases = [case for case in made_up.cases if case.answers["score"] is not None]
+    outputs = ["prediction", "score", "risk", *(["points"] if policy.scorecard else [])]
+    names, inputs = _input_names([given.name for given in made_up.inputs], outputs), {}
+    for name, given in zip(names, made_up.inputs, strict=True):
+        cells = [case.cells[given.name] for case in cases]
+        inputs[name] = [_text(given, cell) for cell in cells] if is_text(given) else cells
+    answers = {name: [case.answers[name] for case in cases] for name in outputs}
+    return json.dumps({"inputs": inputs, "outputs": answers, "tolerance": TOLERANCE}) + "\n"
+
+
+def _text(given: Input, cell: object) -> str:
+    text = cell if isinstance(cell, str) else category_of(cell) or ""
+    return one_way(text, decimal=True) if given.column.type == "number" and isinstance(cell, float) else text
 
 
 def _input_names(columns: list[str], outputs: list[str]) -> list[str]:

@@ -26,13 +26,15 @@ class Forest:
         trees = self._ensemble.trees
         sizes = [len(tree.threshold) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
-        first_split, first_leaf = np.repeat(roots, sizes), np.repeat(roots + np.arange(len(trees)), sizes)
+        # Before 1.24, onnxruntime takes a root for a leaf if its children have one number, though one is a split and
+        # the other a leaf. So the leaves are numbered on from the splits, and those before them are never reached.
+        first_split, first_leaf = np.repeat(roots, sizes), np.repeat(sum(sizes) + roots + np.arange(len(trees)), sizes)
         branches: dict[str, list[int]] = {}
         for truth, field in (("true", "left_child"), ("false", "right_child")):
             children = np.concatenate([getattr(tree, field) for tree in trees])
             numbers = np.where(children < 0, first_leaf + ~children, first_split + children)
             branches |= {f"nodes_{truth}nodeids": numbers.tolist(), f"nodes_{truth}leafs": (children < 0).tolist()}
-        leaves = np.concatenate([tree.leaf_value for tree in trees])
+        leaves = np.concatenate([np.zeros(sum(sizes)), *(tree.leaf_value for tree in trees)])
         sums = self._graph(
             "TreeEnsemble",
             self._dense(slots, values),

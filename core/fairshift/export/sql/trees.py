@@ -1,49 +1,75 @@
-"""Boosted trees in SQL: a CASE for each tree, and TreeSHAP for the rows that have an untrained value."""
+"""Boosted trees in SQL. Each column is binned once, and each tree is a CASE on the bins."""
 
 import math
-from functools import cache
+from bisect import bisect_left
+from collections import defaultdict
 
-from fairshift.export.paths import Interval, Leaf, Node, leaves_of, quadrature, root_of
+from fairshift.export.paths import Interval, Leaf, Node, root_of
 from fairshift.export.sql.cells import Cell
-from fairshift.export.sql.dialects import Dialect, case, total
-from fairshift.features.column import Column
+from fairshift.export.sql.dialects import case, total
+from fairshift.export.sql.shapley import Feature, Test, shapley_values
+from fairshift.export.sql.steps import Steps
 from fairshift.policy.policy import Policy
 from fairshift.policy.trees import TreeEnsemble
 
-# ∂F/∂p is taken as a central difference, which keeps the query as long as the trees and no longer. At this step its
-# own error and that of rounding are both near 1e-10.
-_STEP = 1e-5
-# A threshold in the column's own unit is sought this near, relatively, to where plain arithmetic puts it.
-_NEARBY = 1e-12
-
 
 class Forest:
-    def __init__(self, trees: TreeEnsemble, policy: Policy, cells: list[Cell], dialect: Dialect) -> None:
-        self._policy, self._dialect, self._intercept = policy, dialect, trees.intercept
+    """For the column numbered 3, `s3` is the cell's slot, counted from the column's first, `x3` its amount, and `b3`
+    the number of thresholds that the amount lies above. The names are short because every split has one."""
+
+    def __init__(self, trees: TreeEnsemble, policy: Policy, cells: list[Cell], steps: Steps) -> None:
+        self._policy, self._steps, self._real, self._intercept = policy, steps, steps.dialect.real, trees.intercept
         self._roots = [root_of(tree) for tree in trees.trees]
         self._cell_of = {slot: cell for cell in cells for slot in cell.input.slots}
-        used = {self._cell_of[slot].name for tree in trees.trees for slot in tree.split_feature}
-        self._cells = [cell for cell in cells if cell.name in used] or cells[:1]
+        found = defaultdict(set)
+        for tree in trees.trees:
+            for slot, threshold in zip(tree.split_feature, tree.threshold, strict=True):
+                found[slot].add(threshold)
+        self._split = sorted(found)
+        self._thresholds = {slot: sorted(found[slot]) for slot in self._split if self._name(slot).startswith("b")}
+        used = {self._cell_of[slot].name for slot in found}
+        self._cells = {f"s{cell.input.place + 1}": cell for cell in cells if cell.name in used}
         self._unused = [cell for cell in cells if cell.name not in used]
-        self._at_most = cache(self._comparison)
 
-    def encoded(self) -> list[str]:
-        """The columns that `margin` reads: each input's slot, and its amount."""
-        columns = [f"{cell.by_slot(str)} AS {cell.name}_slot" for cell in self._cells]
+    def encoded(self) -> dict[str, str]:
+        """What the trees need of the cells."""
+        columns = {name: self._slot(cell) for name, cell in self._cells.items()}
         # A cell that the model refuses gets no decision, though no tree asks for it.
-        columns.append(f"{total(['0', *(cell.by_slot(lambda _: '0') for cell in self._unused)])} AS unused")
-        return columns + [self._amount(cell) for cell in self._cells if cell.input.column.type != "category"]
+        columns["unused"] = total(["0", *(cell.by_slot(lambda _: "0") for cell in self._unused)])
+        return columns | {f"x{self._name(slot)[1:]}": self._amount(self._cell_of[slot]) for slot in self._thresholds}
 
-    def margin(self) -> str:
-        real = self._dialect.real
-        terms = [real(self._intercept - self._policy.cut_off), *map(self._tree, self._roots)]
-        unreadable = total(["unused", *(f"{cell.name}_slot" for cell in self._cells)], " ")
-        return case([(f"{unreadable} IS NULL", "NULL")], total(terms + self._neutralising()), "\n    ")
+    def add_steps(self) -> None:
+        """From `encoded` to `margin`."""
+        steps, slots = self._steps, ["unused", *self._cells]
+        bins = {self._name(slot): self._bin(slot) for slot in self._thresholds}
+        steps.then("bins", bins, slots)
+        terms = [self._real(self._intercept - self._policy.cut_off), *map(self._tree, self._roots)]
+        terms += self._neutralising([*slots, *bins])
+        margin = case([(f"{total(slots, ' ')} IS NULL", "NULL")], total(terms), "\n    ")
+        steps.then("margins", {"margin": steps.dialect.number(margin)})
+
+    def _name(self, slot: int) -> str:
+        """Of the column that a split on this slot tests."""
+        given = self._cell_of[slot].input
+        return f"{'b' if given.column.type != 'category' and slot == given.start else 's'}{given.place + 1}"
+
+    def _slot(self, cell: Cell) -> str:
+        return cell.by_slot(lambda slot: str(slot - cell.input.start))
 
     def _amount(self, cell: Cell) -> str:
-        # The trees see 0, which is the centre, where a cell is no amount. No threshold lies beyond the bounds.
-        center = self._dialect.real(cell.input.column.center)
-        return f"{cell.by_slot(lambda slot: cell.amount if slot == cell.input.start else center)} AS {cell.name}_amount"
+        # The trees see 0, which is the centre, where a cell is no amount.
+        center = self._real(cell.input.column.center)
+        return cell.by_slot(lambda slot: cell.amount if slot == cell.input.start else center)
+
+    def _bin(self, slot: int) -> str:
+        given, amount, branches = self._cell_of[slot].input, f"x{self._name(slot)[1:]}", []
+        thresholds = [each for each in self._thresholds[slot] if each < given.column.high]
+        for number, threshold in enumerate(thresholds):
+            if threshold >= given.column.low:  # amounts are held within the bounds
+                # A threshold may lie within a bit of a round number, and SQLite may misread a long one's last bit.
+                last, first = map(self._real, given.either_side(threshold))
+                branches.append((min(f"{amount}<={last}", f"{amount}<{first}", key=len), str(number)))
+        return case(branches, str(len(thresholds)))
 
     def _tree(self, node: Node) -> str:
         """Only the smaller branch is nested, so that even a lopsided tree stays within SQL Server's ten levels."""
@@ -54,91 +80,44 @@ class Forest:
                 side, smaller, node = Interval(slot=slot, high=node.threshold), left, right
             else:
                 side, smaller, node = Interval(slot=slot, low=node.threshold), right, left
-            branches.append((self._inside(side), self._tree(smaller)))
-        return case(branches, self._dialect.real(node.value))
+            branches.append((self._condition(side), self._tree(smaller)))
+        return case(branches, self._real(node.value))
 
-    def _inside(self, interval: Interval) -> str:
-        cell, slot = self._cell_of[interval.slot], interval.slot
-        if cell.input.column.type != "category" and slot == cell.input.start:
-            above = [f"NOT {self._at_most(slot, interval.low)}"] if math.isfinite(interval.low) else []
-            below = [self._at_most(slot, interval.high)] if math.isfinite(interval.high) else []
-            return " AND ".join(above + below)
-        when_filled, when_not = interval.holds(float(slot not in cell.input.untrained)), interval.holds(0)
-        if when_filled == when_not:
-            return _always(when_not)
-        return f"{cell.name}_slot {'=' if when_filled else '<>'} {slot}"
+    def _condition(self, side: Interval) -> str:
+        """For one side of one split."""
+        name, low, high, negated = self._test(side)
+        if side.slot in self._thresholds:
+            return f"{name}>{low - 1}" if low else f"{name}<{high + 1}"
+        return f"{name}{'<>' if negated else '='}{low}" if low <= high else f"1={int(negated)}"
 
-    def _comparison(self, slot: int, threshold: float) -> str:
-        """A threshold often lies within a bit of a round number, and SQLite may misread the last bit of a long one."""
-        cell = self._cell_of[slot]
-        last, first = map(self._dialect.real, _either_side(cell.input.column, threshold))
-        return f"{cell.name}_amount <= {last}" if len(last) <= len(first) else f"{cell.name}_amount < {first}"
+    def _test(self, interval: Interval) -> Test:
+        name, given = self._name(interval.slot), self._cell_of[interval.slot].input
+        if thresholds := self._thresholds.get(interval.slot):
+            low = bisect_left(thresholds, interval.low) + 1 if math.isfinite(interval.low) else 0
+            return Test(name, low, bisect_left(thresholds, interval.high), False)
+        when_filled, when_not = interval.holds(float(interval.slot not in given.untrained)), interval.holds(0)
+        own = interval.slot - given.start
+        return Test(name, 1, 0, when_not) if when_filled == when_not else Test(name, own, own, when_not)
 
-    def _neutralising(self) -> list[str]:
+    def _neutralising(self, columns: list[str]) -> list[str]:
         """The term that puts the average applicant's contributions in place of the untrained values' own."""
-        neutral, real = self._policy.neutral, self._dialect.real
-        flags = {
-            cell.name: f"CASE WHEN {cell.name}_slot IN ({', '.join(map(str, cell.input.untrained))}) THEN 1 ELSE 0 END"
-            for cell in self._cells
+        untrained = {
+            cell.name: f"{name} IN ({','.join(str(slot - cell.input.start) for slot in cell.input.untrained)})"
+            for name, cell in self._cells.items()
             if cell.input.untrained
         }
-        if neutral is None or not flags or not self._roots:
+        if (neutral := self._policy.neutral) is None or not untrained:
             return []
+        features = {}
+        for slot in self._split:
+            cell, name, thresholds = self._cell_of[slot], self._name(slot), self._thresholds.get(slot)
+            is_centred = thresholds and cell.input.place in self._policy.monotone  # as in `Policy.margins`
+            value = str(bisect_left(thresholds or [], 0.0)) if is_centred else name
+            features[name] = Feature(value, len(thresholds or cell.input.slots), untrained.get(cell.name))
         averages = [
-            f"{real(neutral[cell.input.place])} * {flags[cell.name]}" for cell in self._cells if cell.name in flags
+            case([(untrained[cell.name], self._real(neutral[cell.input.place]))], "0")
+            for cell in self._cells.values()
+            if cell.name in untrained
         ]
-        shapley = self._shapley_values(flags)
-        return [case([(f"{total(list(flags.values()), ' ')} > 0", f"{total(averages)}\n    - ({shapley})")], "0")]
-
-    def _shapley_values(self, flags: dict[str, str]) -> str:
-        """A subquery for the sum of the flagged columns' Shapley values. `paths` has the method."""
-        dialect = self._dialect
-
-        def double(value: float) -> str:
-            return dialect.number(dialect.real(value))
-
-        points, weights = quadrature(max(len(leaf.path) for leaf in leaves_of(self._roots)))
-        grid = "\n    UNION ALL ".join(
-            f"SELECT {double(point)} AS p, {double(step)} AS nudge, {double(weight / step / 2)} AS weight"
-            for point, weight in zip(points, weights, strict=True)
-            for step in (_STEP, -_STEP)
-        )
-        chances = ",\n    ".join(f"p + nudge * {flags.get(c.name, 0)} AS p{c.input.place + 1}" for c in self._cells)
-        expected = total([self._expected(root) for root in self._roots])
-        return (
-            f"SELECT SUM(part) FROM (SELECT weight * ({expected}) AS part\n"
-            f"    FROM (SELECT weight, {chances}\n    FROM ({grid}) AS grid {dialect.fence}) AS chances) AS parts"
-        )
-
-    def _expected(self, node: Node) -> str:
-        """F(p) of a subtree. A second split on a slot replaces the factor that the first gave it."""
-        if isinstance(node, Leaf):
-            return self._dialect.real(node.value)
-        # With the larger branch first, an open bracket is all that SQLite's small parser stack holds for each level.
-        branches = sorted(node.branches, key=lambda branch: -len(branch[1].leaves))
-        both = " + ".join(f"{self._expected(child)} * {self._factor(side)}" for side, child in branches)
-        return (
-            f"({both})" if node.before == Interval(slot=node.before.slot) else f"({both}) / {self._factor(node.before)}"
-        )
-
-    def _factor(self, interval: Interval) -> str:
-        given = self._cell_of[interval.slot].input
-        centred = given.place in self._policy.monotone and interval.slot == given.start
-        inside = _always(interval.holds(0)) if centred else self._inside(interval)
-        chance, share = f"p{given.place + 1}", self._dialect.real(interval.share)
-        gain, loss = self._dialect.real(1 - interval.share), self._dialect.real(-interval.share)
-        return f"({share} + {chance} * CASE WHEN {inside} THEN {self._dialect.number(gain)} ELSE {loss} END)"
-
-
-def _always(truth: bool) -> str:
-    return "1 = 1" if truth else "1 = 0"
-
-
-def _either_side(column: Column, threshold: float) -> tuple[float, float]:
-    """The largest number whose standardised value is at most the threshold, and the next float."""
-    guess = threshold * column.scale + column.center
-    reach = _NEARBY * (abs(guess) + abs(column.center) + column.scale)
-    low, high = guess - reach, guess + reach
-    while low < (middle := low + (high - low) / 2) < high:
-        low, high = (middle, high) if (middle - column.center) / column.scale <= threshold else (low, middle)
-    return low, high
+        own = shapley_values(self._steps, columns, features, self._roots, self._test)
+        return [case([("pattern IS NULL", "0")], f"{total(averages)}\n    - {own}", "\n    ")]

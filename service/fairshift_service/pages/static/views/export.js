@@ -18,7 +18,19 @@ const FORMATS = {
     ending: ".sql",
     fits: (learner) => learner !== "mlp",
   },
-  onnx: { name: "ONNX", note: "For onnxruntime, in any language.", ending: ".onnx", fits: () => true },
+  onnx: { name: "ONNX", note: "For onnxruntime 1.21 or later, in any language.", ending: ".onnx", fits: () => true },
+  sql_check: {
+    name: "Checking query",
+    note: "Run it first. It returns the made-up rows that your engine gets wrong.",
+    ending: "-check.sql",
+    fits: (learner) => learner !== "mlp",
+  },
+  onnx_check: {
+    name: "Checking rows",
+    note: "Made-up rows, and the answers that your runtime should give.",
+    ending: "-check.json",
+    fits: () => true,
+  },
 };
 const DIALECTS = {
   postgres: "PostgreSQL",
@@ -26,7 +38,7 @@ const DIALECTS = {
   bigquery: "BigQuery",
   databricks: "Databricks",
   duckdb: "DuckDB",
-  mysql: "MySQL",
+  mysql: "MySQL or MariaDB",
   redshift: "Redshift",
   snowflake: "Snowflake",
   tsql: "SQL Server",
@@ -38,16 +50,20 @@ export function exporting({ id, learner }) {
   const options = offered.map(([code, { name, note }]) => [code, name, note]);
   const format = choices("format", "Export as", "radio", options);
   format.write(offered[0][0]);
+  const dialect = select("dialect", "Database", Object.entries(DIALECTS), {
+    hint: "PostgreSQL, SQLite, DuckDB, MySQL and MariaDB are tested.",
+  });
   const forSql = [
-    select("dialect", "Database", Object.entries(DIALECTS), {
-      hint: "PostgreSQL and SQLite are tested. Check any other's scores.",
-    }),
     text("table", "Table of applicants", { placeholder: "applicants" }),
     text("keep", "Key column", { hint: "Optional. It is copied into the result." }),
   ];
   const submit = (query) => download(`models/${id}/export`, id + FORMATS[query.format].ending, query);
-  const whole = form([format, ...forSql], "Export", submit, { layout: [format.element, grid(...forSql)] });
-  const refresh = () => forSql.forEach((field) => field.showIf(format.read() === "sql"));
+  const layout = [format.element, grid(dialect, ...forSql)];
+  const whole = form([format, dialect, ...forSql], "Export", submit, { layout });
+  const refresh = () => {
+    dialect.showIf(format.read().startsWith("sql"));
+    forSql.forEach((field) => field.showIf(format.read() === "sql"));
+  };
   onEdit(whole, refresh);
   refresh();
   return card("Export", muted("The same decisions, in your own database or decision engine."), whole);
