@@ -150,6 +150,8 @@ def days_of(value: object) -> float:
     if text is None or means_missing(text):
         return math.nan
     if (days := _days_by_itself(re.sub(TIME_OF_DAY, "", text))) is None:
+        if _SERIAL.fullmatch(text):
+            raise CellError("invalid_date.day_number")
         raise CellError("ambiguous_date.cell" if is_date(text) else REFUSED.get(text, "invalid_date.cell"))
     return float(days)
 
