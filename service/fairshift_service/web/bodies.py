@@ -3,7 +3,7 @@
 import asyncio
 import json
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from fastapi import Request
@@ -97,7 +97,7 @@ async def read_document(request: Request) -> bytes:
     return b"".join([chunk async for chunk in body_chunks(request, MAX_DOCUMENT_BYTES)])
 
 
-def parse_json(data: bytes, *, field: str = "body") -> Any:
+def parse_json(data: bytes, *, field: str = "body", check_first: Callable[[Any], None] = lambda _: None) -> Any:
     """Unambiguous JSON that any database can store: no repeated key, NaN, NUL or lone surrogate."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -109,14 +109,14 @@ def parse_json(data: bytes, *, field: str = "body") -> Any:
     if data.count(b",") > _MAX_VALUES:
         raise TooLarge("body_too_large.values", field=field, limit=_MAX_VALUES)
     document = load_json(data, field, object_pairs_hook=unique)
+    check_first(document)
     _check_storable(document, field, _MAX_DEPTH)
     return document
 
 
 def parse_options(schema: type[Options], data: bytes, *, field: str = "body") -> Any:
     """`parse_json`, with the schema's limits checked before anything else is done with the document."""
-    schema.check_limits(document := parse_json(data, field=field))
-    return document
+    return parse_json(data, field=field, check_first=schema.check_limits)
 
 
 def _check_storable(value: Any, field: str, depth: int) -> None:
