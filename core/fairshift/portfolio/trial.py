@@ -12,7 +12,7 @@ developed by the model's timing, as in the chain ladder, and the interval allows
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,8 @@ _MIXTURE_PRECISION = 30.0
 # The odds of the bad loans still to come may be off by these factors: for all loans together, as when a book ages
 # otherwise than the training loans did; and for one stratum, since riskier loans go bad sooner.
 _COMMON_TIMING_ERROR, _OWN_TIMING_ERROR = 1.5, 1.35
+# The loans' pace against their risks starts from 1, with the weight of this many bad loans.
+_PRIOR_BAD_LOANS = 5
 # At its narrowest, such a sequence reaches the square root of this times −log(1 − confidence) standard errors.
 _SQUARED_ERRORS = 3.1
 # In log-odds: as good as a rate of 0 or 1. Further out, the beta functions lose their difference to rounding.
@@ -94,7 +96,11 @@ def confidence_sequence(share: float, size: float, confidence: float, side: int)
 
 
 def policy_rate(
-    strata: Sequence[Stratum], approves: Sequence[bool], confidence: float, less: Sequence[bool] | None = None
+    strata: Sequence[Stratum],
+    approves: Sequence[bool],
+    confidence: float,
+    less: Sequence[bool] | None = None,
+    timing_errors: tuple[float, ...] = (1.0,),
 ) -> Rate | None:
     """The bad rate of a policy that approves these strata; with `less`, less that of another."""
     sizes, rates = np.array([[each.size, each.estimate] for each in strata]).T
@@ -117,7 +123,7 @@ def policy_rate(
         ).T
         return float(coefficients @ centres + side * np.hypot(np.linalg.norm(coefficients * errors), of_sizes))
 
-    estimate, timing_errors = float(coefficients @ rates), (1 / _COMMON_TIMING_ERROR, _COMMON_TIMING_ERROR)
+    estimate = float(coefficients @ rates)
     return Rate(
         estimate=estimate,
         low=max(min(estimate, *(limit(-1, each) for each in timing_errors)), 0 if less is None else -1),
@@ -141,7 +147,8 @@ def look_at_trial(rows: Ledger, day: float, margin: float, confidence: float) ->
     agreed = model & has_chance & ~in_lot
     strata = list(map(stratum, (agreed, model & in_lot, model & ~has_chance, old & ~model)))
     by_model, by_old = [True, True, True, False], [True, False, False, True]
-    difference = policy_rate(strata, by_model, confidence, less=by_old) if compared else None
+    rate_of = partial(policy_rate, confidence=confidence, timing_errors=_timing_errors(strata[0]))
+    difference = rate_of(strata, by_model, less=by_old) if compared else None
     drawn_bad = progress.is_bad & rows.by_lot[is_loan]
     has_money = len(rows) > 0 and not np.isnan(rows.losses[rows.by_lot] * rows.risks[rows.by_lot]).any()
     has_money = has_money and rows.models[rows.model[0]].provenance.spec.get("loss") is not None
@@ -150,12 +157,22 @@ def look_at_trial(rows: Ledger, day: float, margin: float, confidence: float) ->
         bad_loans=drawn_bad.sum(),
         expected_loss=(rows.risks * rows.losses)[rows.by_lot].sum() if has_money else None,
         loss=rows.losses[is_loan][drawn_bad].sum() if has_money else None,
-        bad_rate=policy_rate(strata, by_model, confidence),
-        incumbent_bad_rate=policy_rate(strata, by_old, confidence) if compared else None,
+        bad_rate=rate_of(strata, by_model),
+        incumbent_bad_rate=rate_of(strata, by_old) if compared else None,
         difference=difference,
-        lot_bad_rate=policy_rate([stratum(in_lot)], [True], confidence),
+        lot_bad_rate=rate_of([stratum(in_lot)], [True]),
         status=_status(difference, margin),
     )
+
+
+def _timing_errors(usual: Stratum) -> tuple[float, float]:
+    """The least and the most that the odds of the bad loans still to come may be, as multiples of the model's.
+
+    Loans that go bad more often than their risks say may only be going bad sooner, and the reverse.
+    """
+    pace = (usual.bad * usual.loans + _PRIOR_BAD_LOANS) / (usual.risk * usual.seen * usual.loans + _PRIOR_BAD_LOANS)
+    if_sooner = max(1 / pace - usual.seen, 0) / (1 - usual.seen) if usual.seen < 1 else 1.0
+    return min(1 / _COMMON_TIMING_ERROR, if_sooner), max(_COMMON_TIMING_ERROR, 1 / pace)
 
 
 def _stratum(rows: Ledger, members: Bools, is_loan: Bools, progress: Progress) -> Stratum:

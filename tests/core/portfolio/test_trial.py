@@ -99,7 +99,7 @@ def test_a_confidence_sequence_ends_where_the_mixtures_likelihood_ratio_is_twent
     assert mixed / stats.binom.pmf(hits, size, rate) == pytest.approx(20, rel=1e-3)
 
 
-@pytest.mark.parametrize("speed", [1.0, 1.3])
+@pytest.mark.parametrize("speed", [1.0, 1.3, 3.0])
 def test_the_intervals_hold_at_every_look_and_close_in(speed):
     (own, old), missed = truths(), 0
     for seed in range(12):
