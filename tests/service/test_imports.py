@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 FEATURES = {
-    f"fairshift_service.{name}" for name in ("audits", "datasets", "jobs", "models", "pages", "scoring", "searches")
+    f"fairshift_service.{name}"
+    for name in ("audits", "datasets", "jobs", "models", "pages", "portfolios", "scoring", "searches")
 }
 EVERY_WEB_MODULE = """
 import importlib, pkgutil, fairshift_service.web as web

@@ -1,14 +1,14 @@
 """A portfolio, its decisions and its outcomes, as clients send and see them."""
 
 from datetime import date, datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from fairshift.report import AdverseReason, Caution, Record
 from fairshift.report.portfolio import Alarm
 from fairshift.spec import Number, Value, Values
-from fairshift_service.errors import say
+from fairshift.wording import say
 from fairshift_service.models.schemas import OverrideReason
 
 Action = Literal["approve", "decline", "refer"]
@@ -33,14 +33,10 @@ class Incumbent(_Settings):
     """The old policy, whose decision stands in each record. The model then runs in its shadow."""
 
     column: str = Field(min_length=1, max_length=LONGEST_ID)
-    approved: Value | list[Value] = Field(examples=["approved"])
+    approved: Value | Annotated[list[Value], Field(min_length=1, max_length=_MOST_VALUES)] = Field(
+        examples=["approved"]
+    )
     """The value that means approval, or a list of them. `refer` and `pending` are referrals, and the rest declines."""
-
-    @model_validator(mode="after")
-    def _has_values(self) -> Self:
-        if not 0 < len(self.values) <= _MOST_VALUES:
-            raise ValueError(say("invalid_portfolio.approved", most=_MOST_VALUES))
-        return self
 
     @property
     def values(self) -> list[Value]:
@@ -63,7 +59,7 @@ class TrialSettings(_Settings):
     @model_validator(mode="after")
     def _ends(self) -> Self:
         if self.max_loans is None and self.budget is None:
-            raise ValueError(say("invalid_portfolio.endless"))
+            raise ValueError(say("endless_trial"))
         return self
 
 
