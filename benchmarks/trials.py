@@ -128,7 +128,7 @@ def plan(world: World) -> Run:
     """Planned from one month in shadow, against the fewest applicants with whom simulated trials reach the width."""
     rng, mature = np.random.default_rng(0), last_day(_START + 100)
     first = world.months(rng, 0, 1)
-    watch = Monitor(world.ledger(first, last_day(_START), rng, "shadow"), first, 0, True, _MARGIN)
+    watch = Monitor(world.ledger(first, last_day(_START), rng, "shadow"), first, 0, True, [_MARGIN])
     about: dict[str, Any] = {"applicants_per_month": watch.volume(), "horizon": 24, "confidence": _CONFIDENCE}
     planned = plan_trial(
         list(watch.segments()), width=_WIDTH, chance=_CHANCE, among="swap_ins", in_shadow=True, **about
@@ -160,7 +160,7 @@ def first_alarms(world: World, later: World, after: int, months: int, seed: int,
     )
     rows = world.ledger(applicants, last_day(_START + after + months - 1), rng, mode)
     found = {}
-    for code, test, looks in Monitor(rows, applicants, 0, mode == "shadow", _MARGIN).alarm_tests():
+    for code, test, looks in Monitor(rows, applicants, 0, mode == "shadow", [_MARGIN]).alarm_tests():
         if (month := next((each for each in looks if each >= _START + after and test(each)), None)) is not None:
             found[str(code)] = month - _START - after + 1
     return found

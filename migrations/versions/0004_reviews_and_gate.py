@@ -80,11 +80,15 @@ def _judge_audits() -> None:
         trained["min_ratio" if verdict["metric"] == "impact_ratio" else "tolerance"] = verdict["limit"]
         for audit in link.execute(sa.select(audits).where(audits.c.model_id == model.id)).all():
             given = audit.spec or {}
-            changed = sorted(name for name in _QUESTION & given.keys() if given[name] != trained.get(name))
+            changed = sorted(name for name in _QUESTION & given.keys() if _asked(given, name) != _asked(trained, name))
             result = audit.result | {"changed": changed}
             link.execute(
                 audits.update().where(audits.c.id == audit.id).values(result=result, **_found(result, trained))
             )
+
+
+def _asked(options: dict[str, Any], name: str) -> Any:
+    return {each.casefold() for each in options.get(name) or ()} if name == "protected" else options.get(name)
 
 
 def _found(audit: dict[str, Any], trained: dict[str, Any]) -> dict[str, bool]:
@@ -92,9 +96,11 @@ def _found(audit: dict[str, Any], trained: dict[str, Any]) -> dict[str, bool]:
     found, verdict, changed = {}, audit["verdict"], set(audit["changed"])
     if not changed and verdict["status"] != "inconclusive":
         found["fails_limit"] = verdict["status"] == "not_met"
-    elif verdict["status"] == "not_met" and changed <= {"tolerance", "min_ratio", "confidence"}:
+    elif verdict["status"] == "not_met" and changed <= {"tolerance", "min_ratio", "confidence", "protected", "combine"}:
         above = verdict["limit"] - trained["verdict"]["limit"]
-        if above <= 0 if verdict["metric"] == "impact_ratio" else above >= 0:
+        failing = {each["column"].casefold() for each in audit.get("comparisons", []) if each["status"] == "not_met"}
+        of_own_groups = changed.isdisjoint({"protected", "combine"}) or failing & _asked(trained, "protected")
+        if of_own_groups and (above <= 0 if verdict["metric"] == "impact_ratio" else above >= 0):
             found["fails_limit"] = True
     has_drifted = any(warning["code"] in _DRIFT_CODES for warning in audit["warnings"])
     if has_drifted or audit["metrics"]["rows"] >= _LEAST_ROWS_FOR_NO_DRIFT:

@@ -39,6 +39,7 @@ def upgrade() -> None:
         *_required(sa.Text(), "portfolio", "model_id"),
         *_required(sa.BigInteger(), "decisions", "trial_loans"),
         *_required(sa.Double(), "trial_loss", "stopped_at_budget"),
+        *_optional(sa.Double(), "margin"),
         sa.PrimaryKeyConstraint("portfolio", "model_id", name="pk_portfolio_models"),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], name="fk_portfolio_models_model_id"),
         _of_portfolio("portfolio_models"),

@@ -23,6 +23,7 @@ from fairshift.evidence.prepare import read_evidence
 from fairshift.evidence.times import DAYS_IN_MONTH
 from fairshift.fairness.constraint import MIN_ROWS, FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
+from fairshift.features.levels import Factor, Levels
 from fairshift.features.rows import EncodedRows
 from fairshift.features.values import day_text
 from fairshift.model import Model
@@ -36,6 +37,7 @@ from fairshift.report.book import Backtest
 from fairshift.report.portfolio import AlarmCode, Fairness, Month, Overrides, PortfolioReport, Segment, Trial
 from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import ReviewOptions, stored_options
+from fairshift.tables import column_key
 from fairshift.wording import say
 
 _TABLE = "the portfolio's records"
@@ -64,16 +66,16 @@ def portfolio_report(
     model_id: str,
     *,
     in_shadow: bool,
-    margin: float,
+    margins: dict[str, float],
 ) -> PortfolioReport:
     """`rows` are as `Ledger.of` takes them, and `records` their cells, each under the reading rules of its own model.
-    `model_id` is the present model's, whose groups and limit hold."""
+    `model_id` is the present model's, whose groups and limit hold. `margins` are of each model's trial."""
     model = models[model_id]
     about: dict[str, Any] = {"model_id": model_id, "criterion": model.criterion, "horizon": horizon_of(model)}
     if rows.is_empty():
         return PortfolioReport(**about, as_of=None, decisions=0, approval_rate=None, verdict=None)
     ledger = Ledger.of(rows, models)
-    watch = Monitor(ledger, records, list(models).index(model_id), in_shadow, margin)
+    watch = Monitor(ledger, records, list(models).index(model_id), in_shadow, [margins[each] for each in models])
     has_outcomes = math.isfinite(ledger.as_of)
     tested = watch.backtest() if has_outcomes else None
     risks_off = [Caution.of("risks_off", test=tested)] if tested and tested.status in ("worse", "better") else []
@@ -101,8 +103,10 @@ def portfolio_report(
 class Monitor:
     """Each part of the report. `place` is that of the present model among the ledger's."""
 
-    def __init__(self, ledger: Ledger, records: pl.DataFrame, place: int, in_shadow: bool, margin: float) -> None:
-        self._ledger, self._model, self._in_shadow, self._margin = ledger, ledger.models[place], in_shadow, margin
+    def __init__(
+        self, ledger: Ledger, records: pl.DataFrame, place: int, in_shadow: bool, margins: Sequence[float]
+    ) -> None:
+        self._ledger, self._model, self._in_shadow, self._margins = ledger, ledger.models[place], in_shadow, margins
         self._is_own = ledger.model == place
         self.present = self._is_own & (ledger.in_shadow == in_shadow)
         """The applicants who met the policy as it now stands."""
@@ -201,13 +205,13 @@ class Monitor:
         rows, confidence = self._ledger.take(applicants), self._options.confidence
         if not len(rows):
             return None
-        everyone = np.ones(len(rows))
+        everyone, margin = np.ones(len(rows)), self._margins[rows.model[0]]
         found = Trial(
-            **dict(look_at_trial(rows, np.inf, self._margin, confidence)),
+            **dict(look_at_trial(rows, np.inf, margin, confidence)),
             model_id=model_id,
             applicants=len(rows),
             horizon=horizon_of(rows.models[rows.model[0]]),
-            margin=self._margin,
+            margin=margin,
             confidence=confidence,
             approval_rate=weighted_share(rows.model_approves, everyone),
             incumbent_approval_rate=weighted_share(rows.incumbent_approves, everyone) if rows.in_shadow[0] else None,
@@ -294,7 +298,8 @@ class Monitor:
             if month in vintages:
                 figures |= self._of_vintage(vintages[month])
             if len(on_trial) and month >= on_trial.months.min():
-                figures["trial"] = look_at_trial(on_trial, last_day(month), self._margin, self._options.confidence)
+                margin = self._margins[on_trial.model[0]]
+                figures["trial"] = look_at_trial(on_trial, last_day(month), margin, self._options.confidence)
             yield Month(month=day_text(first_day(month))[:7], **figures)
 
     def _of_applicants(self, own: Ints, month: int) -> dict[str, Any]:
@@ -335,12 +340,27 @@ class Monitor:
         }
 
 
+def without_strays(model: Model, records: pl.DataFrame) -> tuple[pl.DataFrame, list[Caution]]:
+    """A kept record cannot be corrected, so a slip in a column of groups must not stop reports or training for good."""
+    spec, warnings = model.provenance.spec, []
+    known = Levels([value for values in model.document.groups for value in values if value])
+    names = {*map(column_key, (*model.protected, *spec.get("monitor", [])))} - {*map(column_key, spec.get("bands", {}))}
+    for cells in (each for each in records if column_key(each.name) in names):
+        column = Factor.of(cells)
+        strays = Levels([text for text, rows in column.counts.items() if rows < LEAST_ROWS and known.code(text) < 0])
+        if len(rows := np.flatnonzero(strays.codes(column) >= 0)):
+            records = records.with_columns(cells.clone().scatter(rows, None))
+            warnings.append(Caution.of("stray_groups", column=cells.name, rows=len(rows)))
+    return records, warnings
+
+
 def _read_groups(model: Model, records: pl.DataFrame) -> tuple[ReviewOptions, Groups | None, Evidence, list[Caution]]:
     """No decision waits for its protected columns, so the records may lack them, or hold what makes no groups."""
     trained = stored_options(model.provenance.spec) | {"protected": model.protected}
+    records, warnings = without_strays(model, records)
     held = [column.name for column in records if column.count()]
     options, lacking = inherit(ModelAuditSpec(time=None, weight=None, approval_chance=None), trained, held)
-    warnings = [Caution.of("column_absent.audited", column=name) for name in lacking if name in columns_read(model)]
+    warnings += [Caution.of("column_absent.audited", column=name) for name in lacking if name in columns_read(model)]
     try:
         groups = Groups.fit(options, model.protected, [records.select(held)], table=_TABLE)
         evidence = read_evidence(records.select(held), groups, options, table=_TABLE)

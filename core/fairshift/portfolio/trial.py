@@ -60,6 +60,8 @@ class Stratum:
     def estimate(self) -> float:
         """What is still to come is expected at the loans' own rate so far, with the model's risk as a prior that is
         worth one bad loan."""
+        if not self.seen:  # nothing says how far they have come
+            return self.bad + self.unsettled * self.risk
         rate = (self.bad * self.loans + 1) / (self.seen * self.loans + 1 / self.risk)
         return self.bad + min((1 - self.seen) * rate, self.unsettled)
 
@@ -171,7 +173,7 @@ def _timing_errors(usual: Stratum) -> tuple[float, float]:
     Loans that go bad more often than their risks say may only be going bad sooner, and the reverse.
     """
     pace = (usual.bad * usual.loans + _PRIOR_BAD_LOANS) / (usual.risk * usual.seen * usual.loans + _PRIOR_BAD_LOANS)
-    if_sooner = max(1 / pace - usual.seen, 0) / (1 - usual.seen) if usual.seen < 1 else 1.0
+    if_sooner = max(1 / pace - usual.seen, 0) / (1 - usual.seen) if 0 < usual.seen < 1 else 1.0
     return min(1 / _COMMON_TIMING_ERROR, if_sooner), max(_COMMON_TIMING_ERROR, 1 / pace)
 
 

@@ -14,6 +14,7 @@ from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, Job, JobSpec, Prog
 from fairshift_service.jobs.training import TRAINING
 from fairshift_service.models.reviews import sign_off
 from fairshift_service.models.schemas import SignedReport
+from fairshift_service.models.store import portfolio_using
 from fairshift_service.storage.tables import AliasRow, JobRow, Json, ReportRow
 
 
@@ -69,6 +70,8 @@ class Jobs(Intake[JobSpec, JobRow, Job]):
                 raise Conflict("job_in_use.active", status=job.status)
             if alias := session.scalar(select(AliasRow.name).filter_by(model_id=job.model_id)):
                 raise Conflict("job_in_use.live", alias=alias)
+            if portfolio := portfolio_using(session, [job.model_id]):
+                raise Conflict("job_in_use.portfolio", portfolio=portfolio)
             session.delete(job)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fairshift_service.errors import Conflict, Forbidden, Invalid, NotFound
+from fairshift_service.errors import Blocked, Conflict, Forbidden, Invalid, NotFound
 from fairshift_service.models import gate
 from fairshift_service.models.schemas import Alias, AliasCheck, AliasMove, AliasTarget, MoveAction, Rollback
 from fairshift_service.models.store import ID_PREFIX, find_model
@@ -45,12 +45,26 @@ def put(database: Database, name: str, target: AliasTarget, actor: Actor) -> Ali
         alias = _locked(database, session, name, target.if_model_id) or AliasRow(name=name)
         model_id = find_model(session, target.model_id).id
         review_action = set_review(session, name, target.requires_review, actor)
-        if alias.model_id != model_id:
-            _move(session, alias, model_id, "set", actor, target.override)
-        elif review_action:
-            _record(session, alias, model_id, review_action, actor)
-        session.flush()
-        moved = describe(session, alias)
+        if review_action == "lift_review":
+            for portfolio in session.scalars(select(PortfolioRow.name).filter_by(target=name)):
+                if needs_review(session, f"portfolio {portfolio}"):
+                    raise Conflict("alias_in_use.reviewed", portfolio=portfolio)
+        moved: Alias | Blocked
+        try:
+            if alias.model_id != model_id:
+                _move(session, alias, model_id, "set", actor, target.override)
+            elif review_action:
+                _record(session, alias, model_id, review_action, actor)
+            session.flush()
+            moved = describe(session, alias)
+        except Blocked as blocked:
+            if review_action != "require_review":
+                raise
+            # The requirement is kept, or the next call could pass by leaving it out.
+            _record(session, alias, alias.model_id, review_action, actor)
+            moved = blocked
+    if isinstance(moved, Blocked):
+        raise moved
     logger.info("alias set", extra={"alias": name, "model_id": model_id})
     return moved
 
@@ -78,7 +92,7 @@ def delete(database: Database, name: str, if_model_id: str | None, actor: Actor)
         if (alias := _locked(database, session, name, if_model_id)) is None:
             raise NotFound("alias", name)
         if portfolio := session.scalar(select(PortfolioRow.name).filter_by(target=name)):
-            raise Conflict("alias_in_use", portfolio=portfolio)
+            raise Conflict("alias_in_use.followed", portfolio=portfolio)
         _record(session, alias, None, "delete", actor)
         session.delete(alias)
 

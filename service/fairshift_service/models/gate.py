@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from fairshift.model import Model
@@ -51,7 +52,8 @@ def find_causes(session: Session, row: ModelRow, live_id: str | None, *, require
     model, causes = Model.from_bytes(row.file), []
     if model.verdict.status == "not_met":
         causes.append(_cause("verdict_not_met", summary=model.verdict.summary))
-    if audit := open_findings(session, [row.id], AuditRow.fails_limit).get(row.id):
+    originals = _originals(session, row)
+    for audit in open_findings(session, [row.id, *originals], AuditRow.fails_limit).values():
         causes.append(_cause("audit_not_met", audit=audit, summary=audit.result["verdict"]["summary"]))
     if inferred := [rule.in_words() for rule in model.policy.terms.rules if rule.inferred]:
         causes.append(_cause("unconfirmed_rule", rules=inferred))
@@ -59,7 +61,17 @@ def find_causes(session: Session, row: ModelRow, live_id: str | None, *, require
         sent = {column_key(column.name) for column in Model.from_bytes(ModelRow.find(session, live_id).file).inputs}
         if new := [column.name for column in model.inputs if column_key(column.name) not in sent]:
             causes.append(_cause("new_columns", columns=new))
+    for original in originals:
+        causes += _of_reviews(session, original, requires_review=False)
     return [*causes, *_of_reviews(session, row.id, requires_review=requires_review)]
+
+
+def _originals(session: Session, row: ModelRow) -> list[str]:
+    """The trained models of which an uploaded one is a copy. What was found against them holds against it too."""
+    if not row.summary.get("uploaded"):
+        return []
+    same = ModelRow.job_id.is_not(None), func.length(ModelRow.file) == len(row.file), ModelRow.file == row.file
+    return list(session.scalars(select(ModelRow.id).where(*same)))
 
 
 def may_override(actor: Actor, causes: list[Caution]) -> bool:

@@ -29,7 +29,7 @@ def add_upload(database: Database, upload: Upload, name: str | None, actor: str 
     data = upload.path.read_bytes()
     model = Model.from_bytes(data)
     try:
-        Spec.parse(stored_options(model.provenance.spec))  # audits and portfolios take their options from it
+        Spec.restore(stored_options(model.provenance.spec))  # audits and portfolios take their options from it
     except InputError as error:
         raise invalid("field", f"provenance.spec.{error.field}" if error.field else "provenance.spec") from None
     summary = summary_of(model, ["uploaded"]) | {

@@ -1,6 +1,6 @@
 """Storing and finding models. Wherever a model is named, the name may be its id or an alias."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.exc import IntegrityError
@@ -54,9 +54,8 @@ class Models:
                 row = find_model(session, name)
                 aliases = summarise(session, [row])[0].aliases
                 session.execute(delete(PortfolioModelRow).filter_by(model_id=row.id, decisions=0))  # all were erased
-                for user in PortfolioRow.name, PortfolioModelRow.portfolio:
-                    if portfolio := session.scalar(select(user).filter_by(model_id=row.id)):
-                        raise Conflict("model_in_use.portfolio", portfolio=portfolio)
+                if portfolio := portfolio_using(session, [row.id]):
+                    raise Conflict("model_in_use.portfolio", portfolio=portfolio)
                 session.delete(row)
         except IntegrityError:
             raise Conflict("model_in_use.alias", aliases=aliases) from None
@@ -86,6 +85,16 @@ def find_model(session: Session, name: str) -> ModelRow:
     if row is None:
         raise NotFound("model", name)
     return row
+
+
+def portfolio_using(session: Session, model_ids: Iterable[str | None]) -> str | None:
+    """One that names any of these models by its id, or keeps decisions that it made."""
+    ids = list(model_ids)
+    naming = select(PortfolioRow.name).where(PortfolioRow.model_id.in_(ids))
+    keeping = select(PortfolioModelRow.portfolio).where(
+        PortfolioModelRow.model_id.in_(ids), PortfolioModelRow.decisions > 0
+    )
+    return session.scalar(naming) or session.scalar(keeping)
 
 
 def summarise(session: Session, rows: Sequence[ModelRow]) -> list[ModelSummary]:

@@ -14,10 +14,10 @@ from fairshift.tables.frames import series_of
 from fairshift.tables.names import literal_name
 from fairshift.tables.read import whole_columns
 from fairshift_service.models.store import find_model
-from fairshift_service.portfolios.schemas import PortfolioSettings
+from fairshift_service.portfolios.schemas import USUAL_MARGIN, PortfolioSettings
 from fairshift_service.portfolios.store import settings_of
 from fairshift_service.storage.database import Database
-from fairshift_service.storage.portfolio_tables import DecisionRow, OutcomeRow, PortfolioRow
+from fairshift_service.storage.portfolio_tables import DecisionRow, OutcomeRow, PortfolioModelRow, PortfolioRow
 from fairshift_service.storage.tables import ModelRow
 from fairshift_service.web.abandoning import stop_if_abandoned
 
@@ -38,6 +38,8 @@ class Book:
     settings: PortfolioSettings
     model_id: str
     models: dict[str, Model]
+    margins: dict[str, float]
+    """Of each model's trial."""
     rows: pl.DataFrame
     """As `Ledger.of` takes them."""
     records: pl.DataFrame
@@ -71,6 +73,12 @@ def load_book(
 
         portfolio = PortfolioRow.find(session, name)
         model_of(model_id := find_model(session, portfolio.target).id)
+        with_trial = PortfolioModelRow.portfolio == name, PortfolioModelRow.margin.is_not(None)
+        margins: dict[str, Any] = {
+            each.model_id: each.margin for each in session.scalars(select(PortfolioModelRow).where(*with_trial))
+        }
+        if trial := settings_of(portfolio).trial:
+            margins[model_id] = trial.margin
         for batch in session.connection().execute(query).partitions():
             stop_if_abandoned()
             *figures, texts = zip(*batch, strict=True)
@@ -87,6 +95,7 @@ def load_book(
         settings=settings_of(portfolio),
         model_id=model_id,
         models=models,
+        margins=dict.fromkeys(models, USUAL_MARGIN) | margins,
         rows=pl.concat(parts),
         records=pl.DataFrame(whole_columns(iter(cells))),
     )

@@ -14,10 +14,10 @@ from fairshift.errors import InputError
 from fairshift.model import Model
 from fairshift.report import AdverseReason, InputColumn
 from fairshift.spec import Product
-from fairshift.tables import category_key, category_of, days_of, means_missing, number_of
+from fairshift.tables import category_key, category_of, days_of, number_of
 from fairshift.tables.cells import CellError
 from fairshift_service.errors import Invalid, TooLarge
-from fairshift_service.portfolios.records import Cells, cell, key_of, meaning_of, optional_cell, read_id, text_of
+from fairshift_service.portfolios.records import Cells, cell, key_of, old_action, optional_cell, read_id, text_of
 from fairshift_service.portfolios.schemas import Action, PortfolioSettings, RowWarningCode
 from fairshift_service.portfolios.store import can_count_losses
 from fairshift_service.storage.tables import Json, now
@@ -125,13 +125,9 @@ class Decider:
     def _old_decision(self, record: Cells, row: int) -> Action:
         assert self.settings.incumbent is not None
         column = self.settings.incumbent.column
-        text = text_of(cell(record, column, row), column, row)
-        if text is not None and category_key(text) in self.approvals:
-            return "approve"
-        # Taken for a decline, either would turn an approved applicant away.
-        if text is None or means_missing(text) or (said := meaning_of(text)) in ("approve", "not_taken_up"):
+        if (action := old_action(text_of(cell(record, column, row), column, row), self.approvals)) is None:
             raise Invalid("invalid_decision.old", field=column, row=row, approved=self.settings.incumbent.values)
-        return "refer" if said == "refer" else "decline"
+        return action
 
     def _day(self, record: Cells, row: int, today: date) -> int:
         name = self.model.provenance.spec.get("time")

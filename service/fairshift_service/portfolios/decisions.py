@@ -99,6 +99,7 @@ def store(database: Database, decider: Decider, calls: Sequence[Sequence[Draft]]
                 answers.append([_answer(stored[draft.fields["key"]]) for draft in drafts])
             if new:
                 spent.decisions += len(new)
+                spent.margin = trial.margin if trial else spent.margin
                 session.add(spent)
                 link.execute(_INSERT, new)
                 link.execute(_LOCK, lock | {"step": 1})

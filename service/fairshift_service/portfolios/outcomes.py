@@ -4,6 +4,7 @@ An applicant has two facts: the loan's status, and the final decision. Each is r
 late as the one that gave it, so the order in which extracts come does not matter.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,8 +20,9 @@ from sqlalchemy.orm import Session
 
 from fairshift.errors import naming_table
 from fairshift.evidence.labels import FAVOURABLE, PENDING, UNFAVOURABLE, LabelValues, encode_labels
-from fairshift.evidence.times import read_days
+from fairshift.evidence.times import DAYS_IN_MONTH, read_days
 from fairshift.features.values import column_in
+from fairshift.portfolio.ledger import horizon_of
 from fairshift.report import InputColumn
 from fairshift.tables import (
     Limits,
@@ -42,7 +44,7 @@ from fairshift_service.storage.portfolio_tables import DecisionRow, OutcomeRow, 
 from fairshift_service.storage.tables import Json, now
 from fairshift_service.web.abandoning import stop_if_abandoned
 
-_TABLE, _DECISION, _ENDED = "the outcomes", "decision", "ended"
+_TABLE, _DECISION, _ENDED = "the outcomes", "decision", ("ended", "ended_on")
 _STATUSES = {FAVOURABLE: "good", UNFAVOURABLE: "bad", PENDING: "open"}
 _FACTS = ("status", "ended", "known", "final", "decided")
 _MOST_NAMED = 1_000
@@ -83,7 +85,7 @@ class OutcomeIntake:
 
     @property
     def _ended_names(self) -> list[str]:
-        return [*filter(None, [self.decider.model.provenance.spec.get("ended")]), _ENDED]
+        return [*filter(None, [self.decider.model.provenance.spec.get("ended")]), *_ENDED]
 
     @property
     def _values(self) -> LabelValues:
@@ -141,7 +143,7 @@ class OutcomeIntake:
             with naming_table(_TABLE):
                 ends = read_days(frame, name, field=name, table=_TABLE)
             ends = np.where(ends >= _NEVER, np.nan, ends)
-        needs_ends, has_ended = len(self._ended_names) > 1, labels >= 0
+        needs_ends, has_ended = len(self._ended_names) > len(_ENDED), labels >= 0
         faults = {
             "no_end": has_ended & np.isnan(ends) & needs_ends,
             "end_of_open_loan": ~has_ended & ~np.isnan(ends),
@@ -181,18 +183,22 @@ class OutcomeIntake:
                 latest = session.scalar(select(func.max(DecisionRow.day)).filter_by(portfolio=self.decider.name)) or 0
                 if (day_number(self.extract.as_of) - latest) / 365.25 > _MOST_YEARS_AHEAD:
                     raise Invalid("invalid_outcome.far_ahead", field="as_of", years=_MOST_YEARS_AHEAD)
-        for step in steps:
+        model, as_of = self.decider.model, day_number(self.extract.as_of)
+        horizon = (horizon_of(model) or math.inf) * DAYS_IN_MONTH
+        for step in steps if model.document.timing else ():  # without a timing, no figure depends on a loan's age
             with self.database.read() as session:
-                stored = self._stored(session, [key for key in step if by_key[key].ended is not None])
-            for key, row in stored.items():
-                # A decision that was dated by the day of its call may have been sent long after it was made.
-                is_dated = row.day != day_number(row.created_at.date())
-                if is_dated and (by_key[key].ended or 0) < row.day - _DAYS_OF_GRACE:
-                    raise Invalid("invalid_outcome.before_start", field=self._ended_names[0], row=by_key[key].row)
+                stored = self._stored(session, [key for key in step if by_key[key].status in ("good", "bad")])
+            for key, old in stored.items():
+                said = by_key[key]
+                if (as_of if said.ended is None else said.ended) < old.day - _DAYS_OF_GRACE:
+                    raise Invalid("invalid_outcome.before_start", field=self._ended_names[0], row=said.row)
+                is_new = said.status == "bad" and said.ended is None and old.status != "bad"
+                if is_new and as_of - old.day > horizon > (old.known or old.day) - old.day + _DAYS_OF_GRACE:
+                    raise Invalid("invalid_outcome.undated_loss", field=self._ended_names[0], row=said.row)
 
     def _stored(self, session: Session, keys: list[str]) -> dict[str, Row[*tuple[Any, ...]]]:
         facts = (getattr(OutcomeRow, name) for name in _FACTS)
-        query = select(DecisionRow.key, DecisionRow.action, DecisionRow.day, DecisionRow.created_at, *facts)
+        query = select(DecisionRow.key, DecisionRow.action, DecisionRow.day, *facts)
         query = query.outerjoin(OutcomeRow).where(DecisionRow.portfolio == self.decider.name, DecisionRow.key.in_(keys))
         return {row.key: row for row in session.connection().execute(query)}
 
@@ -204,6 +210,9 @@ class OutcomeIntake:
             return None, {"unknown"}
         as_of, before = day_number(self.extract.as_of), dict(zip(_FACTS, old[-len(_FACTS) :], strict=True))
         status, final = said.status, said.final
+        if final == "withdrawn":  # which says nothing of an applicant who was never approved
+            final = "not_taken_up" if (old.final or old.action) in ("approve", "not_taken_up") else None
+        is_no_loan = has_statuses and final in ("decline", "not_taken_up")
         if status is None and has_statuses and (final or old.final or old.action) == "approve":
             # As in training: without a status of their own for running loans, those are the ones that have none.
             if not self._marks_open_loans:
@@ -211,7 +220,7 @@ class OutcomeIntake:
             elif old.status is None:
                 final = "not_taken_up"
         offered: list[tuple[int | None, Json]] = []
-        if status is not None or said.final in ("decline", "not_taken_up"):
+        if status is not None or is_no_loan:
             ended = said.ended
             if ended is None and status in ("good", "bad"):  # it ended by the first extract that said so
                 ended = min(old.ended, as_of) if old.status == status else as_of

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,21 +11,35 @@ import polars as pl
 
 from fairshift.model import Model
 from fairshift.report import InputColumn
-from fairshift.tables import Limits, ReadOptions, category_key, category_of, column_key, find_column, matching_columns
+from fairshift.tables import (
+    Limits,
+    ReadOptions,
+    category_key,
+    category_of,
+    column_key,
+    find_column,
+    matching_columns,
+    means_missing,
+)
 from fairshift.tables.cells import CellError
 from fairshift.tables.numbers import FLOAT_EXACT_BOUND
 from fairshift.tables.read import column_names, iter_batches
 from fairshift_service.errors import Invalid
-from fairshift_service.portfolios.schemas import LONGEST_ID
+from fairshift_service.portfolios.schemas import LONGEST_ID, Action
 
 Cells = Mapping[str, Any]
-Said = Literal["approve", "decline", "refer", "not_taken_up"]
+Said = Literal["approve", "decline", "refer", "withdrawn", "not_taken_up"]
 
 _PADDING = re.compile(r"^0+(?=[0-9]+$)")
+_MIDNIGHT = re.compile(r"(?<=^[0-9]{4}-[0-9]{2}-[0-9]{2})[T ]00:00:00(?:\.0+)?Z?$")
+_NEGATIONS = {"not", "non", "no", "never"}
+# One letter in eight may differ. "Unapproved" is as near to "approved", but has a meaning of its own.
+_ALIKE = 0.85
 _WORDS: dict[Said, str] = {
     "approve": "approve approved accept accepted grant granted",
-    "decline": "decline declined deny denied reject rejected refuse refused",
-    "refer": "refer referred pending review undecided incomplete withdrawn cancelled canceled",
+    "decline": "decline declined deny denied reject rejected refuse refused unapproved disapproved",
+    "refer": "refer referred pending review undecided incomplete",
+    "withdrawn": "withdrawn cancelled canceled lapsed expired",
     "not_taken_up": "not_taken_up ntu",
 }
 _MEANINGS = {word: said for said, words in _WORDS.items() for word in words.split()}
@@ -32,6 +48,22 @@ _MEANINGS = {word: said for said, words in _WORDS.items() for word in words.spli
 def meaning_of(text: str) -> Said | None:
     """What a decision's usual words say."""
     return _MEANINGS.get(column_key(category_key(text)))
+
+
+@lru_cache(maxsize=1_024)
+def old_action(text: str | None, approvals: frozenset[str]) -> Action | None:
+    """What the old policy's value means. None if, taken for a decline, it might turn an approved applicant away."""
+    if text is not None and category_key(text) in approvals:
+        return "approve"
+    if text is None or means_missing(text):
+        return None
+    words = column_key(key := category_key(text)).split("_")
+    said = {meaning_of(text), *map(meaning_of, words)}
+    if not said.isdisjoint({"refer", "withdrawn"}):
+        return "refer"
+    if "decline" in said or ("not_taken_up" not in said and not _NEGATIONS.isdisjoint(words)):
+        return "decline"
+    return None if said - {None} or get_close_matches(key, approvals, cutoff=_ALIKE) else "decline"
 
 
 def key_of(applicant_id: str) -> str:
@@ -73,7 +105,7 @@ def are_alike(first: Cells, second: Cells) -> bool:
     def plain(record: Cells) -> dict[str, Any]:
         texts = {name: each if isinstance(each, list | dict) else category_of(each) for name, each in record.items()}
         return {
-            column_key(name): key_of(each) if isinstance(each, str) else each
+            column_key(name): key_of(_MIDNIGHT.sub("", each)) if isinstance(each, str) else each
             for name, each in texts.items()
             if each is not None
         }

@@ -18,7 +18,6 @@ from fairshift_service.jobs.queue import add_job
 from fairshift_service.jobs.schemas import ACTIVE, PORTFOLIO_REPORT, JobStatus
 from fairshift_service.models.store import find_model
 from fairshift_service.portfolios.book import Book, load_book
-from fairshift_service.portfolios.schemas import USUAL_MARGIN
 from fairshift_service.storage.database import Database, StorageUnavailableError
 from fairshift_service.storage.portfolio_tables import PortfolioReportRow, PortfolioRow
 from fairshift_service.storage.tables import JobRow, Json, new_id, now
@@ -45,10 +44,9 @@ class Reporting:
         from fairshift.portfolio.monitoring import portfolio_report
 
         progress("reporting", 0.5)
-        trial, in_shadow = inputs.settings.trial, inputs.settings.incumbent is not None
-        margin = trial.margin if trial else USUAL_MARGIN
+        in_shadow = inputs.settings.incumbent is not None
         return inputs.portfolio, portfolio_report(
-            inputs.rows, inputs.records, inputs.models, inputs.model_id, in_shadow=in_shadow, margin=margin
+            inputs.rows, inputs.records, inputs.models, inputs.model_id, in_shadow=in_shadow, margins=inputs.margins
         )
 
     def publish(self, session: Session, job: JobRow, result: tuple[PortfolioRow, PortfolioReport]) -> None:

@@ -10,7 +10,7 @@ from fairshift.features.values import day_text
 from fairshift.model import Model
 from fairshift.numerics.arrays import Floats
 from fairshift.portfolio.ledger import Ledger, horizon_of
-from fairshift.portfolio.monitoring import LATE_DAYS
+from fairshift.portfolio.monitoring import LATE_DAYS, without_strays
 from fairshift.report import Caution, LabelValue
 from fairshift.spec import Spec, stored_options
 from fairshift.tables import Limits, Table, as_days, as_numbers, column_key, flags_as_numbers
@@ -31,6 +31,8 @@ _OF_THE_OLD_TABLE = {
 }
 # So few of the running loans may be missing from the extract whose day is taken. Their outcomes are inferred.
 _MOST_STALE_SHARE = 0.02
+# More approved applicants than this seldom turn their loan down. The extracts then leave out loans that are running.
+_MOST_UNNAMED_SHARE = 1 / 3
 # In months. A job counts ages by the calendar, and from the middle of a month where dates give no day.
 _AGE_MARGIN = 0.6
 
@@ -39,11 +41,19 @@ def make_training_set(database: Database, name: str, limits: Limits) -> Training
     book = load_book(database, name, _named_columns, limits.check_shape)
     model, everyone = book.models[book.model_id], Ledger.of(book.rows, book.models)
     if not np.isfinite(everyone.as_of):
-        raise Conflict("no_outcomes")
+        raise Conflict("no_outcomes.none")
     as_of = _day_of_book(everyone)
+    if (everyone.known < everyone.days).any() and not model.provenance.spec.get("time"):
+        everyone = replace(
+            everyone, days=np.minimum(everyone.days, as_of)
+        )  # old applications, dated when they were sent
     kept = np.flatnonzero((everyone.days <= as_of) & ~everyone.undecided)
     kept = kept[np.argsort(everyone.days[kept], kind="stable")]
     rows, warnings = replace(everyone.take(kept), as_of=as_of), []
+    if (unnamed := (rows.is_loan & np.isnan(rows.known)).sum()) > _MOST_UNNAMED_SHARE * rows.is_loan.sum():
+        raise Conflict("no_outcomes.few_named", loans=unnamed, approved=rows.is_loan.sum())
+    if not rows.is_loan.any():
+        raise Conflict("no_outcomes.none")
     if len(rows) < len(everyone):
         counts = {"later": (everyone.days > as_of).sum(), "undecided": everyone.undecided[everyone.days <= as_of].sum()}
         warnings.append(Caution.of("applicants_left_out", as_of=day_text(as_of), **counts))
@@ -67,7 +77,9 @@ def make_training_set(database: Database, name: str, limits: Limits) -> Training
         _dates(ended, np.where(has_ended, np.maximum(rows.ends, rows.days), np.nan)),
     ]
     taken = {column_key(column.name) for column in added}
-    own = [_typed(column, model) for column in book.records[kept] if column_key(column.name) not in taken]
+    records, strays = without_strays(model, book.records[kept])
+    warnings += strays
+    own = [_typed(column, model) for column in records if column_key(column.name) not in taken]
     frame = pl.DataFrame([*(column for column in own if column.count()), *added])
 
     spec = {name: value for name, value in trained.items() if name not in _OF_THE_OLD_TABLE}
@@ -79,14 +91,25 @@ def make_training_set(database: Database, name: str, limits: Limits) -> Training
     }
     spec |= {"positive_label": values.classes[1], "negative_label": values.classes[0], "pending_label": pending}
     if trained.get("time") or is_open.any():  # or else the dates are only those of the calls
-        spec |= {"time": time, "ended": ended, "as_of": day_text(as_of)}
+        spec |= {"time": time, "as_of": day_text(as_of)}
     if ((chances > 0) & (chances < 1)).any():
         spec["approval_chance"] = _CHANCE
     ages = rows.age_on(as_of)[has_ended | is_open] - _AGE_MARGIN
-    spec["horizon"] = horizon = horizon_of(model)
+    # An earlier round may have had to shorten the horizon, which grows back as the book ages.
+    furthest = max(book.models.values(), key=lambda each: horizon_of(each) or 0)
+    spec["horizon"] = horizon = horizon_of(furthest) if trained.get("ended") or is_open.any() else None
     if (horizon or is_open.any()) and 0 < (longest := longest_horizon(ages)) < (horizon or np.inf):
         spec["horizon"] = usual_horizon(ages) or longest
         warnings.append(Caution.of("shorter_horizon", horizon=spec["horizon"], own=horizon))
+    if spec.get("max_bad_rate") and spec["horizon"] != horizon_of(model):
+        timing = furthest.document.timing or [1.0]
+        new, old = (
+            timing[min(months or len(timing), len(timing)) - 1] for months in (spec["horizon"], horizon_of(model))
+        )
+        if not furthest.document.timing or not 0 < (ceiling := spec["max_bad_rate"] * new / (old or np.inf)) < 1:
+            raise Conflict("no_outcomes.ceiling")
+        spec["max_bad_rate"] = ceiling
+        warnings.append(Caution.of("ceiling_moved", ceiling=ceiling))
     if absent := _drop_absent(spec, frame):
         warnings.append(Caution.of("options_dropped", options=absent))
     unread = Spec.restore(spec).unread()

@@ -1,6 +1,7 @@
 """Making, changing and deleting portfolios, and the history of that."""
 
 import logging
+import math
 import secrets
 from collections.abc import Sequence
 
@@ -169,7 +170,17 @@ def _with_defaults(request: PortfolioRequest) -> PortfolioSettings:
 
 def _acts_more(new: PortfolioSettings, old: PortfolioSettings) -> bool:
     """Nothing holds up a change that lessens the model's part, such as pausing a trial."""
-    return not old.model_acts or (new.incumbent is None and old.incumbent is not None)
+    if not old.model_acts or (new.incumbent is None and old.incumbent is not None):
+        return True
+    if new.trial is None or new.trial.paused:
+        return False
+    if old.trial is None or old.trial.paused or (new.trial.among, old.trial.among) == ("declined", "swap_ins"):
+        return True
+    sizes = (
+        [getattr(each, name) or math.inf for each in (new.trial, old.trial)]
+        for name in ("chance", "max_loans", "budget")
+    )
+    return any(size > before for size, before in sizes)
 
 
 def _check(settings: PortfolioSettings, model: Model) -> None:

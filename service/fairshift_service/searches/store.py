@@ -14,6 +14,7 @@ from fairshift_service.jobs import states
 from fairshift_service.jobs.intake import Intake, require_queue_space
 from fairshift_service.jobs.queue import add_job
 from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, LONGEST_NAME, TABLES, JobStatus, Progress
+from fairshift_service.models.store import portfolio_using
 from fairshift_service.searches.schemas import Search, SearchRequest
 from fairshift_service.storage.tables import AliasRow, CandidateRow, JobRow, Json, SearchRow, new_id, now
 
@@ -92,6 +93,8 @@ class Searches(Intake[SearchRequest, SearchRow, Search]):
             models = select(CandidateRow.model_id).filter_by(search_id=search_id)
             if alias := session.scalar(select(AliasRow.name).where(AliasRow.model_id.in_(models))):
                 raise Conflict("search_in_use.live", alias=alias)
+            if portfolio := portfolio_using(session, session.scalars(models)):
+                raise Conflict("search_in_use.portfolio", portfolio=portfolio)
             session.delete(SearchRow.find(session, search_id))
 
 

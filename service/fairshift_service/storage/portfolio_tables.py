@@ -61,6 +61,8 @@ class PortfolioModelRow(Base):
     trial_loans: Mapped[int]
     trial_loss: Mapped[float]
     """Expected."""
+    margin: Mapped[float | None]
+    """Of its trial, as that last ran. A later trial's does not change this one's answer."""
     stopped_at_budget: Mapped[float]
     """The largest budget that its trial has run out of, or 0."""
 

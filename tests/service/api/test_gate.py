@@ -7,7 +7,7 @@ import pytest
 
 from tests.service.api.support import problem
 from tests.service.gated import audit, fair_rows, stored, unfair_rows
-from tests.service.helpers import ids, upload
+from tests.service.helpers import finish, ids, submit, upload, upload_applicants
 
 
 @pytest.fixture
@@ -128,7 +128,8 @@ def test_an_audit_that_is_sent_twice_with_one_key_is_made_once(client, shared):
 def test_a_name_waits_for_an_approval_even_after_its_removal(client, shared, alias):
     first, second = stored(shared, "fair"), stored(shared, "fair")
     assert causes(put(client, alias, first, requires_review=True)) == ["review_required"]
-    put(client, alias, first).raise_for_status()  # a refusal changed nothing
+    assert causes(put(client, alias, first)) == ["review_required"]  # although that call was refused
+    put(client, alias, first, requires_review=False).raise_for_status()
     assert put(client, alias, first, requires_review=True).json()["requires_review"]
     assert causes(put(client, alias, second, override="No time")) == ["review_required"]
     review(client, second, "approve").raise_for_status()
@@ -144,7 +145,18 @@ def test_a_name_waits_for_an_approval_even_after_its_removal(client, shared, ali
         ("set", True),
         ("require_review", True),
         ("set", False),
+        ("require_review", True),
     ]
+
+
+def test_a_copy_of_a_rejected_model_is_held_back_too(client, alias):
+    job = finish(client, submit(client, **upload_applicants(client), tolerance=0.1, seed=4711))
+    review(client, job["model_id"], "reject").raise_for_status()
+    copy = client.post("/models", content=client.get(f"/models/{job['model_id']}/download").content).json()["id"]
+    assert causes(put(client, alias, copy)) == ["review_rejected"]
+    settings = {"id_column": "id", "model_id": job["model_id"], "incumbent": {"column": "old", "approved": 1}}
+    client.put(f"/portfolios/{copy}", json=settings).raise_for_status()
+    problem(client.delete(f"/jobs/{job['id']}"), 409, "job_in_use")
 
 
 def test_a_rejection_holds_up_a_rollback_and_reviews_outlive_the_model(client, shared, alias):

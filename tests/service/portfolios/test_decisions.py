@@ -70,8 +70,16 @@ def test_in_shadow_the_old_decision_stands_without_the_models_reasons(api, api_m
     kept = api.get(f"{path}/decisions/{swapped_out['id']}").json()
     assert kept["model_action"] == "decline"
     assert kept["model_reasons"]
-    assert decide(api, path, [RECORDS[0] | {"id": "x", "decision": "Pending"}])[0]["action"] == "refer"
-    for value in None, "accepted", "N/A":
+    others = {
+        "Pending": "refer",
+        "manual review": "refer",
+        "Not approved": "decline",
+        "unapproved": "decline",
+        "D": "decline",
+    }
+    answers = decide(api, path, [RECORDS[0] | {"id": value, "decision": value} for value in others])
+    assert {each["id"]: each["action"] for each in answers} == others
+    for value in None, "accepted", "N/A", "aproved", "Approved with conditions":
         reply = api.post(f"{path}/decisions", json={"records": [RECORDS[0] | {"id": "y", "decision": value}]})
         assert problem(reply, 422, "invalid_decision")["errors"][0]["field"] == "decision"
 
@@ -89,6 +97,7 @@ def test_a_row_warning_refers_unless_a_rule_declines(api, api_model):
 def test_a_retry_gets_the_stored_answer_and_another_record_is_refused(shared, client, model_id):
     path, record = new_portfolio(client, model_id), RECORDS[0] | {"id": "00123"}
     [first] = decide(client, path, [record])
+    assert decide(client, path, [record | {"applied_on": "2026-01-01T00:00:00.000"}]) == [first]
     # The next model cannot even score it.
     other = {"id_column": "id", "model_id": gated.stored(shared, "confirmed"), "override": "A test."}
     client.put(path, json=other).raise_for_status()
@@ -145,7 +154,7 @@ def test_a_trial_pauses_stops_and_starts_again_with_a_new_model(sqlite_shared, a
         api.put(path, json={"id_column": "id", "model_id": api_model, **changes}).raise_for_status()
         return sum(each["by"] == "trial" for each in decide(api, path, rows))
 
-    path, trial = new_portfolio(api, api_model), {"chance": 1, "max_loans": 7}
+    path, trial = new_portfolio(api, api_model), {"chance": 1, "max_loans": 7, "margin": 0.2}
     assert lot_loans(RECORDS[:60], trial=trial | {"paused": True}) == 0
     assert lot_loans(RECORDS[60:120], trial=trial) == 7
     assert api.get(path).json()["trial_state"] | {"expected_loss": 0} == {
@@ -154,10 +163,12 @@ def test_a_trial_pauses_stops_and_starts_again_with_a_new_model(sqlite_shared, a
         "expected_loss": 0,
     }
     assert lot_loans(RECORDS[120:180], trial=trial | {"max_loans": 9}) == 2
-    assert lot_loans(RECORDS[180:240], trial=trial, model_id=stored_model(sqlite_shared)) == 7
+    assert lot_loans(RECORDS[180:240], trial=trial | {"margin": 0}, model_id=stored_model(sqlite_shared)) == 7
     found = report(api, path)
     assert found["trial"]["loans"] == 7
-    assert [(each["model_id"], each["loans"]) for each in found["earlier_trials"]] == [(api_model, 9)]
+    assert [(each["model_id"], each["loans"], each["margin"]) for each in found["earlier_trials"]] == [
+        (api_model, 9, 0.2)
+    ]
     api.delete(path).raise_for_status()
     api.delete(f"/models/{found['model_id']}").raise_for_status()
     api.put(path, json={"id_column": "id", "model_id": api_model}).raise_for_status()
@@ -301,6 +312,8 @@ def test_the_gate_holds_whatever_lets_a_model_act(sqlite_deployment):
         problem(put(**changes), 409, "blocked")
     put(trial=trial, override="Five loans, to learn.").raise_for_status()
     problem(put(trial=trial, incumbent=None), 409, "blocked")
+    for wider in {"chance": 0.2}, {"max_loans": 6}, {"among": "declined"}:
+        problem(put(trial=trial | wider), 409, "blocked")
     put(trial=trial | {"paused": True}, requires_review=True).raise_for_status()
     problem(put(trial=trial, override="Again."), 409, "blocked")
     problem(put(requires_review=False), 403, "admin_only")

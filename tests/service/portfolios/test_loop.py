@@ -61,6 +61,7 @@ def test_a_trial_closes_in_on_the_truth_and_the_next_model_learns_from_it(client
 
 def test_a_young_book_trains_at_a_shorter_horizon_and_without_stale_statuses(api, api_model):
     rows, fates = later(5_000, months=10)
+    rows = rows.with_columns(sex=pl.when(pl.int_range(pl.len()) < 60).then(pl.col("id")).otherwise("sex"))
     path = new_portfolio(api, api_model)
     problem(api.post(f"{path}/datasets"), 409, "no_outcomes")
     decided = decide(api, path, rows.drop("old_score", "decision").with_columns(rows["old_score"].cast(pl.String)))
@@ -70,11 +71,12 @@ def test_a_young_book_trains_at_a_shorter_horizon_and_without_stale_statuses(api
     send(api, path, latest.filter(pl.col("status") != "Current"), day)  # only the loans that have ended
     made = api.post(f"{path}/datasets").raise_for_status().json()
     assert (made["spec"]["as_of"], made["spec"]["horizon"]) == (str(as_of), 6)
-    assert [each["code"] for each in made["warnings"]] == ["applicants_left_out", "shorter_horizon"]
+    assert [each["code"] for each in made["warnings"]] == ["applicants_left_out", "stray_groups", "shorter_horizon"]
     job = finish(api, submit(api, **made["spec"], train=made["id"]))
     book = api.get(f"/jobs/{job['id']}/report").json()["book"]
     assert (book["loans"], book["open"]) == (len(whole), (whole["status"] == "Current").sum())
-    assert report(api, path)["alarms"] == []
+    found = report(api, path)
+    assert (found["alarms"], [each["group"] for each in found["comparisons"]]) == ([], ["female"])
 
 
 def test_a_model_without_dates_runs_and_is_retrained(sqlite_shared, api):
@@ -83,7 +85,8 @@ def test_a_model_without_dates_runs_and_is_retrained(sqlite_shared, api):
     approved = pl.Series([each["action"] == "approve" for each in decide(api, path, rows.drop("repaid"))])
     rate = (before := report(api, path))["trial"]["bad_rate"]
     assert (rate["low"], rate["high"], before["backtest"]) == (0, 1, None)
-    day = np.datetime64(before["as_of"]).item() + timedelta(400)
+    assert 0.1 < rate["estimate"] < 0.5
+    day = np.datetime64(before["as_of"]).item() - timedelta(400)  # old applications, which were dated today
     send(api, path, rows.filter(approved)["id", "repaid"], day)
     trial = report(api, path)["trial"]
     assert not trial["projected"]

@@ -112,3 +112,20 @@ def test_an_extract_needs_outcomes_and_a_likely_day(api, api_model):
         ({"as_of": "2162-03-31", "records": [{"id": "1", **OPEN}]}, "invalid_outcome"),
     ):
         problem(api.post(f"{path}/outcomes", json=body), 422, code)
+
+
+def test_a_decision_alone_erases_no_status_and_a_withdrawal_is_no_loan(api, api_model):
+    path = portfolio(api, api_model)
+    send(api, path, [{"id": "1", **BAD}], "2026-03-31")
+    decisions = {"1": "declined", "2": "Withdrawn", "9": "withdrawn"}
+    send(api, path, [{"id": key, "decision": value} for key, value in decisions.items()], "2026-04-30")
+    assert outcome(api, path, "1")["status"] == "bad"
+    assert (outcome(api, path, "2")["decision"], outcome(api, path, "9")) == ("not_taken_up", None)
+    problem(api.post(f"{path}/datasets"), 409, "no_outcomes")
+
+
+def test_a_loan_cannot_end_before_the_day_on_which_its_undated_record_came(api, api_model):
+    path = new_portfolio(api, api_model)
+    decide(api, path, [RECORD | {"id": "1", "applied_on": None}])
+    body = {"as_of": "2021-03-31", "records": [{"id": "1", **BAD, "ended_on": "2021-03-10"}]}
+    problem(api.post(f"{path}/outcomes", json=body), 422, "invalid_outcome")
