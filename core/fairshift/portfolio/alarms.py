@@ -1,7 +1,7 @@
 """A portfolio's alarms. Each is a test on a few windows of recent months, which is made again at every month's end.
 
-An alarm is open while its test fails, so it closes by itself. The chance of a false one is divided over two years of
-monthly looks, by Bonferroni's rule.
+An alarm is open while its test fails, so it closes by itself. The chance of a false one is divided over the windows and
+over two years of monthly looks, by Bonferroni's rule.
 """
 
 import math
@@ -89,8 +89,9 @@ class BadLoanTest:
         error = expectation_error(self.training_bad_loans, expected / self.expected[own].sum())
         earlier = int(now.is_bad.sum()) - observed + _PRIOR_BAD_LOANS
         level = earlier / (max(float(now.seen @ self.expected) - expected, 0) + _PRIOR_BAD_LOANS)
+        tests = LOOKS * (len(_VINTAGES) + 1)
         for mean, its_error in (expected, error), (level * expected, math.hypot(error, earlier**-0.5)):
-            if observed >= _LEAST_RATIO * mean and judge_count(observed, mean, 0.0, its_error, LOOKS) == "worse":
+            if observed >= _LEAST_RATIO * mean and judge_count(observed, mean, 0.0, its_error, tests) == "worse":
                 return {"observed": observed, "expected": mean}
         return None
 

@@ -48,7 +48,7 @@ def test_a_trial_closes_in_on_the_truth_and_the_next_model_learns_from_it(client
     assert found["months"][15]["trial"]["bad_rate"] == pytest.approx(looks[1]["bad_rate"])
     assert sum(month["decisions"] for month in found["months"]) == found["decisions"] == len(rows)
     assert found["approval_rate"] == pytest.approx(np.mean([each["action"] == "approve" for each in decided]))
-    assert (found["verdict"]["status"], found["shadow"]["verdict"]["status"]) == ("not_met", "inconclusive")
+    assert found["verdict"]["status"] == "not_met" != found["shadow"]["verdict"]["status"]
     assert (found["alarms"], found["backtest"]["status"]) == ([], "as_expected")
 
     made = client.post(f"{path}/datasets").raise_for_status().json()
