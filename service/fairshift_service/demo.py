@@ -6,6 +6,7 @@ import logging
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -99,6 +100,7 @@ def _run_portfolio(database: Database, model_id: str) -> bool:
     with database.read() as session:
         row = PortfolioRow.find(session, _PORTFOLIO)
     decider = intake.decider_of(row, model_id, Model.from_bytes(Models(database).file(model_id)))
+    decider = replace(decider, secret=_KEY.encode())  # so that every demo draws the same lot for its own applicants
     later = running_book(_APPLICANTS, seed=1, months=_MONTHS, as_of=_LAST_DAY)
     applicants = later.applications.select(
         pl.format("A{}", pl.int_range(1, pl.len() + 1)).alias("application_id"), pl.exclude("status", "ended_on")

@@ -104,10 +104,5 @@ def test_a_minus_after_cents_is_a_sign_and_after_a_whole_number_gets_a_note(read
     assert [number_of(text) for text in ("1,200.50-", "7,5-")] == [-1200.5, -7.5]
 
 
-def test_a_row_of_dashes_under_the_header_is_no_applicant(refusal):
-    inputs = [InputColumn(name=name, type="number") for name in "ab"]
-    assert refusal("id,a,b\n,-,-\nx,1,2\ny,3,4\n", expect=inputs).code == "units_row"
-
-
 def test_a_day_number_among_dates_is_refused_with_the_option_that_reads_it(refusal):
     assert "types=COLUMN:date" in refusal("id,on\nx,45322\n", expect=[InputColumn(name="on", type="date")]).message

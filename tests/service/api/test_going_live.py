@@ -107,7 +107,7 @@ def test_the_command(api, sqlite_shared, model_id, alias):
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
 
-    newer = copy_model(sqlite_shared, model_id)
+    model_id, newer = (copy_model(sqlite_shared, model_id) for _ in range(2))  # other tests fail it in audits
     point(api, alias, model_id)
     assert run(alias, newer) == f"{alias} points to {newer}. A rollback would return to {model_id}.\n"
     asked = {"dataset": upload(api, applicants(seed=1).population), "tolerance": 0.5}

@@ -33,7 +33,7 @@ def test_the_downloaded_file_scores_as_the_service_does(client, trained, rows):
 
 
 def test_an_alias_is_promoted_rolled_back_and_holds_its_model(client, shared, trained, rows):
-    old, new = trained["model_id"], copy_model(shared, trained["model_id"])
+    old, new = (copy_model(shared, trained["model_id"]) for _ in range(2))
     assert client.put("/aliases/live", json={"model_id": old}).json()["previous_model_id"] is None
     assert predict(client, "live", rows)["model_id"] == old
 
@@ -63,7 +63,7 @@ def test_a_bad_alias_is_refused(api, model_id):
 def test_another_process_follows_a_moved_alias_and_a_deletion_within_two_seconds(
     api, guarded, sqlite_shared, model_id, rows
 ):
-    doomed = copy_model(sqlite_shared, model_id)
+    doomed, model_id = (copy_model(sqlite_shared, model_id) for _ in range(2))
     api.put("/aliases/shared", json={"model_id": doomed})
     assert predict(guarded, "shared", rows)["model_id"] == predict(guarded, doomed, rows)["model_id"] == doomed
     api.put("/aliases/shared", json={"model_id": model_id})

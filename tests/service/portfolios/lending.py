@@ -12,6 +12,7 @@ from fairshift.spec import Spec
 from fairshift.synthetic import running_book
 from fairshift.training.fit import fit_tables
 from fairshift_service.models.store import add_model
+from fairshift_service.storage.portfolio_tables import PortfolioRow
 
 BOOK = running_book(6_000)
 SPEC = BOOK.spec | {"tolerance": 0.1, "gain": 900, "loss": {"columns": ["loan_amount"], "times": 0.5}}
@@ -36,6 +37,12 @@ def new_portfolio(client, model_id, **settings):
     reply = client.put(path, json={"id_column": "id", "model_id": model_id, **settings})
     assert reply.status_code == 200, reply.text
     return path
+
+
+def fix_the_lot(deployment, path):
+    """Before the first decision. A test of an interval must not depend on the draw."""
+    with deployment.database.write() as session:
+        PortfolioRow.find(session, path.rpartition("/")[2]).secret = b"seed"
 
 
 @cache

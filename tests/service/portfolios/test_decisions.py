@@ -17,6 +17,7 @@ from tests.service.portfolios.lending import (
     as_records,
     decide,
     extract,
+    fix_the_lot,
     later,
     model,
     new_portfolio,
@@ -178,6 +179,7 @@ def test_a_trial_pauses_stops_and_starts_again_with_a_new_model(sqlite_shared, a
 def test_two_processes_give_one_answer_and_keep_one_budget(deployment):
     clients = [server.client for server in (deployment.serve(workers=0), deployment.serve(workers=0))]
     path = new_portfolio(clients[0], stored_model(deployment), trial={"chance": 0.5, "budget": 60_000})
+    fix_the_lot(deployment, path)
     with ThreadPoolExecutor(8) as threads:
         answers = list(threads.map(lambda at: decide(clients[at % 2], path, [RECORDS[at // 2]])[0], range(600)))
     assert answers[::2] == answers[1::2]

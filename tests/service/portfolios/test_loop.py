@@ -13,19 +13,30 @@ from tests.service import gated
 from tests.service.api.support import problem
 from tests.service.deployments import until
 from tests.service.helpers import applicants, finish, ids, submit
-from tests.service.portfolios.lending import SHADOW, decide, extract, later, model, new_portfolio, report, send
+from tests.service.portfolios.lending import (
+    SHADOW,
+    decide,
+    extract,
+    fix_the_lot,
+    later,
+    model,
+    new_portfolio,
+    report,
+    send,
+)
 
 
 def holds(rate, truth):
     return rate["low"] <= truth <= rate["high"]
 
 
-def test_a_trial_closes_in_on_the_truth_and_the_next_model_learns_from_it(client, model_id):
+def test_a_trial_closes_in_on_the_truth_and_the_next_model_learns_from_it(shared, client, model_id):
     (rows, fates), others = later(9_000, months=9), running_book(60_000, seed=2)
     bad = others.fates["bad"].to_numpy()
     truth = bad[np.array(model().score(others.applications).scores) > 0.5].mean()
     old = bad[others.applications["decision"] == "approved"].mean()
     path = new_portfolio(client, model_id, **SHADOW, trial={"chance": 0.5, "max_loans": 10_000})
+    fix_the_lot(shared, path)
     decided = client.post(f"{path}/decisions", content=rows.write_csv()).raise_for_status().json()["decisions"]
     looks = []
     for months in 9, 16, 34:
@@ -82,6 +93,7 @@ def test_a_young_book_trains_at_a_shorter_horizon_and_without_stale_statuses(api
 def test_a_model_without_dates_runs_and_is_retrained(sqlite_shared, api):
     rows = applicants(3_000, seed=3).test.with_row_index("id")
     path = new_portfolio(api, gated.stored(sqlite_shared, "fair"), trial={"chance": 0.3, "max_loans": 999}, refer_on=[])
+    fix_the_lot(sqlite_shared, path)
     approved = pl.Series([each["action"] == "approve" for each in decide(api, path, rows.drop("repaid"))])
     rate = (before := report(api, path))["trial"]["bad_rate"]
     assert (rate["low"], rate["high"], before["backtest"]) == (0, 1, None)

@@ -148,8 +148,6 @@ def _is_known_word(context: ReadContext, cell: str) -> bool:
 
 def _is_applicant(context: ReadContext, header: Row, row: Row) -> bool:
     """Whether the model would score the row if it stood further down. Units and names are words that it cannot read."""
-    if set(row.cells) <= {"", "-"}:  # units of numbers that have none; an applicant has a name or some value
-        return False
     cells = [
         (name, cell) for name, cell in zip(header.cells, row.cells, strict=False) if column_key(name) in context.inputs
     ]
