@@ -76,7 +76,9 @@ def test_a_fair_policy_that_loses_money_is_not_sent_to_review(report):
 
 
 def test_a_rule_that_was_not_applied_is_the_next_step(report):
-    warning = Caution.of("rule_not_applied", column="a", conditions="a = 1", rows=99, gap=0.2, written="{}")
+    warning = Caution.of(
+        "rule_not_applied", column="a", conditions="a = 1", rows=99, gap=0.2, written="{}", by_lot=False
+    )
     page = render_report(report.model_copy(update={"warnings": [*report.warnings, warning]}))
     assert f"and this one does not. {warning.message}" in text(part(page, "verdict"))
     assert "with bankrupt = yes" in text(part(page, "verdict")).partition("Rules to decide on")[2]

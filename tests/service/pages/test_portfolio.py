@@ -13,7 +13,16 @@ from fairshift_service.pages.report.curves import Plot
 from fairshift_service.portfolios.schemas import Portfolio
 from tests.service.pages.rendered import part, rows, text
 from tests.service.pages.reports import MARKUP
-from tests.service.portfolios.lending import SHADOW, decide, extract, later, new_portfolio, send, stored_model
+from tests.service.portfolios.lending import (
+    SHADOW,
+    decide,
+    extract,
+    fix_the_lot,
+    later,
+    new_portfolio,
+    send,
+    stored_model,
+)
 
 TRIAL = {"trial": {"chance": 0.5, "max_loans": 500, "budget": 900_000}}
 
@@ -36,11 +45,12 @@ def answer(page, name):
 
 
 @pytest.fixture(scope="module")
-def running(sqlite_client, model_id):
+def running(sqlite_shared, sqlite_client, model_id):
     """In shadow, with a trial whose loans have reached the horizon. People declined the first 30 approved women."""
     client, (applicants, fates) = sqlite_client, later(3_000, months=6)
     applicants = applicants.with_columns(pl.col("sex").replace({"male": MARKUP}))
     path = new_portfolio(client, model_id, **SHADOW, **TRIAL)
+    fix_the_lot(sqlite_shared, path)
     loans, as_of = extract(applicants, fates, decide(client, path, applicants), months=31)
     overridden = applicants.filter(sex="female", decision="approved").head(30).select("id", decision=pl.lit("decline"))
     send(client, path, loans.join(overridden, on="id", how="anti"), as_of)
