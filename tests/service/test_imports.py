@@ -5,7 +5,7 @@ import sys
 
 FEATURES = {
     f"fairshift_service.{name}"
-    for name in ("audits", "datasets", "jobs", "models", "pages", "portfolios", "scoring", "searches")
+    for name in ("audits", "datasets", "jobs", "keys", "models", "pages", "portfolios", "scoring", "searches")
 }
 EVERY_WEB_MODULE = """
 import importlib, pkgutil, fairshift_service.web as web

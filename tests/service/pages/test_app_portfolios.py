@@ -89,6 +89,7 @@ def test_from_a_model_to_a_months_files_on_a_phone(page, url, sqlite_client, mod
 
     follow(page, f"Model #{model_id[-6:]}")
     follow(page, f"In shadow: {name}")
+    expect(page.locator("#final")).to_be_visible()  # the model's page has a button of that name too
     assert "erases its 400 decisions" in answer(page, "Delete")
     expect(page.locator("h1")).to_have_text("Portfolios")
     visit(page, url, f"portfolios/{name}")

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from fairshift.tables.formats import native
+from fairshift_service.web import apart
 from tests.service.deployments import command_line, until
 from tests.service.helpers import applicants, finish, submit, until_job, upload_applicants
 from tests.service.midjob import ROWS, assert_published_once, caught_job, until_gone
@@ -98,7 +99,8 @@ def test_cancel_kills_the_computation_and_frees_the_data(shared, server, client)
     assert finish(client, job, "cancelled")["model_id"] is None
 
     def others():
-        """The server is shared, so it may keep a reader from another test's upload."""
-        return [process for process in server.family() if native.__name__ not in command_line(process)]
+        """The server is shared, so it may keep a reader or a helper from another test's request."""
+        kept = native.__name__, apart.__name__
+        return [process for process in server.family() if not any(name in command_line(process) for name in kept)]
 
     until(lambda: len(others()) == 4, "serve, its worker, the trainer and Python's resource tracker alone")
