@@ -73,4 +73,4 @@ def test_the_commands(api, sqlite_shared):
     assert "--override" in run("alias", "by-command", "--remove", "--override", "No use", status=1)
     assert unfair in run("alias", "by-command", "--remove", "--if-model-id", "another", status=1)
     run("alias", "by-command", "--remove", "--if-model-id", unfair)
-    assert run("alias", "by-command").endswith(f"{unfair}  Override: A test\n")
+    assert run("alias", "by-command").splitlines()[1].endswith(f"{unfair}  Override: A test")
