@@ -23,7 +23,7 @@ LEAST_MATURE_LOANS = 200
 _USUAL_MATURE_SHARE = 0.1
 _USUAL_HORIZONS = 6, *range(12, MOST_HORIZON + 1, 12)
 # Systems write 9999-12-31 or the like for "has not ended".
-_NEVER = (date(9000, 1, 1) - date(1970, 1, 1)).days
+NEVER_ENDED = (date(9000, 1, 1) - date(1970, 1, 1)).days
 # A book that is still running has loans start or end every few weeks, so a latest date further than this from the
 # dates before it is a slip. Taken for the day of the extract, it would make every open loan look old.
 _MOST_DAYS_ALONE = 93
@@ -86,7 +86,7 @@ def with_ages(
     ends = np.full(len(rows), np.nan)
     if ended is not None:
         ends = read_days(frame, ended, field="ended", table=table)
-        ends = np.where(ends >= _NEVER, np.nan, ends)
+        ends = np.where(ends >= NEVER_ENDED, np.nan, ends)
         refuse(rows.known & np.isnan(ends), "invalid_date.no_end", "ended")
         refuse(rows.is_open & ~np.isnan(ends), "invalid_date.end_of_open_loan", "ended")
         refuse(~loans & ~np.isnan(ends), "invalid_date.end_without_status", "ended")

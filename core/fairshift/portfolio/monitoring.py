@@ -235,7 +235,7 @@ class Monitor:
                 )
 
     def volume(self) -> float | None:
-        """Applicants in a month, of late. A few days say too little, as they may hold a backlog."""
+        """Applicants in a month, of late."""
         if not (looks := _looks(self._ledger.months)):
             return None
         months = self._ledger.months

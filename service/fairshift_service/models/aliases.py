@@ -47,7 +47,7 @@ def put(database: Database, name: str, target: AliasTarget, actor: Actor) -> Ali
         review_action = set_review(session, name, target.requires_review, actor)
         if review_action == "lift_review":
             for portfolio in session.scalars(select(PortfolioRow.name).filter_by(target=name)):
-                if needs_review(session, f"portfolio {portfolio}"):
+                if needs_review(session, portfolio_place(portfolio)):
                     raise Conflict("alias_in_use.reviewed", portfolio=portfolio)
         moved: Alias | Blocked
         try:
@@ -121,6 +121,11 @@ def _locked(database: Database, session: Session, name: str, if_model_id: str | 
     if if_model_id not in (None, live_id):
         raise Conflict("alias_moved.live", name=name, model=live_id)
     return alias
+
+
+def portfolio_place(name: str) -> str:
+    """What the gate and the required reviews call a portfolio. No alias can have this name."""
+    return f"portfolio {name}"
 
 
 def needs_review(session: Session, name: str) -> bool:

@@ -77,8 +77,9 @@ class Decider:
             drafts.append(Draft(row=row, fields=fields))
         return drafts
 
-    def decide(self, records: Sequence[Cells], first_row: int = 1) -> list[Draft]:
-        drafts, scored = self.identify(records, first_row), self.model.score_records(records, first_row=first_row)
+    def decide(self, records: Sequence[Cells], drafts: Sequence[Draft]) -> list[Draft]:
+        """`drafts` are what `identify` gave for these records, of which there is at least one."""
+        scored = self.model.score_records(records, first_row=drafts[0].row)
         warnings: dict[int, list[Json]] = {}
         for each in scored.row_warnings:
             warnings.setdefault(each.row, []).append({"column": each.column, "code": each.code})

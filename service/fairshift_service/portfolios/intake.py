@@ -69,7 +69,7 @@ class DecisionIntake:
         try:
             if (await self._models.get(decider.settings.model_id)).id != decider.model_id:
                 return None
-            drafts = decider.decide(records)
+            drafts = decider.decide(records, decider.identify(records, 1))
             self._add(decider, (drafts, stored := asyncio.get_running_loop().create_future()))
             return orjson.dumps({"decisions": await stored})
         except (InputError, NotFound, Outdated):  # any of them may come of settings that have changed
@@ -132,7 +132,7 @@ def answer_all(database: Database, decider: Decider, batches: Iterable[Sequence[
                     raise Conflict("id_reused", row=draft.row, is_stored=False)
             # A stored answer stands, even if the present model could not score the record.
             if any(draft.fields["key"] not in stored for draft in drafts):
-                drafts = decider.decide(records, rows + 1)
+                drafts = decider.decide(records, drafts)
             pickle.dump(drafts, waiting)
             rows, steps = rows + len(records), steps + 1
         waiting.seek(0)

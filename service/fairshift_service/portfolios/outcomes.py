@@ -8,7 +8,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from fairshift.errors import naming_table
+from fairshift.evidence.book import NEVER_ENDED
 from fairshift.evidence.labels import FAVOURABLE, PENDING, UNFAVOURABLE, LabelValues, encode_labels
 from fairshift.evidence.times import DAYS_IN_MONTH, read_days
 from fairshift.features.values import column_in
@@ -48,8 +48,6 @@ _TABLE, _DECISION, _ENDED = "the outcomes", "decision", ("ended", "ended_on")
 _STATUSES = {FAVOURABLE: "good", UNFAVOURABLE: "bad", PENDING: "open"}
 _FACTS = ("status", "ended", "known", "final", "decided")
 _MOST_NAMED = 1_000
-# Systems write 9999-12-31 or the like for "has not ended".
-_NEVER = day_number(date(9000, 1, 1))
 # No extract could replace one whose year was mistyped as a far later one.
 _MOST_YEARS_AHEAD = 10
 # A date that gives only its month stands for the first of it, which may lie this long before an application.
@@ -142,7 +140,7 @@ class OutcomeIntake:
         if name is not None:
             with naming_table(_TABLE):
                 ends = read_days(frame, name, field=name, table=_TABLE)
-            ends = np.where(ends >= _NEVER, np.nan, ends)
+            ends = np.where(ends >= NEVER_ENDED, np.nan, ends)
         needs_ends, has_ended = len(self._ended_names) > len(_ENDED), labels >= 0
         faults = {
             "no_end": has_ended & np.isnan(ends) & needs_ends,

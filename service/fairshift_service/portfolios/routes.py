@@ -29,6 +29,7 @@ from fairshift_service.portfolios.intake import (
 from fairshift_service.portfolios.outcomes import OutcomeIntake
 from fairshift_service.portfolios.retraining import make_training_set
 from fairshift_service.portfolios.schemas import (
+    LEAST_CHANCE,
     Among,
     Decisions,
     Erasure,
@@ -236,7 +237,9 @@ async def get_trial_plan(
     name: str,
     database: DatabaseDep,
     width: Annotated[float, Query(gt=0, lt=1, description="Of the bad rate's interval, such as 0.025.")],
-    chance: Annotated[float | None, Query(ge=0.001, le=1, description="By default the trial's, or 0.25.")] = None,
+    chance: Annotated[
+        float | None, Query(ge=LEAST_CHANCE, le=1, description="By default the trial's, or 0.25.")
+    ] = None,
     among: Annotated[Among | None, Query(description="By default the trial's.")] = None,
     applicants_per_month: Annotated[float | None, Query(ge=1, le=1e9, description="By default, as lately.")] = None,
 ) -> TrialPlan:

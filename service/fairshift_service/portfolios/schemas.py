@@ -21,7 +21,7 @@ LONGEST_ID = 200
 """In characters, of an applicant's id and of a column's name. It is several times that of any lender's."""
 _MOST_VALUES = 100  # of a column of decisions
 # A lot's loan stands for one over its chance of others. With more than this many, no trial would ever end.
-_LEAST_CHANCE = 0.001
+LEAST_CHANCE = 0.001
 _MOST_LOANS = 10**9
 
 
@@ -46,7 +46,7 @@ class Incumbent(_Settings):
 class TrialSettings(_Settings):
     """Approve some of the declined by lot. It needs `max_loans` or `budget`."""
 
-    chance: Number = Field(ge=_LEAST_CHANCE, le=1, examples=[0.25])
+    chance: Number = Field(ge=LEAST_CHANCE, le=1, examples=[0.25])
     among: Among | None = None
     """Those whom the model in shadow approves, or all whom no stated rule stops. By default the first in shadow."""
     max_loans: StrictInt | None = Field(default=None, ge=1, le=_MOST_LOANS, examples=[2000])

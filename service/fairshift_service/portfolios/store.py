@@ -71,7 +71,7 @@ def describe(session: Session, row: PortfolioRow) -> Portfolio:
         **{name: getattr(row, name) for name in ("name", "created_at", "updated_at", "actor")},
         current_model_id=model.id,
         model_name=model.summary.get("name"),
-        requires_review=aliases.needs_review(session, _place(row.name)),
+        requires_review=aliases.needs_review(session, aliases.portfolio_place(row.name)),
         decisions=sum(each.decisions for each in by_model.values()),
         trial_state=state,
         alarms=alarms,
@@ -85,7 +85,7 @@ def put(database: Database, name: str, request: PortfolioRequest, actor: Actor) 
         database.lock(session, f"alias {settings.model_id}")  # so that it is not removed meanwhile
         row, stored = _locked(database, session, name, request.if_model_id), find_model(session, settings.model_id)
         _check(settings, Model.from_bytes(stored.file))
-        review_changed = aliases.set_review(session, _place(name), request.requires_review, actor)
+        review_changed = aliases.set_review(session, aliases.portfolio_place(name), request.requires_review, actor)
         if row is not None and not review_changed and settings_of(row) == settings:
             return describe(session, row)
         change = _change(session, name, "set", actor)
@@ -102,7 +102,7 @@ def put(database: Database, name: str, request: PortfolioRequest, actor: Actor) 
                 actor=actor,
                 override=request.override,
                 requires_review=change.requires_review,
-                place=_place(name),
+                place=aliases.portfolio_place(name),
             )
             change.override, change.overridden = request.override, [cause.code for cause in passed]
         row = row or PortfolioRow(name=name, secret=secrets.token_bytes(_SECRET_BYTES), revision=0)
@@ -141,13 +141,8 @@ def history(name: str, paging: Paging) -> Page[PortfolioChange]:
     return paging.page(query, changes)
 
 
-def _place(name: str) -> str:
-    """What the gate calls it. No alias can have this name."""
-    return f"portfolio {name}"
-
-
 def _locked(database: Database, session: Session, name: str, if_model_id: str | None) -> PortfolioRow | None:
-    database.lock(session, _place(name))
+    database.lock(session, aliases.portfolio_place(name))
     row = session.get(PortfolioRow, name, with_for_update=True)
     if if_model_id not in (None, live_id := find_model(session, row.target).id if row else ""):
         raise Conflict("portfolio_changed", name=name, model=live_id)
@@ -155,7 +150,7 @@ def _locked(database: Database, session: Session, name: str, if_model_id: str | 
 
 
 def _change(session: Session, name: str, action: str, actor: Actor) -> PortfolioChangeRow:
-    required = aliases.needs_review(session, _place(name))
+    required = aliases.needs_review(session, aliases.portfolio_place(name))
     return PortfolioChangeRow(
         id=new_id("change"), portfolio=name, action=action, actor=actor.name, requires_review=required, overridden=[]
     )
