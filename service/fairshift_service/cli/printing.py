@@ -95,7 +95,7 @@ def page_section(source: content.Section | None) -> Section:
     parts: Section = [heading, *map(text, source.findings), *map(key_figure, source.key_figures)]
     for each in source.tables:
         if each.rows:
-            parts += [table(each), *(text(words, "dim") for words in (each.lead, each.note) if words)]
+            parts += [table(each), *(text(words, "dim") for words in (each.lead, each.footnote) if words)]
     return parts
 
 
@@ -104,7 +104,7 @@ def key_figure(figure: content.KeyFigure) -> Text:
 
 
 def table_section(source: content.Table) -> Section:
-    note = [text(source.note, "dim")] if source.note else []
+    note = [text(source.footnote, "dim")] if source.footnote else []
     return [text(source.title, "bold"), table(source), *note] if source.rows else []
 
 

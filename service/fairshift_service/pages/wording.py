@@ -1,6 +1,8 @@
 """The plain names of codes, and the way that figures are written: for the pages, the terminal and the app."""
 
-from collections.abc import Collection, Mapping, Sequence
+import itertools
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -220,8 +222,68 @@ def digits_apart(one: float | None, other: float | None) -> int:
     return next(enough, DIGITS[0])
 
 
+def clipped(text: str, width: int) -> str:
+    """For a page that must not grow with a user's names. An East Asian character takes the room of two."""
+    ends = itertools.accumulate(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+    kept = sum(end <= width for end in ends)
+    return text if kept == len(text) else f"{text[: kept - 1].rstrip()}…"
+
+
 def written(pattern: str, value: float | None, interval: Interval | None = None) -> str:
     if value is None:
         return NO_VALUE
     span = f" ({pattern.format(interval[0])} to {pattern.format(interval[1])})" if interval else ""
     return pattern.format(value) + span
+
+
+class Scale(NamedTuple):
+    """How a kind of estimate is written, and how wide its range may be before it says nothing."""
+
+    write: Callable[[float], str]
+    widest: float
+    is_signed: bool = False
+    """A range on one side of 0 still tells a gain from a loss, however wide it is."""
+
+    def is_wide(self, ends: Interval) -> bool:
+        return ends[1] - ends[0] > self.widest
+
+
+# No lender could act on a bad rate or an accuracy that is known to no better than 15 points either way.
+_WIDEST_RATE = 0.3
+# This reaches from a scorecard that is too weak to use to an excellent one, as from 0.3 to 0.7.
+_WIDEST_GINI = 0.4
+# Such a gap between groups could be none, or a glaring one.
+_WIDEST_GAP = 0.5
+# In multiples of the profit. Such a range reaches from a loss to well over twice the estimate.
+_WIDEST_PROFIT = 3
+
+RATE, RATE_CHANGE = Scale(percent, _WIDEST_RATE), Scale(signed_points, _WIDEST_RATE, is_signed=True)
+# These two take AUCs. A Gini is 2 AUC − 1.
+GINI = Scale(gini, _WIDEST_GINI / 2)
+GINI_CHANGE = Scale(lambda change: signed(2 * change), _WIDEST_GINI / 2, is_signed=True)
+GAP = Scale(number, _WIDEST_GAP)
+WHY_TOO_WIDE = (
+    f"{TOO_WIDE.capitalize()}: the range spans over {_WIDEST_RATE * 100:g} points of a rate, {_WIDEST_GINI:g} of a "
+    f"Gini, {_WIDEST_GAP:g} of a gap or {_WIDEST_PROFIT} times the profit, so it is left out with its estimate."
+)
+
+
+def profit_scale(*profits: float | None) -> Scale:
+    """Money has no unit of its own, so a range is held against the largest of the profits that it stands beside."""
+    return Scale(amount, _WIDEST_PROFIT * max(abs(each or 0) for each in profits), is_signed=True)
+
+
+def ranged(scale: Scale, estimate: float | None, ends: Interval | None, *, keep: bool = False) -> str:
+    """An estimate with its range: the one rule for a figure that is too wide to say anything.
+
+    Such a figure loses its estimate, which would pass for sure. Its range goes too, unless that is itself the finding:
+    because it settles the sign, or because the caller says to `keep` it, as for a policy's own bad rate.
+    """
+    if estimate is None:
+        return NO_VALUE
+    if ends is None:
+        return scale.write(estimate)
+    span = " to ".join(map(scale.write, ends))
+    if not scale.is_wide(ends):
+        return f"{scale.write(estimate)} ({span})"
+    return span if keep or (scale.is_signed and ends[0] * ends[1] > 0) else TOO_WIDE

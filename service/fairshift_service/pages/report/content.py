@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 from fairshift.report import Caution
+from fairshift_service.pages.wording import TOO_WIDE, WHY_TOO_WIDE
 
 
 class KeyFigure(NamedTuple):
@@ -58,6 +59,12 @@ class Table:
     is_open: bool = False
     """It is shown at once. The others are folded away."""
     in_card: bool = True
+
+    @property
+    def footnote(self) -> str:
+        """The note, and the reason for any figure that was left out."""
+        is_cut = any(TOO_WIDE in str(cell) for row in self.rows for cell in row[1:])
+        return f"{self.note} {WHY_TOO_WIDE}".strip() if is_cut else self.note
 
     @classmethod
     def of(cls, title: str, rows: Iterable[Mapping[str, str | Cell | None]], **options: Any) -> Self:
