@@ -62,3 +62,7 @@ class ModelAuditSpec(_AuditOptions):
         "Further outcomes that are still open", "outcome", None, inherited=False, most=MOST_VALUES
     )
     """Values that the model has not seen, such as `Current`, which mark a loan that has no outcome yet."""
+    unselected_label: Values | None = option(
+        "Further values that mean no loan", "outcome", None, inherited=False, most=MOST_VALUES
+    )
+    """Values that the model has not seen, such as `Declined`, which mark an applicant who got no loan."""

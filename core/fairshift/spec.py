@@ -292,6 +292,12 @@ class LabelOptions(Options):
         "Outcomes that are still open", "outcome", None, when=[When("label")], most=MOST_VALUES
     )
     """Values that mark a loan that was approved and has no outcome yet."""
+    unselected_label: Values | None = option(
+        "Values that mean no loan", "outcome", None, when=[When("label")], most=MOST_VALUES
+    )
+    """Values such as `Declined` that mark an applicant who got no loan.
+
+    They are read as an empty outcome is. In a job, `unlabelled` is then `unselected` by default."""
 
 
 class Spec(LabelOptions, ReviewOptions):
@@ -378,6 +384,12 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """A column with the old policy's decision, never an input. With none, whoever has an outcome or an open loan
     counts as approved."""
+    pending_decision: Values | None = option(
+        "Neither approved nor declined", "population", None, when=[When("incumbent")], most=MOST_VALUES
+    )
+    """Values of the old decision that are none, such as `withdrawn`. Their rows are left out and counted.
+
+    A row that has a loan all the same is kept, as approved."""
     incumbent_score: Column | None = option(
         "Column with the old score",
         "population",
@@ -555,6 +567,9 @@ class Spec(LabelOptions, ReviewOptions):
 
     def resolve(self, *, has_population: bool, has_test: bool) -> Self:
         """This spec with `auto` decided, after checking that its options fit together and fit the tables at hand."""
+        if self.unselected_label is not None and "unlabelled" not in self.given():
+            everyone = self.model_copy(update={"unlabelled": "unselected"})
+            return everyone.resolve(has_population=has_population, has_test=has_test)
         sources = {
             "population": has_population,
             "population_shares": self.population_shares is not None,

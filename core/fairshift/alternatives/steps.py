@@ -91,7 +91,7 @@ class GridSearch:
         )
         data = trained.report.data.model_copy(update={"weightless_rows": tables.weightless_rows})
         held = [] if self.hold_back is None else [Caution.of("rows_held_back", share=self.hold_back)]
-        changes = {"data": data, "warnings": trained.report.warnings + held}
+        changes = {"data": data, "warnings": trained.report.warnings + tables.cautions + held}
         return replace(trained, report=trained.report.model_copy(update=changes))
 
     def _measure(self, candidate: Candidate, trained: job.Trained, plain: Model | None) -> FittedCandidate:

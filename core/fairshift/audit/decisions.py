@@ -71,7 +71,7 @@ def _audit(spec: DecisionAuditSpec, frame: pl.DataFrame) -> Audit:
     label: pl.Series | None = None if outcome is None else frame[outcome]
     if label is not None:
         values = find_label_values(
-            with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label
+            with_counterpart(label), spec.positive_label, spec.negative_label, spec.pending_label, spec.unselected_label
         )
     with numbering_rows(kept):
         # Beside chances of approval, the decisions may be a challenger's, which made no loans.

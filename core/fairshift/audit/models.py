@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.audit.chances import with_bad_rate
-from fairshift.audit.options import GROUPING, inherit
+from fairshift.audit.options import inherit, is_regrouped
 from fairshift.audit.outcomes import backtest_of
 from fairshift.audit.rows import audit_counted, judge_rows, read_rows
 from fairshift.audit_spec import ModelAuditSpec
@@ -17,8 +17,9 @@ from fairshift.evaluation.metrics import Predictions
 from fairshift.evaluation.recognition import recognise
 from fairshift.evidence.attributes import has_column
 from fairshift.evidence.evidence import Evidence
+from fairshift.evidence.labels import encode_labels
 from fairshift.evidence.roles import AUDITED
-from fairshift.features.levels import Factor, Levels
+from fairshift.features.levels import MISSING, Factor
 from fairshift.features.values import column_in
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools
@@ -77,16 +78,15 @@ def _audit(
     frame = model.rules.apply(rows)
     encoded = model.policy.encode(frame, table=AUDITED)
     label = next((column for column in frame if column_key(column.name) == column_key(model.label)), None)
-    values, approved = model.label_values.extended(spec.positive_label, spec.negative_label, spec.pending_label), None
+    further = spec.positive_label, spec.negative_label, spec.pending_label, spec.unselected_label
+    values, approved = model.label_values.extended(*further), None
     if label is not None and (old := trained.get("incumbent")) and has_column(frame, old):
-        approved = _approved(column_in(frame, old, field="incumbent", table=AUDITED), label)
+        is_loan = encode_labels(label, values, table=AUDITED)[0] != MISSING
+        approved = _approved(column_in(frame, old, field="incumbent", table=AUDITED), is_loan)
     audited, groups, about_rows = read_rows(frame, spec, spec.protected or model.protected, label, values, approved)
     audited = replace(audited, rows=encoded)
     shifts = drift(model.document.profile, model.encoder, encoded, audited.weights)
-    regrouped = any(
-        getattr(spec, name) != trained.get(name, ModelAuditSpec.model_fields[name].default) for name in GROUPING
-    )
-    doubts, remarks = about_audited_rows(model, audited, groups, shifts, regrouped=regrouped)
+    doubts, remarks = about_audited_rows(model, audited, groups, shifts, regrouped=is_regrouped(spec, trained))
     decided, own_horizon = model.policy.decide(encoded), model.risk.horizon if model.risk else None
     horizon, predictions = spec.horizon or own_horizon, Predictions.on(audited, decided)
     audit = judge_rows(
@@ -122,9 +122,8 @@ def _learnt_from(model: Model, rows: Evidence) -> bool:
     return sketch is not None and recognise(sketch, strata, rows.rows.take(rows.known), None).training_share > 0
 
 
-def _approved(decisions: pl.Series, label: pl.Series) -> Bools:
+def _approved(decisions: pl.Series, is_loan: Bools) -> Bools:
     """Approval is the decision that most of the loans have. There may be others, such as "withdrawn", or none."""
-    column = Factor.of(decisions)
-    codes = Levels(list(column.counts)).codes(column)
-    of_loans = codes[label.is_not_null().to_numpy() & (codes >= 0)]
-    return np.asarray(codes == np.bincount(of_loans).argmax()) if len(of_loans) else np.zeros(len(label), bool)
+    codes = Factor.of(decisions).codes()
+    of_loans = codes[is_loan & (codes >= 0)]
+    return np.asarray(codes == np.bincount(of_loans).argmax()) if len(of_loans) else np.zeros(len(codes), bool)

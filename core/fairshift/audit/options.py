@@ -5,8 +5,13 @@ from typing import Any
 from fairshift.audit_spec import ModelAuditSpec
 from fairshift.tables import column_key
 
-GROUPING = "protected", "combine", "bands", "group_probabilities"
-"""The options that decide what the groups are."""
+# The options that decide what the groups are.
+_GROUPING = "protected", "combine", "bands", "group_probabilities"
+
+
+def is_regrouped(options: ModelAuditSpec, trained: dict[str, Any]) -> bool:
+    """These options make other groups than the model had."""
+    return any(getattr(options, name) != trained.get(name, options.declared()[name].default) for name in _GROUPING)
 
 
 def inherit(asked: ModelAuditSpec, trained: dict[str, Any], columns: list[str]) -> tuple[ModelAuditSpec, list[str]]:

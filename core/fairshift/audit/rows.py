@@ -60,13 +60,12 @@ def read_rows(
     groups = Groups.fit(options, protected, [frame], table=AUDITED)
     labels, warnings = (None, []) if label is None else encode_labels(label, values, table=AUDITED)
     rows = read_evidence(frame, groups, options, labels, table=AUDITED)
+    no_loan = np.zeros(len(frame), bool) if label is None else values.without_loan(label)
     if label is not None and options.approval_chance is not None:
-        rows, about_chances = read_chances(
-            frame, options.approval_chance, rows, approved, marks_open=bool(values.pending), table=AUDITED
-        )
+        rows, about_chances = read_chances(frame, options.approval_chance, rows, approved, no_loan, table=AUDITED)
         warnings += about_chances
     elif approved is not None and not values.pending:
-        rows = replace(rows, is_open=approved & ~rows.known)
+        rows = replace(rows, is_open=approved & ~rows.known & ~no_loan)
     if label is not None and (options.ended or options.as_of or (options.horizon and rows.is_open.any())):
         rows = with_ages(rows, frame, options, options.ended, table=AUDITED)
     return rows, groups.with_shares(rows, options.min_group_share), warnings + groups.about_unread_columns(frame)

@@ -225,7 +225,8 @@ class FairClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weights = np.ones(len(column)) if sample_weight is None else np.asarray(sample_weight, float)
         if weights.shape != predictions.shape:
             raise InputError("invalid_table.not_one_column", field="sample_weight", rows=len(column))
-        if self.unlabelled == "refuse" and (blank := is_blank(column) & (weights != 0)).any():
+        refuses_blanks = self.unlabelled == "refuse" and self.unselected_label is None
+        if refuses_blanks and (blank := is_blank(column) & (weights != 0)).any():
             raise InputError("missing_label.in_y", field="y", row=int(blank.argmax()) + 1)
         with numbering_rows(counted := np.flatnonzero(weights)):
             rows, outcomes = self._labelled(column.gather(counted))

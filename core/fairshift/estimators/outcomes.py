@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairshift.errors import InputError
+from fairshift.evidence.labels import as_list
 from fairshift.model import Model
 from fairshift.tables import as_categories, as_frame, as_spellings, category_key, means_missing, spelling_of
 
@@ -55,9 +56,9 @@ def outcome_codes(column: pl.Series, model: Model) -> NDArray[np.int64]:
     """FAVOURABLE, UNFAVOURABLE or NO_OUTCOME for each row, as the model's training read such values."""
     spec = model.provenance.spec
     listed = {
-        NO_OUTCOME: _as_list(spec.get("pending_label")),
-        UNFAVOURABLE: [model.classes[0], *_as_list(spec.get("negative_label"))],
-        FAVOURABLE: [model.classes[1], *_as_list(spec.get("positive_label"))],
+        NO_OUTCOME: [*as_list(spec.get("pending_label")), *as_list(spec.get("unselected_label"))],
+        UNFAVOURABLE: [model.classes[0], *as_list(spec.get("negative_label"))],
+        FAVOURABLE: [model.classes[1], *as_list(spec.get("positive_label"))],
     }
     exact = {str(spelling_of(value)): code for code, values in listed.items() for value in values}
     any_spelling = {category_key(text): code for text, code in exact.items()}
@@ -85,7 +86,3 @@ def own_classes(y: Any, column: pl.Series, model: Model) -> NDArray[Any]:
         return np.array(model.classes)
     own = y.gather(places).to_numpy() if isinstance(y, pl.Series) else np.asarray(y).ravel()[places]
     return np.array(own.tolist()) if own.dtype == object else own
-
-
-def _as_list(labels: Any) -> list[Any]:
-    return labels if isinstance(labels, list) else [] if labels is None else [labels]

@@ -13,7 +13,7 @@ from fairshift.errors import InputError
 from fairshift.evidence.roles import AUDITED
 from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
-from fairshift.numerics.arrays import Ints
+from fairshift.numerics.arrays import Bools, Ints
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.spec import repeated
 from fairshift.tables import category_key, category_of, means_missing, spelling_of
@@ -44,18 +44,19 @@ class LabelValues(Record):
     favourable: list[LabelValue] = Field(min_length=1)
     unfavourable: list[LabelValue] = Field(min_length=1)
     pending: list[LabelValue] = Field(default_factory=list)
+    unselected: list[LabelValue] = Field(default_factory=list)
 
     @property
     def classes(self) -> tuple[LabelValue, LabelValue]:
         """The unfavourable and the favourable prediction."""
         return self.unfavourable[0], self.favourable[0]
 
-    def extended(self, favourable: Given, unfavourable: Given, pending: Given) -> "LabelValues":
+    def extended(self, favourable: Given, unfavourable: Given, pending: Given, unselected: Given) -> "LabelValues":
         """With further values. One that is known already must keep its meaning."""
         sides = {"positive_label": [*self.favourable], "negative_label": [*self.unfavourable]}
-        sides["pending_label"] = [*self.pending]
+        sides |= {"pending_label": [*self.pending], "unselected_label": [*self.unselected]}
         meanings = {str(spelling_of(value)): option for option in sides for value in sides[option]}
-        for option, given in zip(sides, (favourable, unfavourable, pending), strict=True):
+        for option, given in zip(sides, (favourable, unfavourable, pending, unselected), strict=True):
             for value in as_list(given):
                 known = list(meanings)
                 if (code := Levels(known).code(text := str(spelling_of(value)))) < 0:
@@ -63,21 +64,40 @@ class LabelValues(Record):
                     sides[option].append(value)
                 elif (other := meanings[known[code]]) != option:
                     raise InputError("invalid_spec.sorted_otherwise", field=option, value=value, other=other)
-        return LabelValues(**dict(zip(("favourable", "unfavourable", "pending"), sides.values(), strict=True)))
+        return LabelValues(**dict(zip(LabelValues.model_fields, sides.values(), strict=True)))
+
+    def without_loan(self, series: pl.Series) -> Bools:
+        """The rows whose status says that they have no loan, even if they were approved. So does an empty one, where
+        the open loans have a status of their own; or else it may be an open loan's."""
+        if self.pending:
+            return np.equal(encode_labels(series, self, table=AUDITED)[0], MISSING)
+        return is_among(series, self.unselected)
+
+
+def is_among(series: pl.Series, values: Given) -> Bools:
+    """The rows that hold one of these values, in any spelling."""
+    return np.asarray(Levels(_texts(values)).codes(Factor.of(series)) >= 0)
 
 
 def find_label_values(
-    series: pl.Series, favourable: Given, unfavourable: Given = None, pending: Given = None, *, decisions: bool = False
+    series: pl.Series,
+    favourable: Given,
+    unfavourable: Given = None,
+    pending: Given = None,
+    unselected: Given = None,
+    *,
+    decisions: bool = False,
 ) -> LabelValues:
     """Sort a column's values. One side may be left out where only one value remains for it."""
     field = "decision" if decisions else "label"
     option = f"positive_{field}"
-    column, named = Factor.of(series), _texts(favourable, unfavourable, pending)
+    column, named = Factor.of(series), _texts(favourable, unfavourable, pending, unselected)
     # A spec that names both `A` and `a` tells them apart.
     names = list((replace(column, declared=True) if _alike(named) else column).counts)
     given = {option: favourable, f"negative_{field}": unfavourable, f"pending_{field}": pending}
-    good, bad, still_open = (_spellings(series, names, name, values) for name, values in given.items())
-    listed = good + bad + still_open
+    given["unselected_label"] = unselected
+    good, bad, still_open, no_loan = (_spellings(series, names, name, values) for name, values in given.items())
+    listed = good + bad + still_open + no_loan
     if twice := repeated(listed):
         raise InputError("invalid_spec.listed_twice", field=option, value=twice[0], of=field, alike=_alike(named))
     taken = set(listed)
@@ -98,6 +118,7 @@ def find_label_values(
         favourable=[_typed(name, series) for name in good],
         unfavourable=[_typed(name, series) for name in bad],
         pending=[_typed(name, series) for name in still_open],
+        unselected=[_typed(name, series) for name in no_loan if name],
     )
 
 
@@ -115,8 +136,9 @@ def with_counterpart(series: pl.Series) -> pl.Series:
 
 
 def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tuple[Ints, list[Caution]]:
-    """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or MISSING. Any other value is refused."""
+    """Each row's FAVOURABLE, UNFAVOURABLE, PENDING or, with no loan, MISSING. Any other value is refused."""
     sides = {UNFAVOURABLE: values.unfavourable, FAVOURABLE: values.favourable, PENDING: values.pending}
+    sides[MISSING] = values.unselected
     known = [value for side in sides.values() for value in side]
     names = _texts(known)
     column, levels = Factor.of(series), Levels(names, aliases=find_aliases(names))
@@ -165,7 +187,7 @@ def _spellings(series: pl.Series, names: list[str], option: str, given: Given) -
     """The given values as the column spells them. A list may also name values that this file happens to lack."""
     texts = _texts(given)
     codes = list(map(Levels(names).code, texts))
-    if texts and max(codes) < 0 and not option.startswith("pending"):
+    if texts and max(codes) < 0 and option.startswith(("positive", "negative")):
         key = "invalid_positive_label.absent" if option.startswith("pos") else "invalid_label.absent"
         raise InputError(key, field=option, given=given, name=series.name, held=names)
     return [names[code] if code >= 0 else text for text, code in zip(texts, codes, strict=True)]
@@ -179,6 +201,8 @@ def _typed(text: str, series: pl.Series) -> LabelValue:
     try:
         number = float(text)
     except ValueError:  # a listed value that this file lacks need not be a number
+        return text
+    if means_missing(text):  # NaN, as a name for no loan
         return text
     if not np.isfinite(number):
         raise InputError("invalid_label.infinite", field=series.name)

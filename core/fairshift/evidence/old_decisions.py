@@ -13,7 +13,15 @@ from fairshift.errors import InputError
 from fairshift.evidence.attributes import has_column
 from fairshift.evidence.evidence import Evidence
 from fairshift.evidence.inputs import kind_of, read_amounts
-from fairshift.evidence.labels import FAVOURABLE, encode_labels, find_label_values
+from fairshift.evidence.labels import (
+    FAVOURABLE,
+    Given,
+    LabelValues,
+    as_list,
+    encode_labels,
+    find_label_values,
+    is_among,
+)
 from fairshift.evidence.overlap import match_rows, matches_beyond_chance
 from fairshift.evidence.roles import TRAINING
 from fairshift.features.levels import Factor, Levels
@@ -22,7 +30,7 @@ from fairshift.features.values import column_in
 from fairshift.numerics.arrays import Bools, Floats, Ints, sums
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import CellRules, as_numbers, category_key, find_column
+from fairshift.tables import CellRules, as_numbers, category_key, find_column, means_missing
 
 # Two extracts of one book seldom agree to the last row. If more are missing, the files cover different applicants.
 _MOST_UNMATCHED = 0.02
@@ -32,20 +40,20 @@ _LONGEST_NUMBER, _AFTER_LETTERS = 20, "~"
 
 
 def read_old_decisions(
-    spec: Spec, frame: pl.DataFrame, everyone: Evidence, booked: Bools
+    spec: Spec, frame: pl.DataFrame, everyone: Evidence, statuses: LabelValues
 ) -> tuple[Evidence, list[Caution]]:
-    """`booked` marks the applicants who got a loan."""
+    booked, no_loan = everyone.is_loan, statuses.without_loan(frame[spec.label])
     lottery, incumbent, cautions = spec.random_approval, spec.incumbent, list[Caution]()
     if spec.approval_chance is not None:
-        decisions = None if incumbent is None else _approvals(frame[incumbent], booked)
-        everyone, cautions = read_chances(
-            frame, spec.approval_chance, everyone, decisions, marks_open=spec.pending_label is not None, table=TRAINING
-        )
+        decisions = None if incumbent is None else _approvals(frame[incumbent], booked, spec.pending_decision)
+        everyone, cautions = read_chances(frame, spec.approval_chance, everyone, decisions, no_loan, table=TRAINING)
         if np.all(everyone.approved):
             raise InputError("invalid_approval_chance.all_certain", field="approval_chance", name=spec.approval_chance)
         return everyone, cautions
     by_lot = np.zeros(len(frame), bool) if lottery is None else _lottery(frame[lottery])
-    approved = booked & ~by_lot if incumbent is None else _approvals(frame[incumbent], booked & ~by_lot)
+    approved = booked & ~by_lot
+    if incumbent is not None:
+        approved = _approvals(frame[incumbent], approved, spec.pending_decision)
     if (both := by_lot & approved).any():
         row = int(np.argmax(both)) + 1
         raise InputError(
@@ -55,8 +63,7 @@ def read_old_decisions(
         raise InputError("invalid_random_approval.no_outcome", field="random_approval", name=lottery)
     if overrides := int((booked & ~approved & ~by_lot).sum()):
         cautions.append(Caution.of("declined_with_outcome", column=incumbent, rows=overrides))
-    # Where a status marks the open loans, an approved applicant without one never took the loan up.
-    is_open = (approved | by_lot) & ~everyone.known if spec.pending_label is None else everyone.is_open
+    is_open = everyone.is_open | ((approved | by_lot) & ~everyone.known & ~no_loan)
     everyone = replace(everyone, approved=approved, by_lot=by_lot, is_open=is_open)
     if lottery is not None:  # one lot among all the declined, whose chance is the share that it drew
         chance = np.average(by_lot[~approved], weights=everyone.relative_weights[~approved])
@@ -65,10 +72,10 @@ def read_old_decisions(
 
 
 def read_chances(
-    frame: pl.DataFrame, name: str, rows: Evidence, decisions: Bools | None, *, marks_open: bool, table: str
+    frame: pl.DataFrame, name: str, rows: Evidence, decisions: Bools | None, no_loan: Bools, *, table: str
 ) -> tuple[Evidence, list[Caution]]:
     """The old decisions, from a column of their chances. `decisions` may be the final ones or the policy's own; without
-    them the loans show whom the lot drew. `marks_open` says that a status tells the open loans."""
+    them the loans show whom the lot drew. `no_loan` marks those whose status says that they have none."""
     series = frame[find_column(frame.columns, name, field="approval_chance", table=table)]
 
     def refuse(faults: Bools, key: str, **values: object) -> None:
@@ -89,15 +96,15 @@ def read_chances(
     refuse(got & (chances == 0), "invalid_approval_chance.approved")
     if decisions is not None:
         refuse(approved & ~decisions, "invalid_approval_chance.declined")
-    elif not marks_open:
-        refuse(approved & ~got, "invalid_approval_chance.no_loan", is_audit=table != TRAINING)
+    else:
+        refuse(approved & ~got & ~no_loan, "invalid_approval_chance.no_loan", is_audit=table != TRAINING)
     unconfirmed = np.count_nonzero(approved & ~got)
     rows = replace(
         rows,
         approved=approved,
         by_lot=got & ~approved,
         approval_chances=chances,
-        is_open=rows.is_open if marks_open else got & ~rows.known,
+        is_open=got & ~rows.known & ~no_loan,
     )
     return rows, [Caution.of("not_taken_up", column=series.name, rows=unconfirmed)] if unconfirmed else []
 
@@ -170,14 +177,23 @@ def _lottery(series: pl.Series) -> Bools:
         ) from None
 
 
-def _approvals(series: pl.Series, booked: Bools) -> Bools:
-    """Whatever the two decisions are called, approval is the one that more often led to a loan."""
-    column = Factor.of(series)
-    names = list(column.counts)
-    codes = Levels(names).codes(column)
+def is_undecided(series: pl.Series, pending: Given) -> Bools:
+    """The rows with one of these values. A word such as NA may have been read as a blank, and so stands for those."""
+    names_blanks = any(means_missing(str(value)) for value in as_list(pending))
+    return is_among(series, pending) | (names_blanks & (Factor.of(series).codes() < 0))
+
+
+def _approvals(series: pl.Series, booked: Bools, pending: Given) -> Bools:
+    """Whatever the two decisions are called, approval is the one that more often led to a loan. The undecided who are
+    still among the rows have a loan, and so were approved in the end."""
+    undecided = is_undecided(series, pending)
+    approved, decided = undecided & booked, np.flatnonzero(~undecided)
+    column = Factor.of(series).take(decided)
+    names, codes = list(column.counts), column.codes()
     if len(names) != 2:
         raise InputError("invalid_incumbent.values", field="incumbent", name=series.name, held=names)
     if (codes < 0).any():
-        row = int(np.argmax(codes < 0)) + 1
+        row = int(decided[np.argmax(codes < 0)]) + 1
         raise InputError("invalid_incumbent.empty", field="incumbent", row=row, name=series.name)
-    return np.asarray(codes == np.argmax(sums(codes, booked, 2) / sums(codes, None, 2)))
+    approved[decided] = codes == np.argmax(sums(codes, booked[decided], 2) / sums(codes, None, 2))
+    return approved

@@ -82,7 +82,11 @@ def prepare(
     frame, rules = settle_rules(frame, spec, rules or CellRules())
     others = None if population_file is None else _under_rules(population_file, rules, POPULATION)
     values = find_label_values(
-        rules.as_given(frame[spec.label]), spec.positive_label, spec.negative_label, spec.pending_label
+        rules.as_given(frame[spec.label]),
+        spec.positive_label,
+        spec.negative_label,
+        spec.pending_label,
+        spec.unselected_label,
     )
     labels, cautions = encode_labels(frame[spec.label], values, table=TRAINING)
     cautions += _check_unlabelled(spec, labels)
@@ -93,7 +97,7 @@ def prepare(
     with numbering_rows(used):
         own = read_evidence(kept, groups, spec, labels[used], table=TRAINING)
         if is_everyone:
-            own, about_old = read_old_decisions(spec, frame, own, labels != MISSING)
+            own, about_old = read_old_decisions(spec, frame, own, values)
             cautions += about_old
         own, spec = date_book(own, kept, spec, table=TRAINING)
     # With their ages, the open loans get an outcome too.

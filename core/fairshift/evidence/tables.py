@@ -1,4 +1,4 @@
-"""A job's tables as they were given, and their sampling weights. A row of weight 0 stands for nobody, and goes."""
+"""A job's tables as they were given, and their sampling weights. Rows that count for nothing go here."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,9 +10,14 @@ import polars as pl
 
 from fairshift.errors import InputError, numbering_rows
 from fairshift.evidence.attributes import MAX_VALUES, has_column
+from fairshift.evidence.labels import as_list, is_among
+from fairshift.evidence.old_decisions import is_undecided
 from fairshift.evidence.reading import frame_like_training
 from fairshift.evidence.roles import POPULATION, TEST, TRAINING, unused_columns
-from fairshift.numerics.arrays import Floats, Ints
+from fairshift.features.levels import MISSING, Factor, Levels
+from fairshift.features.values import column_in
+from fairshift.numerics.arrays import Bools, Floats, Ints
+from fairshift.report import Caution
 from fairshift.spec import Spec
 from fairshift.tables import Table, as_frame, as_numbers, find_column
 
@@ -27,6 +32,8 @@ class Tables:
     test: pl.DataFrame | None = None
     weightless_rows: dict[str, int] = field(default_factory=dict)
     """For each table that had any."""
+    cautions: list[Caution] = field(default_factory=list)
+    """About the other rows that were left out."""
 
     @classmethod
     def of(cls, spec: Spec, train: Any, population: Any = None, test: Any = None) -> Self:
@@ -57,18 +64,24 @@ class Tables:
         return spec.resolve(has_population=self.population is not None, has_test=self.test is not None)
 
     @contextmanager
-    def counted(self, weight: str | None) -> Iterator[Self]:
-        """Without the rows of weight 0. An error that is raised inside gives its row's number as it was given."""
+    def counted(self, spec: Spec) -> Iterator[Self]:
+        """Without the rows of weight 0, and the applicants on whom the old policy never decided. An error that is
+        raised inside gives its row's number as it was given."""
         given = {"train": self.train.frame, "population": self.population, "test": self.test}
         frames, places, weightless = {}, {}, dict(self.weightless_rows)
         for (role, frame), table in zip(given.items(), (TRAINING, POPULATION, TEST), strict=True):
             if frame is not None:
-                frames[role], places[table] = counted_rows(frame, weight, table=table)
+                frames[role], places[table] = counted_rows(frame, spec.weight, table=table)
                 if len(frames[role]) < len(frame):
                     weightless[role] = len(frame) - len(frames[role])
-        train = replace(self.train, frame=frames.pop("train"))
+        frame, cautions = frames.pop("train"), self.cautions
+        if (undecided := _never_decided(frame, spec)).any():
+            frame, places[TRAINING] = _without(frame, undecided), places[TRAINING][~undecided]
+            cautions = [*cautions, Caution.of("undecided_rows", column=spec.incumbent, rows=undecided.sum())]
         try:
-            yield type(self)(train=train, **frames, weightless_rows=weightless)
+            yield replace(
+                self, train=replace(self.train, frame=frame), **frames, weightless_rows=weightless, cautions=cautions
+            )
         except InputError as error:
             # An error about a row of the other two tables always names its table.
             with numbering_rows(places.get(error.table or TRAINING, places[TRAINING])):
@@ -95,7 +108,22 @@ def counted_rows(frame: pl.DataFrame, name: str | None, *, table: str) -> tuple[
         return frame, np.arange(len(frame))
     if weightless.all():
         raise InputError("invalid_weight.all_zero", field="weight", table=table, name=name)
-    kept = frame.filter(~weightless)
+    return _without(frame, weightless), np.flatnonzero(~weightless)
+
+
+def _never_decided(frame: pl.DataFrame, spec: Spec) -> Bools:
+    """Those who withdrew were neither approved nor declined, so they are in no approval rate. No loan is left out."""
+    if spec.pending_decision is None or spec.incumbent is None:
+        return np.zeros(len(frame), bool)
+    decisions = column_in(frame, spec.incumbent, field="incumbent", table=TRAINING)
+    statuses = column_in(frame, spec.label, field="label", table=TRAINING)
+    outcomes = [*as_list(spec.positive_label), *as_list(spec.negative_label), *as_list(spec.pending_label)]
+    is_blank = Levels(list(map(str, outcomes))).codes(Factor.of(statuses)) == MISSING
+    return is_undecided(decisions, spec.pending_decision) & (is_blank | is_among(statuses, spec.unselected_label))
+
+
+def _without(frame: pl.DataFrame, rows: Bools) -> pl.DataFrame:
+    kept = frame.filter(~rows)
 
     def is_plain(cells: pl.Series) -> bool:
         return bool(cells.str.contains(_PLAIN_NUMBER).all())
@@ -104,9 +132,9 @@ def counted_rows(frame: pl.DataFrame, name: str | None, *, table: str) -> tuple[
     numbers = [
         cells.cast(pl.Float64)
         for cells in kept
-        if cells.dtype == pl.String and is_plain(cells) and not is_plain(frame[cells.name].filter(weightless))
+        if cells.dtype == pl.String and is_plain(cells) and not is_plain(frame[cells.name].filter(rows))
     ]
-    return kept.with_columns(numbers), np.flatnonzero(~weightless)
+    return kept.with_columns(numbers)
 
 
 def _numbers(frame: pl.DataFrame, name: str, table: str) -> Floats:

@@ -9,38 +9,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairshift.audit.options import inherit
-from fairshift.audit_spec import ModelAuditSpec
-from fairshift.errors import InputError
 from fairshift.evaluation.backtest import backtest
 from fairshift.evaluation.comparisons import compare_groups
 from fairshift.evaluation.drift import drift_of_counts
 from fairshift.evaluation.metrics import Predictions, each_group, weighted_share
 from fairshift.evaluation.verdict import judge
-from fairshift.evidence.evidence import Evidence
-from fairshift.evidence.groups import Groups
-from fairshift.evidence.prepare import read_evidence
 from fairshift.evidence.times import DAYS_IN_MONTH
 from fairshift.fairness.constraint import MIN_ROWS, FairnessConstraint
 from fairshift.fairness.measures import FairnessMeasure
-from fairshift.features.levels import Factor, Levels
 from fairshift.features.rows import EncodedRows
 from fairshift.features.values import day_text
 from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.portfolio.alarms import LOOKS, BadLoanTest, DriftTest, GapTest, Test, standing
+from fairshift.portfolio.applicants import RECORDS, Applicants
 from fairshift.portfolio.ledger import Ledger, Progress, first_day, horizon_of, last_day, months_of
 from fairshift.portfolio.trial import look_at_trial
 from fairshift.report import Caution, ColumnShift
 from fairshift.report.book import Backtest
 from fairshift.report.portfolio import AlarmCode, Fairness, Month, Overrides, PortfolioReport, Segment, Trial
 from fairshift.reporting.verdict import state_verdict
-from fairshift.spec import ReviewOptions, stored_options
-from fairshift.tables import column_key
 from fairshift.wording import say
 
-_TABLE = "the portfolio's records"
 # After the last decision, months are listed for as long as most loans run, so that a trial is seen to close in.
 _MOST_LATER_MONTHS = 60
 # A monthly extract is this many days old at most, with some grace.
@@ -50,13 +41,6 @@ LATE_DAYS = 45
 _ALLOWANCE = 0.5
 # The latest months that a plan's volume is taken from.
 _MONTHS_OF_VOLUME = 3
-
-
-def columns_read(model: Model) -> list[str]:
-    """Those of the records that a report reads."""
-    spec = model.provenance.spec
-    chances = [name for each in spec.get("group_probabilities", {}).values() for name in each.values()]
-    return [*(each.name for each in model.inputs), *model.protected, *spec.get("monitor", []), *chances]
 
 
 def portfolio_report(
@@ -79,6 +63,7 @@ def portfolio_report(
     has_outcomes = math.isfinite(ledger.as_of)
     tested = watch.backtest() if has_outcomes else None
     risks_off = [Caution.of("risks_off", test=tested)] if tested and tested.status in ("worse", "better") else []
+    doubts = [*watch.doubts(~ledger.undecided), *(watch.doubts(watch.present) if in_shadow else [])]
     return PortfolioReport(
         **about,
         **dict(watch.fairness(ledger.finally_approved, ~ledger.undecided, "decisions")),
@@ -95,7 +80,7 @@ def portfolio_report(
         segments=list(watch.segments()),
         applicants_per_month=watch.volume(),
         alarms=[alarm for each in watch.alarm_tests() for alarm in standing(*each)],
-        warnings=[*risks_off, *watch.about_groups, *watch.about_outcomes()],
+        warnings=list(dict.fromkeys([*doubts, *risks_off, *watch.applicants.warnings, *watch.about_outcomes()])),
         months=list(watch.months()),
     )
 
@@ -110,12 +95,15 @@ class Monitor:
         self._is_own = ledger.model == place
         self.present = self._is_own & (ledger.in_shadow == in_shadow)
         """The applicants who met the policy as it now stands."""
-        self._options, self._groups, self._evidence, self.about_groups = _read_groups(self._model, records)
+        self.applicants = applicants = Applicants.of(self._model, records)
+        self._options, self._groups, self._evidence = applicants.options, applicants.groups, applicants.evidence
         self._expected, self._least = ledger.risks.copy(), ledger.risks.copy()
         self.counts: dict[int, list[Floats]] = {}
+        self._doubts: dict[int, list[Caution]] = {}
         for model, own in ledger.by_model():
-            encoded = model.policy.encode(records.filter(own), table=_TABLE)
+            encoded = model.policy.encode(records.filter(own), table=RECORDS)
             self._expected[own], self._least[own] = _expectations(model, encoded, ledger.take(own))
+            self._doubts[ledger.model[own][0]] = applicants.doubts(model, own, encoded)
             if model is self._model:
                 strata = model.document.profile.strata(model.encoder)
                 self.counts = {
@@ -135,6 +123,12 @@ class Monitor:
     def _decisions(self, approved: Bools, rows: Bools | Ints) -> Predictions:
         return Predictions.on(self._evidence.take(rows), approved[rows])
 
+    def doubts(self, rows: Bools) -> list[Caution]:
+        """Why these rows may not stand for all applicants, by the model that met most of them."""
+        if not rows.any():
+            return []
+        return [*self._doubts[int(np.bincount(self._ledger.model[rows]).argmax())], *self.applicants.unmeasured]
+
     def fairness(self, approved: Bools, rows: Bools, noun: str) -> Fairness:
         rate, groups, options = weighted_share(approved, rows), self._groups, self._options
         if groups is None or rate is None:
@@ -142,7 +136,7 @@ class Monitor:
         decisions, confidence = self._decisions(approved, rows), round(1 - (1 - options.confidence) / LOOKS, 12)
         measure = FairnessMeasure(options.fairness, groups.membership(decisions.evidence))
         constraint = FairnessConstraint(measure=measure, limit=options.limit, confidence=confidence)
-        doubts = [Caution.of("needs_outcomes")] if options.fairness.outcomes else []
+        doubts = [Caution.of("needs_outcomes")] if options.fairness.outcomes else self.doubts(rows)
         finding = judge(decisions, constraint, "population", confidence, doubted=bool(doubts))
         verdict = state_verdict(finding, groups, doubts=doubts, rows=noun, assumption=say("raised_for_looks"))
         return Fairness(approval_rate=rate, verdict=verdict, comparisons=compare_groups(finding, groups))
@@ -338,43 +332,6 @@ class Monitor:
             "curve": (np.searchsorted(went_bad, ages[ages <= reached], side="right") / max(is_named.sum(), 1)).tolist(),
             "expected_curve": (by_age / len(own)).tolist(),
         }
-
-
-def without_strays(model: Model, records: pl.DataFrame) -> tuple[pl.DataFrame, list[Caution]]:
-    """A kept record cannot be corrected, so a slip in a column of groups must not stop reports or training for good."""
-    spec, warnings = model.provenance.spec, []
-    known = Levels([value for values in model.document.groups for value in values if value])
-    names = {*map(column_key, (*model.protected, *spec.get("monitor", [])))} - {*map(column_key, spec.get("bands", {}))}
-    for cells in (each for each in records if column_key(each.name) in names):
-        column = Factor.of(cells)
-        strays = Levels([text for text, rows in column.counts.items() if rows < LEAST_ROWS and known.code(text) < 0])
-        if len(rows := np.flatnonzero(strays.codes(column) >= 0)):
-            records = records.with_columns(cells.clone().scatter(rows, None))
-            warnings.append(Caution.of("stray_groups", column=cells.name, rows=len(rows)))
-    return records, warnings
-
-
-def _read_groups(model: Model, records: pl.DataFrame) -> tuple[ReviewOptions, Groups | None, Evidence, list[Caution]]:
-    """No decision waits for its protected columns, so the records may lack them, or hold what makes no groups."""
-    trained = stored_options(model.provenance.spec) | {"protected": model.protected}
-    records, warnings = without_strays(model, records)
-    held = [column.name for column in records if column.count()]
-    options, lacking = inherit(ModelAuditSpec(time=None, weight=None, approval_chance=None), trained, held)
-    warnings += [Caution.of("column_absent.audited", column=name) for name in lacking if name in columns_read(model)]
-    try:
-        groups = Groups.fit(options, model.protected, [records.select(held)], table=_TABLE)
-        evidence = read_evidence(records.select(held), groups, options, table=_TABLE)
-        return options, groups.with_shares(evidence, options.min_group_share), evidence, warnings
-    except InputError as error:
-        none = np.empty((len(records), 0), np.int32)
-        evidence = Evidence(
-            rows=EncodedRows(slots=none, values=none.astype(float), width=0),
-            groups=np.zeros(len(records), np.int32),
-            attributes=none,
-            labels=np.full(len(records), np.nan),
-            is_open=np.zeros(len(records), bool),
-        )
-        return options, None, evidence, [*warnings, Caution.of("no_groups", cause=error)]
 
 
 def _expectations(model: Model, encoded: EncodedRows, rows: Ledger) -> tuple[Floats, Floats]:

@@ -58,8 +58,9 @@ def fit_tables(
     """A model without its report. `doubts` are warnings that also keep the verdict from claiming fairness."""
     given = Tables(train=Table(frame=frame, notes=[]), population=population)
     spec = given.resolve(spec)
-    with given.counted(spec.weight) as tables:
-        data = replace(load_tables(spec, tables.train.frame, tables.population, None), doubts=tuple(doubts))
+    with given.counted(spec) as tables:
+        data = load_tables(spec, tables.train.frame, tables.population, None)
+    data = replace(data, cautions=[*tables.cautions, *data.cautions], doubts=tuple(doubts))
     with one_thread():
         started = time.perf_counter()
         return fit_plan(under_ceiling(make_plan(data)), lambda stage, fraction: None, started, input_order)

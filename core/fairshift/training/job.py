@@ -67,9 +67,9 @@ def check(
 
 
 def load(spec: Spec, given: Tables, memory_limit: int | None = None) -> tuple[TrainingData, Tables]:
-    """A job's evidence, and its tables without their rows of weight 0."""
+    """A job's evidence, and its tables without the rows that count for nothing."""
     spec = given.resolve(spec)
-    with given.counted(spec.weight) as tables:
+    with given.counted(spec) as tables:
         data = load_tables(spec, tables.train.frame, tables.population, tables.train.rules)
         if tables.test is not None:
             prepare_test(data, tables.test)  # so that a bad test set is refused before the fit
@@ -238,6 +238,7 @@ def _report(
         data=_data_summary(data, tables.weightless_rows),
         warnings=[
             *forecast.warnings,
+            *tables.cautions,
             *model.document.warnings,
             *holding_cost(solved, plain, evaluator.outcomes, found["effects"]),
             *about_test,

@@ -93,7 +93,7 @@ class PortfolioCalls(Connection):
         as_of : date or str
             The day of the extract.
         **options
-            `positive_label`, `negative_label` and `pending_label` for statuses that the model has not seen; and read
+            The lists that sort statuses which the model has not seen, such as `pending_label`; and read
             options, as for `upload`.
 
         Returns

@@ -49,7 +49,7 @@ def parse_draft(data: bytes) -> DraftSpec:
 def count_rules(database: Database, spec: DraftSpec) -> RuleCounts:
     if not spec.rules:
         raise Invalid("invalid_spec.no_rules_to_count", field="rules")
-    with job_tables(database, spec.dataset_ids, spec).counted(spec.weight) as tables:
+    with job_tables(database, spec.dataset_ids, spec).counted(spec) as tables:
         met, weights = rules_met(spec, tables), None
         frame, table = (tables.train.frame, TRAINING) if tables.population is None else (tables.population, POPULATION)
         if spec.weight and has_column(frame, spec.weight):

@@ -11,8 +11,9 @@ from typing import Any, get_args
 import orjson
 
 from fairshift.errors import InputError
+from fairshift.evidence.labels import as_list
 from fairshift.model import Model
-from fairshift.report import AdverseReason, InputColumn
+from fairshift.report import AdverseReason, InputColumn, LabelValue
 from fairshift.spec import Product
 from fairshift.tables import category_key, category_of, days_of, number_of
 from fairshift.tables.cells import CellError
@@ -126,7 +127,10 @@ class Decider:
     def _old_decision(self, record: Cells, row: int) -> Action:
         assert self.settings.incumbent is not None
         column = self.settings.incumbent.column
-        if (action := old_action(text_of(cell(record, column, row), column, row), self.approvals)) is None:
+        text = text_of(cell(record, column, row), column, row)
+        if category_key(text or "") in self.undecided:
+            return "refer"
+        if (action := old_action(text, self.approvals)) is None:
             raise Invalid("invalid_decision.old", field=column, row=row, approved=self.settings.incumbent.values)
         return action
 
@@ -163,8 +167,12 @@ class Decider:
     @cached_property
     def approvals(self) -> frozenset[str]:
         """The keys of the old policy's values for an approval."""
-        values = self.settings.incumbent.values if self.settings.incumbent else []
-        return frozenset(category_key(category_of(value) or "") for value in values)
+        return _keys(self.settings.incumbent.values if self.settings.incumbent else [])
+
+    @cached_property
+    def undecided(self) -> frozenset[str]:
+        """Those of the values that were no decision in the model's training. A lot must not draw them."""
+        return _keys(as_list(self.model.provenance.spec.get("pending_decision"))) - self.approvals
 
     @cached_property
     def _loss_product(self) -> Product | None:
@@ -183,6 +191,10 @@ class Decider:
     @cached_property
     def _refer_on(self) -> frozenset[str]:
         return frozenset(get_args(RowWarningCode) if self.settings.refer_on is None else self.settings.refer_on)
+
+
+def _keys(values: Sequence[LabelValue]) -> frozenset[str]:
+    return frozenset(category_key(category_of(value) or "") for value in values)
 
 
 def adverse_reasons(model: Model, records: Sequence[Cells]) -> list[list[AdverseReason]]:

@@ -62,6 +62,8 @@ class _Said(NamedTuple):
     status: str | None
     ended: int | None
     final: str | None
+    has_no_loan: bool
+    """Its status says so. An empty one may also be a running loan's."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ class OutcomeIntake:
     @property
     def _values(self) -> LabelValues:
         given = self.extract
-        return self.decider.model.label_values.extended(given.positive_label, given.negative_label, given.pending_label)
+        return self.decider.model.label_values.extended(
+            given.positive_label, given.negative_label, given.pending_label, given.unselected_label
+        )
 
     def _take_in(self, frame: pl.DataFrame) -> OutcomeCounts:
         """Every row is checked before any is stored."""
@@ -131,11 +135,13 @@ class OutcomeIntake:
     def _read(self, frame: pl.DataFrame, has_statuses: bool) -> Iterator[_Said]:
         model, id_column = self.decider.model, self.decider.settings.id_column
         ids = column_in(frame, id_column, field=id_column, table=_TABLE)
-        labels, ends = np.full(len(frame), -1), np.full(len(frame), np.nan)
+        labels, ends, no_loan = np.full(len(frame), -1), np.full(len(frame), np.nan), np.zeros(len(frame), bool)
         if has_statuses:
-            labels = encode_labels(
-                column_in(frame, model.label, field="label", table=_TABLE), self._values, table=_TABLE
-            )[0]
+            statuses = column_in(frame, model.label, field="label", table=_TABLE)
+            labels, no_loan = (
+                encode_labels(statuses, self._values, table=_TABLE)[0],
+                self._values.without_loan(statuses),
+            )
         name = next((name for name in self._ended_names if matching_columns(frame.columns, name)), None)
         if name is not None:
             with naming_table(_TABLE):
@@ -152,10 +158,10 @@ class OutcomeIntake:
                 raise Invalid(
                     f"invalid_outcome.{fault}", field=name or self._ended_names[0], row=int(rows.argmax()) + 1
                 )
-        columns = ids.to_list(), labels.tolist(), ends.tolist(), self._final_decisions(frame)
-        for row, (applicant_id, label, end, final) in enumerate(zip(*columns, strict=True), 1):
+        columns = ids.to_list(), labels.tolist(), ends.tolist(), self._final_decisions(frame), no_loan.tolist()
+        for row, (applicant_id, label, end, final, has_none) in enumerate(zip(*columns, strict=True), 1):
             ended = None if np.isnan(end) else int(end)
-            yield _Said(row, read_id(applicant_id, ids.name, row), _STATUSES.get(label), ended, final)
+            yield _Said(row, read_id(applicant_id, ids.name, row), _STATUSES.get(label), ended, final, has_none)
 
     def _final_decisions(self, frame: pl.DataFrame) -> list[str | None]:
         if not matching_columns(frame.columns, _DECISION) or column_key(self.decider.model.label) == _DECISION:
@@ -170,7 +176,8 @@ class OutcomeIntake:
             if said is None and not means_missing(text):
                 if old is None or column_key(old.column) != _DECISION:
                     raise Invalid("invalid_decision.final", field=texts.name, row=(texts.index_of(text) or 0) + 1)
-                said = "decline"  # one of the old policy's own values
+                # One of the old policy's own values.
+                said = "refer" if category_key(text) in self.decider.undecided else "decline"
             meanings[text] = None if said == "refer" else said
         return [meanings[text] for text in texts.to_list()]
 
@@ -213,7 +220,7 @@ class OutcomeIntake:
         is_no_loan = has_statuses and final in ("decline", "not_taken_up")
         if status is None and has_statuses and (final or old.final or old.action) == "approve":
             # As in training: without a status of their own for running loans, those are the ones that have none.
-            if not self._marks_open_loans:
+            if not said.has_no_loan:
                 status = "open"
             elif old.status is None:
                 final = "not_taken_up"
@@ -233,7 +240,3 @@ class OutcomeIntake:
         if status is not None and old.action == "decline" and (final or old.final) != "approve":
             results.add("declined_with_outcome")
         return after if after != before else None, results
-
-    @property
-    def _marks_open_loans(self) -> bool:
-        return bool(self.decider.model.label_values.pending) or self.extract.pending_label is not None

@@ -36,7 +36,7 @@ class Reporting:
         """Training imports all that a report needs."""
 
     def load(self, database: Database, spec: Json) -> Book:
-        from fairshift.portfolio.monitoring import columns_read
+        from fairshift.portfolio.applicants import columns_read
 
         return load_book(database, spec["portfolio"], columns_read)
 

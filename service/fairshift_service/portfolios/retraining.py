@@ -9,8 +9,9 @@ from fairshift.evidence.book import longest_horizon, usual_horizon
 from fairshift.features.values import day_text
 from fairshift.model import Model
 from fairshift.numerics.arrays import Floats
+from fairshift.portfolio.applicants import without_strays
 from fairshift.portfolio.ledger import Ledger, horizon_of
-from fairshift.portfolio.monitoring import LATE_DAYS, without_strays
+from fairshift.portfolio.monitoring import LATE_DAYS
 from fairshift.report import Caution, LabelValue
 from fairshift.spec import Spec, stored_options
 from fairshift.tables import Limits, Table, as_days, as_numbers, column_key, flags_as_numbers

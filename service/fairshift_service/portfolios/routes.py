@@ -80,6 +80,7 @@ class OutcomeQuery(FileQuery):
     positive_label: list[str] | None = Field(default=None, description="For a file: further good statuses.")
     negative_label: list[str] | None = Field(default=None, description="For a file: further bad statuses.")
     pending_label: list[str] | None = Field(default=None, description="For a file: further statuses of running loans.")
+    unselected_label: list[str] | None = Field(default=None, description="For a file: further statuses of no loan.")
 
 
 class _DecisionRoute(StrictRoute):

@@ -187,7 +187,8 @@ class Extract(_Settings):
     positive_label: Values | None = None
     negative_label: Values | None = None
     pending_label: Values | None = Field(default=None, examples=["Current"])
-    """Statuses that the model has not seen: good ones, bad ones, and those of a loan that is still running."""
+    unselected_label: Values | None = None
+    """Statuses that the model has not seen: good, bad, of a loan that is still running, and of no loan."""
 
 
 class OutcomeCounts(Record):

@@ -85,7 +85,7 @@ def test_codes_among_counts_have_their_own_effects_unless_a_direction_is_promise
     model, held = fit(loans(chances)), fit(loans(chances), monotone={"x": "decreasing"})
     assert scores(model, list(chances)) == pytest.approx(list(chances.values()), abs=0.08)
     assert (np.diff(scores(held, list(chances))) <= 0).all()
-    for each, words in ((model, "an effect of its own"), (held, "read as an amount, because monotone")):
+    for each, words in ((model, "an effect of its own"), (held, "read as an amount, because `monotone`")):
         assert [words in note.message for note in each.document.warnings if note.code == "likely_code"] == [True]
 
 
@@ -179,7 +179,7 @@ def test_outcomes_are_as_the_data_and_the_spec_spell_them(good, bad):
     table = loans({1: 0.1, 2: 0.9}, repaid=pl.col("repaid").replace_strict({1: good, 0: bad}))
     model = fit(table, positive_label=good, negative_label=bad)
     assert model.score({"x": [1, 2]}).predictions == [bad, good]
-    assert model.label_values.extended(good, bad, None) == model.label_values
+    assert model.label_values.extended(good, bad, None, None) == model.label_values
 
 
 def test_twin_outcomes_that_were_read_as_numbers_are_refused_with_the_remedy(read):

@@ -7,14 +7,19 @@ import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fairshift import audit_model
+from fairshift.spec import Spec
 from fairshift.synthetic import running_book
+from fairshift.training.fit import fit_tables
 from fairshift_service.portfolios.reports import refresh_reports
 from tests.service import gated
 from tests.service.api.support import problem
 from tests.service.deployments import until
 from tests.service.helpers import applicants, finish, ids, submit
 from tests.service.portfolios.lending import (
+    BOOK,
     SHADOW,
+    SPEC,
     decide,
     extract,
     fix_the_lot,
@@ -23,6 +28,7 @@ from tests.service.portfolios.lending import (
     new_portfolio,
     report,
     send,
+    stored_model,
 )
 
 
@@ -88,6 +94,35 @@ def test_a_young_book_trains_at_a_shorter_horizon_and_without_stale_statuses(api
     assert (book["loans"], book["open"]) == (len(whole), (whole["status"] == "Current").sum())
     found = report(api, path)
     assert (found["alarms"], [each["group"] for each in found["comparisons"]]) == ([], ["female"])
+
+
+def test_a_verdict_claims_no_more_than_an_audit_of_the_same_rows(api, api_model):
+    rows = later(30_000, seed=3)[0]
+    rare = pl.when(pl.int_range(pl.len()) < 3).then(pl.lit("other")).otherwise("sex")
+    cases = {None: rows, "like_training": rows.filter(decision="approved"), "stray_groups": rows.with_columns(sex=rare)}
+    for doubt, sent in cases.items():
+        path = new_portfolio(api, api_model, **SHADOW)
+        api.post(f"{path}/decisions", content=sent.write_csv()).raise_for_status()
+        found, audit = report(api, path), audit_model(model(), sent)
+        assert found["shadow"]["verdict"]["status"] == audit.verdict.status == ("inconclusive" if doubt else "met")
+        assert [each["code"] for each in found["warnings"]] == ([doubt] if doubt else [])
+
+
+def test_statuses_and_decisions_that_mean_no_loan_keep_their_meaning(sqlite_shared, api):
+    marked = pl.when(pl.int_range(pl.len()) % 9 == 0, decision="declined").then(pl.lit("lapsed")).otherwise("decision")
+    book = BOOK.applications.with_columns(pl.col("status").fill_null("Declined"), decision=marked)
+    fitted = fit_tables(Spec.parse(SPEC | {"unselected_label": "Declined", "pending_decision": "lapsed"}), book).model
+    path = new_portfolio(api, stored_model(sqlite_shared, fitted), **SHADOW, trial={"chance": 0.9, "max_loans": 999})
+    rows, fates = later()
+    rows = rows.with_columns(decision=marked)
+    decided = decide(api, path, rows)
+    assert [each["action"] == "refer" for each in decided] == (rows["decision"] == "lapsed").to_list()
+    loans, as_of = extract(rows, fates, decided, 6)
+    others = rows.join(loans, on="id", how="anti").select("id", status=pl.lit("Declined"))
+    unused = loans.head(7).select("id", status=pl.lit("Not drawn"))
+    sent = pl.concat([loans[7:], others, unused], how="diagonal")
+    assert send(api, path, sent, as_of, unselected_label="Not drawn")["declined_with_outcome"] == 0
+    assert report(api, path)["backtest"]["loans"] == len(loans) - 7
 
 
 def test_a_model_without_dates_runs_and_is_retrained(sqlite_shared, api):
