@@ -1,6 +1,7 @@
 """A template is rendered only when its fault occurs, so each call is checked against its template here."""
 
 import ast
+import re
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from jinja2 import meta
 
 from fairshift.wording import Catalogue, _flattened
+from fairshift_service.pages.labels import LABELS, in_form_words
 
 ROOT = Path(__file__).parent.parent
 SOURCES = {path: ast.parse(path.read_text()) for top in ("core", "service") for path in (ROOT / top).rglob("*.py")}
@@ -74,3 +76,15 @@ def test_each_template_is_used():
 def test_no_key_is_worded_twice(folder):
     keys = Counter(key for file in folder.glob("*.toml") for key, _ in _flattened(tomllib.loads(file.read_text())))
     assert not [key for key, count in keys.items() if count > 1]
+
+
+# These are read by programmers alone, or name what a request or a command must hold.
+NOT_ON_PAGES = {"cli.toml", "web.toml", "scoring.toml"}
+
+
+@pytest.mark.parametrize("file", [each for each in FILES if each.name not in NOT_ON_PAGES], ids=lambda file: file.name)
+def test_a_page_can_show_each_option_of_a_message_by_its_label(file):
+    names = "|".join(name for name in LABELS if "_" in name)
+    for key, template in _flattened(tomllib.loads(file.read_text())):
+        words = in_form_words(re.sub(r"`?\w*\{\{.*?\}\}`?|\{%.*?%\}", " ", template))
+        assert not re.findall(rf"`|\b(?:{names})\b(?!=)", words), key

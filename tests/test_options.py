@@ -97,10 +97,10 @@ def test_a_new_options_column_is_found_recorded_and_no_input():
     ("options", "field", "words"),
     [
         ({"closed": "closed_at"}, "closed", "Did you mean 'closed_on'"),
-        ({"closed": "applied"}, "closed", "named in both time and closed"),
-        ({"features": ["closed_on"]}, "features", "named in both closed and features"),
-        ({"capped": ["income"], "ignore": ["income"]}, "capped", "named in both ignore and capped"),
-        ({"time": None}, "closed", "closed does not apply without time. Leave it out."),
+        ({"closed": "applied"}, "closed", "named in both `time` and `closed`"),
+        ({"features": ["closed_on"]}, "features", "named in both `closed` and `features`"),
+        ({"capped": ["income"], "ignore": ["income"]}, "capped", "named in both `ignore` and `capped`"),
+        ({"time": None}, "closed", "`closed` does not apply without `time`. Leave it out."),
     ],
 )
 def test_a_new_option_is_checked(options, field, words):

@@ -99,7 +99,7 @@ def test_decisions_that_are_named_for_the_refusal_need_their_favourable_value():
 def test_a_job_and_an_estimator_refuse_such_a_label_too():
     table = FEW.train.with_columns(defaulted=(~REPAID).cast(int)).drop("repaid")
     error = refusal(train, {"label": "defaulted", "protected": ["sex"]}, table)
-    assert (error.field, "Set positive_label to '0'" in error.message) == ("positive_label", True)
+    assert (error.field, "Set `positive_label` to '0'" in error.message) == ("positive_label", True)
     assert (
         refusal(RFLearn2().fit, table.drop("defaulted"), table["defaulted"], sensitive_features="sex").args
         == error.args

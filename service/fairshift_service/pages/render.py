@@ -16,6 +16,7 @@ from fairshift.report.search import SearchReport
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.models.schemas import ModelDetail, SignedReport
 from fairshift_service.pages import wording
+from fairshift_service.pages.labels import LABELS, in_form_words
 from fairshift_service.pages.report import audit, details, months, portfolio, search, trial
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
 from fairshift_service.pages.report.book import backtest, vintages
@@ -150,7 +151,7 @@ def render_portfolio(settings: Portfolio, report: PortfolioReport, model: ModelD
 
 
 def render_app() -> str:
-    return render("app.html", shared=wording.for_app() | api_facts())
+    return render("app.html", shared=wording.for_app() | api_facts() | {"labels": LABELS})
 
 
 def render(template: str, **values: Any) -> str:
@@ -208,7 +209,7 @@ def _template(name: str) -> Template:
 
 
 def _printable(value: object) -> object:
-    return _UNPRINTABLE.sub("\ufffd", value) if type(value) is str else value
+    return _UNPRINTABLE.sub("\ufffd", in_form_words(value)) if type(value) is str else value
 
 
 def _as_markdown(value: object) -> str:

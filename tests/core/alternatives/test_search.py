@@ -159,10 +159,10 @@ def test_by_default_two_learners_are_tried_at_two_limits():
         ({"search": {"limits": [number / 100 for number in range(1, 20)]}}, "may fit 100"),
         ({"search": {"drop_features": ["sex"]}}, "'sex'"),
         ({"search": {"drop_features": ["income"]}, "features": ["income"]}, "no input"),
-        ({"search": {"limits": [1.0]}, "criterion": "impact_ratio"}, "cannot be trained: min_ratio"),
+        ({"search": {"limits": [1.0]}, "criterion": "impact_ratio"}, "cannot be trained: `min_ratio`"),
         ({"search": {"learner": ["mlp"]}}, "search.learner"),
         ({"algorithm": "paper:lr"}, "paper's algorithms"),
-        ({"constrain": False}, "Leave constrain out"),
+        ({"constrain": False}, "Leave `constrain` out"),
     ],
 )
 def test_a_search_that_cannot_work_is_refused_before_any_fit(changes, words):

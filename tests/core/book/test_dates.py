@@ -34,7 +34,7 @@ def test_a_date_that_cannot_be_right_is_refused_by_column_and_row(row, column, v
 def test_an_end_after_the_extract_is_refused():
     rows = changed(BAD, "ended_on", date(2026, 1, 2))
     error = refusal(loaded, SPEC | {"as_of": "2025-12-31"}, rows)
-    assert (error.row, error.field, "after as_of" in error.message) == (BAD, "ended", True)
+    assert (error.row, error.field, "after `as_of`" in error.message) == (BAD, "ended", True)
 
 
 def test_a_loan_may_end_on_its_first_day():

@@ -98,7 +98,7 @@ def test_two_files_give_the_same_book():
 def test_many_open_loans_without_dates_are_refused_unless_they_are_like_the_others():
     spec, rows = without("time", "ended", "horizon"), ROWS.drop("applied_on", "ended_on")
     error = refusal(loaded, spec, rows)
-    assert (error.code, error.field, "in ended" in error.message) == ("open_loans", "time", True)
+    assert (error.code, error.field, "in `ended`" in error.message) == ("open_loans", "time", True)
     data = loaded(spec | {"open_loans": "like_ended"}, rows)
     assert (data.book, [each.code for each in data.cautions].count("open_loans")) == (None, 1)
 

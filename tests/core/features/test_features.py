@@ -112,7 +112,7 @@ def changed(table, name, value):
         ({"label": "region", "positive_label": "north"}, {}, "invalid_label", "5 values: 'centre'"),
         ({}, {"train": FEW.train.filter(repaid="yes")}, "invalid_label", "only 'yes'"),
         ({"positive_label": "paid"}, {}, "invalid_positive_label", "'no', 'yes'"),
-        ({"label": "housing", "positive_label": None}, {}, "invalid_positive_label", "Set positive_label"),
+        ({"label": "housing", "positive_label": None}, {}, "invalid_positive_label", "Set `positive_label`"),
         ({}, {"train": FEW.train.filter(sex="male")}, "one_group", "only 'male'"),
         ({}, {"population": FEW.population.filter(sex="male")}, "one_group", "fewer than two"),
         ({"protected": ["age"]}, {}, "too_many_groups", "bands"),

@@ -143,7 +143,7 @@ def test_a_condition_means_what_it_says(where, meets):
         (rule(age={"max": 25}) | {"monitor": ["age"], "bands": {"age": [62]}, "ignore": ["gain"]}, "minimum age"),
         (rule(status="Charged off"), "'status'"),
         (rule(income={"min": 0}), "stop every applicant"),
-        (rule(income={"min": 30_000}), "selection_rate asks"),
+        (rule(income={"min": 30_000}), "`selection_rate` asks"),
         (rule(income={"min": 5, "max": 5}), "holds no number"),
         (rule(housing={"min": 1}), "List its values"),
         (rule(income="plenty"), "'plenty'"),

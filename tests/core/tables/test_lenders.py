@@ -251,7 +251,7 @@ def test_an_index_may_have_two_levels_or_a_margin_before_it(read):
     ("content", "options", "advice"),
     [
         (column(["soon"]), {"types": "x:date"}, "types="),
-        (column(["five"]), {"types": "x:number", "missing": "none"}, "option missing"),
+        (column(["five"]), {"types": "x:number", "missing": "none"}, "option `missing`"),
         ("a,b\n1,2\n3\n4,5\n", {"separator": ","}, "option separator"),
         ("a,b\n1,2\n3\n4,5\n", {"skip_rows": 0, "skip_footer": 0}, "skip_"),
         (b"a\n\xe8\n", {"encoding": "utf-8"}, "option encoding"),

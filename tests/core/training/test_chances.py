@@ -215,7 +215,7 @@ def test_options_that_do_not_fit_are_refused():
     no_status = {name: value for name, value in SPEC.items() if name != "pending_label"}
     for spec, table, words in (
         (SPEC | {"unlabelled": "drop"}, TABLE, "holds every applicant"),
-        (SPEC | {"random_approval": "z"}, TABLE, "beside random_approval"),
+        (SPEC | {"random_approval": "z"}, TABLE, "beside `random_approval`"),
         (SPEC | {"features": ["x", "chance"]}, TABLE, "named in both"),
         (SPEC, with_chance(1.0), "nobody was declined"),
         (no_status, lender(take_up=0.7)[0], "pending_label"),

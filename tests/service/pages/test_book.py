@@ -52,7 +52,7 @@ def test_every_section_with_a_bad_rate_says_its_horizon_and_where_the_range_ends
 def test_with_less_to_go_on_there_are_no_curves_and_the_first_screen_asks_for_the_old_score():
     report = train(SPEC | {"ended": None, "incumbent_score": None}, ROWS.drop("ended_on", "old_score")).report
     page = render_report(report)
-    assert "name its column in incumbent_score" in part(page, "verdict")
+    assert "name its column in “Column with the old score”" in part(page, "verdict")
     assert "all going bad" in part(page, "verdict")
     assert (part(page, "book").count("<figure>"), len(rows(part(page, "book")))) == (1, len(report.book.vintages) + 1)
 
@@ -90,7 +90,7 @@ def test_the_form_suggests_the_dates_and_puts_each_refusal_by_its_field(page, ur
     horizon.fill("24")
     day.fill("2025-06-30")
     button(page, "Start the job").click()
-    complains(start, "after as_of")
+    complains(start, "after “Day of the extract”")
     day.fill(SPEC["as_of"])
     asked = ("time", "ended", "as_of", "horizon", "incumbent_score")
     assert {name: SPEC[name] for name in asked}.items() <= sent(page).items()
