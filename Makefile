@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 MARKS =
 BIN := $(VENV)/bin
-# The oldest that docs/export.md names, and the last before its trees were mended. The newest is in the extra `dev`.
+# The oldest that docs/scoring.md names, and the last before its trees were mended. The newest is in the extra `dev`.
 ONNXRUNTIMES = 1.21.0 1.23.2
 BENCHMARKS ?= peers plot policies books profit lotteries verdicts intervals factors extensions reviews review_verdicts \
 	directions searches trials portfolios scorecards speed growth wide cores memory scoring stalls exports service soak paper

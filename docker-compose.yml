@@ -1,5 +1,9 @@
 # docker compose up --scale worker=3
 # Set FAIRSHIFT_API_KEYS and POSTGRES_PASSWORD in the environment or in .env. See docs/operations.md.
+# Other containers call http://api:8000. Further settings go under `environment`.
+# To back up: docker compose exec -T postgres pg_dump -U fairshift --format=custom fairshift > fairshift.dump
+# POSTGRES_PASSWORD counts only when the volume is made. To change it later, run this, edit .env, and start again:
+#   docker compose exec postgres psql -U fairshift --command '\password'
 name: fairshift
 
 x-fairshift: &fairshift

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import polars as pl
 import pytest
@@ -21,9 +21,9 @@ from fairshift.options import Column, Columns, Options, When, option
 from fairshift.spec import Spec
 from fairshift.training.fit import fit_tables
 from fairshift_service.cli.flags import flags_of, group
-from fairshift_service.cli.spec import MAPPINGS, flag
+from fairshift_service.cli.spec import MAPPINGS
 from tests.core.support import FEW, refusal
-from tests.options_table import MANUAL, manual_with_table, table
+from tests.reference import options as table_of_options
 
 
 class Extra(Options):
@@ -72,19 +72,15 @@ def test_conditions_and_clashes_name_options_that_exist():
     assert {"algorithm", "monitor"} <= named <= set(Spec.model_fields)
 
 
-def test_the_command_lines_manual_shows_how_to_write_each_object():
-    manual = MANUAL.with_name("cli.md").read_text(encoding="utf-8").partition("| flag | example |")[2]
-    objects = {flag(name) for name, each in Spec.declared().items() if each.shape == "object"}
-    assert set(re.findall(r"`(--[a-z-]+)`", manual.partition("\n\n")[0])) >= set(map(flag, MAPPINGS))
-    assert set(map(flag, MAPPINGS)) < objects
+def test_the_command_lines_help_shows_how_to_write_each_object():
+    helps = {each.name: get_args(each.annotation)[1].help for each in flags_of(Spec)}
+    objects = {name for name, each in Spec.declared().items() if each.shape == "object"}
+    assert set(MAPPINGS) < objects
+    assert [name for name in objects if not re.search("Write [A-Za-z]+:|Give a JSON file", helps[name])] == []
 
 
-def test_the_manuals_table_is_the_specs():
-    assert MANUAL.read_text(encoding="utf-8") == manual_with_table(), "Run `python -m tests.options_table`."
-    assert table() in manual_with_table()
-    assert "| `closed` |  | A column with the day on which each loan ended. Only if `time` is given. |" in table(
-        WiderSpec
-    )
+def test_a_new_option_has_a_line_in_the_manual():
+    assert "|`closed`||A column with the day on which each loan ended.|" in table_of_options(WiderSpec)
 
 
 def test_a_new_options_column_is_found_recorded_and_no_input():

@@ -1,7 +1,7 @@
 """How an option is declared.
 
 A field of a spec is made by `option`, and its docstring is its help: a first paragraph that every interface shows, and
-maybe more for the manual and the API's schema. The checks of columns and of what applies, the command line's flags, the
+maybe more for the API's schema and `help()`. The checks of columns and of what applies, the command line's flags, the
 estimators' parameters, the app's forms and the manual's table all read `Options.declared`.
 """
 

@@ -227,7 +227,7 @@ class ReviewOptions(CriterionOptions):
         columns=Columns("exclusive", "number"),
         by_attribute=True,
         when=[_NOT_PAPER],
-        see="review.md#groups-known-by-probability",
+        see="report.md#a-fair-lending-review",
         most=MOST_VALUES,
     )
     """For an attribute that is not recorded, such as race inferred from surname and address: each of its groups, and
@@ -239,11 +239,11 @@ class ReviewOptions(CriterionOptions):
         fold="Some rows stand for several applicants",
         columns=Columns("exclusive", "number"),
         when=[_NOT_PAPER],
-        see="review.md#sampling-weights",
+        see="training.md#who-applies",
     )
     """A column that says how many applicants each row stands for: 5 where one good loan in five was kept."""
     time: Column | None = option(
-        "Date of application", "rows", None, columns=Columns("exclusive", "date"), see="monitoring.md"
+        "Date of application", "rows", None, columns=Columns("exclusive", "date"), see="training.md#open-loans"
     )
     """A column of dates, never an input. Figures are then also given period by period, and a new model is checked on
     the latest rows."""
@@ -253,14 +253,14 @@ class ReviewOptions(CriterionOptions):
         None,
         columns=Columns("exclusive", "date"),
         when=_OF_A_DATED_BOOK,
-        see="book.md",
+        see="training.md#open-loans",
     )
     """A column with the day on which each loan was paid off or went bad, empty while it runs. It is never an input."""
     as_of: date | None = option("Day of the extract", "rows", None, when=_OF_A_DATED_BOOK, inherited=False)
     """The day on which the statuses were as the file has them. By default the latest date of an application or an
     end."""
     horizon: StrictInt | None = option(
-        "Horizon in months", "rows", None, ge=1, le=MOST_HORIZON, when=_OF_A_DATED_BOOK, see="book.md"
+        "Horizon in months", "rows", None, ge=1, le=MOST_HORIZON, when=_OF_A_DATED_BOOK, see="training.md#open-loans"
     )
     """A loan counts as bad if it goes bad within this many months.
 
@@ -272,7 +272,7 @@ class ReviewOptions(CriterionOptions):
         None,
         columns=Columns("exclusive", "number"),
         when=[*_OF_THE_OLD_POLICY, When("random_approval", given=False), When("label")],
-        see="declined.md#approvals-by-lot",
+        see="training.md#approvals-by-lot",
     )
     """A column with each applicant's known chance of approval, never an input: 1 if the policy approved them, the lot's
     chance for all who were in a lottery, drawn or not, and else 0."""
@@ -306,7 +306,7 @@ class Spec(LabelOptions, ReviewOptions):
     label: Column = option("Outcome column", "outcome", columns=Columns("exclusive", apart_from=["selection_features"]))
     """The column that the model predicts."""
     protected: list[str] = option(
-        "Groups", "groups", min_length=1, columns=EXCLUSIVE, see="review.md", most=MOST_ATTRIBUTES
+        "Groups", "groups", min_length=1, columns=EXCLUSIVE, see="report.md#a-fair-lending-review", most=MOST_ATTRIBUTES
     )
     """The columns whose values are the groups, such as sex, race and age. They are never inputs.
 
@@ -317,7 +317,7 @@ class Spec(LabelOptions, ReviewOptions):
         "project",
         choices={"project": "Project them from their ages", "like_ended": "Take them to end like the others"},
         fold="Outcomes are missing for another reason than age",
-        see="book.md",
+        see="training.md#open-loans",
     )
     """Project the open loans from their dates, or take them to end as the other loans did.
 
@@ -345,7 +345,7 @@ class Spec(LabelOptions, ReviewOptions):
         [],
         fold="Allow a column that would be left out",
         columns=_INPUT,
-        see="library.md#which-columns-are-inputs",
+        see="training.md#inputs",
         most=MOST_COLUMNS,
     )
     """Columns to use although they hold sex, race, religion, origin or marital status, copy a protected column or the
@@ -356,7 +356,7 @@ class Spec(LabelOptions, ReviewOptions):
         {},
         fold=_CODES,
         columns=_ORDERED_INPUTS,
-        see="inputs.md#words-and-special-values",
+        see="files.md#words-and-special-values",
         most=_MOST_SPECIAL_VALUES,
     )
     """Codes among a column's amounts or dates, such as −9 for "no record" or 9999-12-31 for "never". Each gets an
@@ -371,7 +371,7 @@ class Spec(LabelOptions, ReviewOptions):
         {},
         fold="Give reasons in your own words",
         columns=_INPUT,
-        see="scorecard.md",
+        see="scoring.md#reasons",
         most=MOST_COLUMNS,
         longest=_LONGEST_REASON,
     )
@@ -398,7 +398,7 @@ class Spec(LabelOptions, ReviewOptions):
             "any", apart_from=["label", "protected", "monitor", *_OF_THE_OLD_DECISION, "weight", "time", "ended"]
         ),
         when=[_RFLEARN1],
-        see="declined.md#the-old-score",
+        see="training.md#the-old-score",
     )
     """A column with the old policy's score or grade, in either direction. Where it reproduces the old decisions, the
     bad rate's range narrows.
@@ -416,7 +416,7 @@ class Spec(LabelOptions, ReviewOptions):
         ge=1,
         le=1000,
         when=[_RFLEARN1, When("population_shares", given=False), When("random_approval", given=False)],
-        see="declined.md",
+        see="training.md#the-declined",
     )
     """The odds that the declined go bad, as a multiple of those of approved people who look the same. Lenders use 2 to
     4.
@@ -428,7 +428,8 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """Census tables that stand in for population rows.
 
-    A table is a list of lines, each `{"where": {column: value}, "share": share}`."""
+    A table is a list of lines, each `{"where": {column: value}, "share": share}`, where a value may be a
+    range with `min` and `max`. Lines must not overlap. Any share that is left belongs to the rows of no line."""
     test_is_population: StrictBool = option(
         "The test rows are an unbiased sample of the population", "population", False
     )
@@ -441,7 +442,7 @@ class Spec(LabelOptions, ReviewOptions):
         max_length=_MOST_RULES,
         columns=Columns("any", apart_from=_OF_THE_ROW, may_repeat=True),
         when=[_NOT_PAPER],
-        see="policy.md",
+        see="training.md#rules",
         most=_MOST_CONDITIONS,
     )
     """Who is declined whatever their score. The verdict, the approval rate and every export are of rules and score
@@ -453,12 +454,12 @@ class Spec(LabelOptions, ReviewOptions):
         "policy",
         True,
         when=[_RFLEARN1],
-        see="policy.md#rules-left-unsaid",
+        see="training.md#rules",
     )
     """Also decline each value that the old policy never approved although the other columns would often have. No loan
     shows its risk."""
     gain: Money | None = option(
-        "What a good loan earns", "policy", None, columns=_MONEY, when=[_NOT_PAPER], see="policy.md#money"
+        "What a good loan earns", "policy", None, columns=_MONEY, when=[_NOT_PAPER], see="training.md#money"
     )
     """A column, a number, or a product of columns and a constant. With `loss`, the report shows money.
 
@@ -472,11 +473,11 @@ class Spec(LabelOptions, ReviewOptions):
         "risk",
         choices={"risk": "The safest", "profit": "The most profitable"},
         when=[_NOT_PAPER_OR_DEFAULT],
-        see="policy.md#deciding-by-profit",
+        see="training.md#money",
     )
     """`profit` decides by expected profit over each loan's whole life, and needs `gain` and `loss` at scoring too."""
     max_bad_rate: Number | None = option(
-        "Highest bad rate", "policy", None, gt=0, lt=1, when=[_NOT_PAPER], see="policy.md#a-ceiling-on-the-bad-rate"
+        "Highest bad rate", "policy", None, gt=0, lt=1, when=[_NOT_PAPER], see="training.md#money"
     )
     """A ceiling on the estimated bad rate of the approved, at the horizon."""
 
@@ -495,7 +496,11 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """The cost of a wrong approval over that of a wrong refusal. In place of a share to select."""
     points: PointScale = option(
-        "Points scale", "model", PointScale(), when=[_NOT_PAPER, When("learner", ["scorecard"])], see="scorecard.md"
+        "Points scale",
+        "model",
+        PointScale(),
+        when=[_NOT_PAPER, When("learner", ["scorecard"])],
+        see="scoring.md#the-answers",
     )
     """A score that stands for some good-to-bad odds, and how many more points double them."""
     monotone: dict[str, Direction | Literal["free"]] | Literal["auto"] = option(
@@ -504,7 +509,7 @@ class Spec(LabelOptions, ReviewOptions):
         "auto",
         columns=_ORDERED_INPUTS,
         when=[_NOT_PAPER],
-        see="effects.md#holding-directions",
+        see="training.md#inputs",
         most=MOST_COLUMNS,
     )
     """The way in which each input may move the score. If more debt goes with worse outcomes, fairness may not turn that
@@ -548,7 +553,7 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """The columns by which the sample was selected. Their strata replace the clusters."""
 
-    algorithm: Algorithm = option("Algorithm", "method", "auto", see="paper.md")
+    algorithm: Algorithm = option("Algorithm", "method", "auto", see="method.md#the-paper")
     """`auto` is `rflearn1` if anything is known of the population, else `rflearn2`."""
     delta: Number = option("Risk δ", "method", 0.1, gt=0, lt=1, when=[_ANY_RFLEARN1])
     """The chance that the bounds on the cells' weights do not all hold."""

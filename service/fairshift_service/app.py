@@ -53,7 +53,10 @@ _DESCRIPTION = """\
 Train classifiers that stay fair on the population although their training data was a biased sample of it.
 
 Upload tables to `/datasets`, start a job at `/jobs`, read its report, then score with `/predict`.
-Errors are RFC 9457 problem documents with a stable `code`.
+Errors are RFC 9457 problem documents with a stable `code`. Unknown fields and query parameters are errors.
+
+A body may be compressed with gzip or deflate, and limits count its expanded bytes. JSON that holds no rows may have
+1 MiB, and a text in it 1,000 characters unless its field says otherwise. `X-Request-Id` comes back, and is in the logs.
 """
 
 

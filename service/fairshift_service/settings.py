@@ -29,33 +29,44 @@ def _split(value: Any) -> Any:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="FAIRSHIFT_", env_ignore_empty=True, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="FAIRSHIFT_", env_ignore_empty=True, hide_input_in_errors=True, use_attribute_docstrings=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
+    """0 picks a free one."""
     allow_no_keys: bool = False
     """Listen beyond loopback although no key is set."""
     api_processes: int = Field(default=1, ge=1)
+    """They share the port."""
     workers: int = Field(default=1, ge=0)
     """Worker processes that `serve` runs beside the API. Each runs one job at a time."""
 
     data_dir: Path = Path("fairshift-data")
+    """The folder of the SQLite database."""
     database_url: str | None = Field(default=None, repr=False)
-    """By default, SQLite in the data folder."""
+    """`postgresql://…` or `sqlite:///FILE`, in place of the data folder.
+
+    libpq's parameters and its PG* variables apply."""
 
     max_queued_jobs: int = Field(default=1000, ge=1)
+    """More get 429. A search needs room for all its alternatives."""
     max_attempts: int = Field(default=3, ge=1)
     """A job fails once this many of its runs have crashed or lost their worker."""
     job_time_limit_seconds: float = Field(default=4 * 3600, gt=0)
+    """For each attempt."""
     job_memory_limit_bytes: int | None = Field(default=None, gt=0)
-    """By default, 80% of the machine's or the container's memory."""
+    """By default, 80% of the machine's or the container's memory.
+
+    It is of the resident memory of a job's process and its children, libraries included."""
     job_cores: int | None = Field(default=None, ge=1)
     """How many of a job's fits run at once. By default, the machine's or the container's cores over `workers`."""
     worker_timeout_seconds: float = Field(default=15, ge=1)
     """How long a worker may be silent before another takes its job."""
 
     api_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
-    """Keys with the role admin."""
+    """Keys with the role admin, between commas."""
     scoring_keys: Annotated[list[SecretStr], NoDecode, BeforeValidator(_split)] = []
     """Keys with the role scorer."""
     allowed_hosts: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
@@ -64,6 +75,7 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = Limits.max_bytes
     """The size of one file, as sent and after expansion."""
     max_rows: PositiveInt = Limits.max_rows
+    """Of one table, as the next two are."""
     max_columns: PositiveInt = Limits.max_columns
     max_cells: PositiveInt = Limits.max_cells
     max_records: PositiveInt = 100_000
@@ -73,19 +85,22 @@ class Settings(BaseSettings):
     max_uploads: PositiveInt = 32
     """Files and large scoring calls that one process accepts at once."""
     upload_threads: PositiveInt = 2
-    """How many small, how many middling and how many large ones it holds in memory at once. The others wait on disk."""
+    """How many of those it holds in memory at once, for each of three sizes. The others wait on disk."""
     upload_idle_seconds: float = Field(default=60, gt=0)
     """How long a client may pause in the middle of an upload."""
     temp_dir: DirectoryPath | None = None
     """Where uploads wait. By default, the system's temporary folder."""
     model_cache_size: PositiveInt = 32
+    """Models that one process keeps loaded."""
     outage_scoring_seconds: float = Field(default=24 * 3600, ge=0)
     """How long loaded models go on scoring, under the aliases last known, while the database is down."""
     default_model: str | None = None
     """The id or alias that `/invocations` scores with, where the request names none."""
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug`, `info`, `warning` or `error`."""
     access_log: bool = True
+    """Log a line for each request."""
 
     @field_validator("api_keys", "scoring_keys")
     @classmethod

@@ -10,8 +10,8 @@ from tests.service.deployments import PATIENCE
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need the public data, or Docker and a database host. `deployment/test_operations_manual.py` checks the second.
-NOT_RUN = ("benchmarks.md", "operations.md")
+# It needs the public data. Elsewhere, commands that need a database host are in `text` blocks, which are not run.
+NOT_RUN = ("benchmarks.md",)
 
 _FILES = """python - <<'FILES'
 import json
@@ -38,7 +38,8 @@ MODEL=$(curl "localhost:8000/jobs/$JOB?wait=600" | field "['model_id']")
 curl -X PUT localhost:8000/aliases/production -d "{\\"model_id\\": \\"$MODEL\\"}"
 """
 _SEARCH = """SEARCH=$(curl localhost:8000/searches | field "['items'][0]['id']")\n"""
-# A page of reference takes files and ids to be at hand. Each step runs before the first line that has its words.
+# Some pages of releases 0.1.0 and 0.2.0 take files and ids to be at hand.
+# Each step runs before the first line that has its words.
 _AT_HAND = {
     "api.md": {"$SEARCH": _SEARCH, "curl": _FILES + _IDS},
     "cli.md": {"fairshift audit decisions.csv": "cp decided.csv decisions.csv\n", "fairshift": _FILES},
@@ -74,7 +75,8 @@ def run_page(page, folder, url):
     """What the page's examples print. Any command that fails fails the test."""
     text = _STRICT_CURL + re.sub(r"(http://)?(localhost|127\.0\.0\.1):8000", url, script(page))
     text = re.sub(r"\?wait=\d+", "?wait=600", text)  # on a busy machine a minute may not do
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"PATH": path, "FAIRSHIFT_URL": url}
     command = ["bash", "-euo", "pipefail", "-c", text]
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=5 * PATIENCE)
     assert done.returncode == 0, done.stderr

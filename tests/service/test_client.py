@@ -1,9 +1,7 @@
 import doctest
 import pickle
-import re
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -75,13 +73,6 @@ def test_a_refusal_is_an_exception_that_names_the_field_and_leaves_no_rows_behin
     assert ids(sqlite_client, "/datasets") == before
     with pytest.raises(ProblemError, match="404 job_not_found"):
         service.wait("no?such#job")
-
-
-def test_the_manuals_example_runs(sqlite_shared, capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "app.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    exec(example.replace("http://127.0.0.1:8000", sqlite_shared.processes[0].url), {})
-    assert capsys.readouterr().out.startswith("The limit is met on the population.")
 
 
 def test_every_public_name_has_an_example_that_runs(sqlite_deployment):

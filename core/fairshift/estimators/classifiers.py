@@ -58,6 +58,10 @@ class RFLearn1(FairClassifier):
     range or would not be read. They name columns of X, which are x0, x1 and so on in an array; the columns of
     `group_probabilities` may also be in `sensitive_features`. ``monotone=None`` holds no direction.
 
+    In a `Pipeline`, earlier steps must transform the population too: turn on scikit-learn's metadata routing, and pass
+    ``transform_input=["X_population"]``. Unlike scikit-learn's own, the estimators never guess which of two labels such
+    as 1 and 2 is favourable, and read a one-dimensional X as one column.
+
     Parameters
     ----------
     {options}

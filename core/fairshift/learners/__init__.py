@@ -1,4 +1,4 @@
-"""How each learner is fitted, by the name that a spec gives it. Their stored forms are in `model.predictors`."""
+"""How each learner is fitted, by the name that a spec gives it. Their stored forms are in `policy`."""
 
 from fairshift.learners.base import Learner
 from fairshift.learners.logistic import fit_linear

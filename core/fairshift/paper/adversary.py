@@ -22,7 +22,8 @@ from fairshift.selection.clusters import kmeans, numbered_clusters
 
 # The text names none, and the cells hardly move after these.
 _KMEANS_ROUNDS = 10
-# The paper gives none of these for its baseline; docs/paper.md says how they were chosen. LARGEST is B.
+# The paper gives none of these for its baseline. They are ours, and were not checked against Wen et al.'s code.
+# LARGEST is B.
 LARGEST, _CENTRES, _NEAREST_SHARE = 5.0, 100, 0.2
 # The search usually ends in tens of rounds.
 _ROUNDS = 200

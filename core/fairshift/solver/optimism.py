@@ -1,5 +1,5 @@
 """Optimism: how a row's margin would differ had the fit not seen it. For a linear model by approximate leave-one-out,
-and for a learner that also learns its columns by refitting. docs/method.md derives and checks each share.
+and for a learner that also learns its columns by refitting.
 
 Leaving a row out moves θ by about H⁻¹·x times the row's gradient, and so moves its own margin by its leverage xᵀH⁻¹x
 times that gradient. A coefficient that a held direction keeps at 0 does not move, and so has no part in H.
@@ -20,7 +20,8 @@ from fairshift.solver.smoothing import bandwidth, decision_changes
 # A row moves by far less than the bandwidth, so its decision is smoothed less than in the objective. Margins from
 # refits to half of the rows differ widely, and need less smoothing still.
 LEVERAGE_SMOOTHING, _REFIT_SMOOTHING = 0.5, 0.25
-# Each pair is the share of an estimated optimism that the delivered model has, and that share's standard error.
+# Each pair is the share of an estimated optimism that the delivered model has, and that share's standard error. They
+# are rough judgements, chosen on `benchmarks/worlds.py` and checked by `benchmarks/factors.py`. None scales a gap's.
 # The Hessian leaves out the curvature that an adversary adds, so its leverages are too large. From simulation.
 _SHARE_IF_STIFFENED, _LINEAR_ERROR = 0.7, 0.4
 # A fit to half of the rows memorises more of each. Twice the rows leave 1/2 of the optimism where the number of

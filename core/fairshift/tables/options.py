@@ -38,7 +38,10 @@ Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
 
 
 class ReadOptions(BaseModel):
-    """Overrides for what the reader would decide by itself. A list may also be given as one text with commas."""
+    """Overrides for what the reader would decide by itself. One that does not apply to the file's format is an error.
+
+    A list may also be given as one text with commas, or as a JSON array if an entry holds a comma.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
@@ -55,25 +58,26 @@ class ReadOptions(BaseModel):
     columns: list[Text] | None = Field(default=None, max_length=MOST_COLUMNS)
     """CSV and Excel: the names of all columns, in order. They replace those of the header, if there is one."""
     skip_rows: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
-    """CSV and Excel: the number of lines above the table."""
+    """CSV and Excel: the number of lines above the table. 0 turns the search for a title off."""
     skip_after_header: int | None = Field(default=None, ge=0, le=_MAX_UNIT_ROWS)
     """CSV and Excel: the number of rows between the header and the data, such as units."""
     skip_footer: int | None = Field(default=None, ge=0, le=_MAX_SKIPPED_ROWS)
-    """CSV and Excel: the number of rows below the table, such as totals, not counting empty ones."""
+    """CSV and Excel: the number of rows below the table, such as totals, not counting empty ones. 0 keeps them all."""
     keep_empty: bool | None = None
     """CSV and Excel: keep rows that hold nothing but separators, and empty columns that have no name."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. The other of the two then groups thousands."""
+    """The decimal mark, `.` or `,`; also `point` or `comma`. The other of the two then groups thousands."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    """How to read a date such as 01/02/03."""
+    """How to read a date such as 01/02/03: `dmy`, `mdy` or `ymd`."""
     types: list[Text] | None = Field(default=None, max_length=MOST_COLUMNS)
-    """Entries `COLUMN:TYPE`, where the type is `number`, `category` or `date`."""
+    """Entries `COLUMN:TYPE`, where the type is `number`, `category` or `date`. The last also reads a
+    spreadsheet's day numbers, 20240131, 202401 and 2024."""
     missing: list[Text] | None = Field(default=None, max_length=_MAX_WORDS)
     """More values that stand for a missing one, in every column."""
     words: list[Text] | None = Field(default=None, max_length=_MAX_WORDS)
     """Text that number columns keep apart from a blank, such as `NA`, where the reader would not by itself."""
     merge_spellings: bool | None = None
-    """Whether `Male` and `male` are one category, as they are by default."""
+    """Whether `Male` and `male` are one category, as they are by default. True also merges `1.1` and `1.10`."""
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:

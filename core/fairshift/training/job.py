@@ -91,7 +91,7 @@ def train(
     Parameters
     ----------
     spec : dict
-        The job's options. `label` and `protected` are required; docs/library.md lists the others.
+        The job's options. `label` and `protected` are required; docs/reference.md lists the others.
     train : pandas or Polars frame
         The rows with an outcome. With `unlabelled: "unselected"`, every applicant.
     population : pandas or Polars frame, optional

@@ -101,7 +101,7 @@ def get_audit_comparisons(audit_id: str, database: DatabaseDep) -> Response:
 
 @router.delete("/audits/{audit_id}", status_code=204, responses=problems(404))
 def delete_audit(audit_id: str, database: DatabaseDep, actor: ActorDep) -> None:
-    """Only an admin may delete the audit that holds its model back from going live."""
+    """Delete an audit. Only an admin may delete the one that holds its model back from going live."""
     store.delete(database, audit_id, actor)
 
 

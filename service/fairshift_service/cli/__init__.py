@@ -14,6 +14,8 @@ from fairshift_service.cli.terminal import refuse
 from fairshift_service.cli.train import train
 from fairshift_service.cli.upload import upload
 
+COMMANDS = serve, worker, train, search, predict, audit, export, alias, review, upload, keys
+
 
 def main() -> None:
     app = typer.Typer(
@@ -23,7 +25,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,  # they can show local variables, and so people's data
     )
-    for command in (serve, worker, train, search, predict, audit, export, alias, review, upload, keys):
+    for command in COMMANDS:
         app.command()(command)
     try:
         app(prog_name="fairshift")

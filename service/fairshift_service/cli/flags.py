@@ -17,7 +17,7 @@ from fairshift_service.cli.spec import MAPPINGS, json_or_path
 READ_PANEL = "Reading (by default, told from the file)"
 # Listed here because `ReadOptions` comes with Polars, which `--help` must not wait for. A test keeps the two in step.
 _READ_OPTIONS = {
-    "format": (str, "csv, xlsx, xls, parquet, json, jsonl, sas7bdat, xpt, dta or sav."),
+    "format": (str, "csv, xlsx, xls, parquet, json, jsonl, sas7bdat, xpt, dta, sav or por."),
     "separator": (str, "A character, or comma, semicolon, tab, pipe or space."),
     "encoding": (str, "Such as utf-8, utf-16 or windows-1250."),
     "sheet": (str, "The sheet's name, or its number from 1."),

@@ -42,7 +42,7 @@ def review_model(model_id: ModelName, body: ReviewRequest, database: DatabaseDep
 
 @router.get("/models/{model_id}/reviews", responses=problems(404))
 def list_reviews(model_id: ModelName, paging: PagingQuery, database: DatabaseDep) -> Page[Review]:
-    """Newest first. They can still be read by the id of a model that was deleted."""
+    """Its reviews, newest first. They can still be read by the id of a model that was deleted."""
     with database.read() as session:
         if not session.scalar(select(select(ReviewRow).filter_by(model_id=model_id).exists())):
             model_id = find_model(session, model_id).id

@@ -103,7 +103,7 @@ IfModel = Annotated[str | None, Query(description="409 unless this is still the 
 
 @router.get("/portfolios")
 def list_portfolios(paging: PagingQuery) -> Page[Portfolio]:
-    """By name."""
+    """List the portfolios, by name."""
     return paging.page(
         select(PortfolioRow), lambda session, rows: (store.describe(session, row) for row in rows), descending=False
     )
@@ -128,7 +128,7 @@ def get_portfolio(name: str, database: DatabaseDep) -> Portfolio:
 
 @router.delete("/portfolios/{name}", status_code=204, responses=problems(404, 409))
 def delete_portfolio(name: str, database: DatabaseDep, actor: ActorDep, if_model_id: IfModel = None) -> None:
-    """Delete it with its decisions and outcomes, which takes an admin if it has any. Its history stays."""
+    """Delete a portfolio with its decisions and outcomes, which takes an admin if it has any. Its history stays."""
     store.delete(database, name, if_model_id, actor)
 
 
@@ -198,7 +198,13 @@ def erase_decision(name: str, applicant_id: str, database: DatabaseDep) -> Erasu
     openapi_extra=request_body({"application/json": OutcomeRequest, **FILE_BODY}),
 )
 async def send_outcomes(request: Request, name: str, query: Annotated[OutcomeQuery, Query()]) -> OutcomeCounts:
-    """Take in an extract, as JSON or as a file with `?as_of=`. For each id a later extract replaces an earlier."""
+    """Take in an extract, as JSON or as a file with `?as_of=`. For each id a later extract replaces an earlier.
+
+    An approved applicant with no status did not take the loan up, or without a `pending_label` has a running one. Two
+    unlike rows for one id refuse the extract, and so does an end before the application or after `as_of`. Under a model
+    without `ended`, that day may stand in a column `ended` or `ended_on`; or else a loan ends on the day of the first
+    extract that says so.
+    """
     state = request.app.state
     (is_request, chunks), decider = await _looked_into(request, query), await state.decisions.decider(name)
 

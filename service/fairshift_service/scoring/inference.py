@@ -192,8 +192,13 @@ async def infer(
         int | None, Header(alias=_JSON_LENGTH, ge=0, description="Where the JSON ends and binary tensors begin.")
     ] = None,
 ) -> Response:
-    """Score rows that are given as one tensor for each column. The outputs are `prediction` and `score` and, if they
-    are named, `risk`, a scorecard's `points`, and as JSON text a policy's `rules` and `adverse_reasons`."""
+    """Score rows that are given as one tensor for each column, in JSON or binary.
+
+    Numbers are `FP64`, with NaN for missing. Categories, dates and numbers with words are `BYTES`, with empty text. The
+    outputs are `prediction` and `score` and, if they are named, `risk`, a scorecard's `points`, and as JSON text a
+    policy's `rules` and `adverse_reasons`. `model_version` is the model's id, and `parameters` has `warnings` and
+    `row_warnings` as JSON text. Versions in the path and gRPC are not offered.
+    """
     state = request.app.state
     served = await cache.for_scoring(name)
 

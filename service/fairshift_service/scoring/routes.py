@@ -99,6 +99,12 @@ async def predict(
 
     A file is answered in CSV, with its warnings in the header `Fairshift-Warnings`, unless `Accept` asks for JSON.
     The reply starts once every row has been scored, so a bad row gives an error and never half an answer.
+
+    The CSV has `prediction`, `score`, `risk`, a scorecard's `points`, and a policy's `rules` between semicolons. The
+    last three gain `model_` if a kept column has their name. `explain` adds `reason_1` to `reason_4`, `margin`,
+    `baseline`, a `contribution_` for each input, and each reason's `_value`, `_code`, `_kind` and `_points_lost` where
+    the model has them. The headers `Fairshift-Model-Id` and `Fairshift-Rows` tell the model and the number of rows.
+    While the database is down, `Fairshift-Stale` has the seconds since the model's name was last checked.
     """
     settings = request.app.state.settings
     chunks = None

@@ -1,4 +1,7 @@
-"""Every table of ours. A change here needs a migration; a test compares the two."""
+"""Every table of ours. A change here needs a migration; a test compares the two.
+
+Avoid Alembic's batch mode: on SQLite it drops and rebuilds the table, which deletes the rows that refer to it.
+"""
 
 import re
 import secrets

@@ -89,7 +89,7 @@ def on_onnxruntime(file, frame):
 
 
 def by_adding_points(text, frame):
-    """Each row's points and whether they reach the cut-off, by the rules of docs/export.md."""
+    """Each row's points and whether they reach the cut-off, by the rules of docs/scoring.md."""
     columns, fixed, rules = {}, {}, {}
     for line in csv.DictReader(io.StringIO(text, newline="")):
         line["values"] = json.loads(line["values"] or "[]")

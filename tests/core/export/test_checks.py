@@ -90,7 +90,7 @@ def test_both_checks_have_the_same_rows_and_none_is_a_training_row(learner):
     assert not made_up & set(lender.training_table().frame.select("income", "debt_ratio", "age").rows())
 
 
-# The environments that the Makefile makes. The first is the oldest that docs/export.md names.
+# The environments that the Makefile makes. The first is the oldest that docs/scoring.md names.
 OLD_RUNTIMES = re.search("^ONNXRUNTIMES = (.*)", Path(__file__).parents[3].joinpath("Makefile").read_text(), re.M)[
     1
 ].split()

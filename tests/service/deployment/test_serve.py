@@ -144,9 +144,3 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     assert again.client.get(again.wait_for(PORTFOLIO_LINK)[1]).json() == portfolio
     assert again.client.get(f"{path}/report").json() == watched  # no worker runs, so it is the kept one
     assert (ids(again.client, "/datasets"), ids(again.client, "/jobs")) == stored
-
-
-def test_the_manual_lists_every_setting():
-    manual = "".join((Path(__file__).parents[3] / "docs" / name).read_text() for name in ("operations.md", "api.md"))
-    manual = manual.replace("`FAIRSHIFT_", "`")
-    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in manual] == []
