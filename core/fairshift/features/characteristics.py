@@ -109,6 +109,11 @@ def characteristic_of(name: str, counts: Mapping[str, int]) -> tuple[str, str] |
     return (AGE, "name") if named else None
 
 
+def characteristic_of_group(word: str) -> str | None:
+    """The characteristic of which this word, such as `female`, names a group."""
+    return next((characteristic for characteristic, known in _VALUES.items() if word in known), None)
+
+
 def _named(name: str) -> str | None:
     words = words_of(name)
     if _AREAS.intersection(words):
