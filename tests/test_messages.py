@@ -27,7 +27,7 @@ def variables():
         for key, text in catalogue.templates.items():
             catalogue.environment.from_string(text)  # an unknown filter fails here
             read = meta.find_undeclared_variables(catalogue.environment.parse(text))
-            found.setdefault(key.removesuffix(".message").removesuffix(".remedy"), set()).update(read)
+            found.setdefault(re.sub(r"\.(message|remedy|reservation)$", "", key), set()).update(read)
     return found
 
 

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from fairshift.alternatives.candidates import Grid
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.report.search import Candidate, SearchReport
+from fairshift.reporting.reservations import reservation
 from fairshift.spec import Spec
 from fairshift.wording import money
 
 # Approval rates within this of each other count as the same. It is twice a report's, as the rows are fewer.
 _SAME_RATE = 0.04
+# No lender could act on a difference of two bad rates that is known to no better than 15 points either way.
+_WIDEST_CHANGE = 0.3
 _REVERSED = "direction_reversed"
 
 
@@ -38,8 +41,13 @@ def conclude(grid: Grid, design: ComparisonDesign | None, models: Sequence[Candi
     ]
     running = any(each.status in ("queued", "running") for each in models)
     fair = [each for each in candidates if each.keeps_limit and not running]
-    # No lender can defend a model that turns a clear effect round, so any other comes first.
-    best = min(fair, key=lambda each: (_REVERSED in each.warning_codes, _cost(spec, each)), default=None)
+    # No lender can defend a model that turns a clear effect round, so any other comes first. One that misses a stricter
+    # limit of its own comes late too, since its own report and the gate would speak against it.
+    best = min(
+        fair,
+        key=lambda each: (_REVERSED in each.warning_codes, not each.holds_own_limit, _cost(spec, each)),
+        default=None,
+    )
     answer = ["The search is still running."] if running else _answer(candidates, best, grid.spec.horizon)
     return SearchReport(
         spec=grid.as_applied(),
@@ -60,7 +68,8 @@ def _dominates(spec: Spec, one: Candidate, other: Candidate) -> bool:
     if one.bad_rate is None or one.disparity is None or other.bad_rate is None or other.disparity is None:
         return False
     own, others = (_cost(spec, each) if spec.objective == "profit" else each.bad_rate or 0.0 for each in (one, other))
-    return own <= others and one.disparity <= other.disparity and (own < others or one.disparity < other.disparity)
+    gap, other_gap = max(one.disparity, 0), max(other.disparity, 0)  # a ratio above 1 is no fairer than 1
+    return own <= others and gap <= other_gap and (own < others or gap < other_gap)
 
 
 def _is_shown_within(spec: Spec, model: Candidate) -> bool:
@@ -69,7 +78,7 @@ def _is_shown_within(spec: Spec, model: Candidate) -> bool:
     if model.kind == "incumbent" or verdict is None or verdict.bound is None:
         return False
     within = spec.fairness.disparity(verdict.bound) <= spec.limit
-    return within and verdict.status in ("met", "conditional")
+    return within and (verdict.status_within_bound or verdict.status) in ("met", "conditional")
 
 
 def _is_of_use(model: Candidate) -> bool:
@@ -97,20 +106,33 @@ def _answer(candidates: list[Candidate], best: Candidate | None, horizon: int | 
     yield f"Recommended: {best.name}."
     count = sum(each.keeps_limit for each in candidates)
     which = "the only one that is" if count == 1 else f"the best of {count} that are"
-    how = "" if best.verdict.status == "met" else ", under an assumption that the data cannot check"
-    yield f"It is {which} shown to keep the limit, allowing for the choice{how}."
+    is_assumed = (best.verdict.status_within_bound or best.verdict.status) != "met"
+    how = ", under an assumption that the data cannot check" if is_assumed else ""
+    but = reservation(best.verdict, best.warning_codes)
+    yield f"It is {which} shown to keep the limit, allowing for the choice{how}{but}."
+    if not best.holds_own_limit:
+        yield f"It misses the stricter limit of {best.verdict.limit:g} that it was trained to, as its own report says."
     low, high = best.bad_rate_range
     within = f" within {horizon} months" if horizon else ""
     yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}{within}."
     if (change := best.bad_rate_over_plain) is not None:
         low, high = change.range or change.interval
-        yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."
+        if high - low <= _WIDEST_CHANGE:
+            yield f"That is {100 * low:+.1f} to {100 * high:+.1f} points beside the plain model."
     if best.profit_range is not None:
-        yield f"It earns {money(best.profit_range[0])} to {money(best.profit_range[1])} for each applicant."
+        yield _earnings(*best.profit_range)
     if (old := candidates[-1]).kind == "incumbent" and old.bad_rate is not None:
         yield f"The old policy approves {old.selection_rate:.1%}, at a bad rate of {old.bad_rate:.1%}."
     if _REVERSED in best.warning_codes:
-        yield "Like every model that keeps the limit, it turns a clear effect round; leave monotone out."
+        yield "Like every model that keeps the limit, it turns a clear effect round; leave `monotone` out."
+
+
+def _earnings(low: float, high: float) -> str:
+    if high < 0:
+        return f"It loses {money(-high)} to {money(-low)} for each applicant."
+    return (
+        "It may earn money, or lose it." if low < 0 else f"It earns {money(low)} to {money(high)} for each applicant."
+    )
 
 
 def _extent(design: ComparisonDesign, models: Sequence[Candidate]) -> Iterator[str]:

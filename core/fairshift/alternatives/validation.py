@@ -21,6 +21,7 @@ from fairshift.model import Model
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.report import Audit
 from fairshift.report.search import Candidate
+from fairshift.reporting.reservations import qualified
 from fairshift.training.holdout import Split
 from fairshift.training.plan import make_plan
 
@@ -66,7 +67,10 @@ class ValidationSet:
             profit = self._of_money.old_profit()
             figures |= {"profit": profit.value, "profit_range": profit.interval(data.spec.confidence, ANY_AMOUNT)}
         if self._is_direct:
-            figures |= {"verdict": audit.verdict, "warning_codes": sorted({each.code for each in audit.warnings})}
+            figures |= {
+                "verdict": qualified(audit.verdict, audit.warnings),
+                "warning_codes": sorted({each.code for each in audit.warnings}),
+            }
         return Candidate(number=number, kind="incumbent", name="Old policy", changes={}, status="succeeded", **figures)
 
     @cached_property

@@ -33,6 +33,7 @@ from fairshift.report import Audit, Caution
 from fairshift.report.documents import REPORT_FORMAT
 from fairshift.reporting import cautions
 from fairshift.reporting.new_rows import state_timeline
+from fairshift.reporting.reservations import qualified
 from fairshift.reporting.verdict import blaming_rules, state_verdict
 from fairshift.spec import ReviewOptions
 from fairshift.tables import as_frame
@@ -44,7 +45,9 @@ def audit_counted(rows: Any, weight: str | None, audit: Callable[[pl.DataFrame],
         raise InputError("no_rows.to_audit")
     counted, places = counted_rows(frame, weight, table=AUDITED)
     with numbering_rows(places):
-        return audit(counted).model_copy(update={"weight": weight, "weightless_rows": len(frame) - len(counted)})
+        found = audit(counted)
+    weights = {"weight": weight, "weightless_rows": len(frame) - len(counted)}
+    return found.model_copy(update=weights | {"verdict": qualified(found.verdict, found.warnings)})
 
 
 def read_rows(
@@ -104,6 +107,7 @@ def judge_rows(
     constraint = FairnessConstraint(measure=measure, limit=options.limit, confidence=confidence)
     finding = judge(predictions, constraint, "population", confidence, doubted=bool(reasons))
     warnings = [
+        *cautions.about_uncovered_groups(finding, groups),
         *cautions.about_finding(finding, groups, decision_column),
         *cautions.about_unknown_groups(groups, {"rows": rows}),
         *doubts,

@@ -1,7 +1,7 @@
 """The reviewer's table: every group of every attribute against its reference."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,60 @@ _LEAST_ERROR = 1e-12
 def compare_groups(finding: Finding, groups: Groups) -> list[Comparison]:
     """On the rows of a finding, and with its basis and limit."""
     return [row for place in range(len(groups.attributes)) for row in _Attribute(finding, groups, place).rows()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breach:
+    """A group that the verdict does not cover, and whose gap is measured beyond the limit."""
+
+    column: str | None
+    """None for a crossed group."""
+    behind: str
+    ahead: str
+    rate: float
+    other_rate: float
+    """Of the criterion, for the one behind and the one ahead."""
+    disparity: float
+    is_real: bool
+    """Chance does not explain that there is a gap."""
+    is_sure: bool
+    """Nor that it is beyond the limit."""
+
+
+def uncovered_breaches(finding: Finding, groups: Groups) -> list[Breach]:
+    """Among the monitored groups, and those below `min_group_share`; the widest first."""
+    found = [
+        breach
+        for place, attribute in enumerate(groups.attributes)
+        if attribute.monitored or (groups.small.any() and not groups.are_crossed)
+        for breach in _Attribute(finding, groups, place).breaches()
+    ]
+    if groups.are_crossed and groups.small.any():
+        everyone = replace(groups, small=np.zeros(groups.count, bool)).membership(finding.predictions.evidence)
+        measure = nominal_of(finding.measure).regrouped(everyone, finding.measure.weight_error)
+        pairs, (high, low) = finding.predictions.compare(measure), np.mod([measure.high, measure.low], groups.count)
+        for group in np.flatnonzero(groups.small):
+            own = np.flatnonzero(((low == group) & ~groups.small[high]) | ((high == group) & ~groups.small[low]))
+            found += _breach(finding, pairs[own], high[own], low[own], groups, None)
+    return sorted(found, key=lambda each: -each.disparity)
+
+
+def _breach(
+    finding: Finding, pairs: PairwiseComparison, high: Ints, low: Ints, groups: Groups, column: str | None
+) -> Iterator[Breach]:
+    """The worst of one group's pairs, if it is one. `high` and `low` are their groups."""
+    if (disparity := pairs.disparity()) is not None and disparity > finding.limit:
+        worst, least = int(pairs.excess(disparity).argmax()), pairs.lower(1 - finding.confidence)
+        yield Breach(
+            column=column,
+            behind=groups.name(int(low[worst])),
+            ahead=groups.name(int(high[worst])),
+            rate=float(pairs.low.rate[worst]),
+            other_rate=float(pairs.high.rate[worst]),
+            disparity=disparity,
+            is_real=least > 0,
+            is_sure=least > finding.limit,
+        )
 
 
 class _Attribute:
@@ -66,6 +120,13 @@ class _Attribute:
                 estimator="linear" if parity.inferred.any() else "counted",
                 **(self._figures(group, reference, self._approvals[pair]) if len(pair) else {}),
             )
+
+    def breaches(self) -> Iterator[Breach]:
+        reference, chosen = self._reference(), self._chosen
+        for group in np.flatnonzero(~self._constrained).tolist():
+            pairs = self._pairs(group, reference)
+            high, low = np.mod([chosen.high[pairs], chosen.low[pairs]], chosen.group_count)
+            yield from _breach(self._finding, self._of_pairs(pairs)[1], high, low, self._alone, self._attribute.name)
 
     def _reference(self) -> int:
         """Unless one is named: the most approved group, of those that are large enough for that to mean something."""
@@ -106,16 +167,10 @@ class _Attribute:
         return np.flatnonzero(((high == reference) & (low == group)) | reverse)
 
     def _status(self, group: int, reference: int) -> Status:
-        finding, pairs = self._finding, self._pairs(group, reference)
-        worst, nominal = (each[pairs] for each in self._under_criterion)
+        finding, risk = self._finding, 1 - self._finding.confidence
+        worst, nominal = self._of_pairs(self._pairs(group, reference))
         if worst.disparity() is None:
             return "inconclusive"
-        one_way = np.full(len(pairs), self._attribute.reference is not None)
-        worst, nominal, risk = (
-            replace(worst, one_way=one_way),
-            replace(nominal, one_way=one_way),
-            1 - finding.confidence,
-        )
         present = self._chosen.present.reshape(-1, self._chosen.group_count)[:, [group, reference]]
         status = status_of(
             nominal.lower(risk),
@@ -128,6 +183,11 @@ class _Attribute:
         # What holds for all pairs together holds for each, although a pair of crossed groups is not this very pair.
         implied = self._constrained[group] and finding.status in ("met", "conditional") and status == "inconclusive"
         return finding.status if implied else status
+
+    def _of_pairs(self, pairs: Ints) -> list[PairwiseComparison]:
+        """At the worst weighting, and at the estimated one."""
+        one_way = np.full(len(pairs), self._attribute.reference is not None)
+        return [replace(each[pairs], one_way=one_way) for each in self._under_criterion]
 
     @cached_property
     def _under_criterion(self) -> tuple[PairwiseComparison, PairwiseComparison]:

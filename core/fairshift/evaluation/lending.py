@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from fairshift.evaluation.metrics import Predictions, each_group, measure_block, weighted_share
 from fairshift.evaluation.performance import ModelMargins, OffPolicyEvaluator
 from fairshift.evidence.training_data import TrainingData
-from fairshift.numerics.arrays import Bools, Floats, at_most
+from fairshift.numerics.arrays import Bools, Floats, at_most, divide
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.numerics.logistic import log_loss
 from fairshift.reject_inference.cross_fitting import CrossFit
@@ -24,6 +24,8 @@ _MOST_LOG_ODDS, _LOG_ODDS_TOLERANCE = 7.0, 1e-3
 _WANTED_HALF_WIDTH = 0.01
 # The share of deviance explained is known to about a point from this many rows.
 _ROWS_TO_EXPLAIN = 8_000
+# An estimate's correction is some tenths of a point. Laid on fewer of the approvals, it would swamp their rate.
+_LEAST_SWAPPED_IN = 0.02
 
 
 def bad_rate_at(evaluator: OffPolicyEvaluator, margins: ModelMargins, odds: float) -> float:
@@ -54,38 +56,84 @@ def lottery_rows_needed(outcomes: InferredOutcomes, approved: Bools, confidence:
 
 
 def swap_set(
-    data: TrainingData, outcomes: InferredOutcomes, approved: Bools, lifelong: InferredOutcomes | None = None
+    data: TrainingData,
+    outcomes: InferredOutcomes,
+    approved: Bools,
+    bad_rate: float | None,
+    money: tuple[InferredOutcomes, float] | None = None,
 ) -> SwapSet:
-    """`lifelong` are the outcomes that money rests on."""
-    labels, old, weights = outcomes.labels(), ~outcomes.declined, outcomes.weights
+    """The parts of the model's estimated `bad_rate`. `money` is the outcomes that it rests on, and its estimate.
+
+    An estimate is more than the mean of the inferred outcomes: it corrects them by the loans' residuals, a lot's or a
+    test set's. The old policy's loans are counted, so that correction belongs to the swap-ins. Only what they cannot
+    take goes to the kept, and is taken from the swapped out, so that those two still make up the old policy.
+    """
+    old, weights = ~outcomes.declined, outcomes.weights
+    cells = {"kept": old & approved, "swapped_in": ~old & approved, "swapped_out": old & ~approved}
+    cells["declined"] = ~old & ~approved
+    shares = {name: float(np.mean(weights * rows)) for name, rows in cells.items()}
+    approving = shares["kept"] + shares["swapped_in"]
+    has_room = shares["swapped_in"] >= _LEAST_SWAPPED_IN * approving and cells["swapped_in"].sum() >= LEAST_ROWS
+
+    def corrected(parts: dict[str, float], total: float, least: float, most: float) -> dict[str, float]:
+        swapped_in = float(np.clip(total - parts["kept"], least, most)) if has_room else parts["swapped_in"]
+        rest = total - parts["kept"] - swapped_in
+        return parts | {
+            "swapped_in": swapped_in,
+            "kept": total - swapped_in,
+            "swapped_out": parts["swapped_out"] - rest,
+        }
+
+    bad, counts = 1 - outcomes.labels(), weights * (outcomes.known | ~old)
+    plain = {
+        name: float(divide(np.array(bad @ (counts * rows)), np.array(counts @ rows))) for name, rows in cells.items()
+    }
+    losses = {name: shares[name] * rate for name, rate in plain.items()}
+    if bad_rate is not None:
+        losses = corrected(losses, bad_rate * approving, 0, shares["swapped_in"])
+    profits = {}
+    if money is not None:
+        lifelong, profit = money
+        stakes = np.asarray(lifelong.rows.money)
+        earned = weights * (lifelong.labels() * stakes.sum(1) - stakes[:, 1])
+        profits = {name: float(np.mean(earned * rows)) for name, rows in cells.items()}
+        profits = corrected(profits, profit, -np.inf, np.inf)
     listed = list(each_group(data.groups, data.applicants, weights)) if data.applicants.has_groups else []
     # The counts of a group of a few rows would be their decisions.
     listed = [each for each in listed if round(each.chances.sum()) >= LEAST_ROWS]
 
-    def cell(rows: Bools, *, inferred: bool) -> SwapCell:
-        counted = rows if inferred else rows & outcomes.known
+    def cell(name: str, *, inferred: bool) -> SwapCell:
+        rows = cells[name]
+        counted = rows & (counts > 0)
+        rate = float(np.clip(losses[name] / shares[name], 0, 1)) if shares[name] else 0.0
+        own = _moved(bad, plain[name], rate)
         groups = [
             SwapGroup(
                 group=each.values,
                 rows=round(float(each.chances @ rows)),
                 share=weighted_share(rows, each.weights) or 0.0,
-                bad_rate=bad_share(labels, counted * each.weights) if each.chances @ counted >= LEAST_ROWS else None,
+                bad_rate=weighted_share(own, counted * each.weights) if each.chances @ counted >= LEAST_ROWS else None,
             )
             for each in listed
         ]
-        bad_rate = bad_share(labels, counted * weights)
-        profit = None
-        if lifelong is not None and rows.sum() >= LEAST_ROWS:
-            money = np.asarray(lifelong.rows.money)
-            profit = float(np.mean(weights * rows * (lifelong.labels() * money.sum(1) - money[:, 1])))
-        return SwapCell(rows=int(rows.sum()), bad_rate=bad_rate, inferred=inferred, groups=groups, profit=profit)
+        return SwapCell(
+            rows=int(rows.sum()),
+            share=shares[name],
+            bad_rate=weighted_share(own, counted * weights),
+            counted_bad_rate=None if inferred else weighted_share(bad, counted * weights),
+            inferred=inferred,
+            groups=groups,
+            profit=profits.get(name) if rows.sum() >= LEAST_ROWS else None,
+        )
 
-    return SwapSet(
-        kept=cell(old & approved, inferred=False),
-        swapped_in=cell(~old & approved, inferred=True),
-        swapped_out=cell(old & ~approved, inferred=False),
-        declined=cell(~old & ~approved, inferred=True),
-    )
+    return SwapSet(**{name: cell(name, inferred=name in ("swapped_in", "declined")) for name in cells})
+
+
+def _moved(chances: Floats, mean: float, wanted: float) -> Floats:
+    """Chances that average `wanted` in place of `mean`, each moved in proportion to its room."""
+    if wanted < mean:
+        return chances * wanted / mean
+    return chances if wanted == mean else 1 - (1 - chances) * (1 - wanted) / (1 - mean)
 
 
 def incumbent_metrics(data: TrainingData, outcomes: InferredOutcomes) -> Metrics:

@@ -200,7 +200,8 @@ def _crossed(predictions: Predictions, separate: Groups, criterion: Criterion, c
 
 
 def ratio_of(comparison: PairwiseComparison | None, confidence: float) -> tuple[float | None, Interval | None]:
-    if comparison is None or (gap := comparison.disparity()) is None or not (span := comparison.interval(confidence)):
+    ratio = None if comparison is None else replace(comparison, is_ratio=True).as_reported()
+    if ratio is None or (gap := ratio.disparity()) is None or not (span := ratio.interval(confidence)):
         return None, None
     return 1 - gap, (1 - span[1], 1 - span[0])
 
@@ -209,14 +210,13 @@ def _gaps(predictions: Predictions, groups: Groups, criterion: Criterion, confid
     parity = predictions.measure(PARITY, groups)
     chosen = parity if criterion is PARITY else predictions.measure(criterion, groups)
     difference = predictions.compare(parity) if parity else None
-    ratio = None if difference is None else replace(difference, is_ratio=True)
     gaps: dict[str, Any] = {"groups": _groups(predictions, groups, parity, confidence) if parity else []}
-    disparity = difference if chosen is parity else predictions.compare(chosen) if chosen else None
+    disparity = difference if chosen is parity else predictions.compare(chosen).as_reported() if chosen else None
     compared = {"risk_difference": difference, "disparity": disparity}
     for name, comparison in compared.items():
         gaps[name] = None if comparison is None else comparison.disparity()
         gaps[f"{name}_interval"] = None if comparison is None else comparison.interval(confidence)
-    gaps["impact_ratio"], gaps["impact_ratio_interval"] = ratio_of(ratio, confidence)
+    gaps["impact_ratio"], gaps["impact_ratio_interval"] = ratio_of(difference, confidence)
     return gaps
 
 
@@ -228,7 +228,7 @@ def _groups(predictions: Predictions, groups: Groups, parity: FairnessMeasure, c
         fields = _rates(predictions, round(each.chances.sum()), each.weights, confidence)
         if (group := each.number) is not None and fields["selection_rate"] is not None:
             fields["selection_rate_interval"] = lows[group], highs[group]
-            against_others = replace(pairs[np.flatnonzero(parity.low == group)], is_ratio=True)
+            against_others = pairs[np.flatnonzero(parity.low == group)]
             fields["impact_ratio"], fields["impact_ratio_interval"] = ratio_of(against_others, confidence)
             if fields["impact_ratio"] is None and estimates.rate[group] > 0 and group in parity.high:
                 fields["impact_ratio"] = 1.0  # it is the reference, or no other group has a favourable decision

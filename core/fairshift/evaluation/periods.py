@@ -48,7 +48,7 @@ def measure_periods(
             found = score_drift(reference, own.scores, own.weights, len(calendar))
             fields |= {"score_psi": found.psi, "chance_psi": found.chance_psi, "drifted": found.drifted}
         if len(gaps.decisions) and (measure := gaps.measure(options.fairness, groups)):
-            gap = gaps.compare(measure)
+            gap = gaps.compare(measure).as_reported()
             fields |= {"disparity": gap.disparity(), "disparity_interval": gap.interval(options.confidence)}
         # Of a period with many open loans, those that have ended are mostly the bad ones.
         if (own.evidence.is_open & ~own.evidence.known).sum() <= MOST_OPEN_SHARE * own.evidence.is_loan.sum() or (

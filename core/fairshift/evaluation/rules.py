@@ -38,10 +38,10 @@ def rule_effects(
                 )
                 for each in (listed if _tells_of_nobody(stopped) else [])
             ],
-            disparity_without=measure.compare(passes & (met.sum(1) == own)).disparity()
+            disparity_without=measure.compare(passes & (met.sum(1) == own)).as_reported().disparity()
             if _tells_of_nobody(own)
             else None,
-            disparity_alone=measure.compare(~own).disparity() if _tells_of_nobody(own) else None,
+            disparity_alone=measure.compare(~own).as_reported().disparity() if _tells_of_nobody(own) else None,
         )
         for rule, stopped, own in zip(terms.rules, np.asarray(applicants.rows.rules_met).T, met.T, strict=True)
     ]

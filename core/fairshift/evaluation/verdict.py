@@ -38,6 +38,7 @@ class Finding:
     """A verdict's figures, as disparities."""
 
     status: Status
+    status_within_bound: Status
     basis: Basis
     predictions: Predictions
     measure: FairnessMeasure
@@ -76,15 +77,20 @@ def judge(
     comparison = predictions.compare(measure)
     # A worst case beyond the limit does not show the population to be; only the sample itself can speak against it.
     nominal = comparison if nominal_of(measure) is measure else predictions.compare(nominal_of(measure))
-    estimate = comparison.disparity()
-    upper, lower = (None, 0.0) if estimate is None else (comparison.upper(risk), nominal.lower(risk))
+    # The worst weighting is found only for a ratio of up to 1, so that is all that can be said of one above.
+    reported = comparison.as_reported() if nominal is comparison else comparison
+    estimate = reported.disparity()
+    upper, lower = (None, 0.0) if estimate is None else (reported.upper(risk), nominal.lower(risk))
     absent = np.flatnonzero(~measure.present.reshape(-1, measure.group_count).all(0) & measure.membership.covered)
     inferred = np.flatnonzero(measure.inferred[measure.low])
     may_claim = not len(absent) and not doubted
-    status = status_of(lower, upper, limit, basis, may_claim=may_claim, inferred=bool(len(inferred)))
+    status, within_bound = (
+        status_of(lower, upper, each, basis, may_claim=may_claim, inferred=bool(len(inferred))) for each in (limit, 1.0)
+    )
     more_rows_help = status == "inconclusive" and basis != "training_only" and not doubted
     return Finding(
         status=status,
+        status_within_bound=within_bound,
         basis=basis,
         predictions=predictions,
         measure=measure,

@@ -108,7 +108,9 @@ class Objection:
     def caution(self, column: str, *, is_used: bool) -> Caution:
         caution = Caution.of("objection", column=column, finding=self.finding, unless=self.unless, is_used=is_used)
         # Under the plain code, a page or a program would take a column that was left out for a fault of the model.
-        return caution.model_copy(update={"code": self.code if is_used else f"{self.code}_left_out"})
+        code = self.code if is_used else f"{self.code}_left_out"
+        but = say("protected_input_used") if code == "protected_input" else None
+        return caution.model_copy(update={"code": code, "reservation": but})
 
 
 @dataclass(frozen=True, kw_only=True)

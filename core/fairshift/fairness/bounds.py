@@ -18,6 +18,9 @@ from scipy.special import ndtr, ndtri
 
 from fairshift.numerics.arrays import Bools, Floats, Ints, divide
 
+# The disparity of a ratio of a million, which stands for one without an end.
+_LEAST_DISPARITY = 1 - 1e6
+
 
 def wilson(rate: Floats, size: Floats, z: float) -> tuple[Floats, Floats]:
     """Wilson's score interval. It is [0, 1] where there are no rows."""
@@ -82,6 +85,8 @@ class PairwiseComparison:
     """The pairs whose reverse is not compared: a group and its reference."""
     correlation: Floats
     """Of the two rates' errors."""
+    floor: float = 0.0
+    """The least disparity that is told apart."""
 
     def __len__(self) -> int:
         return len(self.high.rate)
@@ -95,12 +100,17 @@ class PairwiseComparison:
             correlation=self.correlation[pairs],
         )
 
+    def as_reported(self) -> "PairwiseComparison":
+        """A limit needs only the shortfall. But where every group is held against a reference, the lowest ratio may be
+        above 1, and a reader must see it as it is."""
+        return replace(self, floor=_LEAST_DISPARITY) if self.is_ratio and self.one_way.all() else self
+
     def disparity(self) -> float | None:
         """The largest gap; None where there is no pair, or no rate above 0 to divide by."""
         if not len(self) or (self.is_ratio and not self.high.rate.any()):
             return None
         gaps = self.high.rate - self.low.rate
-        return float(np.clip((divide(gaps, self.high.rate) if self.is_ratio else gaps).max(), 0, 1))
+        return float(np.clip((divide(gaps, self.high.rate) if self.is_ratio else gaps).max(), self.floor, 1))
 
     def excess(self, limit: float) -> Floats:
         kappa, allowed = coefficients(limit, self.is_ratio)
@@ -143,7 +153,7 @@ class PairwiseComparison:
         error, z = self.error(risk, -1), self._joint_z(risk)
         return self._root(
             lambda limit: float((self.excess(limit) - self.allowance(limit, -1) - z * error(limit)).max()),
-            0.0,
+            self.floor,
             self.disparity() or 0.0,
         )
 

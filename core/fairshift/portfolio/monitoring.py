@@ -29,6 +29,8 @@ from fairshift.portfolio.trial import look_at_trial
 from fairshift.report import Caution, ColumnShift
 from fairshift.report.book import Backtest
 from fairshift.report.portfolio import AlarmCode, Fairness, Month, Overrides, PortfolioReport, Segment, Trial
+from fairshift.reporting.cautions import about_uncovered_groups
+from fairshift.reporting.reservations import qualified
 from fairshift.reporting.verdict import state_verdict
 from fairshift.wording import say
 
@@ -64,14 +66,19 @@ def portfolio_report(
     tested = watch.backtest() if has_outcomes else None
     risks_off = [Caution.of("risks_off", test=tested)] if tested and tested.status in ("worse", "better") else []
     doubts = [*watch.doubts(~ledger.undecided), *(watch.doubts(watch.present) if in_shadow else [])]
+    final, gaps = watch.fairness(ledger.finally_approved, ~ledger.undecided, "decisions", "The decisions that stood.")
+    shadow = None
+    if in_shadow:
+        shadow, its_gaps = watch.fairness(ledger.model_approves, watch.present, "applicants", "The model, in shadow.")
+        gaps += its_gaps
     return PortfolioReport(
         **about,
-        **dict(watch.fairness(ledger.finally_approved, ~ledger.undecided, "decisions")),
+        **dict(final),
         as_of=day_text(max(ledger.days.max(), ledger.as_of)),
         outcomes_as_of=day_text(ledger.as_of) if has_outcomes else None,
         decisions=len(ledger),
         undecided=ledger.undecided.sum(),
-        shadow=watch.fairness(ledger.model_approves, watch.present, "applicants") if in_shadow else None,
+        shadow=shadow,
         backtest=tested,
         drift=watch.drift(list(watch.counts)),
         overrides=list(watch.overrides()),
@@ -80,7 +87,7 @@ def portfolio_report(
         segments=list(watch.segments()),
         applicants_per_month=watch.volume(),
         alarms=[alarm for each in watch.alarm_tests() for alarm in standing(*each)],
-        warnings=list(dict.fromkeys([*doubts, *risks_off, *watch.applicants.warnings, *watch.about_outcomes()])),
+        warnings=list(dict.fromkeys([*doubts, *gaps, *risks_off, *watch.applicants.warnings, *watch.about_outcomes()])),
         months=list(watch.months()),
     )
 
@@ -129,17 +136,19 @@ class Monitor:
             return []
         return [*self._doubts[int(np.bincount(self._ledger.model[rows]).argmax())], *self.applicants.unmeasured]
 
-    def fairness(self, approved: Bools, rows: Bools, noun: str) -> Fairness:
+    def fairness(self, approved: Bools, rows: Bools, noun: str, whose: str) -> tuple[Fairness, list[Caution]]:
+        """With the warnings on groups that the verdict does not cover, which open with `whose`."""
         rate, groups, options = weighted_share(approved, rows), self._groups, self._options
         if groups is None or rate is None:
-            return Fairness(approval_rate=rate, verdict=None)
+            return Fairness(approval_rate=rate, verdict=None), []
         decisions, confidence = self._decisions(approved, rows), round(1 - (1 - options.confidence) / LOOKS, 12)
         measure = FairnessMeasure(options.fairness, groups.membership(decisions.evidence))
         constraint = FairnessConstraint(measure=measure, limit=options.limit, confidence=confidence)
         doubts = [Caution.of("needs_outcomes")] if options.fairness.outcomes else self.doubts(rows)
         finding = judge(decisions, constraint, "population", confidence, doubted=bool(doubts))
         verdict = state_verdict(finding, groups, doubts=doubts, rows=noun, assumption=say("raised_for_looks"))
-        return Fairness(approval_rate=rate, verdict=verdict, comparisons=compare_groups(finding, groups))
+        gaps, comparisons = list(about_uncovered_groups(finding, groups, whose)), compare_groups(finding, groups)
+        return Fairness(approval_rate=rate, verdict=qualified(verdict, gaps), comparisons=comparisons), gaps
 
     def backtest(self) -> Backtest | None:
         loans, progress, tested = self._loans, self._progress, self._tested
@@ -307,7 +316,7 @@ class Monitor:
             decisions = self._decisions(approved, counted)
             figures[f"{prefix}approval_rate"] = weighted_share(decisions.decisions, decisions.row_weights)
             if self._groups and (measure := decisions.measure(options.fairness, self._groups)):
-                figures[f"{prefix}disparity"] = (pairs := decisions.compare(measure)).disparity()
+                figures[f"{prefix}disparity"] = (pairs := decisions.compare(measure).as_reported()).disparity()
                 if not prefix:
                     figures["disparity_interval"] = pairs.interval(options.confidence)
         return figures

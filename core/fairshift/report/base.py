@@ -42,12 +42,13 @@ class Caution(Record):
     remedy: str | None = None
     """What to do about it."""
     column: str | None = None
+    reservation: str | None = None
+    """What this case holds against a verdict of `met`, where the code alone does not say."""
 
     @classmethod
     def of(cls, key: str, /, *, column: str | None = None, **values: Any) -> Self:
-        """From the templates `key.message` and, if there is one, `key.remedy`. They are given the column too."""
-        message, remedy = (
-            say(part, column=column, **values) if part in MESSAGES.templates else None
-            for part in (f"{key}.message", f"{key}.remedy")
-        )
-        return cls(code=key.partition(".")[0], message=message, remedy=remedy or None, column=column)
+        """From the templates `key.message` and, if there are any, `key.remedy` and `key.reservation`. They are given
+        the column too."""
+        keys = {part: f"{key}.{part}" for part in ("message", "remedy", "reservation")}
+        said = {part: say(own, column=column, **values) for part, own in keys.items() if own in MESSAGES.templates}
+        return cls(code=key.partition(".")[0], column=column, **{part: text for part, text in said.items() if text})

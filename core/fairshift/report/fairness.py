@@ -17,11 +17,17 @@ class Verdict(Record):
     basis: Basis
     metric: Literal["risk_difference", "equal_opportunity_difference", "equalized_odds_difference", "impact_ratio"]
     estimate: float | None
+    """An impact ratio is above 1 where every group is approved more often than its named reference."""
     bound: float | None
     """One-sided, with sampling error: an upper bound on a difference, a lower bound on the impact ratio."""
     limit: float
     confidence: float
     summary: str
+    reservations: dict[str, str] = Field(default={})
+    """For `met`: the warnings that outweigh it, each code with its clause of the summary. It is then not green."""
+    status_within_bound: Status | None = None
+    """The status under any limit that `bound` keeps: `met`, `conditional`, or `inconclusive` if something else is in
+    doubt. Null in older records."""
     rows_needed: int | None = None
     """Where a small group keeps the verdict open: about how many rows of it would settle the question."""
     not_covered: list[str] = Field(default=[])

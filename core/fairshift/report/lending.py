@@ -1,6 +1,14 @@
 """What the model is expected to do on new applicants, and how that compares with the old policy."""
 
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field
+
 from fairshift.report.base import Basis, Interval, Record
+from fairshift.report.fairness import Status
+from fairshift.report.metrics import Metrics
+from fairshift.report.review import Comparison
 
 
 class Estimate(Record):
@@ -104,16 +112,25 @@ class SwapGroup(Record):
 
 class SwapCell(Record):
     rows: int
+    share: float | None = None
+    """Of all applicants, with their sampling weights. Null in older reports."""
     bad_rate: float | None
+    counted_bad_rate: float | None = None
+    """Of an old policy's loans that have an outcome. It is `bad_rate`, unless the swap-ins are too few to take the
+    estimate's correction."""
     inferred: bool
-    """The rates rest on `declined_odds` or on random approvals. If not, they are those of the rows with an outcome."""
+    """The old policy declined them, so their rates are not counted, and rest on what `Report.bad_rate` does."""
     groups: list[SwapGroup]
     profit: float | None = None
     """With `gain` and `loss`: what lending to these would add for each of all applicants. Null under 5 rows."""
 
 
 class SwapSet(Record):
-    """The applicants, by the old policy's decision and the new model's."""
+    """The applicants, by the old policy's decision and the new model's.
+
+    `kept` and `swapped_in` are the parts of the model's estimates: their bad rates, weighted by `share`, average to
+    `Report.bad_rate.estimate`, and their profits add up to `Money.profit.estimate`.
+    """
 
     kept: SwapCell
     """Approved by both."""
@@ -121,6 +138,56 @@ class SwapSet(Record):
     """Declined by the old policy, and approved by the new model."""
     swapped_out: SwapCell
     declined: SwapCell
+
+
+class GroupChange(Record):
+    """One group's approvals under the old policy, and under the model at its own cut-off. Null under 5 rows."""
+
+    column: str
+    group: str
+    reference: str
+    constrained: bool
+    status: Status | None
+    """These four are as in `Comparison`. The status is the new model's; a reference has none."""
+    rows: int
+    old_selection_rate: float | None
+    new_selection_rate: float | None
+    old_impact_ratio: float | None
+    new_impact_ratio: float | None
+    """Both are against the same reference."""
+
+    @classmethod
+    def of_all(cls, comparisons: Sequence[Comparison], old: Metrics | None, new: Metrics | None) -> list[Self]:
+        """Column by column, protected or monitored: the reference, then the other groups."""
+        if old is None or new is None:
+            return []
+        before, after = (
+            {tuple(each.group.items()): each for gaps in (policy, *policy.by_column) for each in gaps.groups}
+            for policy in (old, new)
+        )
+        changes = {}
+        for pair in comparisons:
+            for name in (pair.reference, pair.group):
+                own, reference = ((pair.column, name),), ((pair.column, pair.reference),)
+                if own not in after or own in changes:
+                    continue
+                figures = {}
+                for policy, groups in ("old", before), ("new", after):
+                    rate, against = groups[own].selection_rate, groups[reference].selection_rate
+                    figures[f"{policy}_selection_rate"] = rate
+                    figures[f"{policy}_impact_ratio"] = rate / against if rate is not None and against else None
+                is_reference = own == reference
+                is_held = any(each.constrained for each in comparisons if each.column == pair.column)
+                changes[own] = cls(
+                    column=pair.column,
+                    group=name,
+                    reference=pair.reference,
+                    constrained=is_held if is_reference else pair.constrained,
+                    status=None if is_reference else pair.status,
+                    rows=after[own].rows,
+                    **figures,
+                )
+        return list(changes.values())
 
 
 class PolicyComparison(Record):
@@ -132,6 +199,8 @@ class PolicyComparison(Record):
     hold there."""
     old_risk_difference: float | None
     new_risk_difference: float | None
+    old_impact_ratio: float | None = None
+    new_impact_ratio: float | None = None
     old_bad_rate: float
     new_bad_rate: float
     new_bad_rate_range: Interval
@@ -139,4 +208,6 @@ class PolicyComparison(Record):
     explained: float | None
     """The share of the deviance of the old decisions that the model's inputs explain, on held-out rows. The rest is
     what the old policy knew and the new model cannot, or chance."""
+    groups: list[GroupChange] = Field(default=[])
+    """Every group, also those that the verdict does not cover. These alone are at the model's own cut-off."""
     summary: str

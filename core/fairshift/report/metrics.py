@@ -32,7 +32,7 @@ class GroupMetrics(Rates):
     group: dict[str, str | None]
     """The group's value in each protected column. Rows whose group is unknown have null, and enter no gap."""
     impact_ratio: float | None = None
-    """This group's selection rate over its reference's, and at most 1; without one, over the highest group's."""
+    """This group's selection rate over its reference's, which may be above 1; without one, over the highest group's."""
     impact_ratio_interval: Interval | None = None
 
 
@@ -43,7 +43,7 @@ class Gaps(Record):
     risk_difference: float | None
     risk_difference_interval: Interval | None
     disparity: float | None
-    """The gap under the chosen criterion; for `impact_ratio`, one minus the ratio."""
+    """The gap under the chosen criterion; for `impact_ratio`, one minus the ratio, so it may be below 0."""
     disparity_interval: Interval | None
     impact_ratio: float | None
     impact_ratio_interval: Interval | None

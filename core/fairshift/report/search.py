@@ -52,11 +52,15 @@ class Candidate(Record):
     disparity_interval: Interval | None = None
     comparisons: list[Comparison] = Field(default=[])
     keeps_limit: bool = False
-    """Its verdict shows it within the search's own limit, whichever it was trained to; the rows of the comparison do
-    not refute that; and it is neither near constant nor worse than approving at random."""
+    """Its verdict's bound is within the search's own limit, whether the one it was trained to is wider or stricter; the
+    rows of the comparison do not refute that; and it is neither near constant nor worse than approving at random."""
     dominated: bool = False
     """Another candidate is no worse in `disparity` and in `bad_rate`, or `profit` where that is the objective, and
     better in one. It may be so by chance."""
+
+    @property
+    def holds_own_limit(self) -> bool:
+        return self.verdict is not None and self.verdict.status in ("met", "conditional")
 
 
 class SearchReport(Record):

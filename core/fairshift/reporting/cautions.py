@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from fairshift.evaluation.comparisons import uncovered_breaches
 from fairshift.evaluation.effects import Reversal
 from fairshift.evaluation.verdict import Finding, is_near_constant
 from fairshift.evidence.evidence import Evidence
@@ -16,11 +17,13 @@ from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.levels import MISSING
 from fairshift.numerics.arrays import Floats, effective_size
 from fairshift.numerics.disclosure import LEAST_ROWS
-from fairshift.report import BadRate, Caution, Effect
+from fairshift.report import BadRate, Caution, Effect, PolicyComparison
+from fairshift.report.policy import Money
 from fairshift.selection.cells import Cells
 from fairshift.solver.minimax import SolverResult
 from fairshift.solver.problem import MOST_RATE_ERROR, RATE_PRECISION
 from fairshift.spec import Spec
+from fairshift.wording import say
 
 # A rate on fewer rows is not known to ±10 points.
 _SMALL_GROUP = 100
@@ -32,6 +35,7 @@ _MOST_UNSUPPORTED, _LEAST_EFFECTIVE_SHARE = 0.02, 0.2
 _LEAST_LOANS, _LEAST_OF_EACH_OUTCOME = 50, 10
 # Much worse is a quarter more bad loans, and at least a point more, which a lender's margin would feel.
 _MUCH_WORSE_FACTOR, _MUCH_WORSE_POINTS = 1.25, 0.01
+UNCOVERED_CODES = "group_beyond_limit", "group_may_be_beyond_limit"
 
 
 def about_finding(finding: Finding, groups: Groups, decision_column: str | None = None) -> Iterator[Caution]:
@@ -46,6 +50,24 @@ def about_finding(finding: Finding, groups: Groups, decision_column: str | None 
     if named := [(groups.name(group), rows[group]) for group in small.tolist()]:
         unsteered = MIN_ROWS if rows.min() < MIN_ROWS else None
         yield Caution.of("small_group", groups=named, unsteered=unsteered, needed=finding.rows_needed)
+
+
+def about_uncovered_groups(finding: Finding, groups: Groups, whose: str = "") -> Iterator[Caution]:
+    """Of the monitored groups, and those below `min_group_share`. `whose` tells two sets of decisions apart."""
+    breaches, criterion = uncovered_breaches(finding, groups), finding.measure.criterion
+    monitored = {each.name for each in groups.attributes if each.monitored}
+    for code, is_sure in zip(UNCOVERED_CODES, (True, False), strict=True):
+        if own := [each for each in breaches if each.is_sure == is_sure]:
+            yield Caution.of(
+                code,
+                column=own[0].column,
+                gaps=say("uncovered_gaps", breaches=own, criterion=criterion, limit=finding.limit),
+                whose=whose,
+                count=len(own),
+                is_real=any(each.is_real for each in own),
+                monitored=[*dict.fromkeys(each.column for each in own if each.column in monitored)],
+                has_small=any(each.column not in monitored for each in own),
+            )
 
 
 def about_unknown_groups(groups: Groups, tables: dict[str, Evidence | None]) -> Iterator[Caution]:
@@ -91,13 +113,19 @@ def about_fit(spec: Spec, result: SolverResult, rate: float) -> Iterator[Caution
         yield Caution.of("selection_rate_missed", rate=rate, wanted=wanted, is_far=False)
 
 
-def about_overlap(cells: Cells, *, inferred: bool) -> Iterator[Caution]:
+def about_overlap(cells: Cells, *, inferred: bool, has_lottery: bool) -> Iterator[Caution]:
     rows, size = len(cells.index), effective_size(cells.row_weights)
     unsupported = cells.unsupported_share if (cells.unsupported_share or 0) > _MOST_UNSUPPORTED else None
     if unsupported or size < _LEAST_EFFECTIVE_SHARE * rows:
         in_shares = cells.kind == "shares"
         yield Caution.of(
-            "poor_overlap", unsupported=unsupported, in_shares=in_shares, inferred=inferred, rows=rows, size=size
+            "poor_overlap",
+            unsupported=unsupported,
+            in_shares=in_shares,
+            inferred=inferred,
+            has_lottery=has_lottery,
+            rows=rows,
+            size=size,
         )
 
 
@@ -124,9 +152,25 @@ def about_holding(lost: float | None, column: str | None, regained: float, spec:
     return Caution.of("monotone_cost", column=column, lost=lost, regained=regained, spec=spec, freed=freed)
 
 
-def about_losses(rate: BadRate, old: float | None, at_random: float) -> Iterator[Caution]:
-    """`old` is the old policy's bad rate, and `at_random` that of all applicants."""
-    if old is not None and rate.high > max(_MUCH_WORSE_FACTOR * old, old + _MUCH_WORSE_POINTS):
-        yield Caution.of("may_be_worse_than_incumbent", rate=rate, old=old)
+def about_losses(
+    rate: BadRate, approved: float, old: float | None, at_old_rate: PolicyComparison | None, at_random: float
+) -> Iterator[Caution]:
+    """`approved` is the model's share, `old` the old policy's bad rate, and `at_random` that of all applicants."""
+    if old is not None and (rate.low > old or rate.high > max(_MUCH_WORSE_FACTOR * old, old + _MUCH_WORSE_POINTS)):
+        # A model that approves fewer may match the old bad rate for that alone, and still rank surely worse.
+        is_moved = rate.low <= old and at_old_rate is not None and at_old_rate.new_bad_rate_range[0] > old
+        low, high = at_old_rate.new_bad_rate_range if at_old_rate and is_moved else (rate.low, rate.high)
+        approved = at_old_rate.approval_rate if at_old_rate and is_moved else approved
+        yield Caution.of(
+            "may_be_worse_than_incumbent", rate=rate, old=old, low=low, high=high, approved=approved, is_moved=is_moved
+        )
     if rate.estimate > at_random + _MUCH_WORSE_POINTS:
         yield Caution.of("worse_than_random", rate=rate.estimate, at_random=at_random)
+
+
+def about_money(money: Money) -> Iterator[Caution]:
+    """Only what holds over the whole range."""
+    if money.profit.high < 0:
+        yield Caution.of("loses_money", money=money)
+    elif money.over_incumbent is not None and money.over_incumbent.high < 0:
+        yield Caution.of("earns_less_than_incumbent", money=money)

@@ -65,38 +65,29 @@ def describe_bad_rate(rate: BadRate, data: TrainingData) -> str:
             f"{span} {go_bad}. This range assumes no hidden selection: the declined "
             "could not be told from the approved, and if the old policy knew more than the columns, the rate is higher."
         ) + ("" if data.population is None else unsupported)
-    worst = "they all go bad"
+    worst = "their all going bad"
     if rate.most_odds is not None:
-        worst = f"they have {rate.most_odds:g} times their odds (the old score reproduces the old decisions)"
+        worst = f"their having {rate.most_odds:g} times the odds (the old score reproduces the old decisions)"
         everyone = data.applicants
         if (~np.asarray(everyone.approved) & ~np.asarray(everyone.below_cut_off)).any():
-            worst += " and any whom it did not stop all go bad"
+            worst += ", with any whom it did not stop all going bad"
     odds = "the same odds as" if rate.declined_odds == 1 else f"{rate.declined_odds:.3g} times the odds of"
     return (
-        f"{span} {go_bad}: the first if those whom the old policy declined do as "
-        f"well as approved look-alikes, the second if {worst}, each widened by sampling error. If they "
-        f"go bad at {odds} the look-alikes, it is about {rate.estimate:.1%}."
+        f"{span} {go_bad}: about {rate.estimate:.1%} if the declined go bad at {odds} approved look-alikes. The range "
+        f"has sampling error, and runs from their doing as well as those to {worst}."
     )
 
 
 def describe_comparison(comparison: PolicyComparison, data: TrainingData) -> str:
-    best, worst = (round((end - comparison.old_bad_rate) * _LOANS) for end in comparison.new_bad_rate_range)
-    gap = ""
-    if comparison.old_risk_difference is not None and comparison.new_risk_difference is not None:
-        gap = (
-            f"the gap in approval rates goes from {comparison.old_risk_difference * 100:.1f} points to "
-            f"{comparison.new_risk_difference * 100:.1f}, and "
-        )
     sentences = [
-        f"At the old policy's approval rate of {comparison.approval_rate:.0%}, {gap}in {_LOANS:,} loans the new model "
-        f"makes at best {_more(best)} bad ones and at worst {_more(worst)} (the old policy made "
+        f"At the old policy's approval rate of {comparison.approval_rate:.0%}, {_gap_change(comparison, data)}in "
+        f"{_LOANS:,} loans the new model makes {_more_bad_loans(comparison)} (the old policy made "
         f"{comparison.old_bad_rate * _LOANS:.0f}{_within_horizon(data)})."
     ]
     if comparison.cut_off_moved:
-        sentences.append(
-            "The model's cut-off was moved to that rate, where the verdict does not hold; set selection_rate to train "
-            "for it."
-        )
+        sentences.append("The model's cut-off was moved to that rate, where the verdict does not hold.")
+    if beyond := [each for each in comparison.groups if not each.constrained and each.status == "not_met"]:
+        sentences.append(say("uncovered_changes", groups=beyond, is_moved=comparison.cut_off_moved))
     if comparison.explained is not None:
         rest = (
             "; the rest was chance, or knowledge that the new model lacks"
@@ -107,5 +98,25 @@ def describe_comparison(comparison: PolicyComparison, data: TrainingData) -> str
     return " ".join(sentences)
 
 
-def _more(loans: int) -> str:
-    return f"{-loans:,} fewer" if loans < 0 else f"{loans:,} more"
+def _gap_change(comparison: PolicyComparison, data: TrainingData) -> str:
+    """A clause to precede another; empty if the applicants' groups are not known."""
+    old, new = comparison.old_impact_ratio, comparison.new_impact_ratio
+    if data.spec.fairness.is_ratio and old is not None and new is not None:
+        return f"the impact ratio goes from {old:.3f} to {new:.3f}, and "
+    old, new = comparison.old_risk_difference, comparison.new_risk_difference
+    if old is None or new is None:
+        return ""
+    gap = "the gap in approval rates"
+    if data.spec.reference:
+        gap += ", leaving out any in a group's favour against its reference,"
+    return f"{gap} goes from {old * 100:.1f} points to {new * 100:.1f}, and "
+
+
+def _more_bad_loans(comparison: PolicyComparison) -> str:
+    best, worst = (round((end - comparison.old_bad_rate) * _LOANS) for end in comparison.new_bad_rate_range)
+    if best > 0:
+        return f"{best:,} to {worst:,} more bad ones"
+    if worst < 0:
+        return f"{-worst:,} to {-best:,} fewer bad ones"
+    at_best, at_worst = f"{-best:,} fewer" if best else "as many", f"{worst:,} more" if worst else "as many"
+    return f"at best {at_best} bad ones and at worst {at_worst}"

@@ -11,10 +11,11 @@ from fairshift.evidence.training_data import TrainingData
 from fairshift.fairness.worst_case import nominal_of
 from fairshift.features.terms import Terms
 from fairshift.report import Basis, Caution, Verdict
+from fairshift.reporting.reservations import MET
 from fairshift.wording import say
 
 _OPENINGS = {
-    "met": "The limit is met on the population.",
+    "met": f"{MET}.",
     "conditional": "The limit is met only under an assumption that the data cannot check.",
     "not_met": "The limit is not met.",
     "inconclusive": "The data cannot tell whether the limit is met.",
@@ -56,13 +57,14 @@ def state_verdict(
     sentences += _about_probabilities(finding, groups)
     return Verdict(
         status=finding.status,
+        status_within_bound=finding.status_within_bound,
         basis=finding.basis,
         metric=criterion.metric,
         estimate=None if finding.estimate is None else criterion.shown(finding.estimate),
         bound=None if finding.upper is None else criterion.shown(finding.upper),
         limit=criterion.shown(finding.limit),
         confidence=finding.confidence,
-        summary=" ".join(filter(None, [*sentences, *_reservations(finding, groups)])),
+        summary=" ".join(filter(None, [*sentences, *_scope(finding, groups)])),
         rows_needed=finding.rows_needed,
         not_covered=groups.small_names,
         gap_exists=gap is not None,
@@ -80,7 +82,7 @@ def blaming_rules(verdict: Verdict, finding: Finding, terms: Terms) -> Verdict:
     blamed = blamed if any(blamed) else [own.any() for own in met.T]
     if (disparity := measure.compare(np.equal(met[:, blamed].sum(1), 0)).disparity() or 0.0) <= finding.limit:
         return verdict
-    sentence = say("rules_break_limit", names=list(compress(alone, blamed)), disparity=disparity)
+    sentence = say("rules_alone", names=list(compress(alone, blamed)), disparity=disparity, criterion=measure.criterion)
     return verdict.model_copy(update={"summary": f"{verdict.summary} {sentence}"})
 
 
@@ -95,7 +97,7 @@ def assumption_of(data: TrainingData, basis: Basis, cells: int) -> str:
         case "population":
             return ""
         case "training_only":
-            return "Give population rows or population_shares to find out."
+            return "Give population rows or `population_shares` to find out."
         case "inferred_outcomes":
             return f"This assumes {about_the_declined(data)}."
         case "reweighted" if not data.applicants.has_groups:
@@ -168,7 +170,7 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
             if one_way.any()
             else "the highest"
         )
-        what = f"the lowest approval rate{within} is {worst}{value} of {highest}"
+        what = f"the lowest approval rate{within} is {worst}{value} {'times' if estimate < 0 else 'of'} {highest}"
     else:
         between = "of a group behind its reference" if one_way.all() else "between groups"
         what = f"the largest gap {between} in {criterion.phrase}{within} is {worst}{value}"
@@ -179,7 +181,7 @@ def _figures(finding: Finding, groups: Groups, source: str) -> str:
     )
 
 
-def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
+def _scope(finding: Finding, groups: Groups) -> Iterator[str]:
     measure, absent = finding.measure, [groups.name(group) for group in finding.absent_groups]
     if absent and finding.status != "not_met":
         others = " and others" if len(absent) > _GROUPS_NAMED else ""
@@ -190,7 +192,7 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
         rows = round(measure.membership.rows[smallest])
         yield (
             f"The group {groups.name(smallest)} has {rows:,} rows; "
-            f"about {finding.rows_needed:,} in each would settle it."
+            f"about {finding.rows_needed:,} in each could settle it."
         )
     unknown = {each.first: int((each.codes == each.count).sum()) for each in measure.membership.divisions}
     if groups.are_separate and any(unknown.values()):
@@ -200,7 +202,7 @@ def _reservations(finding: Finding, groups: Groups) -> Iterator[str]:
         yield f"The verdict leaves out {unknown[0]:,} rows whose group is unknown."
     if small := groups.small_names:
         others = f" and {len(small) - _SMALL_GROUPS_NAMED} others" if len(small) > _SMALL_GROUPS_NAMED else ""
-        yield f"It does not cover the groups below min_group_share: {'; '.join(small[:_SMALL_GROUPS_NAMED])}{others}."
+        yield f"It does not cover the groups below `min_group_share`: {'; '.join(small[:_SMALL_GROUPS_NAMED])}{others}."
     if finding.confidence > finding.interval_confidence:
         yield "The confidence was raised to allow for picking this model from several."
     if is_near_constant(rate := finding.selection_rate):

@@ -46,7 +46,7 @@ def cut_off_table(model: Model, forecast: Forecast, finding: Finding) -> list[Cu
                 basis=analysis.basis,
                 profit=profit and profit.estimate,
                 profit_range=profit and profit.bounds,
-                gap=measure.compare(judged > at).disparity(),
+                gap=measure.compare(judged > at).as_reported().disparity(),
                 delivered=cut == 0,
             )
         )

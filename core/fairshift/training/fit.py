@@ -24,6 +24,7 @@ from fairshift.policy.file import ModelDocument
 from fairshift.policy.sketch import Profile, TrainingSketch
 from fairshift.report import Caution, CellWeight, Importance, Provenance, SolverSummary, Verdict
 from fairshift.reporting import cautions
+from fairshift.reporting.reservations import qualified
 from fairshift.reporting.verdict import assumption_of, blaming_rules, out_of_reach, state_verdict
 from fairshift.selection.cells import Cells
 from fairshift.spec import Spec
@@ -150,10 +151,11 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
     tables = {"training rows": data.train, "population rows": data.grouped_population}
     warnings = [
         *doubts,
+        *cautions.about_uncovered_groups(finding, data.groups),
         *cautions.about_finding(finding, data.groups),
         *cautions.about_unknown_groups(data.groups, tables),
         *cautions.about_fit(spec, result, rate),
-        *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None),
+        *cautions.about_overlap(plan.cells, inferred=plan.outcomes is not None, has_lottery=data.has_lottery),
         *cautions.about_effects(
             solved.effects(), plan.matched_pairs.reversed_categories(solved.solution.predictor), spec
         ),
@@ -167,7 +169,7 @@ def _judge(solved: SolvedPlan, sketch: TrainingSketch) -> tuple[Finding, Verdict
         alike = all(column.population is None for column in sketch.columns) and data.old_decisions is None
         if alike and not is_sample and verdict.status in ("met", "conditional"):
             warnings.append(Caution.of("population_like_training"))
-    return finding, verdict, warnings
+    return finding, qualified(verdict, warnings), warnings
 
 
 def _provenance(data: TrainingData) -> Provenance:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairshift.criteria import PARITY
 from fairshift.evaluation import lending
-from fairshift.evaluation.metrics import Predictions
+from fairshift.evaluation.metrics import Predictions, ratio_of
 from fairshift.evaluation.performance import (
     ANY_AMOUNT,
     ModelMargins,
@@ -19,6 +19,7 @@ from fairshift.evidence.book import longest_horizon
 from fairshift.numerics.arrays import cut_for_rate
 from fairshift.reject_inference.lottery import LEAST_LOTTERY_ROWS
 from fairshift.report import BadRate, BadRateAtOdds, Caution, Metrics, Performance, PolicyComparison, SwapSet
+from fairshift.report.lending import GroupChange
 from fairshift.report.policy import Amount, Money
 from fairshift.reporting import lending as sentences
 from fairshift.reporting.cautions import about_losses
@@ -86,7 +87,7 @@ class Forecast:
             assumption=say("money_assumption", seen=seen, basis=sentences.performance_assumption(data, basis)),
             summary="",
         )
-        return money.model_copy(update={"summary": say("money_summary", money=money)})
+        return money.model_copy(update={"summary": say("earnings", money=money, is_limited=data.spec.constrain)})
 
     def performance(self, unconstrained: SolvedPlan, fair_on_train: SolvedPlan) -> Performance:
         baselines, basis = [self.margins_of(unconstrained), self.margins_of(fair_on_train)], self.analysis.basis
@@ -107,13 +108,13 @@ class Forecast:
         data = self.solved.plan.data
         return None if data.old_decisions is None else lending.incumbent_metrics(data, self.evaluator.outcomes)
 
-    @property
-    def swap_set(self) -> SwapSet | None:
+    def swap_set(self, money: Money | None) -> SwapSet | None:
         data, approved = self.solved.plan.data, self.solved.best_known.decisions
         if data.old_decisions is None:
             return None
-        lifelong = self.of_money.evaluator.outcomes if self.of_money else None
-        return lending.swap_set(data, self.evaluator.outcomes, approved, lifelong)
+        earned = (self.of_money.evaluator.outcomes, money.profit.estimate) if self.of_money and money else None
+        bad_rate = None if self.bad_rate is None else self.bad_rate.estimate
+        return lending.swap_set(data, self.evaluator.outcomes, approved, bad_rate, earned)
 
     @cached_property
     def bad_rate(self) -> BadRate | None:
@@ -147,8 +148,7 @@ class Forecast:
         )
         return rate.model_copy(update={"summary": sentences.describe_bad_rate(rate, data)})
 
-    @property
-    def against_incumbent(self) -> PolicyComparison | None:
+    def against_incumbent(self, groups: list[GroupChange]) -> PolicyComparison | None:
         if (incumbent := self.incumbent) is None or incumbent.bad_outcome_rate is None:
             return None
         data, margins, rate = self.solved.plan.data, self.solved.model_margins.population, incumbent.selection_rate or 0
@@ -160,27 +160,34 @@ class Forecast:
         if figure is None or abs(decided.selection_rate - rate) > _SAME_RATE:
             return None
         parity = decided.measure(PARITY, data.groups)
+        pairs = None if parity is None else decided.compare(parity)
         comparison = PolicyComparison(
             approval_rate=rate,
             cut_off_moved=moved,
             old_risk_difference=incumbent.risk_difference,
-            new_risk_difference=None if parity is None else decided.compare(parity).disparity(),
+            new_risk_difference=None if pairs is None else pairs.disparity(),
+            old_impact_ratio=incumbent.impact_ratio,
+            new_impact_ratio=ratio_of(pairs, data.spec.confidence)[0],
             old_bad_rate=incumbent.bad_outcome_rate,
             new_bad_rate=figure.estimate,
             new_bad_rate_range=figure.bounds,
             explained=lending.explained_share(data),
+            groups=groups,
             summary="",
         )
         return comparison.model_copy(update={"summary": sentences.describe_comparison(comparison, data)})
 
-    @property
-    def warnings(self) -> list[Caution]:
+    def warnings(self, at_old_rate: PolicyComparison | None) -> list[Caution]:
         warnings, stated, outcomes = [], self.analysis.stated, self.evaluator.outcomes
         if self.analysis.basis == "assumed" and outcomes.approval_chances[outcomes.declined].any():
             warnings.append(Caution.of("few_random_approvals", least=LEAST_LOTTERY_ROWS))
         if self.bad_rate is not None:
             warnings += about_losses(
-                self.bad_rate, self._old_bad_rate, at_random=1 - float(stated.shares @ stated.chances)
+                self.bad_rate,
+                self.solved.best_known.selection_rate,
+                self._old_bad_rate,
+                at_old_rate,
+                at_random=1 - float(stated.shares @ stated.chances),
             )
             data, width = self.solved.plan.data, self.bad_rate.high - self.bad_rate.low
             if self.bad_rate.basis == "test" and self.bad_rate.estimate > (data.spec.max_bad_rate or 1):

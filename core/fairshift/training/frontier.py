@@ -33,7 +33,7 @@ def frontier(chosen: SolvedPlan) -> list[FrontierPoint]:
         solved = _refit(chosen, own if limit == own.limit else replace(own, limit=limit))
         return FrontierPoint(
             tolerance=solved.plan.constraint.limit,
-            disparity=own.measure.compare(solved.judged.decisions).disparity(),
+            disparity=own.measure.compare(solved.judged.decisions).as_reported().disparity(),
             largest_certified_rho=certifier(solved).largest_rho(),
             **_summary(solved),
         )

@@ -25,7 +25,10 @@ from fairshift.numerics.arrays import effective_size
 from fairshift.policy.risk import RiskMap
 from fairshift.report import Baselines, Caution, ColumnShift, DataSummary, Evaluation, Report, SampleBias, Timeline
 from fairshift.report.documents import REPORT_FORMAT
+from fairshift.report.lending import GroupChange
+from fairshift.reporting.cautions import UNCOVERED_CODES, about_money, about_uncovered_groups
 from fairshift.reporting.new_rows import state_timeline
+from fairshift.reporting.reservations import qualified
 from fairshift.spec import Spec
 from fairshift.training.ceiling import under_ceiling
 from fairshift.training.deployment import cut_off_table, scorecard_table
@@ -176,15 +179,16 @@ def _report(
     models, plain = [solved, *baselines], baselines[0]
     on_test = [each.test(test) if test else None for each in models]
     judged = judge_with_test(fitted, on_test[0])
-    # The model file must not go on claiming what the test set has overruled.
-    model = Model(fitted.model.document.model_copy(update={"verdict": judged.verdict}))
+    model, finding, of_model = fitted.model, judged.finding, fitted.model.document.warnings
+    if finding is not fitted.finding:
+        others = [each for each in of_model if each.code not in UNCOVERED_CODES]
+        of_model = [*about_uncovered_groups(finding, data.groups), *others]
     risks = [model.document.risk, *map(fit_risk, baselines)]
     own, unconstrained, naive = starmap(_evaluate, zip_longest(models, risks, on_test, holdout.predictions))
 
     progress("reporting", 0.9)
     forecast = Forecast(solved, replace(evaluator, test=test if judged.test_is_population else None))
     _ = forecast.of_money  # two of the sections need it, and it takes a fit
-    finding = judged.finding
     sections: dict[str, Callable[[], Any]] = {
         "performance": partial(forecast.performance, *baselines),
         "cut_offs": partial(cut_off_table, model, forecast, finding),
@@ -196,6 +200,23 @@ def _report(
     found = dict(zip(sections, side_by_side(sections.values()), strict=True))
     timeline, about_periods = _fitted_timeline(solved, holdout)
     test_timeline, about_test_periods = _test_timeline(solved, on_test[0])
+    comparisons = compare_groups(finding, data.groups)
+    at_old_rate = forecast.against_incumbent(GroupChange.of_all(comparisons, forecast.incumbent, own.population))
+    warnings = [
+        *forecast.warnings(at_old_rate),
+        *(about_money(found["money"]) if found["money"] else ()),
+        *tables.cautions,
+        *of_model,
+        *holding_cost(solved, plain, evaluator.outcomes, found["effects"]),
+        *about_test,
+        *judged.warnings,
+        *holdout.about_fit(solved),
+        *about_periods,
+        *about_test_periods,
+    ]
+    # The model file must not go on claiming what the test set has overruled, or keep quiet on what outweighs it.
+    final = {"verdict": qualified(judged.verdict, warnings), "warnings": of_model}
+    model = Model(model.document.model_copy(update=final))
     used = {
         "data_hashes": model.provenance.data_hashes | ({"test": test.digest()} if test else {}),
         "spec": model.provenance.spec | {"test_is_population": spec.test_is_population},
@@ -209,7 +230,7 @@ def _report(
         criterion=spec.criterion,
         tolerance=plan.constraint.limit,
         verdict=model.verdict,
-        comparisons=compare_groups(finding, data.groups),
+        comparisons=comparisons,
         book=data.book
         and data.book.model_copy(update={"summary": say("book_summary", book=data.book, has_ends=spec.ended)}),
         rules=rule_effects(
@@ -223,9 +244,9 @@ def _report(
         if data.terms.rules
         else [],
         bad_rate=forecast.bad_rate,
-        swap_set=forecast.swap_set,
+        swap_set=forecast.swap_set(found["money"]),
         incumbent=forecast.incumbent,
-        against_incumbent=forecast.against_incumbent,
+        against_incumbent=at_old_rate,
         baselines=Baselines(unconstrained=unconstrained, fair_on_train=naive),
         certificate=model.certificate,
         frontier=model.document.frontier,
@@ -236,17 +257,7 @@ def _report(
         risk=model.risk,
         scorecard=scorecard_table(model, solved),
         data=_data_summary(data, tables.weightless_rows),
-        warnings=[
-            *forecast.warnings,
-            *tables.cautions,
-            *model.document.warnings,
-            *holding_cost(solved, plain, evaluator.outcomes, found["effects"]),
-            *about_test,
-            *judged.warnings,
-            *holdout.about_fit(solved),
-            *about_periods,
-            *about_test_periods,
-        ],
+        warnings=warnings,
         solver=fitted.solver,
         provenance=model.provenance.model_copy(update=used),
     )

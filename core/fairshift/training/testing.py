@@ -36,7 +36,9 @@ def judge_with_test(fitted: Fitted, predictions: Predictions | None) -> Judgemen
     if data.population is not None:
         counts = (column_counts(strata, data.groups, each, each.uneven_weights) for each in (data.population, test))
         if unlike := unlike_columns(*counts):
-            differ = Caution.of("test_unlike_population", column=unlike[0], columns=unlike)
+            differ = Caution.of(
+                "test_unlike_population", column=unlike[0], columns=unlike, is_declared=data.spec.test_is_population
+            )
             doubts = [differ, *(doubt for doubt in doubts if doubt.code != "like_training")]
     warnings = [*model.cell_checker.warnings(test.rows, " of the test data"), *doubts]
     measure = predictions.measure(constraint.measure.criterion, data.groups)
@@ -53,6 +55,6 @@ def judge_with_test(fitted: Fitted, predictions: Predictions | None) -> Judgemen
     if verdict.status == "inconclusive" and tested.status in ("met", "conditional"):
         warnings.append(Caution.of("second_look"))
     if verdict.status in ("met", "conditional") and (finding.estimate or 0) > constraint.limit:
-        warnings.append(Caution.of("test_beyond_limit", metric=tested.estimate))
+        warnings.append(Caution.of("test_beyond_limit", metric=tested.estimate, criterion=measure.criterion))
     finding = finding if verdict is tested else fitted.finding
     return Judgement(verdict=verdict, finding=finding, warnings=warnings, test_is_population=not doubts)

@@ -12,9 +12,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from fairshift.report import Caution, Comparison, Verdict
+from fairshift.reporting.reservations import reservation
 from fairshift_service.cli.terminal import printable
 from fairshift_service.pages.report import content
-from fairshift_service.pages.wording import NO_VALUE, number, p_value, percent, rate, reservation
+from fairshift_service.pages.wording import NO_VALUE, number, p_value, percent, rate
 
 Section = list[RenderableType]
 """A heading, then its body. An empty one is left out."""
@@ -37,14 +38,14 @@ def print_sections(sections: Iterable[Section]) -> None:
 
 
 def status_in_words(verdict: Verdict, warning_codes: Collection[str]) -> str:
-    return verdict.status.replace("_", " ") + reservation(verdict.status, warning_codes)
+    return verdict.status.replace("_", " ") + reservation(verdict, warning_codes)
 
 
 def verdict_section(verdict: Verdict, warnings: Sequence[Caution], about: str, weightless_rows: int) -> Section:
     if weightless_rows:
         about += f" Rows of weight 0, left out: {weightless_rows:,}."
     codes = [warning.code for warning in warnings]
-    colour = _COLOURS["conditional" if reservation(verdict.status, codes) else verdict.status]
+    colour = _COLOURS["conditional" if reservation(verdict, codes) else verdict.status]
     heading = text(f"Verdict: {status_in_words(verdict, codes)}", f"bold {colour}")
     return [heading, text(verdict.summary), text(about, "dim")]
 

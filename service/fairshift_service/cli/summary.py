@@ -94,7 +94,12 @@ def _old_policy(view: ReportView) -> Section:
     if swaps is None:
         return []
     trade = [text(comparison.summary), text(" ")] if comparison else []
-    return [text("Against the old policy", "bold"), *trade, table(swap_table(swaps)), *map(text, view.about_horizon)]
+    return [
+        text("Against the old policy", "bold"),
+        *trade,
+        table(swap_table(view.report)),
+        *map(text, view.about_horizon),
+    ]
 
 
 def _performance(view: ReportView) -> Section:

@@ -10,14 +10,15 @@ from fairshift.report.search import Candidate
 from fairshift.spec import Spec
 
 
-def model(bad_rate, *, bound=0.04, status="met", **figures):
+def model(bad_rate, *, bound=0.04, status="met", limit=0.1, within=None, **figures):
     verdict = Verdict(
         status=status,
         basis="population",
         metric="risk_difference",
         estimate=0,
         bound=bound,
-        limit=0.1,
+        limit=limit,
+        status_within_bound=within,
         confidence=0.99,
         summary="",
     )
@@ -63,6 +64,20 @@ def test_a_reversed_effect_is_recommended_last_and_never_in_silence():
     reversing = model(0.1, warning_codes=["direction_reversed"])
     assert concluded(reversing, model(0.2)).recommended == 1
     assert "turns a clear effect round" in concluded(reversing).summary
+
+
+def test_a_model_that_misses_only_a_stricter_limit_keeps_the_searchs_and_is_recommended_last():
+    strict = model(0.1, status="inconclusive", limit=0.025, within="met")
+    doubted = model(0.1, status="inconclusive", limit=0.025, within="inconclusive")
+    report = concluded(strict, doubted, model(0.2))
+    assert ([each.keeps_limit for each in report.candidates], report.recommended) == ([True, False, True], 2)
+    assert "It misses the stricter limit of 0.025" in concluded(strict).summary
+
+
+def test_what_speaks_against_the_recommended_model_is_said_with_it():
+    summary = concluded(model(0.1, warning_codes=["group_beyond_limit"], profit_range=(-30, -20))).summary
+    assert "allowing for the choice, but a group that it does not cover is beyond it." in summary
+    assert "It loses 20 to 30 for each applicant." in summary
 
 
 def test_refusing_good_applicants_does_not_win():

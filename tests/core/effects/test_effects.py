@@ -127,7 +127,7 @@ def test_selection_weights_alone_can_turn_an_effect_and_that_is_told_too():
 
 def test_a_direction_that_was_asked_for_against_the_outcomes_is_questioned():
     model = fit_tables(Spec.parse(SPEC | {"monotone": {"debt": "increasing"}}), ROWS).model
-    assert "monotone asks" in next(each.remedy for each in model.document.warnings if each.column == "debt")
+    assert "`monotone` asks" in next(each.remedy for each in model.document.warnings if each.column == "debt")
 
 
 @pytest.mark.filterwarnings("ignore::fairshift.FairshiftWarning")

@@ -128,5 +128,5 @@ def test_an_attribute_that_is_not_protected_is_named_as_an_input():
 
 def test_a_date_as_an_input_suggests_time_and_a_date_of_birth_is_an_age():
     dates = pl.Series(19_000 + AGE).cast(pl.Date)
-    assert "name it in time" in warned(SEX, dates, "applied")["date_input"].remedy
+    assert "name it in `time`" in warned(SEX, dates, "applied")["date_input"].remedy
     assert list(warned(SEX, dates, "date_of_birth")) == ["protected_input"]

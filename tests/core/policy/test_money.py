@@ -67,7 +67,7 @@ def test_the_cut_offs_and_the_swap_set_agree_with_it():
     delivered, swaps = next(each for each in report.cut_offs if each.delivered), report.swap_set
     assert (delivered.profit, *delivered.profit_range) == tuple(report.money.profit.model_dump().values())
     assert swaps.kept.profit + swaps.swapped_out.profit == pytest.approx(report.money.incumbent_profit.estimate)
-    assert swaps.kept.profit + swaps.swapped_in.profit == pytest.approx(delivered.profit, rel=0.1)
+    assert swaps.kept.profit + swaps.swapped_in.profit == pytest.approx(delivered.profit)
 
 
 def test_on_a_test_set_of_the_population_profit_is_a_plain_mean():

@@ -6,6 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from fairshift.synthetic import loan_applicants
+from fairshift_service.pages.wording import RATE, ranged
 from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
 from tests.service.pages.browsing import (
     LISTS,
@@ -119,8 +120,7 @@ def test_a_lender_describes_statuses_and_the_old_policy_without_json(page, url, 
     expect(page.get_by_role("row", name=re.compile("^Bad rate")).locator("td")).to_have_text(
         [
             "Bad rate",
-            "{estimate:.1%} ({low:.1%} to {high:.1%})".format(**measured),
-            "{low:.1%} to {high:.1%}{estimate:.1%} as assumed".format(**assumed),
+            *(ranged(RATE, each["estimate"], (each["low"], each["high"]), keep=True) for each in (measured, assumed)),
         ]
     )
     expect(page.locator("main")).to_contain_text("different odds for the declined")

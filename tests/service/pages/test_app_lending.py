@@ -243,7 +243,7 @@ def test_a_search_shows_its_progress_and_any_candidate_can_go_live(page, url, sq
     assert without["name"] in downloaded(page, "Download the report").read_text(encoding="utf-8")
     page.get_by_label("Candidate", exact=True).select_option(str(without["number"]))
     assert (without["verdict"]["status"], without["keeps_limit"]) == ("met", False)  # at 0.1, and not at 0.05
-    expect(page.get_by_role("status").locator(".badge")).to_have_class("badge conditional")
+    expect(page.get_by_role("status").locator(".badge")).to_have_text("No pass at 0.05")
     assert fits(page)
     follow(page, "Use the model")
     expect(page.get_by_role("link", name="a search for alternatives")).to_be_visible()

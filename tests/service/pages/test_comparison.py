@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from fairshift_service.pages.labels import LABELS
 from fairshift_service.pages.report.two_jobs import mismatches, side_by_side
 from tests.service.pages.reports import report_of
 
@@ -31,5 +32,13 @@ def test_the_first_release_crossed_its_groups_whatever_the_default_is_now():
     old = released.model_copy(update={"data": released.data.model_copy(update={"protected": ["sex", "region"]})})
     options = old.provenance.model_copy(update={"spec": old.provenance.spec | {"combine": "separately"}})
     new = old.model_copy(update={"provenance": options})
-    assert ["crossed", "separately"] in [line[1:] for line in lines(old, new)]
+    assert [LABELS["crossed"], LABELS["separately"]] in [line[1:] for line in lines(old, new)]
     assert ["differ in their groups" in each.message for each in mismatches([JOB, JOB], [old, new])] == [True]
+
+
+def test_a_job_is_shown_with_no_limit_or_option_that_it_never_had():
+    shown = lines(report_of("opportunity"), report_of("released ratio"))
+    assert ["Limit", "At most 0.15", "At least 0.8"] in shown
+    assert ["Largest gap", "0.15", "–"] in shown
+    assert [line[1] for line in shown if line[0] == "Lowest ratio"] in ([], ["–"])
+    assert [LABELS["infer_rules"], "Yes", "–"] in shown

@@ -7,6 +7,7 @@ import pytest
 
 from fairshift.alternatives.run import search
 from fairshift_service.pages import render_search
+from fairshift_service.pages.wording import RATE
 from tests.service.helpers import applicants
 from tests.service.pages.rendered import part, rows, show, text
 from tests.service.pages.reports import HOSTILE_SPEC, NAMES, hostile
@@ -35,7 +36,8 @@ def test_every_candidate_is_drawn_and_listed_with_how_uncertain_it_is(criterion)
         low, high = each.disparity_interval
         gaps = [1 - each.disparity, 1 - high, 1 - low] if criterion == "impact_ratio" else [each.disparity, low, high]
         assert [float(figure) for figure in re.findall(r"[\d.]+", line[3])] == pytest.approx(gaps, abs=0.001)
-        assert line[4] == "{:.1%} ({:.1%} to {:.1%})".format(each.bad_rate, *each.bad_rate_range)
+        span, is_wide = "{:.1%} to {:.1%}".format(*each.bad_rate_range), RATE.is_wide(each.bad_rate_range)
+        assert line[4] == (span if is_wide else f"{each.bad_rate:.1%} ({span})")
         assert ("recommended" in line[1]) == (each.number == report.recommended)
     drawn = set(re.findall(r">([^<>]+)</text>", part(html, "outcome")))
     assert drawn >= {"Plain model", "Old policy", "Recommended", *(str(each.number) for each in report.candidates)}
@@ -44,21 +46,30 @@ def test_every_candidate_is_drawn_and_listed_with_how_uncertain_it_is(criterion)
     assert not re.search(r"<(script|img)\b", html)
 
 
-def test_a_grave_warning_on_the_recommended_model_is_given_with_the_recommendation():
+def test_a_grave_warning_on_a_candidate_is_given_under_the_table():
     report = searched("demographic_parity")
     html = render_search(with_candidate(report, report.recommended, warning_codes=["direction_reversed"]))
-    assert "The recommended model meets its limit, but a column's effect was turned round." in text(
-        part(html, "outcome")
-    )
     assert f"Warning on no. {report.recommended}: a column's effect" in text(part(html, "candidates"))
 
 
 @pytest.mark.parametrize("keeps_limit", [True, False])
 def test_only_a_candidate_that_keeps_the_searchs_own_limit_looks_like_a_pass(keeps_limit):
     report = searched("demographic_parity")
-    met = report.candidates[report.recommended].model_copy(update={"keeps_limit": keeps_limit, "warning_codes": []})
+    met = report.candidates[report.recommended]
+    clean = {"verdict": met.verdict.model_copy(update={"reservations": {}}), "warning_codes": []}
+    met = met.model_copy(update=clean | {"keeps_limit": keeps_limit})
     html = render_search(report.model_copy(update={"candidates": [met], "recommended": None}))
     assert ("Keeps the limit</text>" in html, '<tr class="met">' in html) == (keeps_limit, keeps_limit)
+    assert rows(part(html, "candidates"))[1][2] == ("Met at 0.12" if keeps_limit else "No pass at 0.12")
+
+
+def test_a_candidate_that_misses_only_its_own_stricter_limit_keeps_the_searchs():
+    data, options = applicants(4_000), {"learners": ["logistic"], "limits": [0.005], "drop_features": 0}
+    spec = data.spec | {"unlabelled": "unselected", "selection_rate": 0.6, "tolerance": 0.12, "search": options}
+    report = search(spec, data.applicants).report
+    strict = report.candidates[1]
+    assert (strict.verdict.status, strict.verdict.bound < 0.12, strict.keeps_limit) == ("inconclusive", True, True)
+    assert rows(part(render_search(report), "candidates"))[2][2] == "Keeps 0.12, but not its own 0.005"
 
 
 def test_a_failed_candidate_stays_on_the_record():

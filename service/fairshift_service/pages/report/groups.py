@@ -69,6 +69,7 @@ def groups(view: View) -> Section:
         gaps = [{"Between": name, **gap_cells(gaps)} for name, gaps in named_gaps(row_set.metrics)]
         tables.append(Table.of("The largest gaps in selection rate", gaps))
     section = Section("groups", "Groups", [" ".join(_scope(view)), *_gains_and_losses(view)], figures, tables)
+    section.gist = "Each group's approvals against its reference"
     if pairs:
         section.download = Download("Download these tables as CSV", "comparisons.csv", comparisons_csv(pairs))
     if len(pairs) > _MOST_LINES_BESIDE_PICTURES:
@@ -82,9 +83,15 @@ def crossed(view: View) -> Section | None:
         return None
     finding = (
         "The verdict takes each protected column by itself, so it does not cover their combinations. They are measured "
-        f'here, on {rows.phrase}. To hold them to the limit, set combine to "crossed".'
+        f"here, on {rows.phrase}. To hold them to the limit, set `combine` to `crossed`."
     )
-    return Section("crossed", "Crossed groups", [finding], tables=[crossed_table(gaps)])
+    return Section(
+        "crossed",
+        "Crossed groups",
+        [finding],
+        tables=[crossed_table(gaps)],
+        gist="Combinations that the verdict does not cover",
+    )
 
 
 def crossed_table(gaps: Gaps) -> Table:

@@ -25,7 +25,7 @@ from fairshift_service.pages.wording import (
 
 # A gap is called certain where chance alone would show one like it, anywhere in its table, once in a thousand.
 _CERTAIN = 0.001
-_SIDES = {
+SIDES = {
     "met": "within the limit",
     "conditional": "within the limit, as assumed",
     "not_met": "beyond the limit",
@@ -134,7 +134,7 @@ def _cells(view: View, pair: Comparison) -> dict[str, str]:
     digits = beside_limit(pair.impact_ratio, view.limit.value) if view.criterion.is_ratio else DIGITS[0]
     row = {
         "Group": pair.group if pair.constrained else f"{pair.group} (not covered)",
-        "Finding": f"{_evidence(view, pair)}; {metric}{_SIDES[pair.status]}",
+        "Finding": f"{_evidence(view, pair)}; {metric}{SIDES[pair.status]}",
         "Rows": f"{pair.rows:,}",
         "Approved": rate(pair.selection_rate, pair.rows),
         "Impact ratio": number(pair.impact_ratio, pair.impact_ratio_interval, digits=digits),

@@ -1,28 +1,28 @@
 """A search for alternatives: every model that was tried, as a picture and a table of bad rate against disparity."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from fairshift.criteria import CRITERIA
 from fairshift.report.search import Candidate, SearchReport
+from fairshift.reporting.reservations import reservations_of
 from fairshift_service.pages.report.content import Answer, Limit, Section, Table
 from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
 from fairshift_service.pages.report.details import options_table
 from fairshift_service.pages.report.opening import headline_and_detail
-from fairshift_service.pages.report.performance import span
 from fairshift_service.pages.report.policy import PROFIT
 from fairshift_service.pages.wording import (
     LEARNERS,
     NO_VALUE,
-    RESERVATIONS,
+    RATE,
+    RATE_CHANGE,
     STATUSES,
     against,
-    amount,
     gini,
     number,
     percent,
+    profit_scale,
+    ranged,
     remarks,
-    reservation,
-    signed_points,
     within,
 )
 
@@ -53,9 +53,7 @@ def outcome(search: SearchReport) -> Answer:
         x_limit=Limit(criterion.shown(search.limit)),
         in_percent=not _is_for_profit(search),
     )
-    chosen = [each for each in search.candidates if each.number == search.recommended]
-    buts = [f"The recommended model meets its limit{but}." for each in chosen if (but := _reservation(each))]
-    return Answer(headline, " ".join([rest, *buts]), figure if figure.dots else None)
+    return Answer(headline, rest, figure if figure.dots else None)
 
 
 def candidates(search: SearchReport) -> Section:
@@ -67,25 +65,27 @@ def candidates(search: SearchReport) -> Section:
 
 def candidates_table(search: SearchReport) -> Table:
     chosen = next((each for each in search.candidates if each.number == search.recommended), None)
+    profits = profit_scale(*(each.profit for each in search.candidates))
+    standings = [_standing(search, each) for each in search.candidates]
     rows = [
         {
             "No.": str(each.number),
             "Candidate": remarks({each.name: True, "recommended": each is chosen, "dominated": each.dominated}),
-            "Verdict": _verdict(each),
+            "Verdict": standing,
             CRITERIA[search.criterion].metric_title: _disparity(search, each),
-            _bad_rate(search): percent(each.bad_rate, each.bad_rate_range),
-            "Over the plain model, in points": span(each.bad_rate_over_plain, signed_points),
-            PROFIT: None if each.profit is None else amount(each.profit, each.profit_range),
+            _bad_rate(search): ranged(RATE, each.bad_rate, each.bad_rate_range, keep=True),
+            "Over the plain model, in points": _over_plain(each),
+            PROFIT: None if each.profit is None else ranged(profits, each.profit, each.profit_range),
             "Gini": gini(each.auc),
             "Approved": percent(each.selection_rate),
         }
-        for each in search.candidates
+        for each, (standing, _) in zip(search.candidates, standings, strict=True)
     ]
     bases = {each.bad_rate_basis for each in search.candidates}
-    notes = list(_reservations(search))
+    notes = list(_warned(search))
     notes += [
-        "Each verdict is that of the candidate's own report. The figures are of the rows that all were compared on, "
-        "so by chance one may lie on the other side of the limit."
+        "A pass needs a bound within the search's limit, and a model of some use. The figures are of the rows that all "
+        "were compared on, so by chance one may lie on the other side of the limit."
     ]
     notes += [f"A model's bad rate is {words}." for basis, words in _BAD_RATES.items() if basis in bases]
     if "observed" in bases:
@@ -95,7 +95,7 @@ def candidates_table(search: SearchReport) -> Table:
     notes += [f"Dominated: another is no worse in {both}, and better in one."]
     if any(each.profit is not None for each in search.candidates):
         notes += ["Profit is over the loans' whole lives, and rests on the gain and loss that were given."]
-    tones = ["chosen" if each is chosen else _tone(each) for each in search.candidates]
+    tones = ["chosen" if each is chosen else tone for each, (_, tone) in zip(search.candidates, standings, strict=True)]
     return Table.of("The candidates", rows, label_columns=3, tones=tones, note=" ".join(notes), is_open=True)
 
 
@@ -133,26 +133,39 @@ def _kind(candidate: Candidate) -> DotKind:
         return candidate.kind
     if not candidate.keeps_limit or candidate.verdict is None:
         return "not_shown"
-    return "met" if candidate.verdict.status == "met" else "conditional"
+    return "met" if (candidate.verdict.status_within_bound or candidate.verdict.status) == "met" else "conditional"
 
 
-def _verdict(candidate: Candidate) -> str:
-    verdict = candidate.verdict
-    if verdict is None:
-        return NO_VALUE if candidate.status == "succeeded" else candidate.status.capitalize()
+def _standing(search: SearchReport, candidate: Candidate) -> tuple[str, str]:
+    """Its words and colour. They answer to the search's limit, and its own verdict to the one it was trained to. The
+    app's chooser has the same words."""
+    if (verdict := candidate.verdict) is None:
+        return NO_VALUE if candidate.status == "succeeded" else candidate.status.capitalize(), ""
+    limit = f"{CRITERIA[search.criterion].shown(search.limit):g}"
+    if candidate.keeps_limit and not candidate.holds_own_limit:
+        assumed = "" if verdict.status_within_bound == "met" else " as assumed"
+        return f"Keeps {limit}{assumed}, but not its own {verdict.limit:g}", "conditional"
+    if candidate.holds_own_limit and not candidate.keeps_limit and candidate.kind != "incumbent":
+        return f"No pass at {limit}", "inconclusive"
     named = f"{STATUSES[verdict.status].name} at {verdict.limit:g}"
-    return f"{named}, with a warning" if _reservation(candidate) else named
+    return (f"{named}, with a warning", "conditional") if _reservations(candidate) else (named, verdict.status)
 
 
-def _reservation(candidate: Candidate) -> str:
-    return reservation(candidate.verdict.status, candidate.warning_codes) if candidate.verdict else ""
+def _reservations(candidate: Candidate) -> Collection[str]:
+    return reservations_of(candidate.verdict, candidate.warning_codes).values() if candidate.verdict else ()
 
 
-def _reservations(search: SearchReport) -> Iterator[str]:
-    warned = [each for each in search.candidates if _reservation(each)]
-    for code, clause in RESERVATIONS.items():
-        if numbers := [str(each.number) for each in warned if code in each.warning_codes]:
-            yield f"Warning on no. {', '.join(numbers)}: {clause}."
+def _warned(search: SearchReport) -> Iterator[str]:
+    numbers: dict[str, list[str]] = {}
+    for each in search.candidates:
+        for clause in dict.fromkeys(_reservations(each)):
+            numbers.setdefault(clause, []).append(str(each.number))
+    return (f"Warning on no. {', '.join(own)}: {clause}." for clause, own in numbers.items())
+
+
+def _over_plain(candidate: Candidate) -> str:
+    change = candidate.bad_rate_over_plain
+    return NO_VALUE if change is None else ranged(RATE_CHANGE, change.estimate, change.bounds)
 
 
 def _disparity(search: SearchReport, candidate: Candidate) -> str:
@@ -164,17 +177,14 @@ def _disparity(search: SearchReport, candidate: Candidate) -> str:
     return f"{figure} ({' to '.join(map(number, ends))})" if ends else figure
 
 
-def _tone(candidate: Candidate) -> str:
-    """Green only for what the search itself counts as keeping its limit."""
-    if candidate.verdict is None:
-        return ""
-    status = candidate.verdict.status
-    return "conditional" if _reservation(candidate) or (status == "met" and not candidate.keeps_limit) else status
-
-
 def _models_table(search: SearchReport) -> Table:
     rows = [
-        [str(each.number), each.model_id or NO_VALUE, each.job_id or NO_VALUE, ", ".join(each.warning_codes)]
+        [
+            str(each.number),
+            each.model_id or NO_VALUE,
+            each.job_id or NO_VALUE,
+            ", ".join(each.warning_codes).replace("_", " "),
+        ]
         for each in search.candidates
         if each.kind != "incumbent"
     ]

@@ -4,33 +4,34 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
-from fairshift.criteria import PARITY
+from fairshift.criteria import CRITERIA, PARITY
 from fairshift.report import Caution, Estimate, Report
 from fairshift.report.policy import RuleEffect
+from fairshift.reporting.reservations import reservation
 from fairshift.spec import Rule, Spec
 from fairshift_service.jobs.schemas import Job
 from fairshift_service.pages.report.content import Cell, Section, Table
 from fairshift_service.pages.report.details import FILES
-from fairshift_service.pages.report.opening import badge
-from fairshift_service.pages.report.performance import Format, delivered, span
+from fairshift_service.pages.report.performance import delivered
 from fairshift_service.pages.report.policy import PROFIT
 from fairshift_service.pages.report.strips import Mark
 from fairshift_service.pages.report.view import ROW_SETS, ReportView
 from fairshift_service.pages.wording import (
     BASES,
+    GINI,
     NO_VALUE,
+    RATE,
+    RATE_CHANGE,
     STATUSES,
+    Scale,
     against,
-    amount,
     digits_apart,
     formula,
     joined,
     number,
     percent,
-    reservation,
-    signed_points,
+    profit_scale,
+    ranged,
     within,
 )
 
@@ -111,15 +112,21 @@ def _verdicts(views: Sequence[ReportView]) -> list[Row]:
             against(verdict[name], verdict.limit, digits_apart(*(each.verdict[name] for each in views)))
             for name in ("estimate", "bound")
         )
-        status = badge(verdict.status, codes)
-        status.note = STATUSES[verdict.status].meaning + reservation(verdict.status, codes)
+        but, term = reservation(verdict, codes), STATUSES[verdict.status]
+        status = Cell(term.name, term.meaning, badge=verdict.status)
+        if but:
+            status = Cell(f"{term.name}, with a warning", term.meaning + but, badge="conditional")
+        is_enforced = view.spec.get("constrain", True) and not view.report.algorithm.startswith("paper:")
         warnings = [each.model_copy(update={"remedy": None}) for each in view.report.warnings]
         return {
             "Verdict": status,
             "Rests on": BASES[verdict.basis].name,
             "Criterion": view.criterion.title,
+            "Limit": Cell(
+                f"{view.criterion.side.capitalize()} {verdict.limit:g}", "" if is_enforced else "not enforced"
+            ),
             "Estimate": Cell(estimate, view.metric),
-            "Bound": Cell(bound, f"{view.criterion.bound_title}; the limit is {verdict.limit:g}"),
+            "Bound": Cell(bound, view.criterion.bound_title),
             "Knock-out rules": "; ".join(map(_stopping, view.rules)) or "None",
             "Warnings": Cell("", warnings=warnings) if warnings else "None",
         }
@@ -138,37 +145,46 @@ def _expected(reports: Sequence[Report]) -> Iterator[Row]:
     """The delivered models' own figures. A report of the first release has none."""
     trades, expected = [each.against_incumbent for each in reports], [each.performance for each in reports]
     own = [delivered(each, each.performance) if each.performance else None for each in reports]
+    money = profit_scale(*(each.money.profit.estimate if each.money else None for each in reports))
     for field, name in _AMOUNTS.items():
         if any(figures := [each.money and each.money[field] for each in reports]):
-            yield [name, *(amount(each.estimate, (each.low, each.high)) if each else NO_VALUE for each in figures)]
+            yield [
+                name,
+                *(ranged(money, each.estimate, (each.low, each.high)) if each else NO_VALUE for each in figures),
+            ]
     if any(trades):
         yield ["Against the old policy", *(trade.summary if trade else NO_VALUE for trade in trades)]
     if any(horizons := [each.provenance.spec.get("horizon") for each in reports]):
         yield ["A loan is bad if it goes bad", *(within(each).strip() or "at any age" for each in horizons)]
-    yield ["Bad rate", *(_quoted(each.bad_rate if each else None, percent) for each in own)]
-    yield ["Accuracy", *(_quoted(each.accuracy if each else None, percent) for each in own)]
-    yield ["AUC", *(_quoted(each.auc if each else None, number) for each in own)]
+    yield ["Bad rate", *(_quoted(RATE, each and each.bad_rate, keep=True) for each in own)]
+    yield ["Accuracy", *(_quoted(RATE, each and each.accuracy) for each in own)]
+    yield ["Gini", *(_quoted(GINI, each and each.auc) for each in own)]
     cost = Cell("Cost of fairness", "Change in accuracy from the plain model, in points")
-    yield [cost, *(_quoted(each.minus_unconstrained.accuracy if each else None, signed_points) for each in expected)]
+    yield [cost, *(_quoted(RATE_CHANGE, each and each.minus_unconstrained.accuracy) for each in expected)]
     yield ["The estimates rest on", *(each.assumption if each else _EARLIER for each in expected)]
 
 
-def _quoted(figure: Estimate | None, shown: Format) -> str | Cell:
-    if figure is None:
-        return NO_VALUE
-    estimate, ends = shown(figure.estimate), span(figure, shown)
-    return Cell(ends, f"{estimate} as assumed") if figure.range else f"{estimate} ({ends})"
+def _quoted(scale: Scale, figure: Estimate | None, *, keep: bool = False) -> str:
+    return NO_VALUE if figure is None else ranged(scale, figure.estimate, figure.bounds, keep=keep)
 
 
 def _options(views: Sequence[ReportView]) -> Iterator[Row]:
-    # The first release had no `combine`, and crossed the groups.
-    specs = [{**view.spec, "combine": "crossed"} if view.is_crossed else view.spec for view in views]
+    specs = [_as_applied(view) for view in views]
     for name in {**specs[0], **specs[1]}:
-        field = Spec.model_fields.get(name)
-        default = to_jsonable_python(field.default) if field and not field.is_required() else None
-        first, second = (_option(spec.get(name, default)) for spec in specs)
-        if first != second:
-            yield [(field and field.title) or name, first, second]
+        option, (first, second) = Spec.declared().get(name), (spec.get(name) for spec in specs)
+        if _option(first) != _option(second):
+            shown = (
+                option.choices.get(each, each) if option and isinstance(each, str) else each for each in (first, second)
+            )
+            yield [option.title if option else name, *map(_option, shown)]
+
+
+def _as_applied(view: ReportView) -> dict[str, Any]:
+    """An option that a job did not read, or that its release lacked, stays absent: it never had today's default."""
+    # The first release kept the other criteria's limits too. It had no `combine`, and crossed the groups.
+    other_limits = {each.limit_option for each in CRITERIA.values()} - {view.criterion.limit_option}
+    applied = {name: value for name, value in view.spec.items() if name not in other_limits}
+    return applied | {"combine": "crossed"} if view.is_crossed else applied
 
 
 def _option(value: Any) -> str:

@@ -6,11 +6,13 @@ import { reservations, statuses } from "./words.js";
 /** The words and colour of a model's, report's or audit's verdict. Some warnings keep "met" from being green. */
 export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.map(({ code }) => code) }) {
   const { name, meaning } = statuses[verdict.status];
-  const clauses = Object.entries(reservations).flatMap(([code, clause]) => (codes.includes(code) ? [clause] : []));
+  // The codes add what a verdict that was stored earlier does not hold.
+  const byCode = Object.fromEntries(Object.entries(reservations).filter(([code]) => codes.includes(code)));
+  const clauses = [...new Set(Object.values({ ...byCode, ...verdict.reservations }))];
   if (verdict.status !== "met" || !clauses.length) return { name, meaning, colour: verdict.status };
   return {
     name: `${name}, with a warning`,
-    meaning: `${meaning}, but ${clauses.join(" and ")}`,
+    meaning: `${meaning}, but ${clauses.join(", and ")}`,
     colour: "conditional",
   };
 }

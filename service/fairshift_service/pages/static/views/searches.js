@@ -47,18 +47,25 @@ function tried({ candidates }) {
   return candidates.length ? card("Candidates", tableOf("Candidates", columns, candidates)) : null;
 }
 
-/** A candidate may meet a looser limit of its own, or be refuted by the rows of the comparison. */
-function standing(candidate) {
-  const { name, colour } = verdictOf(candidate);
-  if (colour !== "met" || candidate.keeps_limit) return { name, colour };
-  return { name: "Not shown to keep the search's limit", colour: "conditional" };
+/** Against the search's limit. Its own verdict is against the one that it was trained to, which may be another. */
+function standing(candidate, { spec, criterion }) {
+  const { verdict, keeps_limit: keeps } = candidate;
+  const limit = spec[criteria[criterion].limit_option];
+  if (keeps === ["met", "conditional"].includes(verdict.status)) {
+    const own = verdictOf(candidate);
+    return verdict.limit === limit ? own : { ...own, name: `${own.name} at ${verdict.limit}` };
+  }
+  if (!keeps) return { name: `No pass at ${limit}`, colour: "inconclusive" };
+  const assumed = verdict.status_within_bound === "met" ? "" : " as assumed";
+  return { name: `Keeps ${limit}${assumed}, but not its own ${verdict.limit}`, colour: "conditional" };
 }
 
-function chooser({ candidates, recommended }) {
+function chooser(search) {
+  const { candidates, recommended } = search;
   const usable = candidates.filter((each) => each.model_id);
   if (!usable.length) return null;
   const options = usable.map((each) => {
-    const remarks = [each.verdict && standing(each).name, each.number === recommended && "recommended"];
+    const remarks = [each.verdict && standing(each, search).name, each.number === recommended && "recommended"];
     return [each.number, joined(`${each.number}. ${each.name}`, remarks)];
   });
   const list = select("candidate", "Candidate", options, { blank: "Choose…" });
@@ -72,7 +79,7 @@ function chooser({ candidates, recommended }) {
       linkButton(`#/models/${model}`, "Use the model", "primary"),
       job && linkButton(`#/jobs/${job}`, "Read its report"),
     ];
-    const own = verdict && h("p", {}, mark(standing(candidate)), " Its own verdict: ", verdict.summary);
+    const own = verdict && h("p", {}, mark(standing(candidate, search)), ` Its own verdict, at ${verdict.limit}: `, verdict.summary);
     return fill(chosen, own, footer(ways));
   };
   list.control.addEventListener("change", show);

@@ -1,0 +1,179 @@
+"""What a report says, against its own figures and against counts of the model's decisions, over varied jobs."""
+
+import re
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+import fairshift
+from fairshift.reporting.reservations import RESERVATIONS, qualified_summary
+from fairshift.synthetic import as_seen, running_book
+from fairshift_service.pages import render_report
+from fairshift_service.pages.report.old_policy import swap_table
+from tests.service.pages.rendered import part, rows
+
+MONEY = {"gain": {"columns": ["loan_amount"], "times": 0.2}, "loss": {"columns": ["loan_amount"], "times": 0.6}}
+RATIO, NO_AREA = {"criterion": "impact_ratio"}, {"ignore": ["area"]}
+JOBS = {
+    "monitored": RATIO | MONEY | {"monitor": ["area"]},
+    "ahead": RATIO
+    | NO_AREA
+    | {"reference": {"sex": "female"}, "rules": [{"name": "Low", "where": {"income": {"max": 24_000}}}]},
+    "small": {"protected": ["sex", "area"], "combine": "separately", "min_group_share": 0.15, "tolerance": 0.15},
+    "small crossed": {"protected": ["sex", "area"], "combine": "crossed", "min_group_share": 0.1, "tolerance": 0.15},
+    "opportunity": {"criterion": "equal_opportunity", "tolerance": 0.15, "monitor": ["area"]},
+    "lot": MONEY | NO_AREA | {"random_approval": "by_lot", "objective": "profit", "tolerance": 0.1},
+    "lax": NO_AREA | MONEY | {"selection_rate": 0.9, "tolerance": 0.1, "gain": 10, "weight": "weight"},
+    "strict": NO_AREA | MONEY | {"selection_rate": 0.15, "tolerance": 0.2},
+    "tested": RATIO | {"monitor": ["area"], "test_is_population": True},
+}
+
+
+def with_area(table, rng):
+    """One applicant in ten lives in the north, and nearly all of those are poor."""
+    chances = np.where(table["income"] < table["income"].quantile(0.3), 0.3, 0.015)
+    return table.with_columns(area=np.where(rng.random(len(table)) < chances, "north", "south"))
+
+
+@cache
+def job(name):
+    seed, spec = list(JOBS).index(name), JOBS[name]
+    book, rng = running_book(5_000, seed), np.random.default_rng([seed, 1])
+    table = with_area(book.applications, rng)
+    if "weight" in spec:
+        table = table.with_columns(weight=rng.uniform(0.5, 2, len(table)))
+    if "random_approval" in spec:
+        drawn = (table["decision"] != "approved") & pl.Series(rng.random(len(table)) < 0.02)
+        lent = table.with_columns(decision=pl.when(drawn).then(pl.lit("approved")).otherwise("decision"))
+        table = as_seen(lent, book.fates).with_columns(table["decision"], by_lot=drawn)
+    test = with_area(book.test, rng) if spec.get("test_is_population") else None
+    trained = fairshift.train(book.spec | spec, table, test=test)
+    new = np.array(trained.model.score(table).predictions) == "Paid off"
+    return trained.report, trained.model, table.with_columns(new=new, old=pl.col("decision") == "approved")
+
+
+def warning(record, code):
+    return next((each for each in record.warnings if each.code == code), None)
+
+
+def ratio(table, policy, column, group, reference):
+    own, other = (table.filter(pl.col(column) == each)[policy].mean() for each in (group, reference))
+    return own / other
+
+
+@pytest.mark.parametrize("name", ["monitored", "small", "opportunity", "tested"])
+def test_a_failing_group_that_the_verdict_does_not_cover_is_warned_of_and_held_against_the_old_policy(name):
+    report, model, table = job(name)
+    old, new = (ratio(table, policy, "area", "north", "south") for policy in ("old", "new"))
+    found = warning(report, "group_beyond_limit") or warning(report, "group_may_be_beyond_limit")
+    (pair,) = (each for each in report.comparisons if each.group == "north")
+    assert (found.code == "group_beyond_limit") == (pair.status == "not_met")
+    assert (found.column, "area=north" in found.message, found in model.document.warnings) == ("area", True, True)
+    assert ("`monitor`" in found.remedy, "`min_group_share`" in found.remedy) in [
+        (name != "small", name == "small"),
+        (False, False),
+    ]
+    (change,) = (each for each in report.against_incumbent.groups if each.group == "north")
+    assert (change.constrained, change.old_impact_ratio, change.new_impact_ratio) == pytest.approx((False, old, new))
+    assert (f"{new:.3f} where the old policy's was {old:.3f}" in report.against_incumbent.summary) == (
+        pair.status == "not_met"
+    )
+    (line,) = (each for each in rows(part(render_report(report), "old-policy")) if each[0] == "area = north")
+    assert line[-2:] == [f"{old:.3f}", f"{new:.3f}"]
+
+
+def test_a_small_crossed_group_that_fails_is_warned_of():
+    report, _, table = job("small crossed")
+    rate = table.filter(sex="female", area="north")["new"].mean()
+    assert f"sex=female, area=north is approved at {rate:.1%}" in warning(report, "group_beyond_limit").message
+
+
+def test_an_audit_warns_of_it_too():
+    _, model, table = job("monitored")
+    expected = f"(impact ratio {ratio(table, 'new', 'area', 'north', 'south'):.3f})"
+    spec = fairshift.DecisionAuditSpec(decision="new", protected=["sex"], monitor=["area"], **RATIO)
+    of_decisions = fairshift.audit_decisions(table, spec)
+    for audit in fairshift.audit_model(model, table), of_decisions:
+        assert expected in warning(audit, "group_beyond_limit").message
+    assert of_decisions.verdict.summary.startswith("The limit is met on the population, but a group that it does not")
+    assert not fairshift.audit_decisions(table, spec.model_copy(update={"monitor": ["region"]})).verdict.reservations
+
+
+def test_an_impact_ratio_above_1_is_shown_as_it_is():
+    report, model, table = job("ahead")
+    counted = ratio(table, "new", "sex", "male", "female")
+    men = next(each for each in report.population.groups if each.group == {"sex": "male"})
+    delivered, audit = next(each for each in report.cut_offs if each.delivered), fairshift.audit_model(model, table)
+    shown = [report.verdict.estimate, report.population.impact_ratio, 1 - report.population.disparity, men.impact_ratio]
+    shown += [report.comparisons[0].impact_ratio, 1 - delivered.gap, audit.verdict.estimate]
+    assert shown == pytest.approx([counted] * len(shown))
+    assert 1 < report.verdict.bound < counted < report.population.impact_ratio_interval[1]
+    assert audit.metrics.impact_ratio_interval == pytest.approx(audit.comparisons[0].impact_ratio_interval, abs=1e-5)
+    assert f"{counted:.3f} times its reference" in report.verdict.summary
+    assert report.incumbent.impact_ratio == pytest.approx(ratio(table, "old", "sex", "male", "female"))
+    assert max(report.rules[0].disparity_alone, report.rules[0].disparity_without) < 0
+    for period in report.timeline.periods:
+        own = table.filter(pl.col("applied_on").cast(pl.String).is_between(pl.lit(period.start), pl.lit(period.end)))
+        assert 1 - period.disparity == pytest.approx(ratio(own, "new", "sex", "male", "female"))
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_swap_set_adds_up_to_the_estimates(name):
+    report = job(name)[0]
+    swaps = report.swap_set
+    for other, whole in (
+        (swaps.swapped_in, report.bad_rate.estimate),
+        (swaps.swapped_out, report.incumbent.bad_outcome_rate),
+    ):
+        parts = [each for each in (swaps.kept, other) if each.bad_rate is not None]
+        mean = np.average([each.bad_rate for each in parts], weights=[each.share for each in parts])
+        assert mean == pytest.approx(whole, abs=1e-9 if parts[1:] else 0.005)
+    if report.money and swaps.swapped_in.profit is not None:
+        assert swaps.kept.profit + swaps.swapped_in.profit == pytest.approx(report.money.profit.estimate)
+    if name in ("monitored", "lot"):
+        groups = swaps.swapped_in.groups
+        mean = np.average([each.bad_rate for each in groups], weights=[each.rows for each in groups])
+        assert (mean, swaps.kept.bad_rate) == pytest.approx((swaps.swapped_in.bad_rate, swaps.kept.counted_bad_rate))
+    kept, new, _, _, total, _ = (
+        [float(each) for each in re.findall(r"([\d.]+)%", " ".join(line))] for line in swap_table(report).rows
+    )
+    assert total[1] == pytest.approx(100 * report.bad_rate.estimate, abs=0.05)
+    if new[1:]:
+        assert np.average([kept[1], new[1]], weights=[kept[0], new[0]]) == pytest.approx(total[1], abs=0.15)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_what_is_sure_is_said_to_be_and_nothing_else(name):
+    report, model, _ = job(name)
+    trade, money, verdict = report.against_incumbent, report.money, report.verdict
+    old, (best, worst) = trade.old_bad_rate, trade.new_bad_rate_range
+    if found := warning(report, "may_be_worse_than_incumbent"):
+        is_sure = max(best, report.bad_rate.low) > old
+        assert ("even at best" in found.message, "may" in found.message) == (is_sure, not is_sure)
+        assert not is_sure or "may make" not in verdict.summary
+    else:
+        assert report.bad_rate.low <= old
+    assert ("at best" in trade.summary) == (best - 0.0005 < old < worst + 0.0005)
+    if money:
+        change, loses = money.over_incumbent, money.profit.high < 0
+        assert ("at best" in money.summary) == (change.low <= 0 <= change.high)
+        assert bool(warning(report, "loses_money")) == loses
+        assert bool(warning(report, "earns_less_than_incumbent")) == (change.high < 0 and not loses)
+    codes = {each.code for each in report.warnings}
+    grave = {each.code for each in report.warnings if each.reservation or each.code in RESERVATIONS}
+    assert set(verdict.reservations) == (grave if verdict.status == "met" else set())
+    assert all(clause in verdict.summary.partition(". ")[0] for clause in verdict.reservations.values())
+    assert (model.verdict, qualified_summary(verdict, codes)) == (verdict, verdict.summary)
+
+
+def test_the_jobs_reach_the_cases_that_are_checked():
+    said = " ".join(each.message for name in JOBS for each in job(name)[0].warnings)
+    for words in ("makes more bad loans", "may be much worse", "loses money", "is beyond the limit"):
+        assert words in said
+
+
+def test_no_lot_is_advised_once_one_has_run():
+    assert "approving them at random" in warning(job("monitored")[0], "poor_overlap").remedy
+    assert "at random" not in (warning(job("lot")[0], "poor_overlap").remedy or "")
