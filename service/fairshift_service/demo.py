@@ -4,18 +4,21 @@ portfolio in which its model has run since."""
 import io
 import logging
 import tempfile
+import textwrap
 import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import orjson
 import polars as pl
 from sqlalchemy import func, select
 
 from fairshift.errors import InputError
 from fairshift.model import Model
+from fairshift.numerics.arrays import Bools
 from fairshift.report import Metrics, Report
 from fairshift.synthetic import RunningBook, as_seen, running_book
 from fairshift_service.datasets import store as datasets
@@ -42,6 +45,9 @@ _APPLICANTS, _MONTHS, _LAST_DAY = 9_600, 24, date(2027, 12, 31)
 _TRIAL = TrialSettings(chance=0.5, max_loans=250)
 # A person gives one in so many a loan, whatever the answer was.
 _OVERRIDDEN = 100
+# What a good loan earns and a bad one costs, as shares of its amount.
+_MONEY = {"gain": 0.3, "loss": 0.5}
+_LINE = 110  # characters
 
 
 def show_demo(jobs: Jobs, url: str) -> None:
@@ -52,12 +58,12 @@ def show_demo(jobs: Jobs, url: str) -> None:
         while job.status in ACTIVE:
             time.sleep(0.1)
             job = jobs.get(job.id)
-        print(_summary(jobs.report(job.id), book, f"{url}/jobs/{job.id}"), flush=True)
-        if job.model_id and _run_portfolio(jobs.database, job.model_id):
-            print(
-                f"{_MONTHS} months on, in the old policy's shadow and with a trial: {url}/#/portfolios/{_PORTFOLIO}\n",
-                flush=True,
-            )
+        report = jobs.report(job.id)
+        assert job.model_id is not None
+        model = Model.from_bytes(Models(jobs.database).file(job.model_id))
+        print(_summary(report, model, book, f"{url}/jobs/{job.id}"), flush=True)
+        if _run_portfolio(jobs.database, job.model_id, model):
+            print(f"{_trial_summary(jobs.database)}Portfolio: {url}/#/portfolios/{_PORTFOLIO}\n", flush=True)
     except Exception as error:  # the service is of use without its demo
         logger.exception("the demo failed")
         reason = error.message if isinstance(error, InputError | ServiceError) else "The log has the cause."
@@ -80,11 +86,12 @@ def _find_or_submit(jobs: Jobs, book: RunningBook) -> Job:
         files = {table: Upload(Path(folder, table), f"demo {table}") for table in tables}
         for table, file in files.items():
             tables[table].write_parquet(file.path)
-        spec = book.spec | {"name": "Personal loans"}
+        spec = book.spec | {"name": "Personal loans", "allow_inputs": ["loan_amount"]}
+        spec |= {name: {"columns": ["loan_amount"], "times": share} for name, share in _MONEY.items()}
         return jobs.submit(Submission(spec=spec, files=files, idempotency_key=_KEY))
 
 
-def _run_portfolio(database: Database, model_id: str) -> bool:
+def _run_portfolio(database: Database, model_id: str, model: Model) -> bool:
     """Whether the portfolio is there. One that a start left unfinished is finished, and one that a user has changed or
     deleted is left so."""
     with database.read() as session:
@@ -99,7 +106,7 @@ def _run_portfolio(database: Database, model_id: str) -> bool:
         return row is not None
     with database.read() as session:
         row = PortfolioRow.find(session, _PORTFOLIO)
-    decider = intake.decider_of(row, model_id, Model.from_bytes(Models(database).file(model_id)))
+    decider = intake.decider_of(row, model_id, model)
     decider = replace(decider, secret=_KEY.encode())  # so that every demo draws the same lot for its own applicants
     later = running_book(_APPLICANTS, seed=1, months=_MONTHS, as_of=_LAST_DAY)
     applicants = later.applications.select(
@@ -112,36 +119,50 @@ def _run_portfolio(database: Database, model_id: str) -> bool:
     loans = as_seen(applicants.with_columns(decision=pl.lit("approved")), later.fates, _LAST_DAY).filter(is_loan)
     extract = loans.select("application_id", "status", "ended_on").to_dicts()
     OutcomeIntake(database, decider, Extract(as_of=_LAST_DAY)).of_records(extract)
-    reports.queue_report(database, _PORTFOLIO)
     return True
 
 
-def _summary(report: Report, book: RunningBook, job_url: str) -> str:
-    old, rate = report.incumbent, report.bad_rate
+def _trial_summary(database: Database) -> str:
+    """Empty if a user has since changed the portfolio, so that it has no trial."""
+    revision = reports.revision_of(database, _PORTFOLIO)
+    while (report := reports.stored_report(database, _PORTFOLIO, revision)) is None:
+        job_id = reports.queue_report(database, _PORTFOLIO)
+        while reports.job_status(database, job_id) in ACTIVE:
+            time.sleep(0.1)
+    if report.trial is None:
+        return ""
+    return textwrap.fill(f"{_MONTHS} months on, after a trial by lot: {report.trial.summary}", _LINE) + "\n\n"
+
+
+def _summary(report: Report, model: Model, book: RunningBook, job_url: str) -> str:
+    old, rate, money = report.incumbent, report.bad_rate, report.money
     assert old is not None
     assert rate is not None
-    # The report's figure for the old policy is projected, so the truth comes from the loans' fates.
-    true_rate = book.fates["bad"].filter(book.applications["decision"] == "approved").mean()
-    ended = book.applications.drop_nulls("ended_on")["status"]
+    assert money is not None
+    # The report's figures are projected, so the truth comes from the loans' fates.
+    approved = book.applications["decision"] == "approved"
+    true_rate = book.fates["bad"].filter(approved).mean()
+    shares = np.where(book.fates["ever_bad"], -_MONEY["loss"], _MONEY["gain"])
+    profits = shares * book.applications["loan_amount"].to_numpy()
 
-    def line(name: str, metrics: Metrics | None) -> str:
+    def line(name: str, metrics: Metrics | None, approvals: Bools | None = None) -> str:
         assert metrics is not None
-        accuracy = "-" if metrics.accuracy is None else f"{metrics.accuracy:.3f}"
-        return f"  {name:<32}{metrics.risk_difference:>15.3f}{metrics.bad_outcome_rate:>11.3f}{accuracy:>11}"
+        profit = "-" if approvals is None else f"{np.mean(profits * approvals):.0f}"
+        return f"  {name:<32}{metrics.risk_difference:>15.3f}{metrics.bad_outcome_rate:>11.3f}{profit:>9}"
 
     return "\n".join(
         [
             f"\nThe true figures, each approving about {old.selection_rate:.0%} of the applicants (a risk difference "
             f"up to {report.tolerance:g} counts as fair):",
-            f"  {'':<32}{'risk difference':>15}{'bad rate':>11}{'accuracy':>11}",
-            line("Old policy", old.model_copy(update={"bad_outcome_rate": true_rate})),
+            f"  {'':<32}{'risk difference':>15}{'bad rate':>11}{'profit':>9}",
+            line("Old policy", old.model_copy(update={"bad_outcome_rate": true_rate}), approved.to_numpy()),
             line("Plain model", report.baselines.unconstrained.test),
             line("Made fair on its training rows", report.baselines.fair_on_train.test),
-            line("RFLearn1", report.test),
-            f"A loan is bad if it goes bad within {rate.horizon} months. Of those that have ended, "
-            f"{ended.eq(book.spec['negative_label']).sum() / len(ended):.3f} went bad.",
+            line("RFLearn1", report.test, np.array(model.score(book.applications).scores) > 0.5),
+            f"A loan is bad if it goes bad within {rate.horizon} months. Profit is for each applicant.",
             f"Not knowing the truth, the report put the old policy's bad rate at {old.bad_outcome_rate:.3f}, and "
-            f"RFLearn1's at {rate.low:.3f} to {rate.high:.3f}.",
+            f"RFLearn1's at {rate.low:.3f} to {rate.high:.3f}",
+            f"with a profit of {money.profit.low:.0f} to {money.profit.high:.0f}.",
             f"\nReport: {job_url}/report.html\n",
         ]
     )

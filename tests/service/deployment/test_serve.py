@@ -116,7 +116,9 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     assert [line[1:3] for line in lines] == [
         (f"{b['risk_difference']:.3f}", f"{b['bad_outcome_rate']:.3f}") for b in blocks
     ]
-    assert [line[3] for line in lines] == ["-", *(f"{block['accuracy']:.3f}" for block in blocks[1:])]
+    assert lines[1][3] == lines[2][3] == "-"
+    for line, name in (lines[0], "incumbent_profit"), (lines[3], "profit"):
+        assert report["money"][name]["low"] < float(line[3]) < report["money"][name]["high"]
     assert [block["risk_difference"] <= 0.05 for block in blocks] == [False, False, False, True]
     rate = report["bad_rate"]
     assert rate["basis"] == "assumed"  # so the range was made without the rows that it is checked on
@@ -130,6 +132,7 @@ def test_the_demo_shows_the_point_and_a_restart_adds_nothing(sqlite_deployment):
     path = server.wait_for(PORTFOLIO_LINK)[1]
     watched = server.client.get(f"{path}/report").json()
     assert (watched["model_id"], watched["as_of"], watched["trial"]["loans"]) == (report["model_id"], "2027-12-31", 250)
+    assert watched["trial"]["summary"] in " ".join(server.log().split())
     widths = [each["trial"]["difference"]["high"] - each["trial"]["difference"]["low"] for each in watched["months"]]
     assert widths[-1] < widths[3] / 2
     assert watched["overrides"][0]["approved_instead"] > 0
