@@ -14,6 +14,7 @@ from fairshift.features.values import day_text
 from fairshift.numerics.arrays import Bools, Floats
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.spec import MOST_HORIZON, ReviewOptions, Spec
+from fairshift.tables.dates import day_number
 
 # Bad loans end early and good ones run on, so the loans that have ended are a biased sample. With up to this share
 # still open, their bad rate is too high by at most a ninth.
@@ -23,7 +24,7 @@ LEAST_MATURE_LOANS = 200
 _USUAL_MATURE_SHARE = 0.1
 _USUAL_HORIZONS = 6, *range(12, MOST_HORIZON + 1, 12)
 # Systems write 9999-12-31 or the like for "has not ended".
-NEVER_ENDED = (date(9000, 1, 1) - date(1970, 1, 1)).days
+NEVER_ENDED = day_number(date(9000, 1, 1))
 # A book that is still running has loans start or end every few weeks, so a latest date further than this from the
 # dates before it is a slip. Taken for the day of the extract, it would make every open loan look old.
 _MOST_DAYS_ALONE = 93
@@ -107,7 +108,7 @@ def with_ages(
         refuse(alone & (ends > starts), "invalid_date.isolated", "ended")
         refuse(alone, "invalid_date.isolated", "time")
     else:
-        as_of = (options.as_of - date(1970, 1, 1)).days
+        as_of = day_number(options.as_of)
         refuse(_month_starts(starts, starts_by_month) > as_of, "invalid_date.after_as_of", "time")
         refuse(_month_starts(ends, ends_by_month) > as_of, "invalid_date.after_as_of", "ended")
     # Where both columns give months, so does an age: an end in the month of the extract counts as seen.

@@ -13,7 +13,7 @@ from fairshift.numerics.arrays import Floats, Ints
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report.periods import PeriodUnit
 from fairshift.tables import as_categories, as_days
-from fairshift.tables.dates import serials_as_dates
+from fairshift.tables.dates import day_number, serials_as_dates
 
 # From the finest unit up: its length as Polars writes it, and the most periods for which it is still the usual one.
 _UNITS: dict[PeriodUnit, tuple[str, int]] = {
@@ -26,7 +26,7 @@ _UNITS: dict[PeriodUnit, tuple[str, int]] = {
 # A period with fewer rows shows little but noise. Such periods are joined, as long as this many remain to compare.
 _LEAST_ROWS, _LEAST_PERIODS = 50, 3
 # Python's calendar, less the years in which a week or a year could run off its ends.
-_FIRST_DAY, _LAST_DAY = ((date(year, 1, 1) - date(1970, 1, 1)).days for year in (2, 9999))
+_FIRST_DAY, _LAST_DAY = (day_number(date(year, 1, 1)) for year in (2, 9999))
 DAYS_IN_MONTH = 365.25 / 12
 
 

@@ -8,7 +8,7 @@ import math
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from itertools import cycle, zip_longest
 from random import Random
 from typing import Any
@@ -19,6 +19,7 @@ from fairshift.features.terms import Condition
 from fairshift.policy.policy import Policy
 from fairshift.policy.trees import TreeEnsemble
 from fairshift.report import LabelValue
+from fairshift.tables.dates import date_of, day_number
 
 TOLERANCE = 1e-8
 """For a score or a risk. Sums in another order differ by far less, and single precision by more."""
@@ -32,8 +33,7 @@ _DEVIATIONS, _DIGITS = 2, 8
 _ANY_AMOUNT = 1.0, 10_000.0
 # An edge is tried from this far below, relatively, which single precision does not tell from the edge.
 _NEAR = 1e-9
-_EPOCH = date(1970, 1, 1)
-_DAYS = (date.min - _EPOCH).days, (date.max - _EPOCH).days
+_DAYS = day_number(date.min), day_number(date.max)
 _UNSEEN = "Made-up välue"
 _BLANK_TEXTS = "", " ", "N/A", "NaN"
 # The library refuses each of these, and some database makes a number or a date of it.
@@ -180,4 +180,4 @@ def _meeting(given: Input, condition: Condition) -> Cell:
 def _typed(given: Input, amount: float) -> float | date:
     if given.column.type != "date":
         return float(amount)
-    return _EPOCH + timedelta(math.floor(min(max(amount, _DAYS[0]), _DAYS[1])))
+    return date_of(math.floor(min(max(amount, _DAYS[0]), _DAYS[1])))

@@ -66,6 +66,15 @@ _SERIAL_OF_1904 = 1_462  # and 1904-01-01, from which some workbooks count
 FIRST_SHORT_YEAR = 1950  # two-digit years then cover most applicants' births and most loans' maturities
 
 
+def day_number(day: date) -> int:
+    """Days since 1970, as which every date is kept."""
+    return day.toordinal() - _EPOCH
+
+
+def date_of(days: int) -> date:
+    return date.fromordinal(days + _EPOCH)
+
+
 def parse_date(text: str, order: DateOrder) -> int | None:
     """Days since 1970 for a date without a time, or None. `order` settles only dates such as 01/02/2024."""
     if match := _ALL_DIGITS.fullmatch(text):
@@ -81,7 +90,7 @@ def parse_date(text: str, order: DateOrder) -> int | None:
         year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
     month = int(parts["m"]) if parts["m"].isdigit() else _MONTHS.get(parts["m"], 0)
     try:
-        return date(year, month, int(parts["d"])).toordinal() - _EPOCH
+        return day_number(date(year, month, int(parts["d"])))
     except ValueError:
         return None
 
@@ -109,7 +118,7 @@ def parse_dates(text: pl.Series, order: DateOrder) -> pl.Series:
 def date_text(text: str, order: DateOrder) -> str | None:
     """A date under one order as YYYY-MM-DD; None if it is none."""
     days = parse_date(re.sub(TIME_OF_DAY, "", text), order)
-    return None if days is None else date.fromordinal(days + _EPOCH).isoformat()
+    return None if days is None else date_of(days).isoformat()
 
 
 def order_mark(text: str) -> str | None:
@@ -125,7 +134,7 @@ def date_of_serial(text: str, *, from_1904: bool = False) -> str | None:
         return f"{match[1]}-{match[2] or '01'}-01"
     if match := _SERIAL.fullmatch(text):
         serial = int(match[1]) + (_SERIAL_OF_1904 if from_1904 else 0)
-        return date.fromordinal(serial - _SERIAL_OF_1970 + _EPOCH).isoformat()
+        return date_of(serial - _SERIAL_OF_1970).isoformat()
     return None
 
 

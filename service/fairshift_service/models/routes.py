@@ -79,7 +79,7 @@ async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> 
         objective="risk" if model.policy.hurdle is None else "profit",
         gain=terms.gain,
         loss=terms.loss,
-        label_values=[*model.label_values.favourable, *model.label_values.unfavourable, *model.label_values.pending],
+        label_values=[value for _, values in model.label_values for value in values],
         certificate=model.certificate,
         provenance=model.provenance,
         risk=model.risk,

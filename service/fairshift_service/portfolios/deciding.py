@@ -17,6 +17,7 @@ from fairshift.report import AdverseReason, InputColumn, LabelValue
 from fairshift.spec import Product
 from fairshift.tables import category_key, category_of, days_of, number_of
 from fairshift.tables.cells import CellError
+from fairshift.tables.dates import day_number
 from fairshift_service.errors import Invalid, TooLarge
 from fairshift_service.portfolios.records import Cells, cell, key_of, old_action, optional_cell, read_id, text_of
 from fairshift_service.portfolios.schemas import Action, PortfolioSettings, RowWarningCode
@@ -24,14 +25,8 @@ from fairshift_service.portfolios.store import can_count_losses
 from fairshift_service.storage.tables import Json, now
 
 _MOST_RECORD_BYTES = 2**18  # twice that of the widest table that the reader takes by default
-_EPOCH = date(1970, 1, 1)
 # An application's date outside these years is a slip, or a system's stand-in for "none".
-_FIRST_DAY, _LAST_DAY = ((date(year, 1, 1) - _EPOCH).days for year in (1950, 2200))
-
-
-def day_number(day: date) -> int:
-    """Days since 1970, as the tables keep dates."""
-    return (day - _EPOCH).days
+_FIRST_DAY, _LAST_DAY = (day_number(date(year, 1, 1)) for year in (1950, 2200))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ budget holds over all of them. A decision is answered only after its transaction
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
 from typing import Any
 
 import orjson
@@ -14,6 +13,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from fairshift.model import Model
+from fairshift.tables.dates import date_of
 from fairshift_service.errors import Conflict, NotFound
 from fairshift_service.portfolios.deciding import Decider, Draft, adverse_reasons
 from fairshift_service.portfolios.records import are_alike, key_of
@@ -165,7 +165,7 @@ def describe(row: DecisionRow, outcome: OutcomeRow | None, model: Model) -> Stor
 
 
 def _date(day: int | None) -> Any:
-    return None if day is None else date(1970, 1, 1) + timedelta(day)
+    return None if day is None else date_of(day)
 
 
 def erase(database: Database, name: str, applicant_id: str) -> Erasure:

@@ -34,8 +34,9 @@ from fairshift.tables import (
     matching_columns,
     means_missing,
 )
+from fairshift.tables.dates import day_number
 from fairshift_service.errors import Invalid
-from fairshift_service.portfolios.deciding import Decider, day_number
+from fairshift_service.portfolios.deciding import Decider
 from fairshift_service.portfolios.decisions import ROWS_AT_ONCE
 from fairshift_service.portfolios.records import Cells, key_of, meaning_of, read_file, read_id
 from fairshift_service.portfolios.schemas import Extract, OutcomeCounts
@@ -54,7 +55,7 @@ _MOST_YEARS_AHEAD = 10
 _DAYS_OF_GRACE = 31
 
 
-class _Said(NamedTuple):
+class _ExtractRow(NamedTuple):
     """One row of an extract."""
 
     row: int
@@ -99,7 +100,7 @@ class OutcomeIntake:
         has_statuses = bool(matching_columns(frame.columns, label := self.decider.model.label))
         if not has_statuses and not matching_columns(frame.columns, _DECISION):
             raise Invalid("unknown_column.no_outcome", field=label, names=frame.columns)
-        by_key: dict[str, _Said] = {}
+        by_key: dict[str, _ExtractRow] = {}
         for said in self._read(frame, has_statuses):
             if (first := by_key.setdefault(key_of(said.applicant_id), said))[2:] != said[2:]:
                 raise Invalid("repeated_id", field=self.decider.settings.id_column, row=said.row, first=first.row)
@@ -132,7 +133,7 @@ class OutcomeIntake:
             **{f"{name}_ids": ids[:_MOST_NAMED] for name, ids in named.items()},
         )
 
-    def _read(self, frame: pl.DataFrame, has_statuses: bool) -> Iterator[_Said]:
+    def _read(self, frame: pl.DataFrame, has_statuses: bool) -> Iterator[_ExtractRow]:
         model, id_column = self.decider.model, self.decider.settings.id_column
         ids = column_in(frame, id_column, field=id_column, table=_TABLE)
         labels, ends, no_loan = np.full(len(frame), -1), np.full(len(frame), np.nan), np.zeros(len(frame), bool)
@@ -161,7 +162,7 @@ class OutcomeIntake:
         columns = ids.to_list(), labels.tolist(), ends.tolist(), self._final_decisions(frame), no_loan.tolist()
         for row, (applicant_id, label, end, final, has_none) in enumerate(zip(*columns, strict=True), 1):
             ended = None if np.isnan(end) else int(end)
-            yield _Said(row, read_id(applicant_id, ids.name, row), _STATUSES.get(label), ended, final, has_none)
+            yield _ExtractRow(row, read_id(applicant_id, ids.name, row), _STATUSES.get(label), ended, final, has_none)
 
     def _final_decisions(self, frame: pl.DataFrame) -> list[str | None]:
         if not matching_columns(frame.columns, _DECISION) or column_key(self.decider.model.label) == _DECISION:
@@ -181,7 +182,7 @@ class OutcomeIntake:
             meanings[text] = None if said == "refer" else said
         return [meanings[text] for text in texts.to_list()]
 
-    def _check_dates(self, by_key: dict[str, _Said], steps: list[list[str]]) -> None:
+    def _check_dates(self, by_key: dict[str, _ExtractRow], steps: list[list[str]]) -> None:
         with self.database.read() as session:
             years_ahead = (self.extract.as_of - now().date()).days / 365.25
             if years_ahead > _MOST_YEARS_AHEAD:
@@ -208,7 +209,7 @@ class OutcomeIntake:
         return {row.key: row for row in session.connection().execute(query)}
 
     def _apply(
-        self, said: _Said, old: Row[*tuple[Any, ...]] | None, has_statuses: bool
+        self, said: _ExtractRow, old: Row[*tuple[Any, ...]] | None, has_statuses: bool
     ) -> tuple[Json | None, set[str]]:
         """The facts to store, if they change; and the counts that the row is in."""
         if old is None:

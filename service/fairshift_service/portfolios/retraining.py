@@ -8,7 +8,7 @@ import polars as pl
 from fairshift.evidence.book import longest_horizon, usual_horizon
 from fairshift.features.values import day_text
 from fairshift.model import Model
-from fairshift.numerics.arrays import Floats
+from fairshift.numerics.arrays import Bools, Floats, Ints
 from fairshift.portfolio.applicants import without_strays
 from fairshift.portfolio.ledger import Ledger, horizon_of
 from fairshift.portfolio.monitoring import LATE_DAYS
@@ -24,7 +24,7 @@ from fairshift_service.storage.database import Database
 from fairshift_service.storage.portfolio_tables import PortfolioDatasetRow, PortfolioRow
 from fairshift_service.storage.tables import SHARED, Json
 
-_DECISION, _CHANCE = "final_decision", "approval_chance"
+_DECISION, _CHANCE, _TIME, _ENDED = "final_decision", "approval_chance", "decided_on", "ended_on"
 # What the model's spec says of its own training table, and not of the policy.
 _OF_THE_OLD_TABLE = {
     *("ignore", "allow_inputs", "weight", "open_loans", "horizon", "random_approval", "approval_chance"),
@@ -40,14 +40,42 @@ _AGE_MARGIN = 0.6
 
 def make_training_set(database: Database, name: str, limits: Limits) -> TrainingSet:
     book = load_book(database, name, _named_columns, limits.check_shape)
-    model, everyone = book.models[book.model_id], Ledger.of(book.rows, book.models)
+    model = book.models[book.model_id]
+    kept, rows, warnings = _applicants_by_extract(Ledger.of(book.rows, book.models), model)
+    has_ended = rows.is_loan & (rows.ends <= rows.as_of)
+    is_open = rows.is_loan & ~has_ended & ~np.isnan(rows.known) & ~_stale(rows, rows.as_of)
+    if blank := (rows.is_loan & ~has_ended & ~is_open).sum():
+        warnings.append(Caution.of("statuses_left_blank", loans=blank, as_of=day_text(rows.as_of)))
+    records, strays = without_strays(model, book.records[kept])
+    frame = _table(records, rows, model, has_ended, is_open)
+
+    spec = _spec(model, frame, rows.as_of, has_open_loans=bool(is_open.any()))
+    ages = rows.age_on(rows.as_of)[has_ended | is_open] - _AGE_MARGIN
+    # An earlier round may have had to shorten the horizon, which grows back as the book ages.
+    furthest = max(book.models.values(), key=lambda each: horizon_of(each) or 0)
+    warnings += strays + _settle_horizon(spec, model, furthest, ages, has_open_loans=bool(is_open.any()))
+    if absent := _drop_absent(spec, frame):
+        warnings.append(Caution.of("options_dropped", options=absent))
+    unread = Spec.restore(spec).unread()
+    spec = {name: value for name, value in spec.items() if name not in unread and value is not None}
+
+    table = Table(frame=frame, notes=[], rules=model.document.rules.model_copy(update={"settled": False}))
+    prepared = Prepared.of(table, f"{name}, as of {day_text(rows.as_of)}")
+    with database.write() as session:
+        PortfolioRow.find(session, name, lock=SHARED)
+        dataset_id = prepared.add(database, session).id
+        session.add(PortfolioDatasetRow(dataset_id=dataset_id, portfolio=name))
+    return TrainingSet(id=dataset_id, spec=spec, rows=len(frame), warnings=warnings)
+
+
+def _applicants_by_extract(everyone: Ledger, model: Model) -> tuple[Ints, Ledger, list[Caution]]:
+    """Those who had been decided by the day of the book, in order of application, and their places in the ledger."""
     if not np.isfinite(everyone.as_of):
         raise Conflict("no_outcomes.none")
     as_of = _day_of_book(everyone)
     if (everyone.known < everyone.days).any() and not model.provenance.spec.get("time"):
-        everyone = replace(
-            everyone, days=np.minimum(everyone.days, as_of)
-        )  # old applications, dated when they were sent
+        # These are old applications, which were dated when they were sent.
+        everyone = replace(everyone, days=np.minimum(everyone.days, as_of))
     kept = np.flatnonzero((everyone.days <= as_of) & ~everyone.undecided)
     kept = kept[np.argsort(everyone.days[kept], kind="stable")]
     rows, warnings = replace(everyone.take(kept), as_of=as_of), []
@@ -58,48 +86,48 @@ def make_training_set(database: Database, name: str, limits: Limits) -> Training
     if len(rows) < len(everyone):
         counts = {"later": (everyone.days > as_of).sum(), "undecided": everyone.undecided[everyone.days <= as_of].sum()}
         warnings.append(Caution.of("applicants_left_out", as_of=day_text(as_of), **counts))
-    trained = stored_options(model.provenance.spec)
-    time, ended = trained.get("time") or "decided_on", trained.get("ended") or "ended_on"
-    has_ended = rows.is_loan & (rows.ends <= as_of)
-    is_open = rows.is_loan & ~has_ended & ~np.isnan(rows.known) & ~_stale(rows, as_of)
-    if blank := (rows.is_loan & ~has_ended & ~is_open).sum():
-        warnings.append(Caution.of("statuses_left_blank", loans=blank, as_of=day_text(as_of)))
-    values, pending = model.label_values, _pending_label(model)
+    return kept, rows, warnings
+
+
+def _table(records: pl.DataFrame, rows: Ledger, model: Model, has_ended: Bools, is_open: Bools) -> pl.DataFrame:
+    """The records, with what the portfolio knows of each in the columns of a running book."""
     statuses = np.select([has_ended & rows.is_bad, has_ended, is_open], [0, 1, 2], 3)
-    labels = [*values.classes, pending if is_open.any() else None, None]
+    labels = [*model.label_values.classes, _pending_label(model) if is_open.any() else None, None]
     # A person's decision was no draw. But one who turned down a loan of the lot leaves only its outcome unknown.
     approved = rows.finally_approved | rows.by_lot
     chances = np.where((rows.overridden | rows.referred) & ~rows.by_lot, approved, rows.chances)
+    ends = np.where(has_ended, np.maximum(rows.ends, rows.days), np.nan)
     added = [
-        _dates(time, rows.days),
+        _dates(model.provenance.spec.get("time") or _TIME, rows.days),
         pl.Series(_DECISION, np.where(approved, "approved", "declined")),
         pl.Series(_CHANCE, chances),
         series_of(model.label, labels).gather(statuses),
-        _dates(ended, np.where(has_ended, np.maximum(rows.ends, rows.days), np.nan)),
+        _dates(model.provenance.spec.get("ended") or _ENDED, ends),
     ]
     taken = {column_key(column.name) for column in added}
-    records, strays = without_strays(model, book.records[kept])
-    warnings += strays
     own = [_typed(column, model) for column in records if column_key(column.name) not in taken]
-    frame = pl.DataFrame([*(column for column in own if column.count()), *added])
+    return pl.DataFrame([*(column for column in own if column.count()), *added])
 
+
+def _spec(model: Model, frame: pl.DataFrame, as_of: float, *, has_open_loans: bool) -> Json:
+    """The model's policy, on that table."""
+    trained, (bad, good) = stored_options(model.provenance.spec), model.label_values.classes
     spec = {name: value for name, value in trained.items() if name not in _OF_THE_OLD_TABLE}
-    spec |= {
-        "algorithm": "rflearn1",
-        "features": model.encoder.names,
-        "unlabelled": "unselected",
-        "incumbent": _DECISION,
-    }
-    spec |= {"positive_label": values.classes[1], "negative_label": values.classes[0], "pending_label": pending}
-    if trained.get("time") or is_open.any():  # or else the dates are only those of the calls
-        spec |= {"time": time, "as_of": day_text(as_of)}
-    if ((chances > 0) & (chances < 1)).any():
+    spec |= {"algorithm": "rflearn1", "features": model.encoder.names, "unlabelled": "unselected"}
+    spec |= {"positive_label": good, "negative_label": bad, "pending_label": _pending_label(model)}
+    spec["incumbent"] = _DECISION
+    if trained.get("time") or has_open_loans:  # or else the dates are only those of the calls
+        spec |= {"time": trained.get("time") or _TIME, "as_of": day_text(as_of)}
+    if frame[_CHANCE].cast(pl.Float64).is_between(0, 1, closed="none").any():
         spec["approval_chance"] = _CHANCE
-    ages = rows.age_on(as_of)[has_ended | is_open] - _AGE_MARGIN
-    # An earlier round may have had to shorten the horizon, which grows back as the book ages.
-    furthest = max(book.models.values(), key=lambda each: horizon_of(each) or 0)
-    spec["horizon"] = horizon = horizon_of(furthest) if trained.get("ended") or is_open.any() else None
-    if (horizon or is_open.any()) and 0 < (longest := longest_horizon(ages)) < (horizon or np.inf):
+    return spec
+
+
+def _settle_horizon(spec: Json, model: Model, furthest: Model, ages: Floats, *, has_open_loans: bool) -> list[Caution]:
+    """Give the spec the `furthest` model's horizon if the loans are old enough, and move its ceiling to match."""
+    warnings = []
+    spec["horizon"] = horizon = horizon_of(furthest) if spec.get("ended") or has_open_loans else None
+    if (horizon or has_open_loans) and 0 < (longest := longest_horizon(ages)) < (horizon or np.inf):
         spec["horizon"] = usual_horizon(ages) or longest
         warnings.append(Caution.of("shorter_horizon", horizon=spec["horizon"], own=horizon))
     if spec.get("max_bad_rate") and spec["horizon"] != horizon_of(model):
@@ -111,18 +139,7 @@ def make_training_set(database: Database, name: str, limits: Limits) -> Training
             raise Conflict("no_outcomes.ceiling")
         spec["max_bad_rate"] = ceiling
         warnings.append(Caution.of("ceiling_moved", ceiling=ceiling))
-    if absent := _drop_absent(spec, frame):
-        warnings.append(Caution.of("options_dropped", options=absent))
-    unread = Spec.restore(spec).unread()
-    spec = {name: value for name, value in spec.items() if name not in unread and value is not None}
-
-    table = Table(frame=frame, notes=[], rules=model.document.rules.model_copy(update={"settled": False}))
-    prepared = Prepared.of(table, f"{name}, as of {day_text(as_of)}")
-    with database.write() as session:
-        PortfolioRow.find(session, name, lock=SHARED)
-        dataset_id = prepared.add(database, session).id
-        session.add(PortfolioDatasetRow(dataset_id=dataset_id, portfolio=name))
-    return TrainingSet(id=dataset_id, spec=spec, rows=len(frame), warnings=warnings)
+    return warnings
 
 
 def _named_columns(model: Model) -> list[str]:

@@ -1,4 +1,3 @@
-import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
@@ -46,15 +45,20 @@ from fairshift_service.scoring.routes import until_sent
 from fairshift_service.scoring.schemas import EXAMPLE_ROW
 from fairshift_service.storage.portfolio_tables import PortfolioRow
 from fairshift_service.web.abandoning import while_wanted
-from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.roles import ActorDep
 from fairshift_service.web.routing import DatabaseDep, Page, PagingQuery, StrictRoute, api_router
-from fairshift_service.web.uploads import FILE_BODY, FileQuery, is_multipart, receive_file, run_heavy
+from fairshift_service.web.uploads import (
+    FILE_BODY,
+    FileQuery,
+    receive_file,
+    request_or_file,
+    request_start,
+    run_heavy,
+)
 
-_HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
-_REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:records|%b)"\s*:' % "|".join(Extract.model_fields).encode())
+_REQUEST_START = request_start(["records", *Extract.model_fields])
 _DECIDING_COST = 16  # about how many times as long a file takes to decide and store as to read
 _BYTES_PER_DECISION = 400
 _REPORT_WAIT = 3_600  # seconds: for a worker that is in the middle of a long job
@@ -283,14 +287,7 @@ async def make_portfolio_dataset(request: Request, response: Response, name: str
 
 
 async def _looked_into(request: Request, query: Any) -> tuple[bool, AsyncIterator[bytes] | None]:
-    """Whether the body is a JSON request and no file; and its chunks, unless it is a form."""
-    if is_multipart(request):
-        return False, None
-    settings = request.app.state.settings
-    chunks = body_chunks(request, max(settings.max_upload_bytes, settings.max_json_bytes))
-    chunks = rejoined(head := await read_head(chunks, _HEAD_BYTES), chunks)
-    if query.format is not None or not _REQUEST_START.match(head[: 2 * _HEAD_BYTES].replace(b"\0", b"")):  # UTF-16
-        return False, limited(chunks, settings.max_upload_bytes)
-    for option in request.query_params:
-        raise Invalid("invalid_option.for_files", field=option)
-    return True, limited(chunks, settings.max_json_bytes)
+    is_request, chunks = await request_or_file(request, query, _REQUEST_START)
+    if is_request and request.query_params:
+        raise Invalid("invalid_option.for_files", field=next(iter(request.query_params)))
+    return is_request, chunks

@@ -34,15 +34,22 @@ from fairshift_service.scoring.payload import Invocation, PredictRequest, Run, p
 from fairshift_service.scoring.schemas import Predictions
 from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import stop_if_abandoned, while_wanted
-from fairshift_service.web.bodies import body_chunks, limited, read_head, rejoined
+from fairshift_service.web.bodies import body_chunks
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
 from fairshift_service.web.routing import StrictRoute, api_router
-from fairshift_service.web.uploads import FILE_BODY, INLINE_BYTES, FileQuery, is_multipart, receive_file, run_heavy
+from fairshift_service.web.uploads import (
+    FILE_BODY,
+    INLINE_BYTES,
+    FileQuery,
+    receive_file,
+    request_or_file,
+    request_start,
+    run_heavy,
+)
 
-_REQUEST_START = re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(PredictRequest.model_fields).encode())
+_REQUEST_START = request_start(PredictRequest.model_fields)
 _ONLY_A_MODEL = re.compile(rb"model_id=([\w.-]{1,200})")
-_HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
 _EXPLAINING_COST = 16  # about how many times as long a file takes with reasons as without
 _MAX_HEADER_WARNINGS = 20  # about as many short ones as fit in the header
 _MAX_HEADER_BYTES = 3000  # proxies commonly allow 4 KiB for all of a reply's headers
@@ -106,18 +113,11 @@ async def predict(
     the model has them. The headers `Fairshift-Model-Id` and `Fairshift-Rows` tell the model and the number of rows.
     While the database is down, `Fairshift-Stale` has the seconds since the model's name was last checked.
     """
-    settings = request.app.state.settings
-    chunks = None
-    if not is_multipart(request):
-        chunks = body_chunks(request, max(settings.max_upload_bytes, settings.max_json_bytes))
-        head = await read_head(chunks, _HEAD_BYTES)
-        chunks = rejoined(head, chunks)
-        if query.format is None and _REQUEST_START.match(head[: 2 * _HEAD_BYTES].replace(b"\0", b"")):  # NULs: UTF-16
-            for name in query.model_fields_set - {"model_id", "explain"}:
-                raise Invalid("invalid_option.for_files", field=name)
-            chunks = limited(chunks, settings.max_json_bytes)
-            return await _score_json(request, PredictRequest, query.model_id, query.explain, chunks)
-        chunks = limited(chunks, settings.max_upload_bytes)
+    is_request, chunks = await request_or_file(request, query, _REQUEST_START)
+    if is_request and chunks:
+        for name in query.model_fields_set - {"model_id", "explain"}:
+            raise Invalid("invalid_option.for_files", field=name)
+        return await _score_json(request, PredictRequest, query.model_id, query.explain, chunks)
     if query.model_id is None:
         raise Invalid("missing_model.file", field="model_id")
     served = await request.app.state.model_cache.for_scoring(query.model_id)

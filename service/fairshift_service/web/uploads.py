@@ -3,9 +3,10 @@
 import asyncio
 import bisect
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,7 @@ from fairshift_service.errors import Invalid, TooBusy, TooLarge, Unavailable
 from fairshift_service.settings import Settings
 from fairshift_service.web.abandoning import while_wanted
 from fairshift_service.web.apart import Helpers
-from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks
+from fairshift_service.web.bodies import MAX_DOCUMENT_BYTES, body_chunks, limited, read_head, rejoined
 from fairshift_service.web.problems import DISK_FULL, Refusal
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ Ts = TypeVarTuple("Ts")
 
 MAX_NAME_LENGTH = 200  # of a data set, which lists show on one line
 # Up to a few dozen rows, a hand-over to a thread and back would take longer than parsing and scoring them.
+_HEAD_BYTES = 1024  # of a body, enough to see its first JSON key and so tell a request from a file
 INLINE_BYTES = 2**13
 # Bytes. Work of a moment, of seconds and of minutes each has threads of its own, so none waits behind a larger kind.
 _LANE_LIMITS = (2**20, 2**25)
@@ -220,3 +222,23 @@ def _label(header_text: str | None) -> str:
     """A part's name or file name, fit to show. Headers are parsed as Latin-1 so that no byte is refused."""
     text = (header_text or "").encode("latin-1", "replace").decode(errors="replace")
     return "".join(filter(str.isprintable, text))[:MAX_NAME_LENGTH]
+
+
+def request_start(fields: Iterable[str]) -> re.Pattern[bytes]:
+    """How a JSON request with these fields opens."""
+    return re.compile(rb'[^{\["]*\{\s*"(?:%b)"\s*:' % "|".join(fields).encode())
+
+
+async def request_or_file(
+    request: Request, query: FileQuery, start: re.Pattern[bytes]
+) -> tuple[bool, AsyncIterator[bytes] | None]:
+    """Whether the body is a JSON request and no file; and its chunks, unless it is a form."""
+    if is_multipart(request):
+        return False, None
+    settings = request.app.state.settings
+    chunks = body_chunks(request, max(settings.max_upload_bytes, settings.max_json_bytes))
+    head = await read_head(chunks, _HEAD_BYTES)
+    is_request = query.format is None and bool(start.match(head[: 2 * _HEAD_BYTES].replace(b"\0", b"")))  # UTF-16
+    return is_request, limited(
+        rejoined(head, chunks), settings.max_json_bytes if is_request else settings.max_upload_bytes
+    )

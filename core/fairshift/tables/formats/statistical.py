@@ -14,6 +14,7 @@ import polars as pl
 from fairshift.errors import InputError
 from fairshift.tables.cells import as_categories, category_key, category_of, text_bytes
 from fairshift.tables.context import ReadContext
+from fairshift.tables.dates import day_number
 from fairshift.tables.formats.archive import head_of
 from fairshift.tables.formats.native import CALENDAR, DAY_MILLISECONDS, plain
 from fairshift.tables.formats.signatures import damaged, not_a_table
@@ -26,9 +27,9 @@ Clock = Callable[[pl.Expr], pl.Expr]
 
 _DAY_SECONDS = 86_400
 _FIRST_YEAR = 1960  # from which SAS and Stata count
-_1960, _GREGORIAN = ((day - date(1970, 1, 1)).days for day in (date(_FIRST_YEAR, 1, 1), date(1582, 10, 14)))
+_1960, _GREGORIAN = day_number(date(_FIRST_YEAR, 1, 1)), day_number(date(1582, 10, 14))
 
-_NOT_IN_SAS = [(date(year, 2, 29) - date(1970, 1, 1)).days for year in (4000, 8000)]
+_NOT_IN_SAS = [day_number(date(year, 2, 29)) for year in (4000, 8000)]
 # Up to its format 105, Stata wrote a missing double as this number, which ReadStat does not know.
 _OLD_STATA, _OLD_STATA_MISSING = (104, 105), 2.0**333
 BATCH_CELLS = 2_000_000  # each is a Python object at first, so this is under 100 MB
