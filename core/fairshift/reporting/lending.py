@@ -106,9 +106,7 @@ def _gap_change(comparison: PolicyComparison, data: TrainingData) -> str:
     old, new = comparison.old_risk_difference, comparison.new_risk_difference
     if old is None or new is None:
         return ""
-    gap = "the gap in approval rates"
-    if data.spec.reference:
-        gap += ", leaving out any in a group's favour against its reference,"
+    gap = "the gap in approval rates behind the reference" if data.spec.reference else "the gap in approval rates"
     return f"{gap} goes from {old * 100:.1f} points to {new * 100:.1f}, and "
 
 

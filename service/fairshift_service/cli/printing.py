@@ -58,8 +58,10 @@ def warnings_section(warnings: Sequence[Caution]) -> Section:
 
 
 def comparisons_section(comparisons: Sequence[Comparison], where: str = "") -> Section:
-    """The reviewer's table. Of a long one, the widest gaps that the verdict covers come before the others."""
-    gravest = sorted(comparisons, key=lambda pair: (not pair.constrained, -(pair.risk_difference or 0)))
+    """The reviewer's table. Of a long one, those beyond the limit come first, then the widest that are covered."""
+    gravest = sorted(
+        comparisons, key=lambda pair: (pair.status != "not_met", not pair.constrained, -(pair.risk_difference or 0))
+    )
     shown = [pair for pair in comparisons if pair in gravest[:_MOST_COMPARISONS]]
     rows = [
         [

@@ -76,7 +76,7 @@ def test_a_model_that_misses_only_a_stricter_limit_keeps_the_searchs_and_is_reco
 
 def test_what_speaks_against_the_recommended_model_is_said_with_it():
     summary = concluded(model(0.1, warning_codes=["group_beyond_limit"], profit_range=(-30, -20))).summary
-    assert "allowing for the choice, but a group that it does not cover is beyond it." in summary
+    assert "allowing for the choice, but a monitored or small group is beyond the limit." in summary
     assert "It loses 20 to 30 for each applicant." in summary
 
 

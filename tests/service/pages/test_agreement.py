@@ -13,6 +13,8 @@ from fairshift.synthetic import as_seen, running_book
 from fairshift_service.pages import render_report
 from fairshift_service.pages.report.old_policy import swap_table
 from tests.service.pages.rendered import part, rows
+from tests.service.pages.test_comparison import lines
+from tests.service.portfolios import lending
 
 MONEY = {"gain": {"columns": ["loan_amount"], "times": 0.2}, "loss": {"columns": ["loan_amount"], "times": 0.6}}
 RATIO, NO_AREA = {"criterion": "impact_ratio"}, {"ignore": ["area"]}
@@ -97,7 +99,7 @@ def test_an_audit_warns_of_it_too():
     of_decisions = fairshift.audit_decisions(table, spec)
     for audit in fairshift.audit_model(model, table), of_decisions:
         assert expected in warning(audit, "group_beyond_limit").message
-    assert of_decisions.verdict.summary.startswith("The limit is met on the population, but a group that it does not")
+    assert of_decisions.verdict.summary.startswith("The limit is met on the population, but a monitored or small")
     assert not fairshift.audit_decisions(table, spec.model_copy(update={"monitor": ["region"]})).verdict.reservations
 
 
@@ -112,11 +114,28 @@ def test_an_impact_ratio_above_1_is_shown_as_it_is():
     assert 1 < report.verdict.bound < counted < report.population.impact_ratio_interval[1]
     assert audit.metrics.impact_ratio_interval == pytest.approx(audit.comparisons[0].impact_ratio_interval, abs=1e-5)
     assert f"{counted:.3f} times its reference" in report.verdict.summary
+    assert ["Impact ratio", f"{counted:.3f}"] in [
+        [name, own.partition(" ")[0]] for name, own, _ in lines(report, report)
+    ]
     assert report.incumbent.impact_ratio == pytest.approx(ratio(table, "old", "sex", "male", "female"))
     assert max(report.rules[0].disparity_alone, report.rules[0].disparity_without) < 0
     for period in report.timeline.periods:
         own = table.filter(pl.col("applied_on").cast(pl.String).is_between(pl.lit(period.start), pl.lit(period.end)))
         assert 1 - period.disparity == pytest.approx(ratio(own, "new", "sex", "male", "female"))
+
+
+def test_a_portfolio_shows_both_too(sqlite_shared, sqlite_client):
+    applicants, reports = with_area(lending.later(2_000, months=2)[0], np.random.default_rng(9)), {}
+    for name in "monitored", "ahead":
+        path = lending.new_portfolio(sqlite_client, lending.stored_model(sqlite_shared, job(name)[1]), refer_on=[])
+        approved = [each["action"] == "approve" for each in lending.decide(sqlite_client, path, applicants)]
+        reports[name] = lending.report(sqlite_client, path)
+    assert "group_beyond_limit" in [each["code"] for each in reports["monitored"]["warnings"]]
+    decided = applicants.with_columns(new=pl.Series(approved), month=pl.col("applied_on").dt.to_string("%Y-%m"))
+    assert reports["ahead"]["verdict"]["estimate"] == pytest.approx(ratio(decided, "new", "sex", "male", "female"))
+    month = reports["ahead"]["months"][0]
+    counted = ratio(decided.filter(month=month["month"]), "new", "sex", "male", "female")
+    assert 1 < 1 - month["disparity"] == pytest.approx(counted)
 
 
 @pytest.mark.parametrize("name", JOBS)

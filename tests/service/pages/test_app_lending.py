@@ -245,6 +245,14 @@ def test_a_search_shows_its_progress_and_any_candidate_can_go_live(page, url, sq
     assert (without["verdict"]["status"], without["keeps_limit"]) == ("met", False)  # at 0.1, and not at 0.05
     expect(page.get_by_role("status").locator(".badge")).to_have_text("No pass at 0.05")
     assert fits(page)
+    # The same candidate, had it been trained to a stricter limit than the search's, and missed only that.
+    without["verdict"] |= {"status": "inconclusive", "limit": 0.025}
+    without["keeps_limit"] = True
+    page.route(f"{url}/searches/{search['id']}", lambda route: route.fulfill(json=search))
+    page.reload()
+    page.get_by_label("Candidate", exact=True).select_option(str(without["number"]))
+    expect(page.get_by_role("status").locator(".badge")).to_have_text("Keeps 0.05, but not its own 0.025")
+    page.unroute_all()
     follow(page, "Use the model")
     expect(page.get_by_role("link", name="a search for alternatives")).to_be_visible()
     page.on("dialog", lambda question: question.accept())

@@ -156,11 +156,11 @@ def _expected(reports: Sequence[Report]) -> Iterator[Row]:
         yield ["Against the old policy", *(trade.summary if trade else NO_VALUE for trade in trades)]
     if any(horizons := [each.provenance.spec.get("horizon") for each in reports]):
         yield ["A loan is bad if it goes bad", *(within(each).strip() or "at any age" for each in horizons)]
-    yield ["Bad rate", *(_quoted(RATE, each and each.bad_rate, keep=True) for each in own)]
-    yield ["Accuracy", *(_quoted(RATE, each and each.accuracy) for each in own)]
-    yield ["Gini", *(_quoted(GINI, each and each.auc) for each in own)]
+    yield ["Bad rate", *(_quoted(RATE, each.bad_rate if each else None, keep=True) for each in own)]
+    yield ["Accuracy", *(_quoted(RATE, each.accuracy if each else None) for each in own)]
+    yield ["Gini", *(_quoted(GINI, each.auc if each else None) for each in own)]
     cost = Cell("Cost of fairness", "Change in accuracy from the plain model, in points")
-    yield [cost, *(_quoted(RATE_CHANGE, each and each.minus_unconstrained.accuracy) for each in expected)]
+    yield [cost, *(_quoted(RATE_CHANGE, each.minus_unconstrained.accuracy if each else None) for each in expected)]
     yield ["The estimates rest on", *(each.assumption if each else _EARLIER for each in expected)]
 
 
