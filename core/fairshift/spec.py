@@ -63,7 +63,9 @@ _OF_THE_OLD_DECISION = ["incumbent", "random_approval", "approval_chance"]
 _OF_THE_ROW = ["label", *_OF_THE_OLD_DECISION, "weight", "time", "ended", "group_probabilities"]
 _MONEY = Columns("left_out", "number", apart_from=[*_OF_THE_ROW, "protected", "monitor"], may_repeat=True)
 
-_LEAVE_OUT, _CODES = "Leave out columns", "Some numbers are codes, not amounts"
+_CODES = "Some numbers are codes, not amounts"
+_AGES, _LOT = "Set the horizon, or the day of the extract", "Approvals by lot, and the risk of the declined"
+_SAFEGUARDS = "Inferred rules, and a ceiling on the bad rate"
 _UNLIMITED, _MORE = "Measure other groups, or small ones, without a limit", "More options"
 
 
@@ -181,7 +183,7 @@ class CriterionOptions(Options):
         "Lowest ratio", "fairness", 0.8, gt=0, lt=1, when=[_NOT_PAPER, _limit_of_criterion("min_ratio")]
     )
     """The least that a group's selection rate may be, as a share of the reference's, or else of the highest."""
-    confidence: Number = option("Confidence", "fairness", 0.95, ge=0.5, le=0.9999)
+    confidence: Number = option("Confidence", "fairness", 0.95, fold=_MORE, ge=0.5, le=0.9999)
     """How sure the verdict must be.
 
     This is the level of its one-sided bound, and of every two-sided interval."""
@@ -256,11 +258,18 @@ class ReviewOptions(CriterionOptions):
         see="training.md#open-loans",
     )
     """A column with the day on which each loan was paid off or went bad, empty while it runs. It is never an input."""
-    as_of: date | None = option("Day of the extract", "rows", None, when=_OF_A_DATED_BOOK, inherited=False)
+    as_of: date | None = option("Day of the extract", "rows", None, fold=_AGES, when=_OF_A_DATED_BOOK, inherited=False)
     """The day on which the statuses were as the file has them. By default the latest date of an application or an
     end."""
     horizon: StrictInt | None = option(
-        "Horizon in months", "rows", None, ge=1, le=MOST_HORIZON, when=_OF_A_DATED_BOOK, see="training.md#open-loans"
+        "Horizon in months",
+        "rows",
+        None,
+        fold=_AGES,
+        ge=1,
+        le=MOST_HORIZON,
+        when=_OF_A_DATED_BOOK,
+        see="training.md#open-loans",
     )
     """A loan counts as bad if it goes bad within this many months.
 
@@ -270,6 +279,7 @@ class ReviewOptions(CriterionOptions):
         "Column of chances of approval",
         "population",
         None,
+        fold=_LOT,
         columns=Columns("exclusive", "number"),
         when=[*_OF_THE_OLD_POLICY, When("random_approval", given=False), When("label")],
         see="training.md#approvals-by-lot",
@@ -328,13 +338,19 @@ class Spec(LabelOptions, ReviewOptions):
         "Columns to leave out",
         "inputs",
         [],
-        fold=_LEAVE_OUT,
+        fold="Leave out columns",
         columns=Columns("left_out", apart_from=["label", "protected", "monitor"]),
         most=MOST_COLUMNS,
     )
     """Columns that must not be inputs, such as identifiers, and whatever is known only after the outcome."""
     features: list[str] | None = option(
-        "Use only these columns", "inputs", None, min_length=1, fold=_LEAVE_OUT, columns=_INPUT, most=MOST_COLUMNS
+        "Use only these columns",
+        "inputs",
+        None,
+        min_length=1,
+        fold="List the inputs instead",
+        columns=_INPUT,
+        most=MOST_COLUMNS,
     )
     """The model's inputs, in place of leaving some out. By default, every other column that a lender may use.
 
@@ -405,7 +421,7 @@ class Spec(LabelOptions, ReviewOptions):
 
     It informs the inferred outcomes, and is an input unless `features` or `ignore` leave it out."""
     random_approval: Column | None = option(
-        "Column that marks approvals by lot", "population", None, columns=EXCLUSIVE, when=_OF_THE_OLD_POLICY
+        "Column that marks approvals by lot", "population", None, fold=_LOT, columns=EXCLUSIVE, when=_OF_THE_OLD_POLICY
     )
     """A column that marks those of the declined who were approved at random, never an input. Their outcomes show how
     risky the rest are."""
@@ -413,6 +429,7 @@ class Spec(LabelOptions, ReviewOptions):
         "How much riskier are the declined?",
         "population",
         None,
+        fold=_LOT,
         ge=1,
         le=1000,
         when=[_RFLEARN1, When("population_shares", given=False), When("random_approval", given=False)],
@@ -431,7 +448,7 @@ class Spec(LabelOptions, ReviewOptions):
     A table is a list of lines, each `{"where": {column: value}, "share": share}`, where a value may be a
     range with `min` and `max`. Lines must not overlap. Any share that is left belongs to the rows of no line."""
     test_is_population: StrictBool = option(
-        "The test rows are an unbiased sample of the population", "population", False
+        "The test rows are an unbiased sample of the population", "population", False, fold="Add a test file"
     )
     """The test rows stand for all applicants. Not so if they were split off the training rows."""
 
@@ -453,6 +470,7 @@ class Spec(LabelOptions, ReviewOptions):
         "Keep the rules that the old decisions show",
         "policy",
         True,
+        fold=_SAFEGUARDS,
         when=[_RFLEARN1],
         see="training.md#rules",
     )
@@ -477,7 +495,7 @@ class Spec(LabelOptions, ReviewOptions):
     )
     """`profit` decides by expected profit over each loan's whole life, and needs `gain` and `loss` at scoring too."""
     max_bad_rate: Number | None = option(
-        "Highest bad rate", "policy", None, gt=0, lt=1, when=[_NOT_PAPER], see="training.md#money"
+        "Highest bad rate", "policy", None, fold=_SAFEGUARDS, gt=0, lt=1, when=[_NOT_PAPER], see="training.md#money"
     )
     """A ceiling on the estimated bad rate of the approved, at the horizon."""
 
@@ -507,6 +525,7 @@ class Spec(LabelOptions, ReviewOptions):
         "Keep each column's direction",
         "model",
         "auto",
+        fold="Choose which way each column may move the score",
         columns=_ORDERED_INPUTS,
         when=[_NOT_PAPER],
         see="training.md#inputs",
@@ -519,7 +538,7 @@ class Spec(LabelOptions, ReviewOptions):
     different values to their order. `{"income": "increasing"}` holds that column alone, `{"age": "free"}` makes an
     exception to `auto`, and `{}` holds none."""
     frontier: StrictBool = option(
-        "Also show what other limits would cost", "model", False, when=[_NOT_PAPER_OR_DEFAULT]
+        "Also show what other limits would cost", "model", False, fold=_MORE, when=[_NOT_PAPER_OR_DEFAULT]
     )
     """Also fit over a range of limits. This takes several times as long.
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from fairshift.errors import InputError
 from fairshift.evidence import leakage
 from fairshift.evidence.attributes import Attribute
 from fairshift.evidence.leakage import BLANK, Binned
+from fairshift.evidence.siblings import probability_families
 from fairshift.features.characteristics import AGE, characteristic_of
 from fairshift.features.encoder import Encoder
 from fairshift.features.levels import Factor
@@ -23,7 +25,7 @@ from fairshift.numerics.arrays import Bools, Floats, Ints, at_most
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Caution
 from fairshift.spec import Spec
-from fairshift.tables import CellRules, is_index_name
+from fairshift.tables import CellRules, column_key, is_index_name
 from fairshift.wording import say
 
 # With no more values than this, a column in which none repeats may be an input all the same.
@@ -44,17 +46,17 @@ def reason_to_leave_out(name: str, kind: Kind, values: Values, spec: Spec, rules
             raise InputError("unusable_feature", field="features", name=name, problem=problem, least=LEAST_ROWS)
         return None
     if isinstance(values, Factor):
-        is_identifier = _names_rows(values)
+        is_identifier = names_rows(values)
     else:
         asked_for = name in spec.directions or name in spec.special_values
-        is_identifier = kind == "number" and not asked_for and _numbers_rows(name, amounts_in(values, []))
+        is_identifier = kind == "number" and not asked_for and numbers_rows(name, amounts_in(values, []))
     if is_index or is_identifier:
         may_be_input = not (is_index or _nothing_to_learn(values))
         return Caution.of("identifier_column", column=name, is_index=is_index, may_be_input=may_be_input)
     return Caution.of("constant_column.left_out", column=name) if is_constant(values) else None
 
 
-def _names_rows(values: Factor) -> bool:
+def names_rows(values: Factor) -> bool:
     """Whether most rows have a text that too few others share for a model to keep it."""
     counts = list(values.counts.values())
     return len(counts) > _FEW and sum(count for count in counts if count < LEAST_ROWS) > sum(counts) / 2
@@ -77,12 +79,12 @@ def _counts(values: Values) -> list[int]:
 def _nothing_to_learn(values: Values) -> str | None:
     if not (counts := _counts(values)):
         return "empty"
-    if isinstance(values, Factor) and _names_rows(values) and max(counts) < LEAST_ROWS:
+    if isinstance(values, Factor) and names_rows(values) and max(counts) < LEAST_ROWS:
         return "identifier"
     return None
 
 
-def _numbers_rows(name: str, numbers: Floats) -> bool:
+def numbers_rows(name: str, numbers: Floats) -> bool:
     """Whole numbers that never repeat, where an amount of that range would have, or under an identifier's name."""
     if len(numbers) <= _FEW or (numbers != np.rint(numbers)).any() or len(np.unique(numbers[:_FEW])) < _FEW:
         return False
@@ -162,6 +164,18 @@ class Facts:
             yield Objection("label_leak", say("finding.marks", side=side))
         if is_late or any(leakage.copies_decision(name, column, each, counts) for each in self.approvals):
             yield Objection("old_decision_input", say("finding.old_decision"))
+
+
+def siblings_of_chances(frame: pl.DataFrame, spec: Spec) -> dict[str, Objection]:
+    """The columns that are probabilities of an inferred attribute's other groups, and so tell of those it names."""
+    named = {column_key(column): name for name, by in spec.group_probabilities.items() for column in by.values()}
+    return {
+        sibling: Objection("protected_proxy", say("finding.sibling", name=named[column_key(column)], column=column))
+        for family in (probability_families(frame) if named else [])
+        for column in family
+        if column_key(column) in named
+        for sibling in family
+    }
 
 
 def set_after_decision(encoder: Encoder, population: list[Values], approved: Bools | None) -> Iterator[str]:

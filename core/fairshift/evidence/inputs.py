@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairshift.errors import InputError, naming_table
-from fairshift.evidence.eligibility import Facts, is_allowed, is_constant, reason_to_leave_out
+from fairshift.evidence.eligibility import Facts, is_allowed, is_constant, reason_to_leave_out, siblings_of_chances
 from fairshift.evidence.mismatch import check_same_scale
 from fairshift.evidence.roles import POPULATION, TRAINING, columns_of_terms, columns_with_roles
 from fairshift.features.aliases import Readings, find_aliases
@@ -97,12 +97,15 @@ def fit_inputs(
     for name in namesakes(names):
         raise shared_name(name, field=name.strip(), table=TRAINING)
     columns, kept, cautions, directions = [], [], [], spec.directions
+    siblings = siblings_of_chances(frame, spec)
     # Sorted, so that the order of a file's columns has no effect on the model.
     for name in sorted(names, key=lambda name: (column_key(name), name)):
         given = _Candidate(frame[name], kind_of(frame[name], spec, rules), spec, rules, population)
         seen = take_values(given.values, labelled)
         everyone = given.values if spec.unlabelled == "unselected" else seen
         objections = [*facts.objections(name, given.values, given.special, is_late=name in after_decision)]
+        if name in siblings:
+            objections = [siblings[name], *(each for each in objections if each.code != siblings[name].code)]
         if name == spec.incumbent_score:  # it is named as what the old decisions were made with
             objections = [each for each in objections if each.code != "old_decision_input"]
         unusable = reason_to_leave_out(name, given.kind, seen, spec, rules)

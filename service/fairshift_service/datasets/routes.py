@@ -1,11 +1,13 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import select
 
 from fairshift_service.datasets import store
-from fairshift_service.datasets.schemas import Dataset, Preview
+from fairshift_service.datasets.proposal import propose_for
+from fairshift_service.datasets.schemas import Dataset, Preview, Proposal
 from fairshift_service.storage.tables import DatasetRow
 from fairshift_service.web.openapi import request_body
 from fairshift_service.web.problems import problems
@@ -52,6 +54,18 @@ def preview_dataset(dataset_id: str, database: DatabaseDep) -> Preview:
     """The first rows as they were read, and the values of the columns that have few."""
     with database.read() as session:
         return Preview.model_validate(DatasetRow.find(session, dataset_id).details["preview"])
+
+
+@router.get("/datasets/{dataset_id}/proposal", responses=problems(404, 429))
+async def get_proposal(
+    request: Request,
+    dataset_id: str,
+    database: DatabaseDep,
+    label: Annotated[str | None, Query(description="The outcome column, if you know it.")] = None,
+) -> Proposal:
+    """The job's spec that the file suggests, with a reason for each option, and what it leaves for you to say."""
+    size = await run_in_threadpool(store.size_in_memory, database, [dataset_id])
+    return await run_heavy(request, propose_for, database, dataset_id, label, extra_bytes=size)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204, responses=problems(404, 409))

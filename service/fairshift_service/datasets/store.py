@@ -70,7 +70,9 @@ def create(database: Database, path: Path, options: ReadOptions, limits: Limits,
 
 
 def describe(row: DatasetRow) -> Dataset:
-    return Dataset.model_validate(vars(row) | row.details)
+    rules = row.details.get("rules", {}).get("columns", {})
+    types = {name: rule["type"] for name, rule in rules.items() if rule.get("declared")}
+    return Dataset.model_validate(vars(row) | row.details | {"types": types})
 
 
 def size_in_memory(database: Database, dataset_ids: Iterable[object]) -> int:

@@ -80,6 +80,7 @@ async def get_model(model_id: ModelName, models: ModelsDep, cache: CacheDep) -> 
         gain=terms.gain,
         loss=terms.loss,
         label_values=[value for _, values in model.label_values for value in values],
+        points_cut_off=None if model.policy.scorecard is None else model.policy.scorecard.cut_off,
         certificate=model.certificate,
         provenance=model.provenance,
         risk=model.risk,

@@ -106,6 +106,8 @@ class ModelDetail(ModelSummary):
     """With the objective `profit`: what each applicant's own cut-off is worked out from."""
     label_values: list[LabelValue] = Field(default=[])
     """Every value of the label that it knows. An audit must sort any other."""
+    points_cut_off: int | None = None
+    """For a scorecard: the fewest points that are approved. Deciding by profit, with the median gain and loss."""
     certificate: Certificate
     provenance: Provenance
     risk: RiskSummary | None = None

@@ -31,6 +31,5 @@ def api_facts() -> dict[str, Any]:
 def options_of(spec: type[Options]) -> list[dict[str, Any]]:
     """In lists, since their order counts."""
     return [
-        asdict(each) | {"name": name, "help": each.help.replace("`", ""), "choices": list(each.choices.items())}
-        for name, each in spec.declared().items()
+        asdict(each) | {"name": name, "choices": list(each.choices.items())} for name, each in spec.declared().items()
     ]

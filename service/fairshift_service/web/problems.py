@@ -66,6 +66,8 @@ class FieldError(Record):
     """A body field, a query parameter or a column."""
     row: int | None = None
     """Counts data rows from 1."""
+    table: str | None = None
+    """`population` or `test`, where the fault lies in that table of a job."""
     message: str
 
 
@@ -121,7 +123,10 @@ def problem_response(error: Exception) -> Response:
                 logger.error("the database is unavailable", extra={"reason": str(error)})
             status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
             located = error.field is not None or error.row is not None
-            errors = [FieldError(field=error.field, row=error.row, message=error.message)] if located else []
+            table = _other_table(error) if isinstance(error, InputError) else None
+            errors = (
+                [FieldError(field=error.field, row=error.row, table=table, message=error.message)] if located else []
+            )
             return _reply(status, error.code, error.message, errors, _RETRY_AFTER if status >= 429 else None)
         case RequestValidationError():
             errors = [_field_error(item) for item in error.errors()[:_MAX_ERRORS]]
@@ -144,6 +149,10 @@ def invalid_body(error: ValidationError) -> RequestValidationError:
     """For a route that validates its own body: the error that FastAPI would have raised."""
     found = error.errors(include_input=False, include_url=False)[:_MAX_ERRORS]
     return RequestValidationError([{**item, "loc": ("body", *item["loc"])} for item in found])
+
+
+def _other_table(error: InputError) -> str | None:
+    return next((name for name in ("population", "test") if str(error.table).startswith(f"the {name}")), None)
 
 
 def _field_error(item: Mapping[str, Any]) -> FieldError:

@@ -126,6 +126,22 @@ def test_an_attribute_that_is_not_protected_is_named_as_an_input():
     assert warned(RACE, AGE, "Borrower age")["protected_input"].column == "Borrower age"
 
 
+@pytest.mark.parametrize("names", [["p_black", "p_white", "p_other"], ["x", "y", "z"]])
+def test_the_siblings_of_a_named_probability_are_no_inputs_unless_they_are_allowed(names):
+    def loaded(**options):
+        spec = Spec.parse({"label": "good", "protected": ["race"], **chosen, **options})
+        return load_tables(spec.resolve(has_population=False, has_test=False), frame, None, None)
+
+    rng, chosen = np.random.default_rng(1), {"group_probabilities": {"race": {"Black": names[0]}}}
+    frame = pl.DataFrame(rng.dirichlet([1, 1, 1], ROWS).round(3), names).with_columns(
+        utilisation=rng.random(ROWS), good=np.arange(ROWS) % 3 > 0
+    )
+    assert loaded().encoder.names == ["utilisation"]
+    said = [each.message for each in loaded().cautions if each.code == "protected_proxy_left_out"]
+    assert f"Column '{names[1]}' is a probability of 'race', as '{names[0]}' is, so it was left out." in said
+    assert set(loaded(allow_inputs=[names[1]]).encoder.names) == {"utilisation", names[1]}
+
+
 def test_a_date_as_an_input_suggests_time_and_a_date_of_birth_is_an_age():
     dates = pl.Series(19_000 + AGE).cast(pl.Date)
     assert "name it in `time`" in warned(SEX, dates, "applied")["date_input"].remedy

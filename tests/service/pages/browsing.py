@@ -5,6 +5,7 @@ import re
 import polars as pl
 from playwright.sync_api import expect
 
+from fairshift_service.pages.labels import LABELS
 from tests.service.helpers import applicants
 
 PHONE = {"width": 360, "height": 740}
@@ -56,7 +57,14 @@ def give(page, field, name, frame):
     expect(group(page, field).get_by_role("status")).to_contain_text(f"{name} · ")
 
 
+def start_blank(page):
+    """Do without what the form proposes, if it does."""
+    if button(page, "Clear the proposals").is_visible():
+        button(page, "Clear the proposals").click()
+
+
 def describe(page, spec, knowledge):
+    start_blank(page)
     page.get_by_label("Outcome column").select_option(spec["label"])
     page.get_by_label("Favourable value").select_option(spec["positive_label"])
     tick(page, "Groups", *spec["protected"])
@@ -114,6 +122,19 @@ def shown_job(page, client):
 def complains(field, pattern):
     expect(field).to_have_attribute("aria-invalid", "true")
     expect(field).to_have_accessible_description(re.compile(pattern))
+
+
+def api_names(page, columns):
+    """The names from the API on the page, in its folds too. `columns` are the user's own names."""
+    text = page.locator("main").evaluate(
+        """(main) => {
+          const [walker, texts] = [document.createTreeWalker(main, NodeFilter.SHOW_TEXT), []];
+          while (walker.nextNode()) texts.push(walker.currentNode.data);
+          return texts.join(" ");
+        }"""
+    )
+    names = {name for name in [*LABELS, "not_met"] if "_" in name} - set(columns)
+    return (set(re.findall(r"\w+", text)) & names) | set(re.findall(r"`\w+`", text))
 
 
 def fits(page):

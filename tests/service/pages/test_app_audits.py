@@ -14,6 +14,7 @@ from tests.service.pages.browsing import (
     group,
     say_meanings,
     tick,
+    unfold,
     visit,
     with_statuses,
 )
@@ -30,6 +31,7 @@ def test_an_audit_gives_the_figures_of_the_loans_that_have_an_outcome(page, url,
     say_meanings(page)
     tick(page, "Groups", "sex")
     page.get_by_role("radio", name="Everyone").check()
+    unfold(page, "Approvals by lot")
     page.get_by_label("Column of chances of approval").select_option("chance")
     button(page, "Run the audit").click()
     ended = rows.filter("approved", pl.col("status") != "Current")["status"]

@@ -25,6 +25,7 @@ from tests.service.pages.reports import behind_a_cut_off
 def test_every_mistake_stands_beside_its_field_in_the_forms_words(page, url):
     new_job(page, url)
     unfold(page, "More options")
+    unfold(page, "Approvals by lot")
     unfold(page, "Leave out columns")
     tick(page, "Columns to leave out", "sex")
     wrong = {
@@ -52,11 +53,7 @@ def test_what_only_the_service_can_find_comes_with_the_forms_words(page, url):
     new_job(page, url, applicants().train)
     button(page, "Start the job").click()
     question = page.get_by_role("group", name="What do you have")
-    complains(question, 'but every row has.*"unselected" is “This file holds everyone”.*“I have only the sample”')
-    unfold(page, "What the forms call each option")
-    names = page.get_by_role("region", name="Options' names")
-    for name, label in {"selection_rate": "Share to select", "ignore": "Columns to leave out"}.items():
-        expect(names.get_by_role("row", name=f"{name} {label}")).to_be_visible()
+    complains(question, "is “This file holds everyone”, but every row has.*“Values that mean no loan”")
 
 
 @pytest.mark.parametrize(

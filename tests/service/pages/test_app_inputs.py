@@ -16,7 +16,7 @@ def test_a_form_that_is_left_alone_sends_no_option_of_its_own(page, url):
 
 def test_directions_can_be_let_go_for_all_columns_or_for_some(page, url):
     new_job(page, url)
-    unfold(page, "Free some columns")
+    unfold(page, "which way each column")
     tick(page, "Columns that may go either way", "age")
     assert sent(page)["monotone"] == {"age": "free"}
     page.get_by_label("Keep each column's direction").uncheck()

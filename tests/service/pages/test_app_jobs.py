@@ -19,6 +19,8 @@ from tests.service.pages.browsing import (
     give,
     say_meanings,
     shown_job,
+    start_blank,
+    unfold,
     visit,
     with_statuses,
 )
@@ -30,10 +32,12 @@ def test_from_files_to_a_report_and_a_comparison(page, url, sqlite_client):
     page.goto(url)
     follow(page, "New job")
     give(page, "Training file", "approved.csv", data.train)
+    start_blank(page)
     button(page, "Start the job").click()
     complains(page.get_by_label("Outcome column"), "This is needed")
     describe(page, data.spec, "I have a file of everyone")
     give(page, "Population file", "everyone.csv", data.population)
+    unfold(page, "Add a test file")
     give(page, "Test file", "test.csv", data.test)
     page.get_by_label("The test rows are an unbiased sample").check()
     page.get_by_label("Largest gap").fill("5")
@@ -41,6 +45,7 @@ def test_from_files_to_a_report_and_a_comparison(page, url, sqlite_client):
     complains(page.get_by_label("Largest gap"), "above 0 and at most 1")
     expect(page.get_by_label("Largest gap")).to_be_focused()
     page.get_by_label("Largest gap").fill("0.1")
+    unfold(page, "which way each column")
     page.get_by_label("Keep each column's direction").uncheck()
     button(page, "Add a direction").click()
     page.get_by_role("combobox", name="Column", exact=True).select_option("income")
@@ -79,6 +84,7 @@ def test_a_lender_describes_statuses_and_the_old_policy_without_json(page, url, 
     page.set_viewport_size(PHONE)
     page.goto(f"{url}/#/jobs/new")
     give(page, "Training file", "applicants.csv", with_statuses(behind_a_cut_off()))
+    start_blank(page)
     page.get_by_label("Outcome column").select_option("status")
     page.get_by_role("group", name="Groups").get_by_label("sex").check()
     page.get_by_role("radio", name="This file holds everyone").check()
@@ -87,6 +93,7 @@ def test_a_lender_describes_statuses_and_the_old_policy_without_json(page, url, 
     say_meanings(page)
     page.get_by_label("Column with the old decision").select_option("approved")
     page.get_by_label("Share to select").fill("0.5")
+    unfold(page, "Approvals by lot")
     odds.fill("0.5")
     button(page, "Start the job").click()
     complains(odds, "at least 1 and")

@@ -22,6 +22,7 @@ from tests.service.pages.browsing import (
     new_job,
     sent,
     shown_job,
+    start_blank,
     tick,
     type_row,
     unfold,
@@ -131,7 +132,9 @@ def test_a_scorecard_gives_points_a_risk_and_reasons_and_is_exported(page, url, 
     type_row(page, row)
     button(page, "Score the row").click()
     figures = page.locator(".result dd")
-    expect(figures).to_have_text([str(wanted["points"][0]), f"{wanted['risks'][0]:.1%}"])
+    cut_off = sqlite_client.get(f"/jobs/{scorecard['id']}/report").json()["scorecard"]["cut_off"]
+    points = f"{wanted['points'][0]}Cut-off: {cut_off} or more"
+    expect(figures).to_have_text([f"{wanted['scores'][0]:.3f}Cut-off: above 0.5", points, f"{wanted['risks'][0]:.1%}"])
     expect(page.locator(".result")).to_contain_text(model["risk"]["assumption"])
     reasons = page.get_by_role("list", name="Reasons for the refusal").get_by_role("listitem")
     expect(reasons).to_contain_text(
@@ -203,6 +206,7 @@ def test_groups_that_are_known_by_probability_are_at_best_conditional(page, url,
     frame = book().drop("sex", "applied", "stands_for")
     visit(page, url, "jobs/new")
     give(page, "Training file", "inferred.csv", frame.with_columns(p_male=1 - pl.col("p_female")))
+    start_blank(page)
     page.get_by_label("Outcome column").select_option("repaid")
     page.get_by_label("Favourable value").select_option("yes")
     page.get_by_role("radio", name="This file holds everyone").check()

@@ -39,7 +39,7 @@ def test_a_model_scores_a_row_and_a_file_and_plots_its_audits(page, url, sqlite_
     page.get_by_label("income").fill(str(row["income"]))
     button(page, "Score the row").click()
     expect(page.locator(".result")).to_contain_text(
-        f"repaid: {wanted['predictions'][0]} · score {wanted['scores'][0]:.3f}"
+        f"repaid: {wanted['predictions'][0]}Score{wanted['scores'][0]:.3f}Cut-off: above 0.5"
     )
     expect(page.locator(".result .name")).to_have_text(
         [each["column"] for each in wanted["reasons"][0]["contributions"]]

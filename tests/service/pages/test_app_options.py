@@ -72,8 +72,8 @@ def test_every_option_of_a_job_has_a_field_but_those_for_json(page, url):
     new_job(page, url)
     labels = set(page.locator("form label, form legend").all_text_contents())
     without = {name for name, each in Spec.declared().items() if each.title not in labels and each.section != "method"}
-    # The first three are asked for in other words.
-    assert without == {"negative_label", "pending_label", "unlabelled", "population_shares"}
+    # The first four are asked for in other words.
+    assert without == {"negative_label", "pending_label", "unselected_label", "unlabelled", "population_shares"}
 
 
 @pytest.mark.usefixtures("wider")
@@ -85,7 +85,7 @@ def test_new_options_get_fields_in_a_jobs_form(page, url):
     assert (ANSWERS | {"aim": "profit", "capped": ["income"]}).items() <= sent(page).items()
 
     page.get_by_label("Months", exact=True).fill("0")
-    unfold(page, "Leave out columns")
+    unfold(page, "List the inputs")
     tick(page, "Use only these columns", "closed_on")
     button(page, "Start the job").click()
     complains(page.get_by_label("Months", exact=True), "whole number that is at least 1")

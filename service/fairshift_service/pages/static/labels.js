@@ -1,31 +1,27 @@
-// What the forms call each option of the API, which the service's messages name as the API does.
+// What the forms call each option of the API. The service's messages give an option's name in backticks.
+import { formats, labels } from "./words.js";
 
-import { folded, h, table } from "./dom.js";
-import { formats, specs } from "./words.js";
+export const LABELS = labels;
+const NAME = /`([^`\s]+)`/g;
 
-const declared = [...specs.decisionAudit, ...specs.job, ...specs.search].filter(({ section }) => section !== "method");
+const SETTING = /\b([a-z_]+)=([\w,]*\w)/g;
+const TYPE = /\btypes=.+?:(number|category|date)\b/g;
+const labelOf = (name) => `“${Object.hasOwn(LABELS, name) ? LABELS[name] : name}”`;
 
-export const LABELS = {
-  train: "Training file",
-  population: "Population file",
-  test: "Test file",
-  ...Object.fromEntries(declared.map(({ name, title }) => [name, title])),
-  format: "Format",
-  separator: "Separator",
-  decimal: "Decimal mark",
-  date_order: "Dates",
-  header: "First row",
-  merge_spellings: "“Male” and “male”",
-  keep_empty: "Empty rows",
-  encoding: "Encoding",
-  sheet: "Sheet",
-  skip_rows: "Lines above the table",
-  skip_after_header: "Rows under the header",
-  skip_footer: "Rows below the table",
-  columns: "Column names",
-  missing: "Also means missing",
-  words: "Words among numbers",
-};
+/** A read option may also come with its setting, as `header=false`. */
+export function inFormWords(text) {
+  const setting = (whole, name, value) =>
+    Object.hasOwn(READ_CHOICES, name) || ["columns", "skip_rows"].includes(name)
+      ? `${labelOf(name)} set to “${READ_CHOICES[name]?.[value] ?? value}”`
+      : whole;
+  return text
+    ?.replace(TYPE, (_, type) => `${labelOf("types")} set to “${type}” for that column`)
+    .replace(SETTING, setting)
+    .replace(NAME, (_, name) => labelOf(name));
+}
+
+export const optionsIn = (text) => [...text.matchAll(NAME)].map(([, name]) => name);
+
 /** The read options that are chosen from a list. */
 export const READ_CHOICES = {
   format: formats,
@@ -36,19 +32,3 @@ export const READ_CHOICES = {
   merge_spellings: { true: "One value", false: "Two values" },
   keep_empty: { true: "Keep", false: "Skip" },
 };
-
-// For an option whose values the form offers under other names. It follows the service's message about that option.
-const ASIDES = {
-  unlabelled: 'Here "unselected" is “This file holds everyone”, and no value is “I have only the sample”.',
-};
-
-export const withAside = (message, name) => (Object.hasOwn(ASIDES, name) ? `${message} ${ASIDES[name]}` : message);
-
-/** For following the service's advice in a form. */
-export function optionNames() {
-  const rows = Object.keys(LABELS)
-    .sort()
-    .map((name) => [h("code", {}, name), LABELS[name]]);
-  const names = folded("What the forms call each option", table("Options' names", ["In a message", "In a form"], rows));
-  return h("div", { class: "unprinted" }, names);
-}

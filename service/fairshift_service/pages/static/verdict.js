@@ -1,6 +1,7 @@
 // A verdict's badge, and warnings, as the report shows them.
 
 import { h, small } from "./dom.js";
+import { inFormWords } from "./labels.js";
 import { reservations, statuses } from "./words.js";
 
 /** The words and colour of a model's, report's or audit's verdict. Some warnings keep "met" from being green. */
@@ -17,7 +18,8 @@ export function verdictOf({ verdict, warnings, warning_codes: codes = warnings.m
   };
 }
 
-export const mark = ({ name, meaning, colour }) => h("span", { class: `badge ${colour}`, title: meaning }, name);
+export const mark = ({ name, meaning, colour }) =>
+  h("span", { class: `badge ${colour}`, title: inFormWords(meaning) }, name);
 export const badge = (judged) => mark(verdictOf(judged));
 
 /** In a list, green is for the model's own question alone, and not for a looser limit or other groups. */
@@ -30,6 +32,7 @@ export function auditBadge(audit) {
 export const lossesMark = (status) => status === "worse" && [" ", mark({ name: "More bad loans", colour: "not_met" })];
 
 export function warningList(warnings) {
-  const item = ({ message, remedy }) => h("li", {}, message, remedy && small(h("b", {}, "What to do: "), remedy));
+  const item = ({ message, remedy }) =>
+    h("li", {}, inFormWords(message), remedy && small(h("b", {}, "What to do: "), inFormWords(remedy)));
   return warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(item));
 }

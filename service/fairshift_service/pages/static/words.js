@@ -2,7 +2,7 @@
 
 const shared = JSON.parse(document.getElementById("shared").textContent);
 export const { statuses, criteria, learners, algorithms, reservations, alarms, trialStates } = shared;
-export const { specs, usualDeclinedOdds, readRanges, formats } = shared;
+export const { specs, usualDeclinedOdds, readRanges, formats, labels } = shared;
 export const defaults = Object.fromEntries(specs.job.map((option) => [option.name, option.default]));
 
 // A figure has three decimals, and up to six where fewer would hide a difference.

@@ -24,6 +24,7 @@ export function keyed(name, label, makePart, settings = {}) {
       for (const [key, part] of parts) part.write(writtenFor(key));
     },
   });
+  field.keys = () => keys;
   field.part = (key) => parts.get(key);
   field.offer = whenChanged((offered) => {
     keys = offered;
@@ -42,7 +43,11 @@ export function keyed(name, label, makePart, settings = {}) {
 /** Some fields that make one answer. `read` makes it of those that are shown, and `draftOf` is its inverse. */
 export function compound(name, label, parts, { read, draftOf, ...settings }) {
   const write = (drafts) => parts.forEach((part) => part.write(drafts?.[part.name]));
-  const box = h("div", { class: "line" }, parts.map((part) => part.element));
+  const box = h(
+    "div",
+    { class: "line" },
+    parts.map((part) => part.element),
+  );
   const shown = () => parts.filter((part) => !part.element.hidden);
   return new Field(name, label, box, {
     ...settings,

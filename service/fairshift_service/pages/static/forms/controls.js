@@ -1,10 +1,12 @@
 // Fields for a text, a tick, and a choice from a list.
 //
 // A list remembers what was chosen while that is not on offer. So answers survive a file that is read again, or that
-// was deleted and is uploaded anew, and they can be written before the file is there.
-
+// was deleted and is uploaded anew, and they can be written before the file is there. Such an answer is not sent, and
+// stays in sight so that it can be cleared.
 import { fill, h, small } from "../dom.js";
 import { Field } from "./field.js";
+
+const NOT_ON_OFFER = "not on offer";
 
 /** A spec may spell a column or a value otherwise than the file does: 1 for "1", or "paid" for "Paid". */
 export function spelledAs(value, offered) {
@@ -43,11 +45,18 @@ export function toggle(name, label, hint) {
 /** `offer` sets the [value, text] pairs. */
 export function select(name, label, options = [], { blank, ...settings } = {}) {
   let wanted = "";
-  const list = h("select", { onchange: () => (wanted = list.value) });
+  const stray = h("option", { value: "", disabled: true });
+  const list = h("select", {
+    oninput: () => write(list.value),
+    onchange: () => list.selectedOptions[0] !== stray && write(list.value),
+  });
   const write = (value) => {
     wanted = String(value ?? "");
+    stray.remove();
     const values = [...list.options].map((option) => option.value);
-    list.selectedIndex = Math.max(values.indexOf(spelledAs(wanted, values)), 0);
+    const place = values.indexOf(spelledAs(wanted, values));
+    if (place < 0 && blank) list.append(fill(stray, `${wanted} (${NOT_ON_OFFER})`));
+    list.selectedIndex = place < 0 && blank ? values.length : Math.max(place, 0);
   };
   const read = () => list.value || undefined;
   const field = new Field(name, label, list, { ...settings, read, write, draft: () => wanted || undefined });
@@ -68,15 +77,21 @@ export const columnMenu = () => select("column", "Column", [], { blank: "Chooseâ
 /** Check boxes, read as a list; or radio buttons, read as one value. Options are [value, text, note]. */
 export function choices(name, label, type, options = [], settings = {}) {
   const box = h("div", { class: `choices ${type}` });
-  let offStage = [];
-  const inputs = () => [...box.querySelectorAll("input")];
-  const ticked = () => inputs().flatMap((input) => (input.checked ? [input.value] : []));
+  const strays = h("div", { class: "strays" });
+  const inputs = () => [...box.querySelectorAll(":scope > label input")];
+  const tickedOf = (boxes) => [...boxes].flatMap((input) => (input.checked ? [input.value] : []));
+  const ticked = () => tickedOf(inputs());
   const read = () => (type === "radio" || !ticked().length ? ticked()[0] : ticked());
-  const draft = () => [...ticked(), ...offStage];
+  const draft = () => [...ticked(), ...tickedOf(strays.querySelectorAll("input"))];
   const write = (values) => {
-    const [wanted, offered] = [[values ?? []].flat(), inputs().map((input) => input.value)];
+    const [wanted, offered] = [[...new Set([values ?? []].flat())], inputs().map((input) => input.value)];
     const found = wanted.map((value) => spelledAs(value, offered));
-    offStage = wanted.filter((_, place) => found[place] === undefined);
+    const absent = wanted.filter((_, place) => found[place] === undefined);
+    fill(
+      strays,
+      absent.map((value) => option([value, value, NOT_ON_OFFER])),
+    );
+    for (const input of strays.querySelectorAll("input")) input.checked = true;
     for (const input of inputs()) input.checked = found.includes(input.value);
   };
   const field = new Field(name, label, box, { ...settings, read, write, draft });
@@ -84,7 +99,7 @@ export function choices(name, label, type, options = [], settings = {}) {
     h("label", {}, h("input", { type, name: field.element.id, value }), h("span", {}, shown, note && small(note)));
   field.offer = whenChanged((offered) => {
     const wanted = draft();
-    fill(box, offered.map(option));
+    fill(box, strays, offered.map(option));
     write(wanted);
   });
   field.offer(options);

@@ -19,13 +19,14 @@ export class Field {
     const isGroup = !control.matches("input, select, textarea");
     this.hint = h("small", { id: `${id}-hint` }, hint);
     this.error = h("p", { id: `${id}-error`, class: "error", role: "alert" });
+    this.why = h("div", { id: `${id}-why`, class: "why" });
     const caption = isGroup ? h("legend", {}, label) : h("label", { for: id }, label);
     const parts = control.type === "checkbox" ? [control, caption] : [caption, control];
     const attributes = { class: `field ${control.type ?? ""}`, oninput: () => this.complain("") };
-    this.element = h(isGroup ? "fieldset" : "div", attributes, parts, this.hint, this.error);
+    this.element = h(isGroup ? "fieldset" : "div", attributes, parts, this.why, this.hint, this.error);
     this.described = isGroup ? this.element : control;
     this.described.id = id;
-    this.described.setAttribute("aria-describedby", `${id}-hint ${id}-error`);
+    this.described.setAttribute("aria-describedby", `${id}-why ${id}-hint ${id}-error`);
   }
 
   /** A hidden field is not sent: the service refuses an option that does not apply. */
@@ -54,8 +55,14 @@ export class Field {
     if (message) this.reveal();
   }
 
+  /** Why its answer was proposed, and what is left for the user to say. */
+  explain({ reason, question } = {}) {
+    const line = (kind, title, text) => (text ? h("p", { class: kind }, h("b", {}, title), text) : null);
+    fill(this.why, line("reason", "Proposed. ", reason), line("question", "For you to say. ", question));
+  }
+
   reveal() {
-    this.element.closest("details")?.setAttribute("open", "");
+    for (let fold = this.element; (fold = fold.parentElement?.closest("details"));) fold.open = true;
   }
 
   focus() {

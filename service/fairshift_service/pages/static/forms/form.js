@@ -1,8 +1,10 @@
 // A form: its values, and each mistake beside its field.
 
 import { alert, fill, h, whileBusy } from "../dom.js";
-import { LABELS, optionNames, withAside } from "../labels.js";
 import { Problem } from "../problem.js";
+
+// The statuses with which the service refuses what was entered. Any other is no answer's fault.
+const REFUSALS = [404, 409, 413, 422];
 
 export const grid = (...fields) =>
   h(
@@ -33,18 +35,27 @@ export function valuesOf(fields, check = () => []) {
   throw new Problem({ detail, errors: errors.map(([field, message]) => ({ field, message })) });
 }
 
-/** Puts each error beside its field and goes to the first. Returns the message, unless the fields took all of it. */
-export function blame(fields, problem) {
-  // Only the service speaks in the API's names.
-  const reworded = (message, name) => (problem.status ? withAside(message, name) : message);
+/**
+ * Puts each error beside its field and goes to the first. Returns the message, unless the fields took all of it.
+ * For an error of no field that is shown, `suspects` gives the names of others that may be to blame.
+ */
+export function blame(fields, problem, suspects = () => []) {
   const shown = fields.filter((field) => field.applies);
   const owner = (name) =>
     shown.find((field) => field.name === name) ?? shown.find((field) => field.answersFor.includes(name));
-  const placed = (problem.errors ?? []).map((error) => [
-    owner(error.field) ?? owner(error.field?.split(".")[0]),
-    error,
-  ]);
-  for (const [field, { message, field: name }] of placed) field?.complain(reworded(message, name));
+  const isRefusal = REFUSALS.includes(problem.status);
+  const errors = problem.errors?.length ? problem.errors : isRefusal ? [{ message: problem.message }] : [];
+  const placed = errors.map(({ field, table, message }) => {
+    const names = [
+      field,
+      ...(field?.split(".").reverse() ?? []),
+      table,
+      problem.code,
+      ...(isRefusal ? suspects(field, problem) : []),
+    ];
+    return [names.filter(Boolean).map(owner).find(Boolean), message];
+  });
+  for (const [field, message] of placed) field?.complain(message);
   const blamed = placed.map(([field]) => field);
   const isAbove = (one, other) => one.element.compareDocumentPosition(other.element) & Node.DOCUMENT_POSITION_FOLLOWING;
   blamed
@@ -54,24 +65,24 @@ export function blame(fields, problem) {
   return blamed.length && blamed.every(Boolean) ? null : problem.message;
 }
 
-export function form(fields, verb, submit, { layout = grid(...fields), check } = {}) {
+const mentioned = (_, problem) => problem.options;
+
+export function form(fields, verb, submit, { layout = grid(...fields), check, suspects = mentioned } = {}) {
   const button = h("button", { class: "primary" }, verb);
-  const [failure, names] = [alert(), h("div")];
+  const failure = alert();
   const onsubmit = (event) => {
     event.preventDefault();
     whileBusy(button, async () => {
       fill(failure);
-      fill(names);
       for (const field of fields) field.complain("");
       try {
         await submit(valuesOf(fields, check));
       } catch (error) {
-        if (error.name !== "AbortError") fill(failure, blame(fields, error));
-        if (error.status && error.errors.some(({ field }) => Object.hasOwn(LABELS, field))) fill(names, optionNames());
+        if (error.name !== "AbortError") fill(failure, blame(fields, error, suspects));
       }
     });
   };
-  return h("form", { novalidate: true, onsubmit }, layout, h("div", { class: "submit" }, button, failure), names);
+  return h("form", { novalidate: true, onsubmit }, layout, h("div", { class: "submit" }, button, failure));
 }
 
 /** Runs `listener` after anything in `element` was typed, chosen or uploaded. */

@@ -1,5 +1,6 @@
 // The part of a form that says what counts as fair and who is compared with whom, for a job and for both audits.
 
+import { fill, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { mistake } from "../problem.js";
 import { criteria, defaults } from "../words.js";
@@ -7,6 +8,7 @@ import { keyed, lines } from "./collections.js";
 import { choices, select, text } from "./controls.js";
 import { numberList } from "./numbers.js";
 import { columnNamed, valueOptions } from "./reading.js";
+import { named } from "./roles.js";
 
 const COMBINATIONS = [
   ["separately", "Each column by itself", "As reviewers do: women against men, and each race against its reference."],
@@ -38,7 +40,32 @@ export function groupsPart(spec) {
   monitor.moreColumns = (chosen) =>
     [...inferred().keys()].flatMap((name) => (columnNamed(chosen, name) ? [] : [[name, name, "by probability"]]));
 
+  // A band is named for its cuts. For each column, which of how many bands its reference last was.
+  const places = new Map();
+  const followBands = (name, names) => {
+    const [menu, was] = [reference.part(name), places.get(name)];
+    if (menu.draft() && !menu.read() && was?.of === names.length) menu.write(names[was.place]);
+    if (menu.read()) places.set(name, { place: names.indexOf(menu.read()), of: names.length });
+  };
+
+  // They tell of the same groups, and so are no inputs either.
+  let siblings = [];
+  const aboutSiblings = h("small", { role: "status" });
+  probabilities.hint.after(aboutSiblings);
+  const findSiblings = ({ proposal }) => {
+    const chosen = probabilities.draft().map((line) => line.column);
+    const families = (proposal?.probabilities ?? []).filter((family) => family.some((name) => chosen.includes(name)));
+    const isPlaced = (name) => spec.fields.some((field) => placesColumn(field) && named(field).includes(name));
+    siblings = spec.f.features?.read() ? [] : families.flat().filter((name) => !isPlaced(name));
+    const listed = siblings.map((name) => `“${name}”`).join(", ");
+    fill(
+      aboutSiblings,
+      siblings.length > 0 && `Also left out of the inputs, as probabilities of other groups: ${listed}.`,
+    );
+  };
+
   const refresh = (chosen) => {
+    findSiblings(chosen);
     criterion.hint.textContent = criteria[criterion.read()].meaning;
     const [constrained, watched, byProbability] = [held(), monitor.read() ?? [], inferred()];
     combine.showIf(constrained.length > 1);
@@ -54,15 +81,26 @@ export function groupsPart(spec) {
     reference.showIf(compared.length);
     for (const name of compared) {
       const cuts = numbers.includes(name) && bands.part(name).peek();
-      const named = cuts ? bandNames(cuts) : byProbability.get(name)?.map((line) => line.group.trim());
-      reference.part(name).offer(named?.filter(Boolean).map((each) => [each, each]) ?? valueOptions(chosen, name));
+      const names = cuts ? bandNames(cuts) : byProbability.get(name)?.map((line) => line.group.trim());
+      reference.part(name).offer(names?.filter(Boolean).map((each) => [each, each]) ?? valueOptions(chosen, name));
+      if (cuts) followBands(name, names);
     }
   };
 
   return {
     refresh,
-    check: () => (groups.applies && !held().length ? [["protected", "Tick at least one column."]] : []),
-    toSpec: () => (groups.applies ? { protected: held() } : {}),
+    check: () => {
+      const compared = reference.applies ? reference.keys().map(reference.part) : [];
+      const lost = compared.find((menu) => menu.draft() && !menu.read());
+      return [
+        groups.applies && !held().length && ["protected", "Tick at least one column."],
+        lost && ["reference", `“${lost.draft()}” is no group of “${lost.name}” now. Choose another, or “None”.`],
+      ].filter(Boolean);
+    },
+    toSpec: ({ ignore = [] }) => ({
+      ...(groups.applies && { protected: held() }),
+      ...(siblings.length > 0 && { ignore: [...ignore, ...siblings] }),
+    }),
     /** With one column a spec's `combine` was no choice. */
     fromSpec: ({ protected: names, combine: how = "crossed", ...spec }) => ({
       ...spec,
@@ -71,6 +109,8 @@ export function groupsPart(spec) {
     }),
   };
 }
+
+const placesColumn = ({ name, columns }) => ["ignore", "allow_inputs"].includes(name) || columns?.role === "exclusive";
 
 /** As the service names them. */
 function bandNames(cuts) {

@@ -1,6 +1,7 @@
 // The form that describes a model to train. A job starts from it, and so does a search.
 
-import { card, folded, h } from "../dom.js";
+import { getIfKept } from "../api.js";
+import { card, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { mistake, Problem } from "../problem.js";
 import { learners, specs } from "../words.js";
@@ -8,11 +9,13 @@ import { bookPart } from "./book.js";
 import { keyed, lines } from "./collections.js";
 import { choices, columnMenu, select, text, toggle } from "./controls.js";
 import { groupsPart } from "./groups.js";
+import { headingsPart } from "./headings.js";
 import { outcomesPart } from "./meanings.js";
 import { numberList } from "./numbers.js";
 import { FORMATS_READ, Picker, storedDatasets } from "./picker.js";
 import { moneyPart, rulesPart, unconfirmedRules } from "./policy.js";
-import { populationLayout, populationPart } from "./population.js";
+import { populationLayout, populationPart, undecidedPart } from "./population.js";
+import { proposalsPart } from "./proposals.js";
 import { plainField, SpecForm } from "./spec.js";
 
 const ABOUT_LEARNERS = {
@@ -30,17 +33,19 @@ const DIRECTIONS = { increasing: "Never lowers the score", decreasing: "Never ra
 export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
   const stored = await storedDatasets(signal);
   const parts = [ownPart(stored), outcomesPart, bookPart, inputsPart, groupsPart, populationPart(stored), modelPart];
-  parts.push(rulesPart(signal), moneyPart);
-  const spec = new SpecForm([...specs.job, ...(extra?.options ?? [])], extra ? [...parts, extra.part] : parts);
+  parts.push(undecidedPart, rulesPart(signal), moneyPart, ...(extra ? [extra.part] : []));
+  // These two come last, since they act on all other fields. Proposals are withdrawn before any is carried over.
+  parts.push(proposalsPart(signal), headingsPart("train"));
+  const spec = new SpecForm([...specs.job, ...(extra?.options ?? [])], parts);
   const { f } = spec;
   const firstOfOutcome = [f.label, f.positive_label, f.outcomes, f.time.note];
-  const lastOfModel = [f.name, f.points, f.monotone, f.freed.around, f.directions, f.frontier, f.other];
+  const lastOfModel = [f.name, f.points, f.monotone, f.freed, f.directions, f.frontier, f.other];
   const steps = [
     card("Outcome and inputs", spec.layout(["outcome", "inputs", "rows"], { first: firstOfOutcome })),
     card("Who is compared", spec.layout(["groups"])),
     card("The population", populationLayout(spec)),
     card("Rules and money", spec.layout(["policy"], { first: [f.unconfirmed] })),
-    card("Fairness and model", spec.layout(["fairness"]), spec.layout(["model"], { last: lastOfModel })),
+    card("Fairness and model", spec.layout(["fairness", "model"], { last: lastOfModel })),
     ...(extra ? [extra.card(spec)] : []),
   ];
   const submit = async (options, { other = {} }) => {
@@ -50,32 +55,42 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
     location.hash = `#/${path}/${(await draft.start(path, { ...options, ...other }, signal)).id}`;
   };
 
+  let failure;
   if (!(await draft.restore(spec.fields)) && earlier) {
     const job = await earlier();
+    f.proposals.turnOff();
     f.name.write(job.name);
     // Any other algorithm follows from what is known of the population.
     const algorithm = job.spec.algorithm?.startsWith("paper:") ? job.spec.algorithm : undefined;
     const other = await spec.copy({ ...job.spec, algorithm });
     if (Object.keys(other).length) f.other.write(JSON.stringify(other));
     f.unconfirmed.write(await unconfirmedRules(job, signal));
+    if (job.error?.field) failure = new Problem({ status: 422, detail: job.error.message, errors: [job.error] });
+    // Its file has been deleted, but its model still knows which columns were categories.
+    const model = !f.train.chosen && job.model_id && (await getIfKept(`models/${job.model_id}`, { signal }));
+    const codes = (model?.inputs ?? []).filter(
+      ({ name, type }) => type === "category" && !job.spec.categorical?.includes(name),
+    );
+    f.headings.rememberTypes(Object.fromEntries(codes.map(({ name, type }) => [name, type])));
   }
-  const layout = h("div", { class: "steps" }, card("Training data", f.train.element, spec.absent), steps);
-  const whole = spec.element({ file: f.train, steps, layout, verb, submit });
+  const aboutFile = h("div", {}, spec.absent, f.headings.element, f.proposals.element);
+  const layout = h("div", { class: "steps" }, card("Training data", f.train.element, aboutFile), steps);
+  const whole = spec.element({ file: f.train, steps: [aboutFile, ...steps], layout, verb, submit, failure });
   draft.watch(whole, spec.fields);
   return whole;
 }
 
 const ownPart = (stored) => (spec) => {
-  const hint = `One row for each person, with the outcome where it is known. ${FORMATS_READ}`;
+  const hint = `All applications as your system exports them, or past loans alone. ${FORMATS_READ}`;
   const other = text("other", "Other options, as JSON", {
     tag: "textarea",
     placeholder: '{"clusters": 100}',
-    hint: "Any other field of the job's spec, such as population_shares.",
+    hint: "Any other option of a job, such as census tables, as the API's reference has it.",
     parse: parseObject,
   });
   other.fold = spec.f.seed.fold;
   spec.add(
-    new Picker("train", LABELS.train, stored, { required: true, hint }),
+    new Picker("train", LABELS.train, stored, { required: true, proposes: true, hint }),
     text("name", "Name", { hint: "Optional. Lists, audits and the report show it." }),
     other,
   );
@@ -121,7 +136,7 @@ function modelPart(spec) {
   const { columns, clashes } = monotone;
   Object.assign(directions, { columns, clashes });
   Object.assign(freed, { columns: {}, clashes: clashes.filter((name) => name !== "categorical") });
-  freed.around = folded("Free some columns", freed.element);
+  freed.fold = directions.fold = monotone.fold;
   points.offer(Object.keys(scale));
   monotone.write(true);
   const { learner } = spec.f;
@@ -130,7 +145,7 @@ function modelPart(spec) {
   return {
     refresh: () => {
       learner.hint.textContent = ABOUT_LEARNERS[learner.read()];
-      freed.around.hidden = !monotone.read();
+      freed.showIf(monotone.read());
       directions.showIf(!monotone.read() || freed.read());
     },
     toSpec: (values) => {

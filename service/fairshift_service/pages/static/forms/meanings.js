@@ -8,43 +8,54 @@ import { select, spelledAs, toggle } from "./controls.js";
 import { Field } from "./field.js";
 import { columnNamed, valueOptions } from "./reading.js";
 
-// A value such as "NA" goes in no list. The service takes it as an empty cell, and refuses any other that is left out.
-const UNLISTED = "unlisted";
 const UNSAID = "unsaid";
-export const OUTCOMES = { positive_label: "Good", negative_label: "Bad", pending_label: "Still open" };
+export const OUTCOMES = {
+  positive_label: "Good",
+  negative_label: "Bad",
+  pending_label: "Still open",
+  unselected_label: "No loan",
+};
 const DECISIONS = ["positive_decision", "negative_decision", "pending_decision"];
 
 /** Of two values the user picks the favourable one, and of any other number says what each means. */
 export function outcomesPart(spec) {
   const favourable = select("positive_label", LABELS.positive_label, [], { blank: "Choose…", required: true });
   const meanings = meaningField("outcomes", "What each outcome means", OUTCOMES, {
-    hint: "A loan that is still open counts as approved. Its outcome is not known yet.",
-    hasUnlisted: true,
+    hint: "A loan that is still open counts as approved. “No loan” is for the declined, and counts as an empty cell.",
   });
   spec.add(favourable, meanings);
-  spec.f.label.answersFor = ["positive_label"];
+  spec.f.label.answersFor = Object.keys(OUTCOMES);
   const refresh = (chosen) => {
     const { values, isNewColumn } = meanings.offer(chosen, spec.f.label.read()) ?? {};
     if (!values) return;
     if (isNewColumn) favourable.write(undefined);
     favourable.offer(values.map(({ option }) => option));
     if (!favourable.draft()) favourable.write(values.find(({ list }) => list === "positive_label")?.option[0]);
-    favourable.showIf(values.length === 2);
-    meanings.showIf(values.length && values.length !== 2);
+    const isPair =
+      values.length === 2 && !values.some(({ list }) => ["pending_label", "unselected_label"].includes(list));
+    favourable.showIf(isPair);
+    meanings.showIf(values.length && !isPair);
   };
   return {
     refresh,
     toSpec: (values) => ({ outcomes: undefined, ...values.outcomes }),
-    fromSpec: ({ positive_label, negative_label, pending_label, ...spec }) => ({
+    fromSpec: ({ positive_label, negative_label, pending_label, unselected_label, ...spec }) => ({
       ...spec,
-      outcomes: { positive_label, negative_label, pending_label },
+      outcomes: { positive_label, negative_label, pending_label, unselected_label },
     }),
   };
 }
 
+/** For the field `outcomes`. A value that is in none of the `lists` is asked about, even if only one side is left. */
+export function statusDraft(chosen, column, lists) {
+  const listed = Object.values(lists).flat().filter(Boolean);
+  const values = valueOptions(chosen, column).map(([value]) => value);
+  return { ...lists, [UNSAID]: values.filter((value) => !listed.includes(value)) };
+}
+
 /** Each value is asked about, even of two: they may be “declined” and “pending”. */
 export function decisionsPart(spec) {
-  const lists = Object.fromEntries(DECISIONS.map((name) => [name, LABELS[name]]));
+  const lists = Object.fromEntries(DECISIONS.map((name) => [name, spec.options[name].title]));
   const meanings = meaningField("decisions", "What each decision means", lists, {
     hint: "Rows with no decision yet, such as pending or withdrawn ones, are left out and counted.",
   });
@@ -73,15 +84,11 @@ export function decisionsPart(spec) {
 
 /**
  * A menu for each value, read as an object of the spec's lists. `lists` words each of them: the favourable one, the
- * unfavourable one, and the one for neither. `offer` gives the values, unless they are those already shown.
+ * unfavourable one, and those for neither. `offer` gives the values, unless they are those already shown.
  */
-function meaningField(name, label, lists, { hint, hasUnlisted }) {
+function meaningField(name, label, lists, { hint }) {
   const sides = Object.keys(lists).slice(0, 2);
-  const choices = Object.entries({
-    "": "Choose…",
-    ...lists,
-    ...(hasUnlisted && { [UNLISTED]: "Same as an empty cell" }),
-  });
+  const choices = Object.entries({ "": "Choose…", ...lists });
   // What was said, as lists of values. Their order stays, since predictions use the first value of each.
   let said = {};
   let [menus, source] = [new Map(), null];
@@ -91,7 +98,7 @@ function meaningField(name, label, lists, { hint, hasUnlisted }) {
     return all;
   };
   const read = () => {
-    const { [UNLISTED]: unlisted, [UNSAID]: unsaid, ...given } = fromMenus();
+    const { [UNSAID]: unsaid, ...given } = fromMenus();
     if (unsaid) throw mistake(`Say what “${unsaid[0]}” means.`);
     // One side is enough only where the file has no value for the other, as when everyone was refused.
     const sizes = sides.map((side) => given[side]?.length ?? 0);
@@ -143,6 +150,6 @@ function sorted(inFile, said, lists) {
   const rest = inFile.filter((option) => !listed.some((each) => each.option === option));
   // A spec may leave out the side for which only one value remains.
   const openSides = lists.slice(0, 2).filter((list) => !listed.some((each) => each.list === list));
-  const restMeans = !openSides.length ? UNLISTED : openSides.length === 1 && rest.length === 1 ? openSides[0] : "";
+  const restMeans = openSides.length === 1 && rest.length === 1 ? openSides[0] : "";
   return [...listed, ...rest.map((option) => ({ list: restMeans, option }))];
 }

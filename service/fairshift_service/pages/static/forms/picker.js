@@ -21,7 +21,7 @@ export async function loadDataset(id, signal) {
 }
 
 export class Picker extends Field {
-  /** `{dataset, preview}`, once there is one. Each change of it is sent up the page as an event `picked`. */
+  /** `{dataset, preview}`, once there is one, with a `proposal` if it is asked for. Each change of it is sent up the page as an event `picked`. */
   chosen = null;
   #wanted = undefined;
   #file = null;
@@ -48,16 +48,18 @@ export class Picker extends Field {
     this.#input.focus();
     return this.#choose("");
   });
+  #proposes;
   #input;
   #earlier;
 
-  constructor(name, label, stored, settings = {}) {
+  constructor(name, label, stored, { proposes, ...settings } = {}) {
     super(name, label, h("div"), {
       ...settings,
       read: () => this.#id(),
       draft: () => this.#wanted,
       write: (id) => this.#choose(id),
     });
+    this.#proposes = proposes;
     const options = stored.map((each) =>
       h("option", { value: each.id }, `${datasetName(each)} · ${size(each)} · ${when(each.created_at)}`),
     );
@@ -82,6 +84,14 @@ export class Picker extends Field {
     this.#details.hidden = this.#clear.hidden = true;
   }
 
+  /** Reads the file again with these [column, type]. Tells whether it can, which an earlier upload cannot. */
+  readAs(types) {
+    if (!this.#file) return false;
+    for (const [name, type] of types) this.#types.set(name, type);
+    this.#readAgain();
+    return true;
+  }
+
   #id() {
     if (this.#whyNotReady) throw mistake(this.#whyNotReady);
     return this.chosen?.dataset.id;
@@ -94,6 +104,8 @@ export class Picker extends Field {
   #take() {
     const [file] = this.#input.files;
     if (!file) return this.#choose("");
+    // Its headings may be others. The form sets the types again once it knows them.
+    if (this.chosen) this.#types.clear();
     // The same name again is the same file, mended. How to read it still holds.
     if (file.name !== this.#file?.name) {
       this.#types.clear();
@@ -118,17 +130,17 @@ export class Picker extends Field {
   async #readAgain() {
     const replaced = this.chosen?.dataset.id;
     // Delete the misread upload, which holds people's data. If that fails, it can be deleted on the Data page.
-    if ((await this.#upload()) && replaced) await remove(`datasets/${replaced}`).catch(() => {});
+    if ((await this.#upload({ isReadAgain: true })) && replaced) await remove(`datasets/${replaced}`).catch(() => {});
   }
 
-  #upload() {
+  #upload(marks) {
     const onProgress = (share) => fill(this.#status, share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : "Reading…");
     return this.#load(async (signal) => {
       const types = [...this.#types].map(([name, type]) => `${name}:${type}`);
       const query = { ...valuesOf(this.#options), name: [...this.#file.name].slice(-200).join("") };
       if (types.length) query.types = JSON.stringify(types); // as JSON, because a name may hold a comma
       const { response } = await sendFile("datasets", this.#file, { query, signal, onProgress });
-      return loadDataset(JSON.parse(await response.text()).id, signal);
+      return { ...(await loadDataset(JSON.parse(await response.text()).id, signal)), ...marks };
     });
   }
 
@@ -140,6 +152,11 @@ export class Picker extends Field {
     fill(this.#status, "Reading…");
     try {
       const chosen = await fetchChosen(signal);
+      if (chosen && this.#proposes) {
+        // The form can be filled in without it.
+        chosen.proposal = await get(`datasets/${chosen.dataset.id}/proposal`, { signal }).catch(() => null);
+        signal.throwIfAborted();
+      }
       this.#whyNotReady = null;
       this.#wanted = chosen?.dataset.id;
       this.complain("");

@@ -13,7 +13,9 @@ import { numeric } from "./numbers.js";
 import { columnNamed, valueOptions } from "./reading.js";
 
 const TESTS = { range: "In a range", values: "One of", empty: "Empty" };
-const FORMS = { column: "A column", number: "A number", product: "A product" };
+const FORMS = { column: "A column", share: "A share of the amount", number: "A number", product: "A product" };
+const SHARES = { gain: ["Margin", "0.05"], loss: ["Share that is lost", "0.6"] };
+const MONTHS_IN_YEAR = 12;
 // The answers that bear on how a rule's columns are read, and on whether it may name them.
 const BEARING = [
   ...["train", "population", "weight", "categorical", "special_values"],
@@ -198,7 +200,23 @@ function moneyField(name) {
     toSpec: (all) => all.map((line) => line.column),
   });
   const [number, times] = [numeric("number", "Amount", {}), numeric("times", "Times", { placeholder: "1" })];
+  const amount = select("amount", "Column of amounts", [], { blank: "Choose…" });
+  const term = select("term", "Term in months", [], { blank: "None" });
+  const [title, example] = SHARES[name];
+  const share = numeric("share", title, {
+    range: { exclusiveMinimum: 0, maximum: 1 },
+    placeholder: `Such as ${example}`,
+  });
+  const ofShare = name === "gain" ? [amount, term, share] : [amount, share];
   const read = (given) => {
+    if (given.form === "share") {
+      if (given.share === undefined) return undefined;
+      if (!given.amount) throw mistake("Choose the column of amounts.");
+      return {
+        columns: [given.amount, given.term].filter(Boolean),
+        times: given.share / (given.term ? MONTHS_IN_YEAR : 1),
+      };
+    }
     const value = given.factors ? { columns: given.factors, times: given.times ?? 1 } : (given.column ?? given.number);
     if (given.form && value === undefined) throw mistake("Fill this in, or choose “Not given”.");
     return value;
@@ -208,14 +226,22 @@ function moneyField(name) {
     if (typeof value === "number" || !value.columns.length) return { form: "number", number: value.times ?? value };
     return { form: "product", factors: value.columns.map((each) => ({ column: each })), times: value.times };
   };
-  const field = compound(name, LABELS[name], [form, column, number, factors, times], { read, draftOf });
+  const field = compound(name, LABELS[name], [form, column, number, factors, times, ...ofShare], { read, draftOf });
   factors.element.classList.add("unheaded");
   const { write } = factors;
   factors.write = (drafts) => write(drafts ?? [{}]);
   factors.write();
-  field.named = () => ({ column: [column.draft()], product: factors.draft() })[form.read()]?.filter(Boolean) ?? [];
+  const columnsOf = {
+    column: () => [column.draft()],
+    share: () => [amount.draft(), term.draft()],
+    product: factors.draft,
+  };
+  field.named = () => columnsOf[form.read()]?.().filter(Boolean) ?? [];
+  field.ofShare = () => (form.read() === "share" && field.peek()?.columns) || [];
   field.offer = (pairs) => {
-    for (const part of [column, factors]) part.offer(pairs);
+    for (const part of [column, factors, amount, term]) part.offer(pairs);
+    for (const part of ofShare) part.showIf(form.read() === "share");
+    if (name === "gain") fill(share.hint, term.read() ? "A year, after costs." : "Over the loan's life, after costs.");
     for (const part of [column, number]) part.showIf(form.read() === part.name);
     for (const part of [factors, times]) part.showIf(form.read() === "product");
   };
@@ -225,10 +251,22 @@ function moneyField(name) {
 export function moneyPart(spec) {
   spec.add(moneyField("gain"), moneyField("loss"));
   const { gain, loss, allow_inputs: allowed } = spec.f;
-  const apart = `Their columns are no inputs, unless you allow them under “${allowed.fold}”.`;
-  fill(gain.hint, `With the cost below, this puts profit in the report. ${apart}`);
   fill(loss.hint, "Its size, and so never negative.");
+  const ofShares = () => [gain, loss].flatMap((field) => (field.applies ? field.ofShare() : []));
   return {
+    refresh: () => {
+      const isShare = gain.draft().form === "share";
+      const apart = `Their columns are no inputs, unless you allow them under “${allowed.fold}”.`;
+      fill(
+        gain.hint,
+        `With the cost below, this puts profit in the report. ${isShare ? "Both may stay empty." : apart}`,
+      );
+    },
+    // An amount and a term bear on the risk too, so they stay inputs.
+    toSpec: ({ features, ignore = [], allow_inputs: given = [] }) => {
+      const kept = features ? [] : ofShares().filter((name) => !ignore.includes(name));
+      return kept.length ? { allow_inputs: [...new Set([...given, ...kept])] } : {};
+    },
     check: (values) => {
       const isWanted = values.objective === "profit" || "gain" in values || "loss" in values;
       const absent = isWanted ? ["gain", "loss"].filter((name) => !(name in values)) : [];

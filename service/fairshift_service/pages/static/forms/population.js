@@ -4,9 +4,9 @@ import { fill, h } from "../dom.js";
 import { LABELS } from "../labels.js";
 import { warningList } from "../verdict.js";
 import { count, usualDeclinedOdds } from "../words.js";
-import { choices, toggle } from "./controls.js";
+import { choices, spelledAs, toggle } from "./controls.js";
 import { Picker } from "./picker.js";
-import { columnNamed, isSameTable } from "./reading.js";
+import { columnKey, columnNamed, isSameTable, valueCounts, valueOptions } from "./reading.js";
 
 const KNOWLEDGE = [
   ["file", "I have a file of everyone", "All who applied, selected or not. It needs no outcomes."],
@@ -24,7 +24,15 @@ function impliedByPopulation(f) {
 
 export function populationLayout(spec) {
   const { knowledge, unlabelled, population, test, test_is_population: fairTest } = spec.f;
-  const first = [knowledge, unlabelled, population, population.lacking, spec.f.incumbent, spec.f.incumbent_score];
+  const first = [
+    knowledge,
+    unlabelled,
+    population,
+    population.lacking,
+    spec.f.incumbent,
+    spec.f.incumbent_score,
+    spec.f.pending_decision,
+  ];
   return spec.layout(["population"], { first, last: [test, fairTest] });
 }
 
@@ -41,7 +49,13 @@ export const populationPart = (stored) => (spec) => {
   });
   spec.add(knowledge, drop, population, test);
   const { f } = spec;
-  const unlabelledRows = () => columnNamed(f.train.chosen, f.label.read())?.missing ?? 0;
+  test.fold = f.test_is_population.fold;
+  const unlabelledRows = () => {
+    const [{ chosen }, label] = [f.train, f.label.read()];
+    const noLoan = [(f.outcomes.applies && f.outcomes.draft().unselected_label) || []].flat().map(String);
+    const marked = valueCounts(chosen, label).filter(({ value }) => spelledAs(value, noLoan) !== undefined);
+    return marked.reduce((sum, { rows }) => sum + rows, columnNamed(chosen, label)?.missing ?? 0);
+  };
 
   const refresh = () => {
     const known = knowledge.read();
@@ -76,6 +90,8 @@ export const populationPart = (stored) => (spec) => {
     toSpec: (values) => ({
       knowledge: undefined,
       unlabelled: values.knowledge === "everyone" ? "unselected" : values.unlabelled ? "drop" : undefined,
+      // Values of an earlier file alone would say that this one holds everyone.
+      ...(values.knowledge !== "everyone" && !values.unlabelled && { unselected_label: undefined }),
     }),
     fromSpec: ({ unlabelled, declined_odds: given, ...spec }) => {
       const known = spec.population ? "file" : unlabelled === "unselected" ? "everyone" : "nothing";
@@ -87,8 +103,30 @@ export const populationPart = (stored) => (spec) => {
   };
 };
 
-/** The service finds a column whatever its case, and whether a space, a dash or an underscore parts its words. */
-const columnKey = (name) => name.normalize("NFKC").trim().toLowerCase().replace(/[\s_-]+/g, "_");
+/** The values of the old decision that are neither an approval nor a refusal. */
+export function undecidedPart(spec) {
+  const { f } = spec;
+  const undecided = choices("pending_decision", spec.options.pending_decision.title, "checkbox");
+  spec.add(undecided);
+  f.incumbent.control.addEventListener("input", () => undecided.write(undefined));
+  let values = [];
+  return {
+    refresh: (chosen) => {
+      const column = f.incumbent.read();
+      values = valueOptions(chosen, column);
+      // The service takes NA for the empty cells too.
+      const blanks = columnNamed(chosen, column)?.missing;
+      if (blanks && !values.some(([value]) => value === "NA")) values.push(["NA", `Empty (${count(blanks, "row")})`]);
+      undecided.offer(values);
+      undecided.showIf(values.length > 2 || undecided.draft().length);
+    },
+    check: ({ pending_decision: ticked = [] }) => {
+      if (!undecided.applies || values.length - ticked.length === 2) return [];
+      const wayOut = `If several values mean one of those, choose “None” under “${f.incumbent.label}”.`;
+      return [["pending_decision", `Tick all but two: the approval and the refusal. ${wayOut}`]];
+    },
+  };
+}
 
 function withoutGroups({ dataset }, wanted) {
   const held = dataset.columns.map((column) => columnKey(column.name));

@@ -1,7 +1,7 @@
 // How a file was read, and the options that override it.
 
 import { h, muted, table } from "../dom.js";
-import { LABELS, READ_CHOICES } from "../labels.js";
+import { inFormWords, LABELS, READ_CHOICES } from "../labels.js";
 import { warningList } from "../verdict.js";
 import { count, readRanges } from "../words.js";
 import { select, text } from "./controls.js";
@@ -32,7 +32,8 @@ export const surprises = (dataset) => warningList(dataset.notes.filter((note) =>
 /** What it decided as a matter of course. Given a map `types`, the user can change a type, and it is noted there. */
 export function howRead(chosen, types) {
   const routine = chosen.dataset.notes.filter((note) => note.routine);
-  const told = (column) => routine.flatMap((note) => (note.column === column ? [note.message] : [])).join(" ");
+  const told = (column) =>
+    routine.flatMap((note) => (note.column === column ? [inFormWords(note.message)] : [])).join(" ");
   return [muted(told(null)), columnTable(chosen, types, told)];
 }
 
@@ -53,17 +54,27 @@ function columnTable({ dataset, preview }, types, told) {
     count(column.distinct),
     count(column.missing),
   ]);
-  return table("Columns", ["Column", "Type", "First rows", "Values", "Missing"], rows, 3);
+  return table("Columns", ["Column", LABELS.types, "First rows", "Values", "Missing"], rows, 3);
 }
 
 export const size = (dataset) => `${count(dataset.rows, "row")}, ${count(dataset.columns.length, "column")}`;
 export const datasetName = (dataset) => dataset.name ?? dataset.id;
 
-/** The values of a column that has few, as options for a list. */
-export function valueOptions({ preview }, column) {
-  const values = Object.hasOwn(preview.values, column) ? preview.values[column] : [];
-  return values.map(({ value, rows }) => [value, `${value} (${count(rows, "row")})`]);
-}
+/** The values of a column that has few, each with its rows. */
+export const valueCounts = ({ preview }, column) =>
+  Object.hasOwn(preview.values, column) ? preview.values[column] : [];
+
+/** The same as options for a list. */
+export const valueOptions = (chosen, column) =>
+  valueCounts(chosen, column).map(({ value, rows }) => [value, `${value} (${count(rows, "row")})`]);
+
+/** The service finds a column whatever its case, and whether a space, a dash or an underscore parts its words. */
+export const columnKey = (name) =>
+  name
+    .normalize("NFKC")
+    .trim()
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "_");
 
 export const columnNamed = ({ dataset }, name) => dataset.columns.find((column) => column.name === name);
 

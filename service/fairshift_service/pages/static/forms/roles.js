@@ -3,7 +3,7 @@
 import { spelledAs } from "./controls.js";
 
 /** The columns that a field was given, also those that are not on offer now. A deep field has `named` for it. */
-function named(field) {
+export function named(field) {
   const entries = field?.columns && field.applies ? [field.named?.() ?? field.draft() ?? []].flat() : [];
   return entries.map((each) => (typeof each === "string" ? each : each.column)).filter(Boolean);
 }
@@ -26,7 +26,7 @@ export function absentColumns(f, chosen) {
   const about = (field, column) => {
     if (spelledAs(column, [...names, ...attributes]) === undefined) {
       const message = `This file has no column “${column}”, which was chosen under “${field.label}”.`;
-      return { message, remedy: "If it has another name here, choose it again." };
+      return { message, remedy: "If it has another heading here, choose that. Otherwise clear the answer." };
     }
     // A menu may offer only the columns of one type, and a column that drops out of it would become an input.
     if (!field.columns.kind || !field.control.matches("select") || field.read()) return [];

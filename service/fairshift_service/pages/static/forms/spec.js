@@ -1,17 +1,18 @@
 // A form for a spec. Its fields, their places and when they apply come from the options as the spec declares them.
 //
 // Where one plain control will not do, a *part* adds fields of its own. It is a function of the form, and may return
-// `refresh`, `check`, `implied` (options that follow from other answers), `toSpec` (options to add to the fields' values;
+// `picked` (for each new table), `refresh`, `check`, `implied` (options that follow from other answers), `toSpec` (options to add to the fields' values;
 // undefined takes one away) and `fromSpec` (a spec with the part's options as its fields take them).
 
 import { fill, folded, h } from "../dom.js";
+import { inFormWords } from "../labels.js";
 import { warningList } from "../verdict.js";
 import { defaults } from "../words.js";
 import { choices, select, text, toggle } from "./controls.js";
-import { form, grid, onEdit } from "./form.js";
+import { blame, form, grid, onEdit } from "./form.js";
 import { numberList, numeric } from "./numbers.js";
 import { columnMenuOptions, columnOptions } from "./reading.js";
-import { absentColumns, roleClashes } from "./roles.js";
+import { absentColumns, named, roleClashes } from "./roles.js";
 
 const NO_DATES = "No column was read as a date. Set its type under “How it was read”.";
 
@@ -39,6 +40,7 @@ export class SpecForm {
   /** Says which of the chosen columns the file lacks. */
   absent = h("div", { role: "status" });
   #parts;
+  #folds = [];
 
   constructor(declared, parts) {
     this.options = Object.fromEntries(declared.map((option) => [option.name, option]));
@@ -57,7 +59,7 @@ export class SpecForm {
       if (!Object.hasOwn(this.options, field.name)) continue;
       const { fold, columns, clashes, help } = this.options[field.name];
       Object.assign(field, { fold, columns, clashes });
-      field.hint.textContent ||= help;
+      field.hint.textContent ||= inFormWords(help);
     }
   }
 
@@ -71,7 +73,16 @@ export class SpecForm {
       (each) => each.fold,
     );
     const open = inGrids(all.filter((each) => !each.fold));
-    return [open, [...folds].map(([summary, fields]) => folded(summary, inGrids(fields)))];
+    const made = [...folds].map(([summary, fields]) => [folded(summary, inGrids(fields)), fields]);
+    this.#folds.push(...made);
+    return [
+      open,
+      h(
+        "div",
+        { class: "folds" },
+        made.map(([fold]) => fold),
+      ),
+    ];
   }
 
   /** Fills the fields in, and returns the options that have none. */
@@ -84,13 +95,21 @@ export class SpecForm {
 
   /**
    * The form's element. `steps` are shown once `file` has a table, and `submit` is given the spec and the fields'
-   * values. `taken` are columns that are not on offer.
+   * values. `taken` are columns that are not on offer, and `failure` is why the last try with these answers failed.
    */
-  element({ file, steps, layout, verb, submit, taken = [] }) {
+  element({ file, steps, layout, verb, submit, taken = [], failure }) {
     const check = (values) => [...this.#parts.flatMap((part) => part.check?.(values) ?? []), ...roleClashes(this.f)];
-    const whole = form(this.fields, verb, (values) => submit(this.#specOf(values), values), { layout, check });
+    const suspects = (name, problem) => [
+      ...this.#behind(name),
+      ...problem.options.flatMap((each) => this.#behind(each)),
+      file.name,
+    ];
+    const send = (values) => submit(this.#specOf(values), values);
+    const whole = form(this.fields, verb, send, { layout, check, suspects });
+    let table;
     const refresh = () => {
       for (const step of steps) step.hidden = !file.chosen;
+      if (file.chosen && file.chosen !== table) for (const part of this.#parts) part.picked?.((table = file.chosen));
       if (file.chosen) this.#refresh(file.chosen, taken);
       fill(this.absent, file.chosen && warningList(absentColumns(this.f, file.chosen)));
     };
@@ -98,13 +117,29 @@ export class SpecForm {
     show();
     file.element.addEventListener("picked", show);
     onEdit(whole, refresh);
+    if (failure && file.chosen) blame(this.fields, failure, suspects);
     return whole;
+  }
+
+  /** The fields that bear on an option or a column: for a hidden option those that would show it, and else its roles. */
+  #behind(name) {
+    if (!Object.hasOwn(this.options, name)) {
+      return this.fields.flatMap((field) => (named(field).includes(name) ? field.name : []));
+    }
+    const { when, section } = this.options[name];
+    return [name, ...(section === "method" ? ["other"] : when.map(({ option }) => option))];
   }
 
   /** An answer that was carried over must not hide in a fold. */
   reveal() {
     for (const field of this.fields) {
-      if (field.applies && field.peek() && !isDefault(field.name, field.peek())) field.reveal();
+      const value = field.peek();
+      // A box that is usually ticked is an answer when it is not.
+      const isAnswered =
+        field.control.type === "checkbox"
+          ? value !== Boolean(defaults[field.name])
+          : value && !isDefault(field.name, value);
+      if (field.applies && (isAnswered || field.why.children.length)) field.reveal();
     }
   }
 
@@ -123,8 +158,10 @@ export class SpecForm {
     for (const field of this.fields.filter((each) => each.columns && each.offer && !leading.includes(each))) {
       const offered = columnOptions(chosen, except, field.columns.kind);
       field.offer([...offered, ...(field.moreColumns?.(chosen) ?? [])]);
-      if (field.columns.kind === "date") fill(field.hint, offered.length ? this.options[field.name].help : NO_DATES);
+      if (field.columns.kind === "date")
+        fill(field.hint, offered.length ? inFormWords(this.options[field.name].help) : NO_DATES);
     }
+    for (const [fold] of this.#folds) fold.hidden = false; // or none of its fields would apply below
     const implied = Object.assign({}, ...this.#parts.map((part) => part.implied?.(chosen)));
     for (const field of this.fields.filter(({ name }) => Object.hasOwn(this.options, name))) {
       const isRead = this.#isRead(field.name, implied);
@@ -132,6 +169,7 @@ export class SpecForm {
       if (!isRead && field.columns?.role === "exclusive" && this.f.ignore) this.#leaveOut(field);
     }
     for (const part of this.#parts) part.refresh?.(chosen, except);
+    for (const [fold, fields] of this.#folds) fold.hidden = fields.every((field) => field.element.hidden);
   }
 
   #isRead(name, implied) {

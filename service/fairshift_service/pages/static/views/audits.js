@@ -2,7 +2,6 @@
 
 import { get } from "../api.js";
 import { footer, heading, link, linkButton, small } from "../dom.js";
-import { optionNames } from "../labels.js";
 import { deleteButton, listing, savedReport } from "../listing.js";
 import { auditBadge, lossesMark } from "../verdict.js";
 import { against, auditNotes, count, criteria, joined, madeBy, shortId, subject, when } from "../words.js";
@@ -47,7 +46,6 @@ export async function auditPage(signal, id) {
       signal,
       audit.comparisons.length ? { "Comparisons as CSV": "comparisons.csv" } : {},
     ),
-    optionNames(),
     footer(deleteButton(`audits/${id}`, "Delete this audit?", "#/audits")),
   ];
 }

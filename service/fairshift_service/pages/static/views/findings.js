@@ -1,6 +1,7 @@
 // What is known for and against a model: where it is live, what its audits found, and what its reviewers said.
 
 import { h, small } from "../dom.js";
+import { inFormWords } from "../labels.js";
 import { auditBadge, lossesMark, mark, verdictOf } from "../verdict.js";
 import { auditNotes, joined, when } from "../words.js";
 
@@ -46,7 +47,7 @@ export function doubtsAbout(model, live) {
     failing && failing.id !== last.id && doubtOf(`The verdict of ${ofAudit(failing)}`, failing),
     last && doubtOf(joined("Its last audit", auditNotes(last)), last),
     drifted &&
-      `There was drift in ${ofAudit(drifted)}. ${drifted.drift_warnings.map(({ message }) => message).join(" ")}`,
+      `There was drift in ${ofAudit(drifted)}. ${drifted.drift_warnings.map(({ message }) => inFormWords(message)).join(" ")}`,
     tested && `In ${ofAudit(tested)}, more loans had gone bad than its risks expected.`,
     live && answers(live) !== answers(model) && `It answers ${answers(model)}, and the live model ${answers(live)}.`,
   ].filter(Boolean);

@@ -1,11 +1,13 @@
 // The list of jobs, and one job's page: its progress, and then its report.
 
-import { get } from "../api.js";
+import { get, getIfKept } from "../api.js";
 import { card, h, heading, link, linkButton, muted, small } from "../dom.js";
 import { listing, savedReport } from "../listing.js";
 import { badge } from "../verdict.js";
 import { criteria, defaults, joined, method, particulars, titleOf, when } from "../words.js";
 import { liveMarks } from "./findings.js";
+import { modelStep } from "./path.js";
+import { portfoliosOf } from "./portfolios.js";
 import { statusBadge, statusCell, unfinished, workPage } from "./progress.js";
 
 const FILES = { "Model card": "model-card.md", "Comparisons as CSV": "comparisons.csv" };
@@ -19,7 +21,7 @@ export async function jobsPage(signal) {
   };
   const empty = [
     "Train your first model",
-    "Upload past decisions with their outcomes, name the groups, and get a model with a report on its fairness.",
+    "Upload your applications as they are, check what the form proposes, and get a model with a report on its fairness.",
     linkButton("#/jobs/new", "Upload a file", "primary"),
   ];
   const actions = [linkButton("#/jobs/compare", "Compare"), linkButton("#/jobs/new", "New job", "primary")];
@@ -39,11 +41,15 @@ export async function jobPage(signal, id) {
       again,
       linkButton(`#/jobs/compare/${id}`, "Compare"),
       linkButton(`#/searches/new/jobs/${id}`, "Search for alternatives"),
-      ended.model_id && linkButton(`#/models/${ended.model_id}`, "Use the model", "primary"),
+      ended.model_id && linkButton(`#/models/${ended.model_id}`, "Use the model"),
     ];
     const deleted = card(null, muted("This job's model has been deleted. “Change and run again” trains it anew."));
-    const report = await savedReport("jobs", id, signal, FILES);
-    return { actions, content: [partOfSearch(ended), !ended.model_id && deleted, report] };
+    const [report, model, portfolios] = await Promise.all([
+      savedReport("jobs", id, signal, FILES),
+      ended.model_id && getIfKept(`models/${ended.model_id}`, { signal }),
+      portfoliosOf(ended.model_id, signal),
+    ]);
+    return { actions, content: [partOfSearch(ended), model ? modelStep(model, portfolios) : deleted, report] };
   };
   const question = "Delete this job and its report? Its model and data stay.";
   return workPage("jobs", job, { signal, top, title: "Training", noun: "job", question, conclude });

@@ -14,8 +14,11 @@ import { reviewForm } from "./promotion.js";
 // As many audits as a chart has room for.
 const MOST_AUDITS = 200;
 
-/** The two sections, and for the top of the page the verdict and the rules, under a notice of any later verdict. */
-export async function modelRecord(model, draft, signal) {
+/**
+ * The two sections, and for the top of the page the verdict and the rules, under a notice of any later verdict.
+ * `onChange` is called after each new audit or review.
+ */
+export async function modelRecord(model, draft, signal, onChange) {
   const [notice, history, signed] = [h("div", { role: "status" }), h("div"), h("div", { role: "status" })];
   const update = async () => {
     const record = await drawn(`views/models/${model.id}`, { query: { limit: MOST_AUDITS }, signal });
@@ -25,15 +28,17 @@ export async function modelRecord(model, draft, signal) {
     return [...record.querySelectorAll("#verdict, #policy")];
   };
   const [stored, atTraining] = await Promise.all([storedDatasets(signal), update()]);
+  const [changed, afterReview] = [() => Promise.all([update(), onChange()]), h("div")];
   const submit = async (spec) => {
     await draft.start(`models/${model.id}/audits`, spec, signal);
-    await update();
+    await changed();
     history.scrollIntoView({ block: "nearest" });
   };
   return {
     notice,
     atTraining,
-    signOff: card("Sign-off", signed, folded("Review this model", reviewForm(model, update))),
+    afterReview,
+    signOff: card("Sign-off", signed, folded("Review this model", reviewForm(model, changed)), afterReview),
     audits: card("Audits", history, h("h3", {}, "Run a new audit"), await auditForm(model, stored, submit)),
   };
 }

@@ -1,7 +1,7 @@
 // The list of models, and one model's page.
 
 import { download, get, getIfKept } from "../api.js";
-import { action, footer, h, heading, link, linkButton, muted, small } from "../dom.js";
+import { action, fill, footer, h, heading, link, linkButton, muted, small } from "../dom.js";
 import { Draft } from "../forms/draft.js";
 import { deleteButton, listing, tableOf } from "../listing.js";
 import { badge } from "../verdict.js";
@@ -11,7 +11,8 @@ import { lastAudit, liveMarks, reviewMark } from "./findings.js";
 import { partOfSearch } from "./jobs.js";
 import { namesOutOfUse } from "./live.js";
 import { modelRecord } from "./model-audits.js";
-import { portfolioMarks } from "./portfolios.js";
+import { modelStep } from "./path.js";
+import { portfolioMarks, portfoliosOf } from "./portfolios.js";
 import { promotion, ruleConfirmation } from "./promotion.js";
 import { scoreFile } from "./score-file.js";
 import { tryRow } from "./try-row.js";
@@ -54,30 +55,42 @@ export async function modelPage(signal, name) {
   const model = await get(`models/${name}`, { signal });
   const { id, job_id: jobId } = model;
   const [record, job, portfolios] = await Promise.all([
-    modelRecord(model, draft, signal),
+    modelRecord(model, draft, signal, async () => showStep(await get(`models/${id}`, { signal }))),
     jobId && getIfKept(`jobs/${jobId}`, { signal }),
-    portfolioMarks(model, signal),
+    portfoliosOf(id, signal),
   ]);
+  const [step, cards] = [h("div"), { rules: ruleConfirmation(model, job, draft, signal), review: record.signOff }];
+  const showStep = (now) => {
+    fill(step, modelStep(now, portfolios, cards));
+    // The review is far down the page, where the step that follows it is wanted too.
+    fill(
+      record.afterReview,
+      now.review === "approve" &&
+        !model.review &&
+        footer(linkButton(`#/portfolios/new/model/${id}`, "Next: a portfolio", "primary")),
+    );
+  };
+  showStep(model);
   const about = joined(`Model ${particulars(model)}`, method(model), when(model.created_at));
   const deletion = deleteButton(`models/${id}`, () => deletionQuestion(id), "#/models");
   return [
     heading(
       titleOf(model),
-      [about, liveMarks(model), portfolios],
+      [about, liveMarks(model), portfolioMarks(portfolios)],
       action("Download", () => download(`models/${id}/download`, `${id}.fairshift`)),
       job
         ? linkButton(`#/jobs/${jobId}`, "Read the report")
         : action("Model card", () => download(`models/${id}/model-card.md`, `${id}-model-card.md`)),
-      linkButton(`#/portfolios/new/model/${id}`, "Start a portfolio"),
     ),
+    step,
     model.uploaded ? uploadNotice(model) : !job && muted("Its job has been deleted, and its report with it."),
     partOfSearch(model),
     record.notice,
     record.atTraining,
-    ruleConfirmation(model, job, draft, signal),
+    cards.rules,
+    record.signOff,
     tryRow(model, signal),
     scoreFile(model, signal),
-    record.signOff,
     promotion(model),
     record.audits,
     exporting(model),

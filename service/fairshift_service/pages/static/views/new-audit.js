@@ -5,6 +5,7 @@ import { bookPart } from "../forms/book.js";
 import { choices } from "../forms/controls.js";
 import { Draft } from "../forms/draft.js";
 import { groupsPart } from "../forms/groups.js";
+import { headingsPart } from "../forms/headings.js";
 import { decisionsPart, outcomesPart } from "../forms/meanings.js";
 import { FORMATS_READ, Picker, storedDatasets } from "../forms/picker.js";
 import { SpecForm } from "../forms/spec.js";
@@ -26,9 +27,18 @@ export async function newAuditPage(signal) {
   const draft = new Draft();
   const stored = await storedDatasets(signal);
   const file = new Picker("dataset", "File of decisions", stored, { required: true, hint: FORMATS_READ });
-  const spec = new SpecForm(specs.decisionAudit, [decisionsPart, outcomesPart, bookPart, samplingPart, groupsPart]);
+  const parts = [decisionsPart, outcomesPart, bookPart, samplingPart, groupsPart, headingsPart("dataset")];
+  const spec = new SpecForm(specs.decisionAudit, parts);
   spec.add(file);
-  const { decision, decisions, undecided, is_population: sampling, label, positive_label: favourable, outcomes } = spec.f;
+  const {
+    decision,
+    decisions,
+    undecided,
+    is_population: sampling,
+    label,
+    positive_label: favourable,
+    outcomes,
+  } = spec.f;
   const steps = [
     card("Decisions", spec.layout(["decisions"], { first: [decision, decisions, undecided] })),
     card("Outcomes", spec.layout(["outcome"], { first: [label, favourable, outcomes] })),
@@ -40,8 +50,9 @@ export async function newAuditPage(signal) {
     location.hash = `#/audits/${(await draft.start("audits", options, signal)).id}`;
   };
   await draft.restore(spec.fields);
-  const layout = h("div", { class: "steps" }, card("Data", file.element, spec.absent), steps);
-  const whole = spec.element({ file, steps, layout, verb: "Run the audit", submit });
+  const aboutFile = h("div", {}, spec.absent, spec.f.headings.element);
+  const layout = h("div", { class: "steps" }, card("Data", file.element, aboutFile), steps);
+  const whole = spec.element({ file, steps: [aboutFile, ...steps], layout, verb: "Run the audit", submit });
   draft.watch(whole, spec.fields);
   return [heading("Audit decisions", "Measure a scorecard or any other model from a column of its decisions."), whole];
 }

@@ -1,6 +1,6 @@
 // Making a portfolio and changing it, past the gate; and the history of that.
 
-import { get, put } from "../api.js";
+import { get, getIfKept, put } from "../api.js";
 import { folded, h, link, small } from "../dom.js";
 import { choices, lines, select, text, toggle } from "../forms/controls.js";
 import { form, grid, onEdit } from "../forms/form.js";
@@ -82,8 +82,12 @@ export async function settingsForm(portfolio, signal, offered) {
       blank: "Choose…",
       required: true,
       hint: "With a live name, the portfolio follows it from model to model.",
+      answersFor: ["model_not_found", "alias_not_found"],
     }),
-    id: text("id_column", "Column of ids", { required: true, hint: "It tells one application from the next." }),
+    id: text("id_column", "Column of ids", {
+      required: true,
+      hint: "It tells one application from the next, in every file that you send.",
+    }),
     role: choices("role", "Who decides", "radio", ROLES, { required: true }),
     column: text("column", "Column of the old decision", { required: true, answersFor: ["incumbent.column"] }),
     approved: lines("approved", "Its value for an approval", {
@@ -117,8 +121,37 @@ export async function settingsForm(portfolio, signal, offered) {
   const layout = [grid(f.name, f.model, f.id), f.role.element, grid(f.column, f.approved), more];
   if (portfolio)
     return gatedForm(Object.values(f), "Save the settings", (values) => changing(portfolio, values), { layout });
+  await proposeColumns(f, signal);
   const done = ({ name }) => (location.hash = `#/portfolios/${name}`);
   return gatedForm(Object.values(f), "Make the portfolio", making, { layout, done });
+}
+
+/** From the chosen model's training file, for the fields that the user has not typed in. */
+async function proposeColumns(f, signal) {
+  const typed = new Set();
+  for (const field of [f.id, f.column, f.approved]) onEdit(field.element, () => (typed.add(field), field.explain()));
+  const proposalFor = async (target) => {
+    const { job_id: id, label } = await get(`models/${target}`, { signal });
+    const job = id && (await getIfKept(`jobs/${id}`, { signal }));
+    return job && getIfKept(`datasets/${job.spec.train}/proposal`, { query: { label }, signal });
+  };
+  const propose = async () => {
+    const target = f.model.read();
+    // The form can be filled in without it.
+    const found = (target && (await proposalFor(target).catch(() => null))) || {};
+    if (target !== f.model.read()) return;
+    const proposals = [
+      [f.id, found.id_column, "Each row of the training file has its own."],
+      [f.column, found.decision, "It tells who has a loan in the training file."],
+      [f.approved, found.approved, "The training file's loans have this."],
+    ];
+    for (const [field, value, reason] of proposals.filter(([each]) => !typed.has(each))) {
+      field.write(value);
+      field.explain({ reason: value?.length > 0 && reason });
+    }
+  };
+  f.model.control.addEventListener("change", propose);
+  await propose();
 }
 
 async function modelOptions(target, signal) {

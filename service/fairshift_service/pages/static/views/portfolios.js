@@ -7,6 +7,7 @@ import { deleteButton, listing, savedReport } from "../listing.js";
 import { mark, warningList } from "../verdict.js";
 import { alarms, count, joined, shortId, trialStates, when } from "../words.js";
 import { lookUp } from "./applicant.js";
+import { goTo, portfolioStep } from "./path.js";
 import { sendApplications, sendOutcomes } from "./portfolio-files.js";
 import { settingsForm, settingsHistory } from "./portfolio-settings.js";
 import { trialCard, trialProgress } from "./trial.js";
@@ -60,39 +61,49 @@ export async function portfolioPage(signal, name) {
     settingsForm(portfolio, signal),
     settingsHistory(name, signal),
   ]);
-  const [report, progress] = [reportOf(name, signal), h("p", { role: "status" }, trialProgress(portfolio))];
+  const [step, progress] = [h("div"), h("p", { role: "status" }, trialProgress(portfolio))];
+  let [now, hasOutcomes] = [portfolio, null];
+  // Whether there are outcomes is known with the report.
+  const showStep = () => fill(step, (!now.decisions || hasOutcomes !== null) && portfolioStep(now, hasOutcomes, cards));
+  const report = reportOf(name, signal, ({ outcomes_as_of: day }) => {
+    hasOutcomes = day !== null;
+    showStep();
+  });
   const update = async () => {
     report.load();
-    fill(progress, trialProgress(await get(path, { signal })));
+    now = await get(path, { signal });
+    fill(progress, trialProgress(now));
+    showStep();
   };
+  const cards = {
+    applications: sendApplications(portfolio, update, signal),
+    outcomes: sendOutcomes(portfolio, model, update, signal),
+    trial: trialCard(portfolio, model, progress, signal),
+  };
+  showStep();
   const parts = {
-    Trial: trialCard(portfolio, model, progress, signal),
+    "Send files": [cards.applications, cards.outcomes],
+    Trial: cards.trial,
     "Look up": lookUp(portfolio, update, signal),
-    "Send files": [sendApplications(portfolio, update, signal), sendOutcomes(portfolio, model, update, signal)],
     Retrain: retraining(portfolio, draft, signal),
     Settings: card("Settings", settings),
   };
-  const jump = ([text, part]) => action(text, () => goTo([part].flat()[0].querySelector("h2")));
+  const jump = ([text, part]) => action(text, () => goTo([part].flat()[0]));
   const question = async () => {
     const erased = count((await get(path)).decisions, "decision");
     return `Delete “${name}”? That erases its ${erased} and their outcomes for good, and every call to it will fail.`;
   };
   return [
     heading(name, [modelLink(portfolio), ` · ${roleOf(portfolio)}`], Object.entries(parts).map(jump)),
+    step,
     report.element,
     h("div", { class: "unprinted" }, Object.values(parts), h("h2", { class: "part" }, "History"), history),
     footer(deleteButton(path, question, "#/portfolios")),
   ];
 }
 
-function goTo(title) {
-  title.tabIndex = -1;
-  title.focus({ preventScroll: true });
-  title.parentElement.scrollIntoView();
-}
-
 /** A worker may take long over it, and a trial must be pausable meanwhile. So the page does not wait for it. */
-function reportOf(name, pageSignal) {
+function reportOf(name, pageSignal, onReport) {
   const [status, shown] = [h("div", { role: "status" }), h("div")];
   let pending;
   const load = async () => {
@@ -103,6 +114,7 @@ function reportOf(name, pageSignal) {
     try {
       fill(shown, await savedReport("portfolios", name, signal));
       fill(status);
+      onReport(await get(`portfolios/${name}/report`, { signal }));
     } catch (error) {
       if (signal.aborted) return;
       fill(shown, card("The report cannot be shown", alert(error.message), footer(action("Try again", load))));
@@ -143,10 +155,13 @@ function retraining({ name }, draft, signal) {
   );
 }
 
-/** For a model's page. */
-export async function portfolioMarks({ id }, signal) {
+export async function portfoliosOf(modelId, signal) {
   const { items } = await get("portfolios", { query: { limit: 1000 }, signal });
-  const badge = ({ name, incumbent }) =>
-    h("a", { class: "badge live", href: `#/portfolios/${name}` }, `${incumbent ? "In shadow" : "Decides"}: ${name}`);
-  return items.filter((portfolio) => portfolio.current_model_id === id).map(badge);
+  return items.filter((portfolio) => portfolio.current_model_id === modelId);
 }
+
+/** For a model's page. */
+export const portfolioMarks = (portfolios) =>
+  portfolios.map(({ name, incumbent }) =>
+    h("a", { class: "badge live", href: `#/portfolios/${name}` }, `${incumbent ? "In shadow" : "Decides"}: ${name}`),
+  );

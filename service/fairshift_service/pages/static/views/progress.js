@@ -2,7 +2,7 @@
 
 import { follow, isActive, post } from "../api.js";
 import { action, alert, card, fill, footer, h, muted } from "../dom.js";
-import { optionNames } from "../labels.js";
+import { inFormWords } from "../labels.js";
 import { deleteButton } from "../listing.js";
 import { capital } from "../words.js";
 import { troublePage } from "./trouble.js";
@@ -18,7 +18,7 @@ export async function workPage(collection, work, { signal, top, title, noun, que
     const { actions, content } = await conclude(ended);
     const hadFocus = body.contains(document.activeElement);
     fill(top.querySelector(".actions"), actions);
-    fill(body, content, optionNames(), footer(deleteButton(`${collection}/${work.id}`, question, `#/${collection}`)));
+    fill(body, content, footer(deleteButton(`${collection}/${work.id}`, question, `#/${collection}`)));
     if (hadFocus) top.querySelector("h1").focus();
   };
   if (!isActive(work)) return (await end(work), page);
@@ -48,7 +48,7 @@ export async function workPage(collection, work, { signal, top, title, noun, que
 export function unfinished(noun, { status, error }) {
   if (status === "cancelled")
     return card(`The ${noun} was cancelled`, muted("Choose “Change and run again” to start it anew."));
-  return card(`The ${noun} failed`, alert(error?.message));
+  return card(`The ${noun} failed`, alert(inFormWords(error?.message)));
 }
 
 export function statusBadge({ status, progress }) {

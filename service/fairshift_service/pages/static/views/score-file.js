@@ -6,6 +6,7 @@ import { text, toggle } from "../forms/controls.js";
 import { Field } from "../forms/field.js";
 import { blame, form, grid, onEdit } from "../forms/form.js";
 import { readOptions, suspects } from "../forms/reading.js";
+import { LABELS } from "../labels.js";
 import { Problem } from "../problem.js";
 import { warningList } from "../verdict.js";
 import { count } from "../words.js";
@@ -19,7 +20,8 @@ export const stemOf = (file) => file.name.replace(/\.[^.]*$/, "");
 export function fileForm(path, { label, verb, busy, show, signal, beside, fields = [], more, query, headers }) {
   const input = h("input", { type: "file" });
   const file = new Field("file", label, input, { read: () => input.files[0], required: true });
-  const [first, options] = [beside ? [beside] : [], readOptions()];
+  const types = text("types", LABELS.types, { placeholder: "zip:category" });
+  const [first, options] = [beside ? [beside] : [], [...readOptions(), types]];
   const result = h("div", { role: "status" });
   const submit = async ({ file: body, ...values }) => {
     const onProgress = (share) => fill(result, muted(share < 1 ? `Uploading: ${Math.floor(share * 100)}%` : busy));
@@ -30,6 +32,8 @@ export function fileForm(path, { label, verb, busy, show, signal, beside, fields
       fill(result);
       // An error that names no option is about the file's own rows and columns.
       const message = blame([...first, ...fields, ...suspects(options)], error);
+      // Its remedy may lie in a field that is folded away.
+      for (const field of [...fields, ...options]) if (error.options?.includes(field.name)) field.reveal();
       if (message) throw Problem.at("file", message);
     }
   };

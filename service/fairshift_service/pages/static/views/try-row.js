@@ -4,6 +4,7 @@ import { post } from "../api.js";
 import { card, fill, folded, h, muted, small, svg } from "../dom.js";
 import { select, spelledAs, text } from "../forms/controls.js";
 import { form, onEdit } from "../forms/form.js";
+import { inFormWords } from "../labels.js";
 import { warningList } from "../verdict.js";
 import { against, count, percent } from "../words.js";
 
@@ -83,20 +84,36 @@ function fieldFor({ name, type, categories, codes, words }, { rules, gain, loss,
   return Object.assign(text(name, name, { hint, placeholder: type === "date" && "YYYY-MM-DD" }), { usualHint: hint });
 }
 
-function decision({ label, risk }, { predictions: [prediction], scores: [score], risks, points, rules }) {
-  const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-  const within = risk?.horizon ? ` within ${count(risk.horizon, "month")}` : "";
+function decision(model, reply) {
+  const {
+    predictions: [prediction],
+    scores: [score],
+    risks,
+    points,
+    rules,
+  } = reply;
+  const figure = (name, value, note) => h("div", {}, h("dt", {}, name), h("dd", {}, value, note && small(note)));
+  const within = model.risk?.horizon ? ` within ${count(model.risk.horizon, "month")}` : "";
   const figures = [
-    points && figure("Points", points[0]),
+    figure("Score", against(score, 0.5), "Cut-off: above 0.5"),
+    points && figure("Points", points[0], pointsCutOff(model, points[0], reply.reasons[0])),
     risks && figure(`Chance of a bad outcome${within}`, percent(risks[0])),
   ];
   return [
     h("h3", { class: "decision" }, score > 0.5 ? "Favourable" : "Unfavourable"),
-    h("p", {}, `${label}: `, h("b", {}, String(prediction)), " · score ", h("b", {}, against(score, 0.5))),
-    small(rules?.[0].length ? RULED_OUT : "A score above 0.5 is favourable. It is not a probability."),
-    figures.some(Boolean) && h("dl", { class: "key-figures" }, figures),
-    risks && small(risk?.assumption),
+    h("p", {}, `${model.label}: `, h("b", {}, String(prediction))),
+    rules?.[0].length > 0 && small(RULED_OUT),
+    h("dl", { class: "key-figures" }, figures),
+    small("The score is not a probability. ", risks && inFormWords(model.risk?.assumption)),
   ];
+}
+
+/** Under a policy for profit, the gain and loss move each applicant's by `money`, in log-odds. */
+function pointsCutOff({ points_cut_off: usual, objective }, points, { margin, money, adverse_reasons: reasons }) {
+  if (objective !== "profit") return `Cut-off: ${usual} or more`;
+  if (!money && reasons.some(({ kind }) => kind === "money")) return "This loan would not pay at any points";
+  const oddsPerPoint = (margin - money) / (points - usual + 0.5);
+  return `Cut-off for this gain and loss: ${Math.floor(usual - 0.5 - money / oddsPerPoint) + 1} or more`;
 }
 
 export function reasonList(reasons, title) {
