@@ -67,15 +67,12 @@ def test_train_prints_a_summary_and_writes_the_model_and_the_page(run, trained):
     assert result.out.startswith(f"Verdict: {report.verdict.status.replace('_', ' ')}")
     assert report.verdict.summary in result.words
     assert report.warnings[0].message in result.words
-    assert report.bad_rate.summary in result.words
-    assert report.against_incumbent.summary in result.words
-    plain = report.baselines.unconstrained.population
-    assert f"Population rows Plain model {plain.selection_rate:.1%} {plain.risk_difference:.3f}" in result.words
+    assert f"{report.bad_rate.low:.1%} to {report.bad_rate.high:.1%}" in result.words
+    assert f"Approved {report.population.selection_rate:.1%} {report.incumbent.selection_rate:.1%}" in result.words
     (pair,) = report.comparisons
     line = f"sex {pair.group} {pair.reference} {pair.status.replace('_', ' ')} {pair.rows} {pair.selection_rate:.1%} /"
     assert line in result.words
-    assert "Bad rate: " in result.words
-    assert "Gini: " in result.words
+    assert all(words in result.words for words in ("Who is worse off?", "before it goes live?", "Gini"))
 
 
 def test_the_saved_files_say_what_they_are(run, trained):
@@ -154,7 +151,7 @@ def test_the_spec_file_and_the_flags_are_merged(run):
     flags = "--spec spec.json --label repaid --protected sex --protected postcode --monotone income:increasing"
     result = run("train", "rows.csv", *flags.split(), "--criterion=impact_ratio", "--frontier", "--no-report")
     assert "Impact ratio" in result.out
-    assert "Frontier" in result.out
+    assert "Refits by limit" in result.out
     spec = json.loads(run("train", "rows.csv", *flags.split(), "--json", "--no-report").out)["provenance"]["spec"]
     assert (spec["rho"], spec["protected"], spec["monotone"]) == (0.3, ["sex", "postcode"], {"income": "increasing"})
 

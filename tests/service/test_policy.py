@@ -199,7 +199,7 @@ def test_the_commands_take_rules_and_money_and_print_them(run, tmp_path, monkeyp
     train = ["train", "book.csv", "--spec", "spec.json", "--no-report", "--gain", json.dumps(POLICY["gain"])]
     flags = "--rules rules.json --loss exposure --objective profit --max-bad-rate 0.5 --no-infer-rules --out policy"
     printed = run(*train, *flags.split()).words
-    assert "Money For each applicant the policy earns about" in printed
+    assert "Profit for each applicant" in printed
     assert f"{DEBT} debt_ratio ≥ 0.55 Stated {STOPPED['debt'].sum()} (" in printed
     spec = Model.load("policy").provenance.spec
     assert (spec["objective"], spec["max_bad_rate"], spec["infer_rules"]) == ("profit", 0.5, False)

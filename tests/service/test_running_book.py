@@ -10,7 +10,7 @@ from fairshift_service.cli.spec import flag
 from fairshift_service.client import Client
 from tests.service.books import DATES, ROWS, SPEC, job_on_the_book, souring
 from tests.service.helpers import finish, form, upload
-from tests.service.pages.rendered import part, text
+from tests.service.pages.rendered import answer, part, text
 from tests.service.test_cli import run  # noqa: F401
 
 DAY = date.fromisoformat(SPEC["as_of"])
@@ -106,9 +106,8 @@ def test_a_models_audit_sorts_new_statuses_and_shows_worse_loans_first(sqlite_cl
     assert (test.status, test.as_of, test.observed_bad) == ("worse", SPEC["as_of"], (rows["status"] == "Lost").sum())
     assert {"reference": {"sex": "male"}, "ended": "ended_on", "horizon": 24}.items() <= audit.inherited.items()
     page = sqlite_client.get(f"/audits/{audit.id}/report.html").text
-    assert page.index('id="backtest" class="card verdict not_met"') < page.index('id="warnings"')
+    assert all(words in answer(page, "loans") for words in ("Worse than expected", test.summary))
     shown = text(part(page, "backtest"))
-    assert test.summary in shown
     assert all(f"{each.loans:,} {each.observed_bad:,.0f} {each.expected_bad:,.0f}" in shown for each in test.bands)
     assert "female Worse than expected" in shown
     assert sqlite_client.get(f"/models/{job['model_id']}").json()["last_audit"]["backtest"] == "worse"
@@ -130,9 +129,8 @@ def test_the_commands_take_the_same_as_flags(run, tmp_path, monkeypatch):  # noq
     ROWS.write_csv("book.csv")
     souring().write_csv("young.csv")
     printed = run("train", "book.csv", *flags(SPEC), "--open-loans", "project", "--out", "book.fairshift").words
-    assert f"The book by vintage As of {SPEC['as_of']}" in printed
-    assert "Bad rate within 24 months: " in printed
+    assert "Bad rate within 24 months " in printed
     printed = run("audit", "book.fairshift", "young.csv", "--pending-label", "Running", "--as-of", SPEC["as_of"]).words
-    assert "Predicted against actual. Bad loans: Worse than expected" in printed
+    assert "How are the loans doing? More loans have gone bad than expected" in printed
     assert f"loans, as of {SPEC['as_of']}" in printed
     assert json.loads(run("audit", "book.csv", *flags(DECISIONS | DATES), "--json").out)["horizon"] == 24

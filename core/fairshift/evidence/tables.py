@@ -119,7 +119,8 @@ def _never_decided(frame: pl.DataFrame, spec: Spec) -> Bools:
     statuses = column_in(frame, spec.label, field="label", table=TRAINING)
     outcomes = [*as_list(spec.positive_label), *as_list(spec.negative_label), *as_list(spec.pending_label)]
     is_blank = Levels(list(map(str, outcomes))).codes(Factor.of(statuses)) == MISSING
-    return is_undecided(decisions, spec.pending_decision) & (is_blank | is_among(statuses, spec.unselected_label))
+    is_no_loan: Bools = is_blank | is_among(statuses, spec.unselected_label)
+    return is_undecided(decisions, spec.pending_decision) & is_no_loan
 
 
 def _without(frame: pl.DataFrame, rows: Bools) -> pl.DataFrame:

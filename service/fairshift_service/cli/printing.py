@@ -41,13 +41,26 @@ def status_in_words(verdict: Verdict, warning_codes: Collection[str]) -> str:
     return verdict.status.replace("_", " ") + reservation(verdict, warning_codes)
 
 
-def verdict_section(verdict: Verdict, warnings: Sequence[Caution], about: str, weightless_rows: int) -> Section:
+def verdict_section(verdict: Verdict, codes: Collection[str], about: str, weightless_rows: int) -> Section:
     if weightless_rows:
         about += f" Rows of weight 0, left out: {weightless_rows:,}."
-    codes = [warning.code for warning in warnings]
     colour = _COLOURS["conditional" if reservation(verdict, codes) else verdict.status]
     heading = text(f"Verdict: {status_in_words(verdict, codes)}", f"bold {colour}")
     return [heading, text(verdict.summary), text(about, "dim")]
+
+
+def answer_section(answer: content.Answer) -> Section:
+    """An answer of a page's first screen, without its picture."""
+    parts: Section = [text(answer.topic, "bold"), text(f"{answer.headline} {answer.detail}".rstrip())]
+    for each in answer.tables:
+        parts += [text(" "), *table_section(each)]
+    if answer.steps:
+        steps = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+        for place, step in enumerate(answer.steps, 1):
+            blocks = " (blocks going live)" if step.blocks else ""
+            steps.add_row(f"{place}.", text(f"{step.title}{blocks}. {step.detail}".rstrip()))
+        parts.append(steps)
+    return [*parts, text(answer.small_print, "dim")] if answer.small_print else parts
 
 
 def warnings_section(warnings: Sequence[Caution]) -> Section:
@@ -92,10 +105,7 @@ def page_section(source: content.Section | None) -> Section:
     """A section of a page, without its pictures."""
     if source is None:
         return []
-    heading = text(source.title, "bold")
-    if source.badge:
-        heading = text(f"{source.title}. {source.badge.text}", f"bold {_COLOURS[source.badge.badge]}")
-    parts: Section = [heading, *map(text, source.findings), *map(key_figure, source.key_figures)]
+    parts: Section = [text(source.title, "bold"), *map(text, source.findings), *map(key_figure, source.key_figures)]
     for each in source.tables:
         if each.rows:
             parts += [table(each), *(text(words, "dim") for words in (each.lead, each.footnote) if words)]

@@ -1,33 +1,30 @@
 """A report or an audit as a screenful of text, in the words of its page."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from fairshift.report import Audit, Report
 from fairshift_service.cli.printing import (
     Section,
+    answer_section,
     comparisons_section,
-    key_figure,
     page_section,
     print_sections,
-    table,
     table_section,
     text,
     verdict_section,
     warnings_section,
 )
-from fairshift_service.pages.report.audit import audit_periods, drift, outcomes
-from fairshift_service.pages.report.bad_rate import bad_rate
-from fairshift_service.pages.report.book import backtest, vintages
+from fairshift_service.pages.report import audit as audit_page
+from fairshift_service.pages.report.book import backtest
 from fairshift_service.pages.report.certificate import certificate_findings
-from fairshift_service.pages.report.content import Table
+from fairshift_service.pages.report.content import Answer
 from fairshift_service.pages.report.frontier import refits_table
 from fairshift_service.pages.report.groups import crossed
-from fairshift_service.pages.report.old_policy import swap_table
-from fairshift_service.pages.report.opening import heading_of, notices
-from fairshift_service.pages.report.performance import assumption, key_figures
+from fairshift_service.pages.report.opening import first_screen
+from fairshift_service.pages.report.performance import cost_of_fairness
 from fairshift_service.pages.report.policy import rules
-from fairshift_service.pages.report.view import MODELS, AuditView, ReportView
-from fairshift_service.pages.wording import number, percent
+from fairshift_service.pages.report.view import AuditView, ReportView, View
+from fairshift_service.pages.wording import percent
 
 _MOST_DRIFTED = 5  # the columns that moved most; --json has them all
 
@@ -38,22 +35,16 @@ def print_summary(report: Report) -> None:
         f"{report.algorithm}, {report.learner}, {report.criterion}. Favourable: {data.label} = "
         f"{data.positive_label}. Groups: {', '.join(data.protected)}. Inputs: {len(data.features)}."
     )
+    # The radius is spelt as its flag is.
+    certificate = [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))]
     print_sections(
         [
-            verdict_section(report.verdict, report.warnings, about, sum(data.weightless_rows.values())),
-            _money(report),
-            *_notices(report),
-            page_section(rules(view)),
+            verdict_section(report.verdict, view.warning_codes, about, sum(data.weightless_rows.values())),
+            *_answers(view, first_screen(view)),
             comparisons_section(report.comparisons, f", on the {view.verdict_rows.name.lower()}"),
-            page_section(crossed(view)),
-            _old_policy(view),
-            page_section(vintages(view)),
-            warnings_section([each for each in report.warnings if not heading_of(each)]),
-            _performance(view),
-            _baselines(view),
-            [text("Frontier", "bold"), table(refits_table(view, report.frontier))] if report.frontier else [],
-            # The radius is spelt as its flag is.
-            [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))],
+            *map(page_section, (crossed(view), rules(view), cost_of_fairness(view))),
+            table_section(refits_table(view, report.frontier or [])),
+            certificate if view.needs_certificate else [],
         ]
     )
 
@@ -69,56 +60,16 @@ def print_audit(audit: Audit) -> None:
     most_drifted = AuditView(audit.model_copy(update={"drift": audit.drift[:_MOST_DRIFTED]}), {})
     print_sections(
         [
-            verdict_section(audit.verdict, audit.warnings, about, audit.weightless_rows or 0),
-            page_section(backtest(view)),
-            page_section(rules(view)),
+            verdict_section(audit.verdict, view.warning_codes, about, audit.weightless_rows or 0),
+            *_answers(view, audit_page.first_screen(view)),
             comparisons_section(audit.comparisons),
-            warnings_section(audit.warnings),
-            *map(page_section, (outcomes(view), drift(most_drifted), audit_periods(view))),
+            *map(page_section, (rules(view), backtest(view), audit_page.outcomes(view))),
+            *map(page_section, (audit_page.drift(most_drifted), audit_page.audit_periods(view))),
         ]
     )
 
 
-def _notices(report: Report) -> Iterator[Section]:
-    for heading, warnings in notices(report.warnings).items():
-        yield [text(heading, "bold yellow"), *warnings_section(warnings)[1:]]
-
-
-def _money(report: Report) -> Section:
-    money = report.money
-    return [] if money is None else [text("Money", "bold"), text(money.summary), text(money.assumption, "dim")]
-
-
-def _old_policy(view: ReportView) -> Section:
-    comparison, swaps = view.report.against_incumbent, view.report.swap_set
-    if swaps is None:
-        return []
-    trade = [text(comparison.summary), text(" ")] if comparison else []
-    return [
-        text("Against the old policy", "bold"),
-        *trade,
-        table(swap_table(view.report)),
-        *map(text, view.about_horizon),
-    ]
-
-
-def _performance(view: ReportView) -> Section:
-    figures = map(key_figure, key_figures(view))
-    losses = bad_rate(view)
-    paragraphs = [assumption(view), *([" ".join(losses.findings)] if losses else [])]
-    return [text("Performance", "bold"), *figures, *(text(line) for each in paragraphs for line in (" ", each))]
-
-
-def _baselines(view: ReportView) -> Section:
-    rows = [
-        [
-            "" if index else row_set.name,
-            MODELS[series],
-            percent(metrics.selection_rate),
-            number((gap := view.disparity(metrics)).value, gap.interval),
-        ]
-        for row_set in view.row_sets.values()
-        for index, (series, metrics) in enumerate(row_set.models.items())
-    ]
-    headings = ["Rows", "Model", "Selected", view.metric]
-    return table_section(Table(title="Beside the baselines", headings=headings, rows=rows, label_columns=2))
+def _answers(view: View, answers: Sequence[Answer]) -> list[Section]:
+    """Those after the verdict, which the terminal gives whole; and the warnings that no step has given."""
+    told = [warning for answer in answers for step in answer.steps for warning in step.told]
+    return [*map(answer_section, answers[1:]), warnings_section([each for each in view.warnings if each not in told])]

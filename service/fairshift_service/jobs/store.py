@@ -14,8 +14,8 @@ from fairshift_service.jobs.schemas import ACTIVE, CANDIDATE, Job, JobSpec, Prog
 from fairshift_service.jobs.training import TRAINING
 from fairshift_service.models.reviews import sign_off
 from fairshift_service.models.schemas import SignedReport
-from fairshift_service.models.store import portfolio_using
-from fairshift_service.storage.tables import AliasRow, JobRow, Json, ReportRow
+from fairshift_service.models.store import open_findings, portfolio_using
+from fairshift_service.storage.tables import AliasRow, AuditRow, JobRow, Json, ReportRow
 
 
 class Jobs(Intake[JobSpec, JobRow, Job]):
@@ -46,6 +46,8 @@ class Jobs(Intake[JobSpec, JobRow, Job]):
             if stored is not None:
                 origin = {"name": job.name, "files": job.files or {}, "search_id": job.search_id}
                 signed = dict(sign_off(session, stored.report["model_id"], job.actor))
+                for audit in open_findings(session, [stored.report["model_id"]], AuditRow.fails_limit).values():
+                    signed["failing_audit"] = audit.id
                 return SignedReport.model_validate(stored.report | origin | signed | {"created_at": job.finished_at})
         if job.kind != TRAINING and job.search_id is None:
             raise Conflict("no_report.kind", kind=job.kind)

@@ -215,6 +215,8 @@ class SignOff(Record):
     reviews: list[Review] = Field(default=[])
     overrides: list[Override] = Field(default=[])
     """Both are oldest first."""
+    failing_audit: str | None = None
+    """The id of an audit that found the model beyond its own limit, until a later one clears it."""
 
 
 class SignedReport(SignOff, Report):

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -21,42 +21,42 @@ from fairshift_service.pages.report import audit, details, months, portfolio, se
 from fairshift_service.pages.report.bad_rate import bad_rate, cut_offs
 from fairshift_service.pages.report.book import backtest, vintages
 from fairshift_service.pages.report.certificate import robustness, sample_bias
-from fairshift_service.pages.report.comparison import comparison
-from fairshift_service.pages.report.content import Section
+from fairshift_service.pages.report.content import Section, Table
 from fairshift_service.pages.report.drivers import drivers
 from fairshift_service.pages.report.frontier import frontier
 from fairshift_service.pages.report.groups import crossed, groups
 from fairshift_service.pages.report.old_policy import old_policy
-from fairshift_service.pages.report.opening import opening
-from fairshift_service.pages.report.performance import performance_section
+from fairshift_service.pages.report.opening import density, first_screen, warnings_in_full, warnings_section
+from fairshift_service.pages.report.performance import cost_of_fairness, validation
 from fairshift_service.pages.report.periods import later_periods, periods
-from fairshift_service.pages.report.policy import model_policy, rules
+from fairshift_service.pages.report.policy import earnings, model_policy, rules
 from fairshift_service.pages.report.scorecard import scorecard
 from fairshift_service.pages.report.sign_off import sign_off_section
 from fairshift_service.pages.report.view import AuditView, ReportView
 from fairshift_service.pages.shell import api_facts
 from fairshift_service.portfolios.schemas import Portfolio
 
-# In the order of the page, but that the folded ones go last. One that a report has no figures for gives None.
+# What opens on demand, in the order of the first screen's questions. One that a report has no figures for gives None.
 _SECTIONS = (
     groups,
     crossed,
     rules,
+    old_policy,
+    bad_rate,
+    earnings,
+    cost_of_fairness,
+    cut_offs,
     drivers,
     scorecard,
-    old_policy,
     vintages,
-    cut_offs,
     later_periods,
     periods,
-    bad_rate,
-    performance_section,
-    comparison,
+    validation,
     sample_bias,
     robustness,
     frontier,
 )
-_AUDIT_SECTIONS = (audit.bad_rate, backtest, groups, crossed, rules, audit.audit_periods, audit.outcomes, audit.drift)
+_AUDIT_SECTIONS = (groups, crossed, rules, backtest, audit.bad_rate, audit.audit_periods, audit.outcomes, audit.drift)
 
 _PORTFOLIO_SECTIONS = (
     months.by_month,
@@ -69,6 +69,8 @@ _PORTFOLIO_SECTIONS = (
     months.overrides,
     months.drift,
 )
+# Characters of a page's title and of each fact under it. “The model” has them in full.
+_LONGEST_TITLE, _LONGEST_FACT = 80, 48
 # Control characters, and the marks that would let a name reverse the figures that follow it.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What Markdown would read as markup, mathematics or a link. An underscore inside a word is safe, and is left alone.
@@ -77,12 +79,19 @@ _MARKDOWN = re.compile(r"[\\`*\[\]|#$~{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 
 def render_report(report: Report) -> str:
     """One HTML file that needs nothing else and runs no script."""
-    return render("report.html", **_content(report))
+    content = _content(report)
+    closing = [details.limits_section(details.LIMITS), details.record(report), content["sign_off"]]
+    sections = [warnings_section(content["warnings"]), *content["sections"], *closing]
+    return render("report.html", **content | {"sections": filter(None, sections)})
 
 
 def render_model_card(report: Report) -> str:
-    """The same facts in Markdown."""
-    return render("model-card.md", **_content(report))
+    """The first screen's answers in Markdown, and then the tables of the other sections."""
+    content = _content(report)
+    rows = [[each.message, each.remedy or wording.NO_VALUE] for each in content["warnings"]]
+    warnings = Section("warnings", "Warnings", tables=[Table("Warnings", ["Warning", "Remedy"], rows, label_columns=2)])
+    sections = [warnings, *content["sections"], details.record(report)]
+    return render("model-card.md", **content | {"sections": sections}, limits=details.LIMITS)
 
 
 def render_file_card(model: ModelDetail, warnings: Sequence[Caution], sign_off: Section) -> str:
@@ -108,31 +117,29 @@ def render_search(report: SearchReport) -> str:
         title=report.name or details.subject(report.spec),
         masthead=details.masthead(report, report.spec, report.positive_label),
         outcome=search.outcome(report),
-        warnings=report.warnings,
-        sections=[search.candidates(report)],
-        limits=search.LIMITS,
+        findings=filter(None, [warnings_section(report.warnings), search.candidates(report)]),
+        sections=[details.limits_section(search.LIMITS)],
     )
 
 
 def render_audit(stored: StoredAudit) -> str:
     """An audit that the service stored, as one HTML file like a report's."""
     view = AuditView(stored, stored.inherited | stored.spec)
-    sections = [audit.audit_verdict(view), *(section for build in _AUDIT_SECTIONS if (section := build(view)))]
+    sections = [warnings_section(warnings_in_full(view)), *(build(view) for build in _AUDIT_SECTIONS)]
     return render(
         "audit.html",
         audit=stored,
         title=stored.model_name or stored.decision or stored.id,
         masthead=audit.masthead(stored),
-        opening=[each for each in sections if each.badge],
-        warnings=stored.warnings,
-        sections=[each for each in sections if not each.badge],
-        limits=audit.LIMITS,
+        answers=audit.first_screen(view, holds_back=stored.model_id is not None and not stored.changed),
+        sections=[*filter(None, sections), details.limits_section(audit.LIMITS)],
     )
 
 
 def render_portfolio(settings: Portfolio, report: PortfolioReport, model: ModelDetail) -> str:
     """A portfolio's report, as one HTML file like a job's. `model` is the report's."""
     view = portfolio.PortfolioView(settings, report, model)
+    sections = [warnings_section(report.warnings), *(build(view) for build in _PORTFOLIO_SECTIONS)]
     return render(
         "portfolio.html",
         report=report,
@@ -140,13 +147,9 @@ def render_portfolio(settings: Portfolio, report: PortfolioReport, model: ModelD
         masthead=portfolio.masthead(view),
         alarms=portfolio.alarms(view),
         watched=portfolio.watched(view),
-        answers=[
-            dict(zip(("final", "shadow"), portfolio.fairness(view), strict=False)) | {"loans": portfolio.loans(view)},
-            {"trial": trial.trial_answer(view)},
-        ],
-        warnings=portfolio.warnings(view),
-        sections=[section for build in _PORTFOLIO_SECTIONS if (section := build(view))],
-        limits=portfolio.LIMITS,
+        doubts=portfolio.doubts(view),
+        answers=[list(portfolio.fairness(view)), [portfolio.loans(view), trial.trial_answer(view)]],
+        sections=[*filter(None, sections), details.limits_section(portfolio.LIMITS)],
     )
 
 
@@ -173,22 +176,17 @@ def app_policy() -> str:
 
 def _content(report: Report) -> dict[str, Any]:
     view, spec = ReportView(report), report.provenance.spec
-    top = opening(view)
-    sections = [section for build in _SECTIONS if (section := build(view))]
     sign_off = None
     if isinstance(report, SignedReport):  # only the service keeps reviews
         sign_off = sign_off_section(report, files=report.files, hashes=report.provenance.data_hashes)
     return {
-        "report": report,
+        "model_id": report.model_id,
         "title": report.name or details.subject(spec),
         "masthead": details.masthead(report, spec, report.data.positive_label),
-        "opening": top,
-        "warnings": top.warnings,
-        "sections": sorted(sections, key=lambda section: bool(section.gist)),
+        "answers": first_screen(view),
+        "warnings": warnings_in_full(view),
+        "sections": [section for build in _SECTIONS if (section := build(view))],
         "sign_off": sign_off,
-        "details": details.details(report),
-        "provenance": details.provenance(report),
-        "limits": details.LIMITS,
     }
 
 
@@ -204,6 +202,9 @@ def _template(name: str) -> Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["density"] = density
+    environment.filters["title_clipped"] = partial(wording.clipped, room=_LONGEST_TITLE)
+    environment.filters["fact_clipped"] = partial(wording.clipped, room=_LONGEST_FACT)
     environment.policies["json.dumps_kwargs"] = {}  # unsorted: the first choice of each list is its default
     return environment.get_template(name)
 

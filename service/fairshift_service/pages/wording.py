@@ -2,13 +2,14 @@
 
 import itertools
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from fairshift.criteria import CRITERIA
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report import Interval
+from fairshift.reporting.reservations import RESERVATIONS
 from fairshift.spec import Product
 from fairshift.wording import money
 
@@ -65,19 +66,6 @@ BASES = {
         "population.",
     ),
 }
-# The warnings, gravest first, under which a model that meets its limit is still not good news.
-RESERVATIONS = {
-    "favourable_value": "the favourable value may be the wrong one",
-    "worse_than_random": "the model does worse than approving at random",
-    "label_leak": "an input may give the outcome away",
-    "near_constant": "nearly everyone gets the same decision",
-    "protected_proxy": "an input copies a protected column",
-    "direction_reversed": "a column's effect was turned round",
-    "rule_not_applied": "the model may approve applicants of a kind that the old policy never did",
-    "rule_inferred": "the policy has an inferred rule that nobody has confirmed",
-    "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
-    "uploaded": "the model was uploaded, and its report cannot be checked here",
-}
 ALARMS = {
     "bad_loans": "More bad loans",
     "input_drift": "The applicants have changed",
@@ -89,6 +77,8 @@ OTHER_QUESTION = "another question than in training"
 DIGITS = range(3, 7)
 # More names would bury a sentence; a table has them all.
 _MOST_NAMED = 4
+# Characters of a name that only accompanies a figure.
+_LONGEST_NAME = 20
 # Below this a p-value underflows, and would be shown as an impossible 0.
 _LEAST_P = 1e-300
 LEARNERS = {
@@ -97,7 +87,17 @@ LEARNERS = {
     "mlp": "Neural network",
     "scorecard": "Scorecard",
 }
-ALGORITHMS = {"rflearn1": "RFLearn1", "rflearn2": "RFLearn2"}
+ALGORITHMS = {
+    "rflearn1": "RFLearn1",
+    "rflearn2": "RFLearn2",
+    "paper:lr": "The paper's LR",
+    "paper:fairlr": "The paper's FairLR",
+    "paper:wen": "The paper's kernel weights (Wen)",
+    "paper:rflearn1": "The paper's RFLearn1",
+    "paper:rflearn1-": "The paper's RFLearn1−",
+    "paper:rflearn2": "The paper's RFLearn2",
+    "paper:rflearn2-": "The paper's RFLearn2−",
+}
 
 
 def for_app() -> dict[str, object]:
@@ -113,15 +113,9 @@ def for_app() -> dict[str, object]:
     }
 
 
-def reservation(status: str, warning_codes: Collection[str]) -> str:
-    """The clause that follows a verdict of `met` which must not be shown in green. Otherwise empty."""
-    clauses = [clause for code, clause in RESERVATIONS.items() if code in warning_codes]
-    return f", but {' and '.join(clauses)}" if clauses and status == "met" else ""
-
-
 def within(horizon: int | None) -> str:
     """The words that follow a bad rate or a risk, with a leading space. Empty for a loan's whole life."""
-    return f" within {horizon} month{'' if horizon == 1 else 's'}" if horizon else ""
+    return f" within {counted(horizon, 'month')}" if horizon else ""
 
 
 def group_name(group: Mapping[str, str | None]) -> str:
@@ -132,6 +126,14 @@ def listed(names: Sequence[str]) -> str:
     """The first few, parted by semicolons because a user's names may hold commas."""
     more = len(names) - _MOST_NAMED
     return "; ".join(names[:_MOST_NAMED]) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def short(name: str) -> str:
+    return clipped(name, _LONGEST_NAME)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def remarks(conditions: Mapping[str, object], separator: str = ", ") -> str:
@@ -222,10 +224,14 @@ def digits_apart(one: float | None, other: float | None) -> int:
     return next(enough, DIGITS[0])
 
 
-def clipped(text: str, width: int) -> str:
-    """For a page that must not grow with a user's names. An East Asian character takes the room of two."""
-    ends = itertools.accumulate(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
-    kept = sum(end <= width for end in ends)
+def width(text: str) -> int:
+    """The room that a text takes, in characters. An East Asian one takes that of two."""
+    return sum(2 if unicodedata.east_asian_width(each) in ("W", "F") else 1 for each in text)
+
+
+def clipped(text: str, room: int) -> str:
+    """For a page that must not grow with a user's names."""
+    kept = sum(end <= room for end in itertools.accumulate(map(width, text)))
     return text if kept == len(text) else f"{text[: kept - 1].rstrip()}…"
 
 
@@ -256,6 +262,8 @@ _WIDEST_GINI = 0.4
 _WIDEST_GAP = 0.5
 # In multiples of the profit. Such a range reaches from a loss to well over twice the estimate.
 _WIDEST_PROFIT = 3
+# Beside a profit of this size, the cents of a small end of its range are noise.
+_WHOLE_PROFIT = 50
 
 RATE, RATE_CHANGE = Scale(percent, _WIDEST_RATE), Scale(signed_points, _WIDEST_RATE, is_signed=True)
 # These two take AUCs. A Gini is 2 AUC − 1.
@@ -270,7 +278,9 @@ WHY_TOO_WIDE = (
 
 def profit_scale(*profits: float | None) -> Scale:
     """Money has no unit of its own, so a range is held against the largest of the profits that it stands beside."""
-    return Scale(amount, _WIDEST_PROFIT * max(abs(each or 0) for each in profits), is_signed=True)
+    largest = max(abs(each or 0) for each in profits)
+    write = amount if largest < _WHOLE_PROFIT else lambda figure: amount(round(figure))
+    return Scale(write, _WIDEST_PROFIT * largest, is_signed=True)
 
 
 def ranged(scale: Scale, estimate: float | None, ends: Interval | None, *, keep: bool = False) -> str:

@@ -46,3 +46,12 @@ def show(tab, html, folder, width=1280, height=720):
     (folder / "page.html").write_text(html, encoding="utf-8")
     tab.set_viewport_size({"width": width, "height": height})
     tab.goto((folder / "page.html").as_uri())
+
+
+def answer(page, name):
+    """The words of one answer of a first screen."""
+    return text(re.search(f'<div id="{name}".*?(?=<div id=|</section>)', page, re.DOTALL)[0])
+
+
+def sheets(tab, paper):
+    return len(re.findall(rb"/Type /Page\b", tab.pdf(format=paper)))

@@ -9,7 +9,8 @@ import pytest
 from fairshift.audit import DecisionAuditSpec, audit_decisions
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.pages import render_audit
-from tests.service.pages.rendered import part, rows, text
+from fairshift_service.pages.labels import in_form_words
+from tests.service.pages.rendered import answer, part, rows, sheets, show, text
 from tests.service.pages.reports import MARKUP, reviewed
 
 
@@ -25,7 +26,7 @@ def audited(**options):
 def test_it_has_a_reports_sections_and_speaks_of_no_plain_model(criterion, combine):
     audit = audited(criterion=criterion, combine=combine, label="repaid", positive_label="yes", monitor=["housing"])
     page = render_audit(audit)
-    assert audit.verdict.summary in text(part(page, "verdict"))
+    assert in_form_words(audit.verdict.summary) in text(part(page, "verdict"))
     lines = [row[2:4] for row in rows(part(page, "groups"))]
     assert all([f"{pair.rows:,}", f"{pair.selection_rate:.1%}"] in lines for pair in audit.comparisons)
     assert re.findall("<h3>(.*?)</h3>", part(page, "groups"))[:3] == ["sex", "region", "housing (monitored)"]
@@ -43,3 +44,14 @@ def test_without_outcomes_or_scores_their_columns_are_left_out():
     page = render_audit(audited())
     assert rows(part(page, "periods"))[0] == ["Period", "Rows", "Approved", "Risk difference"]
     assert not re.search('Errors by|id="outcomes"|id="drift"', page)
+
+
+def test_its_first_screen_names_who_fails_and_prints_on_one_page(page, tmp_path):
+    audit = audited(label="repaid", positive_label="yes", monitor=["housing", "employment", "branch"])
+    html = render_audit(audit)
+    failing = [each for each in audit.comparisons if each.status == "not_met" and not each.constrained]
+    assert f"{failing[0].column}: {failing[0].group}" in answer(html, "worse-off")
+    assert f"sex: {MARKUP}" in answer(html, "worse-off")
+    assert f"{audit.with_outcomes.bad_outcome_rate:.1%}" in answer(html, "loans")
+    show(page, html, tmp_path)
+    assert (page.locator("details[open]").count(), sheets(page, "A4"), sheets(page, "Letter")) == (0, 1, 1)

@@ -43,7 +43,7 @@ def test_each_vintage_has_its_curve_and_its_interval():
 
 def test_every_section_with_a_bad_rate_says_its_horizon_and_where_the_range_ends():
     page = render_report(full())
-    names = "verdict groups scorecard old-policy book cut-offs periods bad-rate performance comparison"
+    names = "verdict groups scorecard old-policy book cut-offs periods bad-rate performance validation"
     assert [name for name in names.split() if "within 24 months" not in text(part(page, name))] == []
     assert all("having 5 times their odds" in part(page, name) for name in ("verdict", "cut-offs"))
     assert "all going bad" not in page
@@ -52,7 +52,7 @@ def test_every_section_with_a_bad_rate_says_its_horizon_and_where_the_range_ends
 def test_with_less_to_go_on_there_are_no_curves_and_the_first_screen_asks_for_the_old_score():
     report = train(SPEC | {"ended": None, "incumbent_score": None}, ROWS.drop("ended_on", "old_score")).report
     page = render_report(report)
-    assert "name its column in “Column with the old score”" in part(page, "verdict")
+    assert "give “Column with the old score”" in part(page, "verdict")
     assert "all going bad" in part(page, "verdict")
     assert (part(page, "book").count("<figure>"), len(rows(part(page, "book")))) == (1, len(report.book.vintages) + 1)
 

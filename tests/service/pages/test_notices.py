@@ -10,6 +10,7 @@ from fairshift.report import Caution
 from fairshift.synthetic import loan_applicants
 from fairshift_service.cli.summary import print_summary
 from fairshift_service.pages import render_model_card, render_report
+from tests.service.pages.rendered import part, text
 
 LEFT_OUT = ["records race or ethnicity", "all but copies the protected", "gives the outcome away"]
 
@@ -25,23 +26,25 @@ def report():
     return train(loans.spec | {"tolerance": 0.5}, table, loans.population).report
 
 
-def first_screens(record, capsys):
+def forms(record, capsys):
+    """The page, the card and the terminal, each as its first screen and as a whole."""
     print_summary(record)
-    terminal = " ".join(capsys.readouterr().out.split()).partition("Each group against")[0]
-    page = render_report(record).partition('<section id="verdict"')[2].partition("</section>")[0]
-    return page, render_model_card(record).partition("## Warnings")[0], terminal
+    terminal, page, card = " ".join(capsys.readouterr().out.split()), render_report(record), render_model_card(record)
+    screens = text(part(page, "verdict")), card.partition("## Warnings")[0], terminal.partition("Each group against")[0]
+    return zip(screens, (page, card, terminal), strict=True)
 
 
-def test_the_first_screen_says_why_each_column_was_left_out_and_holds_it_not_against_the_model(capsys):
-    for screen in first_screens(report(), capsys):
-        assert [words for words in ("Left out of the model", *LEFT_OUT, "allow_inputs") if words not in screen] == []
+def test_the_first_screen_names_the_columns_left_out_and_holds_them_not_against_the_model(capsys):
+    for screen, whole in forms(report(), capsys):
+        named = screen.partition("Left out of the model: ")[2].partition(".")[0]
+        assert set(named.split("; ")) == {"race", "title", "recovered"}
+        assert [words for words in LEFT_OUT if words not in whole] == []
         assert "with a warning" not in screen
         assert "met, but" not in screen
 
 
-@pytest.mark.parametrize("code", ["direction_reversed", "category_reversed", "monotone_cost"])
+@pytest.mark.parametrize("code", ["direction_reversed", "category_reversed"])
 def test_warnings_about_directions_are_on_the_first_screen_once(code, capsys):
     warnings = [Caution(code=code, message=f"Message {each}.", remedy="Look.", column=each) for each in "ab"]
-    record = report().model_copy(update={"warnings": [*report().warnings, *warnings]})
-    for screen in (*first_screens(record, capsys), render_report(record)):
+    for screen, _ in forms(report().model_copy(update={"warnings": [*report().warnings, *warnings]}), capsys):
         assert [screen.count(each.message) for each in warnings] == [1, 1]

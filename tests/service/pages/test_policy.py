@@ -42,14 +42,14 @@ def report(sqlite_client, job):
 
 def test_the_first_screen_has_the_money_and_the_inferred_rule(page, tmp_path, report):
     show(page, render_report(report), tmp_path, height=800)
-    assert page.locator("#money .lead").inner_text() == report.money.summary
-    assert report.money.assumption in page.locator("#money .note").inner_text()
+    profits = [each.estimate for each in (report.money.profit, report.money.incumbent_profit)]
+    cells = page.locator("#trade tr").last.locator("td").all_inner_texts()
+    assert [each.split()[0] for each in cells[1:3]] == list(map(in_money, profits))
+    assert report.money.assumption in page.locator("#money").text_content()
     assert {"This policy", "Old policy"} <= set(page.locator("#money svg text").all_text_contents())
-    for shown in (page.locator("#money .curve"), page.locator("#verdict").get_by_text("with bankrupt = yes")):
-        box = shown.bounding_box()
-        assert box["y"] + box["height"] < 800
-    assert page.locator("#verdict .badge").inner_text() == "Verdict: Met, with a warning"
-    assert report.money.summary in text(card_html(report))
+    expect(page.locator("#advice li").first).to_contain_text("(bankrupt = yes). Blocks going live")
+    assert page.locator("#fairness .badge").inner_text() == "Verdict: Met, with a warning"
+    assert f"this model {cells[1]}; old policy {cells[2]}" in text(card_html(report))
     page.set_viewport_size(PHONE)
     assert fits(page)
 
@@ -57,31 +57,31 @@ def test_the_first_screen_has_the_money_and_the_inferred_rule(page, tmp_path, re
 @pytest.mark.parametrize(
     ("ends", "words"),
     [
-        ((1, 9), "It earns more than the old policy."),
-        ((-1, 9), "It may earn more than the old policy, or less."),
-        ((-9, -1), "It earns less than the old policy."),
-        (None, "It earns 10 to 30 for each applicant."),
+        ((1, 9), "It earns more."),
+        ((-1, 9), "It may earn more or less."),
+        ((-9, -1), "It earns less."),
+        (None, "It makes a profit."),
     ],
 )
 def test_the_headline_on_money_holds_over_the_whole_range(report, ends, words):
     change = ends and Amount(estimate=sum(ends) / 2, low=ends[0], high=ends[1])
     money = report.money.model_copy(update={"over_incumbent": change, "profit": Amount(estimate=20, low=10, high=30)})
-    assert f"<h2>{words}</h2>" in render_report(report.model_copy(update={"money": money}))
+    assert f"{words}</h2>" in render_report(report.model_copy(update={"money": money}))
 
 
-def test_a_fair_policy_that_loses_money_is_not_sent_to_review(report):
+def test_a_fair_policy_that_loses_money_says_so_and_is_not_green(report):
     money = report.money.model_copy(update={"profit": Amount(estimate=-20, low=-30, high=-10)})
     page = render_report(report.model_copy(update={"money": money, "warnings": []}))
-    assert all(f"<h2>{words}</h2>" in page for words in ("It loses money.", "Check why it loses money."))
+    assert all(words in part(page, "verdict") for words in ("It loses money.", "Check why it loses", "with a warning"))
 
 
-def test_a_rule_that_was_not_applied_is_the_next_step(report):
+def test_a_rule_that_was_not_applied_is_a_step_beside_the_inferred_one(report):
     warning = Caution.of(
         "rule_not_applied", column="a", conditions="a = 1", rows=99, gap=0.2, written="{}", by_lot=False
     )
     page = render_report(report.model_copy(update={"warnings": [*report.warnings, warning]}))
-    assert f"and this one does not. {warning.message}" in text(part(page, "verdict"))
-    assert "with bankrupt = yes" in text(part(page, "verdict")).partition("Rules to decide on")[2]
+    assert "and this one does not (a)." in text(part(page, "verdict"))
+    assert "inferred rule (bankrupt = yes)" in text(part(page, "verdict"))
 
 
 def test_each_rule_has_its_figures_and_its_name_stays_text(report):

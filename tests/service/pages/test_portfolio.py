@@ -6,12 +6,14 @@ from unittest import mock
 import polars as pl
 import pytest
 
+from fairshift.report import Caution
 from fairshift.report.portfolio import Alarm, PortfolioReport, Rate
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages.render import render_portfolio
 from fairshift_service.pages.report.curves import Plot
+from fairshift_service.pages.wording import ALARMS
 from fairshift_service.portfolios.schemas import Portfolio
-from tests.service.pages.rendered import part, rows, text
+from tests.service.pages.rendered import answer, part, rows, sheets, show, text
 from tests.service.pages.reports import MARKUP
 from tests.service.portfolios.lending import (
     SHADOW,
@@ -38,10 +40,6 @@ def page_of(client, path):
     assert reply.headers["content-security-policy"].startswith("default-src 'none'")
     assert not re.search(r"\b(None\b(?! or slight| has been)|nan|inf)\b", text(reply.text))
     return reply.text
-
-
-def answer(page, name):
-    return text(re.search(f'<div id="{name}">.*?(?=<div id=|</section>)', page, re.DOTALL)[0])
 
 
 @pytest.fixture(scope="module")
@@ -155,6 +153,24 @@ def test_an_alarm_comes_first_and_no_answer_under_it_says_that_all_is_well(runni
     ):
         assert reassurance in calm
         assert reassurance not in page
+
+
+def test_its_first_screen_prints_on_one_page_under_every_alarm(running, page, tmp_path):
+    _, portfolio, report, model = running
+    alarms = [Alarm(code=code, since="2026-05-01", message="A sentence of an alarm. " * 9) for code in ALARMS]
+    warnings = [Caution(code="outcomes_stale", message="A sentence of a warning. " * 30)]
+    for own in (report, report.model_copy(update={"alarms": alarms, "warnings": warnings})):
+        show(page, render_portfolio(portfolio, own, model), tmp_path)
+        assert (page.locator("details[open]").count(), sheets(page, "A4"), sheets(page, "Letter")) == (0, 1, 1)
+
+
+def test_a_failing_monitored_group_is_named_under_a_verdict_that_is_not_green(running):
+    shadow = running[2].shadow
+    failing = {"column": "age", "group": "62+", "constrained": False, "status": "not_met", "risk_difference": 0.3}
+    changes = {"verdict": shadow.verdict.model_copy(update={"status": "met"})}
+    changes["comparisons"] = [shadow.comparisons[0].model_copy(update=failing)]
+    words = answer(changed(running, alarms=[], shadow=shadow.model_copy(update=changes)), "shadow")
+    assert all(each in words for each in ("Met, with a warning", "age: 62+ (monitored)"))
 
 
 def test_a_ratio_is_drawn_as_a_ratio_and_a_tiny_month_is_left_out(running):

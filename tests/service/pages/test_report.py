@@ -8,12 +8,14 @@ from typing import get_args
 import pytest
 
 from fairshift.report import Caution, Estimate, Status
+from fairshift.reporting.reservations import RESERVATIONS
 from fairshift_service.cli.summary import print_summary
 from fairshift_service.pages import render_model_card, render_report
+from fairshift_service.pages.labels import in_form_words
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Strip, Strips
-from fairshift_service.pages.wording import RESERVATIONS, against
-from tests.service.pages.rendered import card_html, card_of, page_of, part, rows, section, show, text
+from fairshift_service.pages.wording import against
+from tests.service.pages.rendered import answer, card_html, card_of, page_of, part, rows, section, sheets, show, text
 from tests.service.pages.reports import KINDS, NAMES, VALUES, VERDICT_BASES, report_of
 
 GRAVE = set(RESERVATIONS)
@@ -38,13 +40,13 @@ def test_page_and_card_give_the_same_facts_and_claim_no_more_than_the_verdict(ki
     told = [report.verdict.summary, *(part for each in report.warnings for part in (each.message, each.remedy or ""))]
     for words in map(text, (page, card)):
         for sentence in told:
-            assert " ".join(sentence.replace("\u202e", "\ufffd").split()) in words
+            assert " ".join(in_form_words(sentence).replace("\u202e", "\ufffd").split()) in words
         assert not re.search(r"\b(None|nan|inf)\b|-0\.0+\b", words)
-    on_page = rows(page)
-    assert all(row in on_page for row in rows(card))
+    on_page, warnings = rows(page), rows(card.partition("<h2>Groups")[0])
+    assert all(row in on_page for row in rows(card)[len(warnings) :])
     assert not re.search(r"\b(None|nan|inf)\b", printed(report, capsys))
     is_green = bool(re.search(r'class="[^"]*\bmet\b', page))
-    assert is_green == (report.verdict.status == "met" and not GRAVE & {w.code for w in report.warnings})
+    assert is_green == (report.verdict.status == "met" and not report.verdict.reservations)
     places = [float(place) for place in re.findall(r' (?:cx|x|x1|x2|width)="([^"]+)%"', page)]
     assert 0 <= min(places) < max(places) <= 100
 
@@ -53,12 +55,12 @@ def test_a_full_report_has_every_picture_with_its_reading_and_its_table():
     figures = re.findall(r"<figure>.*?<h3>(.*?)</h3><p>(.*?)</p>(.*?)</figure>", page_of("met"), re.DOTALL)
     assert [title for title, _, _ in figures] == [
         *["Risk difference", "Approval rate", "Gap in approval rates", "Each column&#39;s effect"],
-        *["Which columns carry the gap", "Bad rate", "Accuracy", "Risk difference", "Difference by column"],
-        *["Worst case as ρ grows", "Most sensitive columns", "Fit against fairness"],
+        *["Which columns carry the gap", "Difference by column", "Fit against fairness"],
     ]
     assert all(reading and "<svg" in picture for _, reading, picture in figures)
-    for name in ("performance", "comparison", "groups", "sample", "robustness", "frontier", "drivers"):
+    for name in ("performance", "validation", "groups", "sample", "frontier", "drivers"):
         assert len(rows(section("met", name))) > 2
+    assert section("shares", "robustness").count("<figure>") == 2
     assert "Fit against the guarantee" in section("sample only", "frontier")
     assert "True positive rate</h3>" in section("opportunity", "groups")
     assert "False positive rate</h3>" in section("tiny groups", "groups")
@@ -66,14 +68,9 @@ def test_a_full_report_has_every_picture_with_its_reading_and_its_table():
 
 def test_the_figures_are_those_of_the_report():
     report = report_of("met")
-    shown = {tuple(row[:2]): row[3] for row in rows(section("met", "comparison")) if len(row) == 6}
-    models = {"Plain model": report.baselines.unconstrained, "Fair on the sample": report.baselines.fair_on_train}
-    for name, model in {**models, "This model": report}.items():
-        for title, block in (("Training rows", model.train), ("Population rows", model.population)):
-            assert shown[title, name] == "{:.3f} ({:.3f} to {:.3f})".format(block.disparity, *block.disparity_interval)
     women, before = (
         next(g for g in each.population.groups if g.group == {"sex": "female"})
-        for each in (report, models["Plain model"])
+        for each in (report, report.baselines.unconstrained)
     )
     row = next(row for row in rows(section("met", "groups")) if row[0] == "female" and len(row) == 5)
     assert row[1] == f"{women.rows:,}"
@@ -81,9 +78,9 @@ def test_the_figures_are_those_of_the_report():
 
 
 def test_a_test_set_stands_for_the_population_only_when_declared():
-    assert "not known to stand for the population" in section("biased test", "comparison")
+    assert "not known to stand for the population" in section("biased test", "validation")
     assert "declared a sample" not in page_of("biased test")
-    assert "declared a sample of the population" in section("overruled", "comparison")
+    assert "declared a sample of the population" in section("overruled", "validation")
 
 
 def test_a_refits_score_is_named_for_the_rows_that_it_was_measured_on():
@@ -93,31 +90,15 @@ def test_a_refits_score_is_named_for_the_rows_that_it_was_measured_on():
     assert "scored on the training rows. That is not the model's accuracy" in text(section("sample only", "frontier"))
 
 
-@pytest.mark.parametrize("kind", ["cut-off", "separately", "overruled", "released logistic"])
-def test_the_first_screen_holds_one_answer_each_on_fairness_cost_and_what_to_do(page, tmp_path, kind):
-    show(page, page_of(kind), tmp_path, height=800)
-    assert page.locator("#verdict h2").count() == 3
-    for answer in ("#fairness h2", "#trade h2", "#trade table", "#advice h2"):
-        box = page.locator(answer).bounding_box()
-        assert box["y"] + box["height"] < 800
-
-
-def test_the_trade_against_the_old_policy_is_a_sentence_and_two_pictures(page, tmp_path):
+def test_the_gap_is_drawn_beside_the_old_policys_and_the_plain_models(page, tmp_path):
     report = report_of("cut-off")
-    trade = report.against_incumbent
     show(page, page_of("cut-off"), tmp_path)
-    assert page.locator("#trade .lead").inner_text() == trade.summary
-    assert trade.summary in text(card_of("cut-off"))
+    assert in_form_words(report.against_incumbent.summary) in text(section("cut-off", "bad-rate"))
     gaps = [each.risk_difference for each in (report.incumbent, report.baselines.unconstrained.population)]
-    drawn = {
-        "#fairness": ([*gaps, report.verdict.estimate], "{:.3f}"),
-        "#trade": ([trade.old_bad_rate, *trade.new_bad_rate_range], "{:.1%}"),
-    }
-    for answer, (values, shown) in drawn.items():
-        picture = page.locator(f"{answer} .picture")
-        assert picture.locator(".number").all_inner_texts() == list(map(shown.format, values))
-        widths = [bar.bounding_box()["width"] for bar in picture.locator(".mark rect").all()]
-        assert [width / widths[0] for width in widths] == pytest.approx([v / values[0] for v in values], abs=0.01)
+    values, picture = [*gaps, report.verdict.estimate], page.locator("#fairness .picture")
+    assert picture.locator(".number").all_inner_texts() == [f"{each:.3f}" for each in values]
+    widths = [bar.bounding_box()["width"] for bar in picture.locator(".mark rect").all()]
+    assert [width / widths[0] for width in widths] == pytest.approx([v / values[0] for v in values], abs=0.01)
 
 
 def test_a_bad_rate_that_doubles_is_the_answer_on_cost_however_little_accuracy_moves():
@@ -134,8 +115,9 @@ def test_a_bad_rate_that_doubles_is_the_answer_on_cost_however_little_accuracy_m
     }
     doubled = report.model_copy(update={"performance": with_bad_rate(expected, 0.042).model_copy(update=baseline)})
     top = part(render_report(doubled), "verdict")
-    assert "The bad rate rises from the plain model's 2.1% to 4.2%." in text(top)
-    assert ["Bad rate", "4.2%", "2.1%", "+1.7 to +2.5"] in rows(top)
+    assert "Its bad rate is higher." in text(top)
+    assert "Its bad rate is 2.0 times the plain model's" in text(top)
+    assert ["Bad rate", "4.2% (3.8% to 4.6%)", "2.1% (1.7% to 2.5%)", "+2.1 (+1.7 to +2.5) points"] in rows(top)
 
 
 def test_wide_ranges_do_not_hide_a_heavy_cost():
@@ -155,26 +137,14 @@ def test_wide_ranges_do_not_hide_a_heavy_cost():
     }
     costly = report.model_copy(update={"performance": at(expected, 0.2, 0.65).model_copy(update=baseline)})
     for claim in ("its bad rate is 2.0 times the plain model's", "its Gini is less than half"):
-        assert f"By the single estimates, {claim}" in text(part(render_report(costly), "verdict"))
-    assert "By the single estimates" not in page_of("cut-off")
-
-
-def test_the_two_models_bad_rates_are_quoted_in_one_way():
-    report = report_of("shares")
-    rates = (f"{each.bad_rate.estimate:.1%}" for each in (report.performance, report.performance.unconstrained))
-    assert rows(section("shares", "verdict"))[1][:3] == ["Bad rate", *rates]
-
-
-def test_wide_ranges_come_with_both_models_single_estimates():
-    expected = report_of("cut-off").performance
-    own, plain = expected.bad_rate.estimate, expected.unconstrained.bad_rate.estimate
-    assert f"bad rate {own:.1%} against {plain:.1%}, Gini" in text(section("cut-off", "verdict"))
+        assert f"If the declined do as assumed, {claim}" in text(part(render_report(costly), "verdict"))
+    assert "do as assumed" not in page_of("cut-off")
 
 
 def test_warnings_of_one_kind_share_their_remedy():
     alike = [Caution(code="unknown_group", message=f"No {name}.", remedy="Fill in.") for name in ("race", "sex")]
     page = render_report(report_of("met").model_copy(update={"warnings": alike}))
-    assert text(part(page, "warnings")) == "Warnings No race. No sex. Fill in."
+    assert text(part(page, "warnings")).endswith("remedy No race. No sex. Fill in.")
 
 
 def test_a_saved_report_says_what_it_is_of():
@@ -187,8 +157,8 @@ def test_a_saved_report_says_what_it_is_of():
 def test_the_swap_set_is_given_by_group_and_its_inferred_rates_are_marked():
     report, shown = report_of("cut-off"), rows(section("cut-off", "old-policy"))
     kept, swapped_in = report.swap_set.kept, report.swap_set.swapped_in
-    assert ["Kept: approved by both", f"{kept.rows:,}", f"{kept.bad_rate:.1%}"] in shown
-    assert ["Swapped in: newly approved", f"{swapped_in.rows:,}", f"{swapped_in.bad_rate:.1%} (inferred)"] in shown
+    assert ["Kept: approved by both", f"{kept.rows:,}", f"{kept.share:.1%}", f"{kept.bad_rate:.1%}"] in shown
+    assert shown[2][1::2] == [f"{swapped_in.rows:,}", f"{swapped_in.bad_rate:.1%} (inferred)"]
     women = next(each for each in swapped_in.groups if each.group == {"sex": "female"})
     assert ["Group", "Kept", "Swapped in (inferred)", "Swapped out", "Declined (inferred)"] in shown
     assert next(row for row in shown if row[0] == "female")[2] == f"{women.rows:,} ({women.bad_rate:.1%} bad)"
@@ -216,21 +186,29 @@ def test_the_bad_rate_is_drawn_against_the_odds_with_what_would_narrow_it():
 @pytest.mark.parametrize("kind", ["cut-off", "lottery", "overruled", "sample only"])
 def test_the_headline_figures_are_the_delivered_models(kind, capsys):
     report = report_of(kind)
-    expected, shown, terminal = report.performance, rows(section(kind, "verdict")), printed(report, capsys)
+    expected, shown, terminal = report.performance, rows(section(kind, "performance")), printed(report, capsys)
     assert (expected.accuracy.range is not None) == (kind == "cut-off")
-    assert shown[0][0] == ("On the sample" if kind == "sample only" else "Expected")
-    assert shown == rows(card_of(kind))[: len(shown)]
+    assert (
+        shown[0][0]
+        == rows(section(kind, "verdict"))[0][0]
+        == ("On the sample" if kind == "sample only" else "Expected")
+    )
+    assert all(row in rows(card_of(kind)) for row in shown)
     measures = {
-        "Bad rate": ("bad_rate", "{:.1%}".format, lambda change: f"{change * 100:+z.1f}"),
-        "Gini": ("auc", lambda auc: f"{2 * auc - 1:.3f}", lambda change: f"{2 * change:+z.3f}"),
-        "Accuracy": ("accuracy", "{:.1%}".format, lambda change: f"{change * 100:+z.1f}"),
+        "Gini": ("auc", 0.2, lambda auc: f"{2 * auc - 1:.3f}"),
+        "Accuracy": ("accuracy", 0.3, "{:.1%}".format),
     }
-    for name, (measure, written, changed) in measures.items():
-        both = expected[measure], expected.unconstrained[measure]
-        own, plain = (" to ".join(map(written, each.range or [each.estimate])) for each in both)
-        change = expected.minus_unconstrained[measure]
-        assert [name, own, plain, " to ".join(map(changed, change.range or change.interval))] in shown
+    for name, (measure, widest, written) in measures.items():
+        own, plain = (
+            "{} ({} to {})".format(*map(written, (each.estimate, *each.bounds)))
+            if each.bounds[1] - each.bounds[0] <= widest
+            else "too wide to tell"
+            for each in (expected[measure], expected.unconstrained[measure])
+        )
+        assert [name, own, plain] in [row[:3] for row in shown]
         assert own in terminal
+    assert shown[1][1] == rows(section(kind, "verdict"))[2][1]
+    assert "{:.1%} to {:.1%}".format(*expected.bad_rate.bounds) in shown[1][1]
     for words in (text(section(kind, "verdict")), text(card_of(kind)), terminal):
         assert expected.assumption in words
 
@@ -250,9 +228,13 @@ def test_no_rate_among_the_rows_with_outcomes_reaches_the_top_of_the_report_or_t
 def test_a_released_report_says_that_its_holdout_is_another_fit():
     top, report = text(section("released holdout", "verdict")), report_of("released holdout")
     assert report.format_version == 1
-    assert f"Accuracy on the held-out rows of another fit {report.holdout.accuracy:.1%}" in top
-    assert "scored by another fit" in top
-    assert "did not estimate the delivered model's accuracy or bad rate" in top
+    headings, line = rows(section("released holdout", "validation"))[:2]
+    assert (line[0], line[headings.index("Correct")]) == (
+        "Held-out rows of another fit",
+        f"{report.holdout.accuracy:.1%}",
+    )
+    assert "not the delivered model" in section("released holdout", "validation")
+    assert "earlier release, which did not estimate a bad rate" in top
 
 
 @pytest.mark.parametrize("code", [*sorted(GRAVE), "poor_overlap"])
@@ -265,7 +247,7 @@ def test_a_grave_warning_takes_the_green_off_a_met_verdict(code, capsys, monkeyp
         "\x1b[1;33mVerdict: met, but" if code in GRAVE else "\x1b[1;32mVerdict: met"
     )
     assert ("card verdict answers met" in render_report(report)) == (code not in GRAVE)
-    assert ("## Verdict: Met, with a warning" in render_model_card(report)) == (code in GRAVE)
+    assert ("Verdict: Met, with a warning" in render_model_card(report)) == (code in GRAVE)
 
 
 def test_real_jobs_raise_the_warnings_that_are_taken_as_grave():
@@ -273,39 +255,46 @@ def test_real_jobs_raise_the_warnings_that_are_taken_as_grave():
     assert raised >= {"near_constant", "may_be_worse_than_incumbent"}
 
 
+def on_weights(kind):
+    """As if its verdict rested on weights, so that its certificate is shown."""
+    report = report_of(kind)
+    return report.model_copy(update={"verdict": report.verdict.model_copy(update={"basis": "reweighted"})})
+
+
 @pytest.mark.parametrize("kind", ["ratio", "cut-off ratio"])
 def test_an_impact_ratio_model_is_certified_against_its_own_limit(kind, capsys):
-    report = report_of(kind)
-    for words in (text(section(kind, "robustness")), printed(report, capsys).partition("Certificate")[2]):
+    report = on_weights(kind)
+    page = render_report(report)
+    for words in (text(part(page, "robustness")), printed(report, capsys).partition("Certificate")[2]):
         assert f"impact ratio on those rows is at least {1 - report.certificate.worst_case_disparity:.3f}" in words
         assert "the limit of 0.8" in words
         assert "risk difference" not in words
-    assert set(re.findall(r'class="beyond" x="([^"]+)"', page_of(kind))) == {"0.00%"}  # every limit drawn is a floor
+    assert set(re.findall(r'class="beyond" x="([^"]+)"', page)) == {"0.00%"}  # every limit drawn is a floor
 
 
 def test_a_released_impact_ratio_report_claims_no_radius(capsys):
-    kind = "released ratio"
-    for words in (text(page_of(kind)), text(card_of(kind)), printed(report_of(kind), capsys)):
+    report = on_weights("released ratio")
+    page = render_report(report)
+    for words in (text(page), printed(report, capsys)):
         assert "not the criterion that this model was held to, so no radius is certified" in words
         assert not re.search(r"(ρ|rho) = 0\.123|Certified ρ|stays within", words)
-    assert 'class="limit"' not in section(kind, "robustness")
-    assert "the limit of" in text(section("released logistic", "robustness"))
+    assert 'class="limit"' not in part(page, "robustness")
+    assert "the limit of" in text(part(render_report(on_weights("released logistic")), "robustness"))
 
 
 def test_a_verdict_on_inferred_outcomes_says_so_and_shows_its_own_figure():
     verdict = report_of("inferred").verdict
     assert "What it rests on: inferred outcomes" in text(section("inferred", "verdict"))
-    assert f"with inferred outcomes; the verdict gives the bound This model {verdict.estimate:.3f}" in text(
-        section("inferred", "comparison")
-    )
+    assert f"is {against(verdict.estimate, verdict.limit)}" in answer(page_of("inferred"), "fairness")
+    assert "<figure>" not in section("inferred", "verdict")
     assert "The criterion compares these" not in section("inferred", "groups")
 
 
 def test_the_impact_ratio_runs_the_other_way():
-    report, comparison = report_of("ratio"), section("ratio", "comparison")
+    report, top = report_of("ratio"), section("ratio", "verdict")
     assert f"at least {against(report.verdict.bound, 0.8)}; the limit is 0.8" in text(section("ratio", "verdict"))
-    assert f"impact ratio is {report.population.impact_ratio:.3f}" in text(comparison)
-    assert set(re.findall(r'class="beyond" x="([^"]+)"', comparison)) == {"0.00%"}
+    assert f"This model {against(report.population.impact_ratio, 0.8)}" in text(top)
+    assert set(re.findall(r'class="beyond" x="([^"]+)"', top)) == {"0.00%"}
     assert "0.8" in [row[0] for row in rows(section("ratio", "frontier"))]
     assert 'class="limit"' not in section("many groups", "groups")  # no limit on the ratio was asked for
 
@@ -369,14 +358,15 @@ def test_the_file_stands_alone_fits_a_phone_and_prints_its_tables(page, tmp_path
     assert len(requests) == 1
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("document.querySelector('details table').checkVisibility()") is False
+    page.get_by_label("Print every section").check()
 
     page.set_viewport_size({"width": 695, "height": 1000})  # A4 within its margins
     page.emulate_media(media="print")
-    assert page.evaluate("[...document.querySelectorAll('table, .sign-off')].every((each) => each.checkVisibility())")
+    assert page.evaluate("[...document.querySelectorAll('table, .signature')].every((each) => each.checkVisibility())")
     assert page.evaluate("document.documentElement.scrollWidth") == 695
     # Nothing that may not be split is taller than a sheet, and no figure runs into its neighbour.
     assert page.evaluate(TALLEST_UNSPLIT) < 1000
     assert page.evaluate(
         "[...document.querySelectorAll('td, .scroll')].every((e) => e.scrollWidth <= e.clientWidth + 1)"
     )
-    assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 16
+    assert 3 <= sheets(page, "A4") <= 16

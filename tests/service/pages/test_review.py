@@ -67,7 +67,8 @@ def test_the_luckiest_of_twenty_groups_does_not_make_the_others_look_wronged():
 
 def test_a_met_verdict_points_to_a_group_that_it_does_not_cover():
     top = text(part(render_report(with_pair(constrained=False, status="not_met")), "verdict"))
-    assert "Look at the groups that the verdict does not cover. The gap is beyond the limit for sex = female" in top
+    assert "Decide on the groups beyond the limit that the verdict does not cover (sex)" in top
+    assert "sex: female (small) 67.0% 91.0% (male) 0.736" in top
 
 
 def test_separate_attributes_are_reviewed_one_by_one():
@@ -107,6 +108,7 @@ def test_groups_known_by_probability_come_with_their_assumption():
 
 def test_the_saved_page_carries_the_table_as_csv(page, tmp_path):
     show(page, render_report(with_pair(group='=1+1 "#, 100%" 女')), tmp_path)
+    page.locator("#groups summary").first.click()
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
     (line,) = csv.DictReader(download.value.path().read_text(encoding="utf-8").splitlines())
@@ -119,8 +121,7 @@ def test_each_effect_has_its_sign_beside_the_plain_models():
         assert shown[each.name][3:5] == [f"{each.effect:+z.3f}", f"{each.plain_effect:+z.3f}"]
     assert (shown["income"][3][0], shown["debt_ratio"][3][0]) == ("+", "-")
     largest = report.gap_sources[0].inputs[0]
-    for words in (text(page_of("met")), text(card_of("met"))):
-        assert f"scores female below male chiefly through {largest.name} ({largest.plain_share:.0%})" in words
+    assert f"scores female below male chiefly through {largest.name} ({largest.plain_share:.0%})" in page_of("met")
 
 
 def test_a_reversed_effect_is_named_and_drawn_however_small():
@@ -170,8 +171,8 @@ def test_adding_up_the_pages_points_table_is_the_scorecard():
     assert table == [("Base", "everyone", card.base), *bins]
     for words in (text(html), text(card_of("scorecard"))):
         assert f"approve at {card.cut_off:,} or more" in words
-        assert "The scale is nominal" in words
-    drawn = set(re.findall("<h3>(.*?)</h3>", html))
+        assert "the nominal scale is no guide" in words
+    drawn = set(re.findall("<figcaption><h3>(.*?)</h3>", html))
     assert drawn == {column.name for column in card.columns if len({each.points for each in column.bins}) > 1}
     assert 'id="scorecard"' not in page_of("met")
 
@@ -182,7 +183,9 @@ def test_the_committees_table_marks_the_delivered_cut_off_and_names_the_risks_as
     assert report.risk.assumption in text(html)
     for each, row in zip(report.cut_offs, rows(html)[1:], strict=True):
         assert row[2] == f"{each.approval_rate:.1%}"
-        assert row[4] == "{:.1%} ({:.1%} to {:.1%})".format(each.bad_rate, *each.bad_rate_range)
+        low, high = each.bad_rate_range
+        wide = f"{low:.1%} to {high:.1%}" if each.delivered else "too wide to tell"
+        assert row[4] == (wide if high - low > 0.3 else f"{each.bad_rate:.1%} ({low:.1%} to {high:.1%})")
         assert float(row[5]) == pytest.approx(1 - each.gap if kind == "ratio" else each.gap, abs=0.001)
         assert ("delivered" in row[1], "beyond" in row[1]) == (each.delivered, each.gap > report.tolerance)
         assert ("or more" in row[0]) == (kind == "scorecard")
@@ -202,7 +205,7 @@ def test_periods_are_drawn_and_listed_with_their_note():
     assert f"drifted in {first.name}" in words
 
 
-def test_gini_and_ks_are_given_for_each_set_of_rows_with_outcomes():
+def test_gini_and_ks_are_given_for_the_test_rows():
     test = report_of("overruled").test
-    lines = [row[:4] for row in rows(section("overruled", "comparison"))]
-    assert ["Test rows", f"{test.auc:.3f}", f"{test.gini:.3f}", f"{test.ks:.3f}"] in lines
+    shown = dict(zip(*rows(section("overruled", "validation"))[:2], strict=True))
+    assert (shown["Measured on"], shown["Gini"], shown["KS"]) == ("Test rows", f"{test.gini:.3f}", f"{test.ks:.3f}")

@@ -42,5 +42,6 @@ def test_an_audit_in_the_app_reads_too_few_rows(page, url, sqlite_client):
     table = planted(loans().with_columns(approved=pl.col("income") > 3e4), sex=["x"], applied=[date(2023, 6, 14)])
     spec = SPEC | {"decision": "approved", "time": "applied", "dataset": upload(sqlite_client, table)}
     page.goto(f"{url}/#/audits/{sqlite_client.post('/audits', json=spec).json()['id']}")
-    for name in "(rare value 1)", "2023-06":
+    for section, name in {"groups": "(rare value 1)", "periods": "2023-06"}.items():
+        page.locator(f"#{section} summary").first.click()
         expect(page.get_by_role("row").filter(has_text=name).first).to_contain_text("too few rows")

@@ -17,7 +17,7 @@ from fairshift.reporting.verdict import state_verdict
 from fairshift.spec import CriterionName
 from fairshift_service.pages import render_model_card
 from fairshift_service.pages.report.certificate import certificate_findings
-from fairshift_service.pages.report.opening import opening
+from fairshift_service.pages.report.opening import first_screen
 from fairshift_service.pages.report.view import ReportView
 from tests.service.helpers import applicants
 from tests.service.pages.rendered import card_html, page_of, text
@@ -78,20 +78,20 @@ def with_status(status, basis, criterion):
 
 
 def assert_consistent(report, words):
-    verdict, spec, top = report.verdict, report.provenance.spec, opening(ReportView(report))
+    verdict, spec, (fairness, *_, advice) = report.verdict, report.provenance.spec, first_screen(ReportView(report))
     status, is_ratio = verdict.status, report.criterion == "impact_ratio"
 
     # The verdict stands once, and no other is given.
-    assert words.count(top.fairness.headline) == 1
+    assert words.count(fairness.headline) == 1
     assert ("limit is met on the population" in words) == (status == "met")
     assert ("limit is not met" in words) == (status == "not_met")
     assert ("not a pass" in words) <= (status == "conditional")
-    assert ("Take it to review" in words) <= (top.colour == "met")
-    assert ("Do not" in top.advice.headline) <= (top.colour != "met")
+    assert (len(advice.steps) == 1) <= (fairness.badge.badge == "met")
+    assert any(step.blocks or "Do not" in step.title for step in advice.steps) <= (fairness.badge.badge != "met")
 
     # There is one bound, on the side of the limit that the status needs.
     bounds = re.findall(r"% confidence at (least|most) ([\d.]*\d)", words)
-    assert len(bounds) == ("confidence" in verdict.summary)
+    assert len(set(bounds)) == ("confidence" in verdict.summary)
     for side, bound in bounds:
         assert (side == "least") == ((status == "not_met") != is_ratio)
         is_beyond = float(bound) < verdict.limit if is_ratio else float(bound) > verdict.limit

@@ -1,28 +1,34 @@
 """An audit's own sections, and a model's audits over time. Its groups and periods are laid out as a report's are."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from fairshift.criteria import BY_METRIC
 from fairshift.report import ColumnShift, Verdict
+from fairshift.reporting.reservations import qualified_summary
 from fairshift_service.audits.schemas import StoredAudit
 from fairshift_service.models.schemas import AuditSummary, ModelDetail
-from fairshift_service.pages.report.book import backtest_cell
-from fairshift_service.pages.report.content import Cell, KeyFigure, Section, Table
+from fairshift_service.pages.report.advice import audit_advice
+from fairshift_service.pages.report.book import ON_THE_LOANS, backtest_answer, backtest_cell
+from fairshift_service.pages.report.content import Answer, Cell, KeyFigure, Section, Table
 from fairshift_service.pages.report.curves import over_time
 from fairshift_service.pages.report.details import NOT_THE_LAW, Facts
-from fairshift_service.pages.report.opening import badge, headline_and_detail
+from fairshift_service.pages.report.opening import badge, fairness, headline_and_detail
 from fairshift_service.pages.report.periods import timeline_section
 from fairshift_service.pages.report.view import AuditView
+from fairshift_service.pages.report.worse_off import worse_off
 from fairshift_service.pages.wording import (
     BASES,
     NO_VALUE,
     OTHER_QUESTION,
+    RATE,
     against,
     joined,
     level,
+    listed,
     number,
     percent,
-    reservation,
+    ranged,
+    short,
     when,
     within,
 )
@@ -52,42 +58,54 @@ def masthead(audit: StoredAudit) -> Facts:
     }
 
 
-def _verdict(verdict: Verdict, codes: Collection[str], caption: str, rows: str, more: KeyFigure) -> Section:
-    """`codes` are those of the warnings, and `rows` names what the verdict was measured on."""
-    criterion, shown = BY_METRIC[verdict.metric], badge(verdict.status, codes)
-    headline, detail = headline_and_detail(verdict.summary)
-    if but := reservation(verdict.status, codes):
-        headline = f"{headline.removesuffix('.')}{but}."
-    confidence = f"{level(round(verdict.confidence, 4))} confidence"
-    figures = [
+def first_screen(view: AuditView, *, holds_back: bool = False) -> list[Answer]:
+    audit, fair = view.audit, fairness(view)
+    of_rows = f"of {audit.metrics.rows:,} rows"
+    if audit.weight:
+        of_rows += f", weighted by {short(audit.weight)}"
+    if audit.weightless_rows:
+        of_rows += f", without {audit.weightless_rows:,} of weight 0"
+    fair.key_figures = [
+        *_verdict_figures(audit.verdict, "audited rows, weighted" if audit.weight else "audited rows"),
+        KeyFigure("Approved", percent(audit.metrics.selection_rate), of_rows),
+    ]
+    return [fair, _loans(view), worse_off(view), audit_advice(view, holds_back=holds_back)]
+
+
+def _loans(view: AuditView) -> Answer:
+    audit, known = view.audit, view.error_rows.metrics
+    answer = Answer("It is not known.", "These rows give no figure of outcomes.", id="loans", topic=ON_THE_LOANS)
+    if audit.backtest:
+        answer = backtest_answer(audit.backtest)
+    elif known.bad_outcome_rate is not None:
+        rate = ranged(RATE, known.bad_outcome_rate, known.bad_outcome_rate_interval, keep=True)
+        answer.headline = f"Of the approved with an outcome, {rate} went bad{view.within}."
+        answer.detail = "They are a selection, so that is not the rate of all approvals." if audit.with_outcomes else ""
+    if own := audit.bad_rate:
+        rate = ranged(RATE, own.estimate, (own.low, own.high), keep=True)
+        answer.small_print = (
+            f"With the chances of approval, the bad rate{within(own.horizon)} of all approvals is {rate}."
+        )
+    return answer
+
+
+def _verdict_figures(verdict: Verdict, rows: str) -> list[KeyFigure]:
+    """`rows` names what the verdict was measured on."""
+    criterion, confidence = BY_METRIC[verdict.metric], f"{level(round(verdict.confidence, 4))} confidence"
+    return [
         KeyFigure(criterion.metric_title, against(verdict.estimate, verdict.limit), rows),
         KeyFigure(criterion.bound_title, against(verdict.bound, verdict.limit), confidence),
         KeyFigure("Limit", f"{verdict.limit:g}", f"the bound must be {criterion.side} this"),
     ]
-    shown.text = f"{caption}: {shown.text}"
-    return Section("verdict", headline, [detail], key_figures=[*figures, more], badge=shown)
-
-
-def audit_verdict(view: AuditView) -> Section:
-    audit = view.audit
-    of_rows = f"of {audit.metrics.rows:,} rows"
-    if audit.weight:
-        of_rows += f", weighted by {audit.weight}"
-    if audit.weightless_rows:
-        of_rows += f", without {audit.weightless_rows:,} of weight 0"
-    selected = KeyFigure("Selected", percent(audit.metrics.selection_rate), of_rows)
-    return _verdict(
-        audit.verdict,
-        view.warning_codes,
-        "Verdict",
-        "audited rows, weighted" if audit.weight else "audited rows",
-        selected,
-    )
 
 
 def training_verdict(model: ModelDetail) -> Section:
+    verdict, shown = model.verdict, badge(model.verdict, model.warning_codes)
+    headline, detail = headline_and_detail(qualified_summary(verdict, model.warning_codes))
     inputs = KeyFigure("Inputs", f"{len(model.score_inputs):,}", f"favourable: {model.classes[1]}")
-    return _verdict(model.verdict, model.warning_codes, "At training", BASES[model.verdict.basis].name.lower(), inputs)
+    figures = [*_verdict_figures(verdict, BASES[verdict.basis].name.lower()), inputs]
+    shown.text = f"At training: {shown.text}"
+    return Section("verdict", headline, [detail], key_figures=figures, badge=shown)
 
 
 def audit_periods(view: AuditView) -> Section | None:
@@ -97,15 +115,14 @@ def audit_periods(view: AuditView) -> Section | None:
 def bad_rate(view: AuditView) -> Section | None:
     if (rate := view.audit.bad_rate) is None:
         return None
-    span, findings = f"{percent(rate.low)} to {percent(rate.high)}", [rate.summary]
+    findings = [rate.summary]
     if rate.rows < view.audit.metrics.rows:
         findings.append(f"This is of the {rate.rows:,} who applied at least {rate.horizon} months before the extract.")
     figures = [
-        KeyFigure(f"Bad rate{within(rate.horizon)}", percent(rate.estimate), span),
         KeyFigure("Loans by lot", f"{rate.lottery_loans:,}", "among the approvals"),
         KeyFigure("Only bounded", percent(rate.bounded_share), "of the approvals"),
     ]
-    return Section("bad-rate", "Bad rate of all approvals", findings, key_figures=figures)
+    return Section("bad-rate", "Bad rate of all approvals", findings, key_figures=figures, gist="What it rests on")
 
 
 def outcomes(view: AuditView) -> Section | None:
@@ -122,11 +139,12 @@ def outcomes(view: AuditView) -> Section | None:
     if known.auc is not None:
         ranking = f"Gini {number(known.gini)}, KS {number(known.ks)}" if known.ks else "how well the score ranks them"
         figures.append(KeyFigure(f"AUC on {rows}", number(known.auc), ranking))
+    gist = "Their bad rate, and how well any score ranks them"
     if is_selection:
         caveat = "These rows are a selection. Their figures are not those of all applicants, or of all approvals."
-        return Section("outcomes", "Loans that have an outcome", [caveat], key_figures=figures)
+        return Section("outcomes", "Loans that have an outcome", [caveat], key_figures=figures, gist=gist)
     accuracy = KeyFigure("Accuracy on these rows", percent(known.accuracy), "decisions that match the outcome")
-    return Section("outcomes", "Outcomes", key_figures=[*figures, accuracy])
+    return Section("outcomes", "Outcomes", key_figures=[*figures, accuracy], gist=gist)
 
 
 def drift(view: AuditView) -> Section | None:
@@ -137,7 +155,9 @@ def drift(view: AuditView) -> Section | None:
     if audit.score_psi is not None:
         moved = " It has drifted." if "score_drift" in view.warning_codes else ""
         findings.append(f"The score: PSI {number(audit.score_psi)}.{moved}")
-    return Section("drift", "Drift", findings, tables=[drift_table(audit.drift)])
+    columns = [short(each.name) for each in audit.drift if each.drifted]
+    gist = f"These have moved: {listed(columns)}" if columns else "How far each input has moved"
+    return Section("drift", "Drift", findings, tables=[drift_table(audit.drift)], gist=gist)
 
 
 def drift_table(shifts: Sequence[ColumnShift]) -> Table:
@@ -177,7 +197,7 @@ def latest(model: ModelDetail, audits: Sequence[StoredAudit]) -> list[tuple[Cell
     if (failing := model.failing_audit) and failing != model.last_audit:
         shown.pop(failing.id, None)
         summary = f"{failing.verdict.summary} No later audit shows that the model keeps its own limit."
-        notices.append((badge("not_met", ()), link("Failed audit", failing), summary))
+        notices.append((badge(failing.verdict, ()), link("Failed audit", failing), summary))
     notices += [(_badge(each), link("Latest audit", each), each.verdict.summary) for each in shown.values()]
     if drifted := model.drift_audit:
         found = " ".join(warning.message for warning in drifted.drift_warnings)
@@ -213,7 +233,7 @@ def history(audits: Sequence[StoredAudit], *, has_older: bool) -> Section:
 
 def _badge(audit: StoredAudit) -> Cell:
     """Beside the model, green is for its own question alone."""
-    shown = badge(audit.verdict.status, [each.code for each in audit.warnings])
+    shown = badge(audit.verdict, AuditView(audit, audit.spec).warning_codes)
     return Cell(shown.text, badge="inconclusive") if audit.changed and shown.badge == "met" else shown
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from fairshift.report import BadRate, CutOff, Report
 from fairshift_service.pages.report.content import Figure, Limit, Section, Table
 from fairshift_service.pages.report.curves import Curve
-from fairshift_service.pages.report.policy import PROFIT
+from fairshift_service.pages.report.policy import PROFIT, money_scale
 from fairshift_service.pages.report.view import ReportView
-from fairshift_service.pages.wording import NO_VALUE, against, amount, number, percent, remarks, within
+from fairshift_service.pages.wording import NO_VALUE, RATE, against, number, percent, ranged, remarks, within
 
 
 def bad_rate(view: ReportView) -> Section | None:
@@ -16,7 +16,8 @@ def bad_rate(view: ReportView) -> Section | None:
     if rate is None:
         return None
     old_rate = report.incumbent.bad_outcome_rate if report.incumbent else None
-    findings = [rate.summary, *_break_even(report, rate, old_rate), *_lottery(report, rate)]
+    trade = [report.against_incumbent.summary] if report.against_incumbent else []
+    findings = [rate.summary, *trade, *_break_even(report, rate, old_rate), *_lottery(report, rate)]
     if rate.observed is not None:
         findings.append(
             f"Of the model's approvals that already have an outcome, {percent(rate.observed)} went bad{view.within}. "
@@ -26,7 +27,7 @@ def bad_rate(view: ReportView) -> Section | None:
     if not rate.by_odds or report.swap_set is None:
         return Section("bad-rate", "Bad loans", findings, gist="What the bad rate rests on")
     rows = [[_odds(each.odds), percent(each.bad_rate)] for each in rate.by_odds]
-    table = Table("Bad rate by the odds of the declined", ["Odds", f"Bad rate{view.within}"], rows)
+    table = Table("Bad rate by the odds of the declined", ["Odds", f"Bad rate{view.within}"], rows, in_card=False)
     gist = "How risky the declined may be before the model loses to the old policy, and what would tell"
     return Section("bad-rate", "Bad loans", findings, [_by_odds(rate, old_rate)], [table], gist=gist)
 
@@ -77,7 +78,7 @@ def _break_even(report: Report, rate: BadRate, old_rate: float | None) -> Iterat
             f"their look-alikes', the model's bad rate is above {old}."
         )
     if report.against_incumbent and report.against_incumbent.cut_off_moved:
-        yield "These figures are at the model's own cut-off, where it approves another share than the old policy did."
+        yield "That is at the model's own cut-off, where it approves another share than the old policy did."
     if rate.basis == "random_approvals" and rate.declined_odds is not None:
         yield f"The random approvals put the odds at {_odds(rate.declined_odds)}."
 
@@ -109,15 +110,17 @@ def cut_offs(view: ReportView) -> Section | None:
         f"The model's risk is its chance of a bad outcome, and averages {percent(risk.mean)} over {who}. "
         + risk.assumption,
         "The verdict is about the delivered cut-off alone. To use another, train again with its approval rate as "
-        "selection_rate.",
+        "`selection_rate`.",
     ]
     if view.is_for_profit:
         findings.append("Each applicant has their own cut-off. Those below are for a loan of the median gain and loss.")
-    return Section("cut-offs", "Risk, and other cut-offs", findings, tables=[_cut_offs_table(view, choices)])
+    gist = "What approving more or fewer would do"
+    return Section("cut-offs", "Other cut-offs", findings, tables=[_cut_offs_table(view, choices)], gist=gist)
 
 
 def _cut_offs_table(view: ReportView, choices: Sequence[CutOff]) -> Table:
     bases = list(dict.fromkeys(each.basis for each in choices))  # a lottery may have too few rows for some cut-offs
+    money = view.report.money
 
     def cells(each: CutOff) -> dict[str, str | None]:
         assumed = "assumed: " if len(bases) > 1 and each.basis == "assumed" else ""
@@ -127,8 +130,8 @@ def _cut_offs_table(view: ReportView, choices: Sequence[CutOff]) -> Table:
             "Remark": remarks({"delivered": each.delivered, "beyond the limit": view.is_beyond(each.gap)}),
             "Approved": percent(each.approval_rate),
             "Risk at the cut-off": percent(each.risk),
-            f"Bad rate{view.within}": assumed + percent(each.bad_rate, each.bad_rate_range),
-            PROFIT: None if each.profit is None else amount(each.profit, each.profit_range),
+            f"Bad rate{view.within}": assumed + ranged(RATE, each.bad_rate, each.bad_rate_range, keep=each.delivered),
+            PROFIT: ranged(money_scale(money, each.profit), each.profit, each.profit_range) if money else None,
             view.metric: NO_VALUE if each.gap is None else against(view.criterion.shown(each.gap), view.limit.value),
         }
 

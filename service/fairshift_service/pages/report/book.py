@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from fairshift.report.book import Backtest, BacktestRow, Book, Vintage
-from fairshift_service.pages.report.content import Cell, Figure, KeyFigure, Section, Table
+from fairshift_service.pages.report.content import Answer, Cell, Figure, KeyFigure, Section, Table
 from fairshift_service.pages.report.curves import VintageCurves, over_time
 from fairshift_service.pages.report.strips import Mark
 from fairshift_service.pages.report.view import AuditView, ReportView
-from fairshift_service.pages.wording import percent, rate, within, written
+from fairshift_service.pages.wording import RATE, percent, ranged, rate, within, written
 
 # Each status of a backtest: its name, and the verdict whose colour it takes. Too high a risk is a fault too.
 _STATUSES = {
@@ -16,6 +16,13 @@ _STATUSES = {
     "better": ("Better than expected", "conditional"),
     "too_early": ("Too early to tell", ""),
 }
+_HEADLINES = {
+    "as_expected": "Loans go bad about as often as expected.",
+    "worse": "More loans have gone bad than expected.",
+    "better": "Fewer loans have gone bad than expected.",
+    "too_early": "It is too early to tell how the loans are doing.",
+}
+ON_THE_LOANS = "How are the loans doing?"
 
 
 def vintages(view: ReportView) -> Section | None:
@@ -28,14 +35,19 @@ def vintages(view: ReportView) -> Section | None:
             "Loans": f"{each.loans:,}",
             "Open": f"{each.open:,}",
             "Bad so far" if has_ends else "Bad so far, at any age": percent(each.bad_so_far),
-            f"Bad rate{view.within}": rate(each.bad_rate, each.loans, _mark(each).interval),
+            f"Bad rate{view.within}": rate(None, each.loans)
+            if each.bad_rate is None
+            else ranged(RATE, *_mark(each)[:2]),
         }
         for each in book.vintages
     ]
     note = f"Brackets hold {view.level} intervals, each for its vintage alone, with the error of the projection."
     figures, table = list(_figures(view, book)), Table.of("The vintages", rows, note=note)
     table.is_open = not figures
-    return Section("book", "The book by vintage", [book.summary], figures, [table], unfold="Show each vintage")
+    gist = f"{book.open:,} of the {book.loans:,} loans are still open"
+    return Section(
+        "book", "The book by vintage", [book.summary], figures, [table], unfold="Show each vintage", gist=gist
+    )
 
 
 def _mark(vintage: Vintage) -> Mark:
@@ -52,7 +64,7 @@ def _figures(view: ReportView, book: Book) -> Iterator[Figure]:
     caption = f"With its {view.level} interval."
     if book.projected:
         caption += " The newest have shown little, and lean on those before."
-    names, marks = [each.period for each in book.vintages], [_mark(each) for each in book.vintages]
+    names, marks = [each.period for each in book.vintages], [_mark(each).on(RATE) for each in book.vintages]
     curve = over_time(f"Bad rate{view.within}", caption, names, marks, in_percent=True, is_tall=bool(drawn))
     if len(curve.points) > 1:
         yield curve
@@ -73,11 +85,14 @@ def backtest_section(test: Backtest, group_name: Callable[[Mapping[str, str | No
         _table("By band of risk", "Mean risk", [(percent(each.risk), each) for each in test.bands]),
         _table("By group", "Group", [(group_name(each.group), each) for each in test.groups], note),
     ]
+    title, gist = "Predicted against actual", "Bad loans by band of risk, and by group"
+    return Section("backtest", title, [], [], tables, key_figures=figures, gist=gist)
+
+
+def backtest_answer(test: Backtest) -> Answer:
     name, colour = _STATUSES[test.status]
-    section = Section("backtest", "Predicted against actual", [test.summary], [], tables, key_figures=figures)
-    if colour:
-        section.badge = Cell(f"Bad loans: {name}", badge=colour)
-    return section
+    shown = Cell(name, badge=colour or "inconclusive")
+    return Answer(_HEADLINES[test.status], test.summary, id="loans", topic=ON_THE_LOANS, badge=shown)
 
 
 def backtest_cell(test: Backtest) -> Cell:

@@ -27,7 +27,9 @@ def radius(largest: float | None) -> str:
     return "any" if largest is not None and largest >= _WHOLE_RANGE else number(largest)
 
 
-def robustness(view: ReportView) -> Section:
+def robustness(view: ReportView) -> Section | None:
+    if not view.needs_certificate:
+        return None
     certificate, metric = view.report.certificate, _metric(view)
     limit = view.limit if view.certifies_criterion else None
     curve = [(point.rho, _worst(view, point)) for point in certificate.curve]
@@ -53,8 +55,10 @@ def robustness(view: ReportView) -> Section:
     figures = [growth, Strips("Most sensitive columns", caption, strips, limit=limit)]
     radii = [[f"{rho:g}", number(gap), number(wider)] for (rho, gap), (_, wider) in zip(curve, with_error, strict=True)]
     tables = [
-        Table("Worst case by radius", ["ρ", worst, "With sampling error"], radii),
-        Table("Worst case by column", ["Column", worst], [[name, number(gap)] for name, gap in by_column]),
+        Table("Worst case by radius", ["ρ", worst, "With sampling error"], radii, in_card=False),
+        Table(
+            "Worst case by column", ["Column", worst], [[name, number(gap)] for name, gap in by_column], in_card=False
+        ),
     ]
     title = "If the sample is more biased than we know"
     gist = "The worst case as the weights go wrong, and through which column"
@@ -101,14 +105,10 @@ def _worst(view: ReportView, case: Certificate | CertificatePoint | ColumnCertif
     return view.criterion.shown(min(case.worst_case_disparity + error, 1))
 
 
-def sample_bias(view: ReportView) -> Section:
+def sample_bias(view: ReportView) -> Section | None:
     bias, title = view.report.sample_bias, "The sample and the population"
     if not bias.columns:
-        unknown = (
-            "This method estimated no selection weights, so the report does not show how the sample differs from the "
-            "population. RFLearn1 does, given population rows or shares."
-        )
-        return Section("sample", title, [unknown], gist="Not compared")
+        return None
     findings = [
         f"Once weighted, the {view.row_sets['train'].metrics.rows:,} training rows count as "
         f"{bias.effective_sample_size:,.0f}."
@@ -130,7 +130,7 @@ def sample_bias(view: ReportView) -> Section:
         "0.25 is large."
     )
     figure = Strips("Difference by column", caption, strips, legend=legend if checked else ())
-    table = Table("Population stability index", ["Column", "Before weighting", "After weighting"], rows)
+    table = Table("Population stability index", ["Column", "Before weighting", "After weighting"], rows, in_card=False)
     return Section("sample", title, findings, [figure], [table], gist=f"They differ most in {bias.columns[0].name}")
 
 

@@ -1,11 +1,11 @@
 """What a section is made of. All text is plain, and is escaped where it is laid out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 from fairshift.report import Caution
-from fairshift_service.pages.wording import TOO_WIDE, WHY_TOO_WIDE
+from fairshift_service.pages.wording import NO_VALUE, TOO_WIDE, WHY_TOO_WIDE
 
 
 class KeyFigure(NamedTuple):
@@ -66,6 +66,15 @@ class Table:
         is_cut = any(TOO_WIDE in str(cell) for row in self.rows for cell in row[1:])
         return f"{self.note} {WHY_TOO_WIDE}".strip() if is_cut else self.note
 
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Each row's name, and its figures in words: for where a table may not stand."""
+        for name, *cells in self.rows:
+            figures = zip(self.headings[1:], cells, strict=True)
+            yield (
+                str(name),
+                "; ".join(f"{str(heading).lower()} {cell}" for heading, cell in figures if cell != NO_VALUE),
+            )
+
     @classmethod
     def of(cls, title: str, rows: Iterable[Mapping[str, str | Cell | None]], **options: Any) -> Self:
         """From each row's cells by their headings. A cell may be absent or None, and so may a whole column."""
@@ -84,18 +93,43 @@ class Figure:
     """How to read it."""
 
 
+class Step(NamedTuple):
+    """Something to do."""
+
+    action: str
+    detail: str = ""
+    subject: str = ""
+    """The columns or rules that it is about."""
+    blocks: bool = False
+    """The model cannot go live before it is done."""
+    told: Sequence[Caution] = ()
+    """The warnings that the detail gives in full."""
+    is_kept: bool = False
+    """The detail stands however crowded the page is."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.action} ({self.subject})" if self.subject else self.action
+
+
 @dataclass
 class Answer:
-    """One of the few things that a report's first screen says."""
+    """One of the few things that a first screen says."""
 
     headline: str
     detail: str
     figure: Figure | None = None
-    table: Table | None = None
-    small_print: str = ""
+    _: KW_ONLY
+    id: str = ""
     topic: str = ""
     badge: Cell | None = None
-    """These two stand above the headline, where the page does not fix them."""
+    """These two stand above the headline."""
+    tone: str = ""
+    """The status in whose colour it is set off."""
+    key_figures: Sequence[KeyFigure] = ()
+    tables: Sequence[Table] = ()
+    steps: Sequence[Step] = ()
+    small_print: str = ""
 
 
 @dataclass
@@ -113,6 +147,7 @@ class Section:
     """The words that open the folded figures and tables."""
     download: Download | None = None
     gist: str = ""
-    """If given, the section is folded away under its title and this line."""
+    """What stands beside its title while it is folded away."""
+    warnings: Sequence[Caution] = ()
     badge: Cell | None = None
     """A verdict, which stands above the title."""

@@ -1,7 +1,7 @@
 """What the model is, how it was made, and what no report can promise."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairshift.criteria import CRITERIA
@@ -9,17 +9,17 @@ from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
 from fairshift.spec import Spec
 from fairshift_service.models.schemas import ModelDetail
-from fairshift_service.pages.report.content import Table
+from fairshift_service.pages.labels import LABELS
+from fairshift_service.pages.report.content import Section, Table
 from fairshift_service.pages.wording import ALGORITHMS, LEARNERS, formula, percent, when, within
 
 NOT_THE_LAW = "This is statistical evidence. It does not say whether a use of the model is lawful or right."
 LIMITS = (
-    "If selection depended on the outcome itself, or on something that no column records, neither weights nor inferred "
-    "outcomes correct for it. Only outcomes from a fair sample of the declined can show how much it matters.",
-    "Where the population has people unlike any training row, the model's accuracy is unknown.",
-    "Outcomes are taken as true. If they were recorded with bias, the model learns that bias.",
-    "One criterion was checked, for the groups named and at the model's own cut-off. "
-    "Another cut-off has no verdict, and a score is not a probability.",
+    "If selection depended on something that no column records, only outcomes from a fair sample of the declined can "
+    "correct for it.",
+    "For people unlike any training row, the model's accuracy is unknown.",
+    "Outcomes are taken as true. If they were recorded with bias, the model learns it.",
+    "One criterion was checked, for the groups named and at the model's own cut-off.",
     "Populations change. Audit the model on new rows once it is in use.",
     NOT_THE_LAW,
 )
@@ -55,6 +55,20 @@ def subject(spec: Mapping[str, Any]) -> str:
     return f"{spec['label']} by {(', ' if spec.get('combine') == 'separately' else ' × ').join(spec['protected'])}"
 
 
+def limits_section(limits: Sequence[str]) -> Section:
+    return Section("limits", "What this report cannot promise", limits, gist="The limits of its evidence")
+
+
+def record(report: Report) -> Section:
+    tables, unfold = [facts_table(details(report)), *provenance(report)], "Show the options, data and software"
+    return Section("record", "The model", tables=tables, unfold=unfold, gist="Its inputs, and how it was made")
+
+
+def facts_table(facts: Facts) -> Table:
+    rows = [[name, value] for name, value in facts.items() if value]
+    return Table("The model", ["Fact", "Value"], rows, label_columns=2, is_open=True)
+
+
 def details(report: Report) -> Facts:
     data, solver, spec, criterion = report.data, report.solver, report.provenance.spec, CRITERIA[report.criterion]
     learner = LEARNERS.get(report.learner, report.learner).lower()
@@ -67,6 +81,8 @@ def details(report: Report) -> Facts:
     taken = "taken as the unselected" if spec.get("unlabelled") == "unselected" else "left out"
     references = "; ".join(f"{column}: {_plain(value)}" for column, value in spec.get("reference", {}).items())
     return {
+        "Name": report.name,
+        **{words: report.files.get(table) for table, words in FILES.items()},
         "Model": report.model_id,
         "A candidate of the search": report.search_id,
         "Method": method,
@@ -122,7 +138,18 @@ def provenance(report: Report | ModelDetail) -> list[Table]:
 def options_table(spec: Mapping[str, Any], criterion: str) -> Table:
     other_limits = {each.limit_option for each in CRITERIA.values()} - {CRITERIA[criterion].limit_option}
     options = {name: value for name, value in spec.items() if value not in (None, [], {}) and name not in other_limits}
-    return _entries("Options", ["Option", "Value"], options)
+    rows = [[LABELS.get(name, name), _as_chosen(name, value)] for name, value in options.items()]
+    return Table("Options", ["Option", "Value"], rows, label_columns=2)
+
+
+def _as_chosen(name: str, value: object) -> str:
+    """A choice in the form's words. Any other value is the user's own, and stays as it is."""
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    choices = option.choices if (option := Spec.declared().get(name)) else {}
+    if isinstance(value, str) and value in choices:
+        return (LEARNERS | ALGORITHMS).get(value) or LABELS.get(value, choices[value])
+    return _plain(value)
 
 
 def _entries(title: str, headings: list[str], entries: Mapping[str, object]) -> Table:

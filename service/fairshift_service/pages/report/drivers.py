@@ -8,7 +8,7 @@ from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Stri
 from fairshift_service.pages.report.view import BESIDE_PLAIN, MODELS, ReportView
 from fairshift_service.pages.wording import listed, number, remarks, signed
 
-_TITLE = "What drives the model"
+_TITLE, _GIST = "What drives the model", "Each column's effect, and which columns carry the gap"
 # A column with less of the gap than this is not worth dropping, and so not worth naming.
 _NOTABLE_SHARE = 0.1
 # With less than this share of its effect in the plain model, a column is as good as dropped.
@@ -19,14 +19,17 @@ _DIRECTIONS = {"increasing": "better", "decreasing": "worse"}
 def drivers(view: ReportView) -> Section:
     report = view.report
     if not any(each.importance for each in report.importances):
-        return Section("drivers", _TITLE, ["No column moves the score: every row gets the same one."])
+        return Section("drivers", _TITLE, ["No column moves the score: every row gets the same one."], gist="Nothing")
     if not report.effects:  # a report of format 1
         findings = ["The protected columns are not inputs. Other columns may still carry some of what they tell."]
-        return Section("drivers", _TITLE, findings, [_influence(report)], [_inputs(report)])
+        return Section(
+            "drivers", _TITLE, findings, [_influence(report)], [_inputs(report)], gist="Each column's influence"
+        )
     carried = [sources for sources in report.gap_sources if sources.plain_score_gap > 0]
     findings = [" ".join(_directions(report.effects)), *map(_carriers, carried)]
     figures = [_effects(report.effects), *([_gap_figure(carried)] if carried else [])]
-    return Section("drivers", _TITLE, findings, figures, [_effects_table(report), *map(_gap_table, report.gap_sources)])
+    tables = [_effects_table(report), *map(_gap_table, report.gap_sources)]
+    return Section("drivers", _TITLE, findings, figures, tables, gist=_GIST)
 
 
 def _directions(effects: Sequence[Effect]) -> Iterator[str]:

@@ -32,6 +32,7 @@ def frontier(view: ReportView) -> Section | None:
 
 
 def refits_table(view: ReportView, refits: Sequence[FrontierPoint]) -> Table:
+    is_certified = view.needs_certificate and view.certifies_criterion
     rows = [
         {
             "Limit": f"{view.criterion.shown(refit.tolerance):g}",
@@ -39,7 +40,7 @@ def refits_table(view: ReportView, refits: Sequence[FrontierPoint]) -> Table:
             view.metric: number(None if refit.disparity is None else view.criterion.shown(refit.disparity)),
             _FIT: percent(refit.accuracy),
             "Selected": percent(refit.selection_rate),
-            "Certified ρ": radius(refit.largest_certified_rho) if view.certifies_criterion else None,
+            "Certified ρ": radius(refit.largest_certified_rho) if is_certified else None,
         }
         for refit in refits
     ]

@@ -1,7 +1,6 @@
 """What lies under a portfolio's first screen: its months, vintages, groups, overrides and drift."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from fairshift.numerics.disclosure import LEAST_ROWS
 from fairshift.report.book import Vintage
@@ -15,6 +14,7 @@ from fairshift_service.pages.report.review import review_figure, review_tables
 from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import View
 from fairshift_service.pages.wording import (
+    GAP,
     NO_VALUE,
     TOO_FEW,
     TOO_WIDE,
@@ -26,8 +26,6 @@ from fairshift_service.pages.wording import (
     written,
 )
 
-# A month's gap with a wider interval could be no gap or a glaring one, and would only flatten the other months.
-_WIDEST_GAP = 0.5
 _FINAL, _SHADOW = "Final decisions", "Model, in shadow"
 
 
@@ -52,13 +50,15 @@ def by_month(view: PortfolioView) -> Section | None:
     rows = [cells(each, *own) for each, own in zip(months, gaps, strict=True)]
     findings, figures = [" ".join(_latest(view, months, gaps))], list(_month_figures(view, months, gaps))
     table = Table.of("Month by month", reversed(rows), is_open=not figures)
-    return Section("months", "Month by month", findings, figures, [table], unfold="Show each month")
+    return Section(
+        "months", "Month by month", findings, figures, [table], unfold="Show each month", gist="Approvals and gaps"
+    )
 
 
 def _gaps(view: PortfolioView, month: Month) -> tuple[Mark, Mark]:
     """Of the final decisions and of the model's in shadow, as the criterion states them."""
     shown, interval = view.criterion.shown, month.disparity_interval
-    if interval and interval[1] - interval[0] > _WIDEST_GAP:
+    if interval and GAP.is_wide(interval):
         return Mark(None), Mark(None)
     final, shadow = (Mark(None if gap is None else shown(gap)) for gap in (month.disparity, month.model_disparity))
     if interval:
@@ -153,8 +153,7 @@ def _vintage_figures(months: list[Month], expected: str) -> Iterator[Figure]:
 def backtest(view: PortfolioView) -> Section | None:
     if (test := view.report.backtest) is None or test.expected_bad is None:
         return None
-    section = backtest_section(test, view.final.group_name if view.final else group_name)
-    return replace(section, findings=[], badge=None, gist="Bad loans by band of risk, and by group")
+    return backtest_section(test, view.final.group_name if view.final else group_name)
 
 
 def final_groups(view: PortfolioView) -> Section | None:

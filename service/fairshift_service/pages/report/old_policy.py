@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from fairshift.report import Metrics, Report, SwapCell, SwapGroup, SwapSet
 from fairshift.report.lending import GroupChange
+from fairshift.report.policy import Amount, Money
 from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.groups import gap_cells, named_gaps
+from fairshift_service.pages.report.policy import money_scale
 from fairshift_service.pages.report.review import SIDES
 from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import TOO_FEW, amount, number, percent, rate
+from fairshift_service.pages.wording import RATE, TOO_FEW, TOO_WIDE, amount, number, percent, rate
 
 _OLD, _NEW = MODELS["old"], MODELS["model"]
 # The picture of more groups would dwarf the swap set beside it, and is folded away.
@@ -70,6 +72,8 @@ def swap_table(report: Report) -> Table:
     for key, (name, meaning) in _CELLS.items():
         cell = swaps[key]
         profit = None if cell.profit is None else _marked(amount(cell.profit), cell)
+        if money and profit and cell.inferred and _earned(money, money.profit) == TOO_WIDE:
+            profit = TOO_WIDE
         rows.append(line(f"{name}: {meaning}", [cell], _bad_rate(cell), profit))
     notes = []
     # An older report's cells were worked out apart from its estimates.
@@ -79,11 +83,19 @@ def swap_table(report: Report) -> Table:
             (f"{_NEW}: kept and swapped in", swaps.swapped_in, report.bad_rate.estimate, own),
             (f"{_OLD}: kept and swapped out", swaps.swapped_out, old.bad_outcome_rate, before),
         ):
-            rows.append(line(name, [swaps.kept, cell], percent(bad_rate), amount(earned.estimate) if earned else None))
+            rows.append(
+                line(name, [swaps.kept, cell], percent(bad_rate), _earned(money, earned) if money and earned else None)
+            )
         notes.append("The swap-ins' figures are the rest of the model's estimates, and far less sure than those.")
+        if RATE.is_wide(ends := (report.bad_rate.low, report.bad_rate.high)):
+            notes.append(f"They are only as assumed: its bad rate may be {' to '.join(map(percent, ends))}.")
     if money is not None:
         notes.append("Profit is what lending to these adds for each of all applicants, over the loans' whole lives.")
     return Table.of("The swap set", rows, note=" ".join(notes), is_open=True)
+
+
+def _earned(money: Money, profit: Amount) -> str:
+    return TOO_WIDE if money_scale(money).is_wide((profit.low, profit.high)) else amount(profit.estimate)
 
 
 def _bad_rate(cell: SwapCell) -> str:

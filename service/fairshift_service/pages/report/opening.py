@@ -1,68 +1,71 @@
-"""The first screen: one answer on fairness, one on cost, one on what to do, and maybe one on money."""
+"""The first screen: four answers that print on one page. Each bounds its own length, whatever the report holds."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Iterator, Sequence
 
-from fairshift.report import Caution
+from fairshift.report import Caution, Verdict
+from fairshift.reporting.reservations import MET, qualified_summary, reservations_of
+from fairshift_service.pages.labels import in_form_words
 from fairshift_service.pages.report.advice import advice
-from fairshift_service.pages.report.content import Answer, Cell, Figure
+from fairshift_service.pages.report.content import Answer, Cell, Figure, Section
 from fairshift_service.pages.report.cost import cost
-from fairshift_service.pages.report.policy import earnings
 from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
-from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import BASES, STATUSES, against, reservation
+from fairshift_service.pages.report.view import MODELS, ReportView, View
+from fairshift_service.pages.report.worse_off import worse_off
+from fairshift_service.pages.wording import BASES, STATUSES, against, clipped, width
 
-_RULES, _LEFT_OUT = "Rules to decide on", "Left out of the model"
-# What a reader must see with the verdict, because it changes what the model is, what applicants are told, or what the
-# bad rate is worth.
-_HEADINGS = {
-    **dict.fromkeys(("rule_not_applied", "rule_inferred", "rule_suggested", "rule_unmet", "rule_unmeasured"), _RULES),
-    "direction_reversed": "Effects that go against the outcomes",
-    "category_reversed": "Effects that go against the outcomes",
-    "monotone_cost": "What holding the directions costs",
-    "ceiling_exceeded": "The ceiling on the bad rate",
-    "open_loans": "Loans that are still open",
-    "old_score_wanted": "What would narrow the range",
-    "old_score_unexplained": "What would narrow the range",
-}
+# Characters, about six lines. Only a verdict that names many groups is longer.
+_LONGEST_VERDICT = 560
+# The characters in a printed line, and the most lines that fit a sheet in each size of type, in a wide font.
+_LINE, _DENSITIES = 110, ((32, ""), (43, "dense"))
+# The steps name every reservation, so of more than these the headline gives only the gravest.
+_MOST_RESERVATIONS = 2
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExecutiveSummary:
-    status: str
-    colour: str
-    """The status whose colour is used."""
-    fairness: Answer
-    money: Answer | None
-    cost: Answer
-    advice: Answer
-    notices: dict[str, list[Caution]]
-    """The warnings that stand with the verdict, under their headings."""
-    warnings: list[Caution]
-    """The others. Neither has the one that the advice already gives."""
+def first_screen(view: ReportView) -> list[Answer]:
+    fair = fairness(view)
+    fair.figure, fair.small_print = _gaps(view), " ".join(_basis(view))
+    return [fair, cost(view), worse_off(view), advice(view)]
 
 
-def opening(view: ReportView) -> ExecutiveSummary:
-    status, (step, acted_on) = badge(view.verdict.status, view.warning_codes), advice(view)
-    warnings = [warning for warning in view.report.warnings if warning is not acted_on]
-    return ExecutiveSummary(
-        status=status.text,
-        colour=status.badge,
-        # The verdict's own words and no others, so that it is given once and with one bound.
-        fairness=Answer(*headline_and_detail(view.verdict.summary), _gaps(view), small_print=" ".join(_basis(view))),
-        money=earnings(view),
-        cost=cost(view),
-        advice=step,
-        notices=notices(warnings),
-        warnings=_gathered(warning for warning in warnings if not heading_of(warning)),
-    )
+def density(answers: Sequence[Answer]) -> str:
+    """The class of the style sheet whose type lets these answers print on one page."""
+    lines = 0
+    for each in answers:
+        texts = [each.headline, each.detail, each.small_print, *(f"{step.title} {step.detail}" for step in each.steps)]
+        lines += sum(math.ceil(width(in_form_words(text)) / _LINE) for text in texts)
+        # Tables stand side by side, and a name takes a line for each quarter of the page.
+        tall = (sum(math.ceil(4 * width(str(row[0])) / _LINE) for row in table.rows) for table in each.tables)
+        lines += max(tall, default=0)
+    return next((name for most, name in _DENSITIES if lines <= most), "densest")
 
 
-def badge(status: str, warning_codes: Collection[str]) -> Cell:
+def fairness(view: View) -> Answer:
+    """In the verdict's own words and no others, so that it is given once and with one bound."""
+    shown = badge(view.verdict, view.warning_codes)
+    shown.text = f"Verdict: {shown.text}"
+    return Answer(*_in_short(view), id="fairness", topic="Is it fair, and on what does that rest?", badge=shown)
+
+
+def _in_short(view: View) -> tuple[str, str]:
+    headline, detail = headline_and_detail(qualified_summary(view.verdict, view.warning_codes))
+    clauses = list(dict.fromkeys(reservations_of(view.verdict, view.warning_codes).values()))
+    if len(clauses) > _MOST_RESERVATIONS:
+        headline = f"{MET}, but {clauses[0]}, and {len(clauses) - 1} more things speak against it."
+    return headline, abridged(detail, _LONGEST_VERDICT)
+
+
+def abridged(sentences: str, width: int) -> str:
+    """For what the section of warnings has in full. An option's label may be longer than its name."""
+    shown = in_form_words(sentences)
+    return sentences if (kept := clipped(shown, width)) == shown else f"{kept} (The rest is under “Warnings”.)"
+
+
+def badge(verdict: Verdict, warning_codes: Collection[str]) -> Cell:
     """A verdict's name and colour. Some warnings keep `met` from being green."""
-    if reservation(status, warning_codes):
-        return Cell(f"{STATUSES[status].name}, with a warning", badge="conditional")
-    return Cell(STATUSES[status].name, badge=status)
+    if reservations_of(verdict, warning_codes):
+        return Cell(f"{STATUSES[verdict.status].name}, with a warning", badge="conditional")
+    return Cell(STATUSES[verdict.status].name, badge=verdict.status)
 
 
 def headline_and_detail(summary: str) -> tuple[str, str]:
@@ -71,23 +74,22 @@ def headline_and_detail(summary: str) -> tuple[str, str]:
     return first + stop.strip(), rest
 
 
-def heading_of(warning: Caution) -> str | None:
-    """An identifier or a constant is left out too, but nobody would miss it."""
-    return _LEFT_OUT if warning.code.endswith("_left_out") else _HEADINGS.get(warning.code)
+def warnings_in_full(view: View) -> list[Caution]:
+    """After the whole verdict, if the first screen had to cut it."""
+    summary = qualified_summary(view.verdict, view.warning_codes)
+    verdict = [] if _in_short(view) == headline_and_detail(summary) else [Caution(code="verdict", message=summary)]
+    return [*verdict, *view.warnings]
 
 
-def notices(warnings: list[Caution]) -> dict[str, list[Caution]]:
-    headings = dict.fromkeys([_RULES, _LEFT_OUT, *_HEADINGS.values()])
-    found = {each: _gathered(one for one in warnings if heading_of(one) == each) for each in headings}
-    return {heading: own for heading, own in found.items() if own}
-
-
-def _gathered(warnings: Iterable[Caution]) -> list[Caution]:
+def warnings_section(warnings: Sequence[Caution]) -> Section | None:
     """Warnings of one kind with one remedy, as about several columns, stand together."""
     alike: dict[tuple[str, str | None], list[str]] = {}
     for each in warnings:
         alike.setdefault((each.code, each.remedy), []).append(each.message)
-    return [Caution(code=code, message=" ".join(texts), remedy=remedy) for (code, remedy), texts in alike.items()]
+    gathered = [Caution(code=code, message=" ".join(texts), remedy=remedy) for (code, remedy), texts in alike.items()]
+    return (
+        Section("warnings", "Warnings", warnings=gathered, gist="Each in full, with its remedy") if gathered else None
+    )
 
 
 def _basis(view: ReportView) -> Iterator[str]:
@@ -104,10 +106,9 @@ def _basis(view: ReportView) -> Iterator[str]:
 
 
 def _gaps(view: ReportView) -> Figure | None:
-    report, rows = view.report, view.verdict_rows
+    report, models = view.report, view.verdict_rows.models
     if report.verdict.basis in ("worst_case", "inferred_outcomes"):
         return None  # the verdict's figure is not a count, and the other models have none like it
-    models = {series: metrics for series, metrics in rows.models.items() if series != "naive"}
     if report.incumbent and report.verdict.basis == "population":
         models = {"old": report.incumbent, **models}
     gaps: dict[Series, float | None] = {series: view.disparity(each).value for series, each in models.items()}
@@ -119,4 +120,5 @@ def _gaps(view: ReportView) -> Figure | None:
         for series, gap in gaps.items()
         if gap is not None
     ]
-    return Strips(view.metric, "The shaded side is beyond the limit.", strips, limit=view.limit, as_bars=True)
+    caption = "The shaded side is beyond the limit."
+    return Strips(view.metric, caption, strips, limit=view.limit, as_bars=True)

@@ -1,132 +1,100 @@
-"""What the delivered model is expected to do on new rows. Rates among the rows with an outcome are never used here."""
+"""What the delivered model is expected to do on new rows, beside the plain model; and what was counted on rows that
+it was not fitted to."""
 
-from collections.abc import Callable, Iterator
-
-from fairshift.report import Estimate, Figures, Metrics, Performance, Report
-from fairshift_service.pages.report.content import KeyFigure, Section, Table
-from fairshift_service.pages.report.strips import Mark, Series, Strip, Strips
-from fairshift_service.pages.report.view import MODELS, ReportView
-from fairshift_service.pages.wording import NO_VALUE, gini, level, number, percent, signed, signed_points
-
-Format = Callable[[float], str]
-# Each measure's name, how a value is written, and how a difference is. Gini is 2 AUC − 1.
-_MEASURES: list[tuple[str, str, Format, Format]] = [
-    ("bad_rate", "Bad rate", percent, signed_points),
-    ("auc", "Gini", gini, lambda change: signed(2 * change)),
-    ("accuracy", "Accuracy", percent, signed_points),
-]
-_AUC: tuple[str, str, Format, Format] = ("auc", "AUC", number, signed)
-_MEANINGS = {
-    "bad_rate": "The share of bad outcomes among those whom each model approves. Lower is better.",
-    "accuracy": "The share of decisions that match the outcome. Higher is better.",
-}
-BASELINES = (
-    "The plain model has no fairness constraint. The one that is fair on the sample was held to the limit on its "
-    "training rows, as if they were the population."
+from fairshift.report import Estimate, Figures, Performance, Report
+from fairshift_service.pages.report.content import Section, Table
+from fairshift_service.pages.report.view import MODELS, ReportView, RowSet
+from fairshift_service.pages.wording import (
+    GAP,
+    GINI,
+    GINI_CHANGE,
+    NO_VALUE,
+    RATE,
+    RATE_CHANGE,
+    Scale,
+    gini,
+    number,
+    percent,
+    ranged,
 )
 
-
-def beside_plain(view: ReportView) -> list[list[str]]:
-    """For each measure: its name, this model's figure, the plain model's, and their difference."""
-    report, performance = view.report, view.report.performance
-    approved = _counted("Approved", view.selection_rate_rows.models, "selection_rate")
-    if performance is None:
-        rows = view.labelled_rows
-        return [_counted(f"Accuracy on the {rows.name.lower()}", rows.models, "accuracy"), approved]
-    own, plain, less = delivered(report, performance), performance.unconstrained, performance.minus_unconstrained
-    expected = [
-        [
-            name + view.within if measure == "bad_rate" else name,
-            _headline(own[measure], shown),
-            _headline(plain[measure], shown),
-            span(less[measure], changed),
-        ]
-        for measure, name, shown, changed in _MEASURES
-    ]
-    return [*expected, approved]
-
-
-def key_figures(view: ReportView) -> list[KeyFigure]:
-    """The same, for the terminal."""
-    scope = " on the sample" if view.is_for_the_sample and view.report.performance else ""
-    rows = beside_plain(view)
-    return [KeyFigure(name + scope, own, f"plain model {plain}; change {change}") for name, own, plain, change in rows]
+# Each measure's field and name, and the scales of a value and of a difference.
+_MEASURES = [
+    ("bad_rate", "Bad rate", RATE, RATE_CHANGE),
+    ("auc", "Gini", GINI, GINI_CHANGE),
+    ("accuracy", "Accuracy", RATE, RATE_CHANGE),
+]
 
 
 def assumption(view: ReportView) -> str:
+    """What the estimates rest on, and what their brackets hold."""
     report, performance, spec = view.report, view.report.performance, view.spec
     if performance is None:
-        holdout = " The held-out rows were scored by another fit, made without them, whose figures can differ widely."
-        return (
-            "This report is from an earlier release, which did not estimate the delivered model's accuracy or bad rate "
-            f"on new applicants. Run the job again to get them.{holdout if report.holdout else ''}"
-        )
+        return "This report is from an earlier release, which did not estimate a bad rate. Run the job again to get it."
     inferred_from = "random_approvals" if view.has_lottery else "assumed"
     as_the_verdict = report.verdict.basis == "inferred_outcomes" and performance.basis == inferred_from
     assumed = "This assumes what the verdict does." if as_the_verdict else performance.assumption
     if performance.accuracy.range is None:
-        return f"Changes are {level(spec['confidence'])} intervals, in points for a rate. {assumed}"
+        return f"{assumed} Brackets hold {view.level} intervals."
     who = "the declined" if report.swap_set else "those who resemble no training row"
     if performance.basis == "random_approvals":
         who = "the declined whom the lot cannot speak for"
     # With a swap set there are no others. With population rows, the assumption itself speaks of them.
     is_said = report.swap_set or not (as_the_verdict or spec.get("population_shares"))
     others = "" if is_said else ", and assumes no hidden selection among the others"
-    singles = [
-        f"{name.lower() if measure != 'auc' else name} {shown(own.estimate)} against {shown(plain.estimate)}"
-        for measure, name, shown, _ in _MEASURES
-        if (own := performance[measure]) and (plain := performance.unconstrained[measure])
-    ]
-    return (
-        f"Each range lets {who} do anywhere from as well as approved look-alikes to {view.at_worst}{others}. "
-        f"Single estimates, beside the plain model's: {', '.join(singles)}. {assumed}"
-    )
+    return f"{assumed} A range lets {who} do anywhere from as well as approved look-alikes to {view.at_worst}{others}."
 
 
-def performance_section(view: ReportView) -> Section | None:
-    report, performance = view.report, view.report.performance
-    if performance is None:
+def cost_of_fairness(view: ReportView) -> Section | None:
+    if (performance := view.report.performance) is None:
         return None
-    own = delivered(report, performance)
-    models: dict[Series, Figures] = {
-        "plain": performance.unconstrained,
-        "naive": performance.fair_on_train,
-        "model": own,
-    }
-    line = "range" if performance.accuracy.range else f"{view.level} interval"
-    figures = []
-    for measure, name, _, _ in _MEASURES:
-        if meaning := _MEANINGS.get(measure):
-            caption = f"{meaning} The dot is the estimate, and the line its {line}."
-            figures.append(Strips(name, caption, list(_strips(models, measure)), in_percent=True, from_zero=False))
-    findings = [f"{BASELINES} Both learn from the rows with an outcome alone.", *view.about_horizon]
-    gist = "Bad rate, Gini and accuracy beside two baselines"
-    return Section("performance", "The cost in full", findings, figures, [_table(models, performance)], gist=gist)
+    own, plain, less = delivered(view.report, performance), performance.unconstrained, performance.minus_unconstrained
+    rows = []
+    for field, name, scale, of_change in _MEASURES:
+        keep = field == "bad_rate"
+        figures = [quoted(scale, each[field], keep=keep) for each in (own, plain)]
+        rows.append([name + view.within if keep else name, *figures, quoted(of_change, less[field])])
+    scope = "On the sample" if view.is_for_the_sample else "Expected"
+    table = Table("Beside the plain model", [scope, MODELS["model"], MODELS["plain"], "Change"], rows, is_open=True)
+    table.note = "A change in a rate is in points."
+    finding = (
+        "The plain model has no fairness limit, and learns from the rows with an outcome alone. These figures rest on "
+        "the same assumption as the bad rate above."
+    )
+    gist = "Bad rate, Gini and accuracy beside a model with no limit"
+    return Section("performance", "What fairness costs", [finding], tables=[table], gist=gist)
 
 
-def _table(models: dict[Series, Figures], performance: Performance) -> Table:
-    measures = [*_MEASURES, _AUC]
-    rows = [
-        [MODELS[series], *(_quoted(figures[measure], shown) for measure, _, shown, _ in measures)]
-        for series, figures in models.items()
+def validation(view: ReportView) -> Section | None:
+    unseen = [view.row_sets[key] for key in ("test", "holdout") if key in view.row_sets]
+    if not unseen:
+        return None
+
+    def cells(rows: RowSet) -> dict[str, str]:
+        own, gap = rows.metrics, view.disparity(rows.metrics)
+        return {
+            "Measured on": rows.name,
+            "Rows": f"{own.rows:,}",
+            "Approved": percent(own.selection_rate),
+            view.metric: ranged(GAP, gap.value, gap.interval),
+            f"Bad{view.within} among the approved": percent(own.bad_outcome_rate),
+            "Gini": gini(own.auc),
+            "KS": number(own.ks),
+            "Correct": percent(own.accuracy),
+            "Calibration error": number(own.calibration_error),
+        }
+
+    note = " ".join(f"{rows.name}: {rows.caveat}." for rows in unseen)
+    counted = Table.of("Counted on unseen rows", map(cells, unseen), note=note, is_open=True)
+    tenths = [
+        [number(each.mean_score), f"{each.rows:,}", percent(each.mean_risk), percent(1 - each.favourable_share)]
+        for each in unseen[0].metrics.calibration or ()
     ]
-    differences = {
-        "plain one": performance.minus_unconstrained,
-        "one fair on the sample": performance.minus_fair_on_train,
-    }
-    rows += [
-        [f"This model minus the {name}", *(_quoted(figures[measure], shown) for measure, _, _, shown in measures)]
-        for name, figures in differences.items()
-    ]
-    where = "new rows like the sample" if performance.basis == "training_only" else "new applicants"
-    brackets = "ranges" if performance.accuracy.range else "intervals"
-    return Table(f"Expected on {where}, with {brackets}", ["Model", *(name for _, name, _, _ in measures)], rows)
-
-
-def _counted(name: str, models: dict[Series, Metrics], rate: str) -> list[str]:
-    own, plain = models["model"][rate], models["plain"][rate] if "plain" in models else None
-    change = NO_VALUE if own is None or plain is None else signed_points(own - plain)
-    return [name, percent(own), percent(plain), change]
+    title = f"Outcomes by tenth of the score, on the {unseen[0].name.lower()}"
+    calibration = Table(title, ["Mean score", "Rows", "Mean risk", "Bad outcomes"], tenths, label_columns=0)
+    finding = "Rows with an outcome are mostly a selection. Their rates are then not the model's on all applicants."
+    gist, unfold = "Gini, KS and calibration on rows that were not fitted to", "Show the calibration"
+    return Section("validation", "Validation", [finding], tables=[counted, calibration], gist=gist, unfold=unfold)
 
 
 def delivered(report: Report, performance: Performance) -> Figures:
@@ -137,23 +105,5 @@ def delivered(report: Report, performance: Performance) -> Figures:
     return Figures(accuracy=performance.accuracy, auc=performance.auc, bad_rate=own)
 
 
-def _strips(models: dict[Series, Figures], measure: str) -> Iterator[Strip]:
-    for series, figures in models.items():
-        if figure := figures[measure]:
-            mark = Mark(figure.estimate, figure.range or figure.interval, series)
-            yield Strip(MODELS[series], [mark], span(figure, percent))
-        else:
-            yield Strip(MODELS[series], note="approves no one")
-
-
-def _headline(figure: Estimate | None, shown: Format) -> str:
-    """Where outcomes had to be assumed, the range is the figure to quote."""
-    return shown(figure.estimate) if figure and not figure.range else span(figure, shown)
-
-
-def span(figure: Estimate | None, shown: Format) -> str:
-    return " to ".join(map(shown, figure.range or figure.interval)) if figure else NO_VALUE
-
-
-def _quoted(figure: Estimate | None, shown: Format) -> str:
-    return f"{shown(figure.estimate)} ({span(figure, shown)})" if figure else NO_VALUE
+def quoted(scale: Scale, figure: Estimate | None, *, keep: bool = False) -> str:
+    return ranged(scale, figure.estimate, figure.bounds, keep=keep) if figure else NO_VALUE

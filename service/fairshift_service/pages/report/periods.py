@@ -7,7 +7,7 @@ from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.curves import over_time
 from fairshift_service.pages.report.strips import Mark
 from fairshift_service.pages.report.view import ReportView, View
-from fairshift_service.pages.wording import gini, listed, number, rate
+from fairshift_service.pages.wording import GAP, RATE, gini, listed, number, ranged, rate
 
 
 def periods(view: ReportView) -> Section | None:
@@ -15,8 +15,7 @@ def periods(view: ReportView) -> Section | None:
     if report.timeline is None:
         return None
     section = timeline_section(view, report.timeline)
-    if report.test_timeline:  # later rows that the model never saw say more, so they take the room
-        section.gist = "On the rows that the model was fitted to"
+    section.gist = "Approvals, gap, Gini and bad rate, on the rows that the model was fitted to"
     if report.timeline.holdout_from and holdout and holdout.auc is not None:
         weighted = ", weighted toward the population" if report.weighted_train else ""
         latest = (
@@ -36,7 +35,8 @@ def timeline_section(
     view: View, timeline: Timeline, anchor: str = "periods", title: str = "Period by period"
 ) -> Section:
     findings = [each for each in (" ".join(_changes(view, timeline)), timeline.note) if each]
-    return Section(anchor, title, findings, list(_figures(view, timeline)), [_table(view, timeline)])
+    gist = f"Each {timeline.unit}'s approvals, gap and loans"
+    return Section(anchor, title, findings, list(_figures(view, timeline)), [_table(view, timeline)], gist=gist)
 
 
 def _changes(view: View, timeline: Timeline) -> Iterator[str]:
@@ -54,8 +54,8 @@ def _changes(view: View, timeline: Timeline) -> Iterator[str]:
 def _figures(view: View, timeline: Timeline) -> Iterator[Figure]:
     names = [each.name for each in timeline.periods]
     approved = [Mark(each.selection_rate, each.selection_rate_interval) for each in timeline.periods]
-    gaps = [_gap(view, each) for each in timeline.periods]
-    bad = [Mark(each.bad_rate, each.bad_rate_interval) for each in timeline.periods]
+    gaps = [_gap(view, each).on(GAP) for each in timeline.periods]
+    bad = [Mark(each.bad_rate, each.bad_rate_interval).on(RATE) for each in timeline.periods]
     share = f"The share of each {timeline.unit}'s rows, with its {view.level} interval."
     loans = "Among the loans that were made" if view.horizon else "Among the loans that were made and have ended"
     among = loans if timeline.outcomes_are_selection else "Among these rows"
@@ -79,10 +79,13 @@ def _table(view: View, timeline: Timeline) -> Table:
     def cells(each: Period) -> dict[str, str]:
         gap = _gap(view, each)
         row = {"Period": each.name, "Rows": f"{each.rows:,}", "Approved": rate(each.selection_rate, each.rows)}
-        row[view.metric] = number(gap.value, gap.interval)
+        row[view.metric] = ranged(
+            GAP, gap.value, gap.interval, keep=view.is_beyond((each.disparity_interval or [0])[0])
+        )
         if any(period.rows_with_outcome for period in timeline.periods):
             row |= {"With an outcome": f"{each.rows_with_outcome:,}", "Gini": number(each.gini)}
-            row[f"Bad rate{view.within}"] = rate(each.bad_rate, each.rows_with_outcome, each.bad_rate_interval)
+            bad_rate = ranged(RATE, each.bad_rate, each.bad_rate_interval)
+            row[f"Bad rate{view.within}"] = rate(None, each.rows_with_outcome) if each.bad_rate is None else bad_rate
         if any(period.score_psi is not None for period in timeline.periods):
             row["Score PSI"] = number(each.score_psi) + (" (drifted)" if each.drifted else "")
         return row

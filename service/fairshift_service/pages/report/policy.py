@@ -1,57 +1,86 @@
-"""The policy beyond its score: what it earns, for the first screen, and whom each knock-out rule stops."""
+"""The policy beyond its score: what it earns, and whom each knock-out rule stops."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fairshift.report import CutOff
 from fairshift.report.policy import Amount, Money, RuleEffect
 from fairshift_service.models.schemas import ModelDetail, ModelRule
-from fairshift_service.pages.report.content import Answer, Figure, Section, Table
+from fairshift_service.pages.report.content import Figure, Section, Table
 from fairshift_service.pages.report.curves import ProfitCurve
 from fairshift_service.pages.report.strips import MOST_STRIPS, Mark, Strip, Strips
-from fairshift_service.pages.report.view import ReportView, View
-from fairshift_service.pages.wording import NO_VALUE, against, amount, formula, listed, percent
+from fairshift_service.pages.report.view import MODELS, ReportView, View
+from fairshift_service.pages.wording import (
+    NO_VALUE,
+    Scale,
+    against,
+    counted,
+    formula,
+    listed,
+    percent,
+    profit_scale,
+    ranged,
+)
 
 PROFIT = "Profit for each applicant"
 _DECLINED = "An applicant who meets a rule is declined, whatever their score."
 
 
-def earnings(view: ReportView) -> Answer | None:
+def earnings(view: ReportView) -> Section | None:
     if (money := view.report.money) is None:
         return None
-    terms = _stakes(view.spec["gain"], view.spec["loss"])
-    return Answer(_headline(money), money.summary, _curve(view, money), small_print=f"{money.assumption} {terms}")
+    lines = {
+        "This policy": profit(money, money.profit),
+        MODELS["old"]: profit(money, money.incumbent_profit),
+        "This policy less the old one": profit_change(money, money.over_incumbent),
+        "What it would earn more with no fairness limit": profit_change(money, money.cost_of_fairness),
+    }
+    rows = [[name, figure] for name, figure in lines.items() if figure != NO_VALUE]
+    table = Table("Profit", ["Policy", PROFIT], rows, is_open=True)
+    findings, curve = [_stakes(view.spec["gain"], view.spec["loss"]), money.assumption], _curve(view, money)
+    gist = "What the profit rests on, and what fairness costs of it"
+    return Section("money", "Money", findings, [curve] if curve else [], [table], gist=gist)
+
+
+def money_scale(money: Money, *others: float | None) -> Scale:
+    """For the report's profits, and any `others` that stand beside them."""
+    return profit_scale(
+        money.profit.estimate, money.incumbent_profit.estimate if money.incumbent_profit else 0, *others
+    )
+
+
+def profit(money: Money, figure: Amount | None) -> str:
+    return ranged(money_scale(money), figure.estimate, (figure.low, figure.high)) if figure else NO_VALUE
+
+
+def profit_change(money: Money, figure: Amount | None) -> str:
+    scale = money_scale(money)
+    with_sign = scale._replace(write=lambda change: f"{'+' if change > 0 else ''}{scale.write(change)}")
+    return ranged(with_sign, figure.estimate, (figure.low, figure.high)) if figure else NO_VALUE
 
 
 def _stakes(gain: Any, loss: Any) -> str:
     return f"A good loan earns “{formula(gain)}”, and a bad one costs “{formula(loss)}”."
 
 
-def _headline(money: Money) -> str:
-    """It claims only what holds over the whole range."""
-    if money.profit.high < 0:
-        return "It loses money."
-    subject = "On the sample, it" if money.basis == "training_only" else "It"
-    if (change := money.over_incumbent) is None:
-        return f"{subject} earns {amount(money.profit.low)} to {amount(money.profit.high)} for each applicant."
-    if change.low > 0 or change.high < 0:
-        return f"{subject} earns {'more' if change.low > 0 else 'less'} than the old policy."
-    return f"{subject} may earn more than the old policy, or less."
-
-
 def _mark(figure: Amount) -> Mark:
     return Mark(figure.estimate, (figure.low, figure.high))
+
+
+def _is_telling(money: Money, cut_off: CutOff) -> bool:
+    return cut_off.profit_range is not None and not money_scale(money, cut_off.profit).is_wide(cut_off.profit_range)
 
 
 def _curve(view: ReportView, money: Money) -> Figure | None:
     report = view.report
     placed = [(each, (each.approval_rate, Mark(each.profit, each.profit_range))) for each in report.cut_offs or ()]
-    placed = [(each, point) for each, point in placed if each.profit_range]
+    placed = [(each, point) for each, point in placed if _is_telling(money, each)]
     if (own := next((each for each, _ in placed if each.delivered), None)) is None:
         return None
     old_rate, old = report.incumbent.selection_rate if report.incumbent else None, money.incumbent_profit
     return ProfitCurve(
         "Profit against approval rate",
-        "Other cut-offs, with their range.",
+        "Other cut-offs, with their range, where that is not too wide to tell.",
         [point for _, point in placed],
         [point for each, point in placed if view.is_beyond(each.gap) and not each.delivered],
         (own.approval_rate, _mark(money.profit)),
@@ -95,7 +124,8 @@ def rules(view: View) -> Section | None:
     findings += _about_inferred(view.rules)
     if unfair := [each.name for each in view.rules if view.is_beyond(each.disparity_alone)]:
         findings.append(f"Beyond the limit before any score: {listed(unfair)}.")
-    return Section("rules", "Knock-out rules", findings, figures, [table, groups], unfold="Show each group's figures")
+    gist, unfold = f"{counted(len(view.rules), 'rule')}, and who is stopped", "Show each group's figures"
+    return Section("rules", "Knock-out rules", findings, figures, [table, groups], unfold=unfold, gist=gist)
 
 
 def _by_group(view: View) -> Figure:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fairshift.criteria import CRITERIA
-from fairshift.report import Caution
 from fairshift.report.portfolio import AlarmCode, Fairness, PortfolioReport
+from fairshift.reporting.reservations import reservation
 from fairshift_service.models.schemas import ModelDetail
-from fairshift_service.pages.report.book import backtest_cell
+from fairshift_service.pages.report.book import ON_THE_LOANS, backtest_answer
 from fairshift_service.pages.report.content import Answer, Cell
 from fairshift_service.pages.report.details import NOT_THE_LAW, Facts, subject
-from fairshift_service.pages.report.opening import badge, headline_and_detail
+from fairshift_service.pages.report.opening import abridged, badge, headline_and_detail
 from fairshift_service.pages.report.view import Judged, View
+from fairshift_service.pages.report.worse_off import beyond_the_limit
 from fairshift_service.pages.wording import ALARMS, level, percent, within
 from fairshift_service.portfolios.schemas import Portfolio
 
@@ -27,13 +28,9 @@ _VERDICTS = {
     "not_met": "{} break the fairness limit",
     "inconclusive": "It is not known whether {} keep the fairness limit",
 }
+# Characters, about four lines.
+_LONGEST_DOUBTS = 400
 _HIDDEN = "See the alarm. All months together do not show it yet."
-_BACKTESTS = {
-    "as_expected": "Loans go bad about as often as expected",
-    "worse": "More loans have gone bad than expected",
-    "better": "Fewer loans have gone bad than expected",
-    "too_early": "It is too early to tell how the loans are doing",
-}
 
 
 class PortfolioView:
@@ -92,40 +89,42 @@ def alarms(view: PortfolioView) -> list[tuple[str, str]]:
     return [(f"{ALARMS[each.code]}, since {each.since[:7]}", each.message) for each in view.report.alarms]
 
 
-def warnings(view: PortfolioView) -> list[Caution]:
-    """But for the one that the answer on the loans gives."""
-    return [each for each in view.report.warnings if each.code != "risks_off"]
+def doubts(view: PortfolioView) -> str:
+    """The warnings, which all tell what the figures lack, but for the one that the answer on the loans gives."""
+    said = " ".join(each.message for each in view.report.warnings if each.code != "risks_off")
+    return abridged(said, _LONGEST_DOUBTS)
 
 
 def fairness(view: PortfolioView) -> Iterator[Answer]:
     report, is_alarmed = view.report, "fairness_gap" in view.alarms
-    answer = _fairness(report, "the final decisions", is_alarmed=is_alarmed and not view.in_shadow)
-    yield replace(answer, topic="The decisions that stood", small_print=" ".join(_about_final(view)))
+    answer = _fairness(report, view.final, "the final decisions", is_alarmed=is_alarmed and not view.in_shadow)
+    yield replace(answer, id="final", topic="The decisions that stood", small_print=" ".join(_about_final(view)))
     if report.shadow is not None:
         answer, rate = (
-            _fairness(report.shadow, "the model's decisions", is_alarmed=is_alarmed),
+            _fairness(report.shadow, view.shadow, "the model's decisions", is_alarmed=is_alarmed),
             report.shadow.approval_rate,
         )
         share = "" if rate is None else f"It would approve {percent(rate)}. "
         note = f"{share}This is what the model alone would have done. The old policy decided."
-        yield replace(answer, topic="The model, in shadow", small_print=note)
+        yield replace(answer, id="shadow", topic="The model, in shadow", small_print=note)
 
 
-def _fairness(decisions: Fairness, noun: str, *, is_alarmed: bool) -> Answer:
-    if (verdict := decisions.verdict) is None:
+def _fairness(decisions: Fairness, groups: View | None, noun: str, *, is_alarmed: bool) -> Answer:
+    if groups is None:
         cause = (
             "There are too few of them." if decisions.approval_rate is None else "The records show under two groups."
         )
         return Answer(
             f"It is not known whether {noun} are fair.", cause, badge=Cell("Not measured", badge="inconclusive")
         )
-    headline, shown = _VERDICTS[verdict.status].format(noun), badge(verdict.status, ())
+    verdict, codes = groups.verdict, groups.warning_codes
+    headline, shown = _VERDICTS[verdict.status].format(noun) + reservation(verdict, codes), badge(verdict, codes)
     detail = headline_and_detail(verdict.summary)[1]
     # The verdict is of all months together, and an alarm of the latest.
     if is_alarmed and verdict.status != "not_met":
         headline = f"Lately {noun} break the fairness limit"
         shown, detail = Cell("Not met lately", badge="not_met"), f"{_HIDDEN} {detail}"
-    return Answer(f"{headline[0].upper()}{headline[1:]}.", detail, badge=shown)
+    return Answer(f"{headline[0].upper()}{headline[1:]}.", detail, badge=shown, tables=beyond_the_limit(groups))
 
 
 def _about_final(view: PortfolioView) -> Iterator[str]:
@@ -145,16 +144,13 @@ def _about_final(view: PortfolioView) -> Iterator[str]:
 
 
 def loans(view: PortfolioView) -> Answer:
-    report, topic = view.report, "The loans"
+    report = view.report
     if (test := report.backtest) is None:
         cause = (
             "No outcomes have been sent." if report.outcomes_as_of is None else "No loan has a risk to compare with."
         )
-        return Answer("It is not known how the loans are doing.", cause, topic=topic)
-    headline, status = _BACKTESTS[test.status], backtest_cell(test)
-    answer = Answer(
-        f"{headline}.", test.summary, topic=topic, badge=Cell(status.text, badge=status.badge or "inconclusive")
-    )
+        return Answer("It is not known how the loans are doing.", cause, id="loans", topic=ON_THE_LOANS)
+    answer = backtest_answer(test)
     if "bad_loans" in view.alarms and test.status != "worse":
         answer.headline, answer.badge = "Some loans go bad too often.", Cell("Alarm", badge="not_met")
         answer.detail = f"{_HIDDEN} {test.summary}"

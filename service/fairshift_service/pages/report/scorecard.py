@@ -8,9 +8,6 @@ from fairshift_service.pages.report.strips import Mark, Strip, Strips
 from fairshift_service.pages.report.view import ReportView
 from fairshift_service.pages.wording import TOO_FEW, listed, percent
 
-# Two rows of pictures; the other columns' are folded away with the table.
-_COLUMNS_SHOWN = 4
-
 
 def scorecard(view: ReportView) -> Section | None:
     card, scale = view.report.scorecard, view.spec.get("points")
@@ -22,16 +19,15 @@ def scorecard(view: ReportView) -> Section | None:
     caption = "Points by bin. Bad rates include inferred outcomes." if are_inferred else "Points by bin."
     figures = [_bins(column, caption, (min(points), max(points))) for column in columns if _spread(column)]
     findings = [
-        " ".join(_procedure(view, card)),
         f"The scale is nominal: {scale['base']:g} points for good-to-bad odds of {scale['odds']:g} to 1, and "
-        f"{scale['pdo']:g} more to double them. Fairness bends the score, so take risks from the bands, not the scale.",
+        f"{scale['pdo']:g} more to double them. Take risks from the bands, not from the scale.",
         *view.about_horizon,
     ]
     if flat := [column.name for column in columns if not _spread(column)]:
         findings.append(f"Every applicant gets the same points for {listed(flat)}.")
-    shown, folded, tables = figures[:_COLUMNS_SHOWN], figures[_COLUMNS_SHOWN:], [_points(card), _bands(card)]
-    unfold = "Show every column, the points table and each band's risk"
-    return Section("scorecard", "The scorecard", findings, shown, tables, folded_figures=folded, unfold=unfold)
+    tables, gist = [_points(view, card), _bands(card)], "The points table, and the risk of each band"
+    unfold = "Show each column as a picture, and each band's risk"
+    return Section("scorecard", "The scorecard", findings, [], tables, folded_figures=figures, unfold=unfold, gist=gist)
 
 
 def _procedure(view: ReportView, card: PointsTable) -> Iterator[str]:
@@ -63,7 +59,7 @@ def _bins(column: PointsColumn, caption: str, ends: tuple[int, int]) -> Figure:
     return Strips(column.name, caption, strips, as_bars=True, encloses=ends)
 
 
-def _points(card: PointsTable) -> Table:
+def _points(view: ReportView, card: PointsTable) -> Table:
     rows = [
         [column.name, each.bin, f"{each.points:,}", percent(each.share), percent(each.bad_rate)]
         for column in card.columns
@@ -74,6 +70,8 @@ def _points(card: PointsTable) -> Table:
         ["Column", "Bin", "Points", "Applicants", "Bad rate"],
         [["Base", "everyone", f"{card.base:,}", "", ""], *rows],
         label_columns=2,
+        lead=" ".join(_procedure(view, card)),
+        is_open=True,
         note="Bad rates count inferred outcomes where the model used them. A bin without one had too few rows in "
         "training, or none, and has the average applicant's points.",
     )
@@ -84,4 +82,5 @@ def _bands(card: PointsTable) -> Table:
     for each in card.bands or ():
         risk = TOO_FEW if each.risk is None else percent(each.risk)
         rows.append([f"{each.low:,} to {each.high:,}", percent(each.share), risk, percent(each.nominal_risk)])
-    return Table("Risk by band", ["Points", "Applicants", "Risk", "On the nominal scale"], rows)
+    note = "Fairness bends the score, so the nominal scale is no guide to the risk."
+    return Table("Risk by band", ["Points", "Applicants", "Risk", "On the nominal scale"], rows, note=note)

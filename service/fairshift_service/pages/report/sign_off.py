@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from fairshift_service.models.schemas import Review, SignOff
 from fairshift_service.pages.report.content import Section, Table
 from fairshift_service.pages.report.details import FILES
-from fairshift_service.pages.wording import NO_VALUE, when
+from fairshift_service.pages.wording import NO_VALUE, clipped, listed, when
 
 _DECISIONS = {"approve": "Approved", "reject": "Rejected"}
+# Characters. The fingerprint tells a file from any other, and a report has the whole name under “The model”.
+_LONGEST_FILE = 60
+_STANDINGS = {**_DECISIONS, None: "Not reviewed"}
 
 
 def sign_off_section(
@@ -17,7 +20,8 @@ def sign_off_section(
     sources = []
     for table, words in FILES.items():
         fingerprint = (hashes or {}).get(table)
-        if about := [each for each in (files.get(table), fingerprint and f"(fingerprint {fingerprint})") if each]:
+        name = clipped(files.get(table) or "", _LONGEST_FILE)
+        if about := [each for each in (name, fingerprint and f"(fingerprint {fingerprint})") if each]:
             sources.append(" ".join([words.lower(), *about]))
     made = f"{'Uploaded' if uploaded else 'Trained'} by {_who(signed.actor)}"
     findings = [f"{made}, on {', '.join(sources)}." if sources else f"{made}.", _standing(signed)]
@@ -39,7 +43,7 @@ def sign_off_section(
         Table("Reviews", ["When", "Reviewer", "Decision", "Comment"], reviews, label_columns=4, is_open=True),
         Table("Overrides", ["When", "By", "For", "Reason", "Against"], overrides, label_columns=5, is_open=True),
     ]
-    return Section("sign-off", "Sign-off", findings, tables=tables)
+    return Section("sign-off", "Sign-off", findings, tables=tables, gist=_STANDINGS[signed.review])
 
 
 def _who(actor: str | None) -> str:
@@ -52,5 +56,5 @@ def _standing(signed: SignOff) -> str:
         return "Nobody has reviewed it."
     latest: dict[str | None, Review] = {each.actor: each for each in signed.reviews}
     deciding = [each for each in latest.values() if each.decision == signed.review]
-    names = " and ".join(f"{_who(each.actor)} on {when(each.created_at)}" for each in deciding)
+    names = listed([f"{_who(each.actor)} on {when(each.created_at)}" for each in deciding])
     return f"{_DECISIONS[signed.review]} by {names}."

@@ -13,10 +13,10 @@ from typing import Literal, NamedTuple
 
 from fairshift.report import Interval
 from fairshift_service.pages.report.content import Figure, Limit
-from fairshift_service.pages.wording import number, percent
+from fairshift_service.pages.wording import Scale, number, percent
 
-Series = Literal["model", "plain", "naive", "old", "worst", "inferred"]
-"""What a mark stands for, and its class in the style sheet. `naive` is the baseline that is fair on the sample."""
+Series = Literal["model", "plain", "old", "worst", "inferred"]
+"""What a mark stands for, and its class in the style sheet."""
 # As many as fit on a screen beside their caption.
 MOST_STRIPS = 20
 # More labels would collide at a phone's width.
@@ -31,6 +31,10 @@ class Mark(NamedTuple):
     value: float | None
     interval: Interval | None = None
     series: Series = "model"
+
+    def on(self, scale: Scale) -> "Mark":
+        """Itself, unless it is too wide to say anything."""
+        return Mark(None) if self.interval and scale.is_wide(self.interval) else self
 
 
 class Strip(NamedTuple):

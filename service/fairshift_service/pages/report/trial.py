@@ -1,6 +1,7 @@
 """A portfolio's trial: its answer, the interval closing in month by month, and what it has cost."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import dropwhile
 
 from fairshift.report.portfolio import Rate, Trial, TrialLook
@@ -8,11 +9,20 @@ from fairshift_service.pages.report.content import Answer, Cell, Figure, Limit, 
 from fairshift_service.pages.report.curves import Line, Lines
 from fairshift_service.pages.report.portfolio import PortfolioView
 from fairshift_service.pages.report.strips import Mark
-from fairshift_service.pages.wording import NO_VALUE, TOO_WIDE, TRIAL_STATES, amount, percent, points, within, written
+from fairshift_service.pages.wording import (
+    NO_VALUE,
+    RATE,
+    RATE_CHANGE,
+    TOO_WIDE,
+    TRIAL_STATES,
+    amount,
+    percent,
+    points,
+    ranged,
+    within,
+)
 from fairshift_service.portfolios.schemas import TrialSettings
 
-# No lender could act on a bad rate, or a difference of two, that is known to no better than 15 points either way.
-_WIDEST = 0.3
 # Each status's name, and the verdict whose colour it takes. Green is kept for fairness.
 _STATUSES = {
     "running": ("No answer yet", "inconclusive"),
@@ -24,6 +34,10 @@ _TOPIC = "The trial"
 
 
 def trial_answer(view: PortfolioView) -> Answer:
+    return replace(_answer(view), id="trial")
+
+
+def _answer(view: PortfolioView) -> Answer:
     trial, state = view.report.trial, view.portfolio.trial_state
     if trial is None and state is None:
         if view.report.earlier_trials:
@@ -60,7 +74,7 @@ def _is_compared(trial: Trial) -> bool:
 
 
 def _telling(rate: Rate | None) -> Rate | None:
-    return rate if rate and rate.high - rate.low <= _WIDEST else None
+    return rate if rate and not RATE.is_wide((rate.low, rate.high)) else None
 
 
 def _main_figure(look: TrialLook, *, is_compared: bool) -> Rate | None:
@@ -71,14 +85,12 @@ def _main_figure(look: TrialLook, *, is_compared: bool) -> Rate | None:
 
 
 def _rate(rate: Rate | None) -> str:
-    if rate is None:
-        return NO_VALUE
-    return percent(rate.estimate, (rate.low, rate.high)) if _telling(rate) else TOO_WIDE
+    return ranged(RATE, rate.estimate, (rate.low, rate.high)) if rate else NO_VALUE
 
 
 def _points(difference: Rate) -> str:
-    ends = 100 * difference.low, 100 * difference.high
-    return written("{:+z.1f}", 100 * difference.estimate, ends).replace("-", "−")  # a line may break after a hyphen
+    figure = ranged(RATE_CHANGE, difference.estimate, (difference.low, difference.high), keep=True)
+    return figure.replace("-", "−")  # a line may break after a hyphen
 
 
 def _headline(trial: Trial) -> str:
@@ -182,7 +194,7 @@ def trial_by_month(view: PortfolioView) -> Section | None:
     rows = [row | dict.fromkeys(unknown) for row in rows]
     note = (
         "Each line is the whole trial at that month's end, by what is known today. Brackets hold "
-        f"{view.level} intervals of the bad rates{view.within}. One that is over {points(_WIDEST)} wide is left out."
+        f"{view.level} intervals of the bad rates{view.within}. A column that says nothing in any month is left out."
     )
     table = Table.of(title, rows, label_columns=2 if view.in_shadow else 1, note=note, is_open=True)
     return Section("trial-months", title, tables=[table], gist="Its figures and its cost at each month's end")

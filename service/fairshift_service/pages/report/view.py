@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from fairshift.criteria import BY_METRIC, PARITY
 from fairshift.report import Audit, Caution, Comparison, Evaluation, Metrics, Report, Verdict
+from fairshift.reporting.cautions import about_money
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Series
 from fairshift_service.pages.wording import group_name, level, within
 
 MODELS: dict[Series, str] = {
     "plain": "Plain model",
-    "naive": "Fair on the sample",
     "model": "This model",
     "old": "Old policy",
 }
@@ -33,7 +33,7 @@ _ROWS_OF_BASIS = {
 
 
 class RowSet(NamedTuple):
-    """One set of rows, with the metrics of the model and of any baselines on it."""
+    """One set of rows, with the metrics of the model and of any plain model on it."""
 
     name: str
     caveat: str
@@ -88,7 +88,11 @@ class View:
         self.horizon, self.within = horizon, within(horizon)
         # A finding for a section whose bad rates are too many to say so one by one.
         self.about_horizon = [f"A loan counts as bad if it goes bad{self.within}."] if horizon else []
+        self.warnings = record.warnings
+        # With those that the figures call for, which an earlier release did not raise.
         self.warning_codes = {warning.code for warning in record.warnings}
+        if any(self.is_failing(pair) for pair in self.comparisons if not pair.constrained):
+            self.warning_codes.add("group_beyond_limit")
         self.is_separate = len(protected) > 1 and separately
         self.is_crossed = len(protected) > 1 and not separately
         self.infers_groups = any(pair.estimator == "linear" for pair in self.comparisons)
@@ -101,6 +105,10 @@ class View:
 
     def is_beyond(self, disparity: float | None) -> bool:
         return disparity is not None and disparity > self.criterion.disparity(self.limit.value)
+
+    def is_failing(self, pair: Comparison) -> bool:
+        """It is shown to be beyond the limit. A small group can be so by being far ahead, which does it no harm."""
+        return pair.status == "not_met" and (bool(self.criterion.outcomes) or (pair.risk_difference or 0) > 0)
 
     def group_name(self, group: Mapping[str, str | None]) -> str:
         """Taken separately, two columns may have a value in common, such as "Other"."""
@@ -128,6 +136,7 @@ class ReportView(View):
         separately = spec.get("combine") == "separately"
         super().__init__(report, spec, report.data.protected, separately=separately, horizon=spec.get("horizon"))
         self.report = report
+        self.warning_codes.update(each.code for each in (about_money(report.money) if report.money else ()))
         self.is_for_profit = spec.get("objective") == "profit"
         most_odds = report.bad_rate.most_odds if report.bad_rate else None
         # How the declined do at the far end of a range.
@@ -143,22 +152,20 @@ class ReportView(View):
         # Format 1 certified the risk difference, whichever criterion was chosen.
         self.certifies_criterion = report.certificate.limit is not None or self.criterion is PARITY
 
+        # A stress test of the weights says nothing of a verdict that was counted on the population.
+        self.needs_certificate = basis in ("reweighted", "shares", "worst_case", "training_only")
+
         self.row_sets = {key: self._row_set(key, caveat) for key, caveat in self._caveats().items() if report[key]}
         self.verdict_rows = self.selection_rate_rows = self._first(_ROWS_OF_BASIS.get(basis, "train"), "train")
         if basis == "reweighted" and report.population and report.population.groups:
             self.selection_rate_rows = self.row_sets["population"]
         # Rows with outcomes; if possible, ones that were not fitted to.
-        self.labelled_rows = self.error_rows = self._first("test", "holdout", "weighted_train", "train")
+        self.error_rows = self._first("test", "holdout", "weighted_train", "train")
         if self.criterion.outcomes:
             self.error_rows = self.row_sets["train"] if basis == "inferred_outcomes" else self.verdict_rows
 
     def _row_set(self, key: str, caveat: str) -> RowSet:
-        baselines = self.report.baselines
-        models: dict[Series, Evaluation] = {
-            "plain": baselines.unconstrained,
-            "naive": baselines.fair_on_train,
-            "model": self.report,
-        }
+        models: dict[Series, Evaluation] = {"plain": self.report.baselines.unconstrained, "model": self.report}
         return RowSet(ROW_SETS[key], caveat, {series: each[key] for series, each in models.items() if each[key]})
 
     def _caveats(self) -> dict[str, str]:
