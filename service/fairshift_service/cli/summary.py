@@ -36,7 +36,7 @@ def print_summary(report: Report) -> None:
         f"{data.positive_label}. Groups: {', '.join(data.protected)}. Inputs: {len(data.features)}."
     )
     # The radius is spelt as its flag is.
-    certificate = [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))]
+    certificate: Section = [text("Certificate", "bold"), text(" ".join(certificate_findings(view)).replace("ρ", "rho"))]
     print_sections(
         [
             verdict_section(report.verdict, view.warning_codes, about, sum(data.weightless_rows.values())),

@@ -12,12 +12,15 @@ from sqlalchemy import JSON, column, select, table, text
 from fairshift.model import Model
 from fairshift_service.storage.tables import ReportRow
 from tests.service.helpers import finish, ids, until_ended
+from tests.service.portfolios import lending
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 RELEASES = sorted({version("fairshift"), *(path.name for path in FIXTURES.glob("[0-9]*"))})
-# How the names of each stored database's files begin. The first release had no searches and none of a lender's options.
+# How the names of each stored database's files begin. The first release had no searches and none of a lender's options,
+# and the second no keys, rules or portfolios.
 PLAIN = [f"{release}/" for release in RELEASES]
 LENDING = [f"{release}/lending-" for release in RELEASES if release != "0.1.0"]
+POLICIES = [f"{release}/policy-" for release in RELEASES if release not in ("0.1.0", "0.2.0")]
 
 
 def unpack(name):
@@ -41,7 +44,7 @@ def answers(then):
     return {name: values for name, values in then.items() if name != "id"}
 
 
-@pytest.mark.parametrize("stored", [*PLAIN, *LENDING])
+@pytest.mark.parametrize("stored", [*PLAIN, *LENDING, *POLICIES])
 def test_model_files_score_as_they_did(stored):
     expected = json.loads(unpack(f"{stored}sqlite.json"))
     assert len(expected["models"]) >= 3
@@ -101,6 +104,22 @@ def test_a_lenders_database_answers_as_it_did_and_its_queued_search_and_audit_ru
     deployment.worker()
     for path in expected["queued"]:
         until_ended(client, path, "succeeded")
+
+
+@pytest.mark.parametrize("expected", POLICIES, indirect=True)
+def test_keys_reviews_and_portfolios_are_as_they_were_and_a_retry_gets_the_stored_decisions(deployment, expected):
+    client = deployment.serve(workers=0).client
+    assert client.get("/models").status_code == 401
+    for key, status in {"revoked": 401, "admin": 200}.items():
+        client.headers["Authorization"] = f"Bearer {expected['keys'][key]}"
+        assert client.get("/models").status_code == status
+
+    assert_answers_as_it_did(client, expected)
+    deployment.worker()
+    for path, then in expected["decisions"].items():
+        assert_keeps(lending.decide(client, path, expected["applicants"]), then, path)
+        assert_keeps(lending.report(client, path), expected["reports"][path], path)
+        assert client.get(f"{path}/report.html").status_code == 200
 
 
 @pytest.mark.parametrize("expected", ["0.1.0/"], indirect=True)  # later releases store the codes with the model

@@ -10,7 +10,7 @@ from fairshift_service.pages.wording import NO_VALUE, clipped, listed, when
 _DECISIONS = {"approve": "Approved", "reject": "Rejected"}
 # Characters. The fingerprint tells a file from any other, and a report has the whole name under “The model”.
 _LONGEST_FILE = 60
-_STANDINGS = {**_DECISIONS, None: "Not reviewed"}
+_STANDINGS: dict[str | None, str] = {None: "Not reviewed"} | _DECISIONS
 
 
 def sign_off_section(
