@@ -35,6 +35,8 @@ _VALUES = {
     "rflearn1": "RFLearn1",
     "rflearn2": "RFLearn2",
 }
+# A remedy has a rule as a spec would, which a reader of pages has no use for.
+_RULE_TO_PASTE = re.compile(r'\{"name": .*?\}(?= to `rules`)')
 
 LABELS = {
     **{value: label for each in _OPTIONS.values() for value, label in each.choices.items()},
@@ -48,4 +50,5 @@ LABELS = {
 
 
 def in_form_words(text: str) -> str:
+    text = _RULE_TO_PASTE.sub("it", text)
     return re.sub(r"`(\w+)`", lambda name: f"“{LABELS[name[1]]}”" if name[1] in LABELS else name[0], text)

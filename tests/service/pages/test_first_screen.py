@@ -234,3 +234,4 @@ def test_no_name_of_the_api_is_on_the_page(kind):
     page = text(render_report(busy()) if kind == "busy" else page_of(kind))
     names = [name for name in Spec.model_fields if "_" in name]
     assert re.findall(rf"\b({'|'.join(names)}|rflearn\d|demographic_parity|boosted_trees)\b", page) == []
+    assert '"where"' not in page

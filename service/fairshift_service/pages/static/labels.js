@@ -6,6 +6,8 @@ const NAME = /`([^`\s]+)`/g;
 
 const SETTING = /\b([a-z_]+)=([\w,]*\w)/g;
 const TYPE = /\btypes=.+?:(number|category|date)\b/g;
+// A remedy has a rule as a spec would, which a form has no use for.
+const RULE_TO_PASTE = /\{"name": .*?\}(?= to `rules`)/g;
 const labelOf = (name) => `“${Object.hasOwn(LABELS, name) ? LABELS[name] : name}”`;
 
 /** A read option may also come with its setting, as `header=false`. */
@@ -15,7 +17,8 @@ export function inFormWords(text) {
       ? `${labelOf(name)} set to “${READ_CHOICES[name]?.[value] ?? value}”`
       : whole;
   return text
-    ?.replace(TYPE, (_, type) => `${labelOf("types")} set to “${type}” for that column`)
+    ?.replace(RULE_TO_PASTE, "it")
+    .replace(TYPE, (_, type) => `${labelOf("types")} set to “${type}” for that column`)
     .replace(SETTING, setting)
     .replace(NAME, (_, name) => labelOf(name));
 }
