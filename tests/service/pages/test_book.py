@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fairshift import train
+from fairshift.report.book import Vintage
 from fairshift_service.pages import render_report
 from tests.service.books import ROWS, SPEC, job_on_the_book, souring
 from tests.service.pages.browsing import (
@@ -118,3 +119,11 @@ def test_a_models_audit_asks_about_a_new_status_and_marks_worse_loans(page, url,
     expect(page.locator(".notice", has_text="Worse than expected")).to_be_visible()
     visit(page, url, "audits")
     expect(page.locator("tbody tr").first).to_contain_text("More bad loans")
+
+
+def test_a_vintage_of_too_few_loans_is_listed_without_figures():
+    book = full().book
+    first = Vintage(period="2019-Q4", loans=3, months_seen=24)
+    report = full().model_copy(update={"book": book.model_copy(update={"vintages": [first, *book.vintages]})})
+    for shown in render_report(report), card_html(report):
+        assert ["2019-Q4", "3", "–", "–", "too few rows"] in rows(shown)

@@ -33,7 +33,7 @@ def vintages(view: ReportView) -> Section | None:
         {
             "Vintage": each.period,
             "Loans": f"{each.loans:,}",
-            "Open": f"{each.open:,}",
+            "Open": written("{:,}", each.open),
             "Bad so far" if has_ends else "Bad so far, at any age": percent(each.bad_so_far),
             f"Bad rate{view.within}": rate(None, each.loans)
             if each.bad_rate is None
