@@ -28,7 +28,7 @@ RESERVATIONS = {
     "rule_inferred": "the policy has an inferred rule that nobody has confirmed",
     "ceiling_exceeded": "the bad rate is above its ceiling",
     "loses_money": "the policy loses money",
-    "may_be_worse_than_incumbent": "the model may make many more bad loans than the old policy",
+    "may_be_worse_than_incumbent": "the model's bad rate may be well above the old policy's",
     "earns_less_than_incumbent": "the policy earns less than the old one",
     "uploaded": "the model was uploaded, and its report cannot be checked here",
 }

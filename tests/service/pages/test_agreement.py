@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import fairshift
+from fairshift.reporting.cautions import about_losses
 from fairshift.reporting.reservations import RESERVATIONS, qualified_summary
 from fairshift.synthetic import as_seen, running_book
 from fairshift_service.pages import render_report
@@ -171,7 +172,7 @@ def test_what_is_sure_is_said_to_be_and_nothing_else(name):
     if found := warning(report, "may_be_worse_than_incumbent"):
         is_sure = max(best, report.bad_rate.low) > old
         assert ("even at best" in found.message, "may" in found.message) == (is_sure, not is_sure)
-        assert not is_sure or "may make" not in verdict.summary
+        assert not is_sure or "may be well above" not in verdict.summary
     else:
         assert report.bad_rate.low <= old
     assert ("at best" in trade.summary) == (best - 0.0005 < old < worst + 0.0005)
@@ -189,10 +190,25 @@ def test_what_is_sure_is_said_to_be_and_nothing_else(name):
 
 def test_the_jobs_reach_the_cases_that_are_checked():
     said = " ".join(each.message for name in JOBS for each in job(name)[0].warnings)
-    for words in ("makes more bad loans", "may be much worse", "loses money", "is beyond the limit"):
+    for words in ("bad rate is above", "may be much worse", "loses money", "is beyond the limit"):
         assert words in said
 
 
 def test_no_lot_is_advised_once_one_has_run():
     assert "approving them at random" in warning(job("monitored")[0], "poor_overlap").remedy
     assert "at random" not in (warning(job("lot")[0], "poor_overlap").remedy or "")
+
+
+def test_a_higher_bad_rate_is_not_called_more_loans_and_says_at_which_approval_rate():
+    report = job("monitored")[0]
+    rate = report.bad_rate.model_copy(update={"low": 0.1, "high": 0.4})
+    moved = report.against_incumbent.model_copy(update={"new_bad_rate_range": (0.25, 0.5)})
+    said = [next(about_losses(rate, 0.2, old, moved, 1.0)).reservation for old in (0.05, 0.2)]
+    above = "the model's bad rate is above the old policy's"
+    assert said == [above, f"{above} at the same approval rate"]
+
+
+def test_a_projected_bad_rate_is_not_said_to_have_happened():
+    report = job("monitored")[0]
+    words = f"got a loan, {report.bad_rate.observed:.1%} go bad within 24 months, with the open loans projected"
+    assert words in part(render_report(report), "bad-rate")

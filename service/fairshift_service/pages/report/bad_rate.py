@@ -19,8 +19,11 @@ def bad_rate(view: ReportView) -> Section | None:
     trade = [report.against_incumbent.summary] if report.against_incumbent else []
     findings = [rate.summary, *trade, *_break_even(report, rate, old_rate), *_lottery(report, rate)]
     if rate.observed is not None:
+        which = "already have an outcome, {} went bad{}"
+        if report.book and report.book.projected:
+            which = "got a loan, {} go bad{}, with the open loans projected"
         findings.append(
-            f"Of the model's approvals that already have an outcome, {percent(rate.observed)} went bad{view.within}. "
+            f"Of the model's approvals that {which.format(percent(rate.observed), view.within)}. "
             "They are a selection, so that is not the model's bad rate."
         )
     # Where the declined are not known, the odds touch few rows, and a flat curve would suggest that they do not matter.
