@@ -12,8 +12,10 @@ from fairshift.reporting.cautions import about_losses
 from fairshift.reporting.reservations import RESERVATIONS, qualified_summary
 from fairshift.synthetic import as_seen, running_book
 from fairshift_service.pages import render_report
+from fairshift_service.pages.report import audit as audit_page
 from fairshift_service.pages.report.old_policy import swap_table
-from tests.service.pages.rendered import part, rows
+from fairshift_service.pages.report.view import AuditView
+from tests.service.pages.rendered import answer, part, rows
 from tests.service.pages.test_comparison import lines
 from tests.service.portfolios import lending
 
@@ -212,3 +214,36 @@ def test_a_projected_bad_rate_is_not_said_to_have_happened():
     report = job("monitored")[0]
     words = f"got a loan, {report.bad_rate.observed:.1%} go bad within 24 months, with the open loans projected"
     assert words in part(render_report(report), "bad-rate")
+
+
+def test_a_failing_group_that_no_single_column_shows_is_named_on_the_first_screen():
+    rows_of = [("f", "n", 60, 6), ("m", "n", 540, 324), ("f", "s", 2_000, 1_200), ("m", "s", 2_000, 1_200)]
+    table = pl.DataFrame(
+        [(sex, area, place < approved) for sex, area, count, approved in rows_of for place in range(count)],
+        ["sex", "area", "new"],
+        orient="row",
+    )
+    options = {"protected": ["sex", "area"], "combine": "crossed", "min_group_share": 0.05} | RATIO
+    audit = fairshift.audit_decisions(table, fairshift.DecisionAuditSpec(decision="new", **options))
+    _, _, worse_off, advice = audit_page.first_screen(AuditView(audit, options))
+    assert worse_off.headline == "A gap that the verdict does not cover is beyond the limit."
+    assert "sex=f, area=n is approved at 10.0% against 60.0%" in worse_off.detail
+    assert "lowest impact ratio" not in worse_off.detail
+    assert "lower `min_group_share`" in advice.steps[0].detail
+
+
+def test_a_reference_that_is_itself_far_behind_is_named():
+    report, _, table = job("ahead")
+    women, men = (table.filter(sex=each)["new"].mean() for each in ("female", "male"))
+    words = f"(sex: female) is itself behind, which is not limited: {women:.1%} approved against {men:.1%} (male)"
+    assert words in answer(render_report(report), "worse-off")
+    assert "itself behind" not in answer(render_report(job("monitored")[0]), "worse-off")
+
+
+def test_a_certain_gap_that_is_near_the_limit_is_not_put_down_to_chance():
+    table = pl.DataFrame({"sex": ["f"] * 2_000 + ["m"] * 2_000, "new": [True, False] * 2_000})
+    table = table.with_columns(pl.col("new") & (pl.int_range(4_000) >= 420))
+    audit = fairshift.audit_decisions(table, fairshift.DecisionAuditSpec(decision="new", protected=["sex"], **RATIO))
+    assert "which chance does not explain" in audit.verdict.summary
+    (line,) = audit_page.first_screen(AuditView(audit, {}))[2].tables[0].rows
+    assert line == ["sex: f (limit undecided)", "39.5%", "50.0% (m)", "0.790"]

@@ -212,8 +212,9 @@ def _of_uncovered(view: View) -> Iterator[Step]:
         failing = [each for each in view.comparisons if not each.constrained and view.is_failing(each)]
         small = ["lower `min_group_share`"] if any(each.column in view.protected for each in failing) else []
         monitored = ["move its column to `protected`"] if any(e.column not in view.protected for e in failing) else []
+        remedy = next((each.remedy or "" for each in view.warnings if each.code == "group_beyond_limit"), "")
         title = "Decide on the groups beyond the limit that the verdict does not cover"
-        detail = f"To hold one to the limit, {' or '.join([*monitored, *small])}." if failing else ""
+        detail = f"To hold one to the limit, {' or '.join([*monitored, *small])}." if failing else remedy
         yield Step(title, detail, _names(each.column for each in failing))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
-from fairshift.report import Comparison, GroupMetrics, Metrics
+from fairshift.report import Caution, Comparison, GroupMetrics, Metrics
 from fairshift_service.pages.report.content import Answer, Table
 from fairshift_service.pages.report.view import MODELS, AuditView, ReportView, View
 from fairshift_service.pages.wording import (
@@ -25,6 +25,8 @@ from fairshift_service.pages.wording import (
 _MOST_LINES = 4
 # Characters of a group's name: two lines of its column; and of the names in a table's note.
 _LONGEST_GROUP, _LONGEST_NOTE = 45, 110
+# Characters of a warning that stands in for lines of a table.
+_LONGEST_WARNING = 260
 # A smaller fall in a group's approval rate is left to the sections.
 _NOTABLE_FALL = 0.01
 
@@ -38,7 +40,7 @@ class _Behind(NamedTuple):
     reference_rate: float | None
     ratio: float | None
     is_sure: bool
-    """Chance does not explain it."""
+    """Chance does not explain its being beyond the limit."""
     coverage: str = ""
 
 
@@ -57,11 +59,12 @@ def worse_off(view: ReportView | AuditView) -> Answer:
     if isinstance(view, ReportView) and (compared := _before_and_after(view)):
         name, before, after = compared
         falls = _falls(before, after)
-        claims.append(f"{_groups_are(len(falls))} approved less often than by the {name.lower()}.")
+        less = "less often" if falls else "less often, by a point or more,"
+        claims.append(f"{_groups_are(len(falls))} approved {less} than by the {name.lower()}.")
         tables += _falls_table(name, falls)
         if swaps := view.report.swap_set:
             details.append(
-                f"It would decline {swaps.swapped_out.rows:,} applicants whom the old policy approved, and approve "
+                f"It would decline {counted(swaps.swapped_out.rows, 'applicant')} whom the old policy approved, and approve "
                 f"{swaps.swapped_in.rows:,} whom it declined."
             )
     return Answer(" ".join(claims), " ".join(details), tables=tables, id="worse-off", topic="Who is worse off?")
@@ -116,8 +119,12 @@ def _on_the_limit(view: View, behind: Sequence[_Behind]) -> str:
         return f"{_groups_are(sure)} beyond the limit{f', and {maybe:,} more may be' if maybe else ''}."
     if view.verdict.status == "not_met":
         return "The limit is broken, though no one group is shown to be beyond it."
+    if "group_beyond_limit" in view.warning_codes:
+        return "A gap that the verdict does not cover is beyond the limit."
     if maybe:
         return f"{counted(maybe, 'group')} may be beyond the limit."
+    if "group_may_be_beyond_limit" in view.warning_codes:
+        return "A gap that the verdict does not cover may be beyond the limit."
     if view.verdict.estimate is None:
         return "The groups could not be held against the limit."
     where = "On the sample, no" if view.verdict.basis == "training_only" else "No"
@@ -130,17 +137,46 @@ def _context(view: ReportView | AuditView, behind: Sequence[_Behind]) -> Iterato
     pairs = [each for each in view.comparisons if each.impact_ratio is not None and each.impact_ratio < 1]
     if view.criterion.outcomes:
         yield f"The limit is on {view.criterion.phrase}, and the figures here are approval rates."
+    if unlisted := _unlisted(view, behind):
+        yield clipped(unlisted.message, _LONGEST_WARNING)
     # Such a limit can be kept while a group is approved far less often.
-    if pairs and (view.criterion.outcomes or not behind):
+    if pairs and (view.criterion.outcomes or not (behind or unlisted)):
         last = min(pairs, key=lambda pair: pair.impact_ratio or 0)
+        opening = "Taking each column alone, the" if view.is_crossed else "The"
         yield (
-            f"The lowest impact ratio is {_ratio(view, last.impact_ratio)} ({_name({last.column: last.group})}), with "
+            f"{opening} lowest impact ratio is {_ratio(view, last.impact_ratio)} ({_name({last.column: last.group})}), with "
             f"{percent(last.selection_rate)} approved against {percent(last.reference_selection_rate)} "
             f"({short(last.reference)})."
         )
+    yield from _references_behind(view)
     crossed = view.selection_rate_rows.metrics.crossed
     if crossed and crossed.disparity_interval and view.is_beyond(crossed.disparity_interval[0]):
         yield "Some combinations of the groups, which the verdict does not cover, are beyond it: see “Crossed groups”."
+
+
+def _unlisted(view: View, behind: Sequence[_Behind]) -> Caution | None:
+    """The warning of a gap that no line of the table has: that of a small crossed group, or of one that is far ahead."""
+    found = next((each for each in view.warnings if each.code == "group_beyond_limit"), None)
+    is_listed = any(each.is_sure and each.coverage for each in behind)
+    return None if is_listed and not (view.is_crossed and view.verdict.not_covered) else found
+
+
+def _references_behind(view: View) -> Iterator[str]:
+    """A named reference is held to no limit, so one that is itself far behind would otherwise go unseen."""
+    turned = [
+        (pair.reference_selection_rate / pair.selection_rate, pair)
+        for pair in view.comparisons
+        if pair.constrained and pair.selection_rate and pair.reference_selection_rate is not None
+        if pair.risk_difference_interval and pair.risk_difference_interval[1] < 0
+    ]
+    if turned and not view.criterion.outcomes:
+        ratio, pair = min(turned, key=lambda each: each[0])
+        if view.is_beyond(1 - ratio if view.criterion.is_ratio else -(pair.risk_difference or 0)):
+            yield (
+                f"The reference ({_name({pair.column: pair.reference})}) is itself behind, which is not limited: "
+                f"{percent(pair.reference_selection_rate)} approved against {percent(pair.selection_rate)} "
+                f"({short(pair.group)})."
+            )
 
 
 def _behind_table(view: View, behind: Sequence[_Behind]) -> list[Table]:
@@ -150,7 +186,7 @@ def _behind_table(view: View, behind: Sequence[_Behind]) -> list[Table]:
     ranked = [each for sure in (True, False) for each in _in_turns([one for one in widest if one.is_sure == sure])]
 
     def cells(each: _Behind) -> list[str]:
-        about = remarks({each.coverage: each.coverage, "may be chance": not each.is_sure})
+        about = remarks({each.coverage: each.coverage, "limit undecided": not each.is_sure})
         reference = f"{percent(each.reference_rate)} ({short(each.reference)})"
         name = _name(each.group) + (f" ({about})" if about else "")
         return [name, percent(each.rate), reference, _ratio(view, each.ratio)]
