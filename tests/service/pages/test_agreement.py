@@ -247,3 +247,13 @@ def test_a_certain_gap_that_is_near_the_limit_is_not_put_down_to_chance():
     assert "which chance does not explain" in audit.verdict.summary
     (line,) = audit_page.first_screen(AuditView(audit, {}))[2].tables[0].rows
     assert line == ["sex: f (limit undecided)", "39.5%", "50.0% (m)", "0.790"]
+
+
+def test_no_step_asks_for_what_was_done_or_cannot_help():
+    report = job("lot")[0]
+    changes = {"status": "conditional", "metric": "equal_opportunity_difference", "basis": "inferred_outcomes"}
+    by_lot = report.model_copy(update={"verdict": report.verdict.model_copy(update=changes)})
+    assert "Check that the random approvals were drawn by lot" in answer(render_report(by_lot), "advice")
+    _, model, table = job("opportunity")
+    step = audit_page.first_screen(AuditView(fairshift.audit_model(model, table), {}))[-1].steps[0]
+    assert "while some lack an outcome" in step.detail

@@ -92,7 +92,10 @@ def audit_advice(view: AuditView, *, holds_back: bool) -> Answer:
         gate = "Until a later audit meets the limit, the model cannot be put live without an override."
         steps.append(Step("Replace or retrain what made these decisions", gate if holds_back else ""))
     elif view.verdict.status == "inconclusive":
-        steps.append(Step(_RELY, "Audit all the applicants of a longer or later period, the declined among them."))
+        detail = "Audit all the applicants of a longer or later period, the declined among them."
+        if view.criterion.outcomes and view.audit.metrics.accuracy is None:
+            detail = "No number of rows can settle this criterion while some lack an outcome. Audit the approval rates."
+        steps.append(Step(_RELY, detail))
     elif view.verdict.status == "conditional":
         steps.append(Step("Check the assumption before you rely on it", "This is not a pass."))
     steps += [*_of_uncovered(view), *_of_warnings(view, _ABOUT_FAIRNESS), *_of_other_reservations(view)]
@@ -183,7 +186,9 @@ def _of_verdict(view: ReportView) -> Iterator[Step]:
         yield Step(_RELY, _to_settle_it(view))
     elif view.verdict.status == "conditional":
         check = _COUNT_OUTCOMES if view.criterion.outcomes else _COUNT_DECISIONS
-        if view.spec.get("group_probabilities"):
+        if view.criterion.outcomes and view.has_lottery:
+            check = "Check that the random approvals were drawn by lot, and that nobody chose among them."
+        if any(name in view.protected for name in view.spec.get("group_probabilities") or ()):
             check = "Only recorded groups can check it: audit the model on applicants who gave theirs."
         yield Step("Check the assumption before you rely on it", f"This is not a pass. {check}")
 
