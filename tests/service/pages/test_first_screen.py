@@ -235,3 +235,29 @@ def test_no_name_of_the_api_is_on_the_page(kind):
     names = [name for name in Spec.model_fields if "_" in name]
     assert re.findall(rf"\b({'|'.join(names)}|rflearn\d|demographic_parity|boosted_trees)\b", page) == []
     assert '"where"' not in page
+
+
+@pytest.mark.parametrize("is_warned", [True, False])
+def test_a_stored_report_that_is_worse_even_at_best_says_so(is_warned):
+    report = report_of("cut-off")
+    old = report.incumbent.bad_outcome_rate
+    rate = report.bad_rate.model_copy(update={"low": old + 0.01, "estimate": old + 0.02, "high": old + 0.03})
+    warnings = [Caution(code="may_be_worse_than_incumbent", message="The model may be much worse.")] * is_warned
+    met = report.verdict.model_copy(update={"status": "met", "reservations": {}})
+    page = render_report(report.model_copy(update={"verdict": met, "bad_rate": rate, "warnings": warnings}))
+    assert "but the model's bad rate is above the old policy's." in answer(page, "fairness")
+    assert f"even at best: {rate.low:.1%}" in answer(page, "advice")
+    assert "may be much worse" not in page
+
+
+def test_approvals_that_the_first_release_counted_on_the_population_are_not_the_samples():
+    shown = answer(page_of("released logistic"), "trade")
+    assert f"Approved {report_of('released logistic').population.selection_rate:.1%}" in shown
+    assert "On the sample" not in shown
+
+
+def test_a_stored_swap_set_that_need_not_add_up_says_so():
+    report = report_of("cut-off")
+    swaps = report.swap_set.model_copy(update={"kept": report.swap_set.kept.model_copy(update={"share": None})})
+    assert "may not add up" in render_report(report.model_copy(update={"swap_set": swaps}))
+    assert "may not add up" not in page_of("cut-off")

@@ -46,9 +46,11 @@ def cost(view: ReportView) -> Answer:
         rows.append([PROFIT, profit(money, money.profit), old_profit, change])
 
     claims = [_on_approvals(own_rate, more, f"the {name.lower()}"), _on_bad_loans(view, rates), _on_profit(money)]
-    scope = "On the sample" if view.is_for_the_sample else "Expected"
+    # With no estimates the approval rates stand alone, and they may have been counted on the population.
+    of_sample = view.is_for_the_sample and (bool(rates) or view.selection_rate_rows is view.row_sets["train"])
+    scope = "On the sample" if of_sample else "Expected"
     return Answer(
-        ("On the sample, it " if view.is_for_the_sample else "It ") + " ".join(filter(None, claims)),
+        ("On the sample, it " if of_sample else "It ") + " ".join(filter(None, claims)),
         " ".join(_context(view, more)),
         tables=[Table(f"Beside the {name.lower()}", [scope, MODELS["model"], name, "Change"], rows)],
         small_print=" ".join(_small_print(view)),

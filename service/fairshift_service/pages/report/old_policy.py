@@ -89,6 +89,10 @@ def swap_table(report: Report) -> Table:
         notes.append("The swap-ins' figures are the rest of the model's estimates, and far less sure than those.")
         if RATE.is_wide(ends := (report.bad_rate.low, report.bad_rate.high)):
             notes.append(f"They are only as assumed: its bad rate may be {' to '.join(map(percent, ends))}.")
+    elif report.bad_rate is not None:
+        notes.append(
+            "An earlier release worked these out apart from the model's bad rate, so they may not add up to it."
+        )
     if money is not None:
         notes.append("Profit is what lending to these adds for each of all applicants, over the loans' whole lives.")
     return Table.of("The swap set", rows, note=" ".join(notes), is_open=True)

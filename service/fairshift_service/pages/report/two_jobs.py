@@ -117,7 +117,7 @@ def _verdicts(views: Sequence[ReportView]) -> list[Row]:
         if but:
             status = Cell(f"{term.name}, with a warning", term.meaning + but, badge="conditional")
         is_enforced = view.spec.get("constrain", True) and not view.report.algorithm.startswith("paper:")
-        warnings = [each.model_copy(update={"remedy": None}) for each in view.report.warnings]
+        warnings = [each.model_copy(update={"remedy": None}) for each in view.warnings]
         return {
             "Verdict": status,
             "Rests on": BASES[verdict.basis].name,

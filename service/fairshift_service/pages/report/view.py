@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from fairshift.criteria import BY_METRIC, PARITY
 from fairshift.report import Audit, Caution, Comparison, Evaluation, Metrics, Report, Verdict
-from fairshift.reporting.cautions import about_money
+from fairshift.reporting.cautions import about_losses, about_money
+from fairshift.reporting.reservations import qualified
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Series
 from fairshift_service.pages.wording import group_name, level, within
@@ -137,6 +138,7 @@ class ReportView(View):
         super().__init__(report, spec, report.data.protected, separately=separately, horizon=spec.get("horizon"))
         self.report = report
         self.warning_codes.update(each.code for each in (about_money(report.money) if report.money else ()))
+        self._add_surely_worse()
         self.is_for_profit = spec.get("objective") == "profit"
         most_odds = report.bad_rate.most_odds if report.bad_rate else None
         # How the declined do at the far end of a range.
@@ -163,6 +165,18 @@ class ReportView(View):
         self.error_rows = self._first("test", "holdout", "weighted_train", "train")
         if self.criterion.outcomes:
             self.error_rows = self.row_sets["train"] if basis == "inferred_outcomes" else self.verdict_rows
+
+    def _add_surely_worse(self) -> None:
+        """An earlier release said "may be worse", or nothing, where even the best case is."""
+        report, old = self.report, self.report.incumbent
+        if report.bad_rate is None or old is None or report.population is None:
+            return
+        approved, trade = report.population.selection_rate or 0, report.against_incumbent
+        for found in about_losses(report.bad_rate, approved, old.bad_outcome_rate, trade, at_random=1.0):
+            if found.reservation and not any(each.reservation for each in self.warnings if each.code == found.code):
+                self.warnings = [found, *(each for each in self.warnings if each.code != found.code)]
+                self.warning_codes.add(found.code)
+                self.verdict = qualified(self.verdict, self.warnings)
 
     def _row_set(self, key: str, caveat: str) -> RowSet:
         models: dict[Series, Evaluation] = {"plain": self.report.baselines.unconstrained, "model": self.report}
