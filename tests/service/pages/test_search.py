@@ -46,9 +46,13 @@ def test_every_candidate_is_drawn_and_listed_with_how_uncertain_it_is(criterion)
     assert not re.search(r"<(script|img)\b", html)
 
 
-def test_a_grave_warning_on_a_candidate_is_given_under_the_table():
+@pytest.mark.parametrize("status", ["met", "conditional", "inconclusive"])
+def test_a_grave_warning_on_a_candidate_that_keeps_the_limit_is_given_under_the_table(status):
     report = searched("demographic_parity")
-    html = render_search(with_candidate(report, report.recommended, warning_codes=["direction_reversed"]))
+    verdict = report.candidates[report.recommended].verdict.model_copy(update={"status": status})
+    html = render_search(
+        with_candidate(report, report.recommended, verdict=verdict, warning_codes=["direction_reversed"])
+    )
     assert f"Warning on no. {report.recommended}: a column's effect" in text(part(html, "candidates"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from fairshift.criteria import CRITERIA
 from fairshift.report.search import Candidate, SearchReport
-from fairshift.reporting.reservations import reservations_of
+from fairshift.reporting.reservations import RESERVATIONS, reservations_of
 from fairshift_service.pages.report.content import Answer, Limit, Section, Table
 from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
 from fairshift_service.pages.report.details import options_table
@@ -152,6 +152,10 @@ def _standing(search: SearchReport, candidate: Candidate) -> tuple[str, str]:
 
 
 def _reservations(candidate: Candidate) -> Collection[str]:
+    if candidate.keeps_limit and candidate.verdict and candidate.verdict.status != "met":
+        # A pass all the same. Its codes do not tell a bad rate that may be worse from one that is, and the table does.
+        codes = set(candidate.warning_codes) - {"may_be_worse_than_incumbent"}
+        return [clause for code, clause in RESERVATIONS.items() if code in codes]
     return reservations_of(candidate.verdict, candidate.warning_codes).values() if candidate.verdict else ()
 
 
