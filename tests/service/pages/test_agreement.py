@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import fairshift
+from fairshift.report.policy import Amount
 from fairshift.reporting.cautions import about_losses
 from fairshift.reporting.reservations import RESERVATIONS, qualified_summary
 from fairshift.synthetic import as_seen, running_book
@@ -257,3 +258,14 @@ def test_no_step_asks_for_what_was_done_or_cannot_help():
     _, model, table = job("opportunity")
     step = audit_page.first_screen(AuditView(fairshift.audit_model(model, table), {}))[-1].steps[0]
     assert "while some lack an outcome" in step.detail
+
+
+def test_compare_gives_a_profit_that_the_report_gives():
+    report = job("monitored")[0]
+    amounts = {
+        "profit": Amount(estimate=140, low=-134, high=289),
+        "incumbent_profit": Amount(estimate=166, low=72, high=259),
+    }
+    report = report.model_copy(update={"money": report.money.model_copy(update=amounts)})
+    assert "140 (−134 to 289)" in answer(render_report(report), "trade")
+    assert ["Profit for each applicant", *["140 (−134 to 289)"] * 2] in lines(report, report)

@@ -145,7 +145,8 @@ def _expected(reports: Sequence[Report]) -> Iterator[Row]:
     """The delivered models' own figures. A report of the first release has none."""
     trades, expected = [each.against_incumbent for each in reports], [each.performance for each in reports]
     own = [delivered(each, each.performance) if each.performance else None for each in reports]
-    money = profit_scale(*(each.money.profit.estimate if each.money else None for each in reports))
+    earned = [each.money[name] for each in reports if each.money for name in ("profit", "incumbent_profit")]
+    money = profit_scale(None, *(each.estimate for each in earned if each))
     for field, name in _AMOUNTS.items():
         if any(figures := [each.money and each.money[field] for each in reports]):
             yield [
