@@ -261,3 +261,12 @@ def test_a_stored_swap_set_that_need_not_add_up_says_so():
     swaps = report.swap_set.model_copy(update={"kept": report.swap_set.kept.model_copy(update={"share": None})})
     assert "may not add up" in render_report(report.model_copy(update={"swap_set": swaps}))
     assert "may not add up" not in page_of("cut-off")
+
+
+def test_a_real_gap_that_may_be_beyond_the_limit_takes_the_green_away_from_a_stored_report():
+    report = busy()
+    pairs = [each.model_copy(update={"status": "inconclusive"}) for each in report.comparisons]
+    met = report.verdict.model_copy(update={"status": "met", "reservations": {}})
+    bare = {"verdict": met, "comparisons": pairs, "warnings": [], "rules": [], "money": None, "bad_rate": None}
+    page = render_report(report.model_copy(update=bare))
+    assert "but a monitored or small group may be beyond the limit." in answer(page, "fairness")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fairshift.criteria import BY_METRIC, PARITY
 from fairshift.report import Audit, Caution, Comparison, Evaluation, Metrics, Report, Verdict
 from fairshift.reporting.cautions import about_losses, about_money
-from fairshift.reporting.reservations import qualified
+from fairshift.wording import say
 from fairshift_service.pages.report.content import Limit
 from fairshift_service.pages.report.strips import Mark, Series
 from fairshift_service.pages.wording import group_name, level, within
@@ -94,6 +94,10 @@ class View:
         self.warning_codes = {warning.code for warning in record.warnings}
         if any(self.is_failing(pair) for pair in self.comparisons if not pair.constrained):
             self.warning_codes.add("group_beyond_limit")
+        code, uncovered = "group_may_be_beyond_limit", (pair for pair in self.comparisons if not pair.constrained)
+        if code not in self.warning_codes and any(map(self._may_be_failing, uncovered)):
+            reservations = self.verdict.reservations | {code: say(f"{code}.reservation", is_real=True)}
+            self.verdict = self.verdict.model_copy(update={"reservations": reservations})
         self.is_separate = len(protected) > 1 and separately
         self.is_crossed = len(protected) > 1 and not separately
         self.infers_groups = any(pair.estimator == "linear" for pair in self.comparisons)
@@ -106,6 +110,17 @@ class View:
 
     def is_beyond(self, disparity: float | None) -> bool:
         return disparity is not None and disparity > self.criterion.disparity(self.limit.value)
+
+    def gap_of(self, pair: Comparison) -> float | None:
+        """A pair has no figure for a criterion that needs outcomes, only its status."""
+        if self.criterion.outcomes or pair.impact_ratio is None:
+            return None
+        return 1 - pair.impact_ratio if self.criterion.is_ratio else pair.risk_difference
+
+    def _may_be_failing(self, pair: Comparison) -> bool:
+        """Its gap is real, and is measured beyond the limit."""
+        is_real = pair.risk_difference_interval is not None and pair.risk_difference_interval[0] > 0
+        return is_real and pair.status == "inconclusive" and self.is_beyond(self.gap_of(pair))
 
     def is_failing(self, pair: Comparison) -> bool:
         """It is shown to be beyond the limit. A small group can be so by being far ahead, which does it no harm."""
@@ -176,7 +191,8 @@ class ReportView(View):
             if found.reservation and not any(each.reservation for each in self.warnings if each.code == found.code):
                 self.warnings = [found, *(each for each in self.warnings if each.code != found.code)]
                 self.warning_codes.add(found.code)
-                self.verdict = qualified(self.verdict, self.warnings)
+                reservations = self.verdict.reservations | {found.code: found.reservation}
+                self.verdict = self.verdict.model_copy(update={"reservations": reservations})
 
     def _row_set(self, key: str, caveat: str) -> RowSet:
         models: dict[Series, Evaluation] = {"plain": self.report.baselines.unconstrained, "model": self.report}

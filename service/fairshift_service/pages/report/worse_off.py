@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
-from fairshift.report import Caution, Comparison, GroupMetrics, Metrics
+from fairshift.report import Caution, GroupMetrics, Metrics
 from fairshift_service.pages.report.content import Answer, Table
 from fairshift_service.pages.report.view import MODELS, AuditView, ReportView, View
 from fairshift_service.pages.wording import (
@@ -64,8 +64,8 @@ def worse_off(view: ReportView | AuditView) -> Answer:
         tables += _falls_table(name, falls)
         if swaps := view.report.swap_set:
             details.append(
-                f"It would decline {counted(swaps.swapped_out.rows, 'applicant')} whom the old policy approved, and approve "
-                f"{swaps.swapped_in.rows:,} whom it declined."
+                f"It would decline {counted(swaps.swapped_out.rows, 'applicant')} whom the old policy approved, and "
+                f"approve {swaps.swapped_in.rows:,} whom it declined."
             )
     return Answer(" ".join(claims), " ".join(details), tables=tables, id="worse-off", topic="Who is worse off?")
 
@@ -78,17 +78,10 @@ def beyond_the_limit(view: View) -> list[Table]:
 def _of_pairs(view: View) -> Iterator[_Behind]:
     for pair in view.comparisons:
         is_sure = view.is_failing(pair)
-        if is_sure or (pair.status == "inconclusive" and view.is_beyond(_gap(view, pair))):
+        if is_sure or (pair.status == "inconclusive" and view.is_beyond(view.gap_of(pair))):
             coverage = "" if pair.constrained else "small" if pair.column in view.protected else "monitored"
             against_reference = pair.reference, pair.reference_selection_rate, pair.impact_ratio
             yield _Behind({pair.column: pair.group}, pair.selection_rate, *against_reference, is_sure, coverage)
-
-
-def _gap(view: View, pair: Comparison) -> float | None:
-    """A pair has no figure for a criterion that needs outcomes, only its status."""
-    if view.criterion.outcomes or pair.impact_ratio is None:
-        return None
-    return 1 - pair.impact_ratio if view.criterion.is_ratio else pair.risk_difference
 
 
 def _of_groups(view: View, metrics: Metrics) -> Iterator[_Behind]:
@@ -142,9 +135,10 @@ def _context(view: ReportView | AuditView, behind: Sequence[_Behind]) -> Iterato
     # Such a limit can be kept while a group is approved far less often.
     if pairs and (view.criterion.outcomes or not (behind or unlisted)):
         last = min(pairs, key=lambda pair: pair.impact_ratio or 0)
+        name = _name({last.column: last.group})
         opening = "Taking each column alone, the" if view.is_crossed else "The"
         yield (
-            f"{opening} lowest impact ratio is {_ratio(view, last.impact_ratio)} ({_name({last.column: last.group})}), with "
+            f"{opening} lowest impact ratio is {_ratio(view, last.impact_ratio)} ({name}), with "
             f"{percent(last.selection_rate)} approved against {percent(last.reference_selection_rate)} "
             f"({short(last.reference)})."
         )
@@ -155,7 +149,7 @@ def _context(view: ReportView | AuditView, behind: Sequence[_Behind]) -> Iterato
 
 
 def _unlisted(view: View, behind: Sequence[_Behind]) -> Caution | None:
-    """The warning of a gap that no line of the table has: that of a small crossed group, or of one that is far ahead."""
+    """The warning of a gap that no line of the table has: that of a small crossed group, or of one far ahead."""
     found = next((each for each in view.warnings if each.code == "group_beyond_limit"), None)
     is_listed = any(each.is_sure and each.coverage for each in behind)
     return None if is_listed and not (view.is_crossed and view.verdict.not_covered) else found
