@@ -47,8 +47,8 @@ BASES = {
     ),
     "inferred_outcomes": Term(
         "Inferred outcomes",
-        "The criterion needs outcomes, and the declined have none. Theirs were inferred from approved applicants who "
-        "look the same. If the declined would have done otherwise, the gap is another.",
+        "The criterion needs outcomes, and those without a loan have none. Theirs were inferred from approved "
+        "applicants who look the same. If the declined would have done otherwise, the gap is another.",
     ),
     "shares": Term(
         "Population shares",
