@@ -270,3 +270,7 @@ def test_a_real_gap_that_may_be_beyond_the_limit_takes_the_green_away_from_a_sto
     bare = {"verdict": met, "comparisons": pairs, "warnings": [], "rules": [], "money": None, "bad_rate": None}
     page = render_report(report.model_copy(update=bare))
     assert "but a monitored or small group may be beyond the limit." in answer(page, "fairness")
+
+
+def test_the_options_give_census_tables_in_words():
+    assert ["Census tables", "sex = female: 0.45; sex = male: 0.55"] in rows(page_of("shares"))

@@ -7,7 +7,7 @@ from typing import Any
 from fairshift.criteria import CRITERIA
 from fairshift.report import LabelValue, Report
 from fairshift.report.search import SearchReport
-from fairshift.spec import Spec
+from fairshift.spec import Rule, Share, Spec, condition_in_words
 from fairshift_service.models.schemas import ModelDetail
 from fairshift_service.pages.labels import LABELS
 from fairshift_service.pages.report.content import Section, Table
@@ -142,14 +142,22 @@ def options_table(spec: Mapping[str, Any], criterion: str) -> Table:
     return Table("Options", ["Option", "Value"], rows, label_columns=2)
 
 
-def _as_chosen(name: str, value: object) -> str:
+def _as_chosen(name: str, value: Any) -> str:
     """A choice in the form's words. Any other value is the user's own, and stays as it is."""
     if isinstance(value, bool):
         return "Yes" if value else "No"
+    if name == "rules":
+        return "; ".join(f"{each.name} ({each.in_words()})" for each in map(Rule.model_validate, value))
+    if name == "population_shares":
+        return " / ".join("; ".join(map(_share, map(Share.model_validate, table))) for table in value)
     choices = option.choices if (option := Spec.declared().get(name)) else {}
     if isinstance(value, str) and value in choices:
         return (LEARNERS | ALGORITHMS).get(value) or LABELS.get(value, choices[value])
     return _plain(value)
+
+
+def _share(line: Share) -> str:
+    return f"{' and '.join(condition_in_words(*each) for each in line.where.items())}: {line.share:.15g}"
 
 
 def _entries(title: str, headings: list[str], entries: Mapping[str, object]) -> Table:
