@@ -147,6 +147,42 @@ def test_declined_applicants_with_a_filler_for_an_outcome_are_pointed_out(propos
     assert "will count as loans" in proposal.questions["unlabelled"]
 
 
+@pytest.mark.parametrize("dropped", [["status"], ["status", "ended_on"]])
+@pytest.mark.parametrize(("heading", "event"), [("default_flag", "Charged off"), ("repaid", "Paid off")])
+def test_a_flag_whose_0_holds_the_open_loans_is_not_taken_for_an_outcome(proposed, heading, event, dropped):
+    proposal = proposed(book().with_columns(STATUS.eq(event).cast(pl.Int8).alias(heading)).drop(dropped))
+    assert (proposal.spec["label"], proposal.spec.keys() & STATUSES.keys()) == (heading, set())
+    assert "marked '0' may include some that are still running" in proposal.questions["positive_label"]
+
+
+def test_blanks_that_may_be_loans_are_not_taken_for_the_declined(proposed):
+    frame = book().drop("decision")
+    proposal = proposed(frame.with_columns(STATUS.fill_null("Declined").replace("Current", None)))
+    assert not proposal.spec.keys() & {"unlabelled", "selection_rate"}
+    assert f"{len(frame.filter(status='Current')):,} rows are empty" in proposal.questions["unlabelled"]
+    loans = frame.drop_nulls("status").with_columns(pl.when(ROW % 20 > 0).then(pl.col("status", "ended_on")))
+    assert not proposed(loans).spec.keys() & {"unlabelled", "selection_rate"}
+
+
+@pytest.mark.parametrize(("heading", "values"), [("default", ["yes", "no"]), ("credit_rating", ["Bad", "Good"])])
+def test_an_applicants_past_is_not_taken_for_the_outcome(proposed, heading, values):
+    past = pl.when(ROW % 9 == 0).then(pl.lit(values[0])).otherwise(pl.lit(values[1])).alias(heading)
+    frame = book().with_columns(past, STATUS.replace({"Paid off": "P", "Charged off": "W", "Current": "L"}))
+    assert proposed(frame.drop("ended_on")).spec["label"] == "status"
+
+
+@pytest.mark.parametrize("headings", [("annual_revenue", "max_loss"), ("expected_profit", "lgd")])
+def test_an_applicants_accounts_and_a_percentage_are_no_gain_or_loss(proposed, headings):
+    frame = book().with_columns(pl.col("income").fill_null(9).alias(headings[0]), (ROW % 50 + 20).alias(headings[1]))
+    assert not proposed(frame).spec.keys() & {"gain", "loss"}
+
+
+def test_an_expired_loan_may_have_been_repaid(proposed):
+    loans = book().drop_nulls("status").drop("decision", "ended_on")
+    proposal = proposed(loans.with_columns(STATUS.replace("Paid off", "Expired")), "status")
+    assert "'Expired'" in proposal.questions["positive_label"]
+
+
 def test_probabilities_are_siblings_by_their_sum_or_their_names():
     rng = np.random.default_rng(0)
     first, second = (rng.dirichlet(np.ones(4), 500).round(2) for _ in range(2))

@@ -19,6 +19,7 @@ from fairshift_service.errors import say
 _SLIPS = 0.02
 # Overrides and lots give up to this share of the loans to the declined.
 _OVERRIDES = 0.1
+_LEAST_DECLINED = 0.15
 # A knock-out flag also has one value for all loans. Unlike the decision, it leaves many of the declined unexplained.
 _LEAST_EXPLAINED = 0.8
 _MOST_STATUSES, _MOST_DECISIONS, _MOST_UNNAMED_DECISIONS = 15, 8, 3
@@ -30,7 +31,7 @@ _MOST_WITH_BLANKS = 20
 _NAMED_SCORE, _ANY_SCORE = 0.9, 0.97
 # Open loans are newer than the other rows by at least this AUC. Applicants without a loan are of every age.
 _NEWER = 0.65
-# Standard errors by which the old score must contradict the words before they are doubted.
+# Standard errors by which the old score or the dates must contradict the words before they are doubted.
 _CLEARLY = 3
 # A column whose usual date lies further back is of births or first accounts, and not of applications.
 _OLDEST_DAYS = 15 * 365
@@ -77,13 +78,16 @@ def propose_book(sample: Sample, proposal: Proposal, label: str | None) -> Loans
     score = None
     if _propose_population(sample, proposal, status, meanings, decision):
         score = _propose_score(sample, proposal, approved, declined)
-    if score is not None and _contradicts(score, good, bad):
+    is_running = OPEN in meanings.values() or share(status.codes < 0, approved) > _SLIPS
+    if start and not (end or is_running) and (mixed := _hiding_open_loans(sample, status, meanings, start)):
+        proposal.questions[GOOD] = say("ask.open_loans", value=mixed)
+    elif score is not None and _is_clearly_higher(score, bad, good):
+        proposal.questions[GOOD] = say("ask.contradicted", score=proposal.spec["incumbent_score"])
+    if GOOD in proposal.questions:
         meanings = {value: meaning for value, meaning in meanings.items() if meaning not in (GOOD, BAD)}
         good = bad = np.zeros_like(good)
-        proposal.questions[GOOD] = say("ask.contradicted", score=proposal.spec["incumbent_score"])
     _propose_statuses(proposal, status, meanings, why, end)
     if start:
-        is_running = OPEN in meanings.values() or share(status.codes < 0, approved) > _SLIPS
         _propose_dates(sample, proposal, status, start, end if end and (is_running or says(end, words.END)) else None)
     return Loans(good=good, bad=bad, approved=approved, declined=declined)
 
@@ -92,11 +96,16 @@ def _find_status(sample: Sample, proposal: Proposal) -> Categories | None:
     columns = [
         each
         for name, each in sample.categories.items()
-        if 2 <= len(each.stated) <= _MOST_STATUSES and name not in proposal.columns and not says(name, words.EARLIER)
+        if 2 <= len(each.stated) <= _MOST_STATUSES
+        and name not in proposal.columns
+        and not says(name, f"{words.EARLIER}|{words.SCORE}")
     ]
     evidence = {each.name: _evidence(sample, each) for each in columns}
     weights = {name: sum(found.values()) for name, found in evidence.items()}
     best = [name for name, weight in weights.items() if weight == max(_ENOUGH, *weights.values())]
+    # A heading alone may be that of an applicant's past, such as "default", so it outweighs no other heading.
+    if len(best) == 1 and evidence[best[0]]["heading"] == weights[best[0]]:
+        best = [name for name, found in evidence.items() if found["heading"]]
     with_blanks = [each for each in columns if share(~each.holds(each.stated)) > _OVERRIDES]
     if len(best) != 1 and len(with_blanks) <= _MOST_WITH_BLANKS:
         among = [each for each in with_blanks if each.name in best or not best]
@@ -220,6 +229,18 @@ def _sort_statuses(
     return meanings, why
 
 
+def _hiding_open_loans(sample: Sample, status: Categories, meanings: dict[str, str], start: str) -> str | None:
+    """Of two outcomes, the one that may only mean "not yet": its loans are newer, or only some have an end."""
+    sides = {meaning: value for value, meaning in meanings.items() if meaning in (GOOD, BAD)}
+    if len(sides) < 2 or sum(meaning in sides for meaning in meanings.values()) > 2:
+        return None
+    other, value = words.as_flag(status.values) or (sides[BAD], sides[GOOD])
+    ends = [status.shares(~np.isnan(days)) for name, days in sample.dates.items() if says(name, words.END)]
+    is_partly_ended = any(_SLIPS < dated[value] < 1 - _SLIPS <= dated[other] for dated in ends)
+    is_newer = _is_clearly_higher(sample.dates[start], status.holds([value]), status.holds([other]))
+    return value if is_partly_ended or is_newer else None
+
+
 def _propose_statuses(
     proposal: Proposal, status: Categories, meanings: dict[str, str], why: dict[str, str], end: str | None
 ) -> None:
@@ -255,8 +276,13 @@ def _propose_population(
     no_loan = [value for value in meanings if meanings[value] == NO_LOAN]
     undecided = whole.holds([value for value in no_loan if said.get(value) != DECLINED and not means_missing(value)])
     declined = (whole.holds(no_loan) & ~undecided) | (whole.codes < 0)
-    # Blanks may be open loans, unless those have a status of their own. A few are slips.
-    if share(declined) > _SLIPS and (OPEN in meanings.values() or DECLINED in map(said.get, no_loan)):
+    blank, is_worded = whole.codes < 0, DECLINED in map(said.get, no_loan)
+    # Blanks may be open loans, unless those have a status of their own.
+    if share(blank) > _SLIPS and OPEN not in meanings.values():
+        proposal.questions["unlabelled"] = say("ask.blanks", rows=blank.sum(), label=status.name)
+        return False
+    # A few empty cells are lost statuses. Loans that passed for all applicants would get a verdict that is not true.
+    if share(declined) > (_SLIPS if is_worded else _LEAST_DECLINED) and (is_worded or OPEN in meanings.values()):
         proposal.add("unlabelled", "unselected", say("why.everyone", rows=declined.sum(), label=status.name, name=None))
         if meanings.keys() >= set(whole.values) and not undecided.any():
             _propose_rate(proposal, ~declined, declined)
@@ -327,9 +353,8 @@ def _propose_score(sample: Sample, proposal: Proposal, approved: Bools, declined
     return scores[best] if ranks[best] > 0.5 else -scores[best]
 
 
-def _contradicts(score: Floats, good: Bools, bad: Bools) -> bool:
-    """The loans that the words call bad had clearly better old scores than the good ones."""
-    if not (good.any() and bad.any()):
+def _is_clearly_higher(numbers: Floats, high: Bools, low: Bools) -> bool:
+    if not (high.any() and low.any()):
         return False
-    error = np.sqrt((1 / good.sum() + 1 / bad.sum()) / 12)  # of the Mann-Whitney statistic, with no difference
-    return bool(auc(score, good, bad) < 0.5 - _CLEARLY * error)
+    error = np.sqrt((1 / high.sum() + 1 / low.sum()) / 12)  # of the Mann-Whitney statistic, with no difference
+    return bool(auc(numbers, high, low) > 0.5 + _CLEARLY * error)

@@ -57,7 +57,7 @@ def propose_money(sample: Sample, proposal: Proposal, loans: Loans) -> None:
         # Above 1, it is an amount and not a share of one.
         return not np.isnan(numbers).any() and share(np.abs(numbers) > 1) >= _LEAST_FILLED and not is_realised
 
-    gain, loss = find(words.GAIN), find(words.LOSS, words.EXPECTED_LOSS)
+    gain, loss = find(words.GAIN, words.OTHER_MONEY), find(words.LOSS, words.OTHER_MONEY)
     if gain and loss and gain != loss and sample.numbers[loss].min() >= 0:
         for option, name in ("gain", gain), ("loss", loss):
             proposal.add(option, name, say("why.money"))

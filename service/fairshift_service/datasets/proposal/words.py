@@ -1,7 +1,7 @@
 """What lenders' headings and values usually mean. They are English, with the commonest of a few other languages.
 
 A value has a meaning only if all of it fits, so "Not paid" and "Paid late" have none. Nor have words that lenders use
-both ways: a "Settled" loan may have been settled for less, and a "Closed" one written off.
+both ways: a "Settled" loan may have been settled for less, a "Closed" one written off, and an "Expired" one repaid.
 """
 
 import re
@@ -13,7 +13,7 @@ GOOD, BAD, OPEN, NO_LOAN = "positive_label", "negative_label", "pending_label", 
 APPROVED, DECLINED, UNDECIDED = "approved", "declined", "undecided"
 
 _REFUSED = r"declined?|denied|deny|reject(ed)?|refused?e?|turned down|not approved|abgelehnt|rechazad[oa]|afgewezen"
-_WITHDRAWN = r"withdrawn|cancell?ed|lapsed|expired|abandoned|incomplete|storniert|zuruckgezogen|retirad[oa]"
+_WITHDRAWN = r"withdrawn|cancell?ed|lapsed|abandoned|incomplete|storniert|zuruckgezogen|retirad[oa]"
 _STATUSES = {
     GOOD: r"((fully|early) )?(re|pre)?paid( (off|up|out|back|in full|early|off early))?|paidoff|pif|good|no default"
     r"|non default|bezahlt|getilgt|zuruckgezahlt|rembourse|pagad[oa]|afgelost",
@@ -27,7 +27,7 @@ _DECISIONS = {
     APPROVED: r"(auto(matic(ally)?)? |manual(ly)? )?(approved?|accept(ed)?|grant(ed)?)( auto(matic)?| manual)?"
     r"|genehmigt|bewilligt|accepte|accorde|aprobad[oa]|goedgekeurd",
     DECLINED: rf"(auto(matic(ally)?)? |manual(ly)? )?({_REFUSED})( .*)?",
-    UNDECIDED: rf"({_WITHDRAWN}|pending|refer(red)?|undecided|(in|under) review)( .*)?",
+    UNDECIDED: rf"({_WITHDRAWN}|expired|pending|refer(red)?|undecided|(in|under) review)( .*)?",
 }
 # What a flag's heading may hold beside the event that it marks.
 _FILLERS = re.compile(r"\b(is|was|has|loan|flag|flg|ind|indicator|ever|target|within|in|m|months?|y|years?|yn) ")
@@ -42,7 +42,7 @@ OUTCOME = (
     r"|\b(default(ed)?|repaid|charged? ?off|written off)\b"
     r"|^(is )?(target|label|y|class|bad|good|good bad|paid)( flag)?$"
 )
-EARLIER = r"\b(prior|prev|previous|past|history|earlier|last|other|existing|bureau)\b"
+EARLIER = r"\b(prior|prev|previous|past|history|earlier|last|before|on file|other|existing|bureau)\b"
 START = r"\b(appl|orig|issue|start|open|submi|request|book|received|antrag|solicitud|demande|aanvraag)"
 END = r"\b(end|clos|settle|paid off|payoff|terminat|resol|exit|finish|beend|fin\b|eind)"
 PLANNED = r"\b(matur|due|schedul|expect|plan|contract)"
@@ -56,8 +56,8 @@ GAIN = (
     r"\b(gain|revenue|ertrag|gewinn)\b|\b(expected|exp|loan) (profit|margin|earnings|return)\b|\bif (good|repaid|paid)"
 )
 LOSS = r"\b(loss|lgd|verlust)\b|\bif (bad|default)"
-# Not what a bad loan costs, but that times its chance.
-EXPECTED_LOSS = r"^(expected|exp) (credit )?loss$"
+# The applicant's own accounts, a loss times its chance, and a loss in per cent.
+OTHER_MONEY = rf"{EARLIER}|\b(annual|monthly|capital|business|pct|percent|rate)\b|^(expected|exp) (credit )?loss$|^lgd$"
 AMOUNT = (
     r"^((loan|credit|requested|applied) )*(amount|amnt|amt|principal|betrag|montant|importe)( requested| applied)?$"
     r"|^(loan size|kreditbetrag)$"
