@@ -102,9 +102,16 @@ def test_each_rule_has_its_figures_and_its_name_stays_text(report):
 def test_the_cut_offs_and_the_swap_set_have_profit(report):
     page = render_report(report)
     headings, *lines = rows(part(page, "cut-offs"))
-    profits = [cells[headings.index("Profit for each applicant")].split()[0] for cells in lines]
-    assert profits == [in_money(each.profit) for each in report.cut_offs]
-    assert rows(part(page, "old-policy"))[2][3] == f"{in_money(report.swap_set.swapped_in.profit)} (inferred)"
+    profits = [cells[headings.index("Profit for each applicant")] for cells in lines]
+    largest = max(abs(report.money.profit.estimate), abs(report.money.incumbent_profit.estimate))
+    for shown, each in zip(profits, report.cut_offs, strict=True):
+        low, high = each.profit_range
+        is_wide = high - low > 3 * max(largest, abs(each.profit))
+        assert shown.startswith(f"{in_money(round(each.profit))} (") != is_wide
+    headings, _, swapped_in, *_ = rows(part(page, "old-policy"))
+    assert (
+        swapped_in[headings.index("Profit if approved")] == f"{in_money(report.swap_set.swapped_in.profit)} (inferred)"
+    )
 
 
 def add_rule(page, name, column):

@@ -124,7 +124,7 @@ def test_the_trials_words_follow_its_interval(running, status, low, high, said, 
     trial = running[2].trial.model_copy(update={"status": status, "difference": difference})
     words = answer(changed(running, trial=trial), "trial")
     assert said in words
-    assert (f"({low * 100:+.1f} to {high * 100:+.1f})".replace("-", "−") in words) == is_shown
+    assert (f"{low * 100:+.1f} to {high * 100:+.1f}".replace("-", "−") in words) == is_shown
 
 
 def test_an_earlier_trial_keeps_its_answer_after_the_model_has_left_the_shadow(running):
