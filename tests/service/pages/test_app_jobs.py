@@ -157,6 +157,11 @@ def test_a_model_that_may_lose_much_more_is_green_nowhere_and_can_be_run_again(p
             expect(badges.nth(place)).to_have_text(words)
             expect(badges.nth(place)).to_have_class(f"badge {colour}")
 
+    page.set_viewport_size(PHONE)
+    first, second = (badges.nth(place).bounding_box() for place in range(2))
+    assert first["x"] + first["width"] <= second["x"]
+    assert badges.nth(1).evaluate("(badge) => badge.offsetWidth <= badge.closest('td').offsetWidth")
+
     # Its stored spec holds declined_odds, which the service refuses beside population_shares.
     shares = [[{"where": {"sex": "female"}, "share": 0.45}, {"where": {"sex": "male"}, "share": 0.55}]]
     page.goto(f"{url}/#/jobs/new/{risky['id']}")

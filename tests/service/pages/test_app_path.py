@@ -51,6 +51,7 @@ def test_a_raw_file_leads_to_a_report_a_review_a_portfolio_and_its_first_outcome
         re.compile("Proposed.*ended")
     )
     expect(page.get_by_label("Horizon in months")).to_be_hidden()
+    assert page.locator("form .card").first.bounding_box()["x"] == page.locator("main h1").bounding_box()["x"]
     page.get_by_label("Margin", exact=True).fill("0.2")
     page.get_by_label("Share that is lost").fill("0.5")
     assert (fits(page), api_names(page, book().columns)) == (True, set())

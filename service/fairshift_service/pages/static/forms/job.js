@@ -74,7 +74,7 @@ export async function jobForm({ signal, draft, path, verb, earlier, extra }) {
     f.headings.rememberTypes(Object.fromEntries(codes.map(({ name, type }) => [name, type])));
   }
   const aboutFile = h("div", {}, spec.absent, f.headings.element, f.proposals.element);
-  const layout = h("div", { class: "steps" }, card("Training data", f.train.element, aboutFile), steps);
+  const layout = h("div", { class: "stages" }, card("Training data", f.train.element, aboutFile), steps);
   const whole = spec.element({ file: f.train, steps: [aboutFile, ...steps], layout, verb, submit, failure });
   draft.watch(whole, spec.fields);
   return whole;

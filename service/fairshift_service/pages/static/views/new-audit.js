@@ -51,7 +51,7 @@ export async function newAuditPage(signal) {
   };
   await draft.restore(spec.fields);
   const aboutFile = h("div", {}, spec.absent, spec.f.headings.element);
-  const layout = h("div", { class: "steps" }, card("Data", file.element, aboutFile), steps);
+  const layout = h("div", { class: "stages" }, card("Data", file.element, aboutFile), steps);
   const whole = spec.element({ file, steps: [aboutFile, ...steps], layout, verb: "Run the audit", submit });
   draft.watch(whole, spec.fields);
   return [heading("Audit decisions", "Measure a scorecard or any other model from a column of its decisions."), whole];
