@@ -96,7 +96,7 @@ export function choices(name, label, type, options = [], settings = {}) {
   };
   const field = new Field(name, label, box, { ...settings, read, write, draft });
   const option = ([value, shown, note]) =>
-    h("label", {}, h("input", { type, name: field.element.id, value }), h("span", {}, shown, note && small(note)));
+    h("label", {}, h("input", { type, name: field.element.id, value }), h("span", {}, shown, " ", note && small(note)));
   field.offer = whenChanged((offered) => {
     const wanted = draft();
     fill(box, strays, offered.map(option));
