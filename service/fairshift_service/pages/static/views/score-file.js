@@ -34,6 +34,7 @@ export function fileForm(path, { label, verb, busy, show, signal, beside, fields
       const message = blame([...first, ...fields, ...suspects(options)], error);
       // Its remedy may lie in a field that is folded away.
       for (const field of [...fields, ...options]) if (error.options?.includes(field.name)) field.reveal();
+      if (error.code === "invalid_label") for (const field of fields) field.reveal();
       if (message) throw Problem.at("file", message);
     }
   };
