@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fairshift.alternatives.candidates import Grid
 from fairshift.report import Caution, LabelValue, Record
 from fairshift.report.search import Candidate, SearchReport
-from fairshift.reporting.reservations import reservation
+from fairshift.reporting.reservations import but, reservations_of_candidate
 from fairshift.spec import Spec
 from fairshift.wording import money
 
@@ -108,10 +108,9 @@ def _answer(candidates: list[Candidate], best: Candidate | None, horizon: int | 
     which = "the only one that is" if count == 1 else f"the best of {count} that are"
     is_assumed = (best.verdict.status_within_bound or best.verdict.status) != "met"
     how = ", under an assumption that the data cannot check" if is_assumed else ""
-    but = reservation(best.verdict, best.warning_codes)
-    yield f"It is {which} shown to keep the limit, allowing for the choice{how}{but}."
+    yield f"It is {which} shown to keep the limit, allowing for the choice{how}{but(reservations_of_candidate(best))}."
     if not best.holds_own_limit:
-        yield f"It misses the stricter limit of {best.verdict.limit:g} that it was trained to, as its own report says."
+        yield f"It is not shown to keep the stricter limit of {best.verdict.limit:g} that it was trained to."
     low, high = best.bad_rate_range
     within = f" within {horizon} months" if horizon else ""
     yield f"It approves {best.selection_rate:.1%}, at a bad rate of {low:.1%} to {high:.1%}{within}."

@@ -7,6 +7,7 @@ using the model. The others tell how rows were read, how precise a figure is, or
 from collections.abc import Collection, Sequence
 
 from fairshift.report import Caution, Verdict
+from fairshift.report.search import Candidate
 
 MET = "The limit is met on the population"
 _NEVER_APPROVED = "the model may approve applicants of a kind that the old policy never did"
@@ -49,17 +50,29 @@ def reservations_of(verdict: Verdict, warning_codes: Collection[str]) -> dict[st
     return _by_code(warning_codes) | verdict.reservations if verdict.status == "met" else {}
 
 
+def reservations_of_candidate(candidate: Candidate) -> Collection[str]:
+    """One that keeps a search's limit is a pass there, even where its own verdict is not `met`."""
+    if candidate.keeps_limit and candidate.verdict and candidate.verdict.status != "met":
+        # Its codes do not tell a bad rate that may be worse from one that is. The search's own figures do.
+        return _by_code(set(candidate.warning_codes) - {"may_be_worse_than_incumbent"}).values()
+    return reservations_of(candidate.verdict, candidate.warning_codes).values() if candidate.verdict else ()
+
+
 def reservation(verdict: Verdict, warning_codes: Collection[str]) -> str:
+    return but(reservations_of(verdict, warning_codes).values())
+
+
+def but(clauses: Collection[str]) -> str:
     """The words that follow "met", from ", but" on. Empty if nothing speaks against it."""
-    *others, last = [*dict.fromkeys(reservations_of(verdict, warning_codes).values())] or [""]
+    *others, last = [*dict.fromkeys(clauses)] or [""]
     return f", but {', '.join(others)}, and {last}" if others else last and f", but {last}"
 
 
 def qualified_summary(verdict: Verdict, warning_codes: Collection[str]) -> str:
     """The verdict's summary, with the reservation in its first sentence."""
-    if not (but := reservation(verdict, warning_codes)):
+    if not (against := reservation(verdict, warning_codes)):
         return verdict.summary
-    return f"{MET}{but}. {verdict.summary.partition('. ')[2]}".strip()
+    return f"{MET}{against}. {verdict.summary.partition('. ')[2]}".strip()
 
 
 def _by_code(codes: Collection[str]) -> dict[str, str]:

@@ -71,13 +71,15 @@ def test_a_model_that_misses_only_a_stricter_limit_keeps_the_searchs_and_is_reco
     doubted = model(0.1, status="inconclusive", limit=0.025, within="inconclusive")
     report = concluded(strict, doubted, model(0.2))
     assert ([each.keeps_limit for each in report.candidates], report.recommended) == ([True, False, True], 2)
-    assert "It misses the stricter limit of 0.025" in concluded(strict).summary
+    assert "It is not shown to keep the stricter limit of 0.025" in concluded(strict).summary
 
 
 def test_what_speaks_against_the_recommended_model_is_said_with_it():
     summary = concluded(model(0.1, warning_codes=["group_beyond_limit"], profit_range=(-30, -20))).summary
     assert "allowing for the choice, but a monitored or small group is beyond the limit." in summary
     assert "It loses 20 to 30 for each applicant." in summary
+    assumed = model(0.1, status="conditional", warning_codes=["group_beyond_limit"])
+    assert "cannot check, but a monitored or small group is beyond the limit." in concluded(assumed).summary
 
 
 def test_refusing_good_applicants_does_not_win():

@@ -23,6 +23,7 @@ from tests.service.pages.browsing import (
     new_job,
     sent,
     type_row,
+    unfold,
     visit,
 )
 from tests.service.pages.rendered import card_html, part, rows, show, text
@@ -176,6 +177,7 @@ def test_the_form_takes_money_in_each_form(page, url):
     new_job(page, url)
     gain, loss = group(page, "What a good loan earns"), group(page, "What a bad loan costs")
     page.get_by_label("Whom to approve").select_option("profit")
+    unfold(page, "a ceiling on the bad rate")
     page.get_by_label("Highest bad rate").fill("0.2")
     gain.get_by_label("Given as").select_option("product")
     button(page, "Start the job").click()

@@ -1,10 +1,10 @@
 """A search for alternatives: every model that was tried, as a picture and a table of bad rate against disparity."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from fairshift.criteria import CRITERIA
 from fairshift.report.search import Candidate, SearchReport
-from fairshift.reporting.reservations import RESERVATIONS, reservations_of
+from fairshift.reporting.reservations import reservations_of_candidate
 from fairshift_service.pages.report.content import Answer, Limit, Section, Table
 from fairshift_service.pages.report.curves import Dot, DotKind, Scatter
 from fairshift_service.pages.report.details import options_table
@@ -148,21 +148,15 @@ def _standing(search: SearchReport, candidate: Candidate) -> tuple[str, str]:
     if candidate.holds_own_limit and not candidate.keeps_limit and candidate.kind != "incumbent":
         return f"No pass at {limit}", "inconclusive"
     named = f"{STATUSES[verdict.status].name} at {verdict.limit:g}"
-    return (f"{named}, with a warning", "conditional") if _reservations(candidate) else (named, verdict.status)
-
-
-def _reservations(candidate: Candidate) -> Collection[str]:
-    if candidate.keeps_limit and candidate.verdict and candidate.verdict.status != "met":
-        # A pass all the same. Its codes do not tell a bad rate that may be worse from one that is, and the table does.
-        codes = set(candidate.warning_codes) - {"may_be_worse_than_incumbent"}
-        return [clause for code, clause in RESERVATIONS.items() if code in codes]
-    return reservations_of(candidate.verdict, candidate.warning_codes).values() if candidate.verdict else ()
+    return (
+        (f"{named}, with a warning", "conditional") if reservations_of_candidate(candidate) else (named, verdict.status)
+    )
 
 
 def _warned(search: SearchReport) -> Iterator[str]:
     numbers: dict[str, list[str]] = {}
     for each in search.candidates:
-        for clause in dict.fromkeys(_reservations(each)):
+        for clause in dict.fromkeys(reservations_of_candidate(each)):
             numbers.setdefault(clause, []).append(str(each.number))
     return (f"Warning on no. {', '.join(own)}: {clause}." for clause, own in numbers.items())
 
