@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field
 
 from fairshift.errors import InputError
-from fairshift.evidence.roles import AUDITED
+from fairshift.evidence.roles import AUDITED, TEST, TRAINING
 from fairshift.features.aliases import find_aliases
 from fairshift.features.levels import MISSING, UNSEEN, Factor, Levels
 from fairshift.numerics.arrays import Bools, Ints
@@ -146,7 +146,12 @@ def encode_labels(series: pl.Series, values: LabelValues, *, table: str) -> tupl
     if (codes == UNSEEN).any():
         row = int(np.argmax(codes == UNSEEN)) + 1
         raise InputError(
-            "invalid_label.unknown", field=series.name, row=row, table=table, known=known, is_audit=table == AUDITED
+            "invalid_label.unknown",
+            field=series.name,
+            row=row,
+            table=table,
+            known=known,
+            may_sort=table not in (TRAINING, TEST),
         )
     if series.dtype.is_float() and (lost := [name for name in _alike(names) if category_of(name) in column.texts]):
         raise InputError("invalid_label.read_as_numbers", field=series.name, table=table, codes=lost)

@@ -91,7 +91,9 @@ def render_model_card(report: Report) -> str:
     rows = [[each.message, each.remedy or wording.NO_VALUE] for each in content["warnings"]]
     warnings = Section("warnings", "Warnings", tables=[Table("Warnings", ["Warning", "Remedy"], rows, label_columns=2)])
     sections = [warnings, *content["sections"], details.record(report)]
-    return render("model-card.md", **content | {"sections": sections}, limits=details.LIMITS)
+    tables = [table for part in (*content["answers"], *sections) for table in part.tables if table.in_card]
+    why = [wording.WHY_TOO_WIDE] if any(table.lacks_a_figure for table in tables) else []
+    return render("model-card.md", **content | {"sections": sections}, limits=[*details.LIMITS, *why])
 
 
 def render_file_card(model: ModelDetail, warnings: Sequence[Caution], sign_off: Section) -> str:

@@ -40,6 +40,11 @@ def unfold(page, summary):
     page.locator("summary:visible", has_text=summary).first.click()
 
 
+def unfold_report(page):
+    expect(page.locator("#verdict")).to_be_visible()
+    page.locator(".folds details").evaluate_all("(all) => all.forEach((each) => (each.open = true))")
+
+
 def tick(page, field, *columns):
     for column in columns:
         boxes = group(page, field).get_by_role("checkbox")

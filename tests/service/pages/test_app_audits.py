@@ -92,7 +92,7 @@ def test_rows_with_no_decision_are_left_out_on_request_even_if_all_others_were_r
     drop.check()
     assert fits(page)
     button(page, "Run the audit").click()
-    expect(page.locator(".verdict")).to_contain_text("Selected0.0%of 160 rows")
+    expect(page.locator(".verdict")).to_contain_text("Approved0.0%of 160 rows")
     expect(page.locator(".warnings")).to_contain_text("40 ")
     expect(page.locator(".met")).to_have_count(0)
     assert fits(page)

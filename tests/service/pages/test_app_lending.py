@@ -26,6 +26,7 @@ from tests.service.pages.browsing import (
     tick,
     type_row,
     unfold,
+    unfold_report,
     visit,
 )
 
@@ -191,6 +192,7 @@ def test_a_models_audit_goes_by_period_and_may_ask_another_question(page, url, s
     assert fits(page)
 
     visit(page, url, f"audits/{as_trained['id']}")
+    unfold_report(page)
     women = next(each for each in as_trained["comparisons"] if each["group"] == "female")
     lines = page.get_by_role("region", name="sex", exact=True).locator("tbody tr")
     expect(lines).to_contain_text([re.compile("^maleReference"), re.compile(f"^female.*{women['impact_ratio']:.3f}")])

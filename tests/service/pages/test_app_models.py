@@ -6,7 +6,7 @@ import polars as pl
 from playwright.sync_api import expect
 
 from tests.service.helpers import applicants, finish, submit, upload, upload_applicants
-from tests.service.pages.browsing import answer, as_file, button, complains, downloaded, give, type_row, visit
+from tests.service.pages.browsing import answer, as_file, button, complains, downloaded, give, type_row, unfold, visit
 
 
 def test_a_cell_that_the_model_doubts_is_marked(page, url, sqlite_trained):
@@ -70,6 +70,7 @@ def test_a_model_scores_a_row_and_a_file_and_plots_its_audits(page, url, sqlite_
     expect(at_training).to_contain_text("At training")
     expect(at_training).to_have_css("color", "rgb(88, 97, 116)")  # a later verdict takes its colour off
     page.get_by_role("link", name="Latest audit").click()
+    unfold(page, "Drift")
     expect(page.get_by_role("row", name="debt_ratio")).to_contain_text("Large")
 
 

@@ -20,7 +20,9 @@ from tests.service.pages.browsing import (
     group,
     say_meanings,
     sent,
+    start_blank,
     tick,
+    unfold,
     visit,
 )
 from tests.service.pages.rendered import card_html, part, rows, text
@@ -71,11 +73,12 @@ def test_the_form_suggests_the_dates_and_puts_each_refusal_by_its_field(page, ur
     visit(page, url, "jobs/new")
     give(page, "Training file", "book.csv", ROWS.select(pl.date(1980, 1, 1).alias("born"), pl.all()))
     start, end, day, horizon = map(page.get_by_label, ["Date of application", "loan ended", "Day of the", "Horizon in"])
+    start_blank(page)
     page.get_by_label("Outcome column").select_option("status")
     expect(end).to_be_hidden()
     say_meanings(page, MEANINGS)
     expect(end).to_have_value("")
-    expect(horizon).to_be_visible()
+    unfold(page, "Set the horizon")
     assert fits(page)
     tick(page, "Groups", "sex")
     page.get_by_role("radio", name="This file holds everyone").check()

@@ -61,10 +61,13 @@ class Table:
     in_card: bool = True
 
     @property
+    def lacks_a_figure(self) -> bool:
+        return any(TOO_WIDE in str(cell) for row in self.rows for cell in row[1:])
+
+    @property
     def footnote(self) -> str:
         """The note, and the reason for any figure that was left out."""
-        is_cut = any(TOO_WIDE in str(cell) for row in self.rows for cell in row[1:])
-        return f"{self.note} {WHY_TOO_WIDE}".strip() if is_cut else self.note
+        return f"{self.note} {WHY_TOO_WIDE}".strip() if self.lacks_a_figure else self.note
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each row's name, and its figures in words: for where a table may not stand."""

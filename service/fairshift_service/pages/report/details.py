@@ -137,7 +137,8 @@ def provenance(report: Report | ModelDetail) -> list[Table]:
 
 def options_table(spec: Mapping[str, Any], criterion: str) -> Table:
     other_limits = {each.limit_option for each in CRITERIA.values()} - {CRITERIA[criterion].limit_option}
-    options = {name: value for name, value in spec.items() if value not in (None, [], {}) and name not in other_limits}
+    given = {**spec, **spec.get("search", {}), "search": None}
+    options = {name: value for name, value in given.items() if value not in (None, [], {}) and name not in other_limits}
     rows = [[LABELS.get(name, name), _as_chosen(name, value)] for name, value in options.items()]
     return Table("Options", ["Option", "Value"], rows, label_columns=2)
 
@@ -150,6 +151,8 @@ def _as_chosen(name: str, value: Any) -> str:
         return "; ".join(f"{each.name} ({each.in_words()})" for each in map(Rule.model_validate, value))
     if name == "population_shares":
         return " / ".join("; ".join(map(_share, map(Share.model_validate, table))) for table in value)
+    if name == "learners":
+        return "; ".join(_as_chosen("learner", each) for each in value)
     choices = option.choices if (option := Spec.declared().get(name)) else {}
     if isinstance(value, str) and value in choices:
         return (LEARNERS | ALGORITHMS).get(value) or LABELS.get(value, choices[value])
