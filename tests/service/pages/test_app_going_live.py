@@ -51,7 +51,7 @@ def test_an_audit_of_a_moment_ago_holds_the_model_back_until_a_reason_is_given(p
     run_audit(page, unfair_rows())
     expect(page.locator(".notice", has_text="Drift")).to_contain_text("debt_ratio")
     button(page, "Put live").click()
-    expect(page.locator("#held")).to_contain_text(re.compile("Its audit of .* is not_met"))
+    expect(page.locator("#held")).to_contain_text(re.compile("Its audit of .* found it beyond the limit"))
     button(page, "Put live").click()
     complains(page.get_by_label("Reason to override"), "needed")
     assert live(sqlite_client, name) is None
@@ -176,7 +176,7 @@ def test_a_reviewed_model_goes_live_and_its_history_is_reached_after_its_removal
     expect(page.locator("#held li")).to_contain_text(["rejected it", "requires a review"])
     expect(page.get_by_label("Reason to override")).to_be_hidden()
     review("Approve", "Mended")
-    button(page, "Put live").click()
+    assert "a category's effect was turned round" in answer(page, "Put live")
     expect(page.locator("h1")).to_have_text(f"Live: {name}")
     button(page, "Lift this").click()
     expect(button(page, "Require reviews")).to_be_visible()
