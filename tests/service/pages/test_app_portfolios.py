@@ -147,7 +147,7 @@ def test_the_gate_shows_its_causes_and_takes_a_reason(page, url, sqlite_shared, 
     expect(page.get_by_label("Budget", exact=True)).to_be_hidden()
     page.get_by_label("Model", exact=True).select_option(unfair)
     assert "takes the place of" in answer(page, "Save the settings")
-    expect(page.get_by_role("alert").filter(has_text="may not go live")).to_contain_text("Its verdict at training")
+    expect(page.get_by_role("alert").filter(has_text="may not go live")).to_contain_text("not meet its limit")
     assert client.get(path).json()["model_id"] == fair
     page.get_by_role("textbox", name="Reason to override").fill("The <b>board</b> agreed")
     answer(page, "Save the settings")
