@@ -155,7 +155,7 @@ def test_by_default_two_learners_are_tried_at_two_limits():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"search": {"limits": [0.1, 0.1]}}, "search.limits has an entry twice"),
+        ({"search": {"limits": [0.1, 0.1]}}, "`limits` has an entry twice"),
         ({"search": {"limits": [number / 100 for number in range(1, 20)]}}, "may fit 100"),
         ({"search": {"drop_features": ["sex"]}}, "'sex'"),
         ({"search": {"drop_features": ["income"]}, "features": ["income"]}, "no input"),

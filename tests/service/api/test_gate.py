@@ -46,7 +46,7 @@ def test_every_cause_is_told_and_an_override_stands_in_the_history(client, share
     put(client, alias, narrow).raise_for_status()
     refused = put(client, alias, unfair)
     assert causes(refused) == held(client, alias, unfair) == ["verdict_not_met", "new_columns"]
-    assert all(words in refused.json()["detail"] for words in ("not_met", "'housing'", "override"))
+    assert all(words in refused.json()["detail"] for words in ("did not meet its limit", "'housing'", "override"))
     for reason in ("", " \n", "x" * 2_001, True):
         assert problem(put(client, alias, unfair, override=reason), 422)["errors"][0]["field"] == "override"
     assert client.get(alias).json()["model_id"] == narrow
