@@ -18,7 +18,6 @@ from tests.service.pages.browsing import (
     downloaded,
     fits,
     follow,
-    unfold,
     visit,
 )
 from tests.service.portfolios.lending import SHADOW, decide, extract, later, new_portfolio, send, stored_model
@@ -76,8 +75,7 @@ def test_from_a_model_to_a_months_files_on_a_phone(page, url, sqlite_client, mod
     page.get_by_label("Day of the extract").fill(str(as_of))
     send_file(page, "File of outcomes", pl.concat([loans, loans.head(2), stranger], how="diagonal"), "Take them in")
     complains(page.get_by_label("File of outcomes"), f"Row {len(loans) + 3} .* 'status'")
-    unfold(page, "The file has new statuses")
-    page.get_by_label("Still open").fill("In grace")
+    page.get_by_label("Still open").fill("In grace")  # the refusal has unfolded it
     button(page, "Take them in").click()
     results = page.get_by_role("region", name="What became of the rows").locator("tbody tr")
     expect(results).to_have_text([f"Taken in{len(loans)}", "Copies of another row2", re.compile("Not kept.*1")])
