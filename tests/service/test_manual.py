@@ -33,7 +33,7 @@ ANSWERS = {
 }
 # What today's pages print besides.
 WORDS = {
-    "README.md": ["The limit is met on the population.", "within 24 months", '"predictions":["Paid off"]'],
+    "README.md": ["The limit is met on the population", "within 24 months", '"predictions":["Paid off"]'],
     "training.md": ["Verdict: met", "within 24 months", "earns"],
     "reference.md": ["Score JSON records"],
     "architecture.md": ["weighting", "solving", "reporting"],

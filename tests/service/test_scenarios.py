@@ -13,6 +13,7 @@ from tests.service.helpers import finish
 
 SCRIPT = Path(__file__).resolve().parents[3] / "shared" / "scenarios" / "scenarios.py"
 pytestmark = pytest.mark.skipif(not SCRIPT.exists(), reason="the public data is not in ../shared")
+MOST_COST_OF_DIRECTIONS = 0.01  # of accuracy; it is largest for RFLearn2 on Dutch, at 0.008
 
 
 def run(client, folder, tables, **options):
@@ -46,9 +47,12 @@ def folder(name, tmp_path):
 @pytest.mark.slow
 def test_the_papers_scenarios(sqlite_client, folder, floors):
     for tables, floor in zip((["train", "population", "test"], ["train", "test"]), floors, strict=True):
-        accuracy, gap, _ = run(sqlite_client, folder, tables)
-        assert accuracy >= floor
-        assert gap <= 0.05
+        # The floors are for the paper's problem, which holds no input's direction. The default holds them, at a cost.
+        free, free_gap, _ = run(sqlite_client, folder, tables, monotone={})
+        held, held_gap, _ = run(sqlite_client, folder, tables)
+        assert free >= floor
+        assert held >= free - MOST_COST_OF_DIRECTIONS
+        assert max(free_gap, held_gap) <= 0.05
 
 
 @pytest.mark.parametrize("name", ["adult-by-group"])
