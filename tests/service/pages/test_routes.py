@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import httpx
 import pytest
@@ -6,8 +7,7 @@ from anyio import to_thread
 
 from fairshift_service.app import create_app
 from fairshift_service.models.schemas import SignedReport
-from fairshift_service.pages import render_model_card, render_report
-from fairshift_service.pages.report import curves
+from fairshift_service.pages import render, render_model_card, render_report
 from fairshift_service.settings import Settings
 from tests.service.deployments import PATIENCE
 
@@ -22,18 +22,27 @@ def test_the_page_and_the_card_are_those_of_the_stored_report(sqlite_client, sql
     assert trained["model_id"] in page.text
 
 
-def test_reports_that_wait_to_be_drawn_hold_up_no_other_request(sqlite_shared, sqlite_trained):
+def test_reports_that_wait_to_be_drawn_hold_up_no_other_request(sqlite_shared, sqlite_trained, monkeypatch):
     settings, database = (
         Settings(data_dir=sqlite_shared.data_dir, database_url=sqlite_shared.database_url),
         sqlite_shared.database,
     )
     app, job = create_app(settings, database), f"/jobs/{sqlite_trained['id']}"
+    drawing, has_begun = threading.Lock(), threading.Event()
+
+    def render_slowly(report):
+        has_begun.set()
+        with drawing:
+            return render_report(report)
+
+    monkeypatch.setattr(render, "render_report", render_slowly)
 
     async def ask():
         to_thread.current_default_thread_limiter().total_tokens = 1
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
-            with curves._DRAWING:  # as if one report took very long
+            with drawing:  # as if one report took very long
                 pages = [asyncio.create_task(client.get(f"{job}/report.html")) for _ in range(3)]
+                assert await asyncio.to_thread(has_begun.wait, PATIENCE)
                 for _ in range(10):
                     assert (await asyncio.wait_for(client.get(job), PATIENCE)).status_code == 200
                 assert not any(page.done() for page in pages)
